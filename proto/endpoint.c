@@ -1,0 +1,71 @@
+#include "proto/endpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "proto/table.h"
+
+/* Leaves room in sun_path for "/h5cached-UID/SCOPE.sock". */
+#define MAX_BASE_LENGTH 64
+
+int endpoint_from_path(const char *path, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length >= sizeof address->sun_path)
+        return -ENAMETOOLONG;
+    memcpy(address->sun_path, path, length);
+    return 0;
+}
+
+/* Batch jobs often name a runtime folder that is missing, somebody else's, or too long. */
+static const char *base_folder(void)
+{
+    static const char *const variables[] = {"XDG_RUNTIME_DIR", "TMPDIR"};
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        const char *folder = secure_getenv(variables[i]);
+        struct stat status;
+        if (folder && folder[0] == '/' && strlen(folder) <= MAX_BASE_LENGTH &&
+            stat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+            (status.st_uid == geteuid() || status.st_mode & S_ISVTX) &&
+            faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0)
+            return folder;
+    }
+    return "/tmp";
+}
+
+/* A scheduler kills a job's daemon with the job, and hosts may share a temporary folder. */
+static uint64_t scope(void)
+{
+    static const char *const job_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"};
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    uint64_t hash = hash_bytes(host, strlen(host));
+    for (size_t i = 0; i < LENGTH(job_variables); i++) {
+        const char *job = secure_getenv(job_variables[i]);
+        if (job)
+            return hash ^ hash_bytes(job, strlen(job));
+    }
+    return hash;
+}
+
+int endpoint_private(bool create, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    char folder[MAX_BASE_LENGTH + 21];
+    snprintf(folder, sizeof folder, "%s/h5cached-%u", base_folder(), geteuid());
+    snprintf(address->sun_path, sizeof address->sun_path, "%s/%016" PRIx64 ".sock", folder,
+             scope());
+
+    struct stat status;
+    if ((create && mkdir(folder, 0700) && errno != EEXIST) || lstat(folder, &status))
+        return -errno;
+    bool ours = S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+    return ours && !(status.st_mode & (S_IWGRP | S_IWOTH)) ? 0 : -EPERM;
+}

@@ -1,0 +1,70 @@
+/* Requests and replies between a reader and the daemon. docs/protocol.md describes them. */
+#ifndef PROTO_MESSAGE_H
+#define PROTO_MESSAGE_H
+
+#include "h5ctypes.h"
+#include "proto/channel.h"
+#include "proto/stamp.h"
+
+#define PROTOCOL_VERSION 1
+
+#define REQUEST_MAX_BYTES (1 * MIB)
+#define REQUEST_MAX_VALUES 32768
+#define REPLY_MAX_BYTES (16 * MIB)
+#define ASK_MAX_QUESTIONS 256
+/* Once a reply's answers add up to this, the questions left get STATUS_AGAIN. */
+#define REPLY_FULL_BYTES (1 * MIB)
+/* Larger answers travel as sealed segments. The daemon keeps only those that came inline. */
+#define INLINE_DATA_BYTES (64 * KIB)
+#define INLINE_METADATA_BYTES (4 * MIB)
+
+enum operation {
+    OP_HELLO,
+    OP_PING,
+    OP_STATS,
+    OP_STOP,
+    OP_ASK,
+};
+
+/* Statuses that the library acts on and programs never see. */
+enum {
+    STATUS_AGAIN = 1,     /* nothing is wrong with the request: send it again */
+    STATUS_UNSETTLED = 2, /* marked as being written, with no lock in sight: busy if it changes */
+};
+
+enum reply_flag {
+    REPLY_LIVE = 1,   /* good for this request only */
+    REPLY_OPENED = 2, /* it took an H5Fopen */
+    REPLY_SWMR = 4,   /* a SWMR writer has the file, so its stamp will move */
+};
+
+/* Starts [operation, id, ...]; the caller writes `n_arguments` more values and ends the frame. */
+struct writer *request_begin(struct channel *channel, enum operation operation, uint64_t id,
+                             size_t n_arguments);
+/* Starts [id, H5C_OK, ...] likewise. */
+struct writer *reply_begin(struct channel *channel, uint64_t id, size_t n_values);
+/* Queues the whole frame [id, status, cause]. */
+int reply_failure(struct channel *channel, uint64_t id, int status, const char *cause);
+int read_status(struct reader *reader);
+
+/* The arguments of OP_ASK. The frame carries the file's descriptor. */
+struct ask {
+    struct stamp stamp;
+    size_t n_questions;
+    struct bytes questions[ASK_MAX_QUESTIONS];
+};
+
+#define ASK_VALUES 2
+void ask_write(struct writer *writer, const struct ask *ask);
+void ask_read(struct reader *reader, struct ask *ask);
+
+struct answer {
+    int status;
+    bool in_segment;   /* the body is the frame's next descriptor, and only its size is set here */
+    struct bytes body; /* the cause, if the status is an error */
+};
+
+void answer_write(struct writer *writer, const struct answer *answer);
+void answer_read(struct reader *reader, struct answer *answer);
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * Messages between the daemon and a worker, over a channel on the worker's WORKER_SOCKET_FD.
+ *
+ * The daemon decides which files are open, and names each with a handle. A worker takes jobs in
+ * order and reports on each. It keeps a file open only when told to.
+ *
+ *   [JOB_ASK, handle, allowance, ask...]   with the file's descriptor
+ *   [JOB_CLOSE, [handle, ...], trim]
+ *   [JOB_SWEEP]
+ *
+ * JOB_ASK opens the file unless the handle is open already, and drops the descriptor otherwise.
+ * With NO_HANDLE, the file is closed again before the report. The job may take `allowance` more
+ * bytes of memory. JOB_CLOSE ignores unknown handles, and with `trim` gives memory back to the
+ * kernel. JOB_SWEEP closes the files that have been deleted or changed.
+ *
+ *   [report, status, cause]                    a JOB_ASK whose file did not open; nothing is kept
+ *   [report, H5C_OK, flags, [answer, ...]]     a JOB_ASK, with a descriptor for each segment
+ *   [report, H5C_OK, [handle, ...]]            the others, with the handles that a sweep closed
+ *
+ * With REPLY_LIVE among the flags, the file was not kept, whatever the handle.
+ */
+#ifndef SERVER_JOB_H
+#define SERVER_JOB_H
+
+#include <stdatomic.h>
+
+#include "proto/message.h"
+
+#define WORKER_ARGUMENT "--worker"
+#define WORKER_SOCKET_FD 3
+#define WORKER_PROGRESS_FD 4
+#define JOB_MAX_BYTES (2 * REQUEST_MAX_BYTES)
+#define NO_HANDLE 0
+
+enum job_kind {
+    JOB_ASK,
+    JOB_CLOSE,
+    JOB_SWEEP,
+};
+
+struct report {
+    uint64_t private_bytes; /* anonymous resident memory, after the job */
+    uint64_t shared_bytes;  /* file-backed resident memory, mostly shared with other processes */
+    uint64_t opens;         /* H5Fopen calls that this job made */
+};
+
+static inline void report_write(struct writer *writer, const struct report *report)
+{
+    uint64_t fields[] = {report->private_bytes, report->shared_bytes, report->opens};
+    write_uints(writer, fields, LENGTH(fields));
+}
+
+static inline void report_read(struct reader *reader, struct report *report)
+{
+    uint64_t fields[3] = {0};
+    reader_require(reader, read_uints(reader, fields, LENGTH(fields)) == LENGTH(fields));
+    *report = (struct report){fields[0], fields[1], fields[2]};
+}
+
+/* A writable segment on WORKER_PROGRESS_FD. It tells the daemon what a silent worker is doing. */
+struct progress {
+    _Atomic uint64_t jobs_started;
+    _Atomic uint64_t jobs_finished; /* their reports may still be unsent */
+};
+
+/* Runs a worker until the daemon goes, and returns its exit code. */
+int worker_main(void);
+
+#endif
