@@ -1,1 +1,27 @@
 add_subdirectory(bench)
+
+# The python3 on PATH is often a virtual environment without the distribution's h5py.
+if(NOT H5C_TEST_PYTHON)
+  foreach(candidate /usr/bin/python3 python3)
+    execute_process(COMMAND ${candidate} -c "import h5py, pytest, pytest_timeout"
+      RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
+    if(missing EQUAL 0)
+      set(H5C_TEST_PYTHON ${candidate} CACHE STRING "The Python that runs the tests" FORCE)
+      break()
+    endif()
+  endforeach()
+endif()
+if(NOT H5C_TEST_PYTHON)
+  message(WARNING "The tests will fail: they need a Python with h5py, pytest and pytest-timeout. "
+    "Run tests/run, name one with -DH5C_TEST_PYTHON, or pass -DBUILD_TESTING=OFF.")
+  set(H5C_TEST_PYTHON python3)
+endif()
+
+file(GLOB test_files CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(test_file ${test_files})
+  cmake_path(GET test_file STEM name)
+  add_test(NAME ${name} COMMAND ${H5C_TEST_PYTHON} -m pytest -q ${test_file})
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 600
+    ENVIRONMENT "H5C_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

@@ -1,0 +1,102 @@
+"""Fixtures that give each test daemons of its own, and check how they end."""
+
+import contextlib
+import itertools
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness", "h5c", "oracle")
+
+import h5c  # noqa: E402
+import harness  # noqa: E402
+
+
+def pytest_configure():
+    """Restarts Python under ASan's runtime if the library needs it, and keeps that to Python."""
+    runtime = harness.sanitizer_runtime()
+    if runtime and os.environ.pop("LD_PRELOAD", None) != runtime:
+        preloaded = {**os.environ, "LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"}
+        os.execve(sys.executable, sys.orig_argv, preloaded)
+
+
+def stop_private_daemons(folder):
+    for path in folder.glob("**/h5cached-*/*.sock"):
+        pid = harness.listener_pid(path)
+        if pid and harness.process_status(pid).get("Name") == "h5cached":
+            os.kill(pid, signal.SIGTERM)
+            harness.wait_until(lambda: not harness.is_running(pid), "the private daemon exits")
+
+
+@pytest.fixture(autouse=True)
+def run_dir(monkeypatch):
+    """The test's XDG_RUNTIME_DIR and TMPDIR, short enough for sockets.
+
+    H5C_SOCKET names a socket on which nobody listens, so that a default reaches no other daemon.
+    """
+    with tempfile.TemporaryDirectory(prefix="h5c-", dir="/tmp") as name:
+        folder = Path(name)
+        monkeypatch.setenv("XDG_RUNTIME_DIR", name)
+        monkeypatch.setenv("TMPDIR", name)
+        monkeypatch.setenv("H5C_SOCKET", f"{name}/nobody.sock")
+        monkeypatch.delenv("H5C_DAEMON", raising=False)
+        monkeypatch.setenv("ASAN_OPTIONS", f"detect_leaks=1:log_path={name}/sanitizer")
+        monkeypatch.setenv("UBSAN_OPTIONS", f"print_stacktrace=1:log_path={name}/sanitizer")
+        yield folder
+        stop_private_daemons(folder)
+        reports = "".join(report.read_text() for report in folder.glob("sanitizer.*"))
+        assert not reports, reports
+
+
+@pytest.fixture
+def no_socket_named(run_dir, monkeypatch):
+    """Lets the library look for a daemon, and start a private one under `run_dir`."""
+    if harness.SYSTEM_SOCKET.exists():
+        pytest.skip("the system's daemon would answer")
+    monkeypatch.delenv("H5C_SOCKET")
+
+
+@pytest.fixture
+def start_daemon(run_dir):
+    """start_daemon(*options, socket=None, **popen_options) returns a harness.Daemon."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stops:
+
+        def start(*options, socket=None, **popen_options):
+            stem = run_dir / f"daemon{next(numbers)}"
+            started = harness.Daemon(
+                socket or stem.with_suffix(".sock"), stem.with_suffix(".log"), *options,
+                **popen_options,
+            )
+            stops.callback(started.stop)
+            started.wait_until_listening()
+            return started
+
+        yield start
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture
+def client(daemon):
+    with h5c.Client(daemon.socket) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def settle():
+    """Each wait takes two seconds, so make a module's files in one fixture and wait once."""
+    return harness.settle
+
+
+@pytest.fixture
+def unsanitized():
+    if harness.sanitizer_runtime():
+        pytest.skip("a sanitizer's own memory would be counted")
