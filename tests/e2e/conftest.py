@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "h5c", "oracle")
+pytest.register_assert_rewrite("harness", "h5c", "numbered_files", "oracle")
 
 import h5c  # noqa: E402
 import harness  # noqa: E402
@@ -99,4 +99,4 @@ def settle():
 @pytest.fixture
 def unsanitized():
     if harness.sanitizer_runtime():
-        pytest.skip("a sanitizer's own memory would be counted")
+        pytest.skip("ASan's allocator inflates memory use, and can deadlock in the child of a fork")

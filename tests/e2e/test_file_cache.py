@@ -1,0 +1,189 @@
+"""Which files the daemon keeps open, and what that costs in memory and descriptors."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import h5py
+import numpy as np
+import pytest
+
+import h5c
+import harness
+import numbered_files
+from harness import MIB, wait_until
+from numbered_files import check_batch, check_each
+
+FRAMES = (24, 1024, 1024)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    made = tmp_path_factory.mktemp("cache")
+    yield made
+    shutil.rmtree(made)
+
+
+@pytest.fixture(scope="module")
+def paths(folder, settle):
+    with h5py.File(folder / "frames.h5", "w") as file:
+        frames = file.create_dataset("frames", FRAMES, "f8", chunks=(1, *FRAMES[1:]), fillvalue=3)
+        frames[1] = 3
+    made = numbered_files.make(folder, 10_002)
+    settle(made[-1])
+    return made
+
+
+def descriptor_limit(soft, hard):
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def require_descriptors(count):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if hard < count:
+        pytest.skip(f"the descriptor limit is {hard}")
+    return hard
+
+
+def wait_for_open_files(daemon, paths):
+    """A worker closes a file a moment after the daemon has given it up."""
+    assert daemon.stats()["open_files"] == len(paths)
+    wait_until(lambda: len(daemon.open_files()) == len(paths), f"{len(paths)} files are open")
+    assert daemon.open_files() == sorted(paths)
+
+
+@contextlib.contextmanager
+def staying_within(daemon, budget):
+    done = threading.Event()
+
+    def watch():
+        peak = 0
+        while not done.wait(0.01):
+            peak = max(peak, daemon.pss())
+        return peak
+
+    with ThreadPoolExecutor(1) as pool:
+        peak = pool.submit(watch)
+        try:
+            yield
+        finally:
+            done.set()
+    assert 0 < max(peak.result(), daemon.pss()) <= budget
+
+
+def test_exactly_the_most_recent_files_stay_open(paths, start_daemon):
+    hard = require_descriptors(2048)
+    daemon = start_daemon("--max-files", 1000, preexec_fn=descriptor_limit(256, hard))
+    with h5c.Client(daemon.socket) as client:
+        check_each(client, paths[:3000])
+    wait_for_open_files(daemon, paths[2000:3000])
+    stats = daemon.stats()
+    assert (stats["file_misses"], stats["evictions"]) == (3000, 2000)
+
+
+@pytest.mark.parametrize("name", ["a", "b"], ids=["known layout", "new layout"])
+def test_use_keeps_a_file_open(paths, start_daemon, name):
+    daemon = start_daemon("--max-files", 10)
+    with h5c.Client(daemon.socket) as first, h5c.Client(daemon.socket) as second:
+        check_each(first, paths[:10])
+        check_each(second, paths[:3], name)
+        check_each(first, paths[10:15])
+    wait_for_open_files(daemon, paths[:3] + paths[8:15])
+
+
+def test_a_batch_may_hold_more_files_than_stay_open(paths, start_daemon):
+    daemon = start_daemon("--max-files", 1)
+    with h5c.Client(daemon.socket) as client:
+        check_batch(client, paths[:300])
+        check_batch(client, paths[:300], served=True)
+    assert daemon.stats()["open_files"] == 1
+
+
+def test_each_file_is_opened_once_for_all_readers(paths, daemon):
+    require_descriptors(4096)
+
+    def read(seed):
+        order = random.Random(seed // 2).sample(paths[:2000], 2000)
+        with h5c.Client(daemon.socket) as client:
+            check = check_batch if seed == 3 else check_each
+            check(client, order, numbered_files.NAMES[seed % 3])
+
+    for child in [harness.Child(lambda: read(seed)) for seed in range(4)]:
+        child.result()
+    stats = daemon.stats()
+    assert (stats["file_misses"], stats["open_files"], stats["evictions"]) == (2000, 2000, 0)
+    assert (stats["reads"], stats["direct_reads"]) == (8000, 8000)
+
+
+def test_layouts_outlive_their_files(paths, start_daemon):
+    daemon = start_daemon("--max-files", 5)
+    for _ in range(2):
+        with h5c.Client(daemon.socket) as client:
+            check_each(client, paths[:100])
+    stats = daemon.stats()
+    assert (stats["file_misses"], stats["open_files"], stats["hit_rate"]) == (100, 5, 0.5)
+
+
+def test_ten_thousand_files_fit_in_the_default_memory(unsanitized, paths, start_daemon):
+    require_descriptors(11_000)
+    daemon = start_daemon("--max-files", 10_000)
+    with h5c.Client(daemon.socket) as client:
+        check_batch(client, paths[:10_000])
+    wait_for_open_files(daemon, paths[:10_000])
+    assert daemon.pss() <= 1024 * MIB
+    assert 0.5 < daemon.stats()["rss_bytes"] / daemon.pss() < 2
+
+
+def test_the_memory_budget_holds(unsanitized, folder, paths, start_daemon):
+    daemon = start_daemon("--memory", "128M", "--max-files", 10_000)
+    with staying_within(daemon, 128 * MIB), h5c.Client(daemon.socket) as client:
+        check_each(client, paths[:2000])
+        check_batch(client, paths[2000:6000])
+        assert np.all(client.read(folder / "frames.h5", "frames", served=True) == 3)
+    stats = daemon.stats()
+    assert stats["evictions"] > 0 and stats["open_files"] > 100
+    assert stats["worker_restarts"] == 0
+
+
+def test_a_daemon_short_of_descriptors_evicts(paths, start_daemon):
+    daemon = start_daemon(preexec_fn=descriptor_limit(128, 128))
+    with h5c.Client(daemon.socket) as client:
+        check_each(client, paths[:500])
+        check_batch(client, paths[500:1200])
+    stats = daemon.stats()
+    assert stats["evictions"] > 0 and stats["open_files"] > 0
+    assert stats["worker_restarts"] == 0
+
+
+def test_a_reader_keeps_most_of_its_descriptors(paths, daemon):
+    def read():
+        descriptor_limit(128, 128)()
+        with h5c.Client(daemon.socket) as client:
+            check_each(client, paths[:300])
+            check_batch(client, paths[:600])
+            return sum(path in paths for path in harness.descriptors(os.getpid()).values())
+
+    assert harness.Child(read).result() <= 128 // 4
+
+
+def test_idle_files_are_closed(paths, start_daemon):
+    daemon = start_daemon("--idle-close", 1)
+    with h5c.Client(daemon.socket) as client:
+        check_each(client, paths[:20])
+        assert daemon.open_files()
+        wait_until(lambda: not daemon.open_files(), "idle files are closed")
+        assert daemon.stats()["open_files"] == 0
+        check_each(client, paths[:20], "b")
+
+
+def test_deleted_files_are_closed(paths, daemon, client):
+    kept, deleted = paths[-2:]
+    check_each(client, [kept, deleted])
+    os.unlink(deleted)
+    wait_until(lambda: daemon.stats()["open_files"] == 1, "the deleted file is closed")
+    wait_for_open_files(daemon, [kept])
+    assert not any(deleted in target for target in harness.descriptors(daemon.pid).values())
