@@ -1,0 +1,25 @@
+/* Carries out a JOB_ASK. */
+#ifndef WORKER_ASK_H
+#define WORKER_ASK_H
+
+#include "server/job.h"
+
+struct ask_job {
+    uint64_t handle, allowance;
+    struct ask ask;
+};
+
+/* All zeros is an empty one. */
+struct ask_result {
+    uint64_t flags, n_opens;
+    struct writer answers; /* encoded, one after another */
+    size_t n_segments;
+    int segments[ASK_MAX_QUESTIONS];
+};
+
+/* Returns the status of the file as a whole. It takes over `fd`. */
+int ask_run(const struct ask_job *job, int *fd, struct ask_result *result);
+/* Empties it for the next job. */
+void ask_result_reset(struct ask_result *result);
+
+#endif

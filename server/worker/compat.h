@@ -1,0 +1,28 @@
+/* libhdf5, with every difference between its versions. */
+#ifndef WORKER_COMPAT_H
+#define WORKER_COMPAT_H
+
+#include <hdf5.h>
+#include <stdint.h>
+
+#if H5_VERSION_GE(1, 14, 0)
+#include <H5FDdevelop.h>
+/* The value is from the range that is set aside for unregistered drivers. */
+#define DRIVER_IDENTITY .name = "h5cached", .version = H5FD_CLASS_VERSION, .value = 461
+#else
+#define DRIVER_IDENTITY .name = "h5cached"
+#endif
+
+/* H5Dread_chunk with no bound on the size, for when the driver will not touch the buffer. */
+static inline herr_t read_chunk_unbounded(hid_t dataset, const hsize_t *corner, uint32_t *skipped,
+                                          void *buffer)
+{
+#if H5_VERSION_GE(2, 0, 0)
+    size_t size = SIZE_MAX;
+    return H5Dread_chunk2(dataset, H5P_DEFAULT, corner, skipped, buffer, &size);
+#else
+    return H5Dread_chunk(dataset, H5P_DEFAULT, corner, skipped, buffer);
+#endif
+}
+
+#endif

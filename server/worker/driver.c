@@ -1,0 +1,177 @@
+#include "server/worker/driver.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/worker/failure.h"
+#include "server/worker/shortcuts.h"
+
+#define LARGE_BLOCK_BYTES (32 * KIB)
+
+struct driver_file {
+    H5FD_t base;
+    struct source *source;
+};
+
+/* Not in the property list, which linked files inherit: they would silently read their parent. */
+static struct source *source_to_open;
+static struct recording *active_recording;
+
+static struct source *source_of(const H5FD_t *file)
+{
+    return ((const struct driver_file *)file)->source;
+}
+
+ssize_t source_read(const struct source *source, void *buffer, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t n = TEMP_FAILURE_RETRY(
+            pread(source->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        if (n < 0)
+            return fail(errno == ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO, "%s", strerror(errno));
+        if (n == 0)
+            break;
+        done += (size_t)n;
+    }
+    return (ssize_t)done;
+}
+
+static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t max_address)
+{
+    (void)name, (void)flags, (void)access, (void)max_address;
+    struct driver_file *file = source_to_open ? calloc(1, sizeof *file) : NULL;
+    if (!file)
+        return NULL;
+    file->source = source_to_open;
+    return &file->base;
+}
+
+static herr_t on_close(H5FD_t *file)
+{
+    free(file);
+    return 0;
+}
+
+/* No two opens are the same file, or a rewritten one would inherit the old one's caches. */
+static int on_compare(const H5FD_t *a, const H5FD_t *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+/* With no sieve buffer and no accumulator, each read of libhdf5's arrives here as it is. */
+static herr_t on_query(const H5FD_t *file, unsigned long *features)
+{
+    (void)file;
+    *features = H5FD_FEAT_SUPPORTS_SWMR_IO;
+    return 0;
+}
+
+static haddr_t on_get_allocated(const H5FD_t *file, H5FD_mem_t type)
+{
+    (void)type;
+    return source_of(file)->allocated;
+}
+
+static herr_t on_set_allocated(H5FD_t *file, H5FD_mem_t type, haddr_t end)
+{
+    (void)type;
+    source_of(file)->allocated = end;
+    return 0;
+}
+
+static haddr_t on_get_size(const H5FD_t *file, H5FD_mem_t type)
+{
+    (void)type;
+    return source_of(file)->size;
+}
+
+static void note_metadata(struct metadata_traffic *traffic, struct extent block)
+{
+    traffic->bytes += block.size;
+    if (block.size < LARGE_BLOCK_BYTES)
+        return;
+    for (size_t i = 0; i < SOURCE_LARGE_BLOCKS; i++)
+        if (traffic->large_blocks[i].offset == block.offset)
+            return;
+    traffic->large_blocks[traffic->n_large_blocks_seen++ % SOURCE_LARGE_BLOCKS] = block;
+}
+
+static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t offset, size_t size,
+                      void *buffer)
+{
+    (void)transfer;
+    struct source *source = source_of(file);
+    bool raw = type == H5FD_MEM_DRAW;
+    if (raw && active_recording) {
+        active_recording->n_reads++;
+        active_recording->last = (struct extent){offset, size};
+        return 0;
+    }
+    bool addressable = size <= INT64_MAX && offset <= INT64_MAX - size;
+    ssize_t n = addressable ? source_read(source, buffer, size, offset) : 0;
+    if (n < 0)
+        return -1;
+    /* libhdf5 reads headers with room to spare, which a SWMR writer may not have filled yet. */
+    if ((size_t)n < size && (raw || !source->swmr)) {
+        fail(H5C_ERR_CORRUPT, "truncated: %zu bytes at offset %ju lie past the end of the file",
+             size, (uintmax_t)offset);
+        return -1;
+    }
+    memset((char *)buffer + n, 0, size - (size_t)n);
+    if (!raw)
+        note_metadata(&source->traffic, (struct extent){offset, size});
+    return 0;
+}
+
+static herr_t on_write(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t offset, size_t size,
+                       const void *buffer)
+{
+    (void)file, (void)type, (void)transfer, (void)offset, (void)size, (void)buffer;
+    return -1;
+}
+
+/* Without this callback, libhdf5 would skip its check that no writer has marked the file. */
+static herr_t on_lock(H5FD_t *file, hbool_t exclusive)
+{
+    (void)file, (void)exclusive;
+    return 0;
+}
+
+bool driver_install(hid_t access)
+{
+    static const H5FD_class_t driver = {
+        DRIVER_IDENTITY,
+        .maxaddr = INT64_MAX,
+        .fc_degree = H5F_CLOSE_WEAK,
+        .open = on_open,
+        .close = on_close,
+        .cmp = on_compare,
+        .query = on_query,
+        .get_eoa = on_get_allocated,
+        .set_eoa = on_set_allocated,
+        .get_eof = on_get_size,
+        .read = on_read,
+        .write = on_write,
+        .lock = on_lock,
+        .fl_map = H5FD_FLMAP_DICHOTOMY,
+    };
+    return H5Pset_driver(access, H5FDregister(&driver), NULL) >= 0;
+}
+
+hid_t driver_open(struct source *source, hid_t access)
+{
+    source_to_open = source;
+    shortcuts_begin_open();
+    /* The name is never used. An absolute one saves libhdf5 a getcwd. */
+    hid_t file = H5Fopen("/file", H5F_ACC_RDONLY | (source->swmr ? H5F_ACC_SWMR_READ : 0), access);
+    shortcuts_end_open();
+    source_to_open = NULL;
+    return file;
+}
+
+void driver_record(struct recording *recording)
+{
+    active_recording = recording;
+}

@@ -1,0 +1,48 @@
+/*
+ * A read-only file driver over a descriptor. It opens nothing by name and takes no lock. It never
+ * moves the file offset either, which it shares with the reader that opened the file.
+ */
+#ifndef WORKER_DRIVER_H
+#define WORKER_DRIVER_H
+
+#include "proto/base.h"
+#include "server/worker/compat.h"
+
+#define SOURCE_LARGE_BLOCKS 8
+
+struct extent {
+    uint64_t offset, size;
+};
+
+/* The metadata that libhdf5 has had to fetch. */
+struct metadata_traffic {
+    uint64_t bytes;
+    struct extent large_blocks[SOURCE_LARGE_BLOCKS]; /* the latest distinct ones */
+    unsigned n_large_blocks_seen;
+};
+
+struct source {
+    int fd;
+    uint64_t size;
+    bool swmr;
+    uint64_t allocated; /* where libhdf5 takes the file to end */
+    struct metadata_traffic traffic;
+};
+
+/* During a recording, reads of raw data are noted in it and not carried out. */
+struct recording {
+    unsigned n_reads;
+    struct extent last;
+};
+
+/* Makes a file access property list use this driver. */
+bool driver_install(hid_t access);
+/* H5Fopen. The source must outlive the file. */
+hid_t driver_open(struct source *source, hid_t access);
+/* NULL ends the recording. */
+void driver_record(struct recording *recording);
+
+/* Reads until `size` bytes or the end of the file. Returns how many, or a failure's status. */
+ssize_t source_read(const struct source *source, void *buffer, size_t size, uint64_t offset);
+
+#endif

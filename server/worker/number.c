@@ -1,0 +1,101 @@
+#include "server/worker/number.h"
+
+#include <float.h>
+
+#include "server/worker/failure.h"
+
+static hid_t ids[H5C_LONG_DOUBLE + 1][2];
+
+static hid_t make_half_float(void)
+{
+    hid_t half = H5Tcopy(H5T_IEEE_F32LE);
+    bool made = H5Tset_fields(half, 15, 10, 5, 0, 10) >= 0 && H5Tset_size(half, 2) >= 0 &&
+                H5Tset_ebias(half, 15) >= 0;
+    return made ? half : H5I_INVALID_HID;
+}
+
+bool numbers_init(void)
+{
+    const hid_t models[] = {
+        [H5C_INT8] = H5T_STD_I8LE,         [H5C_UINT8] = H5T_STD_U8LE,
+        [H5C_INT16] = H5T_STD_I16LE,       [H5C_UINT16] = H5T_STD_U16LE,
+        [H5C_INT32] = H5T_STD_I32LE,       [H5C_UINT32] = H5T_STD_U32LE,
+        [H5C_INT64] = H5T_STD_I64LE,       [H5C_UINT64] = H5T_STD_U64LE,
+        [H5C_FLOAT16] = make_half_float(), [H5C_FLOAT32] = H5T_IEEE_F32LE,
+        [H5C_FLOAT64] = H5T_IEEE_F64LE,    [H5C_LONG_DOUBLE] = H5T_NATIVE_LDOUBLE,
+    };
+    for (h5c_type type = H5C_INT8; is_number_type(type); type++) {
+        for (int big_endian = 0; big_endian <= 1; big_endian++) {
+            ids[type][big_endian] = H5Tcopy(models[type]);
+            if (H5Tset_order(ids[type][big_endian], big_endian ? H5T_ORDER_BE : H5T_ORDER_LE) < 0)
+                return false;
+        }
+    }
+    return H5Tclose(models[H5C_FLOAT16]) >= 0;
+}
+
+hid_t number_id(const h5c_datatype *type)
+{
+    return ids[type->number][type->big_endian];
+}
+
+static h5c_type nearest_integer(hid_t stored)
+{
+    size_t size = H5Tget_size(stored);
+    bool is_signed = H5Tget_sign(stored) != H5T_SGN_NONE;
+    for (h5c_type type = H5C_INT8; type <= H5C_UINT64; type++) {
+        const h5c_datatype *candidate = datatype_number(type, false);
+        if (candidate->size >= size && candidate->is_signed == is_signed)
+            return type;
+    }
+    return is_signed ? H5C_INT64 : H5C_UINT64;
+}
+
+/* The same choice as h5py's. */
+static h5c_type nearest_float(hid_t stored)
+{
+    static const struct {
+        h5c_type type;
+        size_t mantissa_bits;
+        int64_t min_exponent, max_exponent;
+    } formats[] = {
+        {H5C_FLOAT16, 10, -14, 16},
+        {H5C_FLOAT32, FLT_MANT_DIG - 1, FLT_MIN_EXP - 1, FLT_MAX_EXP},
+        {H5C_FLOAT64, DBL_MANT_DIG - 1, DBL_MIN_EXP - 1, DBL_MAX_EXP},
+    };
+    size_t size = H5Tget_size(stored), exponent_bits = 0, mantissa_bits = 0;
+    H5Tget_fields(stored, NULL, NULL, &exponent_bits, NULL, &mantissa_bits);
+    int64_t bias = (uint32_t)H5Tget_ebias(stored);
+    int64_t max_exponent = ((int64_t)1 << MIN(exponent_bits, 62)) - bias - 1;
+    for (size_t i = 0; i < LENGTH(formats); i++)
+        if (size <= datatype_number(formats[i].type, false)->size &&
+            mantissa_bits <= formats[i].mantissa_bits && max_exponent <= formats[i].max_exponent &&
+            1 - bias >= formats[i].min_exponent)
+            return formats[i].type;
+    return H5C_LONG_DOUBLE;
+}
+
+static const char *class_name(H5T_class_t type_class)
+{
+    static const char *const names[] = {
+        [H5T_TIME] = "times",         [H5T_STRING] = "strings",
+        [H5T_BITFIELD] = "bitfields", [H5T_OPAQUE] = "opaque values",
+        [H5T_COMPOUND] = "compounds", [H5T_REFERENCE] = "references",
+        [H5T_ENUM] = "enumerations",  [H5T_VLEN] = "variable-length sequences",
+        [H5T_ARRAY] = "arrays",
+    };
+    return (size_t)type_class < LENGTH(names) ? names[type_class] : "values of another class";
+}
+
+int number_nearest(hid_t stored, const h5c_datatype **nearest)
+{
+    H5T_class_t type_class = H5Tget_class(stored);
+    if (type_class != H5T_INTEGER && type_class != H5T_FLOAT)
+        return fail(H5C_ERR_UNSUPPORTED, "it holds %s, and only integers and floats can be read",
+                    class_name(type_class));
+    if (type_class == H5T_INTEGER && H5Tget_precision(stored) > 64)
+        return fail(H5C_ERR_UNSUPPORTED, "its integers have more than 64 bits");
+    h5c_type type = type_class == H5T_INTEGER ? nearest_integer(stored) : nearest_float(stored);
+    *nearest = datatype_number(type, H5Tget_order(stored) == H5T_ORDER_BE);
+    return H5C_OK;
+}

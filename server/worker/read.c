@@ -1,0 +1,188 @@
+/* Served reads. A question is checked whole before anything is allocated or read. */
+#include <endian.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/worker/answers.h"
+#include "server/worker/failure.h"
+#include "server/worker/number.h"
+
+#define NUMBERS_PER_BOX_AXIS 3
+
+struct box {
+    hsize_t start[H5S_MAX_RANK], stride[H5S_MAX_RANK], count[H5S_MAX_RANK];
+    uint64_t n_elements; /* UINT64_MAX if too many to count */
+};
+
+static uint64_t number_at(const struct question *question, size_t index)
+{
+    uint64_t number;
+    memcpy(&number, question->selections.data + index * sizeof number, sizeof number);
+    return le64toh(number);
+}
+
+static int fail_out_of_range(const struct dataset *dataset, int axis)
+{
+    return fail(H5C_ERR_RANGE, "the selection goes beyond axis %d, whose length is %ju", axis,
+                (uintmax_t)dataset->shape[axis]);
+}
+
+static int decode_box(const struct dataset *dataset, const struct question *question, size_t index,
+                      struct box *box)
+{
+    uint64_t counts[H5C_MAX_RANK];
+    for (int axis = 0; axis < dataset->rank; axis++) {
+        size_t at = (index * (size_t)dataset->rank + (size_t)axis) * NUMBERS_PER_BOX_AXIS;
+        uint64_t start = number_at(question, at), count = number_at(question, at + 2);
+        uint64_t stride = count > 1 ? number_at(question, at + 1) : 1;
+        uint64_t length = dataset->shape[axis];
+        if (stride == 0)
+            return fail(H5C_ERR_INVALID, "the stride on axis %d is zero", axis);
+        if (count > 0 && (start >= length || count - 1 > (length - 1 - start) / stride))
+            return fail_out_of_range(dataset, axis);
+        box->start[axis] = start;
+        box->stride[axis] = stride;
+        box->count[axis] = counts[axis] = count;
+    }
+    box->n_elements = !dataset->is_null;
+    if (!multiply_all(&box->n_elements, counts, dataset->rank))
+        box->n_elements = UINT64_MAX;
+    return H5C_OK;
+}
+
+static int count_boxes(const struct dataset *dataset, const struct question *question,
+                       uint64_t *n_elements)
+{
+    for (size_t i = 0; i < question->n_selections; i++) {
+        struct box box = {0};
+        int rc = decode_box(dataset, question, i, &box);
+        if (rc)
+            return rc;
+        *n_elements += MIN(box.n_elements, UINT64_MAX - *n_elements);
+    }
+    return H5C_OK;
+}
+
+static int count_points(const struct dataset *dataset, const struct question *question,
+                        uint64_t *n_elements)
+{
+    if (dataset->is_null && question->n_selections > 0)
+        return fail(H5C_ERR_RANGE, "it has no elements");
+    for (size_t point = 0, at = 0; point < question->n_selections; point++)
+        for (int axis = 0; axis < dataset->rank; axis++)
+            if (number_at(question, at++) >= dataset->shape[axis])
+                return fail_out_of_range(dataset, axis);
+    *n_elements = question->n_selections;
+    return H5C_OK;
+}
+
+static int count_elements(const struct dataset *dataset, const struct question *question,
+                          uint64_t *n_elements)
+{
+    size_t per_axis = (question->points ? 1 : NUMBERS_PER_BOX_AXIS) * sizeof(uint64_t);
+    if (question->selections.size != question->n_selections * (size_t)dataset->rank * per_axis)
+        return fail(H5C_ERR_RANGE, "the selection does not have the dataset's %d axes",
+                    dataset->rank);
+    return (question->points ? count_points : count_boxes)(dataset, question, n_elements);
+}
+
+/* Reads what is selected in the dataset's space, into an array of the given shape. */
+static int read_selected(const struct dataset *dataset, const h5c_datatype *type, int rank,
+                         const hsize_t *shape, char *out)
+{
+    hid_t memory = H5Screate_simple(rank, shape, NULL);
+    if (memory < 0)
+        return fail_in_library();
+    herr_t read = H5Dread(dataset->id, number_id(type), memory, dataset->space, H5P_DEFAULT, out);
+    int rc = read < 0 ? fail_in_library() : H5C_OK;
+    H5Sclose(memory);
+    return rc;
+}
+
+static int read_boxes(const struct dataset *dataset, const struct question *question, char *out)
+{
+    for (size_t i = 0; i < question->n_selections; i++) {
+        struct box box = {0};
+        decode_box(dataset, question, i, &box);
+        if (box.n_elements == 0)
+            continue;
+        if (dataset->rank > 0 && H5Sselect_hyperslab(dataset->space, H5S_SELECT_SET, box.start,
+                                                     box.stride, box.count, NULL) < 0)
+            return fail_in_library();
+        /* With any shape but the box's own, libhdf5 maps chunks to memory element by element. */
+        int rc = read_selected(dataset, question->type, dataset->rank, box.count, out);
+        if (rc)
+            return rc;
+        out += box.n_elements * question->type->size;
+    }
+    return H5C_OK;
+}
+
+static int read_points(const struct dataset *dataset, const struct question *question, char *out)
+{
+    hsize_t n_points = question->n_selections, *coordinates = malloc(question->selections.size);
+    if (!coordinates)
+        return fail_for_memory();
+    for (size_t i = 0; i < question->selections.size / sizeof *coordinates; i++)
+        coordinates[i] = number_at(question, i);
+    herr_t selected = H5Sselect_elements(dataset->space, H5S_SELECT_SET, n_points, coordinates);
+    free(coordinates);
+    int rc = selected < 0 ? fail_in_library()
+                          : read_selected(dataset, question->type, 1, &n_points, out);
+    H5Sselect_all(dataset->space); /* frees the list of points */
+    return rc;
+}
+
+static void list_plugin_folders(char *list, size_t size)
+{
+    unsigned n_folders = 0;
+    H5PLsize(&n_folders);
+    for (unsigned i = 0; i < n_folders; i++) {
+        char folder[KIB] = "";
+        size_t used = strlen(list);
+        H5PLget(i, folder, sizeof folder - 1);
+        snprintf(list + used, size - used, "%s%s", i > 0 ? ":" : "", folder);
+    }
+}
+
+/* libhdf5's own error does not name a missing filter, and may blame an unrelated plugin. */
+static int explain_failed_read(const struct dataset *dataset)
+{
+    for (int i = 0; i < H5Pget_nfilters(dataset->creation); i++) {
+        char name[256] = "", folders[KIB] = "";
+        H5Z_filter_t id = H5Pget_filter2(dataset->creation, (unsigned)i, NULL, NULL, NULL,
+                                         sizeof name, name, NULL);
+        if (id < 0 || H5Zfilter_avail(id) > 0)
+            continue;
+        list_plugin_folders(folders, sizeof folders);
+        return fail(H5C_ERR_FILTER,
+                    "it needs filter %d (%s), and the daemon found no plugin for that in %s; "
+                    "the daemon's HDF5_PLUGIN_PATH says where it looks",
+                    id, *name ? name : "unnamed", folders);
+    }
+    return H5C_ERR_CORRUPT;
+}
+
+int answer_elements(const struct dataset *dataset, const struct question *question,
+                    uint64_t max_bytes, struct writer *body)
+{
+    uint64_t n_elements = 0;
+    int rc = count_elements(dataset, question, &n_elements);
+    if (rc || n_elements == 0)
+        return rc;
+    if (n_elements > max_bytes / question->type->size)
+        return fail_for_memory();
+    size_t size = n_elements * question->type->size;
+    char *out = writer_reserve(body, size);
+    if (!out)
+        return fail_for_memory();
+    /* If the fill time is "never", libhdf5 skips the elements that were never written. */
+    memset(out, 0, size);
+    body->size += size;
+
+    /* A scalar's points, like its boxes, have no axes and one element. */
+    bool points = question->points && dataset->rank > 0;
+    rc = (points ? read_points : read_boxes)(dataset, question, out);
+    return rc == H5C_ERR_CORRUPT ? explain_failed_read(dataset) : rc;
+}
