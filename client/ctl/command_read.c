@@ -1,0 +1,196 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/ctl/command.h"
+#include "client/ctl/npy.h"
+#include "client/ctl/output.h"
+#include "client/ctl/print.h"
+#include "proto/stamp.h"
+
+/* It goes on trying a changing file until both of these are used up. */
+#define MIN_ATTEMPTS 3
+#define RETRY_TIME (5 * SECOND)
+
+enum {
+    OPTION_NPY = 0x100
+};
+
+struct arguments {
+    const char *file, *dataset, *npy;
+    bool has_selection;
+    struct selection selection;
+};
+
+static void take_word(struct argp_state *state, const char *word)
+{
+    struct arguments *arguments = state->input;
+    struct selection_error error;
+    if (!arguments->file)
+        arguments->file = word;
+    else if (!arguments->dataset)
+        arguments->dataset = word;
+    else if (arguments->has_selection)
+        fail_usage(state, "unexpected '%s': put a selection with spaces in quotes", word);
+    else if (selection_parse((struct bytes){word, strlen(word)}, &arguments->selection, &error))
+        arguments->has_selection = true;
+    else
+        fail_usage(state, "bad selection '%s': %s", word, error.text);
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    if (key >= '0' && key <= '9')
+        take_word(state, state->argv[state->next - 1]);
+    else if (key == ARGP_KEY_ARG)
+        take_word(state, value);
+    else if (key == OPTION_NPY && !*value)
+        fail_usage(state, "--npy needs a path");
+    else if (key == OPTION_NPY)
+        arguments->npy = value;
+    else if (key == ARGP_KEY_END && !arguments->dataset)
+        fail_usage(state, "name a file and a dataset");
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+/* To getopt, the selection "-3:" is the option -3 with the value ":". */
+#define DIGIT(digit)                                                                               \
+    {                                                                                              \
+        .key = '0' + (digit), .arg = "REST", .flags = OPTION_HIDDEN | OPTION_ARG_OPTIONAL          \
+    }
+
+static const struct argp_option options[] = {
+    {.name = "npy",
+     .key = OPTION_NPY,
+     .arg = "OUT",
+     .doc = "Write NumPy's .npy format to OUT ('-' is standard output)"},
+    DIGIT(0),
+    DIGIT(1),
+    DIGIT(2),
+    DIGIT(3),
+    DIGIT(4),
+    DIGIT(5),
+    DIGIT(6),
+    DIGIT(7),
+    DIGIT(8),
+    DIGIT(9),
+    {0},
+};
+
+static const struct argp argp = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "FILE DATASET [SELECTION]",
+    .doc = "Prints a dataset, or a part of it.\v"
+           "SELECTION is in NumPy's slice syntax: '0:10:2,5,:', '-1' or '...,::-1'.",
+};
+
+static bool has_shape(h5c_client *client, const struct arguments *arguments, const h5c_info *known)
+{
+    h5c_info *now = NULL;
+    bool same = h5c_describe(client, arguments->file, arguments->dataset, &now) == H5C_OK &&
+                now->rank == known->rank &&
+                memcmp(now->shape, known->shape, sizeof now->shape[0] * (size_t)now->rank) == 0;
+    h5c_info_free(now);
+    return same;
+}
+
+static bool has_stamp(const char *file, const struct stamp *stamp)
+{
+    struct file_status now;
+    return stat_path(file, &now) == 0 && stamp_equal(stamp, &now.stamp);
+}
+
+enum outcome {
+    READ_DONE,
+    READ_FAILED, /* and reported */
+    READ_CHANGED,
+};
+
+/* A selection means something only for one shape, so shape and data must be of one version. */
+static enum outcome try_selection(h5c_client *client, const struct arguments *arguments,
+                                  h5c_request *request, struct slab *slab)
+{
+    struct file_status before = {0};
+    bool live = stat_path(arguments->file, &before) != 0 ||
+                stamp_is_live(&before.stamp, clock_ns(CLOCK_REALTIME));
+    enum outcome outcome = READ_FAILED;
+    struct selection_error error;
+    h5c_info *info = NULL;
+    if (h5c_describe(client, arguments->file, arguments->dataset, &info) != H5C_OK) {
+        fail_library();
+        goto out;
+    }
+    if (!selection_resolve(&arguments->selection, info->rank, info->shape, slab, &error)) {
+        fail("%s: %s: %s", arguments->file, arguments->dataset, error.text);
+        goto out;
+    }
+    request->rank = slab->rank;
+    request->start = slab->start;
+    request->count = slab->count;
+    request->stride = slab->stride;
+    int rc = h5c_read(client, request);
+
+    if (!has_stamp(arguments->file, &before.stamp))
+        outcome = READ_CHANGED;
+    else if (rc != H5C_OK)
+        fail_library();
+    else /* A live file can change and keep its stamp. */
+        outcome = !live || has_shape(client, arguments, info) ? READ_DONE : READ_CHANGED;
+out:
+    h5c_info_free(info);
+    return outcome;
+}
+
+static int fetch(h5c_client *client, const struct arguments *arguments, h5c_request *request,
+                 struct slab *slab)
+{
+    if (arguments->selection.n_subscripts == 0)
+        return h5c_read(client, request) == H5C_OK ? EXIT_SUCCESS : fail_library();
+
+    int64_t deadline = monotonic_ns() + RETRY_TIME;
+    for (int attempts = 0; attempts < MIN_ATTEMPTS || monotonic_ns() < deadline; attempts++) {
+        enum outcome outcome = try_selection(client, arguments, request, slab);
+        if (outcome != READ_CHANGED)
+            return outcome == READ_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
+        h5c_release(request);
+    }
+    return fail("%s: %s: %s", arguments->file, arguments->dataset, h5c_strerror(H5C_ERR_CHANGED));
+}
+
+static int deliver(const struct arguments *arguments, const struct array *array)
+{
+    const char *obstacle = arguments->npy ? npy_obstacle(array) : NULL;
+    if (obstacle)
+        return fail("%s: %s: cannot be saved as .npy: %s", arguments->file, arguments->dataset,
+                    obstacle);
+    struct output output;
+    if (!output_open(&output, arguments->npy ? arguments->npy : STANDARD_OUTPUT, arguments->file))
+        return EXIT_FAILURE;
+    bool complete = (arguments->npy ? npy_write : print_array)(output.stream, array);
+    return output_close(&output, complete) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_read(struct invocation *invocation)
+{
+    struct arguments arguments = {0};
+    command_parse(invocation, &argp, &arguments);
+    if (arguments.npy && strcmp(arguments.npy, STANDARD_OUTPUT) == 0 && isatty(STDOUT_FILENO))
+        return fail("refusing to write .npy to a terminal: redirect it, or name a file");
+    h5c_client *client = command_connect(invocation, ANY_DAEMON);
+    if (!client)
+        return EXIT_FAILURE;
+
+    h5c_request request = {.file = arguments.file, .dataset = arguments.dataset};
+    struct slab slab = {0};
+    int status = fetch(client, &arguments, &request, &slab);
+    h5c_disconnect(client);
+    if (status == EXIT_SUCCESS) {
+        struct array array = array_from_result(&request, &slab);
+        status = deliver(&arguments, &array);
+    }
+    h5c_release(&request);
+    return status;
+}
