@@ -1,6 +1,6 @@
 /*
- * Two functions here take the place of those that a shared libhdf5 would call. This file must not
- * include string.h, which may define memset inline.
+ * The functions marked INTERPOSED take the place of those that a shared libhdf5 would call. This
+ * file must not include string.h, which may define memset inline.
  */
 #include "server/worker/shortcuts.h"
 
@@ -31,7 +31,24 @@ void shortcuts_end_open(void)
     mallopt(M_MMAP_THRESHOLD, HEAP_BUFFER_BYTES);
 }
 
-/* libhdf5 compares each new file with every open one, though our driver never finds two equal. */
+/*
+ * libhdf5 lists its open files to notice one that is opened twice, and walks that list at every
+ * open and close. Our driver never finds two files equal, so the list can stay empty.
+ */
+INTERPOSED int H5F__sfile_add(void *file);
+int H5F__sfile_add(void *file)
+{
+    (void)file;
+    return 0;
+}
+
+INTERPOSED int H5F__sfile_remove(void *file);
+int H5F__sfile_remove(void *file)
+{
+    (void)file;
+    return 0;
+}
+
 INTERPOSED void *H5F__sfile_search(void *file);
 void *H5F__sfile_search(void *file)
 {
