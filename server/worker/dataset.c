@@ -10,27 +10,34 @@
 /* Only H5Dread fills a chunk cache. */
 #define CHUNK_CACHE_BYTES (2 * MIB)
 #define CHUNK_CACHE_SLOTS 521
+#define CHUNK_CACHE_PREEMPTION 0.75 /* libhdf5's default */
 
-static hid_t dataset_access;
 static struct dataset *kept[KEPT_DATASETS]; /* the most recently used first */
 static size_t n_kept;
 
-/* libhdf5 calls this before it looks for the other file. */
-static herr_t refuse_external_link(const char *parent_file, const char *parent_group,
-                                   const char *target_file, const char *target, unsigned *flags,
-                                   hid_t access, void *context)
+static hid_t refuse_external_link(const char *name, hid_t group, const void *link, size_t size,
+                                  hid_t access, hid_t transfer)
 {
-    (void)parent_file, (void)parent_group, (void)flags, (void)access, (void)context;
-    fail(H5C_ERR_UNSUPPORTED, "it lies behind an external link, to %s in %s", target, target_file);
-    return -1;
+    (void)name, (void)group, (void)access, (void)transfer;
+    const char *file, *target;
+    if (H5Lunpack_elink_val(link, size, NULL, &file, &target) < 0)
+        fail_in_library();
+    else
+        fail(H5C_ERR_UNSUPPORTED, "it lies behind an external link, to %s in %s", target, file);
+    return H5I_INVALID_HID;
 }
 
-bool datasets_init(void)
+/* Both settings could go in a dataset access list, but libhdf5 would copy that at every open. */
+bool datasets_init(hid_t file_access)
 {
-    dataset_access = H5Pcreate(H5P_DATASET_ACCESS);
-    return H5Pset_elink_cb(dataset_access, refuse_external_link, NULL) >= 0 &&
-           H5Pset_chunk_cache(dataset_access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES,
-                              H5D_CHUNK_CACHE_W0_DEFAULT) >= 0;
+    /* This replaces libhdf5's own class, so that no call can go looking for another file. */
+    static const H5L_class_t external_links = {.version = H5L_LINK_CLASS_T_VERS,
+                                               .id = H5L_TYPE_EXTERNAL,
+                                               .comment = "external",
+                                               .trav_func = refuse_external_link};
+    return H5Lregister(&external_links) >= 0 &&
+           H5Pset_cache(file_access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES,
+                        CHUNK_CACHE_PREEMPTION) >= 0;
 }
 
 static void dataset_free(struct dataset *dataset)
@@ -45,7 +52,7 @@ static void dataset_free(struct dataset *dataset)
 
 static H5I_type_t kind_of(const struct file *file, const char *name)
 {
-    hid_t object = H5Oopen(file->id, name, dataset_access);
+    hid_t object = H5Oopen(file->id, name, H5P_DEFAULT);
     if (object < 0)
         return H5I_BADID;
     H5I_type_t kind = H5Iget_type(object);
@@ -135,7 +142,7 @@ static int load_chunk_shape(struct dataset *dataset)
 
 static int load(struct dataset *dataset)
 {
-    dataset->id = H5Dopen2(dataset->file->id, dataset->name, dataset_access);
+    dataset->id = H5Dopen2(dataset->file->id, dataset->name, H5P_DEFAULT);
     if (dataset->id < 0)
         return explain_failed_open(dataset->file, dataset->name);
     /* Storage comes first: asking a virtual dataset for its shape opens its sources. */

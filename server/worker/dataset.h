@@ -16,7 +16,7 @@ struct dataset {
     uint64_t shape[H5C_MAX_RANK], max_shape[H5C_MAX_RANK], chunk_shape[H5C_MAX_RANK];
 };
 
-bool datasets_init(void);
+bool datasets_init(hid_t file_access);
 /* The dataset lasts until the next call, or until its file closes. */
 int dataset_get(struct file *file, const char *name, const struct dataset **found);
 void datasets_close_in(const struct file *file);

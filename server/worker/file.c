@@ -17,7 +17,8 @@ bool files_init(void)
     writers_init();
     file_access = H5Pcreate(H5P_FILE_ACCESS);
     return driver_install(file_access) && metadata_cache_install(file_access) &&
-           H5Pset_sieve_buf_size(file_access, 0) >= 0 && accept_padded_numbers(file_access) >= 0;
+           datasets_init(file_access) && H5Pset_sieve_buf_size(file_access, 0) >= 0 &&
+           accept_padded_numbers(file_access) >= 0;
 }
 
 static int fail_as_changed(void)

@@ -9,8 +9,8 @@
 
 #include "proto/segment.h"
 #include "server/worker/ask.h"
-#include "server/worker/dataset.h"
 #include "server/worker/failure.h"
+#include "server/worker/file.h"
 #include "server/worker/memory.h"
 #include "server/worker/number.h"
 #include "server/worker/outbox.h"
@@ -21,6 +21,15 @@
 static struct channel channel;
 static struct parser parser;
 static struct progress *progress;
+
+#ifdef H5C_SANITIZED
+/* libhdf5 loads and unloads every plugin to find a filter, and some leak as they load. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:<unknown module>";
+}
+#endif
 
 /* These would make libhdf5 open files in other ways or other places than the reader's. */
 static void clean_environment(void)
@@ -55,8 +64,7 @@ static bool set_up_library(void)
 {
     clean_environment();
     H5dont_atexit(); /* closing thousands of read-only files would only delay the exit */
-    return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && numbers_init() && files_init() &&
-           datasets_init();
+    return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && numbers_init() && files_init();
 }
 
 /* Ends a job's work, and starts its report. `size` is roughly that of the values to come. */
