@@ -148,6 +148,9 @@ static int send_once(struct channel *channel)
 {
     size_t first = channel->out_fds_sent, waiting = n_outgoing_fds(channel) - first;
     size_t n_fds = MIN(waiting, FDS_PER_SEND), size = channel_unsent(channel);
+    /* Descriptors wait for their frame, or a run of short sends would pile them up at the peer. */
+    if (waiting > 0 && outgoing_fds(channel)[first].frame_start > channel->out_sent)
+        n_fds = 0;
     if (n_fds < waiting) {
         /* Stop short of the frame whose descriptors must wait; they need a byte to ride on. */
         size_t stop = outgoing_fds(channel)[first + n_fds].frame_start;
