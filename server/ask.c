@@ -1,0 +1,270 @@
+#include "server/ask.h"
+
+#include <errno.h>
+
+#include "proto/question.h"
+#include "server/daemon.h"
+#include "server/dispatch.h"
+
+static const struct answer again = {.status = STATUS_AGAIN, .body = {"", 0}};
+
+/* The descriptor is the reader's proof that it may know what the file holds. */
+static int check_descriptor(int fd, struct stamp *stamp, const char **cause)
+{
+    int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
+    if (flags < 0 || flags & O_PATH || (mode != O_RDONLY && mode != O_RDWR)) {
+        *cause = "the descriptor is not open for reading";
+        return H5C_ERR_PERMISSION;
+    }
+    struct file_status status;
+    int rc = stat_fd(fd, STAT_CACHED, &status);
+    if (rc) {
+        *cause = strerror(-rc);
+        return rc == -ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO;
+    }
+    *stamp = status.stamp;
+    *cause = "it is not a regular file";
+    return S_ISREG(status.mode) ? H5C_OK : H5C_ERR_NOT_HDF5;
+}
+
+/* Fills a slot for each question, and returns how many are left for a worker. */
+static size_t consult_cache(struct counts *counts, struct version *version, const struct ask *ask,
+                            struct slot *slots)
+{
+    size_t n_left = 0, reply_bytes = 0;
+    for (size_t i = 0; i < ask->n_questions; i++) {
+        struct bytes question = ask->questions[i];
+        struct answer answer = again;
+        bool full = reply_bytes >= REPLY_FULL_BYTES, metadata = !question_reads_data(question);
+        bool hit = !full && metadata && version && cache_find(version, question, &answer);
+        if (full || hit) {
+            slots[i] = (struct slot){true, answer.status, answer.body};
+            reply_bytes += answer.body.size;
+            counts->layout_hits += hit;
+        } else {
+            slots[i] = (struct slot){.bytes = question};
+            counts->layout_misses += metadata;
+            n_left++;
+        }
+    }
+    return n_left;
+}
+
+static struct answer slot_answer(const struct slot *slot)
+{
+    return (struct answer){.status = slot->status, .body = slot->bytes};
+}
+
+/* `fds` holds a descriptor for each answer in a segment. */
+static void reply(struct connection *connection, uint64_t id, uint64_t flags,
+                  const struct answer *answers, size_t n_answers, int *fds)
+{
+    struct writer *writer = reply_begin(&connection->link.channel, id, 2);
+    write_uint(writer, flags);
+    write_array(writer, n_answers);
+    size_t reply_bytes = 0;
+    for (size_t i = 0; i < n_answers; i++) {
+        const struct answer *answer = &answers[i];
+        if (answer->in_segment)
+            connection_give_segment(connection, fds++, answer->body.size);
+        else if (reply_bytes >= REPLY_FULL_BYTES)
+            answer = &again;
+        else
+            reply_bytes += answer->body.size;
+        answer_write(writer, answer);
+    }
+    connection_end_reply(connection);
+}
+
+static void reply_from_slots(struct connection *connection, uint64_t id, const struct slot *slots,
+                             size_t n_slots)
+{
+    struct answer answers[ASK_MAX_QUESTIONS];
+    for (size_t i = 0; i < n_slots; i++)
+        answers[i] = slot_answer(&slots[i]);
+    reply(connection, id, 0, answers, n_slots, NULL);
+}
+
+/* The job has its own copy of the slots' bytes, since neither the request nor the cache lasts. */
+static struct job *job_with_slots(const struct job *model, const struct slot *slots, size_t n_slots)
+{
+    size_t bytes = sizeof *model + n_slots * sizeof *slots;
+    for (size_t i = 0; i < n_slots; i++)
+        bytes += slots[i].bytes.size;
+    struct job *job = malloc(bytes);
+    if (!job)
+        return NULL;
+    *job = *model;
+    job->bytes = bytes;
+    job->n_slots = n_slots;
+    char *end = (char *)&job->slots[n_slots];
+    for (size_t i = 0; i < n_slots; i++) {
+        job->slots[i] = slots[i];
+        job->slots[i].bytes.data = end;
+        end = mempcpy(end, slots[i].bytes.data, slots[i].bytes.size);
+        if (!slots[i].answered && question_reads_data(slots[i].bytes))
+            job->weight = DATA_WEIGHT;
+    }
+    return job;
+}
+
+/* The worker that has the file, or gets it now. NULL if there is none. */
+static struct worker *route(struct user *user, struct job *job)
+{
+    struct worker *worker = pool_find_stuck(user, &job->seen);
+    if (worker)
+        return worker;
+    struct version *version = job->cacheable ? version_obtain(user, &job->seen) : NULL;
+    if (!version)
+        return pool_pick(user);
+    worker = version->handle ? version->handle->worker : pool_pick(user);
+    if (worker && (version->handle || handle_new(version, worker))) {
+        job->handle_id = version->handle->id;
+        version->handle->n_jobs++;
+    }
+    version_free_if_unused(version);
+    return worker;
+}
+
+static void start_job(struct connection *connection, struct job *job, int *fd)
+{
+    struct worker *worker = route(connection->user, job);
+    if (!worker) {
+        connection_refuse(connection, job->request_id, H5C_ERR_LIMIT,
+                          "the daemon cannot start a worker process");
+        free(job);
+        return;
+    }
+    job->fd = *fd;
+    *fd = -1;
+    job->asked_at = monotonic_ns();
+    job->connection = connection;
+    LIST_INSERT_HEAD(&connection->jobs, job, in_connection);
+    connection->job_weight += job->weight;
+    connection->job_bytes += job->bytes;
+    dispatch_queue(worker, job);
+}
+
+void ask_start(struct connection *connection, uint64_t id, const struct ask *ask, int *fd)
+{
+    struct user *user = connection->user;
+    struct job model = {
+        .kind = JOB_ASK, .weight = METADATA_WEIGHT, .request_id = id, .claimed = ask->stamp};
+    const char *cause;
+    int status = check_descriptor(*fd, &model.seen, &cause);
+    if (status) {
+        connection_refuse(connection, id, status, cause);
+        return;
+    }
+    struct version *version = version_observe(user, &model.seen);
+    model.cacheable = stamp_equal(&model.seen, &model.claimed) &&
+                      !stamp_is_live(&model.seen, clock_ns(CLOCK_REALTIME));
+    if (!model.cacheable)
+        version = NULL;
+    if (version && version->handle)
+        handle_touch(version->handle);
+
+    struct slot slots[ASK_MAX_QUESTIONS];
+    struct job *job = NULL;
+    if (consult_cache(&user->daemon->counts, version, ask, slots) == 0 && ask->n_questions > 0)
+        reply_from_slots(connection, id, slots, ask->n_questions);
+    else if (quarantine_verdict(&user->quarantine, &model.seen) == VERDICT_GUILTY)
+        connection_refuse(connection, id, H5C_ERR_CRASHED,
+                          "it took a worker down before, and is set aside until it changes");
+    else if ((job = job_with_slots(&model, slots, ask->n_questions)))
+        start_job(connection, job, fd);
+    else
+        connection_refuse(connection, id, H5C_ERR_NO_MEMORY, "the daemon is out of memory");
+}
+
+void ask_remainder(const struct job *job, struct ask *ask)
+{
+    ask->stamp = job->claimed;
+    ask->n_questions = 0;
+    for (size_t i = 0; i < job->n_slots; i++)
+        if (!job->slots[i].answered)
+            ask->questions[ask->n_questions++] = job->slots[i].bytes;
+}
+
+void ask_detach(struct job *job)
+{
+    struct connection *connection = job->connection;
+    if (!connection)
+        return;
+    LIST_REMOVE(job, in_connection);
+    connection->job_weight -= job->weight;
+    connection->job_bytes -= job->bytes;
+    job->connection = NULL;
+}
+
+void ask_fail(struct job *job, int status, const char *cause)
+{
+    if (job->connection)
+        connection_refuse(job->connection, job->request_id, status, cause);
+    ask_detach(job);
+}
+
+static bool finish_failed(struct job *job, int status, struct reader *reader)
+{
+    const char *cause = read_text(reader, reader->parser->zone);
+    if (!reader_ok(reader))
+        return false;
+    ask_fail(job, status, cause);
+    struct handle *handle = handle_find(&job->worker->user->daemon->handles, job->handle_id);
+    if (handle)
+        handle_close(handle);
+    return true;
+}
+
+/* Puts the worker's answers between those that the cache gave. */
+static bool merge_answers(const struct job *job, struct reader *reader, bool live, size_t n_fds,
+                          struct answer *answers)
+{
+    struct reader given = read_array(reader);
+    size_t n_segments = 0;
+    for (size_t i = 0; i < job->n_slots; i++) {
+        if (!job->slots[i].answered)
+            answer_read(&given, &answers[i]);
+        else
+            answers[i] = live ? again : slot_answer(&job->slots[i]);
+        n_segments += answers[i].in_segment;
+    }
+    return reader_require(reader, n_segments == n_fds);
+}
+
+static void remember(const struct job *job, bool live, const struct answer *answers)
+{
+    struct user *user = job->worker->user;
+    struct version *version = (live ? version_find : version_obtain)(user, &job->seen);
+    if (version && live) {
+        version_invalidate(version);
+    } else if (version) {
+        for (size_t i = 0; i < job->n_slots; i++)
+            if (!job->slots[i].answered)
+                cache_offer(version, job->slots[i].bytes, &answers[i]);
+        version_free_if_unused(version);
+    }
+    struct handle *handle = handle_find(&user->daemon->handles, job->handle_id);
+    if (handle)
+        handle_confirm(handle);
+}
+
+bool ask_finish(struct job *job, struct reader *reader, struct frame *frame)
+{
+    int status = read_status(reader);
+    if (status != H5C_OK)
+        return finish_failed(job, status, reader);
+    uint64_t flags = read_uint(reader, UINT32_MAX);
+    struct answer answers[ASK_MAX_QUESTIONS];
+    if (!merge_answers(job, reader, flags & REPLY_LIVE, frame->n_fds, answers))
+        return false;
+    if (job->connection)
+        reply(job->connection, job->request_id, flags, answers, job->n_slots, frame->fds);
+    ask_detach(job);
+    if (job->cacheable)
+        remember(job, flags & REPLY_LIVE, answers);
+    struct quarantine *quarantine = &job->worker->user->quarantine;
+    if (quarantine_verdict(quarantine, &job->seen) == VERDICT_SUSPECT)
+        quarantine_record(quarantine, &job->seen, VERDICT_CLEAR, false);
+    return true;
+}

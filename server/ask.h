@@ -1,0 +1,53 @@
+/* A reader's ask, from the check of its descriptor to its reply. */
+#ifndef SERVER_ASK_H
+#define SERVER_ASK_H
+
+#include <sys/queue.h>
+
+#include "server/job.h"
+
+struct connection;
+
+/* How much of a window of jobs one takes. Data weighs more, as its answers can be large. */
+#define METADATA_WEIGHT 1
+#define DATA_WEIGHT 16
+
+/* One question of an ask that needs a worker. */
+struct slot {
+    bool answered; /* without the worker */
+    int status;
+    struct bytes bytes; /* the answer's body if so, else the question */
+};
+
+struct job {
+    enum job_kind kind;
+    struct worker *worker;
+    TAILQ_ENTRY(job) in_worker;
+    uint64_t number; /* 0 until it is sent, then as the progress page counts */
+    size_t weight;
+    bool trim; /* JOB_CLOSE */
+
+    /* JOB_ASK */
+    struct connection *connection; /* NULL once nobody waits for the reply */
+    LIST_ENTRY(job) in_connection;
+    uint64_t request_id, handle_id;
+    int64_t asked_at;
+    int fd;
+    struct stamp claimed, seen;
+    bool cacheable; /* the two stamps agree, and the file is not live */
+    size_t bytes, n_slots;
+    struct slot slots[];
+};
+
+/* Replies from the cache, or starts a job, which takes `fd`. */
+void ask_start(struct connection *connection, uint64_t id, const struct ask *ask, int *fd);
+/* The questions that the worker must answer. */
+void ask_remainder(const struct job *job, struct ask *ask);
+/* Takes what follows the report in a worker's frame, and replies. False if it is malformed. */
+bool ask_finish(struct job *job, struct reader *reader, struct frame *frame);
+/* Replies with a failure, if somebody still waits. The job stays with its worker. */
+void ask_fail(struct job *job, int status, const char *cause);
+/* Parts the job from its connection, with no reply. */
+void ask_detach(struct job *job);
+
+#endif

@@ -1,0 +1,242 @@
+#include "server/budget.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "server/closer.h"
+#include "server/daemon.h"
+#include "server/dispatch.h"
+#include "server/log.h"
+
+#define BASE_BYTES (24 * MIB)
+#define WORKER_BYTES (8 * MIB)
+#define MEASURE_EVERY_BYTES (128 * KIB)
+#define PSS_LIFETIME SECOND
+#define TRIM_DIVISOR 10
+#define MAX_CLOSES_PER_TRIM 4096
+
+#define MIN_FDS 64
+#define PREPARED_FDS 16384
+#define OWN_FDS 16
+#define MAX_CONNECTIONS 4096
+#define MAX_WORKER_WINDOW 32
+
+#ifdef H5C_SANITIZED
+#define INFLATION 8 /* shadow memory, red zones, and freed blocks that are held back */
+#else
+#define INFLATION 1
+#endif
+
+uint64_t budget_minimum(uint64_t workers)
+{
+    return BASE_BYTES + workers * WORKER_BYTES;
+}
+
+static size_t raise_fd_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
+        return limit.rlim_cur;
+    return limit.rlim_max;
+}
+
+bool budget_init(struct budget *budget)
+{
+    size_t max_fds = raise_fd_limit();
+    size_t window = MIN(MAX_WORKER_WINDOW, max_fds / 8);
+    *budget = (struct budget){
+        .statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC),
+        .max_fds = max_fds,
+        .max_connections = MIN(MAX_CONNECTIONS, max_fds / 4),
+        .worker_window = window,
+        /* A window of files can be open ahead of their evictions, with another on its way. */
+        .files_per_worker = max_fds - 3 * window - OWN_FDS,
+    };
+    if (budget->statm < 0) {
+        log_line("cannot open /proc/self/statm: %s", strerror(errno));
+        return false;
+    }
+    if (max_fds < MIN_FDS) {
+        log_line("the limit of %zu open descriptors is too low: it takes %d", max_fds, MIN_FDS);
+        return false;
+    }
+    /* Once there are threads, each growth of the descriptor table waits for an RCU grace period. */
+    int high = fcntl(budget->statm, F_DUPFD_CLOEXEC, (int)MIN(max_fds, PREPARED_FDS) - 1);
+    fd_close(&high);
+    /* A fixed threshold keeps large buffers out of the heap, so that freeing gives them back. */
+    mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+    return true;
+}
+
+void budget_deinit(struct budget *budget)
+{
+    fd_close(&budget->statm);
+}
+
+static void measure_self(struct daemon *daemon)
+{
+    struct budget *budget = &daemon->budget;
+    char text[128] = "";
+    budget->traffic_at_measure = daemon->loop.traffic;
+    char *field = pread(budget->statm, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+    if (!field)
+        return;
+    uint64_t resident = strtoull(field, &field, 10), shared = strtoull(field, NULL, 10);
+    budget->own.private_bytes = (resident - shared) * (uint64_t)getpagesize();
+    budget->own.shared_bytes = shared * (uint64_t)getpagesize();
+}
+
+/* At least the summed PSS, as the processes all map the same libraries. */
+static uint64_t used_bytes(const struct daemon *daemon)
+{
+    const struct budget *budget = &daemon->budget;
+    uint64_t resident = budget->own.private_bytes + budget->own.shared_bytes, shared = 0;
+    const struct worker *worker;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+        resident += worker->memory.private_bytes;
+        shared = MAX(shared, worker->memory.shared_bytes);
+    }
+    return (resident + shared) / INFLATION + budget->segment_bytes;
+}
+
+static uint64_t reserve_bytes(const struct daemon *daemon)
+{
+    return daemon->options.memory / 4;
+}
+
+uint64_t budget_allowance(const struct daemon *daemon)
+{
+    uint64_t memory = daemon->options.memory;
+    uint64_t free_bytes = memory - MIN(memory, used_bytes(daemon));
+    return MAX(free_bytes, reserve_bytes(daemon) / 2) / daemon->options.workers;
+}
+
+uint64_t budget_connection_share(const struct daemon *daemon)
+{
+    return reserve_bytes(daemon) / 8;
+}
+
+bool budget_segments_are_full(const struct daemon *daemon)
+{
+    return daemon->budget.segment_bytes > reserve_bytes(daemon) / 2;
+}
+
+bool budget_has_fds(const struct daemon *daemon)
+{
+    size_t max_fds = daemon->budget.max_fds;
+    size_t held = OWN_FDS + daemon->options.workers + daemon->connections.n +
+                  daemon->connections.held_fds + daemon->pool.n_jobs + closer_backlog();
+    return held + MIN(2 * ASK_MAX_QUESTIONS, max_fds / 4) <= max_fds || held <= max_fds / 2;
+}
+
+static bool is_trimming(const struct worker *worker)
+{
+    return worker->trim == CHORE_WANTED || worker->trim == CHORE_SENT;
+}
+
+static bool can_shrink(const struct worker *worker)
+{
+    if (worker->state != WORKER_ACTIVE || is_trimming(worker))
+        return false;
+    bool fat = worker->memory.private_bytes > worker->newborn_bytes + WORKER_BYTES * INFLATION;
+    return worker->n_files > 0 || (fat && (worker->trim != CHORE_DONE || worker->load == 0));
+}
+
+static void shrink_worker(struct daemon *daemon, struct worker *worker)
+{
+    if (worker->n_files == 0 && worker->trim == CHORE_DONE) {
+        log_line("worker %d holds memory with no file open, and is replaced", worker->process.pid);
+        pool_dismiss(worker);
+        return;
+    }
+    size_t n = divide_up(worker->n_files, TRIM_DIVISOR);
+    handles_evict(daemon, worker, MIN(n, MAX_CLOSES_PER_TRIM));
+    dispatch_trim(worker);
+}
+
+static void shrink_cache(struct daemon *daemon)
+{
+    uint64_t before = daemon->cache.bytes;
+    cache_shrink(&daemon->cache, before - before / TRIM_DIVISOR);
+    if (before - daemon->cache.bytes < MEASURE_EVERY_BYTES)
+        return;
+    malloc_trim(0);
+    measure_self(daemon);
+}
+
+/* The workers' part in getting under `limit`. False if they have nothing more to give. */
+static bool shrink_workers(struct daemon *daemon, uint64_t used, uint64_t limit)
+{
+    uint64_t promised = 0;
+    struct worker *worker, *fattest = NULL;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+        if (worker->state == WORKER_DISMISSED || worker->state == WORKER_LOST)
+            promised += worker->memory.private_bytes;
+        else if (worker->state == WORKER_ACTIVE && is_trimming(worker))
+            promised += worker->memory.private_bytes / TRIM_DIVISOR;
+        else if (can_shrink(worker) &&
+                 (!fattest || worker->memory.private_bytes > fattest->memory.private_bytes))
+            fattest = worker;
+    }
+    if (fattest && used > limit + promised / INFLATION)
+        shrink_worker(daemon, fattest);
+    return fattest || promised > 0;
+}
+
+void budget_enforce(struct daemon *daemon)
+{
+    uint64_t memory = daemon->options.memory, limit = memory - reserve_bytes(daemon);
+    cache_shrink(&daemon->cache, memory / 2);
+    if (daemon->loop.traffic - daemon->budget.traffic_at_measure > MEASURE_EVERY_BYTES)
+        measure_self(daemon);
+    uint64_t used = used_bytes(daemon);
+    uint64_t kept = used - MIN(daemon->budget.segment_bytes, reserve_bytes(daemon) / 2);
+    if (kept <= limit)
+        return;
+    if (connections_shed_memory(&daemon->connections, used > memory)) {
+        measure_self(daemon);
+        return;
+    }
+    /* For its size an answer saves far more than an open file, so files go first. */
+    if (!shrink_workers(daemon, kept, limit) || daemon->cache.bytes > memory / 3)
+        shrink_cache(daemon);
+}
+
+void budget_tick(struct daemon *daemon)
+{
+    measure_self(daemon);
+    if (budget_segments_are_full(daemon))
+        connections_shed_memory(&daemon->connections, false);
+    while (!budget_has_fds(daemon) && closer_backlog() < daemon->connections.held_fds &&
+           connections_shed_fds(&daemon->connections))
+        closer_hurry();
+}
+
+/* Private bytes are always up to date, so the costly measure is needed only for the rest. */
+static uint64_t estimate_pss(struct footprint *footprint, pid_t pid, bool may_measure)
+{
+    int64_t now = monotonic_ns();
+    bool outdated = !footprint->measured_at || now - footprint->measured_at > PSS_LIFETIME;
+    uint64_t pss = may_measure && outdated ? process_pss(pid) : 0;
+    if (pss > 0) {
+        footprint->pss_excess = (int64_t)(pss - footprint->private_bytes);
+        footprint->measured_at = now;
+    }
+    return (uint64_t)MAX(0, (int64_t)footprint->private_bytes + footprint->pss_excess);
+}
+
+uint64_t budget_resident_bytes(struct daemon *daemon)
+{
+    measure_self(daemon);
+    uint64_t total =
+        daemon->budget.segment_bytes + estimate_pss(&daemon->budget.own, getpid(), true);
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+        /* A busy worker has moved on from its report, and may hold the lock on its mappings. */
+        bool idle = worker->state == WORKER_ACTIVE && worker->load == 0;
+        total += estimate_pss(&worker->memory, worker->process.pid, idle);
+    }
+    return total;
+}

@@ -1,0 +1,51 @@
+/*
+ * Memory and descriptors. What is kept may fill three quarters of --memory; the rest is for the
+ * jobs under way, and for the segments that readers have not taken yet.
+ */
+#ifndef SERVER_BUDGET_H
+#define SERVER_BUDGET_H
+
+#include "proto/base.h"
+
+struct daemon;
+
+/* The resident memory of one process. */
+struct footprint {
+    uint64_t private_bytes, shared_bytes;
+    int64_t pss_excess; /* its PSS less its private bytes, when that was last measured */
+    int64_t measured_at;
+};
+
+struct budget {
+    struct footprint own;
+    int statm;
+    uint64_t traffic_at_measure;
+    uint64_t segment_bytes;
+
+    size_t max_fds, max_connections;
+    size_t files_per_worker, worker_window;
+};
+
+/* The least --memory that this many workers can run in. */
+uint64_t budget_minimum(uint64_t workers);
+
+/* Raises the descriptor limit. Must come before any thread. False, and logged, if it fails. */
+bool budget_init(struct budget *budget);
+void budget_deinit(struct budget *budget);
+
+/* Gives memory back if too much is in use. Cheap if not. */
+void budget_enforce(struct daemon *daemon);
+/* To be called several times a second. */
+void budget_tick(struct daemon *daemon);
+
+/* The memory that the next job may take. */
+uint64_t budget_allowance(const struct daemon *daemon);
+/* What one connection may leave unread before its requests wait. */
+uint64_t budget_connection_share(const struct daemon *daemon);
+bool budget_segments_are_full(const struct daemon *daemon);
+/* Whether there is room for the descriptors that one receive can bring. */
+bool budget_has_fds(const struct daemon *daemon);
+/* The summed PSS of all processes, and the segments. */
+uint64_t budget_resident_bytes(struct daemon *daemon);
+
+#endif

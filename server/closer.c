@@ -1,0 +1,127 @@
+#include "server/closer.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "proto/wire.h"
+
+#define BATCH_FDS 64 /* waking a thread costs more than a close */
+#define BATCH_MICROSECONDS 20000
+#define MAX_THREADS 64
+
+static struct {
+    struct event *timer;
+    int batch[BATCH_FDS];
+    size_t n_batched, n_released, n_closed_at_tick, n_threads;
+    bool waited_at_tick;
+    _Atomic size_t n_closed;
+
+    pthread_mutex_t lock; /* for what follows */
+    pthread_cond_t wake;
+    struct writer queue;
+} closer = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+/* One at a time, so that a stuck thread keeps no others from being closed. */
+static int take_fd(void)
+{
+    int fd;
+    pthread_mutex_lock(&closer.lock);
+    while (closer.queue.size == 0)
+        pthread_cond_wait(&closer.wake, &closer.lock);
+    closer.queue.size -= sizeof fd;
+    memcpy(&fd, closer.queue.data + closer.queue.size, sizeof fd);
+    pthread_mutex_unlock(&closer.lock);
+    return fd;
+}
+
+static void *close_for_ever(void *unused)
+{
+    for (;;) {
+        close(take_fd());
+        closer.n_closed++;
+    }
+    return unused;
+}
+
+static bool add_thread(void)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, close_for_ever, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started)
+        pthread_detach(thread);
+    closer.n_threads += started;
+    return started;
+}
+
+void closer_hurry(void)
+{
+    if (closer.n_batched == 0)
+        return;
+    pthread_mutex_lock(&closer.lock);
+    writer_append(&closer.queue, closer.batch, closer.n_batched * sizeof(int));
+    bool queued = !closer.queue.failed;
+    closer.queue.failed = false;
+    pthread_mutex_unlock(&closer.lock);
+    pthread_cond_signal(&closer.wake);
+    for (size_t i = 0; !queued && i < closer.n_batched; i++) {
+        close(closer.batch[i]);
+        closer.n_closed++;
+    }
+    closer.n_batched = 0;
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    closer_hurry();
+}
+
+bool closer_start(struct event_base *base)
+{
+    closer.timer = evtimer_new(base, on_timer, NULL);
+    return closer.timer && add_thread();
+}
+
+void closer_stop(void)
+{
+    closer_hurry();
+    if (closer.timer)
+        event_free(closer.timer);
+    closer.timer = NULL;
+}
+
+void closer_release(int fd)
+{
+    closer.n_released++;
+    closer.batch[closer.n_batched++] = fd;
+    if (closer.n_batched == BATCH_FDS)
+        closer_hurry();
+    else if (closer.n_batched == 1)
+        evtimer_add(closer.timer, &(struct timeval){.tv_usec = BATCH_MICROSECONDS});
+}
+
+size_t closer_backlog(void)
+{
+    return closer.n_released - closer.n_closed;
+}
+
+void closer_tick(void)
+{
+    pthread_mutex_lock(&closer.lock);
+    bool waiting = closer.queue.size > 0;
+    pthread_mutex_unlock(&closer.lock);
+    size_t n_closed = closer.n_closed;
+    if (waiting)
+        pthread_cond_broadcast(&closer.wake);
+    if (waiting && closer.waited_at_tick && n_closed == closer.n_closed_at_tick &&
+        closer.n_threads < MAX_THREADS)
+        add_thread();
+    closer.waited_at_tick = waiting;
+    closer.n_closed_at_tick = n_closed;
+}

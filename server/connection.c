@@ -1,0 +1,233 @@
+#include "server/connection.h"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "server/closer.h"
+#include "server/daemon.h"
+#include "server/dispatch.h"
+#include "server/log.h"
+#include "server/request.h"
+
+#define MAX_JOB_WEIGHT 64
+#define MAX_JOB_BYTES REQUEST_MAX_BYTES
+#define MAX_UNSENT_BYTES (256 * KIB)
+#define MAX_UNCLAIMED_FDS 1024
+#define OVER_LIMIT_CONNECTIONS 8 /* let in only to be told why not */
+#define GREETING_PATIENCE (10 * SECOND)
+#define STALL_TIME SECOND
+#define HOARD_BYTES (64 * KIB)
+
+static void refund_segments(struct connection *connection)
+{
+    connection->daemon->budget.segment_bytes -= connection->segment_bytes;
+    connection->segment_bytes = 0;
+}
+
+static void connection_free(struct connections *connections, struct connection *connection)
+{
+    for (struct job *job = LIST_FIRST(&connection->jobs), *next; job; job = next) {
+        next = LIST_NEXT(job, in_connection);
+        (job->number ? ask_detach : dispatch_drop)(job);
+    }
+    if (connection->counters) {
+        stats_add_page(connection->daemon->counts.of_readers, connection->counters);
+        munmap(connection->counters, COUNTER_PAGE_BYTES);
+    }
+    refund_segments(connection);
+    link_deinit(&connection->link);
+    TAILQ_REMOVE(&connections->all, connection, in_daemon);
+    connections->n--;
+    connections->held_fds -= connection->held_fds;
+    connections->last_left_at = monotonic_ns();
+    free(connection);
+}
+
+static void check_segments_taken(struct connection *connection)
+{
+    const struct channel *channel = &connection->link.channel;
+    int unread;
+    if (connection->segment_bytes > 0 && channel_unsent(channel) == 0 &&
+        ioctl(channel->socket, SIOCOUTQ, &unread) == 0 && unread == 0)
+        refund_segments(connection);
+}
+
+static bool may_take_request(const struct connection *connection)
+{
+    return !connection->finished && connection->job_weight < MAX_JOB_WEIGHT &&
+           connection->job_bytes < MAX_JOB_BYTES &&
+           channel_unsent(&connection->link.channel) < MAX_UNSENT_BYTES &&
+           connection->segment_bytes < budget_connection_share(connection->daemon);
+}
+
+/* Returns whether it stopped for lack of a whole frame. */
+static bool take_requests(struct connection *connection)
+{
+    struct channel *channel = &connection->link.channel;
+    while (may_take_request(connection)) {
+        struct frame frame;
+        int rc = channel_next(channel, &frame);
+        if (rc == 0 &&
+            channel->in_fds.size / sizeof(int) - channel->in_fds_taken <= MAX_UNCLAIMED_FDS)
+            return true;
+        if (rc <= 0 || !request_serve(connection, &frame))
+            connection->finished = true;
+    }
+    return false;
+}
+
+/* Returns whether to watch for more input. */
+static bool take_input(struct connection *connection)
+{
+    struct link *link = &connection->link;
+    if (!take_requests(connection))
+        return false;
+    if (link->readable && !budget_has_fds(connection->daemon)) {
+        closer_hurry();
+        link_retry(link);
+        return false;
+    }
+    connection->finished = link_receive(link) != 0;
+    return take_requests(connection);
+}
+
+static void serve(struct link *link)
+{
+    struct connection *connection = CONTAINER_OF(link, struct connection, link);
+    struct connections *connections = &connection->daemon->connections;
+    check_segments_taken(connection);
+    bool wants_input = take_input(connection);
+    bool was_held_back = !may_take_request(connection);
+    if (link_flush(link) || connection->finished) {
+        connection_free(connections, connection);
+        return;
+    }
+    if (was_held_back && may_take_request(connection))
+        link_wake(link);
+    else
+        link_watch_input(link, wants_input);
+    if (connection->segment_bytes > 0)
+        link_retry(link);
+    connections->held_fds -= connection->held_fds;
+    connection->held_fds = channel_held_fds(&link->channel);
+    connections->held_fds += connection->held_fds;
+}
+
+void connection_accept(struct daemon *daemon, int socket)
+{
+    struct connections *connections = &daemon->connections;
+    struct ucred peer;
+    struct connection *connection = NULL;
+    if (connections->n < daemon->budget.max_connections + OVER_LIMIT_CONNECTIONS &&
+        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+        connection = malloc(sizeof *connection);
+    if (!connection) {
+        closer_release(socket);
+        closer_hurry();
+        return;
+    }
+    *connection = (struct connection){
+        .daemon = daemon,
+        .uid = peer.uid,
+        .user = peer.uid == daemon->owner.uid ? &daemon->owner : NULL,
+        .over_limit = connections->n >= daemon->budget.max_connections,
+        .replied_at = monotonic_ns(),
+    };
+    if (!link_init(&connection->link, &daemon->loop, socket, REQUEST_MAX_BYTES, serve)) {
+        free(connection);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&connections->all, connection, in_daemon);
+    connections->n++;
+}
+
+static void note_reply(struct connection *connection, int rc)
+{
+    connection->finished |= rc != 0;
+    connection->replied_at = monotonic_ns();
+    link_wake(&connection->link);
+}
+
+void connection_end_reply(struct connection *connection)
+{
+    note_reply(connection, channel_end(&connection->link.channel));
+}
+
+void connection_refuse(struct connection *connection, uint64_t id, int status, const char *cause)
+{
+    note_reply(connection, reply_failure(&connection->link.channel, id, status, cause));
+}
+
+void connection_give_segment(struct connection *connection, int *fd, uint64_t size)
+{
+    channel_give_fd(&connection->link.channel, fd);
+    connection->segment_bytes += size;
+    connection->daemon->budget.segment_bytes += size;
+}
+
+static uint64_t held_bytes(const struct connection *connection)
+{
+    const struct channel *channel = &connection->link.channel;
+    return channel->in.size - channel->in_taken + channel_unsent(channel) +
+           connection->segment_bytes;
+}
+
+static bool shed(struct connections *connections, struct connection *connection, const char *what)
+{
+    if (!connection)
+        return false;
+    log_line("ending a connection of user %u, which holds %s that others need", connection->uid,
+             what);
+    connection_free(connections, connection);
+    return true;
+}
+
+bool connections_shed_memory(struct connections *connections, bool urgent)
+{
+    int64_t now = monotonic_ns();
+    uint64_t most = HOARD_BYTES;
+    struct connection *connection, *worst = NULL;
+    TAILQ_FOREACH (connection, &connections->all, in_daemon) {
+        check_segments_taken(connection);
+        /* Ending a connection does not free the segments in its socket, so they are never urgent.
+         */
+        bool stalled = now - connection->replied_at > STALL_TIME;
+        uint64_t bytes = held_bytes(connection) - (stalled ? 0 : connection->segment_bytes);
+        if (bytes > most && (urgent || (stalled && connection->job_weight == 0))) {
+            most = bytes;
+            worst = connection;
+        }
+    }
+    return shed(connections, worst, "memory");
+}
+
+bool connections_shed_fds(struct connections *connections)
+{
+    struct connection *connection, *worst = NULL;
+    TAILQ_FOREACH (connection, &connections->all, in_daemon)
+        if (connection->job_weight == 0 && connection->held_fds > (worst ? worst->held_fds : 0))
+            worst = connection;
+    return shed(connections, worst, "descriptors");
+}
+
+void connections_tick(struct connections *connections, int64_t now)
+{
+    for (struct connection *connection = TAILQ_FIRST(&connections->all), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, in_daemon);
+        if (!connection->counters && !connection->link.readable &&
+            now - connection->replied_at > GREETING_PATIENCE)
+            connection_free(connections, connection);
+    }
+}
+
+void connections_close(struct connections *connections)
+{
+    for (struct connection *connection = TAILQ_FIRST(&connections->all), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, in_daemon);
+        connection_free(connections, connection);
+    }
+}

@@ -1,0 +1,108 @@
+/* h5cached: the daemon, and with WORKER_ARGUMENT one of its workers. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "server/daemon.h"
+#include "server/log.h"
+
+/* Otherwise a socket could get the number of stderr, and with it the log. */
+static void open_standard_fds(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    fd_close(&fd);
+}
+
+/* Blocks the signals that the loop handles, or else nothing, whatever was inherited. */
+static void hold_signals(bool hold)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    if (hold) {
+        sigaddset(&signals, SIGTERM);
+        sigaddset(&signals, SIGINT);
+    }
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+}
+
+/* Lets go of the starter's pipes and folder, and tells it that the socket listens. */
+static bool leave_starter(int *ready)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0 || chdir("/")) {
+        log_line("cannot go into the background: %s", strerror(errno));
+        fd_close(&null);
+        return false;
+    }
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    fd_close(&null);
+    bool told = write(*ready, "", 1) == 1 || errno == EPIPE;
+    fd_close(ready);
+    return told;
+}
+
+/* `ready` is the pipe to the parent of a private daemon. */
+static int serve(const struct options *options, int ready)
+{
+    int code = EXIT_FAILURE;
+    struct listener listener;
+    struct daemon *daemon = NULL;
+    hold_signals(true);
+    enum listen_result result = listener_init(&listener, options->socket);
+    if (result == LISTEN_OK)
+        daemon = daemon_new(options, &listener);
+    else if (result == LISTEN_TAKEN && options->is_private)
+        code = EXIT_SUCCESS;
+    else if (result == LISTEN_TAKEN)
+        log_line("a daemon is already running on %s", listener.address.sun_path);
+    hold_signals(false);
+    if (daemon && (!options->is_private || leave_starter(&ready)))
+        code = daemon_run(daemon);
+    hold_signals(true);
+    daemon_free(daemon);
+    listener_deinit(&listener);
+    return code;
+}
+
+static int serve_in_background(const struct options *options)
+{
+    closefrom(STDERR_FILENO + 1); /* one of them may carry the starter's lock on a file */
+    signal(SIGCHLD, SIG_DFL);
+    int ready[2];
+    pid_t child = pipe2(ready, O_CLOEXEC) ? -1 : fork();
+    if (child < 0) {
+        log_line("cannot start a process: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    if (child == 0) {
+        close(ready[0]);
+        setsid();
+        return serve(options, ready[1]);
+    }
+    close(ready[1]);
+    char byte;
+    if (TEMP_FAILURE_RETRY(read(ready[0], &byte, 1)) == 1)
+        return EXIT_SUCCESS;
+    int status;
+    return waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) {
+        prctl(PR_SET_NAME, "h5cached-worker"); /* rather than "exe" */
+        return worker_main();
+    }
+    open_standard_fds();
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    struct options options;
+    options_parse(&options, argc, argv);
+    signal(SIGPIPE, SIG_IGN);
+    return options.is_private ? serve_in_background(&options) : serve(&options, -1);
+}

@@ -1,0 +1,80 @@
+/* The life of workers: starting, choosing, taking out of service, and judging their deaths. */
+#ifndef SERVER_POOL_H
+#define SERVER_POOL_H
+
+#include "server/ask.h"
+#include "server/budget.h"
+#include "server/link.h"
+#include "server/process.h"
+#include "server/user.h"
+
+enum worker_state {
+    WORKER_ACTIVE,
+    WORKER_SIDELINED, /* stuck in I/O: it keeps that one job, and is dismissed when it reports */
+    WORKER_LOST,      /* dying: its job waits for the exit status */
+    WORKER_DISMISSED, /* it has no jobs, and only remains to be reaped */
+};
+
+enum chore {
+    CHORE_NONE,
+    CHORE_WANTED,
+    CHORE_SENT,
+    CHORE_DONE, /* a trim, with no ask since */
+};
+
+TAILQ_HEAD(job_list, job);
+
+struct worker {
+    struct link link;
+    struct process process;
+    struct user *user;
+    TAILQ_ENTRY(worker) in_pool;
+    enum worker_state state;
+
+    struct job_list waiting, sent;
+    size_t load, sent_weight; /* the weight of both lists, and of the second */
+    uint64_t n_sent, n_reported;
+    struct writer closing; /* handles, encoded */
+    size_t n_closing;
+    enum chore sweep, trim;
+
+    size_t n_files;
+    struct footprint memory;
+    uint64_t newborn_bytes;
+
+    struct {
+        uint64_t job;
+        int64_t cpu_at_job, cpu, moved_at;
+    } watch;
+    uint64_t stuck_job; /* WORKER_SIDELINED */
+};
+
+struct pool {
+    TAILQ_HEAD(, worker) workers;
+    size_t n_jobs;
+    bool spawn_failed; /* and was logged */
+};
+
+/* Starts workers until the user has enough. False if one did not start. */
+bool pool_fill(struct user *user);
+/* The worker that should open the next file, or NULL if none can be had. */
+struct worker *pool_pick(struct user *user);
+/* The sidelined worker behind which an ask about this file must wait, or NULL. */
+struct worker *pool_find_stuck(struct user *user, const struct stamp *stamp);
+
+/* The job that the worker is in the middle of, or NULL. */
+struct job *pool_running_job(const struct worker *worker);
+void pool_sideline(struct worker *worker);
+/* For a worker that has died, or that can no longer be talked to. */
+void pool_lose(struct worker *worker);
+/* Fails the running job, and sets its file aside. */
+void pool_blame(struct worker *worker, const char *cause);
+/* Ends a worker, and replaces it if it was in service. Its jobs are to be asked again. */
+void pool_dismiss(struct worker *worker);
+
+/* For SIGCHLD. */
+void pool_reap(struct pool *pool);
+/* Ends all workers, and waits a bounded time for them. */
+void pool_stop(struct pool *pool);
+
+#endif

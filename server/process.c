@@ -1,0 +1,93 @@
+#include "server/process.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "proto/segment.h"
+
+/* The daemon's listener holds WORKER_SOCKET_FD for good, so the first dup2 destroys nothing. */
+static int spawn(pid_t *pid, int socket, int progress)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    /* Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers. */
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGINT);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    char *arguments[] = {"h5cached", WORKER_ARGUMENT, NULL};
+    int error = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
+    if (!error)
+        error = posix_spawn_file_actions_adddup2(&actions, progress, WORKER_PROGRESS_FD);
+    if (!error)
+        error = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return -error;
+}
+
+int process_spawn(struct process *process)
+{
+    *process = (struct process){0};
+    int sockets[2] = {-1, -1};
+    void *page = NULL;
+    int progress = segment_writable(sizeof(struct progress));
+    int rc =
+        progress < 0 ? progress : segment_map_writable(progress, sizeof(struct progress), &page);
+    process->progress = page;
+    if (!rc && (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) ||
+                fcntl(sockets[0], F_SETFL, O_NONBLOCK)))
+        rc = -errno;
+    if (!rc)
+        rc = spawn(&process->pid, sockets[1], progress);
+    fd_close(&progress);
+    fd_close(&sockets[1]);
+    if (!rc)
+        return sockets[0];
+    fd_close(&sockets[0]);
+    process_deinit(process);
+    return rc;
+}
+
+void process_deinit(struct process *process)
+{
+    if (process->progress)
+        munmap(process->progress, sizeof *process->progress);
+    process->progress = NULL;
+}
+
+int64_t process_cpu_time(pid_t pid)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+}
+
+uint64_t process_pss(pid_t pid)
+{
+    char path[64], text[512] = "";
+    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const char *line =
+        fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nPss:") : NULL;
+    fd_close(&fd);
+    return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * KIB : 0;
+}
+
+uint64_t usable_cpus(void)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus))
+        return (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    return (uint64_t)CPU_COUNT(&cpus);
+}

@@ -1,0 +1,13 @@
+/*
+ * Tells a hang from a wait. A worker that burns CPU on one job is in a loop, and its file is to
+ * blame. One that uses none at all is waiting for a file system, and may yet come back.
+ */
+#ifndef SERVER_WATCHDOG_H
+#define SERVER_WATCHDOG_H
+
+#include "server/daemon.h"
+
+/* To be called several times a second. */
+void watchdog_tick(struct daemon *daemon, int64_t now);
+
+#endif
