@@ -10,6 +10,14 @@
 
 #define NUMBERS_PER_BOX_AXIS 3
 
+/* To find a filter, libhdf5 loads and unloads every plugin, and some of those leak as they load. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IGNORING_LEAKS(statement) (__lsan_disable(), (statement), __lsan_enable())
+#else
+#define IGNORING_LEAKS(statement) (statement)
+#endif
+
 struct box {
     hsize_t start[H5S_MAX_RANK], stride[H5S_MAX_RANK], count[H5S_MAX_RANK];
     uint64_t n_elements; /* UINT64_MAX if too many to count */
@@ -94,7 +102,9 @@ static int read_selected(const struct dataset *dataset, const h5c_datatype *type
     hid_t memory = H5Screate_simple(rank, shape, NULL);
     if (memory < 0)
         return fail_in_library();
-    herr_t read = H5Dread(dataset->id, number_id(type), memory, dataset->space, H5P_DEFAULT, out);
+    herr_t read;
+    IGNORING_LEAKS(
+        read = H5Dread(dataset->id, number_id(type), memory, dataset->space, H5P_DEFAULT, out));
     int rc = read < 0 ? fail_in_library() : H5C_OK;
     H5Sclose(memory);
     return rc;
@@ -153,7 +163,9 @@ static int explain_failed_read(const struct dataset *dataset)
         char name[256] = "", folders[KIB] = "";
         H5Z_filter_t id = H5Pget_filter2(dataset->creation, (unsigned)i, NULL, NULL, NULL,
                                          sizeof name, name, NULL);
-        if (id < 0 || H5Zfilter_avail(id) > 0)
+        htri_t available;
+        IGNORING_LEAKS(available = H5Zfilter_avail(id));
+        if (id < 0 || available > 0)
             continue;
         list_plugin_folders(folders, sizeof folders);
         return fail(H5C_ERR_FILTER,

@@ -22,15 +22,6 @@ static struct channel channel;
 static struct parser parser;
 static struct progress *progress;
 
-#ifdef H5C_SANITIZED
-/* libhdf5 loads and unloads every plugin to find a filter, and some leak as they load. */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:<unknown module>";
-}
-#endif
-
 /* These would make libhdf5 open files in other ways or other places than the reader's. */
 static void clean_environment(void)
 {
