@@ -30,7 +30,9 @@ typedef struct h5c_options {
     bool no_start;             /* never start a private daemon */
     unsigned timeout_ms;       /* the longest wait for any one reply; default 120,000 */
     size_t layout_cache_bytes; /* default 128 MiB */
-    uint64_t reserved[16];
+    size_t chunk_cache_bytes;  /* for decoded chunks that were read in part; default 32 MiB */
+    unsigned max_threads;      /* for one large read; default: the processors that it may use */
+    uint64_t reserved[14];
 } h5c_options;
 
 /* Connects to the daemon. `options` may be NULL. On failure, `*client` is NULL. */

@@ -1,0 +1,36 @@
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
+
+add_library(h5c_client OBJECT
+  ask.c cache.c chunk_index.c chunk_walk.c chunked.c client.c codec_builtin.c connection.c
+  control.c converter.c describe.c descriptor.c error.c filters.c gather.c locate.c numbers.c
+  object.c parallel.c process.c read.c reading.c request.c selection.c served.c source.c spawn.c
+  unchunked.c)
+target_include_directories(h5c_client PUBLIC ../include)
+target_link_libraries(h5c_client PUBLIC h5c_proto PkgConfig::DEFLATE ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH bindir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_source_files_properties(spawn.c PROPERTIES COMPILE_DEFINITIONS
+  "H5C_BINDIR_FROM_LIBDIR=\"${bindir_from_libdir}\";H5C_INSTALLED_BINDIR=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
+if(NOT H5C_SANITIZE)
+  # Their loops are written for the vectorizer.
+  set_source_files_properties(codec_builtin.c numbers.c PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
+add_library(h5cclient SHARED)
+target_link_libraries(h5cclient PRIVATE h5c_client h5c_proto)
+target_include_directories(h5cclient INTERFACE ../include ${PROJECT_SOURCE_DIR}/proto/include)
+# nodelete: a thread of the library's may outlive a dlclose.
+target_link_options(h5cclient PRIVATE LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(h5cclient PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# One object in which only the public names are global, so that none can clash with a program's.
+set(archive ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/libh5cclient.a)
+set(objects $<TARGET_OBJECTS:h5c_client> $<TARGET_OBJECTS:h5c_proto>)
+add_custom_command(OUTPUT ${archive}
+  COMMAND ${CMAKE_LINKER} -r -o h5cclient.o ${objects}
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=h5c_* h5cclient.o
+  COMMAND ${CMAKE_AR} rcs ${archive} h5cclient.o
+  DEPENDS h5c_client h5c_proto ${objects}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(h5cclient_static ALL DEPENDS ${archive})
+set(H5C_STATIC_LIBS ${DEFLATE_LIBRARIES} ${MSGPACK_LIBRARIES} PARENT_SCOPE)

@@ -1,0 +1,50 @@
+/*
+ * What the library remembers is a tree: files under a client, objects under a file, and chunk
+ * addresses and decoded chunks under an object. A node that goes takes its children with it, so
+ * nothing outlives the version of the file that it came from.
+ *
+ * Each node is charged to a pool, which evicts the least recently used. A caller's reference keeps
+ * a node alive and in place, unless somebody removes it on purpose.
+ */
+#ifndef CLIENT_CACHE_H
+#define CLIENT_CACHE_H
+
+#include "proto/table.h"
+
+struct pool {
+    struct node *oldest;
+    size_t bytes, budget, evict_above, n_nodes;
+};
+
+struct node {
+    struct table_entry entry;
+    struct table children;
+    struct node *parent; /* NULL once removed */
+    struct node *prev, *next;
+    struct pool *pool;
+    void (*destroy)(struct node *node); /* called under the library's lock */
+    size_t bytes;
+    size_t references; /* callers' only */
+};
+
+/* The caller holds the first reference. `bytes` is the memory that `destroy` will free. */
+void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *));
+/* A `destroy` for a node at the start of one allocation. */
+void node_free(struct node *node);
+
+/* Returns a new reference, or NULL. */
+struct node *cache_find(struct node *parent, const void *key, size_t key_size);
+/*
+ * Adds `node`, which owns the key, unless the parent has such a child or memory is short. The node
+ * is usable either way.
+ */
+void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *key,
+               size_t key_size);
+/* Takes the node out of its parent. It keeps its children for as long as it is referenced. */
+void cache_remove(struct node *node);
+void cache_remove_children(struct node *parent);
+void node_ref(struct node *node);
+/* Takes NULL. */
+void node_unref(struct node *node);
+
+#endif

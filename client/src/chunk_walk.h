@@ -1,0 +1,31 @@
+/* Lists the chunks that a selection touches, in the order of their numbers. */
+#ifndef CLIENT_CHUNK_WALK_H
+#define CLIENT_CHUNK_WALK_H
+
+#include "client/src/chunk_index.h"
+#include "client/src/selection.h"
+
+struct placed_point {
+    uint64_t chunk, from, to;
+    size_t index; /* in the selection */
+};
+
+struct chunk_walk {
+    const struct layout *layout;
+    uint64_t grid[H5C_MAX_RANK];
+    bool done;
+    struct grid_walk cells;
+    struct placed_point *points; /* sorted by chunk; NULL unless the selection is points */
+    size_t n_points, next_point;
+};
+
+int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
+                     const struct selection *selection);
+/* Returns how many it listed: fewer than `most` only at the end. */
+size_t chunk_walk_take(struct chunk_walk *walk, struct chunk *chunks, size_t most);
+void chunk_walk_end(struct chunk_walk *walk);
+
+/* Moves a box of the chunk's shape onto this chunk. True if it overhangs the dataset. */
+bool chunk_walk_place(const struct chunk_walk *walk, uint64_t number, struct box *box);
+
+#endif

@@ -1,0 +1,50 @@
+/*
+ * The descriptors of recently read files, for the whole process: at most a quarter of its limit,
+ * closed when idle and at fork.
+ *
+ * Programs close descriptors that they do not own, and the number then comes to mean another file.
+ * So each of ours is marked by its file offset, which pread never moves.
+ */
+#ifndef CLIENT_DESCRIPTOR_H
+#define CLIENT_DESCRIPTOR_H
+
+#include <stdatomic.h>
+
+#include "proto/base.h"
+
+struct descriptor {
+    int fd;
+    off_t mark;
+    size_t users;
+    struct descriptor **home; /* the pointer that caches it, if any */
+    struct descriptor *prev, *next;
+    unsigned last_used;         /* in rounds of the janitor */
+    _Atomic(const char *) view; /* a mapping of the file, made on demand */
+    size_t view_size;
+};
+
+/* Opens a file for the caller's use. Returns a status. */
+int descriptor_open(const char *path, struct descriptor **descriptor);
+/* Caches it at `*home` for later reads, unless one is there. */
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home);
+/* Starts to use the one at `*home`; NULL if it has been closed. */
+struct descriptor *descriptor_use(struct descriptor **home);
+/* Ends a use. Takes NULL. */
+void descriptor_release(struct descriptor *descriptor);
+/* Empties `*home`. The caller holds the library's lock. */
+void descriptor_drop_locked(struct descriptor **home);
+
+bool descriptor_is_intact(const struct descriptor *descriptor);
+/*
+ * The file's `size` bytes as memory, or NULL if that is not to be had. Only the kernel may touch
+ * them: after a truncation, they raise SIGBUS.
+ */
+const char *descriptor_view(struct descriptor *descriptor, uint64_t size);
+
+/* How many the library allows itself. */
+size_t descriptor_budget(void);
+/* Closes unused ones after `error` said that the process has run out. False if that cannot help. */
+bool descriptors_make_room(int error);
+void descriptors_after_fork(void);
+
+#endif

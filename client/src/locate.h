@@ -1,0 +1,17 @@
+/* Finding the daemon, or starting a private one. */
+#ifndef CLIENT_LOCATE_H
+#define CLIENT_LOCATE_H
+
+#include "client/src/client.h"
+
+/*
+ * Connects a non-blocking socket to a daemon that may be trusted with descriptors, and says where.
+ * H5C_ERR_NO_DAEMON if none listens.
+ */
+int locate_daemon(const h5c_client *client, bool may_start, int64_t deadline, int *socket,
+                  struct sockaddr_un *address);
+
+/* Returns once a daemon listens at `socket_path`. `program` may be NULL. */
+int start_private_daemon(const char *program, const char *socket_path, int64_t deadline);
+
+#endif

@@ -1,0 +1,56 @@
+#include "client/src/request.h"
+
+struct attempt {
+    struct plan *plan;
+    bool cold;
+};
+
+static int read_from(struct source *source, void *context)
+{
+    struct attempt *attempt = context;
+    struct plan *plan = attempt->plan;
+    struct object *object;
+    int rc = object_get(source, plan->request->dataset, &object);
+    if (rc == H5C_OK)
+        rc = plan_fit(plan, source, object);
+    if (rc == H5C_OK && plan->selection.n_elements > 0)
+        rc = reading_run(&plan->reading, &plan->request->served);
+    object_release(object);
+    attempt->cold |= rc == H5C_OK && source_took_open(source);
+    return rc;
+}
+
+int plan_read_alone(struct plan *plan, h5c_client *client)
+{
+    struct attempt attempt = {.plan = plan};
+    int rc = with_source(client, plan->request->file, read_from, &attempt);
+    return plan_conclude(plan, client, rc, attempt.cold);
+}
+
+static int read_one(h5c_client *client, h5c_request *request)
+{
+    struct plan plan;
+    int rc = plan_init(&plan, client, request);
+    return rc ? plan_conclude(&plan, client, rc, false) : plan_read_alone(&plan, client);
+}
+
+int h5c_read(h5c_client *client, h5c_request *request)
+{
+    messages_clear();
+    if (!request)
+        return conclude(FAIL(H5C_ERR_INVALID, "no request was given"), NULL, NULL);
+    return read_one(client, request);
+}
+
+int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
+{
+    messages_clear();
+    if (!requests && n_requests > 0)
+        return conclude(FAIL(H5C_ERR_INVALID, "no requests were given"), NULL, NULL);
+    int first_failure = H5C_OK;
+    for (size_t i = 0; i < n_requests; i++) {
+        int rc = read_one(client, &requests[i]);
+        first_failure = first_failure ? first_failure : rc;
+    }
+    return first_failure;
+}

@@ -1,0 +1,27 @@
+/* Turns a program's request into a selection and a buffer, and reports back through it. */
+#ifndef CLIENT_REQUEST_H
+#define CLIENT_REQUEST_H
+
+#include "client/src/reading.h"
+
+/* A request being read. It points into itself, so it must not move. */
+struct plan {
+    h5c_request *request;
+    bool allocates; /* the caller brought no buffer */
+    struct selection selection;
+    struct reading reading;
+};
+
+int check_names(const h5c_client *client, const char *file, const char *name);
+
+/* Clears the request's result, and checks what can be checked without the file. */
+int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request);
+/* Fits the request to a dataset, and finds its buffer. It can be repeated for another version. */
+int plan_fit(struct plan *plan, struct source *source, struct object *object);
+/* Sets the request's status and message, and counts the read. Returns `status`. */
+int plan_conclude(struct plan *plan, h5c_client *client, int status, bool cold);
+
+/* The whole of h5c_read, after plan_init. */
+int plan_read_alone(struct plan *plan, h5c_client *client);
+
+#endif

@@ -1,0 +1,64 @@
+/*
+ * A source is one use of one version of a file. The library works from what it remembers, without
+ * looking, and proves afterwards that the path still names that version. If it does not, the work
+ * is thrown away, errors included, and done again.
+ */
+#ifndef CLIENT_SOURCE_H
+#define CLIENT_SOURCE_H
+
+#include "client/src/client.h"
+#include "client/src/descriptor.h"
+#include "proto/message.h"
+
+/* One version of the file at one path. A live one is never in the cache. */
+struct file {
+    struct node node;
+    struct stamp stamp;
+    struct descriptor *descriptor; /* cached; see descriptor_keep */
+    bool remote;                   /* only an open shows what other hosts have done to the path */
+    atomic_bool live, swmr;
+    atomic_bool opened_for_us; /* the next read to finish is the one that needed an H5Fopen */
+    char path[];
+};
+
+struct source {
+    h5c_client *client;
+    struct file *file;
+    struct descriptor *descriptor; /* NULL until source_need_descriptor */
+    /*
+     * The file changed so recently that a write could still leave its stamp as it is. Then all
+     * that is learnt adds to `witness`, and two passes must agree on it.
+     */
+    bool within_tick;
+    uint64_t witness;
+};
+
+int source_open(h5c_client *client, const char *path, struct source *source);
+/* H5C_ERR_CHANGED if the path no longer names this version. */
+int source_need_descriptor(struct source *source);
+/* Whether all that came from it so far is current. If not, the version is forgotten. */
+bool source_is_current(struct source *source);
+void source_close(struct source *source);
+
+/* Takes note of a reply's flags. */
+void source_heed(struct source *source, uint64_t flags);
+
+/* True once after each H5Fopen that was made for this client. */
+static inline bool source_took_open(struct source *source)
+{
+    return source->file->opened_for_us && atomic_exchange(&source->file->opened_for_us, false);
+}
+
+void source_witness(struct source *source, const void *data, size_t size);
+/* Reads exactly `size` bytes. It needs the descriptor. */
+int source_read(struct source *source, void *buffer, size_t size, uint64_t offset);
+/* False if reading that byte would wait for the disk. */
+bool source_has_cached(const struct source *source, uint64_t offset);
+/* Tells the kernel that these bytes will be read soon. */
+void source_announce(const struct source *source, uint64_t offset, uint64_t size);
+
+/* Runs `work` on the file at `path` until its outcome is proven current, and returns that. */
+typedef int source_work(struct source *source, void *context);
+int with_source(h5c_client *client, const char *path, source_work *work, void *context);
+
+#endif
