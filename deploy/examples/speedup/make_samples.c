@@ -1,0 +1,54 @@
+/* Fills a folder with many small HDF5 files. */
+#include <hdf5.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define FILES 1000
+#define DATASETS 10
+#define VALUES 512
+
+static bool write_dataset(hid_t file, int number, double first_value)
+{
+    char name[32];
+    snprintf(name, sizeof name, "channel%d", number);
+    double values[VALUES];
+    for (int i = 0; i < VALUES; i++)
+        values[i] = first_value + i;
+
+    hid_t space = H5Screate_simple(1, (hsize_t[]){VALUES}, NULL);
+    hid_t dataset =
+        H5Dcreate2(file, name, H5T_IEEE_F64LE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
+    H5Sclose(space);
+    return H5Dclose(dataset) >= 0 && written;
+}
+
+static bool write_file(int number)
+{
+    char name[32];
+    snprintf(name, sizeof name, "scan%04d.h5", number);
+    hid_t file = H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = file >= 0;
+    for (int i = 0; written && i < DATASETS; i++)
+        written = write_dataset(file, i, (number * DATASETS + i) * VALUES);
+    return written && H5Fclose(file) >= 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2) {
+        fputs("usage: make_samples FOLDER\n", stderr);
+        return 2;
+    }
+    if (chdir(argv[1]) != 0) {
+        perror("make_samples: cannot enter the folder");
+        return 1;
+    }
+    for (int i = 0; i < FILES; i++)
+        if (!write_file(i))
+            return 1;
+    printf("Wrote %d sample files, each with %d datasets of %d doubles.\n", FILES, DATASETS,
+           VALUES);
+    return 0;
+}
