@@ -2,7 +2,7 @@
 #ifndef CTL_ARRAY_H
 #define CTL_ARRAY_H
 
-#include "client/ctl/selection.h"
+#include "client/ctl/slicing.h"
 #include "h5cclient.h"
 
 struct array {

@@ -25,7 +25,8 @@ static const struct argp_option global_options[] = {
     {.name = "socket",
      .key = OPTION_SOCKET,
      .arg = "PATH",
-     .doc = "The daemon's socket (default: $H5C_SOCKET, else the system's, else your own)"},
+     .doc = "The daemon's socket (default: $H5C_SOCKET, else the system's, else your own)",
+     .group = -1},
     {0},
 };
 

@@ -2,14 +2,10 @@
 #include <string.h>
 
 #include "client/ctl/command.h"
+#include "client/ctl/fetch.h"
 #include "client/ctl/npy.h"
 #include "client/ctl/output.h"
 #include "client/ctl/print.h"
-#include "proto/stamp.h"
-
-/* It goes on trying a changing file until both of these are used up. */
-#define MIN_ATTEMPTS 3
-#define RETRY_TIME (5 * SECOND)
 
 enum {
     OPTION_NPY = 0x100
@@ -18,20 +14,20 @@ enum {
 struct arguments {
     const char *file, *dataset, *npy;
     bool has_selection;
-    struct selection selection;
+    struct slicing slicing;
 };
 
 static void take_word(struct argp_state *state, const char *word)
 {
     struct arguments *arguments = state->input;
-    struct selection_error error;
+    struct slicing_error error;
     if (!arguments->file)
         arguments->file = word;
     else if (!arguments->dataset)
         arguments->dataset = word;
     else if (arguments->has_selection)
         fail_usage(state, "unexpected '%s': put a selection with spaces in quotes", word);
-    else if (selection_parse((struct bytes){word, strlen(word)}, &arguments->selection, &error))
+    else if (slicing_parse((struct bytes){word, strlen(word)}, &arguments->slicing, &error))
         arguments->has_selection = true;
     else
         fail_usage(state, "bad selection '%s': %s", word, error.text);
@@ -87,79 +83,6 @@ static const struct argp argp = {
            "SELECTION is in NumPy's slice syntax: '0:10:2,5,:', '-1' or '...,::-1'.",
 };
 
-static bool has_shape(h5c_client *client, const struct arguments *arguments, const h5c_info *known)
-{
-    h5c_info *now = NULL;
-    bool same = h5c_describe(client, arguments->file, arguments->dataset, &now) == H5C_OK &&
-                now->rank == known->rank &&
-                memcmp(now->shape, known->shape, sizeof now->shape[0] * (size_t)now->rank) == 0;
-    h5c_info_free(now);
-    return same;
-}
-
-static bool has_stamp(const char *file, const struct stamp *stamp)
-{
-    struct file_status now;
-    return stat_path(file, &now) == 0 && stamp_equal(stamp, &now.stamp);
-}
-
-enum outcome {
-    READ_DONE,
-    READ_FAILED, /* and reported */
-    READ_CHANGED,
-};
-
-/* A selection means something only for one shape, so shape and data must be of one version. */
-static enum outcome try_selection(h5c_client *client, const struct arguments *arguments,
-                                  h5c_request *request, struct slab *slab)
-{
-    struct file_status before = {0};
-    bool live = stat_path(arguments->file, &before) != 0 ||
-                stamp_is_live(&before.stamp, clock_ns(CLOCK_REALTIME));
-    enum outcome outcome = READ_FAILED;
-    struct selection_error error;
-    h5c_info *info = NULL;
-    if (h5c_describe(client, arguments->file, arguments->dataset, &info) != H5C_OK) {
-        fail_library();
-        goto out;
-    }
-    if (!selection_resolve(&arguments->selection, info->rank, info->shape, slab, &error)) {
-        fail("%s: %s: %s", arguments->file, arguments->dataset, error.text);
-        goto out;
-    }
-    request->rank = slab->rank;
-    request->start = slab->start;
-    request->count = slab->count;
-    request->stride = slab->stride;
-    int rc = h5c_read(client, request);
-
-    if (!has_stamp(arguments->file, &before.stamp))
-        outcome = READ_CHANGED;
-    else if (rc != H5C_OK)
-        fail_library();
-    else /* A live file can change and keep its stamp. */
-        outcome = !live || has_shape(client, arguments, info) ? READ_DONE : READ_CHANGED;
-out:
-    h5c_info_free(info);
-    return outcome;
-}
-
-static int fetch(h5c_client *client, const struct arguments *arguments, h5c_request *request,
-                 struct slab *slab)
-{
-    if (arguments->selection.n_subscripts == 0)
-        return h5c_read(client, request) == H5C_OK ? EXIT_SUCCESS : fail_library();
-
-    int64_t deadline = monotonic_ns() + RETRY_TIME;
-    for (int attempts = 0; attempts < MIN_ATTEMPTS || monotonic_ns() < deadline; attempts++) {
-        enum outcome outcome = try_selection(client, arguments, request, slab);
-        if (outcome != READ_CHANGED)
-            return outcome == READ_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
-        h5c_release(request);
-    }
-    return fail("%s: %s: %s", arguments->file, arguments->dataset, h5c_strerror(H5C_ERR_CHANGED));
-}
-
 static int deliver(const struct arguments *arguments, const struct array *array)
 {
     const char *obstacle = arguments->npy ? npy_obstacle(array) : NULL;
@@ -184,8 +107,9 @@ int command_read(struct invocation *invocation)
         return EXIT_FAILURE;
 
     h5c_request request = {.file = arguments.file, .dataset = arguments.dataset};
-    struct slab slab = {0};
-    int status = fetch(client, &arguments, &request, &slab);
+    struct slab slab;
+    int rc = fetch_sliced(client, &request, &arguments.slicing, &slab);
+    int status = rc == H5C_OK ? EXIT_SUCCESS : fail_library();
     h5c_disconnect(client);
     if (status == EXIT_SUCCESS) {
         struct array array = array_from_result(&request, &slab);

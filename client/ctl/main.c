@@ -20,7 +20,8 @@ static const struct command commands[] = {COMMANDS(COMMAND_ROW)};
     {.name = #word, .flags = OPTION_DOC | OPTION_NO_USAGE, .doc = (summary)},
 static const struct argp_option help_rows[] = {
     {.doc = "Commands:"},
-    COMMANDS(HELP_ROW){.doc = "Options:", .group = -1},
+    COMMANDS(HELP_ROW) /* with its own commas */
+    {.doc = "Options:", .group = -1},
     {0},
 };
 
@@ -87,7 +88,7 @@ int main(int argc, char **argv)
     argp_program_version = "h5cctl " H5C_VERSION_STRING;
     argp_err_exit_status = EXIT_USAGE;
 
-    const struct argp_child children[] = {{.argp = &global_argp, .group = -1}, {0}};
+    const struct argp_child children[] = {{.argp = &global_argp}, {0}};
     const struct argp argp = {
         .options = help_rows,
         .parser = parse_word,

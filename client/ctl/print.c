@@ -5,7 +5,7 @@
 #include "client/ctl/number.h"
 
 #define LINE_WIDTH 100
-/* Columns are as wide as the widest of this many leading elements. */
+/* Columns start as wide as the widest of this many leading elements. */
 #define MEASURED_ELEMENTS 10000
 
 struct printer {
@@ -28,16 +28,23 @@ static int measure_cells(const struct array *array)
 
 static void print_row(struct printer *printer, uint64_t length)
 {
-    int indent = printer->array->rank;
-    uint64_t per_line = (uint64_t)MAX((LINE_WIDTH - 2 * indent) / (printer->cell_width + 2), 1);
+    const h5c_datatype *type = printer->array->type;
+    int indent = printer->array->rank, column = indent;
+    int last_column = LINE_WIDTH - indent - 1; /* leaves room for brackets and a comma */
     for (uint64_t i = 0; i < length && !ferror(printer->stream); i++) {
-        if (i % per_line)
-            fputs(", ", printer->stream);
-        else if (i > 0)
+        struct number_text cell = number_format(type, printer->next);
+        printer->next += type->size;
+        /* It only ever widens, so that columns line up again after an unmeasured wide element. */
+        printer->cell_width = MAX(printer->cell_width, (int)strlen(cell.text));
+        if (i > 0 && column + 2 + printer->cell_width > last_column) {
             fprintf(printer->stream, ",\n%*s", indent, "");
-        struct number_text cell = number_format(printer->array->type, printer->next);
+            column = indent;
+        } else if (i > 0) {
+            fputs(", ", printer->stream);
+            column += 2;
+        }
         fprintf(printer->stream, "%*s", printer->cell_width, cell.text);
-        printer->next += printer->array->type->size;
+        column += printer->cell_width;
     }
 }
 

@@ -1,6 +1,6 @@
 /* NumPy's basic indexing: its syntax, and what it means for a shape. Nothing here has effects. */
-#ifndef CTL_SELECTION_H
-#define CTL_SELECTION_H
+#ifndef CTL_SLICING_H
+#define CTL_SLICING_H
 
 #include "h5ctypes.h"
 #include "proto/base.h"
@@ -18,7 +18,7 @@ struct subscript {
 };
 
 /* All zeros selects everything. */
-struct selection {
+struct slicing {
     int n_subscripts;
     int n_trailing; /* how many of them follow the ellipsis */
     struct subscript subscripts[H5C_MAX_RANK];
@@ -31,12 +31,12 @@ struct slab {
     bool reversed[H5C_MAX_RANK], dropped[H5C_MAX_RANK];
 };
 
-struct selection_error {
+struct slicing_error {
     char text[160];
 };
 
-bool selection_parse(struct bytes text, struct selection *selection, struct selection_error *error);
-bool selection_resolve(const struct selection *selection, int rank, const uint64_t *shape,
-                       struct slab *slab, struct selection_error *error);
+bool slicing_parse(struct bytes text, struct slicing *slicing, struct slicing_error *error);
+bool slicing_resolve(const struct slicing *slicing, int rank, const uint64_t *shape,
+                     struct slab *slab, struct slicing_error *error);
 
 #endif

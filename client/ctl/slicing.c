@@ -1,4 +1,4 @@
-#include "client/ctl/selection.h"
+#include "client/ctl/slicing.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -10,11 +10,11 @@
 
 struct scanner {
     const char *next, *end;
-    struct selection_error *error;
+    struct slicing_error *error;
 };
 
-static bool refuse(struct selection_error *error, const char *format, ...) PRINTF_LIKE(2);
-static bool refuse(struct selection_error *error, const char *format, ...)
+static bool refuse(struct slicing_error *error, const char *format, ...) PRINTF_LIKE(2);
+static bool refuse(struct slicing_error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -92,9 +92,9 @@ static void strip_brackets(struct scanner *scanner, char opening, char closing)
     }
 }
 
-bool selection_parse(struct bytes text, struct selection *selection, struct selection_error *error)
+bool slicing_parse(struct bytes text, struct slicing *slicing, struct slicing_error *error)
 {
-    *selection = (struct selection){0};
+    *slicing = (struct slicing){0};
     struct scanner scanner = {text.data, text.data + text.size, error};
     strip_brackets(&scanner, '[', ']');
     strip_brackets(&scanner, '(', ')');
@@ -106,11 +106,11 @@ bool selection_parse(struct bytes text, struct selection *selection, struct sele
                 return refuse(error, "there can be only one '...'");
             after_ellipsis = true;
         } else {
-            if (selection->n_subscripts == H5C_MAX_RANK)
+            if (slicing->n_subscripts == H5C_MAX_RANK)
                 return refuse(error, "no dataset has more than %d axes", H5C_MAX_RANK);
-            if (!parse_subscript(&scanner, &selection->subscripts[selection->n_subscripts++]))
+            if (!parse_subscript(&scanner, &slicing->subscripts[slicing->n_subscripts++]))
                 return false;
-            selection->n_trailing += after_ellipsis;
+            slicing->n_trailing += after_ellipsis;
         }
         if (!accept_token(&scanner, ",") && !at_end(&scanner))
             return expected(&scanner, "a comma");
@@ -146,7 +146,7 @@ static void resolve_slice(const struct subscript *slice, uint64_t length, struct
 }
 
 static bool resolve_integer(const struct subscript *integer, uint64_t length, struct slab *slab,
-                            int axis, struct selection_error *error)
+                            int axis, struct slicing_error *error)
 {
     struct index index = integer->start;
     if (index.negative ? index.magnitude > length : index.magnitude >= length)
@@ -158,25 +158,25 @@ static bool resolve_integer(const struct subscript *integer, uint64_t length, st
     return true;
 }
 
-static const struct subscript *subscript_for(const struct selection *selection, int rank, int axis)
+static const struct subscript *subscript_for(const struct slicing *slicing, int rank, int axis)
 {
     static const struct subscript everything = {.is_slice = true};
-    if (axis < selection->n_subscripts - selection->n_trailing)
-        return &selection->subscripts[axis];
-    if (rank - axis <= selection->n_trailing)
-        return &selection->subscripts[selection->n_subscripts - (rank - axis)];
+    if (axis < slicing->n_subscripts - slicing->n_trailing)
+        return &slicing->subscripts[axis];
+    if (rank - axis <= slicing->n_trailing)
+        return &slicing->subscripts[slicing->n_subscripts - (rank - axis)];
     return &everything;
 }
 
-bool selection_resolve(const struct selection *selection, int rank, const uint64_t *shape,
-                       struct slab *slab, struct selection_error *error)
+bool slicing_resolve(const struct slicing *slicing, int rank, const uint64_t *shape,
+                     struct slab *slab, struct slicing_error *error)
 {
-    if (selection->n_subscripts > rank)
+    if (slicing->n_subscripts > rank)
         return refuse(error, "too many indices: %d, for a dataset of rank %d",
-                      selection->n_subscripts, rank);
+                      slicing->n_subscripts, rank);
     *slab = (struct slab){.rank = rank};
     for (int axis = 0; axis < rank; axis++) {
-        const struct subscript *subscript = subscript_for(selection, rank, axis);
+        const struct subscript *subscript = subscript_for(slicing, rank, axis);
         slab->stride[axis] = 1;
         if (subscript->is_slice)
             resolve_slice(subscript, shape[axis], slab, axis);
