@@ -88,17 +88,18 @@ static void measure_self(struct daemon *daemon)
     budget->own.shared_bytes = shared * (uint64_t)getpagesize();
 }
 
-/* At least the summed PSS, as the processes all map the same libraries. */
+/* The processes all map the same libraries, so those count once. */
 static uint64_t used_bytes(const struct daemon *daemon)
 {
     const struct budget *budget = &daemon->budget;
-    uint64_t resident = budget->own.private_bytes + budget->own.shared_bytes, shared = 0;
+    uint64_t resident = budget->own.private_bytes, shared = budget->own.shared_bytes;
     const struct worker *worker;
     TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
         resident += worker->memory.private_bytes;
         shared = MAX(shared, worker->memory.shared_bytes);
     }
-    return (resident + shared) / INFLATION + budget->segment_bytes;
+    return (resident + shared) / INFLATION + budget->segment_bytes +
+           daemon->connections.n * COUNTER_PAGE_BYTES;
 }
 
 static uint64_t reserve_bytes(const struct daemon *daemon)

@@ -191,9 +191,9 @@ static void judge_death(struct worker *worker, int status)
         pool_blame(worker, cause);
 }
 
+/* The worker has been released. */
 static void worker_free(struct pool *pool, struct worker *worker)
 {
-    release(worker);
     TAILQ_REMOVE(&pool->workers, worker, in_pool);
     process_deinit(&worker->process);
     writer_deinit(&worker->closing);
@@ -211,16 +211,22 @@ void pool_reap(struct pool *pool)
             dispatch_drain(worker);
         if (worker->state != WORKER_DISMISSED)
             judge_death(worker, status);
+        release(worker);
         worker_free(pool, worker);
     }
 }
 
-static void await_exits(struct pool *pool)
+/* Kills it at the deadline. One that is stuck in the kernel may not die even then. */
+static void await_exit(const struct worker *worker, int64_t deadline)
 {
-    int64_t deadline = monotonic_ns() + EXIT_PATIENCE;
-    for (pool_reap(pool); !TAILQ_EMPTY(&pool->workers) && monotonic_ns() < deadline;
-         pool_reap(pool))
+    while (waitpid(worker->process.pid, NULL, WNOHANG) == 0) {
+        int64_t now = monotonic_ns();
+        if (now > deadline)
+            kill(worker->process.pid, SIGKILL);
+        if (now > deadline + EXIT_PATIENCE)
+            return;
         usleep(1000);
+    }
 }
 
 void pool_stop(struct pool *pool)
@@ -228,12 +234,10 @@ void pool_stop(struct pool *pool)
     struct worker *worker, *next;
     TAILQ_FOREACH (worker, &pool->workers, in_pool)
         (TAILQ_EMPTY(&worker->sent) ? release : pool_dismiss)(worker);
-    await_exits(pool);
-    TAILQ_FOREACH (worker, &pool->workers, in_pool)
-        pool_dismiss(worker);
-    await_exits(pool);
+    int64_t deadline = monotonic_ns() + EXIT_PATIENCE;
     for (worker = TAILQ_FIRST(&pool->workers); worker; worker = next) {
         next = TAILQ_NEXT(worker, in_pool);
+        await_exit(worker, deadline);
         worker_free(pool, worker);
     }
 }

@@ -6,6 +6,7 @@ import resource
 import select
 import shutil
 import signal
+import socket
 import struct
 import subprocess
 from pathlib import Path
@@ -223,6 +224,24 @@ def test_stray_descriptors_are_let_go(path, start_daemon, connect, limit):
     assert_serves(daemon, path)
 
 
+def test_a_close_that_blocks_holds_up_nothing(path, daemon, reader):
+    ping = raw.frame(msgpack.packb([raw.PING, 0]), 1)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        # The last close of a lingering socket waits until its peer has read everything.
+        with socket.create_connection(deaf.getsockname()) as lingering:
+            lingering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 600))
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    lingering.send(bytes(MIB), socket.MSG_DONTWAIT)
+            name = os.readlink(f"/proc/self/fd/{lingering.fileno()}")
+            reader.send_bytes(ping[:-1], [lingering.fileno()])
+        reader.send_bytes(ping[-1:])
+        assert reader.receive().status == raw.OK
+        wait_until(lambda: name not in harness.descriptors(daemon.pid).values(), "a close blocks")
+        assert_serves(daemon, path)
+        wait_until(lambda: str(path) not in harness.descriptors(daemon.pid).values(), "it closes")
+
+
 def test_stalled_and_dying_clients_cost_only_themselves(path, daemon, connect):
     connect(daemon, greet=False)
     connect(daemon).send_bytes(raw.frame(b"x" * 100)[:50])
@@ -246,6 +265,15 @@ def test_a_flood_that_is_never_read_is_held_back(path, start_daemon, connect, qu
             flood.send_ask(path, question)
     assert answers(reader.ask(path, READ_ALL)) == [[raw.OK, VALUES.nbytes]]
     assert harness.sanitizer_runtime() or reader.stats()["rss_bytes"] < before + 32 * MIB
+
+
+def test_half_sent_frames_cannot_fill_the_memory(unsanitized, path, start_daemon, connect):
+    daemon = start_daemon("--memory", "48M")
+    for _ in range(100):
+        with contextlib.suppress(ConnectionError):
+            connect(daemon).send_bytes(raw.frame(bytes(MIB))[:-1])
+        assert daemon.pss() < 48 * MIB
+    assert_serves(daemon, path)
 
 
 def test_a_long_pipeline_is_answered_in_full(path, reader):
@@ -362,15 +390,15 @@ def test_a_successors_socket_is_left_alone(path, daemon, start_daemon):
 
 
 def test_a_private_daemon_starts_once_and_exits_when_idle(run_dir):
-    socket = run_dir / "private.sock"
-    assert run_daemon("--private", "--socket", socket, "--idle-exit", 1).returncode == 0
-    with RawClient(socket) as client:
+    name = run_dir / "private.sock"
+    assert run_daemon("--private", "--socket", name, "--idle-exit", 1).returncode == 0
+    with RawClient(name) as client:
         pid = client.call(raw.PING).values[1]
-        assert run_daemon("--private", "--socket", socket).returncode == 0
-        assert harness.listener_pid(socket) == pid
+        assert run_daemon("--private", "--socket", name).returncode == 0
+        assert harness.listener_pid(name) == pid
         assert Path(f"/proc/{pid}/cwd").resolve() == Path("/")
     wait_until(lambda: not harness.is_running(pid), "it exits")
-    assert not socket.exists()
+    assert not name.exists()
 
 
 def test_a_private_daemon_says_why_it_cannot_start(run_dir):
