@@ -104,15 +104,17 @@ def test_plain_values_convert_directly(numbers, daemon, client):
     assert (stats["direct_reads"], stats["served_reads"]) == (len(usual) ** 2, 0)
 
 
-def test_odd_formats_are_served(numbers, daemon, client):
-    for name in ODD_TYPES:
-        info = client.describe(numbers.filename, name)
-        assert info["served_because"], name
+@pytest.mark.parametrize("name", ODD_TYPES)
+def test_odd_formats_are_served(numbers, daemon, client, name):
+    for target in h5c.NUMBER_TYPES:
+        got = client.read(numbers.filename, name, dtype=target, start=[3], stride=[2])
+        expected = oracle.read(numbers[name], target, start=[3], stride=[2])
+        oracle.assert_same(got, expected, target)
+    info = client.describe(numbers.filename, name)
+    assert info["served_because"]
+    # No standard integer holds 128 bits, so only the caller can choose a type for those.
+    if numbers[name].id.get_type().get_precision() <= 64:
         unconverted = client.read(numbers.filename, name)
-        oracle.assert_same(unconverted, oracle.read(numbers[name], info["dtype"]), name)
-        assert np.array_equal(unconverted[100:], SMALL_NUMBERS[100:]), name
-        for target in h5c.NUMBER_TYPES:
-            got = client.read(numbers.filename, name, dtype=target, start=[3], stride=[2])
-            expected = oracle.read(numbers[name], target, start=[3], stride=[2])
-            oracle.assert_same(got, expected, f"{name} to {target}")
+        oracle.assert_same(unconverted, oracle.read(numbers[name], info["dtype"]))
+        assert np.array_equal(unconverted[100:], SMALL_NUMBERS[100:])
     assert daemon.stats()["direct_reads"] == 0

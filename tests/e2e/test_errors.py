@@ -71,9 +71,9 @@ def test_files_that_cannot_be_read(good, client):
         ("absent.h5", Status.NO_FILE, "no such file"),
         ("good.h5/below.h5", Status.NO_FILE, "directory"),
         ("text.h5", Status.NOT_HDF5, "HDF5"),
-        ("empty.h5", Status.NOT_HDF5, "HDF5"),
-        ("folder.h5", Status.NOT_HDF5, "HDF5"),
-        ("fifo.h5", Status.NOT_HDF5, "HDF5"),
+        ("empty.h5", Status.NOT_HDF5, "is empty"),
+        ("folder.h5", Status.NOT_HDF5, "a folder"),
+        ("fifo.h5", Status.NOT_HDF5, "a pipe"),
         ("cut.h5", Status.CORRUPT, "truncated"),
     ]:
         check_failure(client, status, good.parent / name, "grid", cause)

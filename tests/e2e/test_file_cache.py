@@ -5,8 +5,10 @@ import os
 import random
 import resource
 import shutil
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -22,10 +24,11 @@ FRAMES = (24, 1024, 1024)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    made = tmp_path_factory.mktemp("cache")
-    yield made
-    shutil.rmtree(made)
+def folder():
+    """In memory if there is room: some disks take many seconds to delete 10,000 files."""
+    roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 56 * MIB
+    with tempfile.TemporaryDirectory(prefix="h5c-", dir="/dev/shm" if roomy else None) as name:
+        yield Path(name).resolve()
 
 
 @pytest.fixture(scope="module")

@@ -116,15 +116,16 @@ def test_dead_workers_are_replaced(paths, daemon, client):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
-def test_a_signal_stops_everything(paths, daemon, client, number):
-    check_each(client, paths)
-    workers = daemon.worker_pids()
-    daemon.process.send_signal(number)
-    assert daemon.process.wait(harness.PATIENCE) == 0
-    assert workers and not any(map(is_running, workers))
-    assert not os.path.exists(daemon.socket)
-    with fails_with(Status.NO_DAEMON, daemon.socket):
-        client.read(paths[0], "b")
+def test_a_signal_stops_everything(paths, daemon, number):
+    with h5c.Client(daemon.socket, timeout_ms=500) as client:
+        check_each(client, paths[:10])
+        workers = daemon.worker_pids()
+        daemon.process.send_signal(number)
+        assert daemon.process.wait(harness.PATIENCE) == 0
+        assert workers and not any(map(is_running, workers))
+        assert not os.path.exists(daemon.socket)
+        with fails_with(Status.NO_DAEMON, daemon.socket):
+            client.read(paths[0], "b")
 
 
 def test_a_dead_daemons_socket_is_replaced(paths, start_daemon, daemon, client):

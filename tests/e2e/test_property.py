@@ -54,6 +54,15 @@ def test_the_generator_covers_every_kind_of_dataset(files):
     assert wanted - drawn == set()
 
 
+def may_be_doubtful(stored, wanted):
+    """Whether the library may leave a conversion to libhdf5, depending on the values."""
+    if stored.newbyteorder("=") == wanted:
+        return False
+    # Some releases of libhdf5 take a change of both sign and byte order for a mere swap.
+    is_swap = not stored.isnative and stored.itemsize == wanted.itemsize
+    return is_swap or "f" in (stored.kind, wanted.kind)
+
+
 def check_read(client, path, dataset, reference, options):
     """Reads by default and by force of the daemon. Returns whether each of the two was served."""
     expected = oracle.read(reference, **options)
@@ -63,8 +72,7 @@ def check_read(client, path, dataset, reference, options):
     forced = h5c.request(path, dataset.name, served=True, **options)
     oracle.assert_same(client.submit(forced), expected, f"served {context}")
     assert forced.served, context
-    only_integers = dataset.dtype.kind != "f" and expected.dtype.kind != "f"
-    if "dtype" not in options or only_integers or not dataset.reads_directly:
+    if not (dataset.reads_directly and may_be_doubtful(dataset.dtype, expected.dtype)):
         assert default.served != dataset.reads_directly, context
     return default.served, forced.served
 
