@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -179,6 +180,8 @@ int daemon_run(struct daemon *daemon)
     int64_t busy_at = 0, spin_until = 0;
     while (!daemon->stopping) {
         bool spin = daemon->pool.n_jobs == 0 && monotonic_ns() < spin_until;
+        if (spin)
+            sched_yield(); /* the reader that was just answered may be waiting for this CPU */
         bool hurry = spin || !TAILQ_EMPTY(&daemon->loop.due);
         if (event_base_loop(daemon->loop.base, EVLOOP_ONCE | (hurry ? EVLOOP_NONBLOCK : 0)) < 0) {
             log_line("the event loop failed: %s", strerror(errno));
