@@ -20,6 +20,9 @@ bool converter_init(struct converter *converter, const h5c_datatype *from, const
         .swaps = swaps,
         .conversion = same ? NULL : numbers_conversion(from->number, to->number),
     };
+    /* libhdf5 1.10 takes these for a change of byte order alone, and later versions clamp. */
+    if (swaps && from->size == to->size && from->is_signed != to->is_signed)
+        return false;
     return same || converter->conversion;
 }
 
