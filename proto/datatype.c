@@ -1,8 +1,13 @@
 #include "proto/datatype.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum {
     FLAG_SIGNED = 1,
     FLAG_BIG_ENDIAN = 2,
+    FLAG_UTF8 = 4,
+    FLAG_REGION = 8,
 };
 
 #define NUMBER(type, kind, bytes, has_sign, big)                                                   \
@@ -33,25 +38,192 @@ const h5c_datatype *datatype_number(h5c_type type, bool big_endian)
     return &numbers[type][big_endian];
 }
 
-void datatype_write(struct writer *writer, const h5c_datatype *type)
+static size_t count_nodes(const h5c_datatype *type)
 {
-    uint64_t flags = (type->is_signed ? FLAG_SIGNED : 0) | (type->big_endian ? FLAG_BIG_ENDIAN : 0);
-    write_array(writer, 1);
-    write_uints(writer, (uint64_t[]){type->type_class, type->size, flags}, 3);
+    size_t n = 1 + (type->base ? count_nodes(type->base) : 0);
+    for (size_t i = 0; type->type_class == H5C_CLASS_COMPOUND && i < type->n_members; i++)
+        n += count_nodes(type->members[i].type);
+    return n;
 }
 
-const h5c_datatype *datatype_read(struct reader *reader)
+static void write_members(struct writer *writer, const h5c_datatype *type)
 {
-    struct reader nodes = read_array(reader), node = read_array(&nodes);
-    h5c_class type_class = (h5c_class)read_uint(&node, H5C_CLASS_FLOAT);
+    write_array(writer, 2 * type->n_members);
+    for (const h5c_member *member = type->members; member < type->members + type->n_members;
+         member++) {
+        write_text(writer, member->name);
+        if (type->type_class == H5C_CLASS_ENUM)
+            write_int(writer, member->value);
+        else
+            write_uint(writer, member->offset);
+    }
+}
+
+static void write_node(struct writer *writer, const h5c_datatype *type)
+{
+    h5c_class kind = type->type_class;
+    bool has_members = kind == H5C_CLASS_ENUM || kind == H5C_CLASS_COMPOUND;
+    bool is_text = kind == H5C_CLASS_FIXED_STRING || kind == H5C_CLASS_STRING;
+    bool has_detail = has_members || is_text || kind == H5C_CLASS_OPAQUE || kind == H5C_CLASS_ARRAY;
+    write_array(writer, 3 + has_detail);
+    write_uint(writer, kind);
+    write_uint(writer, type->size);
+    write_uint(writer, (type->is_signed ? FLAG_SIGNED : 0) | (type->is_utf8 ? FLAG_UTF8 : 0) |
+                           (type->big_endian ? FLAG_BIG_ENDIAN : 0) |
+                           (type->is_region ? FLAG_REGION : 0));
+    if (has_members)
+        write_members(writer, type);
+    else if (is_text)
+        write_uint(writer, type->padding);
+    else if (kind == H5C_CLASS_OPAQUE)
+        write_text(writer, type->tag);
+    else if (kind == H5C_CLASS_ARRAY)
+        write_uints(writer, type->shape, (size_t)type->rank);
+
+    if (type->base)
+        write_node(writer, type->base);
+    for (size_t i = 0; kind == H5C_CLASS_COMPOUND && i < type->n_members; i++)
+        write_node(writer, type->members[i].type);
+}
+
+void datatype_write(struct writer *writer, const h5c_datatype *type)
+{
+    write_array(writer, count_nodes(type));
+    write_node(writer, type);
+}
+
+h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed)
+{
+    for (h5c_type type = H5C_INT8; is_number_type(type); type++) {
+        const h5c_datatype *number = datatype_number(type, false);
+        if (number->type_class == type_class && number->size == size &&
+            number->is_signed == is_signed)
+            return type;
+    }
+    return H5C_STORED;
+}
+
+static const h5c_datatype *read_node(struct reader *nodes, msgpack_zone *zone, int depth);
+
+static int compare_offsets(const void *left, const void *right)
+{
+    size_t a = ((const h5c_member *)left)->offset, b = ((const h5c_member *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+/* Overlapping members could turn one's bytes into another's pointer. */
+static void require_no_overlap(struct reader *reader, const h5c_datatype *type)
+{
+    h5c_member *sorted =
+        reader_allocate(reader, reader->parser->zone, type->n_members, sizeof *sorted);
+    if (!sorted)
+        return;
+    memcpy(sorted, type->members, type->n_members * sizeof *sorted);
+    qsort(sorted, type->n_members, sizeof *sorted, compare_offsets);
+    for (size_t i = 1; i < type->n_members; i++)
+        reader_require(reader, sorted[i - 1].offset + sorted[i - 1].type->size <= sorted[i].offset);
+}
+
+static void read_members(struct reader *nodes, struct reader *node, msgpack_zone *zone, int depth,
+                         h5c_datatype *type)
+{
+    struct reader pairs = read_array(node);
+    type->n_members = pairs.left / 2;
+    h5c_member *members = reader_allocate(nodes, zone, type->n_members, sizeof *members);
+    type->members = members;
+    for (size_t i = 0; members && i < type->n_members; i++) {
+        members[i].name = read_text(&pairs, zone);
+        if (type->type_class == H5C_CLASS_ENUM) {
+            members[i].value = read_int(&pairs, INT64_MIN, INT64_MAX);
+            continue;
+        }
+        members[i].offset = read_uint(&pairs, type->size);
+        members[i].type = read_node(nodes, zone, depth + 1);
+        if (!members[i].type ||
+            !reader_require(nodes, members[i].type->size <= type->size - members[i].offset))
+            return;
+        type->has_pointers |= members[i].type->has_pointers;
+    }
+    if (members && type->has_pointers)
+        require_no_overlap(nodes, type);
+}
+
+/* Derives what follows from the base, and returns the size that the type must then have. */
+static uint64_t adopt_base(h5c_datatype *type)
+{
+    const h5c_datatype *base = type->base;
+    uint64_t size = base->size;
+    switch (type->type_class) {
+    case H5C_CLASS_ENUM:
+        type->number = base->number;
+        type->is_signed = base->is_signed;
+        type->big_endian = base->big_endian;
+        return base->type_class == H5C_CLASS_INTEGER ? size : 0;
+    case H5C_CLASS_COMPLEX:
+        return base->type_class == H5C_CLASS_FLOAT ? 2 * size : 0;
+    case H5C_CLASS_ARRAY:
+        type->has_pointers = base->has_pointers;
+        return multiply_all(&size, type->shape, type->rank) ? size : 0;
+    default:
+        return sizeof(h5c_sequence);
+    }
+}
+
+static void read_details(struct reader *nodes, struct reader *node, msgpack_zone *zone, int depth,
+                         h5c_datatype *type)
+{
+    h5c_class kind = type->type_class;
+    size_t rank = 0;
+    type->has_pointers = kind >= H5C_CLASS_STRING;
+    if (kind == H5C_CLASS_ENUM || kind == H5C_CLASS_COMPOUND)
+        read_members(nodes, node, zone, depth, type);
+    else if (kind == H5C_CLASS_FIXED_STRING || kind == H5C_CLASS_STRING)
+        type->padding = (h5c_padding)read_uint(node, H5C_SPACE_PADDED);
+    else if (kind == H5C_CLASS_OPAQUE)
+        type->tag = read_text(node, zone);
+    else if (kind == H5C_CLASS_ARRAY)
+        type->shape = read_uints_into(node, zone, H5C_MAX_RANK, &rank);
+    else if (kind == H5C_CLASS_BITFIELD)
+        type->number = datatype_find_number(H5C_CLASS_INTEGER, type->size, false);
+    type->rank = (int)rank;
+
+    if (kind == H5C_CLASS_STRING || kind == H5C_CLASS_REFERENCE)
+        reader_require(nodes, type->size == sizeof(void *));
+    if (kind == H5C_CLASS_ENUM || kind == H5C_CLASS_COMPLEX || kind == H5C_CLASS_ARRAY ||
+        kind == H5C_CLASS_SEQUENCE) {
+        type->base = read_node(nodes, zone, depth + 1);
+        reader_require(nodes, type->base && adopt_base(type) == type->size);
+    }
+    reader_require(nodes, kind != H5C_CLASS_BITFIELD || type->number);
+}
+
+static const h5c_datatype *read_node(struct reader *nodes, msgpack_zone *zone, int depth)
+{
+    struct reader node = read_array(nodes);
+    h5c_class kind = (h5c_class)read_uint(&node, H5C_CLASS_REFERENCE);
     size_t size = read_uint(&node, UINT32_MAX);
     uint64_t flags = read_uint(&node, UINT64_MAX);
-    for (h5c_type type = H5C_INT8; reader_ok(reader) && is_number_type(type); type++) {
-        const h5c_datatype *number = datatype_number(type, flags & FLAG_BIG_ENDIAN);
-        if (number->type_class == type_class && number->size == size &&
-            number->is_signed == !!(flags & FLAG_SIGNED))
-            return number;
+    if (!reader_require(nodes, size > 0 && depth <= DATATYPE_MAX_DEPTH))
+        return NULL;
+    if (kind == H5C_CLASS_INTEGER || kind == H5C_CLASS_FLOAT) {
+        h5c_type number = datatype_find_number(kind, size, flags & FLAG_SIGNED);
+        return reader_require(nodes, number) ? datatype_number(number, flags & FLAG_BIG_ENDIAN)
+                                             : NULL;
     }
-    reader_require(reader, false);
-    return NULL;
+    h5c_datatype *type = reader_allocate(nodes, zone, 1, sizeof *type);
+    if (!type)
+        return NULL;
+    *type = (h5c_datatype){.type_class = kind,
+                           .size = size,
+                           .big_endian = kind == H5C_CLASS_BITFIELD && flags & FLAG_BIG_ENDIAN,
+                           .is_utf8 = flags & FLAG_UTF8,
+                           .is_region = flags & FLAG_REGION};
+    read_details(nodes, &node, zone, depth, type);
+    return reader_ok(nodes) ? type : NULL;
+}
+
+const h5c_datatype *datatype_read(struct reader *reader, msgpack_zone *zone)
+{
+    struct reader nodes = read_array(reader);
+    return read_node(&nodes, zone, 0);
 }

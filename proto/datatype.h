@@ -5,6 +5,8 @@
 #include "h5ctypes.h"
 #include "proto/wire.h"
 
+#define DATATYPE_MAX_DEPTH 32
+
 static inline bool is_number_type(h5c_type type)
 {
     return type >= H5C_INT8 && type <= H5C_LONG_DOUBLE;
@@ -12,9 +14,11 @@ static inline bool is_number_type(h5c_type type)
 
 /* The description of a number type. It is static. */
 const h5c_datatype *datatype_number(h5c_type type, bool big_endian);
+/* The integer or float type with these properties, or H5C_STORED. */
+h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed);
 
 void datatype_write(struct writer *writer, const h5c_datatype *type);
-/* NULL if the message has failed. */
-const h5c_datatype *datatype_read(struct reader *reader);
+/* Checks that its parts fit together. NULL if the message has failed. */
+const h5c_datatype *datatype_read(struct reader *reader, msgpack_zone *zone);
 
 #endif

@@ -19,18 +19,8 @@ static void write_chunking(struct writer *writer, const struct layout *layout)
     }
 }
 
-void layout_write(struct writer *writer, const struct layout *layout)
+static void write_place(struct writer *writer, const struct layout *layout)
 {
-    write_array(writer, 7);
-    datatype_write(writer, layout->type);
-    if (layout->is_null)
-        write_nil(writer);
-    else
-        write_uints(writer, layout->shape, (size_t)layout->rank);
-    write_uints(writer, layout->max_shape, (size_t)layout->rank);
-    write_text(writer, layout->served_because ? layout->served_because : "");
-    write_bytes(writer, layout->fill.data, layout->fill.size);
-    write_uint(writer, layout->storage);
     switch (layout->storage) {
     case H5C_CONTIGUOUS:
         write_uint(writer, layout->offset);
@@ -41,37 +31,65 @@ void layout_write(struct writer *writer, const struct layout *layout)
     case H5C_CHUNKED:
         write_chunking(writer, layout);
         break;
+    case H5C_EXTERNAL:
+        write_array(writer, 1 + layout->n_stretches);
+        write_uint(writer, layout->stored_size);
+        for (size_t i = 0; i < layout->n_stretches; i++)
+            stretch_write(writer, &layout->stretches[i]);
+        break;
+    case H5C_VIRTUAL:
+        write_array(writer, layout->n_mappings);
+        for (size_t i = 0; i < layout->n_mappings; i++)
+            mapping_write(writer, &layout->mappings[i]);
+        break;
     }
 }
 
-static void *allocate(struct reader *reader, msgpack_zone *zone, size_t size)
+static void write_dataset(struct writer *writer, const struct layout *layout)
 {
-    void *memory = msgpack_zone_malloc(zone, size);
-    return reader_require_memory(reader, memory) ? memory : NULL;
+    if (layout->is_null)
+        write_nil(writer);
+    else
+        write_uints(writer, layout->shape, (size_t)layout->rank);
+    write_uints(writer, layout->max_shape, (size_t)layout->rank);
+    write_text(writer, layout->served_because ? layout->served_because : "");
+    write_bytes(writer, layout->fill.data, layout->fill.size);
+    write_bool(writer, layout->never_fills);
+    write_uint(writer, layout->storage);
+    write_place(writer, layout);
+}
+
+void layout_write(struct writer *writer, const struct layout *layout)
+{
+    write_array(writer, layout->kind == H5C_DATASET ? 10 : 3);
+    write_uint(writer, layout->kind);
+    if (layout->kind == KIND_ELSEWHERE) {
+        write_text(writer, layout->other_file);
+        write_text(writer, layout->other_name);
+        return;
+    }
+    write_uint(writer, layout->address);
+    if (layout->kind == H5C_GROUP)
+        write_uint(writer, layout->n_links);
+    else
+        datatype_write(writer, layout->type);
+    if (layout->kind == H5C_DATASET)
+        write_dataset(writer, layout);
 }
 
 static struct bytes copy_bytes(struct reader *reader, msgpack_zone *zone)
 {
     struct bytes bytes = read_bytes(reader);
-    char *copy = bytes.size ? allocate(reader, zone, bytes.size) : NULL;
+    char *copy = bytes.size ? reader_allocate(reader, zone, bytes.size, 1) : NULL;
     return copy ? (struct bytes){memcpy(copy, bytes.data, bytes.size), bytes.size}
                 : (struct bytes){0};
 }
 
-static const uint64_t *copy_shape(struct reader *reader, msgpack_zone *zone, int *rank)
-{
-    uint64_t shape[H5C_MAX_RANK];
-    *rank = (int)read_uints(reader, shape, LENGTH(shape));
-    size_t size = (size_t)*rank * sizeof *shape;
-    uint64_t *copy = allocate(reader, zone, size);
-    return copy ? memcpy(copy, shape, size) : NULL;
-}
-
 static const uint64_t *copy_shape_of_rank(struct reader *reader, msgpack_zone *zone, int rank)
 {
-    int found;
-    const uint64_t *shape = copy_shape(reader, zone, &found);
-    return reader_require(reader, found == rank) ? shape : NULL;
+    size_t found;
+    const uint64_t *shape = read_uints_into(reader, zone, H5C_MAX_RANK, &found);
+    return reader_require(reader, found == (size_t)rank) ? shape : NULL;
 }
 
 static void read_filter(struct reader *filters, msgpack_zone *zone, h5c_filter *filter)
@@ -81,7 +99,7 @@ static void read_filter(struct reader *filters, msgpack_zone *zone, h5c_filter *
     filter->name = read_text(&fields, zone);
     struct reader values = read_array(&fields);
     filter->n_parameters = values.left;
-    uint32_t *parameters = allocate(filters, zone, values.left * sizeof *parameters);
+    uint32_t *parameters = reader_allocate(filters, zone, values.left, sizeof *parameters);
     for (size_t i = 0; parameters && i < filter->n_parameters; i++)
         parameters[i] = (uint32_t)read_uint(&values, UINT32_MAX);
     filter->parameters = parameters;
@@ -100,7 +118,7 @@ static void read_chunking(struct reader *reader, msgpack_zone *zone, struct layo
     if (!reader_require(reader, list.left <= LAYOUT_MAX_FILTERS))
         return;
     layout->n_filters = list.left;
-    h5c_filter *filters = allocate(reader, zone, list.left * sizeof *filters);
+    h5c_filter *filters = reader_allocate(reader, zone, list.left, sizeof *filters);
     for (size_t i = 0; filters && i < layout->n_filters; i++)
         read_filter(&list, zone, &filters[i]);
     layout->filters = filters;
@@ -116,6 +134,11 @@ static bool chunks_are_addressable(const struct layout *layout)
            n_chunks <= INT64_MAX;
 }
 
+static bool holds_values(struct bytes values, const h5c_datatype *type, uint64_t packed_size)
+{
+    return type->has_pointers ? values.size >= packed_size : values.size == packed_size;
+}
+
 bool layout_is_addressable(const struct layout *layout)
 {
     for (int axis = 0; axis < layout->rank; axis++)
@@ -123,42 +146,111 @@ bool layout_is_addressable(const struct layout *layout)
             return false;
     if (layout->storage == H5C_CHUNKED)
         return chunks_are_addressable(layout);
+    if (layout->storage == H5C_VIRTUAL)
+        return true;
 
-    uint64_t bytes = layout->is_null ? 0 : layout->type->size;
+    uint64_t bytes = layout->storage == H5C_EXTERNAL ? layout->stored_size : layout->type->size;
+    bytes = layout->is_null ? 0 : bytes;
     if (!multiply_all(&bytes, layout->shape, layout->rank) || bytes > INT64_MAX)
         return false;
     if (layout->storage == H5C_COMPACT)
-        return layout->compact.size == bytes;
-    return layout->offset == OFFSET_UNWRITTEN || layout->offset <= INT64_MAX - bytes;
+        return holds_values(layout->compact, layout->type, bytes);
+    return layout->storage == H5C_EXTERNAL || layout->offset == OFFSET_UNWRITTEN ||
+           layout->offset <= INT64_MAX - bytes;
+}
+
+static void read_stretches(struct reader *reader, msgpack_zone *zone, struct layout *layout)
+{
+    struct reader list = read_array(reader);
+    layout->stored_size = read_uint(&list, UINT32_MAX);
+    layout->n_stretches = list.left;
+    struct stretch *stretches = reader_allocate(reader, zone, list.left, sizeof *stretches);
+    for (size_t i = 0; stretches && i < layout->n_stretches; i++)
+        stretch_read(&list, zone, &stretches[i]);
+    layout->stretches = stretches;
+}
+
+static void read_mappings(struct reader *reader, msgpack_zone *zone, struct layout *layout)
+{
+    struct reader list = read_array(reader);
+    layout->n_mappings = list.left;
+    struct mapping *mappings = reader_allocate(reader, zone, list.left, sizeof *mappings);
+    for (size_t i = 0; mappings && i < layout->n_mappings; i++)
+        mapping_read(&list, zone, layout->rank, &mappings[i]);
+    layout->mappings = mappings;
+}
+
+static void read_place(struct reader *reader, msgpack_zone *zone, struct layout *layout)
+{
+    switch (layout->storage) {
+    case H5C_CONTIGUOUS:
+        layout->offset = read_uint(reader, UINT64_MAX);
+        break;
+    case H5C_COMPACT:
+        layout->compact = copy_bytes(reader, zone);
+        break;
+    case H5C_CHUNKED:
+        read_chunking(reader, zone, layout);
+        break;
+    case H5C_EXTERNAL:
+        read_stretches(reader, zone, layout);
+        break;
+    case H5C_VIRTUAL:
+        read_mappings(reader, zone, layout);
+        break;
+    }
+}
+
+static bool is_sound(const struct layout *layout)
+{
+    const h5c_datatype *type = layout->type;
+    if (layout->fill.size > 0 && !holds_values(layout->fill, type, type->size))
+        return false;
+    if (layout->storage == H5C_EXTERNAL) /* the reader fetches these bytes even if it is served */
+        return layout->stored_size > 0 && layout_is_addressable(layout) &&
+               (layout->served_because ||
+                (layout->stored_size == type->size && !type->has_pointers));
+    if (layout->served_because)
+        return true;
+    /* The file's bytes must never be taken for pointers. */
+    bool in_file = layout->storage == H5C_CONTIGUOUS || layout->storage == H5C_CHUNKED;
+    return !(in_file && type->has_pointers) && layout_is_addressable(layout);
+}
+
+static void read_dataset(struct reader *reader, msgpack_zone *zone, struct layout *layout)
+{
+    size_t rank = 0;
+    layout->is_null = read_nil(reader);
+    if (!layout->is_null)
+        layout->shape = read_uints_into(reader, zone, H5C_MAX_RANK, &rank);
+    layout->rank = (int)rank;
+    layout->max_shape = copy_shape_of_rank(reader, zone, layout->rank);
+    const char *served_because = read_text(reader, zone);
+    layout->served_because = *served_because ? served_because : NULL;
+    layout->fill = copy_bytes(reader, zone);
+    layout->never_fills = read_bool(reader);
+    layout->storage = (h5c_storage)read_uint(reader, H5C_VIRTUAL);
+    read_place(reader, zone, layout);
+    if (reader_ok(reader))
+        reader_require(reader, is_sound(layout));
 }
 
 int layout_parse(struct parser *parser, struct bytes encoded, msgpack_zone *zone,
                  struct layout *layout)
 {
     struct reader reader = parser_start(parser, encoded, WIRE_MAX_VALUES);
-    *layout = (struct layout){.type = datatype_read(&reader)};
-    layout->is_null = read_nil(&reader);
-    if (!layout->is_null)
-        layout->shape = copy_shape(&reader, zone, &layout->rank);
-    layout->max_shape = copy_shape_of_rank(&reader, zone, layout->rank);
-    const char *served_because = read_text(&reader, zone);
-    layout->served_because = *served_because ? served_because : NULL;
-    layout->fill = copy_bytes(&reader, zone);
-    layout->storage = (h5c_storage)read_uint(&reader, H5C_CHUNKED);
-    switch (layout->storage) {
-    case H5C_CONTIGUOUS:
-        layout->offset = read_uint(&reader, UINT64_MAX);
-        break;
-    case H5C_COMPACT:
-        layout->compact = copy_bytes(&reader, zone);
-        break;
-    case H5C_CHUNKED:
-        read_chunking(&reader, zone, layout);
-        break;
+    *layout = (struct layout){.kind = (h5c_kind)read_uint(&reader, KIND_ELSEWHERE)};
+    if (layout->kind == KIND_ELSEWHERE) {
+        layout->other_file = read_text(&reader, zone);
+        layout->other_name = read_text(&reader, zone);
+        return parser_status(parser);
     }
-    if (reader_ok(&reader)) {
-        reader_require(&reader, layout->fill.size == 0 || layout->fill.size == layout->type->size);
-        reader_require(&reader, layout->served_because || layout_is_addressable(layout));
-    }
+    layout->address = read_uint(&reader, UINT64_MAX);
+    if (layout->kind == H5C_GROUP)
+        layout->n_links = read_uint(&reader, UINT64_MAX);
+    else
+        layout->type = datatype_read(&reader, zone);
+    if (layout->kind == H5C_DATASET && layout->type)
+        read_dataset(&reader, zone, layout);
     return parser_status(parser);
 }

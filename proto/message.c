@@ -44,6 +44,7 @@ void ask_write(struct writer *writer, const struct ask *ask)
     write_array(writer, ask->n_questions);
     for (size_t i = 0; i < ask->n_questions; i++)
         write_bytes(writer, ask->questions[i].data, ask->questions[i].size);
+    write_uint(writer, ask->spread);
 }
 
 void ask_read(struct reader *reader, struct ask *ask)
@@ -54,6 +55,7 @@ void ask_read(struct reader *reader, struct ask *ask)
     ask->n_questions = fits ? questions.left : 0;
     for (size_t i = 0; i < ask->n_questions; i++)
         ask->questions[i] = read_bytes(&questions);
+    ask->spread = reader->left ? (enum spread)read_uint(reader, SPREAD_SPLIT) : SPREAD_SINGLE;
 }
 
 void answer_write(struct writer *writer, const struct answer *answer)

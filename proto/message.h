@@ -47,14 +47,22 @@ struct writer *reply_begin(struct channel *channel, uint64_t id, size_t n_values
 int reply_failure(struct channel *channel, uint64_t id, int status, const char *cause);
 int read_status(struct reader *reader);
 
-/* The arguments of OP_ASK. The frame carries the file's descriptor. */
+/* How one HDF5 file is spread over files on disk. Nothing is cached about the last two. */
+enum spread {
+    SPREAD_SINGLE,
+    SPREAD_FAMILY, /* the members, in order */
+    SPREAD_SPLIT,  /* the metadata, then the raw data */
+};
+
+/* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
 struct ask {
-    struct stamp stamp;
+    struct stamp stamp; /* of the first */
+    enum spread spread;
     size_t n_questions;
     struct bytes questions[ASK_MAX_QUESTIONS];
 };
 
-#define ASK_VALUES 2
+#define ASK_VALUES 3
 void ask_write(struct writer *writer, const struct ask *ask);
 void ask_read(struct reader *reader, struct ask *ask);
 

@@ -13,7 +13,9 @@
 enum question_kind {
     QUESTION_DESCRIBE, /* answered by a struct layout */
     QUESTION_CHUNKS,   /* by a page of struct chunk_address, shorter at the end of the grid */
-    QUESTION_READ,     /* by the elements, packed */
+    QUESTION_READ,     /* by the selected elements, as values (see proto/values.h) */
+    QUESTION_CONVERT,  /* by the elements that the question brings, likewise */
+    QUESTION_LIST,     /* by a page of entries (see proto/listing.h) */
 };
 
 /*
@@ -32,11 +34,19 @@ struct chunk_address {
 struct question {
     enum question_kind kind;
     const char *name;
+    const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this instead */
 
-    uint64_t page; /* QUESTION_CHUNKS */
+    uint64_t page;   /* QUESTION_CHUNKS and QUESTION_LIST */
+    h5c_order order; /* QUESTION_LIST */
+
+    /* QUESTION_READ and QUESTION_CONVERT: a number type to deliver; NULL for the layout's type. */
+    const h5c_datatype *type;
+
+    /* QUESTION_CONVERT: packed elements of this number type, or else as the dataset stores them. */
+    const h5c_datatype *from;
+    struct bytes elements;
 
     /* QUESTION_READ */
-    const h5c_datatype *type; /* what to deliver, in the byte order that it names */
     bool points;
     uint64_t n_selections;
     /*

@@ -291,3 +291,20 @@ size_t read_uints(struct reader *reader, uint64_t *values, size_t max_length)
         values[i] = read_uint(&array, UINT64_MAX);
     return length;
 }
+
+void *reader_allocate(struct reader *reader, msgpack_zone *zone, size_t count, size_t size)
+{
+    void *memory = msgpack_zone_malloc(zone, count * size);
+    return reader_require_memory(reader, memory) ? memset(memory, 0, count * size) : NULL;
+}
+
+const uint64_t *read_uints_into(struct reader *reader, msgpack_zone *zone, size_t max_length,
+                                size_t *length)
+{
+    struct reader array = read_array(reader);
+    *length = reader_require(reader, array.left <= max_length) ? array.left : 0;
+    uint64_t *values = reader_allocate(reader, zone, *length, sizeof *values);
+    for (size_t i = 0; values && i < *length; i++)
+        values[i] = read_uint(&array, UINT64_MAX);
+    return values;
+}

@@ -90,6 +90,11 @@ int64_t read_int(struct reader *reader, int64_t min, int64_t max);
 struct bytes read_bytes(struct reader *reader);
 /* Bytes with no NUL among them, as a C string that lives as long as `zone`; "" on failure. */
 const char *read_text(struct reader *reader, msgpack_zone *zone);
+/* Zeroed memory that lives as long as `zone`; NULL on failure. */
+void *reader_allocate(struct reader *reader, msgpack_zone *zone, size_t count, size_t size);
+/* Copies an array of at most `max_length` numbers into `zone`; NULL on failure. */
+const uint64_t *read_uints_into(struct reader *reader, msgpack_zone *zone, size_t max_length,
+                                size_t *length);
 struct reader read_array(struct reader *reader);
 /* Reads an array of at most `max_length` numbers, and returns its length. */
 size_t read_uints(struct reader *reader, uint64_t *values, size_t max_length);

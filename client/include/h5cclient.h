@@ -42,13 +42,21 @@ H5C_API void h5c_disconnect(h5c_client *client);
 
 enum h5c_flag {
     H5C_SERVED = 1, /* have libhdf5 read it in the daemon, even if it could be read directly */
+    H5C_FILL_MISSING = 2, /* give fill values for a virtual source that is missing or unreadable */
+    H5C_STORED_ORDER = 4, /* keep the file's byte order, unless `type` is set */
+    H5C_ZERO_PADDED = 8,  /* replace the padding of fixed strings with NULs */
+    H5C_PACKED = 16,      /* leave no gaps between the chosen `fields` */
 };
 
 typedef struct h5c_request {
     const char *file;
     const char *dataset;
+    const char *attribute; /* read this attribute of `dataset`, which may then be any object */
     h5c_type type;  /* converts as libhdf5 does; default: the stored type, in native byte order */
     unsigned flags; /* of enum h5c_flag */
+    /* Only these members of a compound, laid out as a C struct that has them in this order. */
+    const char *const *fields;
+    size_t n_fields;
 
     /* The selection, by default everything. With one, `rank` must be the dataset's. */
     int rank;
@@ -57,6 +65,11 @@ typedef struct h5c_request {
     const uint64_t *stride; /* default: ones */
     const uint64_t *points; /* instead of those three: `n_points` rows of `rank` coordinates */
     size_t n_points;
+    /* For one axis, in place of its start, count and stride: indices in any order, even repeated.
+     */
+    const uint64_t *indices;
+    size_t n_indices;
+    int index_axis;
 
     /*
      * Where the elements go, in row-major order. If NULL, a successful read sets both fields to a
@@ -71,7 +84,9 @@ typedef struct h5c_request {
     size_t size;         /* in bytes */
     bool served;         /* libhdf5 read at least part of it in the daemon */
     h5c_type result_type;
+    /* It, and what elements point to, last until the request is released or read again. */
     const h5c_datatype *datatype;
+    bool is_null;    /* the dataset has no shape and no elements */
     int result_rank; /* the dataset's, or 1 for points */
     uint64_t result_shape[H5C_MAX_RANK];
 
@@ -83,25 +98,51 @@ typedef struct h5c_request {
 H5C_API int h5c_read(h5c_client *client, h5c_request *request);
 /* Reads them all, each with its own status. Returns H5C_OK, or the first failure's status. */
 H5C_API int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests);
-/* Frees all that reads have allocated for this request, which can then be used again. */
+/*
+ * Frees all that reads have allocated for this request, which can then be used again. Reading plain
+ * numbers into your own buffer allocates nothing.
+ */
 H5C_API void h5c_release(h5c_request *request);
 
+/* Only the library makes these. */
 typedef struct h5c_info {
-    const h5c_datatype *datatype;
-    bool is_null; /* it has no shape and no elements */
+    h5c_kind kind;
+    const char *file, *name; /* where it is, after any external links */
+    uint64_t identity[3];    /* the same for every name of one object */
+    uint64_t n_links;        /* of a group */
+
+    const h5c_datatype *datatype; /* as stored; NULL for a group */
+    bool is_null;                 /* it has no shape and no elements */
     int rank;
     uint64_t shape[H5C_MAX_RANK];
     uint64_t max_shape[H5C_MAX_RANK]; /* UINT64_MAX: unlimited */
+    const void *fill_value;           /* one element of `datatype` */
     h5c_storage storage;
     uint64_t chunk_shape[H5C_MAX_RANK];
     size_t n_filters;
     const h5c_filter *filters;
-    const char *served_because; /* NULL if it reads directly */
+    size_t n_sources;           /* virtual mappings, or stretches of external files */
+    const char *served_because; /* NULL if it reads directly, or as its virtual sources do */
 } h5c_info;
 
-/* Describes a dataset. Free `*info` with h5c_info_free, which takes NULL. */
+/* Tells what a name is, following links. Free `*info` with h5c_info_free, which takes NULL. */
 H5C_API int h5c_describe(h5c_client *client, const char *file, const char *name, h5c_info **info);
+H5C_API int h5c_describe_attribute(h5c_client *client, const char *file, const char *name,
+                                   const char *attribute, h5c_info **info);
 H5C_API void h5c_info_free(h5c_info *info);
+
+typedef struct h5c_listing h5c_listing;
+
+/* Starts to list a group's links, or an object's attributes. It holds one page at a time. */
+H5C_API int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order order,
+                     h5c_listing **listing);
+/*
+ * Sets `*entry` to the next one, which lasts until the next call, or to NULL at the end. All come
+ * from one version of the file: H5C_ERR_CHANGED if it changes before the last page.
+ */
+H5C_API int h5c_list_next(h5c_listing *listing, const h5c_entry **entry);
+/* Takes NULL. */
+H5C_API void h5c_listing_free(h5c_listing *listing);
 
 /* A few static words for a status. */
 H5C_API const char *h5c_strerror(int status);

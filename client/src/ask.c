@@ -59,6 +59,7 @@ static int compose(struct round *round, struct flight *range, struct ask *ask)
     struct writer *encoded = &round->encoded;
     writer_reset(encoded);
     ask->stamp = first->source->file->stamp;
+    ask->spread = first->source->spread;
     ask->n_questions = 0;
     size_t i = range->first;
     for (; i < range->end && round->queries[i].source == first->source; i++) {
@@ -99,6 +100,8 @@ static size_t send_range(struct round *round, struct flight range, unsigned id)
     if (rc == H5C_OK) {
         ask_write(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
         channel_lend_fd(channel, source->descriptor->fd);
+        for (size_t i = 0; i < source->n_others; i++)
+            channel_lend_fd(channel, source->others[i].descriptor->fd);
         rc = channel_end(channel) ? FAIL_NO_MEMORY() : H5C_OK;
     }
     if (rc) {

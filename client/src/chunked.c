@@ -60,7 +60,7 @@ static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *
         return FAIL_NO_MEMORY();
     int rc = source_read(reading->source, stored, address.size, address.offset);
     if (rc == H5C_OK)
-        rc = filters_decode(&reader->decoder, &reading->object->layout, address.skipped_filters,
+        rc = filters_decode(&reader->decoder, reading->layout, address.skipped_filters,
                             (struct bytes){stored, address.size}, target,
                             reader->round->chunk_bytes);
     if (rc == H5C_ERR_CORRUPT)
@@ -84,7 +84,7 @@ static char *place_in_result(const struct chunk_reader *reader)
 static bool is_read_in_part(const struct chunk_reader *reader)
 {
     const struct selection *selection = reader->round->reading->selection;
-    const uint64_t *shape = reader->round->reading->object->layout.shape;
+    const uint64_t *shape = reader->round->reading->layout->shape;
     for (int axis = 0; !selection->points && axis < selection->rank; axis++) {
         uint64_t low = reader->box.low[axis], high = MIN(reader->box.high[axis], shape[axis]);
         if (axis_count(selection->axes[axis], low, high) < high - low)
@@ -236,7 +236,7 @@ static int run_round(struct round *round)
 
 int read_chunked(const struct reading *reading)
 {
-    const struct layout *layout = &reading->object->layout;
+    const struct layout *layout = reading->layout;
     uint64_t chunk_bytes = layout->type->size;
     multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
     size_t most = MIN(reading->selection->n_elements, CHUNKS_PER_ROUND);

@@ -96,7 +96,7 @@ static void print_part(FILE *stream, const char *text, const char *separator)
     }
 }
 
-static char *compose(const char *file, const char *name)
+static char *compose(const char *file, const char *name, const char *attribute)
 {
     char *text = NULL;
     size_t size;
@@ -105,12 +105,15 @@ static char *compose(const char *file, const char *name)
         return NULL;
     print_part(stream, file, ": ");
     print_part(stream, name, ": ");
+    if (attribute)
+        fputs("attribute ", stream);
+    print_part(stream, attribute, ": ");
     print_part(stream, cause.text, "");
     fclose(stream);
     return text;
 }
 
-const char *message_add(const char *file, const char *name)
+const char *message_add(const char *file, const char *name, const char *attribute)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_thread_exit_key);
@@ -120,7 +123,7 @@ const char *message_add(const char *file, const char *name)
     const char *text = "out of memory while describing an error";
     struct message *message = malloc(sizeof *message);
     if (message) {
-        *message = (struct message){messages, compose(file, name)};
+        *message = (struct message){messages, compose(file, name, attribute)};
         messages = message;
         text = message->text ? message->text : text;
     }

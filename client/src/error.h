@@ -33,14 +33,14 @@ static inline int fail_errno(int error, const char *action)
 
 /* Frees this thread's messages. Every public function that returns a status starts with it. */
 void messages_clear(void);
-/* Makes "file: name: cause", where either may be NULL. The first one is h5c_last_error. */
-const char *message_add(const char *file, const char *name);
+/* Makes "file: name: attribute: cause", where any may be NULL. The first one is h5c_last_error. */
+const char *message_add(const char *file, const char *name, const char *attribute);
 
 /* Returns `status`, after making its message if it is a failure. */
 static inline int conclude(int status, const char *file, const char *name)
 {
     if (status)
-        message_add(file, name);
+        message_add(file, name, NULL);
     return status;
 }
 

@@ -11,10 +11,11 @@ struct object {
     const char *cause;
     struct layout layout;
     msgpack_zone zone;
+    const char *attribute; /* if it is one, its name, and `name` is its owner's */
     char name[];
 };
 
-/* The key of a node under an object. */
+/* The key of a node under an object. No attribute's name equals one, since it has NULs. */
 struct part_key {
     uint64_t kind, number;
 };
@@ -22,10 +23,13 @@ struct part_key {
 enum part_kind {
     PART_CHUNK_PAGE,
     PART_DECODED_CHUNK,
+    PART_LISTING, /* plus the h5c_order */
 };
 
 /* From the cache or the daemon. After a failure, `*object` is NULL. */
 int object_get(struct source *source, const char *name, struct object **object);
+int attribute_get(struct source *source, struct object *owner, const char *name,
+                  struct object **attribute);
 void object_release(struct object *object);
 
 /* For batches: a reference to the cached one, or NULL. Its status may be a failure. */

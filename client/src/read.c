@@ -1,37 +1,39 @@
 #include "client/src/request.h"
 
-struct attempt {
-    struct plan *plan;
-    bool cold;
-};
+static int read_place(const struct place *place, void *context)
+{
+    struct plan *plan = context;
+    int rc = plan_fit(plan, place);
+    if (rc == H5C_OK && plan->selection.n_elements > 0)
+        rc = reading_run(&plan->reading);
+    return rc;
+}
 
 static int read_from(struct source *source, void *context)
 {
-    struct attempt *attempt = context;
-    struct plan *plan = attempt->plan;
-    struct object *object;
-    int rc = object_get(source, plan->request->dataset, &object);
-    if (rc == H5C_OK)
-        rc = plan_fit(plan, source, object);
-    if (rc == H5C_OK && plan->selection.n_elements > 0)
-        rc = reading_run(&plan->reading, &plan->request->served);
-    object_release(object);
-    attempt->cold |= rc == H5C_OK && source_took_open(source);
+    struct plan *plan = context;
+    const h5c_request *request = plan->request;
+    struct lookup lookup = {.name = request->dataset,
+                            .attribute = request->attribute,
+                            .needs_shape = true,
+                            .flags = request->flags,
+                            .work = read_place,
+                            .context = plan};
+    int rc = with_place(source, &lookup);
+    plan->cold |= rc == H5C_OK && source_took_open(source);
     return rc;
 }
 
 int plan_read_alone(struct plan *plan, h5c_client *client)
 {
-    struct attempt attempt = {.plan = plan};
-    int rc = with_source(client, plan->request->file, read_from, &attempt);
-    return plan_conclude(plan, client, rc, attempt.cold);
+    return plan_conclude(plan, client, with_source(client, plan->request->file, read_from, plan));
 }
 
 static int read_one(h5c_client *client, h5c_request *request)
 {
     struct plan plan;
     int rc = plan_init(&plan, client, request);
-    return rc ? plan_conclude(&plan, client, rc, false) : plan_read_alone(&plan, client);
+    return rc ? plan_conclude(&plan, client, rc) : plan_read_alone(&plan, client);
 }
 
 int h5c_read(h5c_client *client, h5c_request *request)

@@ -1,34 +1,78 @@
 #include "client/src/reading.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/src/filters.h"
 #include "client/src/parallel.h"
+#include "client/src/unpack.h"
 
-bool reading_prepare_direct(struct reading *reading)
+void reading_aim(struct reading *reading, const struct place *place)
 {
-    const struct layout *layout = &reading->object->layout;
-    return !layout->served_because && !filters_first_unknown(layout) &&
-           converter_init(&reading->converter, layout->type, reading->type);
+    reading->source = place->source;
+    reading->object = place->object;
+    reading->layout = place->layout;
+    reading->source_lengths = place->source_lengths;
 }
 
-int reading_run(struct reading *reading, bool *served)
+int reading_prepare_direct(struct reading *reading)
 {
-    if (!*served && reading_prepare_direct(reading)) {
-        int rc = reading->object->layout.storage == H5C_CHUNKED ? read_chunked(reading)
-                                                                : read_unchunked(reading);
-        if (rc != STATUS_SERVE)
-            return rc;
-    }
-    *served = true;
-    return read_served(reading);
+    const struct layout *layout = reading->layout;
+    if (reading->flags & H5C_SERVED || layout->served_because || filters_first_unknown(layout))
+        return STATUS_SERVE;
+    return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
+}
+
+int reading_run(struct reading *reading)
+{
+    h5c_storage storage = reading->layout->storage;
+    if (storage == H5C_VIRTUAL)
+        return read_virtual(reading);
+    if (storage == H5C_EXTERNAL)
+        return read_external(reading);
+    if (reading->object->attribute)
+        reading->flags &= ~(unsigned)H5C_SERVED; /* libhdf5 has read it already */
+    int rc = reading_prepare_direct(reading);
+    if (rc == H5C_OK)
+        rc = storage == H5C_CHUNKED ? read_chunked(reading) : read_unchunked(reading);
+    if (rc != STATUS_SERVE)
+        return rc;
+    *reading->served = true;
+    return reading->object->attribute ? read_compact_converted(reading) : read_served(reading);
+}
+
+const h5c_datatype *reading_served_type(const struct reading *reading)
+{
+    const h5c_datatype *stored = reading->layout->type, *wanted = reading->type;
+    if (!stored->number || !wanted->number || stored->number == wanted->number)
+        return NULL;
+    return datatype_number(wanted->number, wanted->big_endian);
+}
+
+int reading_take_values(const struct reading *reading, size_t count, struct bytes values,
+                        values_handler *deliver, void *context)
+{
+    const h5c_datatype *sent = reading_served_type(reading) ? reading->type : reading->layout->type;
+    struct reading receiving = *reading;
+    struct unpacked unpacked = {0};
+    int rc = values.size ? converter_init(&receiving.converter, sent, reading->type, reading->arena)
+                         : FAIL(H5C_ERR_PROTOCOL, "the daemon sent no elements");
+    if (rc == H5C_OK)
+        rc = unpack_values(sent, count, values, reading->arena, &unpacked);
+    if (rc == H5C_OK)
+        rc = deliver(&(struct origin){.reading = &receiving, .memory = unpacked.elements}, context);
+    free(unpacked.allocation);
+    if (rc == STATUS_SERVE)
+        return FAIL(H5C_ERR_TYPE, "its fields have other number types, and cannot be converted "
+                                  "exactly");
+    return rc;
 }
 
 static int deliver_fill(const struct reading *reading, char *to, size_t to_step, size_t count)
 {
-    struct bytes fill = reading->object->layout.fill;
+    struct bytes fill = reading->layout->fill;
     size_t size = reading->converter.to_size;
-    if (fill.size > 0)
+    if (fill.size > 0 && !reading->layout->never_fills)
         return converter_run(&reading->converter, to, to_step, fill.data, 0, count);
     if (to_step == size)
         memset(to, 0, count * size);

@@ -3,30 +3,24 @@
 #define CLIENT_READING_H
 
 #include "client/src/gather.h"
-#include "client/src/object.h"
+#include "client/src/place.h"
 #include "client/src/selection.h"
 
 struct reading {
     struct source *source;
     struct object *object;
+    const struct layout *layout;
+    const uint64_t *source_lengths; /* as in struct place */
+
     const struct selection *selection; /* not empty */
     const h5c_datatype *type;          /* what to deliver */
-    struct converter converter;
+    unsigned flags;                    /* of enum h5c_flag */
     char *out;
+    struct arena *arena; /* for what the elements point to */
+    bool *served;        /* set when libhdf5 takes part */
+
+    struct converter converter;
 };
-
-/* Sets the converter. False if the read must be served. */
-bool reading_prepare_direct(struct reading *reading);
-/* Reads directly unless `*served` is set or that turns out to be in doubt, which sets it. */
-int reading_run(struct reading *reading, bool *served);
-
-/* These two may return STATUS_SERVE. */
-int read_unchunked(const struct reading *reading);
-int read_chunked(const struct reading *reading);
-int read_served(const struct reading *reading);
-
-/* Adds all of a read from contiguous, written storage to somebody else's gather. */
-int gather_contiguous(const struct reading *reading, struct gather *gather);
 
 /* Where a box's elements are: at `offset` through the gather, else in memory, else unwritten. */
 struct origin {
@@ -35,6 +29,31 @@ struct origin {
     uint64_t offset;
     const char *memory;
 };
+
+void reading_aim(struct reading *reading, const struct place *place);
+/* Sets the converter for a direct read, or returns STATUS_SERVE. */
+int reading_prepare_direct(struct reading *reading);
+/* Reads directly where that is exact, and has the rest served. */
+int reading_run(struct reading *reading);
+
+/* These two need the converter, and may return STATUS_SERVE. */
+int read_unchunked(const struct reading *reading);
+int read_chunked(const struct reading *reading);
+int read_served(const struct reading *reading);
+int read_external(const struct reading *reading);
+int read_virtual(const struct reading *reading);
+/* Has libhdf5 convert the numbers of a compact layout that it cannot read again: an attribute. */
+int read_compact_converted(const struct reading *reading);
+
+/* What to ask a worker for: the wanted number type, or NULL for the layout's. */
+const h5c_datatype *reading_served_type(const struct reading *reading);
+/* Passes `deliver` a reading whose converter fits the `count` elements that a worker sent. */
+typedef int values_handler(struct origin *origin, void *context);
+int reading_take_values(const struct reading *reading, size_t count, struct bytes values,
+                        values_handler *deliver, void *context);
+
+/* Adds all of a read from contiguous, written storage to somebody else's gather. */
+int gather_contiguous(const struct reading *reading, struct gather *gather);
 
 /* Delivers a row from the struct origin in `context`. */
 row_visitor deliver_row;

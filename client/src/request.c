@@ -1,43 +1,52 @@
 #include "client/src/request.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#define KNOWN_FLAGS H5C_SERVED
+#include "client/src/result_type.h"
+
+#define KNOWN_FLAGS (2 * H5C_PACKED - 1)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* What the library keeps in a request's `internal`. */
 enum {
     OWNED_BUFFER,
+    OWNED_ARENA,
 };
 
-int check_names(const h5c_client *client, const char *file, const char *name)
+int check_names(const h5c_client *client, const char *file, const char *name, const char *attribute)
 {
     if (!client || !file || !name)
         return FAIL(H5C_ERR_INVALID, "no %s was given",
                     !client ? "client"
                     : !file ? "file"
                             : "dataset");
-    if (strnlen(name, NAME_MAX_BYTES + 1) > NAME_MAX_BYTES)
+    if (strnlen(name, NAME_MAX_BYTES + 1) > NAME_MAX_BYTES ||
+        (attribute && strnlen(attribute, NAME_MAX_BYTES + 1) > NAME_MAX_BYTES))
         return FAIL(H5C_ERR_LIMIT, "a name can have at most %zu bytes", (size_t)NAME_MAX_BYTES);
     return H5C_OK;
 }
 
-static bool has_slab(const h5c_request *request)
+static void free_arena(h5c_request *request)
 {
-    return request->start || request->count || request->stride;
+    arena_free(&(struct arena){request->internal[OWNED_ARENA]});
+    request->internal[OWNED_ARENA] = NULL;
+    request->datatype = NULL;
 }
 
 int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
 {
     plan->request = request;
     plan->allocates = !request->buffer;
+    plan->cold = false;
+    plan->select = NULL;
+    plan->arena = (struct arena){0};
+    plan->index_runs = (struct writer){0};
+    free_arena(request);
     request->size = 0;
-    request->served = false;
+    request->served = request->is_null = false;
     request->result_type = H5C_STORED;
-    request->datatype = NULL;
     request->result_rank = 0;
 
     if (request->type != H5C_STORED && !is_number_type(request->type))
@@ -47,91 +56,17 @@ int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
     if (request->rank < 0 || request->rank > H5C_MAX_RANK)
         return FAIL(H5C_ERR_INVALID, "the rank %d is not from 0 to %d", request->rank,
                     H5C_MAX_RANK);
-    if (request->points && has_slab(request))
-        return FAIL(H5C_ERR_INVALID, "the request has both points and a start, count or stride");
-    if (request->n_points && !request->points)
-        return FAIL(H5C_ERR_INVALID, "the request has n_points but no points");
-    return check_names(client, request->file, request->dataset);
-}
-
-static int fit_points(struct plan *plan, const struct layout *layout)
-{
-    h5c_request *request = plan->request;
-    const uint64_t *coordinate = request->points;
-    for (size_t i = 0; i < request->n_points; i++)
-        for (int axis = 0; axis < layout->rank; axis++, coordinate++)
-            if (*coordinate >= layout->shape[axis])
-                return FAIL(H5C_ERR_RANGE,
-                            "point %zu is out of range: axis %d has length %" PRIu64
-                            " and no index %" PRIu64,
-                            i, axis, layout->shape[axis], *coordinate);
-    if (layout->rank == 0)
-        return FAIL(H5C_ERR_RANGE, "points are out of range: the dataset has no axes");
-    plan->selection.points = request->points;
-    request->result_rank = 1;
-    request->result_shape[0] = request->n_points;
-    return H5C_OK;
-}
-
-static int fit_run(const h5c_request *request, int axis, uint64_t length, struct run *run)
-{
-    run->start = request->start ? request->start[axis] : 0;
-    run->step = request->stride ? request->stride[axis] : 1;
-    if (run->step == 0)
-        return FAIL(H5C_ERR_INVALID, "the stride of axis %d is zero", axis);
-    uint64_t left = length - MIN(run->start, length);
-    uint64_t fitting = run->step == 1 ? left : divide_up(left, run->step);
-    run->count = request->count ? request->count[axis] : fitting;
-    if (run->start > length || run->count > fitting)
-        return FAIL(H5C_ERR_RANGE,
-                    "the selection is out of range: axis %d has length %" PRIu64
-                    ", but start is %" PRIu64 ", count %" PRIu64 " and stride %" PRIu64,
-                    axis, length, run->start, run->count, run->step);
-    if (run->count == 1)
-        run->step = 1;
-    return H5C_OK;
-}
-
-static int fit_slab(struct plan *plan, const struct layout *layout)
-{
-    struct selection *selection = &plan->selection;
-    uint64_t to_step = 1;
-    for (int axis = layout->rank - 1; axis >= 0; axis--) {
-        struct run *run = &selection->single_runs[axis];
-        int rc = fit_run(plan->request, axis, layout->shape[axis], run);
-        if (rc)
-            return rc;
-        run->to = 0;
-        run->to_step = to_step;
-        to_step *= run->count;
-        selection->axes[axis] = (struct axis){run, 1};
-        plan->request->result_shape[axis] = run->count;
-    }
-    plan->request->result_rank = layout->rank;
-    return H5C_OK;
-}
-
-static int fit_selection(struct plan *plan, const struct layout *layout)
-{
-    h5c_request *request = plan->request;
-    struct selection *selection = &plan->selection;
-    selection->rank = layout->rank;
-    selection->points = selection->point_to = NULL;
-    if ((request->points || has_slab(request)) && request->rank != layout->rank)
-        return FAIL(H5C_ERR_RANGE, "the selection has rank %d, but the dataset has rank %d",
-                    request->rank, layout->rank);
-    int rc = request->points ? fit_points(plan, layout) : fit_slab(plan, layout);
-    if (rc)
-        return rc;
-
-    uint64_t size;
-    selection->n_elements = !layout->is_null;
-    if (!multiply_all(&selection->n_elements, request->result_shape, request->result_rank) ||
-        __builtin_mul_overflow(selection->n_elements, request->datatype->size, &size) ||
-        size > PTRDIFF_MAX)
-        return FAIL(H5C_ERR_LIMIT, "the selection is larger than any memory");
-    request->size = size;
-    return H5C_OK;
+    if (request->points && request_has_slab(request))
+        return FAIL(H5C_ERR_INVALID, "the request has both points and another selection");
+    if ((request->n_points && !request->points) || (request->n_indices && !request->indices) ||
+        (request->n_fields && !request->fields))
+        return FAIL(H5C_ERR_INVALID, "the request counts points, indices or fields that it lacks");
+    if (request->indices && (request->index_axis < 0 || request->index_axis >= request->rank))
+        return FAIL(H5C_ERR_INVALID, "a selection of rank %d has no axis %d", request->rank,
+                    request->index_axis);
+    if (request->type && request->n_fields)
+        return FAIL(H5C_ERR_INVALID, "the request has both a number type and fields");
+    return check_names(client, request->file, request->dataset, request->attribute);
 }
 
 static void free_buffer(h5c_request *request)
@@ -178,29 +113,45 @@ static int fit_buffer(struct plan *plan)
     return H5C_OK;
 }
 
-int plan_fit(struct plan *plan, struct source *source, struct object *object)
+int plan_fit(struct plan *plan, const struct place *place)
 {
     h5c_request *request = plan->request;
-    const struct layout *layout = &object->layout;
-    request->result_type = request->type ? request->type : layout->type->number;
-    request->datatype = datatype_number(request->result_type, HOST_BIG_ENDIAN);
-    request->served = request->flags & H5C_SERVED;
-    int rc = fit_selection(plan, layout);
+    const struct layout *layout = place->layout;
+    if (layout->kind != H5C_DATASET)
+        return FAIL(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
+                    layout->kind == H5C_GROUP ? "group" : "named datatype");
+    arena_free(&plan->arena);
+    request->served = request->flags & H5C_SERVED && !request->attribute;
+    request->is_null = layout->is_null;
+    int rc = result_type_choose(request, layout->type, &plan->arena, &request->datatype);
+    if (rc)
+        return rc;
+    request->result_type = request->datatype->number;
+    rc = plan->select ? plan->select(plan, layout) : H5C_OK;
+    if (rc == H5C_OK)
+        rc = plan_fit_selection(plan, layout);
     if (rc == H5C_OK)
         rc = fit_buffer(plan);
-    plan->reading = (struct reading){.source = source,
-                                     .object = object,
-                                     .selection = &plan->selection,
+    plan->reading = (struct reading){.selection = &plan->selection,
                                      .type = request->datatype,
-                                     .out = request->buffer};
+                                     .flags = request->flags,
+                                     .out = request->buffer,
+                                     .arena = &plan->arena,
+                                     .served = &request->served};
+    reading_aim(&plan->reading, place);
     return rc;
 }
 
-int plan_conclude(struct plan *plan, h5c_client *client, int status, bool cold)
+int plan_conclude(struct plan *plan, h5c_client *client, int status)
 {
     h5c_request *request = plan->request;
+    request->internal[OWNED_ARENA] = plan->arena.zone;
+    if (status && status != H5C_ERR_BUFFER)
+        free_arena(request);
+    writer_deinit(&plan->index_runs);
     request->status = status;
-    request->message = status ? message_add(request->file, request->dataset) : "";
+    request->message =
+        status ? message_add(request->file, request->dataset, request->attribute) : "";
     if (status && plan->allocates && request->buffer)
         free_buffer(request);
     if (!client)
@@ -212,13 +163,16 @@ int plan_conclude(struct plan *plan, h5c_client *client, int status, bool cold)
     }
     client_count(client, request->served ? COUNT_SERVED_READS : COUNT_DIRECT_READS, 1);
     client_count(client, COUNT_BYTES_READ, request->size);
-    if (cold)
+    if (plan->cold)
         client_count(client, COUNT_COLD_READS, 1);
     return status;
 }
 
 void h5c_release(h5c_request *request)
 {
-    if (request)
-        free_buffer(request);
+    if (!request)
+        return;
+    free_buffer(request);
+    if (request->internal[OWNED_ARENA])
+        free_arena(request);
 }

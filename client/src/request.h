@@ -8,18 +8,31 @@
 struct plan {
     h5c_request *request;
     bool allocates; /* the caller brought no buffer */
+    bool cold;      /* it has needed an H5Fopen */
+    /* If set, it fills in the request's selection from the shape of the version being read. */
+    int (*select)(struct plan *plan, const struct layout *layout);
+    struct arena arena;
+    struct writer index_runs;
     struct selection selection;
     struct reading reading;
 };
 
-int check_names(const h5c_client *client, const char *file, const char *name);
+int check_names(const h5c_client *client, const char *file, const char *name,
+                const char *attribute);
+
+static inline bool request_has_slab(const h5c_request *request)
+{
+    return request->start || request->count || request->stride || request->indices;
+}
 
 /* Clears the request's result, and checks what can be checked without the file. */
 int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request);
 /* Fits the request to a dataset, and finds its buffer. It can be repeated for another version. */
-int plan_fit(struct plan *plan, struct source *source, struct object *object);
+int plan_fit(struct plan *plan, const struct place *place);
+/* The part of that which sets the selection, and the result's shape and size. */
+int plan_fit_selection(struct plan *plan, const struct layout *layout);
 /* Sets the request's status and message, and counts the read. Returns `status`. */
-int plan_conclude(struct plan *plan, h5c_client *client, int status, bool cold);
+int plan_conclude(struct plan *plan, h5c_client *client, int status);
 
 /* The whole of h5c_read, after plan_init. */
 int plan_read_alone(struct plan *plan, h5c_client *client);

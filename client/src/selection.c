@@ -1,5 +1,20 @@
 #include "client/src/selection.h"
 
+void runs_append(struct writer *runs, struct run run)
+{
+    struct run *last = runs->size ? (struct run *)(runs->data + runs->size) - 1 : NULL;
+    if (last && run.count == 1 && last->count == 1 && run.start > last->start &&
+        run.to > last->to) {
+        last->step = run.start - last->start;
+        last->to_step = run.to - last->to;
+    }
+    if (last && run.count == 1 && run.start == last->start + last->count * last->step &&
+        run.to == last->to + last->count * last->to_step)
+        last->count++;
+    else
+        writer_append(runs, &run, sizeof run);
+}
+
 /* The first run that reaches `index`, or the end. */
 static size_t first_reaching(struct axis axis, uint64_t index)
 {
@@ -74,7 +89,7 @@ static inline bool fold(struct row *inner, const struct row *outer)
 static inline int fold_last_axes(const struct selection *selection, const struct box *box,
                                  struct row *row)
 {
-    *row = (struct row){.from_step = 1, .to_step = 1, .count = 1};
+    *row = (struct row){.from_step = 1, .to = selection->first_to, .to_step = 1, .count = 1};
     int n_left = selection->rank;
     for (; n_left > 0 && selection->axes[n_left - 1].n_runs == 1; n_left--) {
         struct row outer;
@@ -132,6 +147,30 @@ int selection_visit(const struct selection *selection, const struct box *box, ro
     for (int axis = 0; axis < n_left; axis++)
         visit.axes[axis] = axis_slice(selection->axes[axis], box->low[axis], box->high[axis]);
     return visit_axis(&visit, 0, row);
+}
+
+int selection_visit_points(const struct selection *selection, const struct box *box, size_t first,
+                           size_t end, row_visitor *visitor, void *context)
+{
+    const uint64_t *coordinate = selection->points + first * (size_t)selection->rank;
+    int rc = H5C_OK;
+    for (size_t i = first; rc == H5C_OK && i < end; i++) {
+        struct row row = {0, 1, selection_point_to(selection, i), 1, 1};
+        for (int axis = 0; axis < selection->rank; axis++)
+            row.from += *coordinate++ * box->strides[axis];
+        rc = visitor(&row, context);
+    }
+    return rc;
+}
+
+int selection_visit_all(const struct selection *selection, const uint64_t *shape,
+                        row_visitor *visitor, void *context)
+{
+    struct box box;
+    box_init(&box, selection->rank, shape);
+    if (selection->points)
+        return selection_visit_points(selection, &box, 0, selection->n_elements, visitor, context);
+    return selection_visit(selection, &box, visitor, context);
 }
 
 bool selection_is_one_row(const struct selection *selection, const struct box *box, struct row *row)

@@ -6,7 +6,7 @@
 #define CLIENT_SELECTION_H
 
 #include "h5ctypes.h"
-#include "proto/base.h"
+#include "proto/wire.h"
 
 /* Index start + i * step adds to + i * to_step to an element's position in the result. */
 struct run {
@@ -23,6 +23,7 @@ struct axis {
 struct selection {
     int rank;
     uint64_t n_elements;
+    uint64_t first_to;        /* added to the positions that runs give */
     const uint64_t *points;   /* n_elements rows of coordinates, or NULL */
     const uint64_t *point_to; /* their positions in the result; NULL: in order */
     struct axis axes[H5C_MAX_RANK];
@@ -67,6 +68,14 @@ static inline bool run_clip(struct run *run, uint64_t low, uint64_t high)
     return true;
 }
 
+/* Appends to a list of struct run, lengthening its last run where that has the same effect. */
+void runs_append(struct writer *runs, struct run run);
+
+static inline struct axis axis_of_runs(const struct writer *runs)
+{
+    return (struct axis){(const struct run *)runs->data, runs->size / sizeof(struct run)};
+}
+
 /* The runs that may have indices from `low` up to `high`. */
 struct axis axis_slice(struct axis axis, uint64_t low, uint64_t high);
 uint64_t axis_count(struct axis axis, uint64_t low, uint64_t high);
@@ -78,7 +87,13 @@ void box_init(struct box *box, int rank, const uint64_t *shape);
 typedef int row_visitor(const struct row *row, void *context);
 int selection_visit(const struct selection *selection, const struct box *box, row_visitor *visitor,
                     void *context);
-/* Whether those are a single row, and which. */
+/* Visits the points from `first` up to `end`, in a box at the origin. */
+int selection_visit_points(const struct selection *selection, const struct box *box, size_t first,
+                           size_t end, row_visitor *visitor, void *context);
+/* Visits either kind of selection in an array of this shape. */
+int selection_visit_all(const struct selection *selection, const uint64_t *shape,
+                        row_visitor *visitor, void *context);
+/* Whether the selected elements of a box are a single row, and which. */
 bool selection_is_one_row(const struct selection *selection, const struct box *box,
                           struct row *row);
 

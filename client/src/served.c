@@ -15,6 +15,10 @@
 #define PARCEL_QUESTION_BYTES (256 * KIB)
 /* Enough to keep several workers busy, and few enough not to crowd out other readers. */
 #define PARCELS_PER_ROUND 4
+/* Nobody knows beforehand how much these point to. */
+#define PARCEL_ELEMENTS_WITH_POINTERS 16384
+/* Not a failure: the worker lacks the memory for a parcel, and smaller ones may do. */
+#define STATUS_TOO_HEAVY 4
 
 /* One question. A block is a run for each axis; a point is one run, of which only `to` counts. */
 struct parcel {
@@ -26,13 +30,16 @@ struct service {
     const struct reading *reading;
     uint64_t most_elements, most_chunks;
     const uint64_t *cell_shape; /* the chunk's; NULL if there are none */
+    bool may_cut_chunks;
     struct parcel parcels[PARCELS_PER_ROUND];
     size_t n_parcels; /* that are full */
 };
 
-static int unpack_blocks(struct origin *origin, const struct parcel *parcel)
+static int deliver_blocks(struct origin *origin, void *context)
 {
-    struct selection block = {.rank = origin->reading->selection->rank};
+    const struct parcel *parcel = context;
+    struct selection block = {.rank = origin->reading->selection->rank,
+                              .first_to = origin->reading->selection->first_to};
     const struct run *runs = (const struct run *)parcel->runs.data;
     int rc = H5C_OK;
     for (uint64_t i = 0; rc == H5C_OK && i < parcel->n_selections; i++) {
@@ -51,8 +58,9 @@ static int unpack_blocks(struct origin *origin, const struct parcel *parcel)
     return rc;
 }
 
-static int unpack_points(struct origin *origin, const struct parcel *parcel)
+static int deliver_points(struct origin *origin, void *context)
 {
+    const struct parcel *parcel = context;
     const struct run *runs = (const struct run *)parcel->runs.data;
     int rc = H5C_OK;
     for (uint64_t i = 0; rc == H5C_OK && i < parcel->n_selections; i++)
@@ -60,18 +68,17 @@ static int unpack_points(struct origin *origin, const struct parcel *parcel)
     return rc;
 }
 
-static int unpack(struct query *query, int status, struct bytes body)
+static int take_parcel(struct query *query, int status, struct bytes body)
 {
+    const struct reading *reading = query->subject;
+    struct parcel *parcel = query->results;
+    if (status == H5C_ERR_LIMIT && parcel->n_elements > 1)
+        return STATUS_TOO_HEAVY;
     if (status)
         return status;
-    const struct parcel *parcel = query->results;
-    struct reading reading = *(const struct reading *)query->subject;
-    reading.converter = converter_copying(reading.type->size);
-    if (body.size != parcel->n_elements * reading.type->size)
-        return FAIL(H5C_ERR_PROTOCOL, "the daemon sent the wrong number of elements");
-    struct origin origin = {.reading = &reading, .memory = body.data};
-    return reading.selection->points ? unpack_points(&origin, parcel)
-                                     : unpack_blocks(&origin, parcel);
+    return reading_take_values(reading, parcel->n_elements, body,
+                               reading->selection->points ? deliver_points : deliver_blocks,
+                               parcel);
 }
 
 static int send_parcels(struct service *service)
@@ -85,14 +92,14 @@ static int send_parcels(struct service *service)
         queries[i] = (struct query){.source = reading->source,
                                     .question = {.kind = QUESTION_READ,
                                                  .name = reading->object->name,
-                                                 .type = reading->type,
+                                                 .type = reading_served_type(reading),
                                                  .points = reading->selection->points,
                                                  .n_selections = parcel->n_selections,
                                                  .selections = writer_bytes(&parcel->selections)},
                                     .subject = (void *)reading,
                                     .results = parcel};
     }
-    int rc = ask_all(reading->source->client, queries, service->n_parcels, unpack);
+    int rc = ask_all(reading->source->client, queries, service->n_parcels, take_parcel);
     for (; service->n_parcels > 0; service->n_parcels--) {
         struct parcel *parcel = &service->parcels[service->n_parcels - 1];
         parcel->selections.size = parcel->runs.size = 0;
@@ -145,9 +152,8 @@ static int add_points(struct service *service)
 {
     const struct selection *selection = service->reading->selection;
     struct chunk_walk walk = {0};
-    int rc = service->cell_shape
-                 ? chunk_walk_start(&walk, &service->reading->object->layout, selection)
-                 : H5C_OK;
+    int rc =
+        service->cell_shape ? chunk_walk_start(&walk, service->reading->layout, selection) : H5C_OK;
     const struct placed_point *sorted = walk.points;
     for (size_t i = 0; rc == H5C_OK && i < selection->n_elements; i++)
         rc = sorted ? add_point(service, sorted[i].index,
@@ -199,17 +205,18 @@ static int add_blocks(struct service *service, const struct grid_walk *tile, int
 /* Grows a chunk, or an element, along the last axes first, to as much as a parcel takes. */
 static void choose_tile(const struct service *service, uint64_t *tile_shape)
 {
-    const struct layout *layout = &service->reading->object->layout;
-    uint64_t cell_elements = 1, room = service->most_elements;
-    if (service->cell_shape)
-        room = multiply_all(&cell_elements, service->cell_shape, layout->rank)
-                   ? MIN(room / cell_elements, service->most_chunks)
+    const struct layout *layout = service->reading->layout;
+    const uint64_t *unit = service->may_cut_chunks ? NULL : service->cell_shape;
+    uint64_t unit_elements = 1, room = service->most_elements;
+    if (unit)
+        room = multiply_all(&unit_elements, unit, layout->rank)
+                   ? MIN(room / unit_elements, service->most_chunks)
                    : 1;
     for (int axis = layout->rank - 1; axis >= 0; axis--) {
-        uint64_t length = service->cell_shape ? service->cell_shape[axis] : 1;
-        uint64_t n_cells = MAX(MIN(room, divide_up(layout->shape[axis], length)), 1);
-        tile_shape[axis] = n_cells * length;
-        room /= n_cells;
+        uint64_t length = unit ? unit[axis] : 1;
+        uint64_t n_units = MAX(MIN(room, divide_up(layout->shape[axis], length)), 1);
+        tile_shape[axis] = n_units * length;
+        room /= n_units;
     }
 }
 
@@ -227,11 +234,12 @@ static int add_tiles(struct service *service)
     return rc;
 }
 
-int read_served(const struct reading *reading)
+static int serve(const struct reading *reading, uint64_t most_elements, bool may_cut_chunks)
 {
-    const struct layout *layout = &reading->object->layout;
+    const struct layout *layout = reading->layout;
     struct service service = {.reading = reading,
-                              .most_elements = MAX(PARCEL_BYTES / reading->type->size, 1),
+                              .most_elements = most_elements,
+                              .may_cut_chunks = may_cut_chunks,
                               .most_chunks = PARCEL_CHUNKS};
     if (layout->storage == H5C_CHUNKED) {
         uint64_t chunk_bytes = layout->type->size;
@@ -248,6 +256,21 @@ int read_served(const struct reading *reading)
     for (size_t i = 0; i < PARCELS_PER_ROUND; i++) {
         writer_deinit(&service.parcels[i].selections);
         writer_deinit(&service.parcels[i].runs);
+    }
+    return rc;
+}
+
+int read_served(const struct reading *reading)
+{
+    const h5c_datatype *stored = reading->layout->type;
+    uint64_t most_elements = MAX(PARCEL_BYTES / MAX(stored->size, reading->type->size), 1);
+    if (stored->has_pointers)
+        most_elements = MIN(most_elements, PARCEL_ELEMENTS_WITH_POINTERS);
+    int rc = serve(reading, most_elements, false);
+    most_elements = MIN(most_elements, reading->selection->n_elements);
+    while (rc == STATUS_TOO_HEAVY) {
+        most_elements = MAX(most_elements / 16, 1);
+        rc = serve(reading, most_elements, true);
     }
     return rc;
 }

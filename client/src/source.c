@@ -8,14 +8,8 @@
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
-#include "client/src/process.h"
-
 /* The kernel's clock for files ticks at least 100 times a second. */
 #define FINE_TICK (20 * MILLISECOND)
-#define LEAST_ATTEMPTS 8
-#define RETRY_TIME SECOND
-#define LONGEST_PAUSE (16 * MILLISECOND)
-#define SETTLE_POLL_TIME (10 * MILLISECOND)
 
 static bool is_remote(int fd, uint64_t device)
 {
@@ -68,8 +62,9 @@ static bool is_within_tick(const struct stamp *stamp, int64_t now)
     return stamp_age(stamp, now) < (coarse ? STAMP_SETTLE_TIME : FINE_TICK);
 }
 
-static int open_new_version(struct source *source, const char *path, size_t path_size)
+static int open_new_version(struct source *source, const char *path, bool uncached)
 {
+    size_t path_size = strlen(path);
     /* The time from before the stat: a file must have been settled when it was stamped. */
     int64_t now = clock_ns(CLOCK_REALTIME);
     struct stamp stamp;
@@ -81,7 +76,7 @@ static int open_new_version(struct source *source, const char *path, size_t path
         return FAIL_NO_MEMORY();
     *file = (struct file){.stamp = stamp,
                           .remote = is_remote(source->descriptor->fd, stamp.device),
-                          .live = stamp_is_live(&stamp, now)};
+                          .live = uncached || stamp_is_live(&stamp, now)};
     node_init(&file->node, sizeof *file + path_size, destroy_file);
     memcpy(file->path, path, path_size + 1);
     source->file = file;
@@ -97,11 +92,18 @@ static int open_new_version(struct source *source, const char *path, size_t path
     return H5C_OK;
 }
 
+int source_open_uncached(const char *path, struct source *source)
+{
+    int rc = open_new_version(source, path, true);
+    if (rc)
+        source_close(source);
+    return rc;
+}
+
 int source_open(h5c_client *client, const char *path, struct source *source)
 {
-    *source = (struct source){.client = client};
-    size_t path_size = strlen(path);
-    struct node *node = cache_find(&client->files, path, path_size);
+    *source = (struct source){.client = client, .name = path};
+    struct node *node = cache_find(&client->files, path, strlen(path));
     if (node) {
         source->file = CONTAINER_OF(node, struct file, node);
         if (!source->file->remote || source_need_descriptor(source) == H5C_OK)
@@ -109,7 +111,10 @@ int source_open(h5c_client *client, const char *path, struct source *source)
         cache_remove(node);
         source_close(source);
     }
-    int rc = open_new_version(source, path, path_size);
+    source->name = path;
+    int rc = open_new_version(source, path, false);
+    if (rc == H5C_ERR_NO_FILE)
+        rc = source_open_spread(path, source);
     if (rc)
         source_close(source);
     return rc;
@@ -133,22 +138,43 @@ int source_need_descriptor(struct source *source)
     return rc;
 }
 
-bool source_is_current(struct source *source)
+static bool file_is_current(struct file *file)
 {
-    struct file *file = source->file;
     struct file_status now;
     bool current = stat_path(file->path, &now) == 0 &&
                    (file->swmr ? stamp_same_file(&now.stamp, &file->stamp) &&
                                      now.stamp.size >= file->stamp.size
-                               : stamp_equal(&now.stamp, &file->stamp)) &&
-                   (!source->descriptor || descriptor_is_intact(source->descriptor));
+                               : stamp_equal(&now.stamp, &file->stamp));
     if (!current)
         cache_remove(&file->node);
     return current;
 }
 
+bool source_is_current(struct source *source)
+{
+    bool current = file_is_current(source->file);
+    if (source->descriptor && !descriptor_is_intact(source->descriptor)) {
+        cache_remove(&source->file->node);
+        current = false;
+    }
+    for (size_t i = 0; i < source->n_others; i++)
+        current &= source_is_current(&source->others[i]);
+    /* All of them, so that one more attempt is enough. */
+    struct file **files = (struct file **)source->dependencies.data;
+    for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
+        current &= file_is_current(files[i]);
+    return current;
+}
+
 void source_close(struct source *source)
 {
+    for (size_t i = 0; i < source->n_others; i++)
+        source_close(&source->others[i]);
+    free(source->others);
+    struct file **files = (struct file **)source->dependencies.data;
+    for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
+        node_unref(&files[i]->node);
+    writer_deinit(&source->dependencies);
     descriptor_release(source->descriptor);
     node_unref(source->file ? &source->file->node : NULL);
     *source = (struct source){.client = source->client};
@@ -203,72 +229,4 @@ void source_announce(const struct source *source, uint64_t offset, uint64_t size
     /* The kernel's own read-ahead takes over within a long read. */
     posix_fadvise(source->descriptor->fd, (off_t)offset, (off_t)MIN(size, MIB),
                   POSIX_FADV_WILLNEED);
-}
-
-/* A mark with no lock is a writer's only if the file goes on changing. */
-static int await_settling(struct source *source)
-{
-    const struct stamp *stamp = &source->file->stamp;
-    int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
-    while (monotonic_ns() < give_up && source_is_current(source)) {
-        if (!stamp_is_live(stamp, clock_ns(CLOCK_REALTIME)))
-            return H5C_ERR_CHANGED;
-        sleep_ns(SETTLE_POLL_TIME);
-    }
-    return FAIL(H5C_ERR_BUSY, "a writer has the file open");
-}
-
-/* What a pass within the tick saw, for the next one to confirm. */
-struct sighting {
-    struct stamp stamp;
-    uint64_t witness;
-};
-
-static bool is_confirmed(const struct source *source, int status, struct sighting *last)
-{
-    if (!source->within_tick || source->file->swmr || status == H5C_ERR_BUSY)
-        return true;
-    struct sighting previous = *last;
-    *last = (struct sighting){source->file->stamp, source->witness + (uint64_t)status};
-    return stamp_equal(&previous.stamp, &last->stamp) && previous.witness == last->witness;
-}
-
-static int attempt(h5c_client *client, const char *path, source_work *work, void *context,
-                   struct sighting *last)
-{
-    struct source source;
-    int rc = source_open(client, path, &source);
-    if (rc)
-        return rc;
-    rc = work(&source, context);
-    /* These say nothing of the file's content, and would only cost as much again. */
-    bool is_final = rc == H5C_ERR_BUSY || rc == H5C_ERR_TIMEOUT || rc == H5C_ERR_NO_DAEMON;
-    if (rc == STATUS_UNSETTLED)
-        rc = await_settling(&source);
-    else if ((!source_is_current(&source) || !is_confirmed(&source, rc, last)) && !is_final)
-        rc = H5C_ERR_CHANGED;
-    if (rc == H5C_ERR_CHANGED)
-        cache_remove(&source.file->node);
-    source_close(&source);
-    return rc;
-}
-
-int with_source(h5c_client *client, const char *path, source_work *work, void *context)
-{
-    struct sighting last = {0};
-    int64_t give_up = 0, pause = 100 * MICROSECOND;
-    for (int n_attempts = 1;; n_attempts++) {
-        int rc = attempt(client, path, work, context, &last);
-        if (rc != H5C_ERR_CHANGED)
-            return rc;
-        int64_t now = monotonic_ns();
-        if (n_attempts == 1)
-            give_up = now + MIN(RETRY_TIME, client->timeout);
-        if (n_attempts >= LEAST_ATTEMPTS && now > give_up)
-            return FAIL(rc, "the file changed during each of %d attempts to read it", n_attempts);
-        if (n_attempts > 2) {
-            sleep_ns(pause);
-            pause = MIN(2 * pause, LONGEST_PAUSE);
-        }
-    }
 }

@@ -23,6 +23,7 @@ struct file {
 
 struct source {
     h5c_client *client;
+    const char *name; /* as it was given to source_open */
     struct file *file;
     struct descriptor *descriptor; /* NULL until source_need_descriptor */
     /*
@@ -31,9 +32,23 @@ struct source {
      */
     bool within_tick;
     uint64_t witness;
+
+    enum spread spread;
+    struct source *others; /* the further files of a family or a split file */
+    size_t n_others;
+
+    struct source *root; /* the one that the program named; NULL in that one */
+    int depth;
+    bool must_confirm; /* in the root: another file was within its tick */
+    struct writer
+        dependencies; /* in the root: a reference to each other struct file that was used */
 };
 
 int source_open(h5c_client *client, const char *path, struct source *source);
+/* As if the file were live. `source` has its client, and is otherwise zero. */
+int source_open_uncached(const char *path, struct source *source);
+/* The same for a name that is no file, but may be a family's or a split file's. */
+int source_open_spread(const char *name, struct source *source);
 /* H5C_ERR_CHANGED if the path no longer names this version. */
 int source_need_descriptor(struct source *source);
 /* Whether all that came from it so far is current. If not, the version is forgotten. */
@@ -60,5 +75,7 @@ void source_announce(const struct source *source, uint64_t offset, uint64_t size
 /* Runs `work` on the file at `path` until its outcome is proven current, and returns that. */
 typedef int source_work(struct source *source, void *context);
 int with_source(h5c_client *client, const char *path, source_work *work, void *context);
+/* Runs `work` once on a file that `parent` names. The proof then covers that file too. */
+int with_dependency(struct source *parent, const char *path, source_work *work, void *context);
 
 #endif

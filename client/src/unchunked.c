@@ -1,6 +1,9 @@
 /* Direct reads of contiguous and compact datasets. */
+#include <stdlib.h>
+
 #include "client/src/parallel.h"
 #include "client/src/reading.h"
+#include "client/src/unpack.h"
 
 #define TASKS_PER_THREAD 8
 
@@ -11,39 +14,22 @@ struct slabs {
     uint64_t first, end, length;
 };
 
-static int deliver_points(struct origin *origin, const struct box *box, size_t first, size_t end)
-{
-    const struct selection *selection = origin->reading->selection;
-    const uint64_t *coordinate = selection->points + first * (size_t)selection->rank;
-    int rc = H5C_OK;
-    for (size_t i = first; rc == H5C_OK && i < end; i++) {
-        struct row row = {0, 1, selection_point_to(selection, i), 1, 1};
-        for (int axis = 0; axis < selection->rank; axis++)
-            row.from += *coordinate++ * box->strides[axis];
-        rc = deliver_row(&row, origin);
-    }
-    return rc;
-}
-
 static int deliver_all(struct origin origin)
 {
-    const struct selection *selection = origin.reading->selection;
-    struct box box;
-    box_init(&box, selection->rank, origin.reading->object->layout.shape);
-    return selection->points ? deliver_points(&origin, &box, 0, selection->n_elements)
-                             : selection_visit(selection, &box, deliver_row, &origin);
+    return selection_visit_all(origin.reading->selection, origin.reading->layout->shape,
+                               deliver_row, &origin);
 }
 
 int gather_contiguous(const struct reading *reading, struct gather *gather)
 {
-    return deliver_all((struct origin){reading, gather, reading->object->layout.offset, NULL});
+    return deliver_all((struct origin){reading, gather, reading->layout->offset, NULL});
 }
 
 static int read_slabs(struct tasks *tasks, void *context)
 {
     const struct slabs *slabs = context;
     const struct reading *reading = slabs->reading;
-    const struct layout *layout = &reading->object->layout;
+    const struct layout *layout = reading->layout;
     struct gather gather = {.source = reading->source};
     struct origin origin = {reading, &gather, layout->offset, NULL};
     struct box box;
@@ -53,7 +39,7 @@ static int read_slabs(struct tasks *tasks, void *context)
         uint64_t low = slabs->first + task * slabs->length;
         uint64_t high = MIN(low + slabs->length, slabs->end);
         if (reading->selection->points) {
-            rc = deliver_points(&origin, &box, low, high);
+            rc = selection_visit_points(reading->selection, &box, low, high, deliver_row, &origin);
         } else {
             box.low[slabs->axis] = low;
             box.high[slabs->axis] = high;
@@ -88,7 +74,7 @@ static struct slabs cut_into_slabs(const struct reading *reading, uint64_t n_wan
 
 static int read_contiguous(const struct reading *reading)
 {
-    const struct layout *layout = &reading->object->layout;
+    const struct layout *layout = reading->layout;
     const struct selection *selection = reading->selection;
     uint64_t size = layout->type->size, work = COPY_TIME(selection->n_elements * size);
     if (selection->points)
@@ -111,11 +97,25 @@ static int read_contiguous(const struct reading *reading)
     return gather_finish(&gather, gather_contiguous(reading, &gather));
 }
 
+static int read_compact(const struct reading *reading)
+{
+    const struct layout *layout = reading->layout;
+    uint64_t n_elements = 1;
+    multiply_all(&n_elements, layout->shape, layout->rank);
+    struct unpacked unpacked;
+    int rc = unpack_values(layout->type, n_elements, layout->compact, reading->arena, &unpacked);
+    if (rc == H5C_OK)
+        rc = deliver_all((struct origin){.reading = reading, .memory = unpacked.elements});
+    free(unpacked.allocation);
+    return rc;
+}
+
 int read_unchunked(const struct reading *reading)
 {
-    const struct layout *layout = &reading->object->layout;
-    if (layout->storage == H5C_COMPACT || layout->offset == OFFSET_UNWRITTEN)
-        return deliver_all((struct origin){.reading = reading, .memory = layout->compact.data});
+    if (reading->layout->storage == H5C_COMPACT)
+        return read_compact(reading);
+    if (reading->layout->offset == OFFSET_UNWRITTEN)
+        return deliver_all((struct origin){.reading = reading});
     int rc = source_need_descriptor(reading->source);
     return rc ? rc : read_contiguous(reading);
 }

@@ -55,25 +55,111 @@ typedef enum h5c_type {
     H5C_LONG_DOUBLE,
 } h5c_type;
 
+/* Each says what one element is in memory. In a compound, it need not be aligned. */
 typedef enum h5c_class {
     H5C_CLASS_INTEGER,
     H5C_CLASS_FLOAT,
+    H5C_CLASS_BITFIELD,
+    H5C_CLASS_ENUM,         /* a `base`, with names for some values in `members` */
+    H5C_CLASS_COMPLEX,      /* two of `base`, the real part first. h5py's are compounds */
+    H5C_CLASS_OPAQUE,       /* `size` bytes */
+    H5C_CLASS_FIXED_STRING, /* `size` bytes, with no NUL if the text fills them */
+    H5C_CLASS_COMPOUND,     /* `members`, each at its offset */
+    H5C_CLASS_ARRAY,        /* `shape` of `base`, in row-major order */
+    H5C_CLASS_STRING,       /* a const char *, never NULL */
+    H5C_CLASS_SEQUENCE,     /* an h5c_sequence of `base` */
+    H5C_CLASS_REFERENCE,    /* a const h5c_reference *, never NULL */
 } h5c_class;
 
-/* What one element of a result looks like in memory. Only the library makes these. */
+typedef enum h5c_padding {
+    H5C_NUL_TERMINATED, /* anything may follow the NUL */
+    H5C_NUL_PADDED,
+    H5C_SPACE_PADDED,
+} h5c_padding;
+
+typedef struct h5c_member {
+    const char *name;
+    const struct h5c_datatype *type; /* NULL in an enum */
+    size_t offset;
+    int64_t value; /* in an enum; cast it if the base is unsigned */
+} h5c_member;
+
+/* Only the library makes these. Fields that a class does not use are zero. */
 typedef struct h5c_datatype {
     h5c_class type_class;
-    h5c_type number; /* which integer or float */
-    size_t size;     /* bytes per element */
+    h5c_type
+        number;  /* which integer or float; for a bitfield or enum, the one that it is kept in */
+    size_t size; /* bytes per element */
     bool is_signed;
-    bool big_endian; /* the byte order in the file; results come in the machine's own */
+    bool big_endian;
+    bool has_pointers; /* it is, or contains, a string, sequence or reference */
+    bool is_utf8;      /* a string that is marked as UTF-8, and not as ASCII */
+    bool is_region;    /* a reference that can select elements */
+    h5c_padding padding;
+    const char *tag; /* of an opaque type */
+    const struct h5c_datatype *base;
+    int rank;
+    const uint64_t *shape;
+    size_t n_members;
+    const h5c_member *members;
 } h5c_datatype;
+
+typedef struct h5c_sequence {
+    size_t length;
+    const void *items;
+} h5c_sequence;
+
+typedef enum h5c_region {
+    H5C_REGION_NONE,   /* it refers to the object, and not to elements */
+    H5C_REGION_ALL,    /* every element */
+    H5C_REGION_BLOCKS, /* for each block, its first corner and then its last */
+    H5C_REGION_POINTS,
+} h5c_region;
+
+typedef struct h5c_reference {
+    const char *path;      /* NULL for a null reference; "" if no path leads to the object */
+    const char *file;      /* NULL if it is the same file */
+    const char *attribute; /* NULL unless it refers to one */
+    h5c_region region;
+    int rank;
+    size_t count; /* of blocks or points */
+    const uint64_t *coordinates;
+} h5c_reference;
+
+typedef enum h5c_kind {
+    H5C_DATASET, /* or an attribute */
+    H5C_GROUP,
+    H5C_NAMED_DATATYPE,
+} h5c_kind;
 
 typedef enum h5c_storage {
     H5C_CONTIGUOUS,
     H5C_COMPACT,
     H5C_CHUNKED,
+    H5C_EXTERNAL, /* raw bytes in other files */
+    H5C_VIRTUAL,
 } h5c_storage;
+
+typedef enum h5c_order {
+    H5C_BY_NAME,
+    H5C_BY_CREATION, /* by name, unless the file tracks this */
+    H5C_BY_STORAGE,  /* the order in the file: reading in it goes front to back */
+    H5C_ATTRIBUTES,  /* the attributes of any object instead, as H5C_BY_CREATION */
+} h5c_order;
+
+typedef enum h5c_link {
+    H5C_HARD_LINK, /* or an attribute */
+    H5C_SOFT_LINK,
+    H5C_EXTERNAL_LINK,
+    H5C_USER_LINK, /* only the program that made it can follow it */
+} h5c_link;
+
+typedef struct h5c_entry {
+    const char *name;
+    h5c_link link;
+    const char *target;      /* of a soft or external link, else "" */
+    const char *target_file; /* of an external link, else "" */
+} h5c_entry;
 
 typedef struct h5c_filter {
     unsigned id;      /* as registered with The HDF Group: 1 is deflate */

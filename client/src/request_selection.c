@@ -1,0 +1,123 @@
+/* Fits a request's selection to a dataset's shape. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "client/src/request.h"
+
+static int fit_points(struct plan *plan, const struct layout *layout)
+{
+    h5c_request *request = plan->request;
+    const uint64_t *coordinate = request->points;
+    for (size_t i = 0; i < request->n_points; i++)
+        for (int axis = 0; axis < layout->rank; axis++, coordinate++)
+            if (*coordinate >= layout->shape[axis])
+                return FAIL(H5C_ERR_RANGE,
+                            "point %zu is out of range: axis %d has length %" PRIu64
+                            " and no index %" PRIu64,
+                            i, axis, layout->shape[axis], *coordinate);
+    if (layout->rank == 0)
+        return FAIL(H5C_ERR_RANGE, "points are out of range: the dataset has no axes");
+    plan->selection.points = request->points;
+    request->result_rank = 1;
+    request->result_shape[0] = request->n_points;
+    return H5C_OK;
+}
+
+static int fit_run(const h5c_request *request, int axis, uint64_t length, struct run *run)
+{
+    run->start = request->start ? request->start[axis] : 0;
+    run->step = request->stride ? request->stride[axis] : 1;
+    if (run->step == 0)
+        return FAIL(H5C_ERR_INVALID, "the stride of axis %d is zero", axis);
+    uint64_t left = length - MIN(run->start, length);
+    uint64_t fitting = run->step == 1 ? left : divide_up(left, run->step);
+    run->count = request->count ? request->count[axis] : fitting;
+    if (run->start > length || run->count > fitting)
+        return FAIL(H5C_ERR_RANGE,
+                    "the selection is out of range: axis %d has length %" PRIu64
+                    ", but start is %" PRIu64 ", count %" PRIu64 " and stride %" PRIu64,
+                    axis, length, run->start, run->count, run->step);
+    if (run->count == 1)
+        run->step = 1;
+    return H5C_OK;
+}
+
+struct listed_index {
+    uint64_t index, position;
+};
+
+static int compare_indices(const void *left, const void *right)
+{
+    const struct listed_index *a = left, *b = right;
+    if (a->index != b->index)
+        return a->index < b->index ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+static int fit_indices(struct plan *plan, uint64_t length, uint64_t to_step)
+{
+    const h5c_request *request = plan->request;
+    for (size_t i = 0; i < request->n_indices; i++)
+        if (request->indices[i] >= length)
+            return FAIL(H5C_ERR_RANGE,
+                        "the selection is out of range: axis %d has length %" PRIu64
+                        " and no index %" PRIu64,
+                        request->index_axis, length, request->indices[i]);
+    struct listed_index *sorted = reallocarray(NULL, request->n_indices + 1, sizeof *sorted);
+    if (!sorted)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < request->n_indices; i++)
+        sorted[i] = (struct listed_index){request->indices[i], i};
+    qsort(sorted, request->n_indices, sizeof *sorted, compare_indices);
+    writer_reset(&plan->index_runs);
+    for (size_t i = 0; i < request->n_indices; i++)
+        runs_append(&plan->index_runs,
+                    (struct run){sorted[i].index, 1, 1, sorted[i].position * to_step, to_step});
+    free(sorted);
+    plan->selection.axes[request->index_axis] = axis_of_runs(&plan->index_runs);
+    return plan->index_runs.failed ? FAIL_NO_MEMORY() : H5C_OK;
+}
+
+static int fit_slab(struct plan *plan, const struct layout *layout)
+{
+    h5c_request *request = plan->request;
+    uint64_t to_step = 1;
+    for (int axis = layout->rank - 1; axis >= 0; axis--) {
+        struct run *run = &plan->selection.single_runs[axis];
+        *run = (struct run){.count = request->n_indices, .to_step = to_step};
+        plan->selection.axes[axis] = (struct axis){run, 1};
+        int rc = request->indices && axis == request->index_axis
+                     ? fit_indices(plan, layout->shape[axis], to_step)
+                     : fit_run(request, axis, layout->shape[axis], run);
+        if (rc)
+            return rc;
+        request->result_shape[axis] = run->count;
+        to_step *= run->count;
+    }
+    request->result_rank = layout->rank;
+    return H5C_OK;
+}
+
+int plan_fit_selection(struct plan *plan, const struct layout *layout)
+{
+    h5c_request *request = plan->request;
+    struct selection *selection = &plan->selection;
+    selection->rank = layout->rank;
+    selection->first_to = 0;
+    selection->points = selection->point_to = NULL;
+    if ((request->points || request_has_slab(request)) && request->rank != layout->rank)
+        return FAIL(H5C_ERR_RANGE, "the selection has rank %d, but the dataset has rank %d",
+                    request->rank, layout->rank);
+    int rc = request->points ? fit_points(plan, layout) : fit_slab(plan, layout);
+    if (rc)
+        return rc;
+
+    uint64_t size;
+    selection->n_elements = !layout->is_null;
+    if (!multiply_all(&selection->n_elements, request->result_shape, request->result_rank) ||
+        __builtin_mul_overflow(selection->n_elements, request->datatype->size, &size) ||
+        size > PTRDIFF_MAX)
+        return FAIL(H5C_ERR_LIMIT, "the selection is larger than any memory");
+    request->size = size;
+    return H5C_OK;
+}
