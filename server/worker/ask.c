@@ -28,8 +28,11 @@ static int write_body(struct file *file, struct bytes encoded, uint64_t max_byte
         rc = answer_chunks(dataset, question.page, &body);
         break;
     case QUESTION_READ:
+        question.type = question.type ? question.type : dataset->type;
         rc = answer_elements(dataset, &question, max_bytes, &body);
         break;
+    default:
+        rc = fail(H5C_ERR_UNSUPPORTED, "the daemon cannot answer this question");
     }
     return body.failed ? fail_for_memory() : rc;
 }
