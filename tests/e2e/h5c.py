@@ -1,5 +1,7 @@
 """A ctypes binding of h5cclient.h, close enough to C that a test can also misuse it."""
 
+import collections
+import contextlib
 import ctypes
 import enum
 import functools
@@ -9,14 +11,17 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint, c_
 
 import numpy as np
 
+import elements
 import harness
+from elements import NUMBER_TYPES
 
 MAX_RANK = 32
-SERVED = 1
-CONTIGUOUS, COMPACT, CHUNKED = range(3)
+SERVED, FILL_MISSING, STORED_ORDER, ZERO_PADDED, PACKED = (1 << bit for bit in range(5))
+DATASET, GROUP, NAMED_DATATYPE = range(3)
+CONTIGUOUS, COMPACT, CHUNKED, EXTERNAL, VIRTUAL = range(5)
+BY_NAME, BY_CREATION, BY_STORAGE, ATTRIBUTES = range(4)
+HARD_LINK, SOFT_LINK, EXTERNAL_LINK, USER_LINK = range(4)
 UNLIMITED = 2**64 - 1
-# In the order of h5c_type, which starts with H5C_STORED.
-NUMBER_TYPES = [np.dtype(code) for code in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 g".split()]
 
 _TYPES_HEADER = (harness.SOURCE_DIR / "proto/include/h5ctypes.h").read_text()
 Status = enum.IntEnum(
@@ -32,17 +37,18 @@ class Options(ctypes.Structure):
         ("no_start", c_bool),
         ("timeout_ms", c_uint),
         ("layout_cache_bytes", c_size_t),
-        ("reserved", c_uint64 * 16),
+        ("chunk_cache_bytes", c_size_t),
+        ("max_threads", c_uint),
+        ("reserved", c_uint64 * 14),
     ]
 
 
-class Datatype(ctypes.Structure):
+class Entry(ctypes.Structure):
     _fields_ = [
-        ("type_class", c_int),
-        ("number", c_int),
-        ("size", c_size_t),
-        ("is_signed", c_bool),
-        ("big_endian", c_bool),
+        ("name", c_char_p),
+        ("link", c_int),
+        ("target", c_char_p),
+        ("target_file", c_char_p),
     ]
 
 
@@ -57,15 +63,22 @@ class Filter(ctypes.Structure):
 
 class Info(ctypes.Structure):
     _fields_ = [
-        ("datatype", POINTER(Datatype)),
+        ("kind", c_int),
+        ("file", c_char_p),
+        ("name", c_char_p),
+        ("identity", c_uint64 * 3),
+        ("n_links", c_uint64),
+        ("datatype", POINTER(elements.Datatype)),
         ("is_null", c_bool),
         ("rank", c_int),
         ("shape", c_uint64 * MAX_RANK),
         ("max_shape", c_uint64 * MAX_RANK),
+        ("fill_value", c_void_p),
         ("storage", c_int),
         ("chunk_shape", c_uint64 * MAX_RANK),
         ("n_filters", c_size_t),
         ("filters", POINTER(Filter)),
+        ("n_sources", c_size_t),
         ("served_because", c_char_p),
     ]
 
@@ -74,14 +87,20 @@ class Request(ctypes.Structure):
     _fields_ = [
         ("file", c_char_p),
         ("dataset", c_char_p),
+        ("attribute", c_char_p),
         ("type", c_int),
         ("flags", c_uint),
+        ("fields", POINTER(c_char_p)),
+        ("n_fields", c_size_t),
         ("rank", c_int),
         ("start", POINTER(c_uint64)),
         ("count", POINTER(c_uint64)),
         ("stride", POINTER(c_uint64)),
         ("points", POINTER(c_uint64)),
         ("n_points", c_size_t),
+        ("indices", POINTER(c_uint64)),
+        ("n_indices", c_size_t),
+        ("index_axis", c_int),
         ("buffer", c_void_p),
         ("buffer_size", c_size_t),
         ("status", c_int),
@@ -89,7 +108,8 @@ class Request(ctypes.Structure):
         ("size", c_size_t),
         ("served", c_bool),
         ("result_type", c_int),
-        ("datatype", POINTER(Datatype)),
+        ("datatype", POINTER(elements.Datatype)),
+        ("is_null", c_bool),
         ("result_rank", c_int),
         ("result_shape", c_uint64 * MAX_RANK),
         ("internal", c_void_p * 3),
@@ -107,7 +127,11 @@ def library():
         ("read_many", c_int, c_void_p, POINTER(Request), c_size_t),
         ("release", None, POINTER(Request)),
         ("describe", c_int, c_void_p, c_char_p, c_char_p, POINTER(POINTER(Info))),
+        ("describe_attribute", c_int, c_void_p, *[c_char_p] * 3, POINTER(POINTER(Info))),
         ("info_free", None, POINTER(Info)),
+        ("list", c_int, c_void_p, c_char_p, c_char_p, c_int, POINTER(c_void_p)),
+        ("list_next", c_int, c_void_p, POINTER(POINTER(Entry))),
+        ("listing_free", None, c_void_p),
         ("strerror", c_char_p, c_int),
         ("last_error", c_char_p),
     ]:
@@ -127,33 +151,84 @@ def check(status):
         raise Error(status, library().h5c_last_error())
 
 
-def request(file, dataset, dtype=None, served=False, out=None, **selection):
-    """A Request. `selection` is any of start, count and stride, or rows of points."""
-    made = Request(os.fsencode(file), os.fsencode(dataset), flags=SERVED if served else 0)
+def request(
+    file, dataset, dtype=None, served=False, out=None, attribute=None, fields=(), flags=0,
+    index_axis=0, **selection,
+):
+    """A Request. `selection` is any of start, count, stride and indices, or rows of points."""
+    made = Request(os.fsencode(file), os.fsencode(dataset), flags=flags | SERVED * served)
+    made.index_axis = index_axis
+    if attribute is not None:
+        made.attribute = os.fsencode(attribute)
     if dtype is not None:
         made.type = NUMBER_TYPES.index(np.dtype(dtype)) + 1
+    if fields:
+        made.fields = (c_char_p * len(fields))(*map(os.fsencode, fields))
+        made.n_fields = len(fields)
     if out is not None:
         made.buffer, made.buffer_size = out.ctypes.data, out.nbytes
     for name, numbers in selection.items():
         numbers = np.array(numbers, np.uint64)
         setattr(made, name, (c_uint64 * numbers.size).from_buffer_copy(numbers.tobytes()))
-        made.rank = numbers.shape[-1]
-        if name == "points":
-            made.n_points = len(numbers)
+        if name in ("points", "indices"):
+            setattr(made, f"n_{name}", len(numbers))
+        if name != "indices":
+            made.rank = numbers.shape[-1]
     return made
 
 
-def take_result(done):
-    """The array or the Error of a finished Request, which is then released."""
+# The shape is None for a null dataspace. The values are in row-major order.
+Result = collections.namedtuple("Result", "type shape values served")
+
+
+def as_values(done):
+    found = elements.type_of(done.datatype.contents)
+    shape = None if done.is_null else tuple(done.result_shape[: done.result_rank])
+    values = elements.decode(found, ctypes.string_at(done.buffer, done.size))
+    return Result(found, shape, values, done.served)
+
+
+def as_array(done):
+    dtype = elements.type_of(done.datatype.contents).dtype
+    flat = np.frombuffer(ctypes.string_at(done.buffer, done.size), dtype)
+    return flat if done.is_null else flat.reshape(done.result_shape[: done.result_rank])
+
+
+def take_result(done, convert=as_array):
+    """The result or the Error of a finished Request, which is then released."""
     try:
-        if done.status:
-            return Error(done.status, done.message)
-        data = ctypes.string_at(done.buffer, done.size)
-        elements = np.frombuffer(data, NUMBER_TYPES[done.result_type - 1])
-        is_null = done.result_rank == 0 and done.size == 0
-        return elements if is_null else elements.reshape(done.result_shape[: done.result_rank])
+        return Error(done.status, done.message) if done.status else convert(done)
     finally:
         library().h5c_release(done)
+
+
+def _describe_dataset(info, stored):
+    return {
+        "shape": None if info.is_null else tuple(info.shape[: info.rank]),
+        "max_shape": tuple(info.max_shape[: info.rank]),
+        "fill": elements.decode(stored, ctypes.string_at(info.fill_value, stored.size))[0],
+        "storage": info.storage,
+        "chunks": tuple(info.chunk_shape[: info.rank]) if info.storage == CHUNKED else None,
+        "filters": [
+            (each.id, each.parameters[: each.n_parameters])
+            for each in info.filters[: info.n_filters]
+        ],
+        "n_sources": info.n_sources,
+        "served_because": info.served_because,
+    }
+
+
+def _describe(info):
+    found = {
+        "kind": info.kind,
+        "file": os.fsdecode(info.file),
+        "name": os.fsdecode(info.name),
+        "identity": tuple(info.identity),
+    }
+    if info.kind == GROUP:
+        return {**found, "n_links": info.n_links}
+    found["type"] = elements.type_of(info.datatype.contents)
+    return {**found, **_describe_dataset(info, found["type"])} if info.kind == DATASET else found
 
 
 class Client:
@@ -169,11 +244,11 @@ class Client:
         library().h5c_disconnect(self.handle)
         self.handle = c_void_p()
 
-    def submit(self, made):
-        """Runs a Request, and returns its array or raises its Error."""
+    def submit(self, made, convert=as_array):
+        """Runs a Request, and returns its result or raises its Error."""
         status = library().h5c_read(self.handle, made)
         assert status == made.status
-        result = take_result(made)
+        result = take_result(made, convert)
         if status:
             raise result
         return result
@@ -182,6 +257,10 @@ class Client:
         """The options are those of `request`."""
         return self.submit(request(file, dataset, **options))
 
+    def values(self, file, dataset, **options):
+        """As `read`, but for any type: returns a Result."""
+        return self.submit(request(file, dataset, **options), as_values)
+
     def read_many(self, requests):
         """An array or an Error for each Request."""
         batch = (Request * len(requests))(*requests)
@@ -189,23 +268,28 @@ class Client:
         assert status == next((done.status for done in batch if done.status), Status.OK)
         return [take_result(done) for done in batch]
 
-    def describe(self, file, dataset):
-        found = POINTER(Info)()
-        check(library().h5c_describe(self.handle, os.fsencode(file), os.fsencode(dataset), found))
-        info = found.contents
-        datatype = info.datatype.contents
-        description = {
-            "dtype": NUMBER_TYPES[datatype.number - 1],
-            "big_endian": datatype.big_endian,
-            "shape": None if info.is_null else tuple(info.shape[: info.rank]),
-            "max_shape": tuple(info.max_shape[: info.rank]),
-            "storage": info.storage,
-            "chunks": tuple(info.chunk_shape[: info.rank]) if info.storage == CHUNKED else None,
-            "filters": [
-                (each.id, each.parameters[: each.n_parameters])
-                for each in info.filters[: info.n_filters]
-            ],
-            "served_because": info.served_because,
-        }
-        library().h5c_info_free(found)
-        return description
+    def describe(self, file, name, attribute=None):
+        found, names = POINTER(Info)(), [os.fsencode(file), os.fsencode(name)]
+        if attribute is None:
+            check(library().h5c_describe(self.handle, *names, found))
+        else:
+            names.append(os.fsencode(attribute))
+            check(library().h5c_describe_attribute(self.handle, *names, found))
+        try:
+            return _describe(found.contents)
+        finally:
+            library().h5c_info_free(found)
+
+    def entries(self, file, name, order=BY_NAME):
+        """Yields (name, link, target, target_file), and asks for each only when it is wanted."""
+        listing, entry = c_void_p(), POINTER(Entry)()
+        check(library().h5c_list(self.handle, os.fsencode(file), os.fsencode(name), order, listing))
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(library().h5c_listing_free, listing)
+            while check(library().h5c_list_next(listing, entry)) or entry:
+                found = entry.contents
+                targets = map(os.fsdecode, [found.target, found.target_file])
+                yield os.fsdecode(found.name), found.link, *targets
+
+    def names(self, file, name, order=BY_NAME):
+        return [entry[0] for entry in self.entries(file, name, order)]

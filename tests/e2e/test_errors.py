@@ -30,15 +30,6 @@ def write_damaged_chunks(file):
     with_chunk("odd filter", b"1234", compression=UNREGISTERED_FILTER, allow_unknown_filter=True)
 
 
-def write_pointers(file, folder):
-    other = str(oracle.write(folder / "other.h5", grid=GRID))
-    file["external link"] = h5py.ExternalLink(other, "grid")
-    file.create_dataset("external storage", data=GRID, external=str(folder / "raw"))
-    layout = h5py.VirtualLayout(GRID.shape, GRID.dtype)
-    layout[...] = h5py.VirtualSource(other, "grid", GRID.shape)
-    file.create_virtual_dataset("virtual dataset", layout)
-
-
 @pytest.fixture(scope="module")
 def good(tmp_path_factory, settle):
     folder = tmp_path_factory.mktemp("errors")
@@ -49,10 +40,10 @@ def good(tmp_path_factory, settle):
         file.create_group("branch")
         file.create_dataset("vast", (2**40, 2**40), "f8", chunks=(4, 4))
         write_damaged_chunks(file)
-        write_pointers(file, folder)
     (folder / "text.h5").write_text("no signature here\n" * 100)
     (folder / "empty.h5").touch()
-    (folder / "cut.h5").write_bytes((folder / "other.h5").read_bytes()[:-100])
+    whole = oracle.write(folder / "whole.h5", grid=GRID).read_bytes()
+    (folder / "cut.h5").write_bytes(whole[:-100])
     (folder / "folder.h5").mkdir()
     os.mkfifo(folder / "fifo.h5")
     settle(folder)
@@ -163,9 +154,8 @@ def test_a_missing_filter_is_named(good, client):
     check_failure(client, Status.FILTER, good, "odd filter", UNREGISTERED_FILTER)
 
 
-def test_what_is_not_supported(good, client):
-    for name in "external link", "external storage", "virtual dataset", "words":
-        check_failure(client, Status.UNSUPPORTED, good, name)
+def test_words_are_no_numbers(good, client):
+    check_failure(client, Status.TYPE, good, "words", "strings", dtype="f8")
 
 
 def test_each_item_of_a_batch_fails_alone(good, client):

@@ -121,15 +121,14 @@ def test_descriptions_equal_libhdf5(files, client):
             filters = [dcpl.get_filter(n) for n in range(dcpl.get_nfilters())]
             found = client.describe(path, dataset.name)
             assert (found.pop("served_because") is None) == dataset.reads_directly, dataset
-            big_endian = found.pop("big_endian")
-            assert dataset.dtype.itemsize == 1 or big_endian == (dataset.dtype.str[0] == ">")
             # h5py shows only the first 16 parameters of a filter.
             found["filters"] = [(number, values[:16]) for number, values in found["filters"]]
-            assert found == {
-                "dtype": dataset.dtype.newbyteorder("="),
+            assert found["type"].dtype == dataset.dtype, dataset
+            expected = {
                 "shape": dataset.shape,
                 "max_shape": tuple(size or h5c.UNLIMITED for size in reference.maxshape),
                 "storage": next(storages[name] for name in dataset.traits & set(storages)),
                 "chunks": reference.chunks,
                 "filters": [(number, list(values[:16])) for number, _, values, _ in filters],
-            }, dataset
+            }
+            assert {key: found[key] for key in expected} == expected, dataset
