@@ -1,8 +1,8 @@
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
 
 add_library(h5c_client OBJECT
-  ask.c attempt.c cache.c chunk_index.c chunk_walk.c chunked.c client.c codec_builtin.c connection.c
-  control.c converter.c converter_plan.c describe.c descriptor.c error.c external.c filters.c
+  ask.c attempt.c cache.c chunk_index.c chunk_walk.c chunked.c client.c codec.c codec_builtin.c
+  connection.c control.c converter.c converter_plan.c describe.c descriptor.c error.c external.c filters.c
   gather.c listing.c locate.c numbering.c numbers.c object.c parallel.c place.c process.c
   projection.c read.c reading.c request.c request_selection.c result_type.c search.c selection.c
   served.c source.c spawn.c spread.c staged.c unchunked.c unpack.c virtual.c virtual_sources.c)
@@ -13,8 +13,36 @@ set_source_files_properties(spawn.c PROPERTIES COMPILE_DEFINITIONS
   "H5C_BINDIR_FROM_LIBDIR=\"${bindir_from_libdir}\";H5C_INSTALLED_BINDIR=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
 if(NOT H5C_SANITIZE)
   # Their loops are written for the vectorizer.
-  set_source_files_properties(codec_builtin.c numbers.c PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(codec_bitshuffle.c codec_builtin.c numbers.c
+    PROPERTIES COMPILE_OPTIONS -O3)
 endif()
+
+# add_codec(NAME [LINKS module | LOADS module]), where the module is pkg-config's. A library that
+# the codec loads by itself is needed only for its header.
+function(add_codec name)
+  cmake_parse_arguments(codec "" "LINKS;LOADS" "" ${ARGN})
+  option(H5C_WITH_${name} "Decode the ${name} filter in the reader, instead of having it served" ON)
+  if(NOT H5C_WITH_${name})
+    return()
+  endif()
+  string(TOLOWER codec_${name}.c source)
+  target_sources(h5c_client PRIVATE ${source})
+  target_compile_definitions(h5c_client PRIVATE H5C_WITH_${name})
+  if(codec_LINKS)
+    pkg_check_modules(${name} REQUIRED IMPORTED_TARGET GLOBAL ${codec_LINKS})
+    target_link_libraries(h5c_client PUBLIC PkgConfig::${name})
+    set(codec_libraries ${codec_libraries} ${${name}_LIBRARIES} PARENT_SCOPE)
+  elseif(codec_LOADS)
+    pkg_check_modules(${name} REQUIRED ${codec_LOADS})
+    target_include_directories(h5c_client SYSTEM PRIVATE ${${name}_INCLUDE_DIRS})
+  endif()
+endfunction()
+
+add_codec(BITSHUFFLE)
+add_codec(BLOSC LOADS blosc)
+add_codec(LZ4 LINKS liblz4)
+add_codec(LZF LOADS liblzf)
+add_codec(ZSTD LINKS libzstd)
 
 add_library(h5cclient SHARED)
 target_link_libraries(h5cclient PRIVATE h5c_client h5c_proto)
@@ -34,4 +62,5 @@ add_custom_command(OUTPUT ${archive}
   DEPENDS h5c_client h5c_proto ${objects}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(h5cclient_static ALL DEPENDS ${archive})
-set(H5C_STATIC_LIBS ${DEFLATE_LIBRARIES} ${MSGPACK_LIBRARIES} PARENT_SCOPE)
+set(H5C_STATIC_LIBS ${DEFLATE_LIBRARIES} ${codec_libraries} ${MSGPACK_LIBRARIES} ${CMAKE_DL_LIBS}
+  PARENT_SCOPE)

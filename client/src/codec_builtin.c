@@ -22,7 +22,7 @@ int undo_deflate(struct stage *stage)
     case LIBDEFLATE_INSUFFICIENT_SPACE:
         return fail_too_large();
     default:
-        return FAIL(H5C_ERR_CORRUPT, "its deflate stream is damaged");
+        return fail_damaged("deflate");
     }
 }
 
@@ -34,11 +34,13 @@ interleave(char *restrict to, const char *restrict from, size_t count, size_t wi
             to[i * width + byte] = from[byte * count + i];
 }
 
-VECTORIZED static void unshuffle(char *restrict to, const char *restrict from, size_t count,
-                                 size_t width)
+VECTORIZED static void interleave_any(char *restrict to, const char *restrict from, size_t count,
+                                      size_t width)
 {
     /* With a constant width, the loop becomes vector instructions. */
-    if (width == 2)
+    if (width == 1)
+        memcpy(to, from, count);
+    else if (width == 2)
         interleave(to, from, count, 2);
     else if (width == 4)
         interleave(to, from, count, 4);
@@ -46,6 +48,12 @@ VECTORIZED static void unshuffle(char *restrict to, const char *restrict from, s
         interleave(to, from, count, 8);
     else
         interleave(to, from, count, width);
+}
+
+/* A function with clones would be exported whatever its visibility. */
+void unshuffle(char *restrict to, const char *restrict from, size_t count, size_t width)
+{
+    interleave_any(to, from, count, width);
 }
 
 int undo_shuffle(struct stage *stage)

@@ -2,18 +2,52 @@
 
 #include <libdeflate.h>
 #include <string.h>
+#ifdef H5C_WITH_ZSTD
+#include <zstd.h>
+#endif
 
 #include "client/src/codec.h"
+
+enum {
+    FILTER_DEFLATE = 1,
+    FILTER_SHUFFLE = 2,
+    FILTER_FLETCHER32 = 3,
+    FILTER_LZF = 32000,
+    FILTER_BLOSC = 32001,
+    FILTER_LZ4 = 32004,
+    FILTER_BITSHUFFLE = 32008,
+    FILTER_ZSTD = 32015,
+};
 
 static codec *codec_of(const h5c_filter *filter)
 {
     switch (filter->id) {
-    case 1:
+    case FILTER_DEFLATE:
         return undo_deflate;
-    case 2:
+    case FILTER_SHUFFLE:
         return undo_shuffle;
-    case 3:
+    case FILTER_FLETCHER32:
         return undo_fletcher32;
+#ifdef H5C_WITH_LZF
+    case FILTER_LZF:
+        return undo_lzf;
+#endif
+#ifdef H5C_WITH_BLOSC
+    case FILTER_BLOSC:
+        return undo_blosc;
+#endif
+#ifdef H5C_WITH_LZ4
+    case FILTER_LZ4:
+        return undo_lz4;
+#endif
+#ifdef H5C_WITH_BITSHUFFLE
+    case FILTER_BITSHUFFLE:
+        return bitshuffle_is_known(filter) ? undo_bitshuffle : NULL;
+#endif
+#ifdef H5C_WITH_ZSTD
+    case FILTER_ZSTD:
+        return undo_zstd;
+#endif
     default:
         return NULL;
     }
@@ -23,7 +57,11 @@ void decoder_deinit(struct decoder *decoder)
 {
     writer_deinit(&decoder->buffers[0]);
     writer_deinit(&decoder->buffers[1]);
+    writer_deinit(&decoder->block);
     libdeflate_free_decompressor(decoder->inflater);
+#ifdef H5C_WITH_ZSTD
+    ZSTD_freeDCtx(decoder->zstd);
+#endif
 }
 
 const h5c_filter *filters_first_unknown(const struct layout *layout)
@@ -34,8 +72,15 @@ const h5c_filter *filters_first_unknown(const struct layout *layout)
     return NULL;
 }
 
-size_t filters_size_bound(size_t size)
+/* The most that `size` bytes can have grown to under the filters whose bits are set. */
+static size_t size_bound(const struct layout *layout, uint32_t applied, size_t size)
 {
+    /* These two spend four bytes on each block, however small the writer made it. */
+    for (size_t i = 0; i < layout->n_filters; i++) {
+        unsigned id = layout->filters[i].id;
+        if (applied >> i & 1 && (id == FILTER_LZ4 || id == FILTER_BITSHUFFLE))
+            return 5 * size + 64 * KIB;
+    }
     return size + size / 2 + 64 * KIB;
 }
 
@@ -49,7 +94,7 @@ int filters_decode(struct decoder *decoder, const struct layout *layout, uint32_
         left &= ~(UINT32_C(1) << last);
         stage.filter = &layout->filters[last];
         stage.in = stage.out;
-        stage.room_size = left ? filters_size_bound(size) : size;
+        stage.room_size = left ? size_bound(layout, left, size) : size;
         stage.room = left ? writer_reserve(&decoder->buffers[spare], stage.room_size) : chunk;
         int rc = stage.room ? codec_of(stage.filter)(&stage) : FAIL_NO_MEMORY();
         if (rc)
