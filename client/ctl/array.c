@@ -21,7 +21,7 @@ struct array array_from_result(h5c_request *result, const struct slab *slab)
 {
     struct array array = {
         .type = result->datatype,
-        .is_null = result->result_rank == 0 && result->size == 0,
+        .is_null = result->is_null,
         .elements = {result->buffer, result->size},
     };
     size_t item_size = result->size;

@@ -13,6 +13,9 @@ struct array {
     struct bytes elements; /* in row-major order */
 };
 
+/* The flags with which an array is read. */
+#define ARRAY_READ_FLAGS (H5C_ZERO_PADDED | H5C_PACKED)
+
 /* Reverses and drops the axes that `slab` marks. The array borrows the result's memory. */
 struct array array_from_result(h5c_request *result, const struct slab *slab);
 

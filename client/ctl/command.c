@@ -61,7 +61,9 @@ void command_parse(struct invocation *invocation, const struct argp *argp, void 
 
 h5c_client *command_connect(const struct invocation *invocation, enum daemon_need need)
 {
-    h5c_options options = {.socket = invocation->socket, .no_start = need == RUNNING_DAEMON};
+    h5c_options options = {.socket = invocation->socket,
+                           .layout_cache_bytes = invocation->layout_cache_bytes,
+                           .no_start = need == RUNNING_DAEMON};
     h5c_client *client;
     if (h5c_connect(&client, &options) != H5C_OK)
         fail_library();
@@ -104,4 +106,11 @@ void fail_usage(const struct argp_state *state, const char *format, ...)
 int fail_library(void)
 {
     return fail("%s", h5c_last_error());
+}
+
+void *allocated(void *memory)
+{
+    if (!memory)
+        exit(fail("out of memory"));
+    return memory;
 }

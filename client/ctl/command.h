@@ -13,11 +13,13 @@
 #define COMMANDS(X)                                                                                \
     X(ping, "Check that the daemon answers")                                                       \
     X(stats, "Show the daemon's counters")                                                         \
-    X(read, "Print a dataset, or save it for NumPy")                                               \
+    X(ls, "List what a file holds")                                                                \
+    X(read, "Print a dataset or an attribute, or save it for NumPy")                               \
     X(stop, "Stop the daemon, and wait until it has exited")
 
 struct invocation {
-    const char *socket; /* NULL: wherever the library finds a daemon */
+    const char *socket;        /* NULL: wherever the library finds a daemon */
+    size_t layout_cache_bytes; /* 0: the library's default */
     int argc;
     char **argv; /* from the command's name on */
 };
@@ -44,6 +46,9 @@ h5c_client *command_connect(const struct invocation *invocation, enum daemon_nee
 /* Both print a line that is safe for a terminal. The first returns EXIT_FAILURE. */
 int fail(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void fail_usage(const struct argp_state *state, const char *format, ...) PRINTF_LIKE(2);
+
+/* Returns what was just allocated, or exits if that failed. */
+void *allocated(void *memory) __attribute__((returns_nonnull));
 
 /* Reports the library's last failure, and returns EXIT_FAILURE. */
 int fail_library(void);

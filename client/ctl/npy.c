@@ -1,42 +1,44 @@
 #include "client/ctl/npy.h"
 
-#include <inttypes.h>
+#include <ctype.h>
 
-#define MAGIC "\x93NUMPY\x01\x00"
-#define MAGIC_BYTES (sizeof MAGIC - 1)
+#include "client/ctl/memory_text.h"
+
+#define MAGIC "\x93NUMPY"
+#define MAGIC_AND_VERSION_BYTES (sizeof MAGIC - 1 + 2)
 #define ALIGNMENT 64
-#define DICTIONARY_MAX_BYTES (128 + H5C_MAX_RANK * sizeof "18446744073709551615, ")
 
-const char *npy_obstacle(const struct array *array)
+/* Version 2 allows a longer header, and version 3 has it in UTF-8. */
+static int version_for(struct bytes dictionary)
 {
-    return array->is_null ? "it has a null dataspace, with no shape and no elements" : NULL;
+    for (size_t i = 0; i < dictionary.size; i++)
+        if (!isascii(dictionary.data[i]))
+            return 3;
+    return dictionary.size + ALIGNMENT > UINT16_MAX ? 2 : 1;
 }
 
-static size_t describe(const struct array *array, char text[static DICTIONARY_MAX_BYTES])
+static void write_header(FILE *stream, struct bytes dictionary)
 {
-    const h5c_datatype *type = array->type;
-    const char *order = type->size == 1 ? "|" : HOST_BIG_ENDIAN ? ">" : "<";
-    const char *kind = type->type_class == H5C_CLASS_FLOAT ? "f" : type->is_signed ? "i" : "u";
-    char *end = text;
-    end += sprintf(end, "{'descr': '%s%s%zu', 'fortran_order': False, 'shape': (", order, kind,
-                   type->size);
-    for (int axis = 0; axis < array->rank; axis++)
-        end += sprintf(end, "%s%" PRIu64, axis ? ", " : "", array->shape[axis]);
-    end += sprintf(end, "%s), }", array->rank == 1 ? "," : "");
-    return (size_t)(end - text);
+    int version = version_for(dictionary);
+    size_t length_bytes = version == 1 ? 2 : 4, before = MAGIC_AND_VERSION_BYTES + length_bytes;
+    size_t length = roundup(before + dictionary.size + 1, ALIGNMENT) - before;
+    fprintf(stream, MAGIC "%c%c", version, 0);
+    for (size_t i = 0; i < length_bytes; i++)
+        fputc((int)(length >> 8 * i & 0xff), stream);
+    fwrite(dictionary.data, 1, dictionary.size, stream);
+    fprintf(stream, "%*s", (int)(length - dictionary.size), "\n");
 }
 
-bool npy_write(FILE *stream, const struct array *array)
+bool npy_write(FILE *stream, const struct array *array, const struct npy_dtype *dtype)
 {
-    char dictionary[DICTIONARY_MAX_BYTES];
-    size_t before = MAGIC_BYTES + sizeof(uint16_t);
-    size_t length = roundup(before + describe(array, dictionary) + 1, ALIGNMENT) - before;
-
-    fwrite(MAGIC, 1, MAGIC_BYTES, stream);
-    fputc((int)(length & 0xff), stream);
-    fputc((int)(length >> 8), stream);
-    fprintf(stream, "%-*s\n", (int)length - 1, dictionary);
-    if (array->elements.size > 0)
-        fwrite(array->elements.data, 1, array->elements.size, stream);
+    struct memory_text dictionary;
+    fputs("{'descr': ", memory_text_open(&dictionary));
+    npy_dtype_print_descr(dictionary.stream, dtype);
+    fputs(", 'fortran_order': False, 'shape': ", dictionary.stream);
+    npy_dtype_print_shape(dictionary.stream, dtype, array->rank, array->shape);
+    fputs(", }", dictionary.stream);
+    write_header(stream, memory_text_get(&dictionary));
+    memory_text_close(&dictionary);
+    npy_dtype_write(stream, dtype, array->elements);
     return !ferror(stream);
 }

@@ -1,14 +1,10 @@
-/* NumPy's .npy format, version 1.0. */
+/* NumPy's .npy format, in the oldest version that holds the header. */
 #ifndef CTL_NPY_H
 #define CTL_NPY_H
 
-#include <stdio.h>
+#include "client/ctl/npy_dtype.h"
 
-#include "client/ctl/array.h"
-
-/* Why the format cannot hold the array, or NULL. */
-const char *npy_obstacle(const struct array *array);
 /* False, with errno set, on a write error. */
-bool npy_write(FILE *stream, const struct array *array);
+bool npy_write(FILE *stream, const struct array *array, const struct npy_dtype *dtype);
 
 #endif

@@ -1,0 +1,20 @@
+/* Elements of any type as JSON. What JSON has no exact form for becomes a string. */
+#ifndef CTL_JSON_VALUE_H
+#define CTL_JSON_VALUE_H
+
+#include <jansson.h>
+
+#include "client/ctl/array.h"
+
+/* Both take over `value`, and exit if memory has run out. */
+void json_put(json_t *object, const char *key, json_t *value);
+void json_push(json_t *array, json_t *value);
+
+/* Text that is not UTF-8 is escaped as for a terminal. */
+json_t *json_from_text(const char *text);
+/* The bytes in hexadecimal. */
+json_t *json_from_bytes(struct bytes bytes);
+json_t *json_from_lengths(size_t count, const uint64_t *lengths);
+json_t *json_from_array(const struct array *array);
+
+#endif
