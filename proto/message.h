@@ -54,6 +54,11 @@ enum spread {
     SPREAD_SPLIT,  /* the metadata, then the raw data */
 };
 
+static inline bool spread_fits(enum spread spread, size_t n_files)
+{
+    return spread == SPREAD_FAMILY ? n_files > 0 : n_files == (spread == SPREAD_SPLIT ? 2 : 1);
+}
+
 /* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
 struct ask {
     struct stamp stamp; /* of the first */

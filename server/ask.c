@@ -27,6 +27,19 @@ static int check_descriptor(int fd, struct stamp *stamp, const char **cause)
     return S_ISREG(status.mode) ? H5C_OK : H5C_ERR_NOT_HDF5;
 }
 
+static int check_descriptors(const struct daemon *daemon, const struct frame *frame,
+                             struct stamp *first, const char **cause)
+{
+    if (frame->n_fds > daemon->budget.max_fds / 2) {
+        *cause = "it has more members than half of the daemon's descriptor limit";
+        return H5C_ERR_LIMIT;
+    }
+    int status = check_descriptor(frame->fds[0], first, cause);
+    for (size_t i = 1; !status && i < frame->n_fds; i++)
+        status = check_descriptor(frame->fds[i], &(struct stamp){0}, cause);
+    return status;
+}
+
 /* Fills a slot for each question, and returns how many are left for a worker. */
 static size_t consult_cache(struct counts *counts, struct version *version, const struct ask *ask,
                             struct slot *slots)
@@ -88,7 +101,7 @@ static void reply_from_slots(struct connection *connection, uint64_t id, const s
 /* The job has its own copy of the slots' bytes, since neither the request nor the cache lasts. */
 static struct job *job_with_slots(const struct job *model, const struct slot *slots, size_t n_slots)
 {
-    size_t bytes = sizeof *model + n_slots * sizeof *slots;
+    size_t bytes = sizeof *model + n_slots * sizeof *slots + model->n_fds * sizeof(int);
     for (size_t i = 0; i < n_slots; i++)
         bytes += slots[i].bytes.size;
     struct job *job = malloc(bytes);
@@ -97,7 +110,8 @@ static struct job *job_with_slots(const struct job *model, const struct slot *sl
     *job = *model;
     job->bytes = bytes;
     job->n_slots = n_slots;
-    char *end = (char *)&job->slots[n_slots];
+    job->fds = (int *)&job->slots[n_slots];
+    char *end = (char *)&job->fds[job->n_fds];
     for (size_t i = 0; i < n_slots; i++) {
         job->slots[i] = slots[i];
         job->slots[i].bytes.data = end;
@@ -126,7 +140,7 @@ static struct worker *route(struct user *user, struct job *job)
     return worker;
 }
 
-static void start_job(struct connection *connection, struct job *job, int *fd)
+static void start_job(struct connection *connection, struct job *job, int *fds)
 {
     struct worker *worker = route(connection->user, job);
     if (!worker) {
@@ -135,8 +149,10 @@ static void start_job(struct connection *connection, struct job *job, int *fd)
         free(job);
         return;
     }
-    job->fd = *fd;
-    *fd = -1;
+    for (size_t i = 0; i < job->n_fds; i++) {
+        job->fds[i] = fds[i];
+        fds[i] = -1;
+    }
     job->asked_at = monotonic_ns();
     job->connection = connection;
     LIST_INSERT_HEAD(&connection->jobs, job, in_connection);
@@ -145,19 +161,24 @@ static void start_job(struct connection *connection, struct job *job, int *fd)
     dispatch_queue(worker, job);
 }
 
-void ask_start(struct connection *connection, uint64_t id, const struct ask *ask, int *fd)
+void ask_start(struct connection *connection, uint64_t id, const struct ask *ask,
+               struct frame *frame)
 {
     struct user *user = connection->user;
-    struct job model = {
-        .kind = JOB_ASK, .weight = METADATA_WEIGHT, .request_id = id, .claimed = ask->stamp};
+    struct job model = {.kind = JOB_ASK,
+                        .weight = ask->spread == SPREAD_SINGLE ? METADATA_WEIGHT : DATA_WEIGHT,
+                        .request_id = id,
+                        .spread = ask->spread,
+                        .n_fds = frame->n_fds,
+                        .claimed = ask->stamp};
     const char *cause;
-    int status = check_descriptor(*fd, &model.seen, &cause);
+    int status = check_descriptors(user->daemon, frame, &model.seen, &cause);
     if (status) {
         connection_refuse(connection, id, status, cause);
         return;
     }
     struct version *version = version_observe(user, &model.seen);
-    model.cacheable = stamp_equal(&model.seen, &model.claimed) &&
+    model.cacheable = ask->spread == SPREAD_SINGLE && stamp_equal(&model.seen, &model.claimed) &&
                       !stamp_is_live(&model.seen, clock_ns(CLOCK_REALTIME));
     if (!model.cacheable)
         version = NULL;
@@ -172,7 +193,7 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
         connection_refuse(connection, id, H5C_ERR_CRASHED,
                           "it took a worker down before, and is set aside until it changes");
     else if ((job = job_with_slots(&model, slots, ask->n_questions)))
-        start_job(connection, job, fd);
+        start_job(connection, job, frame->fds);
     else
         connection_refuse(connection, id, H5C_ERR_NO_MEMORY, "the daemon is out of memory");
 }
@@ -180,6 +201,7 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
 void ask_remainder(const struct job *job, struct ask *ask)
 {
     ask->stamp = job->claimed;
+    ask->spread = job->spread;
     ask->n_questions = 0;
     for (size_t i = 0; i < job->n_slots; i++)
         if (!job->slots[i].answered)

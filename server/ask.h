@@ -32,15 +32,18 @@ struct job {
     LIST_ENTRY(job) in_connection;
     uint64_t request_id, handle_id;
     int64_t asked_at;
-    int fd;
+    enum spread spread;
+    int *fds; /* one for each file on disk; -1 once it is sent */
+    size_t n_fds;
     struct stamp claimed, seen;
-    bool cacheable; /* the two stamps agree, and the file is not live */
+    bool cacheable; /* the two stamps agree, and it is a single file that is not live */
     size_t bytes, n_slots;
     struct slot slots[];
 };
 
-/* Replies from the cache, or starts a job, which takes `fd`. */
-void ask_start(struct connection *connection, uint64_t id, const struct ask *ask, int *fd);
+/* Replies from the cache, or starts a job, which takes the frame's descriptors. */
+void ask_start(struct connection *connection, uint64_t id, const struct ask *ask,
+               struct frame *frame);
 /* The questions that the worker must answer. */
 void ask_remainder(const struct job *job, struct ask *ask);
 /* Takes what follows the report in a worker's frame, and replies. False if it is malformed. */

@@ -128,7 +128,7 @@ bool budget_has_fds(const struct daemon *daemon)
 {
     size_t max_fds = daemon->budget.max_fds;
     size_t held = OWN_FDS + daemon->options.workers + daemon->connections.n +
-                  daemon->connections.held_fds + daemon->pool.n_jobs + closer_backlog();
+                  daemon->connections.held_fds + daemon->pool.n_job_fds + closer_backlog();
     return held + MIN(2 * ASK_MAX_QUESTIONS, max_fds / 4) <= max_fds || held <= max_fds / 2;
 }
 

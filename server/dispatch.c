@@ -13,6 +13,7 @@ static void adopt(struct worker *worker, struct job *job)
     job->worker = worker;
     worker->load += job->weight;
     daemon_of(worker)->pool.n_jobs++;
+    daemon_of(worker)->pool.n_job_fds += job->n_fds;
     TAILQ_INSERT_TAIL(&worker->waiting, job, in_worker);
 }
 
@@ -31,12 +32,14 @@ void dispatch_drop(struct job *job)
     worker->load -= job->weight;
     worker->sent_weight -= job->number ? job->weight : 0;
     daemon->pool.n_jobs--;
+    daemon->pool.n_job_fds -= job->n_fds;
     ask_detach(job);
     struct handle *handle = handle_find(&daemon->handles, job->handle_id);
     if (handle && --handle->n_jobs == 0 && !handle->open)
         handle_close(handle);
-    if (job->fd >= 0)
-        closer_release(job->fd);
+    for (size_t i = 0; i < job->n_fds; i++)
+        if (job->fds[i] >= 0)
+            closer_release(job->fds[i]);
     free(job);
 }
 
@@ -87,7 +90,8 @@ static bool send_ask(struct worker *worker, struct job *job)
     write_uint(writer, job->handle_id);
     write_uint(writer, budget_allowance(daemon));
     ask_write(writer, &ask);
-    channel_give_fd(&worker->link.channel, &job->fd);
+    for (size_t i = 0; i < job->n_fds; i++)
+        channel_give_fd(&worker->link.channel, &job->fds[i]);
     return channel_end(&worker->link.channel) == 0;
 }
 
@@ -109,7 +113,7 @@ static struct job *new_chore(struct worker *worker, enum job_kind kind)
 {
     struct job *job = malloc(sizeof *job);
     if (job) {
-        *job = (struct job){.kind = kind, .weight = METADATA_WEIGHT, .fd = -1};
+        *job = (struct job){.kind = kind, .weight = METADATA_WEIGHT};
         adopt(worker, job);
     }
     return job;

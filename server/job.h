@@ -4,7 +4,7 @@
  * The daemon decides which files are open, and names each with a handle. A worker takes jobs in
  * order and reports on each. It keeps a file open only when told to.
  *
- *   [JOB_ASK, handle, allowance, ask...]   with the file's descriptor
+ *   [JOB_ASK, handle, allowance, ask...]   with a descriptor for each file on disk
  *   [JOB_CLOSE, [handle, ...], trim]
  *   [JOB_SWEEP]
  *

@@ -51,7 +51,7 @@ struct worker {
 
 struct pool {
     TAILQ_HEAD(, worker) workers;
-    size_t n_jobs;
+    size_t n_jobs, n_job_fds;
     bool spawn_failed; /* and was logged */
 };
 

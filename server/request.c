@@ -95,9 +95,9 @@ static bool serve_ask(struct request *request)
         return false;
     if (!request->connection->user)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
-    if (request->frame->n_fds != 1)
-        return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry the file's descriptor, alone");
-    ask_start(request->connection, request->id, &ask, &request->frame->fds[0]);
+    if (!spread_fits(ask.spread, request->frame->n_fds))
+        return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
+    ask_start(request->connection, request->id, &ask, request->frame);
     return true;
 }
 

@@ -40,7 +40,7 @@ void stats_write(struct writer *writer, struct daemon *daemon)
         {"direct_reads", readers[COUNT_DIRECT_READS], false}, /* by readers themselves */
         {"served_reads", readers[COUNT_SERVED_READS], false}, /* by H5Dread in a worker */
         {"failed_reads", readers[COUNT_FAILED_READS], false}, /* not among `reads` */
-        {"bytes_read", readers[COUNT_BYTES_READ], false},     /* delivered to programs */
+        {"read_bytes", readers[COUNT_BYTES_READ], false},     /* delivered to programs */
         {"layout_hits", counts->layout_hits, false},          /* answered from the cache */
         {"layout_misses", counts->layout_misses, false},      /* needed a worker */
         {"layout_bytes", daemon->cache.bytes, false},         /* the size of that cache */

@@ -4,11 +4,22 @@
 
 #include "proto/question.h"
 #include "server/worker/dataset.h"
+#include "server/worker/object.h"
 
 int answer_describe(const struct dataset *dataset, struct writer *body);
+/* For anything but a dataset. */
+int answer_describe_object(const struct object *object, struct writer *body);
+int answer_attribute(struct file *file, const struct object *object, const char *name,
+                     struct writer *body);
+int answer_list(struct file *file, const struct object *object, const struct question *question,
+                struct writer *body);
 int answer_chunks(const struct dataset *dataset, uint64_t page, struct writer *body);
-/* A result of more than `max_bytes` is refused. */
 int answer_elements(const struct dataset *dataset, const struct question *question,
-                    uint64_t max_bytes, struct writer *body);
+                    struct writer *body);
+
+/* QUESTION_CONVERT, with and without a type to convert from. */
+int answer_numbers(const struct question *question, struct writer *body);
+int answer_stored(const struct dataset *dataset, const struct question *question,
+                  struct writer *body);
 
 #endif

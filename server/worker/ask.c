@@ -10,30 +10,68 @@
 static struct parser parser;
 static struct writer body;
 
-static int write_body(struct file *file, struct bytes encoded, uint64_t max_bytes)
+static int answer_about_dataset(const struct dataset *dataset, const struct question *question)
+{
+    if (question->type && !dataset->form->type.number)
+        return fail(H5C_ERR_TYPE, "its elements are not numbers");
+    switch (question->kind) {
+    case QUESTION_CHUNKS:
+        return answer_chunks(dataset, question->page, &body);
+    case QUESTION_READ:
+        return answer_elements(dataset, question, &body);
+    case QUESTION_CONVERT:
+        return answer_stored(dataset, question, &body);
+    default:
+        return answer_describe(dataset, &body);
+    }
+}
+
+static int answer_about_object(struct file *file, const struct object *object,
+                               const struct question *question)
+{
+    if (object->kind == KIND_ELSEWHERE)
+        return question->kind == QUESTION_DESCRIBE
+                   ? answer_describe_object(object, &body)
+                   : fail(H5C_ERR_UNSUPPORTED, "it lies behind an external link, to %s in %s",
+                          object->other_name, object->other_file);
+    if (question->kind == QUESTION_LIST)
+        return answer_list(file, object, question, &body);
+    if (question->attribute)
+        return answer_attribute(file, object, question->attribute, &body);
+    if (object->kind == H5C_DATASET)
+        return fail(H5C_ERR_CORRUPT, "libhdf5 cannot open it as a dataset");
+    if (question->kind == QUESTION_DESCRIBE)
+        return answer_describe_object(object, &body);
+    return fail(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
+                object->kind == H5C_GROUP ? "group" : "named datatype");
+}
+
+static int answer_question(struct file *file, const struct question *question)
+{
+    if (question->from)
+        return answer_numbers(question, &body);
+    /* Most names are those of datasets, and opening them as such is the quickest way to tell. */
+    if (question->kind != QUESTION_LIST && !question->attribute) {
+        const struct dataset *dataset;
+        int rc = dataset_get(file, question->name, &dataset);
+        if (rc || dataset)
+            return rc ? rc : answer_about_dataset(dataset, question);
+    }
+    struct object object;
+    int rc = object_open(file, question->name, &object);
+    if (!rc)
+        rc = answer_about_object(file, &object, question);
+    object_close(&object);
+    return rc;
+}
+
+static int write_body(struct file *file, struct bytes encoded)
 {
     struct question question;
     int rc = question_parse(&parser, encoded, &question);
     if (rc)
         return rc == H5C_ERR_NO_MEMORY ? fail_for_memory() : fail(rc, "the question is malformed");
-    const struct dataset *dataset;
-    rc = dataset_get(file, question.name, &dataset);
-    if (rc)
-        return rc;
-    switch (question.kind) {
-    case QUESTION_DESCRIBE:
-        rc = answer_describe(dataset, &body);
-        break;
-    case QUESTION_CHUNKS:
-        rc = answer_chunks(dataset, question.page, &body);
-        break;
-    case QUESTION_READ:
-        question.type = question.type ? question.type : dataset->type;
-        rc = answer_elements(dataset, &question, max_bytes, &body);
-        break;
-    default:
-        rc = fail(H5C_ERR_UNSUPPORTED, "the daemon cannot answer this question");
-    }
+    rc = answer_question(file, &question);
     return body.failed ? fail_for_memory() : rc;
 }
 
@@ -48,11 +86,10 @@ static int add_segment(struct ask_result *result)
 }
 
 /* Returns the size of the answer's body. */
-static size_t answer_one(struct file *file, struct bytes question, uint64_t max_bytes,
-                         struct ask_result *result)
+static size_t answer_one(struct file *file, struct bytes question, struct ask_result *result)
 {
     failure_reset();
-    int rc = write_body(file, question, max_bytes);
+    int rc = write_body(file, question);
     size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
     struct answer answer = {.in_segment = body.size > max_inline, .body = writer_bytes(&body)};
     if (!rc && answer.in_segment)
@@ -70,23 +107,23 @@ static int answer_all(struct file *file, const struct ask_job *job, struct ask_r
     uint64_t total = 0;
     for (size_t i = 0; i < job->ask.n_questions; i++) {
         if (total < REPLY_FULL_BYTES)
-            total += answer_one(file, job->ask.questions[i], job->allowance, result);
+            total += answer_one(file, job->ask.questions[i], result);
         else
             answer_write(&result->answers, &(struct answer){.status = STATUS_AGAIN});
     }
     return result->answers.failed ? fail_for_memory() : file_check_unchanged(file);
 }
 
-int ask_run(const struct ask_job *job, int *fd, struct ask_result *result)
+int ask_run(const struct ask_job *job, int *fds, size_t n_fds, struct ask_result *result)
 {
     failure_reset();
     struct file *file = file_find(job->handle);
     int rc = H5C_OK;
     if (!file)
-        rc = file_open(fd, &job->ask.stamp, &result->n_opens, &file);
+        rc = file_open(fds, n_fds, &job->ask, &result->n_opens, &file);
     else if (!stamp_equal(&file->stamp, &job->ask.stamp))
         rc = fail(H5C_ERR_CHANGED, "it has changed since it was opened");
-    fd_close(fd);
+    fd_close(fds);
     if (!rc)
         rc = answer_all(file, job, result);
     if (rc) {

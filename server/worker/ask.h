@@ -5,7 +5,7 @@
 #include "server/job.h"
 
 struct ask_job {
-    uint64_t handle, allowance;
+    uint64_t handle;
     struct ask ask;
 };
 
@@ -17,8 +17,8 @@ struct ask_result {
     int segments[ASK_MAX_QUESTIONS];
 };
 
-/* Returns the status of the file as a whole. It takes over `fd`. */
-int ask_run(const struct ask_job *job, int *fd, struct ask_result *result);
+/* Returns the status of the file as a whole. It sets the descriptors that it takes to -1. */
+int ask_run(const struct ask_job *job, int *fds, size_t n_fds, struct ask_result *result);
 /* Empties it for the next job. */
 void ask_result_reset(struct ask_result *result);
 

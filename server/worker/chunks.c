@@ -19,7 +19,7 @@ enum lookup {
 /* Only the wording tells a chunk that was never written from an index that cannot be read. */
 static enum lookup classify_error(void)
 {
-    const char *text = library_error().text;
+    const char *text = library_error();
     if (strcmp(text, "chunk address isn't defined") == 0)
         return LOOKUP_UNWRITTEN;
     if (strcmp(text, "storage is not initialized") == 0)
@@ -69,10 +69,9 @@ static int look_up_run(const struct dataset *dataset, const uint64_t *grid, uint
             break;
         if (outcome == LOOKUP_FAILED) {
             /* Damage concerns only the reads that touch this chunk. Other failures may pass. */
-            int rc = fail_in_library();
-            if (rc != H5C_ERR_CORRUPT)
+            int rc = fail_unless_refused();
+            if (rc)
                 return rc;
-            failure_reset();
         }
         if (outcome == LOOKUP_FAILED || outcome == LOOKUP_DOUBTFUL)
             addresses[i].offset = CHUNK_UNKNOWN;
@@ -84,6 +83,8 @@ int answer_chunks(const struct dataset *dataset, uint64_t page, struct writer *b
 {
     if (dataset->storage != H5C_CHUNKED)
         return fail(H5C_ERR_INVALID, "it is not chunked");
+    if (dataset->file->spread != SPREAD_SINGLE)
+        return fail(H5C_ERR_INVALID, "its chunks are spread over several files");
     uint64_t grid[H5C_MAX_RANK], n_chunks = 1, first = page * CHUNKS_PER_PAGE;
     for (int axis = 0; axis < dataset->rank; axis++)
         grid[axis] = divide_up(dataset->shape[axis], dataset->chunk_shape[axis]);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "server/worker/failure.h"
-#include "server/worker/number.h"
+#include "server/worker/zone.h"
 
 #define KEPT_DATASETS 4
 /* Only H5Dread fills a chunk cache. */
@@ -15,69 +15,31 @@
 static struct dataset *kept[KEPT_DATASETS]; /* the most recently used first */
 static size_t n_kept;
 
-static hid_t refuse_external_link(const char *name, hid_t group, const void *link, size_t size,
-                                  hid_t access, hid_t transfer)
-{
-    (void)name, (void)group, (void)access, (void)transfer;
-    const char *file, *target;
-    if (H5Lunpack_elink_val(link, size, NULL, &file, &target) < 0)
-        fail_in_library();
-    else
-        fail(H5C_ERR_UNSUPPORTED, "it lies behind an external link, to %s in %s", target, file);
-    return H5I_INVALID_HID;
-}
-
-/* Both settings could go in a dataset access list, but libhdf5 would copy that at every open. */
+/* This could go in a dataset access list, but libhdf5 would copy that at every open. */
 bool datasets_init(hid_t file_access)
 {
-    /* This replaces libhdf5's own class, so that no call can go looking for another file. */
-    static const H5L_class_t external_links = {.version = H5L_LINK_CLASS_T_VERS,
-                                               .id = H5L_TYPE_EXTERNAL,
-                                               .comment = "external",
-                                               .trav_func = refuse_external_link};
-    return H5Lregister(&external_links) >= 0 &&
-           H5Pset_cache(file_access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES,
+    return H5Pset_cache(file_access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES,
                         CHUNK_CACHE_PREEMPTION) >= 0;
 }
 
-static void dataset_free(struct dataset *dataset)
+static struct dataset *dataset_new(struct file *file)
 {
+    struct dataset *dataset = malloc(sizeof *dataset);
+    if (dataset)
+        *dataset = (struct dataset){.file = file, .zone = msgpack_zone_new(ZONE_BYTES)};
+    return dataset;
+}
+
+void dataset_free(struct dataset *dataset)
+{
+    if (!dataset)
+        return;
     const hid_t ids[] = {dataset->space, dataset->stored_type, dataset->creation, dataset->id};
     for (size_t i = 0; i < LENGTH(ids); i++)
         if (ids[i] > 0)
             H5Idec_ref(ids[i]);
-    free(dataset->name);
+    msgpack_zone_free(dataset->zone);
     free(dataset);
-}
-
-static H5I_type_t kind_of(const struct file *file, const char *name)
-{
-    hid_t object = H5Oopen(file->id, name, H5P_DEFAULT);
-    if (object < 0)
-        return H5I_BADID;
-    H5I_type_t kind = H5Iget_type(object);
-    H5Oclose(object);
-    return kind;
-}
-
-/* Tells a name that is wrong from a file that is damaged. */
-static int explain_failed_open(const struct file *file, const char *name)
-{
-    int rc = fail_in_library();
-    if (rc != H5C_ERR_CORRUPT)
-        return rc;
-    struct library_error error = library_error();
-    if (!*name || (error.minor == H5E_NOTFOUND && error.major == H5E_SYM))
-        return fail(H5C_ERR_NO_DATASET, "nothing in the file has that name");
-    if (error.minor == H5E_NOTFOUND && error.major == H5E_OHDR && error.in_lookup)
-        return fail(H5C_ERR_NO_DATASET, "its path leads through something that is not a group");
-    if (error.minor == H5E_NLINKS)
-        return fail(H5C_ERR_NO_DATASET, "its path has too many soft links, or a loop of them");
-    H5I_type_t kind = kind_of(file, name);
-    if (kind == H5I_GROUP || kind == H5I_DATATYPE)
-        return fail(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
-                    kind == H5I_GROUP ? "group" : "named datatype");
-    return rc;
 }
 
 static int load_storage(struct dataset *dataset)
@@ -85,11 +47,13 @@ static int load_storage(struct dataset *dataset)
     dataset->creation = H5Dget_create_plist(dataset->id);
     if (dataset->creation < 0)
         return fail_in_library();
-    if (H5Pget_external_count(dataset->creation) != 0)
-        return fail(H5C_ERR_UNSUPPORTED, "it has external storage: its data is in other files");
-    switch (H5Pget_layout(dataset->creation)) {
+    H5D_layout_t layout = H5Pget_layout(dataset->creation);
+    bool is_external = H5Pget_external_count(dataset->creation) != 0;
+    if (is_external && layout != H5D_CONTIGUOUS)
+        return fail(H5C_ERR_CORRUPT, "it has external storage, but is not contiguous");
+    switch (layout) {
     case H5D_CONTIGUOUS:
-        dataset->storage = H5C_CONTIGUOUS;
+        dataset->storage = is_external ? H5C_EXTERNAL : H5C_CONTIGUOUS;
         return H5C_OK;
     case H5D_COMPACT:
         dataset->storage = H5C_COMPACT;
@@ -98,27 +62,36 @@ static int load_storage(struct dataset *dataset)
         dataset->storage = H5C_CHUNKED;
         return H5C_OK;
     case H5D_VIRTUAL:
-        return fail(H5C_ERR_UNSUPPORTED, "it is a virtual dataset");
+        dataset->storage = H5C_VIRTUAL;
+        return H5C_OK;
     default:
         return fail_in_library();
     }
 }
 
-static int load_type(struct dataset *dataset)
+static int load_type(struct dataset *dataset, hid_t stored_type)
 {
-    dataset->stored_type = H5Dget_type(dataset->id);
-    return dataset->stored_type < 0 ? fail_in_library()
-                                    : number_nearest(dataset->stored_type, &dataset->type);
+    dataset->stored_type = stored_type;
+    return form_load(stored_type, dataset->zone, &dataset->form);
 }
 
-static int load_shape(struct dataset *dataset)
+/* Asking a virtual dataset for its shape opens its sources. Its mappings have the stored one. */
+static hid_t stored_space(const struct dataset *dataset)
+{
+    size_t n_mappings = 0;
+    if (dataset->storage == H5C_VIRTUAL && H5Pget_virtual_count(dataset->creation, &n_mappings) < 0)
+        return H5I_INVALID_HID;
+    return n_mappings > 0 ? H5Pget_virtual_vspace(dataset->creation, 0) : H5Dget_space(dataset->id);
+}
+
+static int load_shape(struct dataset *dataset, hid_t space)
 {
     hsize_t shape[H5S_MAX_RANK], max_shape[H5S_MAX_RANK];
-    dataset->space = H5Dget_space(dataset->id);
-    if (dataset->space < 0)
+    dataset->space = space;
+    if (space < 0)
         return fail_in_library();
-    dataset->is_null = H5Sget_simple_extent_type(dataset->space) == H5S_NULL;
-    dataset->rank = H5Sget_simple_extent_dims(dataset->space, shape, max_shape);
+    dataset->is_null = H5Sget_simple_extent_type(space) == H5S_NULL;
+    dataset->rank = H5Sget_simple_extent_dims(space, shape, max_shape);
     if (dataset->rank < 0)
         return fail_in_library();
     for (int axis = 0; axis < dataset->rank; axis++) {
@@ -142,19 +115,15 @@ static int load_chunk_shape(struct dataset *dataset)
 
 static int load(struct dataset *dataset)
 {
-    dataset->id = H5Dopen2(dataset->file->id, dataset->name, H5P_DEFAULT);
-    if (dataset->id < 0)
-        return explain_failed_open(dataset->file, dataset->name);
-    /* Storage comes first: asking a virtual dataset for its shape opens its sources. */
     int rc = load_storage(dataset);
     if (!rc)
-        rc = load_type(dataset);
+        rc = load_type(dataset, H5Dget_type(dataset->id));
     if (!rc)
-        rc = load_shape(dataset);
+        rc = load_shape(dataset, stored_space(dataset));
     if (!rc && dataset->storage == H5C_CHUNKED)
         rc = load_chunk_shape(dataset);
     /* Some versions of libhdf5 would copy from beyond their buffer. */
-    if (!rc && dataset->storage == H5C_COMPACT &&
+    if (!rc && dataset->storage == H5C_COMPACT && !dataset->form->is_in_heap &&
         H5Dget_storage_size(dataset->id) < dataset_bytes(dataset))
         rc = fail(H5C_ERR_CORRUPT, "it stores fewer bytes than its shape needs");
     return rc;
@@ -184,18 +153,36 @@ int dataset_get(struct file *file, const char *name, const struct dataset **foun
             return H5C_OK;
         }
     }
+    *found = NULL;
     if (n_kept == KEPT_DATASETS)
         dataset_free(take(KEPT_DATASETS - 1));
-    struct dataset *dataset = malloc(sizeof *dataset);
-    if (!dataset)
-        return fail_for_memory();
-    *dataset = (struct dataset){.file = file, .name = strdup(name)};
-    int rc = dataset->name ? load(dataset) : fail_for_memory();
-    if (rc)
-        dataset_free(dataset);
-    else
+    struct dataset *dataset = dataset_new(file);
+    int rc;
+    if (!dataset || !(dataset->name = zone_text(dataset->zone, name))) {
+        rc = fail_for_memory();
+    } else if ((dataset->id = H5Dopen2(file->id, name, H5P_DEFAULT)) < 0) {
+        rc = fail_unless_refused();
+    } else if ((rc = load(dataset)) == H5C_OK) {
         *found = put_first(dataset);
+        return H5C_OK;
+    }
+    dataset_free(dataset);
     return rc;
+}
+
+int attribute_open(struct file *file, hid_t object, const char *name, struct dataset **attribute)
+{
+    struct dataset *opened = *attribute = dataset_new(file);
+    if (!opened)
+        return fail_for_memory();
+    htri_t exists = *name ? H5Aexists(object, name) : 0;
+    if (exists == 0)
+        return fail(H5C_ERR_NO_DATASET, "it has no attribute of that name");
+    if (exists < 0 || (opened->id = H5Aopen(object, name, H5P_DEFAULT)) < 0)
+        return fail_in_library();
+    opened->storage = H5C_COMPACT;
+    int rc = load_type(opened, H5Aget_type(opened->id));
+    return rc ? rc : load_shape(opened, H5Aget_space(opened->id));
 }
 
 void datasets_close_in(const struct file *file)
@@ -205,8 +192,14 @@ void datasets_close_in(const struct file *file)
             dataset_free(take(i));
 }
 
+uint64_t dataset_count(const struct dataset *dataset)
+{
+    uint64_t count = !dataset->is_null;
+    return multiply_all(&count, dataset->shape, dataset->rank) ? count : UINT64_MAX;
+}
+
 uint64_t dataset_bytes(const struct dataset *dataset)
 {
-    uint64_t bytes = dataset->is_null ? 0 : H5Tget_size(dataset->stored_type);
-    return multiply_all(&bytes, dataset->shape, dataset->rank) ? bytes : UINT64_MAX;
+    uint64_t bytes = dataset->form->stored_size, count = dataset_count(dataset);
+    return multiply_all(&bytes, &count, 1) ? bytes : UINT64_MAX;
 }

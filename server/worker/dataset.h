@@ -2,14 +2,16 @@
 #ifndef WORKER_DATASET_H
 #define WORKER_DATASET_H
 
-#include "proto/datatype.h"
 #include "server/worker/file.h"
+#include "server/worker/form.h"
 
+/* Or an attribute, which has no name and no creation properties here. */
 struct dataset {
     struct file *file;
-    char *name;
+    const char *name;
     hid_t id, creation, stored_type, space;
-    const h5c_datatype *type; /* the standard type nearest to the stored one */
+    msgpack_zone *zone;
+    const struct form *form;
     h5c_storage storage;
     bool is_null;
     int rank;
@@ -17,11 +19,25 @@ struct dataset {
 };
 
 bool datasets_init(hid_t file_access);
-/* The dataset lasts until the next call, or until its file closes. */
+/*
+ * The dataset lasts until the next call, or until its file closes. It is NULL if libhdf5 can open
+ * none by that name; object_open then tells why.
+ */
 int dataset_get(struct file *file, const char *name, const struct dataset **found);
 void datasets_close_in(const struct file *file);
 
-/* The size of all its elements as stored, or UINT64_MAX if that is too large to count. */
+/* The caller frees the attribute, also after a failure. */
+int attribute_open(struct file *file, hid_t object, const char *name, struct dataset **attribute);
+void dataset_free(struct dataset *dataset);
+
+/* Whether its data is in other files, which only the reader may open. */
+static inline bool dataset_is_elsewhere(const struct dataset *dataset)
+{
+    return dataset->storage == H5C_EXTERNAL || dataset->storage == H5C_VIRTUAL;
+}
+
+/* How many elements it has, and their size as stored. UINT64_MAX if that is too large to count. */
+uint64_t dataset_count(const struct dataset *dataset);
 uint64_t dataset_bytes(const struct dataset *dataset);
 
 #endif

@@ -8,6 +8,8 @@
 #include "server/worker/shortcuts.h"
 
 #define LARGE_BLOCK_BYTES (32 * KIB)
+/* A source's name is this and its number. Should libhdf5 ever try such a path, it leads nowhere. */
+#define NAME_PREFIX "/dev/null/"
 
 struct driver_file {
     H5FD_t base;
@@ -15,7 +17,10 @@ struct driver_file {
 };
 
 /* Not in the property list, which linked files inherit: they would silently read their parent. */
-static struct source *source_to_open;
+static struct opening {
+    struct source *first, *others;
+    size_t n_others;
+} opening;
 static struct recording *active_recording;
 
 static struct source *source_of(const H5FD_t *file)
@@ -30,7 +35,7 @@ ssize_t source_read(const struct source *source, void *buffer, size_t size, uint
         ssize_t n = TEMP_FAILURE_RETRY(
             pread(source->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
         if (n < 0)
-            return fail(errno == ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO, "%s", strerror(errno));
+            return fail_for_errno(errno);
         if (n == 0)
             break;
         done += (size_t)n;
@@ -38,13 +43,25 @@ ssize_t source_read(const struct source *source, void *buffer, size_t size, uint
     return (ssize_t)done;
 }
 
+static struct source *source_named(const char *name)
+{
+    if (strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
+        return NULL;
+    char *end;
+    size_t number = strtoul(name + strlen(NAME_PREFIX), &end, 10);
+    if (*end || number > opening.n_others)
+        return NULL;
+    return number == 0 ? opening.first : &opening.others[number - 1];
+}
+
 static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t max_address)
 {
-    (void)name, (void)flags, (void)access, (void)max_address;
-    struct driver_file *file = source_to_open ? calloc(1, sizeof *file) : NULL;
+    (void)flags, (void)access, (void)max_address;
+    struct source *source = source_named(name);
+    struct driver_file *file = source ? calloc(1, sizeof *file) : NULL;
     if (!file)
         return NULL;
-    file->source = source_to_open;
+    file->source = source;
     return &file->base;
 }
 
@@ -160,14 +177,44 @@ bool driver_install(hid_t access)
     return H5Pset_driver(access, H5FDregister(&driver), NULL) >= 0;
 }
 
-hid_t driver_open(struct source *source, hid_t access)
+/* As H5Pset_fapl_split, but whatever other members a file may ask for also get our driver. */
+static herr_t set_split(hid_t outer, hid_t inner)
 {
-    source_to_open = source;
+    H5FD_mem_t map[H5FD_MEM_NTYPES];
+    hid_t lists[H5FD_MEM_NTYPES];
+    const char *names[H5FD_MEM_NTYPES];
+    haddr_t starts[H5FD_MEM_NTYPES];
+    for (H5FD_mem_t kind = H5FD_MEM_DEFAULT; kind < H5FD_MEM_NTYPES; kind++) {
+        bool raw = kind == H5FD_MEM_DRAW || kind == H5FD_MEM_GHEAP;
+        map[kind] = raw ? H5FD_MEM_DRAW : H5FD_MEM_SUPER;
+        lists[kind] = inner;
+        names[kind] = raw ? "%s1" : "%s0";
+        starts[kind] = raw ? HADDR_MAX / 2 : 0;
+    }
+    return H5Pset_fapl_multi(outer, map, lists, names, starts, false);
+}
+
+hid_t driver_spread(hid_t access, enum spread spread)
+{
+    hid_t outer = H5Pcopy(access);
+    /* With no size given, libhdf5 finds it from the first member. */
+    herr_t rc = spread == SPREAD_FAMILY ? H5Pset_fapl_family(outer, H5F_FAMILY_DEFAULT, access)
+                                        : set_split(outer, access);
+    return rc < 0 ? H5I_INVALID_HID : outer;
+}
+
+hid_t driver_open(struct source *first, struct source *others, size_t n_others, enum spread spread,
+                  hid_t access)
+{
+    static const char *const names[] = {[SPREAD_SINGLE] = NAME_PREFIX "0",
+                                        [SPREAD_FAMILY] = NAME_PREFIX "%d",
+                                        [SPREAD_SPLIT] = NAME_PREFIX};
+    opening = (struct opening){first, others, n_others};
     shortcuts_begin_open();
-    /* The name is never used. An absolute one saves libhdf5 a getcwd. */
-    hid_t file = H5Fopen("/file", H5F_ACC_RDONLY | (source->swmr ? H5F_ACC_SWMR_READ : 0), access);
+    hid_t file =
+        H5Fopen(names[spread], H5F_ACC_RDONLY | (first->swmr ? H5F_ACC_SWMR_READ : 0), access);
     shortcuts_end_open();
-    source_to_open = NULL;
+    opening = (struct opening){0};
     return file;
 }
 

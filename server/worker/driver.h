@@ -5,7 +5,7 @@
 #ifndef WORKER_DRIVER_H
 #define WORKER_DRIVER_H
 
-#include "proto/base.h"
+#include "proto/message.h"
 #include "server/worker/compat.h"
 
 #define SOURCE_LARGE_BLOCKS 8
@@ -37,8 +37,11 @@ struct recording {
 
 /* Makes a file access property list use this driver. */
 bool driver_install(hid_t access);
-/* H5Fopen. The source must outlive the file. */
-hid_t driver_open(struct source *source, hid_t access);
+/* A copy of such a list, with libhdf5's driver for family or split files on top of ours. */
+hid_t driver_spread(hid_t access, enum spread spread);
+/* H5Fopen, over one source for each file on disk. They must outlive the file. */
+hid_t driver_open(struct source *first, struct source *others, size_t n_others, enum spread spread,
+                  hid_t access);
 /* NULL ends the recording. */
 void driver_record(struct recording *recording);
 

@@ -3,27 +3,23 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static int recorded_status;
 static char cause[2 * KIB];
 
-static herr_t visit_error(unsigned depth, const H5E_error2_t *entry, void *context)
+static herr_t visit_error(unsigned depth, const H5E_error2_t *entry, void *text)
 {
-    struct library_error *error = context;
-    if (depth == 0) {
-        error->major = entry->maj_num;
-        error->minor = entry->min_num;
-        error->text = entry->desc ? entry->desc : error->text;
-    }
-    error->in_lookup |= entry->maj_num == H5E_SYM;
+    if (depth == 0 && entry->desc)
+        *(const char **)text = entry->desc;
     return 0;
 }
 
-struct library_error library_error(void)
+const char *library_error(void)
 {
-    struct library_error error = {.text = "no reason given"};
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, visit_error, &error);
-    return error;
+    const char *text = "no reason given";
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, visit_error, &text);
+    return text;
 }
 
 void failure_reset(void)
@@ -52,6 +48,11 @@ int fail_for_memory(void)
     return fail(H5C_ERR_LIMIT, "it needs more memory than the daemon's --memory leaves for it");
 }
 
+int fail_for_errno(int error)
+{
+    return fail(error == ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO, "%s", strerror(error));
+}
+
 int fail_in_library(void)
 {
     if (recorded_status)
@@ -59,5 +60,14 @@ int fail_in_library(void)
     /* Filters do not say why they failed, and a full heap has no room for an error stack. */
     if (errno == ENOMEM)
         return fail_for_memory();
-    return fail(H5C_ERR_CORRUPT, "libhdf5: %s", library_error().text);
+    return fail(H5C_ERR_CORRUPT, "libhdf5: %s", library_error());
+}
+
+int fail_unless_refused(void)
+{
+    int rc = fail_in_library();
+    if (rc != H5C_ERR_CORRUPT)
+        return rc;
+    failure_reset();
+    return H5C_OK;
 }

@@ -7,13 +7,7 @@
 #include "server/worker/compat.h"
 
 /* The innermost entry of libhdf5's error stack. It lasts until the next call into libhdf5. */
-struct library_error {
-    hid_t major, minor;
-    const char *text;
-    bool in_lookup; /* it happened on the way along a path */
-};
-
-struct library_error library_error(void);
+const char *library_error(void);
 
 void failure_reset(void);
 const char *failure_cause(void);
@@ -21,10 +15,14 @@ const char *failure_cause(void);
 /* These return the status that they record. */
 PRINTF_LIKE(2) int fail(int status, const char *format, ...);
 int fail_for_memory(void);
+/* For a system call on a data file. */
+int fail_for_errno(int error);
 /*
  * For a call into libhdf5 that has just failed. If one of our callbacks made it fail, that failure
  * stands. Otherwise memory ran out, or the file is damaged.
  */
 int fail_in_library(void);
+/* The same, but H5C_OK with nothing recorded if libhdf5 only objects to what the file holds. */
+int fail_unless_refused(void);
 
 #endif

@@ -1,24 +1,28 @@
 #include "server/worker/file.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "server/worker/dataset.h"
 #include "server/worker/failure.h"
 #include "server/worker/metadata_cache.h"
+#include "server/worker/snapshot.h"
 #include "server/worker/writers.h"
 
-static hid_t file_access;
+/* The name of the driver that wrote a file follows its superblock within this many bytes. */
+#define DRIVER_NAME_REACH 256
+
+static hid_t access_lists[SPREAD_SPLIT + 1];
 static struct table kept;
 
 bool files_init(void)
 {
     writers_init();
-    file_access = H5Pcreate(H5P_FILE_ACCESS);
-    return driver_install(file_access) && metadata_cache_install(file_access) &&
-           datasets_init(file_access) && H5Pset_sieve_buf_size(file_access, 0) >= 0 &&
-           accept_padded_numbers(file_access) >= 0;
+    hid_t access = access_lists[SPREAD_SINGLE] = H5Pcreate(H5P_FILE_ACCESS);
+    return driver_install(access) && metadata_cache_install(access) && datasets_init(access) &&
+           H5Pset_sieve_buf_size(access, 0) >= 0 && accept_padded_numbers(access) >= 0 &&
+           (access_lists[SPREAD_FAMILY] = driver_spread(access, SPREAD_FAMILY)) >= 0 &&
+           (access_lists[SPREAD_SPLIT] = driver_spread(access, SPREAD_SPLIT)) >= 0;
 }
 
 static int fail_as_changed(void)
@@ -31,7 +35,7 @@ static int current_stamp(const struct file *file, struct stamp *stamp)
     struct file_status status;
     int rc = stat_fd(file->source.fd, STAT_FRESH, &status);
     if (rc)
-        return fail(rc == -ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO, "%s", strerror(-rc));
+        return fail_for_errno(-rc);
     *stamp = status.stamp;
     return S_ISREG(status.mode) && stamp_same_file(stamp, &file->stamp) ? H5C_OK
                                                                         : fail_as_changed();
@@ -82,19 +86,58 @@ static int inspect(struct file *file)
     return rc ? rc : check_version(file, &now);
 }
 
-int file_open(int *fd, const struct stamp *stamp, uint64_t *n_opens, struct file **opened)
+static int take_others(struct file *file, int *fds, size_t n)
+{
+    if (n > 0 && !(file->others = calloc(n, sizeof *file->others)))
+        return fail_for_memory();
+    for (size_t i = 0; i < n; i++) {
+        struct file_status status;
+        await_running_write(fds[i]);
+        int rc = stat_fd(fds[i], STAT_FRESH, &status);
+        if (rc)
+            return fail_for_errno(-rc);
+        file->others[file->n_others++] = (struct source){.fd = fds[i], .size = status.stamp.size};
+        fds[i] = -1;
+    }
+    return H5C_OK;
+}
+
+/* Alone, the first part of a larger file looks truncated, or wants "another driver". */
+static int explain_failed_open(const struct file *file)
+{
+    int rc = fail_in_library();
+    if (rc != H5C_ERR_CORRUPT || file->spread != SPREAD_SINGLE)
+        return rc;
+    char head[DRIVER_NAME_REACH] = "";
+    source_read(&file->source, head, sizeof head, file->user_block_bytes);
+    if (memmem(head, sizeof head, "NCSAfami", strlen("NCSAfami")))
+        return fail(H5C_ERR_UNSUPPORTED, "it is one member of a family; name them all, with %%d "
+                                         "for the number, as in name-%%d.h5");
+    if (memmem(head, sizeof head, "NCSAmult", strlen("NCSAmult")))
+        return fail(H5C_ERR_UNSUPPORTED, "it is the metadata half of a split file; give the base "
+                                         "name, without -m.h5 or .meta");
+    return rc;
+}
+
+int file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
+              struct file **opened)
 {
     struct file *file = malloc(sizeof *file);
     if (!file)
         return fail_for_memory();
-    *file = (struct file){.id = H5I_INVALID_HID, .stamp = *stamp, .source.fd = *fd};
-    *fd = -1;
+    *file = (struct file){
+        .id = H5I_INVALID_HID, .stamp = ask->stamp, .source.fd = fds[0], .spread = ask->spread};
+    fds[0] = -1;
     int rc = inspect(file);
+    if (!rc)
+        rc = take_others(file, fds + 1, n_fds - 1);
     if (!rc) {
         ++*n_opens;
-        file->id = driver_open(&file->source, file_access);
+        file->live |= file->spread != SPREAD_SINGLE;
+        file->id = driver_open(&file->source, file->others, file->n_others, file->spread,
+                               access_lists[file->spread]);
         if (file->id < 0)
-            rc = explain_refusal(file, fail_in_library());
+            rc = explain_refusal(file, explain_failed_open(file));
     }
     if (rc)
         file_close(file);
@@ -110,10 +153,14 @@ void file_close(struct file *file)
     if (file->handle != NO_HANDLE)
         table_remove(&kept, &file->entry);
     datasets_close_in(file);
+    snapshots_drop_in(file);
     metadata_cache_forget(file);
     if (file->id >= 0)
         H5Fclose(file->id);
     fd_close(&file->source.fd);
+    for (size_t i = 0; i < file->n_others; i++)
+        fd_close(&file->others[i].fd);
+    free(file->others);
     free(file);
 }
 

@@ -14,12 +14,16 @@ struct file {
     bool live;
     uint64_t user_block_bytes;
     struct source source;
+    enum spread spread;
+    struct source *others; /* the files on disk after the first, whose stamps the reader checks */
+    size_t n_others;
 };
 
 bool files_init(void);
 
-/* Takes over `fd`, and adds its H5Fopen calls to `n_opens`. */
-int file_open(int *fd, const struct stamp *stamp, uint64_t *n_opens, struct file **opened);
+/* Sets the descriptors that it takes to -1, and adds its H5Fopen calls to `n_opens`. */
+int file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
+              struct file **opened);
 void file_close(struct file *file);
 /* H5C_ERR_CHANGED unless the file on disk is still the version that was opened. */
 int file_check_unchanged(const struct file *file);

@@ -21,7 +21,7 @@ enum statm_field {
 };
 
 static int statm = -1;
-static uint64_t data_bytes;
+static uint64_t data_bytes, allowance;
 static struct rlimit limit;
 
 bool memory_init(void)
@@ -52,7 +52,7 @@ static uint64_t limit_for(uint64_t growth)
     return data_bytes + UNTOUCHED_BYTES + MIN(growth, INT64_MAX);
 }
 
-void memory_allow(uint64_t bytes)
+static void set_limit(uint64_t bytes)
 {
     uint64_t least = MIN(limit_for(bytes), limit.rlim_max);
     if (limit.rlim_cur >= least && limit.rlim_cur - least <= LIMIT_SLACK_BYTES)
@@ -63,10 +63,21 @@ void memory_allow(uint64_t bytes)
 #endif
 }
 
+void memory_allow(uint64_t bytes)
+{
+    allowance = bytes;
+    set_limit(bytes);
+}
+
+uint64_t memory_allowance(void)
+{
+    return allowance;
+}
+
 void memory_allow_at_least(uint64_t bytes)
 {
     if (limit.rlim_cur < limit_for(bytes))
-        memory_allow(bytes);
+        set_limit(bytes);
 }
 
 void memory_trim(void)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "server/worker/memory.h"
+
 /* libhdf5 counts bytes as stored. Parsed, an object's header takes about ten times as many. */
 #define COLD_BYTES (16 * KIB)
 #define HOT_BYTES (512 * KIB)
@@ -80,21 +82,32 @@ static bool is_crowded(const struct file *file)
     return n_entries > HOT_MAX_ENTRIES;
 }
 
-void metadata_cache_adapt(struct file *file)
+static void heat(struct file *file, size_t wanted)
 {
-    if (file->source.traffic.bytes <= COLD_BYTES)
-        return;
-    size_t wanted = hot_capacity(&file->source.traffic);
-    if (wanted > HOT_BYTES && is_crowded(file)) {
-        cool(file);
-        return;
-    }
     size_t capacity = take(file);
     if (n_hot == HOT_FILES)
         cool(hot[HOT_FILES - 1].file);
     memmove(&hot[1], &hot[0], n_hot++ * sizeof *hot);
     hot[0] = (struct hot_file){file, wanted};
     resize(file, capacity, wanted);
+}
+
+void metadata_cache_adapt(struct file *file)
+{
+    if (file->source.traffic.bytes <= COLD_BYTES)
+        return;
+    size_t wanted = hot_capacity(&file->source.traffic);
+    if (wanted > HOT_BYTES && is_crowded(file))
+        cool(file);
+    else
+        heat(file, wanted);
+}
+
+void metadata_cache_widen(struct file *file, enum walk_kind kind)
+{
+    /* The driver takes heaps for raw data, so their traffic alone would never count. */
+    file->source.traffic.bytes += HOT_BYTES;
+    heat(file, MIN(hot_capacity(&file->source.traffic) + memory_allowance() / kind, LARGEST_BYTES));
 }
 
 void metadata_cache_forget(const struct file *file)

@@ -7,9 +7,22 @@
 
 #include "server/worker/file.h"
 
+/* Each is the job's allowance divided by the cache's: parsed, some entries grow more than others.
+ */
+enum walk_kind {
+    WALK_OF_LINKS = 4,
+    WALK_OF_HEAPS = 8, /* which hold strings and sequences */
+    WALK_OF_OBJECTS = 32,
+};
+
+/* A shorter walk is quick with any cache. */
+#define WALK_MIN_STEPS 64
+
 bool metadata_cache_install(hid_t access);
 /* To be called after each use of a file. */
 void metadata_cache_adapt(struct file *file);
+/* Until then, makes room for a walk that may return to any block at any time. */
+void metadata_cache_widen(struct file *file, enum walk_kind kind);
 void metadata_cache_forget(const struct file *file);
 
 #endif

@@ -5,6 +5,15 @@
 #include "server/worker/failure.h"
 
 static hid_t ids[H5C_LONG_DOUBLE + 1][2];
+static hid_t without_clamping;
+
+static H5T_conv_ret_t refuse_to_clamp(H5T_conv_except_t event, hid_t from_type, hid_t to_type,
+                                      void *from, void *to, void *context)
+{
+    (void)event, (void)from_type, (void)to_type, (void)from, (void)to, (void)context;
+    fail(H5C_ERR_TYPE, "it holds an integer that needs more than 64 bits; ask for a float type");
+    return H5T_CONV_ABORT;
+}
 
 static hid_t make_half_float(void)
 {
@@ -31,7 +40,9 @@ bool numbers_init(void)
                 return false;
         }
     }
-    return H5Tclose(models[H5C_FLOAT16]) >= 0;
+    without_clamping = H5Pcreate(H5P_DATASET_XFER);
+    return H5Pset_type_conv_cb(without_clamping, refuse_to_clamp, NULL) >= 0 &&
+           H5Tclose(models[H5C_FLOAT16]) >= 0;
 }
 
 hid_t number_id(const h5c_datatype *type)
@@ -75,27 +86,26 @@ static h5c_type nearest_float(hid_t stored)
     return H5C_LONG_DOUBLE;
 }
 
-static const char *class_name(H5T_class_t type_class)
+const h5c_datatype *number_nearest(hid_t stored)
 {
-    static const char *const names[] = {
-        [H5T_TIME] = "times",         [H5T_STRING] = "strings",
-        [H5T_BITFIELD] = "bitfields", [H5T_OPAQUE] = "opaque values",
-        [H5T_COMPOUND] = "compounds", [H5T_REFERENCE] = "references",
-        [H5T_ENUM] = "enumerations",  [H5T_VLEN] = "variable-length sequences",
-        [H5T_ARRAY] = "arrays",
-    };
-    return (size_t)type_class < LENGTH(names) ? names[type_class] : "values of another class";
+    h5c_type type =
+        H5Tget_class(stored) == H5T_INTEGER ? nearest_integer(stored) : nearest_float(stored);
+    return datatype_number(type, H5Tget_order(stored) == H5T_ORDER_BE);
 }
 
-int number_nearest(hid_t stored, const h5c_datatype **nearest)
+int numbers_convert(hid_t from, const h5c_datatype *to, size_t n, struct writer *numbers)
 {
-    H5T_class_t type_class = H5Tget_class(stored);
-    if (type_class != H5T_INTEGER && type_class != H5T_FLOAT)
-        return fail(H5C_ERR_UNSUPPORTED, "it holds %s, and only integers and floats can be read",
-                    class_name(type_class));
-    if (type_class == H5T_INTEGER && H5Tget_precision(stored) > 64)
-        return fail(H5C_ERR_UNSUPPORTED, "its integers have more than 64 bits");
-    h5c_type type = type_class == H5T_INTEGER ? nearest_integer(stored) : nearest_float(stored);
-    *nearest = datatype_number(type, H5Tget_order(stored) == H5T_ORDER_BE);
-    return H5C_OK;
+    size_t size = n * to->size;
+    if (!writer_reserve(numbers, size - MIN(size, numbers->size)))
+        return fail_for_memory();
+    numbers->size = size;
+    herr_t rc = H5Tconvert(from, number_id(to), n, numbers->data, NULL, H5P_DEFAULT);
+    return rc < 0 ? fail_in_library() : H5C_OK;
+}
+
+int numbers_standardize(hid_t from, const h5c_datatype *to, size_t n, void *numbers)
+{
+    hid_t transfer = to->type_class == H5C_CLASS_FLOAT ? H5P_DEFAULT : without_clamping;
+    herr_t rc = H5Tconvert(from, number_id(to), n, numbers, NULL, transfer);
+    return rc < 0 ? fail_in_library() : H5C_OK;
 }

@@ -8,7 +8,12 @@
 bool numbers_init(void);
 /* libhdf5's form of a number type. It is not to be closed. */
 hid_t number_id(const h5c_datatype *type);
-/* Finds the smallest standard type that holds the values of `stored`. */
-int number_nearest(hid_t stored, const h5c_datatype **nearest);
+/* The smallest standard type that holds the values of an integer or float, or else the largest. */
+const h5c_datatype *number_nearest(hid_t stored);
+
+/* Converts the `n` numbers that fill `numbers`, as libhdf5 does: what does not fit is clamped. */
+int numbers_convert(hid_t from, const h5c_datatype *to, size_t n, struct writer *numbers);
+/* Converts in place, with room for either type. An integer that does not fit is an error. */
+int numbers_standardize(hid_t from, const h5c_datatype *to, size_t n, void *numbers);
 
 #endif

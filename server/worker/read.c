@@ -6,9 +6,20 @@
 
 #include "server/worker/answers.h"
 #include "server/worker/failure.h"
+#include "server/worker/memory.h"
+#include "server/worker/metadata_cache.h"
 #include "server/worker/number.h"
+#include "server/worker/values.h"
 
 #define NUMBERS_PER_BOX_AXIS 3
+/* If several elements point to more than this, the reader must ask for fewer. */
+#define HEAP_MAX_BYTES (16 * MIB)
+#define HEAP_BLOCK_BYTES (64 * KIB)
+/* Each H5Dread that converts clears two buffers, by default of 1 MiB. */
+#define CONVERSION_BYTES (64 * KIB)
+/* A pointer is at most this many times larger in the file, and the buffers must hold one element.
+ */
+#define CONVERSION_GROWTH 5
 
 /* To find a filter, libhdf5 loads and unloads every plugin, and some of those leak as they load. */
 #ifdef __SANITIZE_ADDRESS__
@@ -21,6 +32,12 @@
 struct box {
     hsize_t start[H5S_MAX_RANK], stride[H5S_MAX_RANK], count[H5S_MAX_RANK];
     uint64_t n_elements; /* UINT64_MAX if too many to count */
+};
+
+/* Where libhdf5 puts strings and sequences. */
+struct heap {
+    msgpack_zone *zone;
+    uint64_t room;
 };
 
 static uint64_t number_at(const struct question *question, size_t index)
@@ -96,7 +113,7 @@ static int count_elements(const struct dataset *dataset, const struct question *
 }
 
 /* Reads what is selected in the dataset's space, into an array of the given shape. */
-static int read_selected(const struct dataset *dataset, const h5c_datatype *type, int rank,
+static int read_selected(const struct dataset *dataset, hid_t transfer, int rank,
                          const hsize_t *shape, char *out)
 {
     hid_t memory = H5Screate_simple(rank, shape, NULL);
@@ -104,13 +121,14 @@ static int read_selected(const struct dataset *dataset, const h5c_datatype *type
         return fail_in_library();
     herr_t read;
     IGNORING_LEAKS(
-        read = H5Dread(dataset->id, number_id(type), memory, dataset->space, H5P_DEFAULT, out));
+        read = H5Dread(dataset->id, dataset->stored_type, memory, dataset->space, transfer, out));
     int rc = read < 0 ? fail_in_library() : H5C_OK;
     H5Sclose(memory);
     return rc;
 }
 
-static int read_boxes(const struct dataset *dataset, const struct question *question, char *out)
+static int read_boxes(const struct dataset *dataset, const struct question *question,
+                      hid_t transfer, char *out)
 {
     for (size_t i = 0; i < question->n_selections; i++) {
         struct box box = {0};
@@ -121,15 +139,16 @@ static int read_boxes(const struct dataset *dataset, const struct question *ques
                                                      box.stride, box.count, NULL) < 0)
             return fail_in_library();
         /* With any shape but the box's own, libhdf5 maps chunks to memory element by element. */
-        int rc = read_selected(dataset, question->type, dataset->rank, box.count, out);
+        int rc = read_selected(dataset, transfer, dataset->rank, box.count, out);
         if (rc)
             return rc;
-        out += box.n_elements * question->type->size;
+        out += box.n_elements * dataset->form->stored_size;
     }
     return H5C_OK;
 }
 
-static int read_points(const struct dataset *dataset, const struct question *question, char *out)
+static int read_points(const struct dataset *dataset, const struct question *question,
+                       hid_t transfer, char *out)
 {
     hsize_t n_points = question->n_selections, *coordinates = malloc(question->selections.size);
     if (!coordinates)
@@ -138,8 +157,7 @@ static int read_points(const struct dataset *dataset, const struct question *que
         coordinates[i] = number_at(question, i);
     herr_t selected = H5Sselect_elements(dataset->space, H5S_SELECT_SET, n_points, coordinates);
     free(coordinates);
-    int rc = selected < 0 ? fail_in_library()
-                          : read_selected(dataset, question->type, 1, &n_points, out);
+    int rc = selected < 0 ? fail_in_library() : read_selected(dataset, transfer, 1, &n_points, out);
     H5Sselect_all(dataset->space); /* frees the list of points */
     return rc;
 }
@@ -176,25 +194,94 @@ static int explain_failed_read(const struct dataset *dataset)
     return H5C_ERR_CORRUPT;
 }
 
-int answer_elements(const struct dataset *dataset, const struct question *question,
-                    uint64_t max_bytes, struct writer *body)
+/* `out` must be zeroed: if the fill time is "never", libhdf5 skips what was never written. */
+static int read_stored(const struct dataset *dataset, const struct question *question,
+                       hid_t transfer, char *out)
 {
-    uint64_t n_elements = 0;
-    int rc = count_elements(dataset, question, &n_elements);
-    if (rc || n_elements == 0)
-        return rc;
-    if (n_elements > max_bytes / question->type->size)
-        return fail_for_memory();
-    size_t size = n_elements * question->type->size;
-    char *out = writer_reserve(body, size);
-    if (!out)
-        return fail_for_memory();
-    /* If the fill time is "never", libhdf5 skips the elements that were never written. */
-    memset(out, 0, size);
-    body->size += size;
-
     /* A scalar's points, like its boxes, have no axes and one element. */
     bool points = question->points && dataset->rank > 0;
-    rc = (points ? read_points : read_boxes)(dataset, question, out);
+    int rc = (points ? read_points : read_boxes)(dataset, question, transfer, out);
     return rc == H5C_ERR_CORRUPT ? explain_failed_read(dataset) : rc;
+}
+
+static int read_in_place(const struct dataset *dataset, const struct question *question, size_t n,
+                         struct writer *body)
+{
+    size_t size = n * dataset->form->stored_size;
+    char *out = writer_reserve(body, MAX(size, question->type ? n * question->type->size : 0));
+    if (!out)
+        return fail_for_memory();
+    body->size = size;
+    int rc = read_stored(dataset, question, H5P_DEFAULT, memset(out, 0, size));
+    if (rc || !question->type)
+        return rc;
+    return numbers_convert(dataset->form->stored_number, question->type, n, body);
+}
+
+static void *heap_allocate(size_t size, void *context)
+{
+    struct heap *heap = context;
+    void *memory = size <= heap->room ? msgpack_zone_malloc(heap->zone, size) : NULL;
+    if (memory)
+        heap->room -= size;
+    else
+        fail_for_memory();
+    return memory;
+}
+
+static void heap_keep(void *memory, void *context)
+{
+    (void)memory, (void)context;
+}
+
+static int read_with_heap(const struct dataset *dataset, const struct question *question,
+                          struct heap *heap, char *out)
+{
+    static hid_t transfer;
+    if (transfer <= 0)
+        transfer = H5Pcreate(H5P_DATASET_XFER);
+    size_t buffer_size = MAX(CONVERSION_BYTES, CONVERSION_GROWTH * dataset->form->stored_size);
+    if (H5Pset_vlen_mem_manager(transfer, heap_allocate, heap, heap_keep, NULL) < 0 ||
+        H5Pset_buffer(transfer, buffer_size, NULL, NULL) < 0)
+        return fail_in_library();
+    return read_stored(dataset, question, transfer, out);
+}
+
+static int read_values(const struct dataset *dataset, const struct question *question, size_t n,
+                       struct writer *body)
+{
+    const struct form *form = dataset->form;
+    uint64_t max_heap = MIN(memory_allowance(), n > 1 ? HEAP_MAX_BYTES : UINT64_MAX);
+    struct heap heap = {msgpack_zone_new(HEAP_BLOCK_BYTES), max_heap};
+    char *stored = heap.zone ? calloc(n, form->stored_size) : NULL;
+    if (!stored) {
+        msgpack_zone_free(heap.zone);
+        return fail_for_memory();
+    }
+    if (form->type.has_pointers && n > WALK_MIN_STEPS)
+        metadata_cache_widen(dataset->file, WALK_OF_HEAPS);
+    int rc = read_with_heap(dataset, question, &heap, stored);
+    if (!rc)
+        rc = values_write(dataset->file, form, stored, n, max_heap, body);
+    values_release(form, stored, n, false);
+    free(stored);
+    msgpack_zone_free(heap.zone);
+    return rc;
+}
+
+int answer_elements(const struct dataset *dataset, const struct question *question,
+                    struct writer *body)
+{
+    if (dataset_is_elsewhere(dataset))
+        return fail(H5C_ERR_UNSUPPORTED, "its data is in other files, which the reader must open");
+    uint64_t n = 0;
+    int rc = count_elements(dataset, question, &n);
+    if (rc || n == 0)
+        return rc;
+    const struct form *form = dataset->form;
+    const h5c_datatype *type = question->type ? question->type : &form->type;
+    if (n > memory_allowance() / MAX(type->size, form->stored_size))
+        return fail_for_memory();
+    bool in_place = question->type || form_is_plain(form);
+    return (in_place ? read_in_place : read_values)(dataset, question, n, body);
 }

@@ -13,6 +13,7 @@
 #include "server/worker/file.h"
 #include "server/worker/memory.h"
 #include "server/worker/number.h"
+#include "server/worker/object.h"
 #include "server/worker/outbox.h"
 
 /* What receiving and parsing a job may need, whatever the last one was allowed. */
@@ -55,7 +56,8 @@ static bool set_up_library(void)
 {
     clean_environment();
     H5dont_atexit(); /* closing thousands of read-only files would only delay the exit */
-    return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && numbers_init() && files_init();
+    return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && numbers_init() && objects_init() &&
+           files_init();
 }
 
 /* Ends a job's work, and starts its report. `size` is roughly that of the values to come. */
@@ -84,13 +86,13 @@ static int run_ask(struct reader *reader, const struct frame *frame)
     static struct ask_result result;
     struct ask_job job;
     job.handle = read_uint(reader, UINT64_MAX);
-    job.allowance = read_uint(reader, UINT64_MAX);
+    uint64_t allowance = read_uint(reader, UINT64_MAX);
     ask_read(reader, &job.ask);
-    if (!reader_require(reader, frame->n_fds == 1))
+    if (!reader_require(reader, spread_fits(job.ask.spread, frame->n_fds)))
         return -EPROTO;
 
-    memory_allow(job.allowance);
-    int status = ask_run(&job, &frame->fds[0], &result);
+    memory_allow(allowance);
+    int status = ask_run(&job, frame->fds, frame->n_fds, &result);
     struct writer *writer =
         begin_report(result.n_opens, status, status ? 1 : 2, result.answers.size);
     if (status) {

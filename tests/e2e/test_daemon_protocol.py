@@ -171,7 +171,7 @@ def test_counter_pages_outlive_their_connections(daemon, reader):
         assert reader.stats()["reads"] == 8
     wait_until(lambda: reader.stats()["connections"] == 1, "the connection has gone")
     stats = reader.stats()
-    expected = {"reads": 8, "file_hits": 6, "hit_rate": 0.75, "failed_reads": 1, "bytes_read": 800}
+    expected = {"reads": 8, "file_hits": 6, "hit_rate": 0.75, "failed_reads": 1, "read_bytes": 800}
     assert {name: stats[name] for name in expected} == expected
 
 

@@ -1,0 +1,126 @@
+/*
+ * Listings. libhdf5 would sort a group anew for each page, so one walk in its own order fills a
+ * snapshot. There, each name is followed by its h5c_link in a byte, and by any targets.
+ */
+#include <string.h>
+
+#include "proto/listing.h"
+#include "server/worker/answers.h"
+#include "server/worker/failure.h"
+#include "server/worker/metadata_cache.h"
+#include "server/worker/snapshot.h"
+#include "server/worker/zone.h"
+
+struct walk {
+    struct snapshot *snapshot;
+    h5c_order order;
+    msgpack_zone *zone;
+};
+
+static herr_t add_entry(struct walk *walk, uint64_t key, const h5c_entry *entry)
+{
+    struct writer *text = snapshot_add(walk->snapshot, key);
+    writer_append(text, entry->name, strlen(entry->name) + 1);
+    writer_append(text, &(char){(char)entry->link}, 1);
+    if (entry->link != H5C_HARD_LINK) {
+        writer_append(text, entry->target, strlen(entry->target) + 1);
+        writer_append(text, entry->target_file, strlen(entry->target_file) + 1);
+    }
+    return text->failed ? -1 : 0;
+}
+
+static const char *after(const char *text)
+{
+    return text + strlen(text) + 1;
+}
+
+static h5c_entry entry_at(const struct snapshot *snapshot, size_t index)
+{
+    h5c_entry entry = {.name = snapshot_text(snapshot, index)};
+    const char *link = after(entry.name);
+    entry.link = (h5c_link)*link;
+    if (entry.link != H5C_HARD_LINK) {
+        entry.target = link + 1;
+        entry.target_file = after(entry.target);
+    }
+    return entry;
+}
+
+static herr_t add_link(hid_t group, const char *name, const H5L_info_t *link, void *context)
+{
+    struct walk *walk = context;
+    uint64_t key = 0;
+    if (walk->order == H5C_BY_STORAGE)
+        key = link->type == H5L_TYPE_HARD ? link_address(group, link) : UINT64_MAX;
+    else if (walk->order == H5C_BY_CREATION && link->corder_valid)
+        key = (uint64_t)link->corder;
+    h5c_entry entry;
+    msgpack_zone_clear(walk->zone);
+    return link_load(group, name, link, walk->zone, &entry) ? -1 : add_entry(walk, key, &entry);
+}
+
+static int collect_links(struct file *file, hid_t group, int order, struct snapshot *snapshot)
+{
+    H5G_info_t info;
+    if (H5Gget_info(group, &info) < 0)
+        return fail_in_library();
+    struct walk walk = {snapshot, (h5c_order)order, msgpack_zone_new(ZONE_BYTES)};
+    if (!walk.zone)
+        return fail_for_memory();
+    if (info.nlinks > WALK_MIN_STEPS)
+        metadata_cache_widen(file, WALK_OF_LINKS);
+    herr_t walked = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, &walk);
+    int rc = walked < 0 ? fail_in_library() : H5C_OK;
+    msgpack_zone_free(walk.zone);
+    return rc;
+}
+
+static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
+{
+    (void)object;
+    struct walk *walk = context;
+    return add_entry(walk, walk->order == H5C_BY_CREATION ? info->corder : 0,
+                     &(h5c_entry){.name = name});
+}
+
+/* libhdf5 makes up a creation order where none is tracked, so only the object can tell. */
+static int collect_attributes(struct file *file, hid_t object, int order, struct snapshot *snapshot)
+{
+    (void)file, (void)order;
+    H5I_type_t kind = H5Iget_type(object);
+    hid_t creation = kind == H5I_GROUP     ? H5Gget_create_plist(object)
+                     : kind == H5I_DATASET ? H5Dget_create_plist(object)
+                                           : H5Tget_create_plist(object);
+    if (creation < 0)
+        return fail_in_library();
+    unsigned flags = 0;
+    H5Pget_attr_creation_order(creation, &flags);
+    H5Pclose(creation);
+    struct walk walk = {.snapshot = snapshot,
+                        .order = flags & H5P_CRT_ORDER_TRACKED ? H5C_BY_CREATION : H5C_BY_NAME};
+    herr_t rc = H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attribute, &walk);
+    return rc < 0 ? fail_in_library() : H5C_OK;
+}
+
+int answer_list(struct file *file, const struct object *object, const struct question *question,
+                struct writer *body)
+{
+    bool attributes = question->order == H5C_ATTRIBUTES;
+    if (!attributes && object->kind != H5C_GROUP)
+        return fail(H5C_ERR_INVALID, "it is not a group");
+    const struct snapshot *snapshot;
+    int rc = snapshot_get(file, object->id, object->address, (int)question->order,
+                          attributes ? collect_attributes : collect_links, &snapshot);
+    if (rc)
+        return rc;
+    size_t n = snapshot_count(snapshot), first = MIN(question->page * ENTRIES_PER_PAGE, n);
+    size_t end = MIN(first + ENTRIES_PER_PAGE, n);
+    write_array(body, 2);
+    write_uint(body, n);
+    write_array(body, end - first);
+    for (size_t i = first; i < end; i++) {
+        h5c_entry entry = entry_at(snapshot, i);
+        entry_write(body, &entry);
+    }
+    return H5C_OK;
+}

@@ -1,0 +1,146 @@
+#include "server/worker/object.h"
+
+#include <string.h>
+
+#include "server/worker/failure.h"
+#include "server/worker/zone.h"
+
+#define MAX_SOFT_LINKS 16 /* as in libhdf5 */
+
+static hid_t refuse_to_follow(const char *name, hid_t group, const void *link, size_t size,
+                              hid_t access, hid_t transfer)
+{
+    (void)name, (void)group, (void)link, (void)size, (void)access, (void)transfer;
+    return H5I_INVALID_HID;
+}
+
+static ssize_t copy_link(const char *name, const void *link, size_t size, void *copy, size_t room)
+{
+    (void)name;
+    if (copy && size > 0)
+        memcpy(copy, link, MIN(size, room));
+    return (ssize_t)size;
+}
+
+/* This replaces libhdf5's own class, so that no call can go looking for another file. */
+bool objects_init(void)
+{
+    static const H5L_class_t external_links = {.version = H5L_LINK_CLASS_T_VERS,
+                                               .id = H5L_TYPE_EXTERNAL,
+                                               .comment = "external",
+                                               .trav_func = refuse_to_follow,
+                                               .query_func = copy_link};
+    return H5Lregister(&external_links) >= 0;
+}
+
+int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
+              h5c_entry *entry)
+{
+    *entry = (h5c_entry){name, H5C_HARD_LINK, "", ""};
+    if (link->type != H5L_TYPE_SOFT && link->type != H5L_TYPE_EXTERNAL) {
+        entry->link = link->type == H5L_TYPE_HARD ? H5C_HARD_LINK : H5C_USER_LINK;
+        return H5C_OK;
+    }
+    size_t size = link->u.val_size;
+    char *value = zone_allocate(zone, size + 1, 1);
+    if (!value)
+        return fail_for_memory();
+    entry->link = link->type == H5L_TYPE_SOFT ? H5C_SOFT_LINK : H5C_EXTERNAL_LINK;
+    entry->target = value;
+    if (H5Lget_val(group, name, value, size, H5P_DEFAULT) < 0 ||
+        (entry->link == H5C_EXTERNAL_LINK &&
+         H5Lunpack_elink_val(value, size, NULL, &entry->target_file, &entry->target) < 0))
+        return fail_in_library();
+    return H5C_OK;
+}
+
+static int move_to(struct object *object, hid_t from, const char *name)
+{
+    hid_t next = H5Oopen(from, name, H5P_DEFAULT);
+    if (next < 0)
+        return fail_in_library();
+    if (object->id >= 0)
+        H5Oclose(object->id);
+    object->id = next;
+    return H5C_OK;
+}
+
+static int find_link(const struct object *group, const char *name, h5c_entry *entry)
+{
+    if (H5Iget_type(group->id) != H5I_GROUP)
+        return fail(H5C_ERR_NO_DATASET, "its path leads through something that is not a group");
+    htri_t exists = H5Lexists(group->id, name, H5P_DEFAULT);
+    if (exists == 0)
+        return fail(H5C_ERR_NO_DATASET, "nothing in the file has that name");
+    H5L_info_t link;
+    if (exists < 0 || H5Lget_info(group->id, name, &link, H5P_DEFAULT) < 0)
+        return fail_in_library();
+    return link_load(group->id, name, &link, group->zone, entry);
+}
+
+/* NULL if memory ran out. */
+static char *join(msgpack_zone *zone, const char *head, const char *tail)
+{
+    char *path = zone_allocate(zone, strlen(head) + strlen(tail) + sizeof "/", 1);
+    if (path)
+        stpcpy(stpcpy(stpcpy(path, head), *tail ? "/" : ""), tail);
+    return path;
+}
+
+/* libhdf5 does not say where a path failed, or what was left of it. So go link by link. */
+static int walk(const struct file *file, const char *name, struct object *object)
+{
+    char *rest = join(object->zone, name, "");
+    int rc = rest ? move_to(object, file->id, "/") : fail_for_memory();
+    for (int n_soft_links = 0; !rc && rest;) {
+        const char *part = strsep(&rest, "/");
+        if (!*part || strcmp(part, ".") == 0)
+            continue;
+        h5c_entry link = {0};
+        if ((rc = find_link(object, part, &link)))
+            break;
+        if (link.link == H5C_HARD_LINK) {
+            rc = move_to(object, object->id, part);
+            continue;
+        }
+        if (link.link == H5C_USER_LINK)
+            return fail(H5C_ERR_UNSUPPORTED, "its path has the user-defined link %s", part);
+        if (!(rest = join(object->zone, link.target, rest ? rest : "")))
+            return fail_for_memory();
+        if (link.link == H5C_EXTERNAL_LINK) {
+            object->other_file = link.target_file;
+            object->other_name = rest;
+            break;
+        }
+        if (++n_soft_links > MAX_SOFT_LINKS)
+            return fail(H5C_ERR_NO_DATASET, "its path has too many soft links, or a loop of them");
+        if (*rest == '/')
+            rc = move_to(object, file->id, "/");
+    }
+    return rc;
+}
+
+int object_open(const struct file *file, const char *name, struct object *object)
+{
+    *object = (struct object){
+        .kind = KIND_ELSEWHERE, .id = H5I_INVALID_HID, .zone = msgpack_zone_new(ZONE_BYTES)};
+    int rc = move_to(object, file->id, *name ? name : "/");
+    if (rc == H5C_ERR_CORRUPT) {
+        failure_reset();
+        rc = walk(file, name, object);
+    }
+    if (rc || object->other_file)
+        return rc;
+    H5I_type_t kind = H5Iget_type(object->id);
+    object->kind = kind == H5I_GROUP     ? H5C_GROUP
+                   : kind == H5I_DATASET ? H5C_DATASET
+                                         : H5C_NAMED_DATATYPE;
+    return object_address(object->id, &object->address) ? H5C_OK : fail_in_library();
+}
+
+void object_close(struct object *object)
+{
+    if (object->id >= 0)
+        H5Oclose(object->id);
+    msgpack_zone_free(object->zone);
+}
