@@ -27,10 +27,7 @@ static void print_members(FILE *stream, const h5c_datatype *type)
 {
     fputc('{', stream);
     for (size_t i = 0; i < type->n_members; i++) {
-        const h5c_member *member = &type->members[i];
-        fputs(i ? ", " : "", stream);
-        name_print(stream, member->name);
-        fputs(": ", stream);
+        const h5c_member *member = member_print_label(stream, type, i);
         if (member->type)
             type_print(stream, member->type);
         else if (type->base->is_signed)

@@ -21,6 +21,14 @@ void name_print(FILE *stream, const char *name)
         text_print(stream, bytes_of(name), "");
 }
 
+const h5c_member *member_print_label(FILE *stream, const h5c_datatype *type, size_t i)
+{
+    fputs(i ? ", " : "", stream);
+    name_print(stream, type->members[i].name);
+    fputs(": ", stream);
+    return &type->members[i];
+}
+
 static void print_hex(FILE *stream, const char *bytes, size_t size, bool backwards)
 {
     static const char digits[] = "0123456789abcdef";
@@ -52,10 +60,7 @@ static void print_compound(FILE *stream, const h5c_datatype *type, const char *e
 {
     fputc('{', stream);
     for (size_t i = 0; i < type->n_members; i++) {
-        const h5c_member *member = &type->members[i];
-        fputs(i ? ", " : "", stream);
-        name_print(stream, member->name);
-        fputs(": ", stream);
+        const h5c_member *member = member_print_label(stream, type, i);
         value_print(stream, member->type, element + member->offset);
     }
     fputc('}', stream);

@@ -12,5 +12,7 @@ void values_print(FILE *stream, const h5c_datatype *type, const char *elements, 
                   const uint64_t *shape);
 /* Bare if it is one plain word or path, else quoted. */
 void name_print(FILE *stream, const char *name);
+/* Prints what comes before member `i` in a list of them all, and returns that member. */
+const h5c_member *member_print_label(FILE *stream, const h5c_datatype *type, size_t i);
 
 #endif

@@ -175,13 +175,22 @@ static bool in_same_file(const h5c_info *a, const h5c_info *b)
     return a->identity[0] == b->identity[0] && a->identity[1] == b->identity[1];
 }
 
+/* libhdf5 follows only 16 links in one name, so go by where the parent and the target really are.
+ */
+static int describe_child(h5c_client *client, const h5c_info *parent, const h5c_entry *entry,
+                          h5c_info **info)
+{
+    const char *last = entry->link == H5C_SOFT_LINK ? entry->target : entry->name;
+    char *name = join(*last == '/' ? "/" : parent->name, last + strspn(last, "/"));
+    int rc = h5c_describe(client, parent->file, name, info);
+    free(name);
+    return rc;
+}
+
 static void visit_child(struct walker *walker, const struct frame *parent, const h5c_entry *entry)
 {
     struct frame *frame = frame_new(join(parent->path, entry->name));
-    /* Starting from where the parent really is, the links that led to it do not add up. */
-    char *name = join(parent->info->name, entry->name);
-    int rc = h5c_describe(walker->client, parent->info->file, name, &frame->info);
-    free(name);
+    int rc = describe_child(walker->client, parent->info, entry, &frame->info);
     struct item item = {frame->path, entry, frame->info, check(walker, rc), NULL};
 
     bool descends = walker->recursive && has_links(frame->info);

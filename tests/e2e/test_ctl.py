@@ -36,7 +36,10 @@ def hard_floats(dtype):
     limits = np.finfo(dtype)
     exponents = np.arange(limits.minexp - limits.nmant, limits.maxexp)
     powers = np.ldexp(np.ones(len(exponents), dtype), exponents)
-    return np.concatenate([powers, -powers * np.random.default_rng(0).random(len(powers), dtype)])
+    rng = np.random.default_rng(0)
+    others = [-powers * rng.random(len(powers), dtype) for _ in range(20)]
+    short = rng.integers(1, 1000, 20_000) * 10.0 ** rng.integers(-25, 25, 20_000)
+    return np.concatenate([powers, *others, short.astype(dtype), [limits.max]])
 
 
 FLOATS = {
@@ -76,7 +79,7 @@ def assert_fails(result, code, *named):
 
 
 def test_help_and_version():
-    for command in "ping", "stats", "read", "stop":
+    for command in "ping", "stats", "ls", "read", "stop":
         assert re.search(rf"^ +{command} +\w", ctl("--help").stdout, re.MULTILINE)
         text = ctl(command, "--help").stdout
         assert text.startswith(f"Usage: h5cctl {command} ") and "--socket" in text
@@ -87,6 +90,8 @@ def test_help_and_version():
     [], ["frobnicate"], ["--frobnicate"], ["ping", "extra"], ["ping", "--json"], ["--socket"],
     ["ping", "--socket="], ["read"], ["read", "file"], ["read", "file", "name", "1", "2"],
     ["read", "file", "name", "--npy"], ["read", "file", "name", "--npy="],
+    ["ls"], ["ls", "file", "name", "extra"], ["read", "file", "name", "--attribute="],
+    *(["read", "file", "name", f"--fields={names}"] for names in ("", "a,,b", "a,a")),
 ])
 def test_wrong_usage(words):
     assert_fails(ctl(*words, check=False), 2, "--help")
