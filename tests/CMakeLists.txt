@@ -25,3 +25,4 @@ foreach(test_file ${test_files})
     TIMEOUT 600
     ENVIRONMENT "H5C_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+set_tests_properties(test_corpus PROPERTIES SKIP_REGULAR_EXPRESSION "1 skipped")

@@ -96,8 +96,9 @@ static int try_prefixes(struct hunt *hunt, enum search search, const char *name)
             rc = try_path(hunt, join(folder, name));
         next += folder.size;
     }
-    if (rc == TRY_NEXT && list && search == SEARCH_VIRTUAL_SOURCE &&
-        strncmp(list, ORIGIN, strlen(ORIGIN)) == 0)
+    /* libhdf5 then takes the whole value as one folder, colons and all. */
+    if (rc == TRY_NEXT && search == SEARCH_VIRTUAL_SOURCE && list && *list &&
+        strcmp(list, ".") != 0)
         rc = try_path(hunt, join_prefix(hunt->parent, list, name));
     return rc;
 }

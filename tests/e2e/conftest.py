@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import signal
-import sys
 import tempfile
 from pathlib import Path
 
@@ -17,11 +16,7 @@ import harness  # noqa: E402
 
 
 def pytest_configure():
-    """Restarts Python under ASan's runtime if the library needs it, and keeps that to Python."""
-    runtime = harness.sanitizer_runtime()
-    if runtime and os.environ.pop("LD_PRELOAD", None) != runtime:
-        preloaded = {**os.environ, "LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"}
-        os.execve(sys.executable, sys.orig_argv, preloaded)
+    harness.restart_under_sanitizer()
 
 
 def stop_private_daemons(folder):

@@ -145,27 +145,32 @@ def _numbers(dtype, data):
     return values
 
 
-def decode(kind, data, reference=_reference):
+def decode(kind, data, reference=_reference, null_string=None):
     """A list of the elements in `data`: numbers, bytes, tuples for compounds, lists for arrays and
     sequences, and whatever `reference(type, bytes)` makes of references.
     """
+
+    def decode_part(part, part_data):
+        return decode(part, part_data, reference, null_string)
+
     if kind.number:
         return _numbers(kind.dtype, data)
     rows = np.frombuffer(data, np.uint8).reshape(-1, kind.size)
     if kind.type_class == Class.COMPOUND:
         columns = [
-            decode(part, rows[:, offset:][:, : part.size].tobytes(), reference)
+            decode_part(part, rows[:, offset:][:, : part.size].tobytes())
             for _, part, offset, _ in kind.members
         ]
         return list(zip(*columns))
     if kind.type_class in (Class.ARRAY, Class.COMPLEX):
-        items = iter(decode(kind.base, data, reference))
+        items = iter(decode_part(kind.base, data))
         return list(map(list, zip(*[items] * (kind.size // kind.base.size))))
     if kind.type_class == Class.STRING:
-        return [c_char_p(address).value for address in np.frombuffer(data, np.uintp).tolist()]
+        addresses = np.frombuffer(data, np.uintp).tolist()
+        return [ctypes.string_at(address) if address else null_string for address in addresses]
     if kind.type_class == Class.SEQUENCE:
         return [
-            decode(kind.base, ctypes.string_at(address, length * kind.base.size), reference)
+            decode_part(kind.base, ctypes.string_at(address, length * kind.base.size))
             for length, address in rows.view(np.uintp).tolist()
         ]
     if kind.type_class == Class.REFERENCE:

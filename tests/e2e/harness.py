@@ -11,6 +11,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 import time
 import traceback
 from pathlib import Path
@@ -25,6 +26,7 @@ SYSTEM_SOCKET = Path("/run/h5cached/socket")
 MIB = 1 << 20
 PATIENCE = 30  # seconds; only a failing test waits this long
 SETTLE_TIME = 2.05
+SEED = os.environ.get("H5C_TEST_SEED", "0")
 
 
 @functools.cache
@@ -33,6 +35,14 @@ def sanitizer_runtime():
     needed = subprocess.run(["ldd", LIBRARY], capture_output=True, text=True).stdout
     found = re.search(r"/\S*/libasan\.so\S*", needed)
     return found and found[0]
+
+
+def restart_under_sanitizer():
+    """Restarts Python under ASan's runtime if the library needs it, and keeps that to Python."""
+    runtime = sanitizer_runtime()
+    if runtime and os.environ.pop("LD_PRELOAD", None) != runtime:
+        preloaded = {**os.environ, "LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"}
+        os.execve(sys.executable, sys.orig_argv, preloaded)
 
 
 def wait_until(condition, what):
@@ -57,6 +67,12 @@ def ctl(*arguments, check=True, **options):
     result = subprocess.run([CTL, *map(str, arguments)], **options)
     assert not check or result.returncode == 0, result.stderr
     return result
+
+
+def compare(*folders):
+    """Runs tests/compare."""
+    command = [sys.executable, SOURCE_DIR / "tests/compare", *folders]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def listener_pid(path):

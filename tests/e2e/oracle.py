@@ -2,6 +2,9 @@
 
 import contextlib
 import ctypes
+import json
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -11,12 +14,17 @@ from h5py import h5d, h5p, h5s, h5t
 import h5c
 
 # For the calls that h5py does not wrap. Looking up through one of its modules finds its libhdf5.
-_libhdf5 = ctypes.CDLL(h5p.__file__)
+libhdf5 = ctypes.CDLL(h5p.__file__)
+libhdf5.H5Rget_region.restype = ctypes.c_int64
 CHUNK_INDEXES = ["btree1", "single", "implicit", "fixed array", "extensible array", "btree2"]
 
 
+def hid(handle=None):
+    return ctypes.c_int64(handle.id if handle is not None else 0)
+
+
 def call(name, handle, *arguments):
-    assert getattr(_libhdf5, name)(ctypes.c_int64(handle.id), *arguments) >= 0
+    assert getattr(libhdf5, name)(hid(handle), *arguments) >= 0
 
 
 def chunk_index(dataset_id):
@@ -37,7 +45,7 @@ def create(group, name, file_type, shape, dcpl=None, max_shape=None):
     return h5py.Dataset(h5d.create(group.id, name.encode(), file_type, space, dcpl))
 
 
-def _select(space, start=None, count=None, stride=None, points=None):
+def select(space, start=None, count=None, stride=None, points=None):
     """Returns the shape of the result."""
     if points is not None:
         space.select_elements(np.array(points, np.uint64))
@@ -55,7 +63,7 @@ def read(dataset, dtype=None, **selection):
     """One H5Dread with that memory type, so that neither h5py nor NumPy converts anything."""
     dtype = np.dtype(dtype or dataset.dtype).newbyteorder("=")
     space = dataset.id.get_space()
-    out = np.zeros(_select(space, **selection), dtype)
+    out = np.zeros(select(space, **selection), dtype)
     memory = h5s.create_simple(out.shape) if out.shape else h5s.create(h5s.SCALAR)
     dataset.id.read(memory, space, out, h5t.py_create(dtype))
     return out
@@ -90,3 +98,10 @@ def fails_with(status, *named):
     assert caught.value.status == status, caught.value
     for text in named:
         assert str(text).lower() in caught.value.message.lower()
+
+
+def read_afresh(path, name):
+    """As a list, from a new process: libhdf5 reads some of its environment only as it starts."""
+    script = "import sys, h5py; print(h5py.File(sys.argv[1])[sys.argv[2]][...].tolist())"
+    command = [sys.executable, "-c", script, path, name]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

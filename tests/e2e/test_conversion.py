@@ -115,6 +115,6 @@ def test_odd_formats_are_served(numbers, daemon, client, name):
     # No standard integer holds 128 bits, so only the caller can choose a type for those.
     if numbers[name].id.get_type().get_precision() <= 64:
         unconverted = client.read(numbers.filename, name)
-        oracle.assert_same(unconverted, oracle.read(numbers[name], info["dtype"]))
+        oracle.assert_same(unconverted, oracle.read(numbers[name], info["type"].dtype))
         assert np.array_equal(unconverted[100:], SMALL_NUMBERS[100:])
     assert daemon.stats()["direct_reads"] == 0

@@ -5,7 +5,6 @@ H5C_TEST_SEED draws other datasets.
 
 import collections
 import itertools
-import os
 import random
 
 import h5py
@@ -14,9 +13,9 @@ import pytest
 
 import h5c
 import oracle
+from harness import SEED
 from random_datasets import DIRECT_FILTERS, SERVED_FILTERS, RandomDataset, random_selections
 
-SEED = os.environ.get("H5C_TEST_SEED", "0")
 FORMATS = [("earliest", 0), ("earliest", 512), ("latest", 0), ("latest", 2048)]
 DATASETS_PER_FILE = 150
 
