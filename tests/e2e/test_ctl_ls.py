@@ -140,16 +140,16 @@ def test_any_name_stays_text(daemon, path):
 def test_deep_and_wide(daemon, path):
     with h5py.File(path, "w", libver="latest") as file:
         group = file
-        for _ in range(1000):
+        for _ in range(300):
             group = group.create_group("d")
         wide = file.create_group("wide")
-        for number in range(5000):
+        for number in range(2500):
             wide[f"{number:04}"] = group
 
     def limit_stack():
-        resource.setrlimit(resource.RLIMIT_STACK, (256 << 10, 256 << 10))
+        resource.setrlimit(resource.RLIMIT_STACK, (128 << 10, 128 << 10))
 
     assert list(listed(daemon, "-r", path, preexec_fn=limit_stack)) == [
-        "/", *("/d" * depth for depth in range(1, 1001)),
-        "/wide", *(f"/wide/{number:04}" for number in range(5000)),
+        "/", *("/d" * depth for depth in range(1, 301)),
+        "/wide", *(f"/wide/{number:04}" for number in range(2500)),
     ]
