@@ -143,7 +143,7 @@ def test_deep_and_wide(daemon, path):
         for _ in range(300):
             group = group.create_group("d")
         wide = file.create_group("wide")
-        for number in range(2500):
+        for number in range(4200):
             wide[f"{number:04}"] = group
 
     def limit_stack():
@@ -151,5 +151,5 @@ def test_deep_and_wide(daemon, path):
 
     assert list(listed(daemon, "-r", path, preexec_fn=limit_stack)) == [
         "/", *("/d" * depth for depth in range(1, 301)),
-        "/wide", *(f"/wide/{number:04}" for number in range(2500)),
+        "/wide", *(f"/wide/{number:04}" for number in range(4200)),
     ]
