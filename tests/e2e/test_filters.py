@@ -1,5 +1,6 @@
 """Filters beyond libhdf5's own: those that the reader decodes, and those that are served."""
 
+import ctypes
 import itertools
 import os
 import random
@@ -98,11 +99,14 @@ def write_chunks(path, pipeline, chunks):
     return path
 
 
+def as_bytes(done):
+    return ctypes.string_at(done.buffer, done.size)
+
+
 def assert_direct(client, daemon, path, expected):
     for name, values in expected.items():
-        assert client.read(path, name).tobytes() == values.astype(
-            values.dtype.newbyteorder("=")
-        ).tobytes(), name
+        native = values.astype(values.dtype.newbyteorder("="))
+        assert client.submit(h5c.request(path, name), as_bytes) == native.tobytes(), name
     stats = daemon.stats()
     assert (stats["direct_reads"], stats["served_reads"]) == (len(expected), 0)
 
