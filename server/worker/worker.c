@@ -11,6 +11,7 @@
 #include "server/worker/ask.h"
 #include "server/worker/failure.h"
 #include "server/worker/file.h"
+#include "server/worker/lzf_filter.h"
 #include "server/worker/memory.h"
 #include "server/worker/number.h"
 #include "server/worker/object.h"
@@ -57,7 +58,7 @@ static bool set_up_library(void)
     clean_environment();
     H5dont_atexit(); /* closing thousands of read-only files would only delay the exit */
     return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && numbers_init() && objects_init() &&
-           files_init();
+           lzf_filter_init() && files_init();
 }
 
 /* Ends a job's work, and starts its report. `size` is roughly that of the values to come. */
