@@ -254,6 +254,14 @@ int channel_next(struct channel *channel, struct frame *frame)
     return 1;
 }
 
+size_t channel_stray_fds(const struct channel *channel)
+{
+    size_t waiting = n_incoming_fds(channel) - channel->in_fds_taken, body_size, claimed;
+    if (!peek_header(channel, &body_size, &claimed))
+        claimed = channel->in.size > channel->in_taken ? FRAME_MAX_FDS : 0;
+    return waiting - MIN(waiting, claimed);
+}
+
 size_t channel_held_fds(const struct channel *channel)
 {
     return n_incoming_fds(channel) - channel->in_fds_released + n_outgoing_fds(channel) -

@@ -14,6 +14,7 @@
 #define MAX_JOB_WEIGHT 64
 #define MAX_JOB_BYTES REQUEST_MAX_BYTES
 #define MAX_UNSENT_BYTES (256 * KIB)
+#define MAX_STRAY_FDS 1024
 #define OVER_LIMIT_CONNECTIONS 8 /* let in only to be told why not */
 #define GREETING_PATIENCE (10 * SECOND)
 #define STALL_TIME SECOND
@@ -68,7 +69,7 @@ static bool take_requests(struct connection *connection)
     while (may_take_request(connection)) {
         struct frame frame;
         int rc = channel_next(channel, &frame);
-        if (rc == 0 && channel->in_fds.size / sizeof(int) - channel->in_fds_taken <= FRAME_MAX_FDS)
+        if (rc == 0 && channel_stray_fds(channel) <= MAX_STRAY_FDS)
             return true;
         if (rc <= 0 || !request_serve(connection, &frame))
             connection->finished = true;
