@@ -8,7 +8,7 @@ import random
 
 import h5py
 import numpy as np
-from h5py import h5, h5a, h5d, h5g, h5l, h5o, h5p
+from h5py import h5, h5a, h5d, h5g, h5l, h5o, h5p, h5s
 
 import h5c
 import oracle
@@ -66,6 +66,19 @@ def windows(shape):
     return [{"start": start, "count": count} for start in ([0] * len(shape), last)]
 
 
+def read_numbers(dataset):
+    """All of a DatasetID of standard numbers, in native byte order."""
+    stored, dcpl = dataset.get_type(), dataset.get_create_plist()
+    whole = np.zeros(dataset.shape, oracle_types.standard_number(stored))
+    # libhdf5 counts overlapping mappings twice, and may then take the gaps for covered.
+    if dcpl.get_layout() == h5d.VIRTUAL and dcpl.fill_value_defined():
+        fill = np.zeros(1, whole.dtype)
+        oracle.call("H5Pget_fill_value", dcpl, oracle.hid(stored), fill.ctypes)
+        whole[...] = fill[0]
+    dataset.read(h5s.ALL, h5s.ALL, whole, stored)
+    return whole.astype(whole.dtype.newbyteorder("="))
+
+
 def check_values(client, path, name, holder, rng, **options):
     """Reads a DatasetID or AttrID whole and in slices. Numbers must agree bit for bit."""
     stored, shape = holder.get_type(), holder.shape
@@ -77,9 +90,7 @@ def check_values(client, path, name, holder, rng, **options):
     number = oracle_types.standard_number(stored)
     is_array = number and shape and 0 not in shape and isinstance(holder, h5d.DatasetID)
     if is_array:
-        whole = np.zeros(shape, number)
-        holder.read(h5py.h5s.ALL, h5py.h5s.ALL, whole, stored)
-        whole = whole.astype(whole.dtype.newbyteorder("="))
+        whole = read_numbers(holder)
     else:
         whole = oracle_types.values(holder)
     for selection in selections(rng, shape):

@@ -5,7 +5,7 @@ import math
 import os
 
 import numpy as np
-from h5py import h5a, h5r, h5s, h5t
+from h5py import h5, h5a, h5g, h5i, h5l, h5o, h5r, h5s, h5t
 
 import elements
 import oracle
@@ -72,8 +72,11 @@ def _in_memory(stored):
     memory, number = stored.copy(), standard_number(stored)
     if kind <= Class.ENUM and not number:
         widest = "g" if kind == Class.FLOAT else "i8" if _is_signed(stored) else "u8"
-        number = np.dtype(widest).str
-        memory = h5t.NATIVE_B64 if kind == Class.BITFIELD else h5t.py_create(number)
+        # With another byte order and the same size, libhdf5 1.10 would keep the padding bits.
+        is_big = kind != Class.FLOAT and libhdf5.H5Tget_order(hid(stored)) == h5t.ORDER_BE
+        number = np.dtype(widest).newbyteorder(">" if is_big else "<").str
+        bits = h5t.STD_B64BE if is_big else h5t.STD_B64LE
+        memory = bits if kind == Class.BITFIELD else h5t.py_create(number)
     is_region = stored.equal(h5t.STD_REF_DSETREG)
     return memory, Type(kind, memory.get_size(), number, is_region=is_region)
 
@@ -87,12 +90,33 @@ def _region(space):
     return elements.BLOCKS, tuple(corners.ravel().tolist())
 
 
+_paths_by_file = {}
+
+
+def _paths(holder):
+    """The path of each address, as H5Rget_name finds it, but in one walk and not one for each."""
+    root = h5g.open(h5i.get_file_id(holder), b"/")
+    info = h5o.get_info(root)
+    if info.fileno not in _paths_by_file:
+        _paths_by_file.clear()
+        paths = _paths_by_file[info.fileno] = {info.addr: "/"}
+
+        def add(name, link):
+            if link.type == h5l.TYPE_HARD:
+                paths.setdefault(link.u, "/" + os.fsdecode(name))
+
+        root.links.visit(add, info=True, order=h5.ITER_NATIVE)
+    return _paths_by_file[info.fileno]
+
+
 def _follow(holder, kind, stored):
     if not any(stored):
         return None
-    name, style = ctypes.create_string_buffer(1 << 16), h5r.DATASET_REGION * kind.is_region
+    if not kind.is_region:
+        return Reference(_paths(holder).get(int.from_bytes(stored, "little"), ""))
+    name, style = ctypes.create_string_buffer(1 << 16), h5r.DATASET_REGION
     libhdf5.H5Rget_name(hid(holder), style, stored, name, ctypes.c_size_t(len(name)))
-    space = libhdf5.H5Rget_region(hid(holder), style, stored) if kind.is_region else -1
+    space = libhdf5.H5Rget_region(hid(holder), style, stored)
     return Reference(os.fsdecode(name.value), *(_region(h5s.SpaceID(space)) if space > 0 else ()))
 
 

@@ -48,12 +48,12 @@ def _region_of_lengths(rng, lengths):
     return slab(shape, *zip(*patterns))
 
 
-def _scattered_region(rng, n_elements):
-    shape = (rng.randint(2, 4), n_elements)
+def _scattered_region(rng, shape, n_elements):
+    """Element by element and in order, since libhdf5 1.10 gets some unions of slabs wrong."""
     space = h5s.create_simple(shape)
     space.select_none()
-    for n in rng.sample(range(math.prod(shape)), n_elements):
-        space.select_hyperslab(divmod(n, n_elements), (1, 1), op=h5s.SELECT_OR)
+    for n in sorted(rng.sample(range(math.prod(shape)), n_elements)):
+        space.select_hyperslab(np.unravel_index(n, shape), (1,) * len(shape), op=h5s.SELECT_OR)
     return space
 
 
@@ -70,7 +70,7 @@ class Generator:
         file = self.main if is_nested else rng.choice([self.main, *self.others])
         if is_nested:
             file.require_group("sources")
-            self.add(name, shape, may_nest=False)
+            self.add(name, shape, is_nested=True)
         else:
             values = np.frombuffer(rng.randbytes(math.prod(shape)), "u1").reshape(shape)
             chunks = tuple(rng.randint(1, size) for size in shape) if rng.random() < 0.5 else None
@@ -89,21 +89,22 @@ class Generator:
         elif style == "reshape":
             lengths = rng.choice([lengths[::-1], [math.prod(lengths)]])
         elif style == "irregular":
-            more = [_pattern_within(rng, size) for size in shape]
-            target.select_hyperslab(*zip(*more), op=h5s.SELECT_OR)
-            lengths = [target.get_select_npoints()]
+            lengths = [rng.randint(1, min(math.prod(shape), 60))]
+            target = _scattered_region(rng, shape, lengths[0])
         if style == "whole source":
             source = h5s.create_simple(tuple(lengths))
         elif style == "irregular" and rng.random() < 0.5:
-            source = _scattered_region(rng, lengths[0])
+            source = _scattered_region(rng, (3, lengths[0]), lengths[0])
         else:
             source = _region_of_lengths(rng, lengths)
         return target, *self._source(source.shape, style == "nested"), source
 
-    def add(self, name, shape=None, may_nest=True):
+    def add(self, name, shape=None, is_nested=False):
         rng = self.rng
         shape = shape or tuple(rng.randint(1, 9) for _ in range(rng.randint(1, 3)))
-        styles = rng.choices(STYLES[: None if may_nest else -1], k=rng.randint(1, 4))
+        # Where mappings overlap, libhdf5 may skip the fill, and only the outermost is made up for.
+        choices, count = (STYLES[:-1], 1) if is_nested else (STYLES, rng.randint(1, 4))
+        styles = rng.choices(choices, k=count)
         mappings = [self._mapping(shape, style) for style in styles]
         self.traits.update(styles)
         dtype, fill = rng.choice(["<i4", ">i4", "f8"]), rng.choice([None, -5])

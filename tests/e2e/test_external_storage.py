@@ -77,12 +77,13 @@ def test_an_empty_prefix_is_none(path, client, monkeypatch):
     assert client.read(path, "grid").tolist() == GRID.tolist()
 
 
-def test_odd_numbers_and_any_other_type(path, client):
+def test_odd_numbers_and_other_fixed_size_types(path, client):
     rng = random.Random(SEED)
     odd = h5t.STD_I32BE.copy()
     odd.set_precision(17)
     odd.set_offset(3)
-    kinds = [odd, *(random_types.random_type(rng, is_plain=False, depth=2) for _ in range(25))]
+    kinds = [odd, h5t.STD_REF_OBJ, h5t.array_create(odd, (2,))]
+    kinds += [random_types.random_type(rng, is_plain=True) for _ in range(15)]
     with h5py.File("types.h5", "w") as file:
         writer = random_types.Writer(rng, file)
         for n, kind in enumerate(kinds):
@@ -94,6 +95,14 @@ def test_odd_numbers_and_any_other_type(path, client):
     assert comparison.assert_file_agrees(client, "types.h5")["datasets"] == len(kinds) + 1
     with h5py.File("types.h5", "r") as file:
         oracle.assert_same(client.read("types.h5", "d0", dtype="f4"), oracle.read(file["d0"], "f4"))
+
+
+def test_variable_length_data_is_refused_by_name(path, client):
+    path.with_name("words.raw").touch()
+    with h5py.File("words.h5", "w") as file:
+        file.create_dataset("words", data=["one"], dtype=h5py.string_dtype(), external="words.raw")
+    with fails_with(Status.UNSUPPORTED, "words", "variable-length", "external storage"):
+        client.values("words.h5", "words")
 
 
 def test_more_than_one_stage(path, client):

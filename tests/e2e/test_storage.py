@@ -26,7 +26,7 @@ VARIANTS = {
     "paged": ("paged.h5", {"fs_strategy": "page", "fs_page_size": 4096}, {}),
     "paged behind a user block": ("both.h5", {"fs_strategy": "page", "userblock_size": 4096}, {}),
     "split": ("split", {}, {"driver": "split"}),
-    "tools' split": ("tools", {}, {"driver": "split", "meta_ext": b"-m.h5", "raw_ext": b"-r.h5"}),
+    "other split": ("other", {}, {"driver": "split", "meta_ext": b".meta", "raw_ext": b".raw"}),
     "family": ("family%d.h5", {}, {"driver": "family", "memb_size": MEMBER_SIZE}),
     "padded family": ("padded-%05d.h5", {}, {"driver": "family", "memb_size": MEMBER_SIZE}),
 }
@@ -122,8 +122,8 @@ def test_a_missing_or_changed_member_is_noticed(tmp_path, client):
     with fails_with(Status.CORRUPT, path):
         client.read(path, "contiguous")
     write_variant(tmp_path / "split", driver="split")
-    (tmp_path / "split.raw").unlink()
-    with fails_with(Status.NO_FILE, "split.raw"):
+    (tmp_path / "split-r.h5").unlink()
+    with fails_with(Status.NO_FILE, "split-r.h5"):
         client.read(tmp_path / "split", "contiguous")
 
 
