@@ -24,6 +24,7 @@ enum operation {
     OP_STATS,
     OP_STOP,
     OP_ASK,
+    OP_CATALOG,
 };
 
 /* Statuses that the library acts on and programs never see. */
@@ -36,6 +37,7 @@ enum reply_flag {
     REPLY_LIVE = 1,   /* good for this request only */
     REPLY_OPENED = 2, /* it took an H5Fopen */
     REPLY_SWMR = 4,   /* a SWMR writer has the file, so its stamp will move */
+    REPLY_KNOWN = 8,  /* the daemon had every answer already */
 };
 
 /* Starts [operation, id, ...]; the caller writes `n_arguments` more values and ends the frame. */

@@ -27,3 +27,8 @@ void table_remove(struct table *table, struct table_entry *entry)
 {
     HASH_DELETE(hh, table->first, entry);
 }
+
+void table_clear(struct table *table)
+{
+    HASH_CLEAR(hh, table->first);
+}

@@ -1,4 +1,4 @@
-/* uthash behind three functions, so that its macros expand once. Entries live in their owners. */
+/* uthash behind a few functions, so that its macros expand once. Entries live in their owners. */
 #ifndef PROTO_TABLE_H
 #define PROTO_TABLE_H
 
@@ -22,6 +22,8 @@ struct table_entry *table_find(const struct table *table, const void *key, size_
 /* The key must last as long as the entry is in the table. False if memory ran out. */
 bool table_add(struct table *table, struct table_entry *entry, const void *key, size_t key_size);
 void table_remove(struct table *table, struct table_entry *entry);
+/* Empties it, without touching the entries. */
+void table_clear(struct table *table);
 
 static inline size_t table_count(const struct table *table)
 {

@@ -3,8 +3,11 @@
 #include <errno.h>
 
 #include "proto/question.h"
+#include "server/catalog.h"
 #include "server/daemon.h"
 #include "server/dispatch.h"
+
+#define LONG_JOB_QUESTIONS 32
 
 static const struct answer again = {.status = STATUS_AGAIN, .body = {"", 0}};
 
@@ -95,7 +98,7 @@ static void reply_from_slots(struct connection *connection, uint64_t id, const s
     struct answer answers[ASK_MAX_QUESTIONS];
     for (size_t i = 0; i < n_slots; i++)
         answers[i] = slot_answer(&slots[i]);
-    reply(connection, id, 0, answers, n_slots, NULL);
+    reply(connection, id, REPLY_KNOWN, answers, n_slots, NULL);
 }
 
 /* The job has its own copy of the slots' bytes, since neither the request nor the cache lasts. */
@@ -122,19 +125,42 @@ static struct job *job_with_slots(const struct job *model, const struct slot *sl
     return job;
 }
 
-/* The worker that has the file, or gets it now. NULL if there is none. */
+/*
+ * The handle that should take the job, or NULL for a new one. Opening a file again pays only if its
+ * workers are at work on that very file, the job is a long one, and another has less to do.
+ */
+static struct handle *choose_handle(const struct version *version, const struct job *job,
+                                    const struct worker *idlest)
+{
+    struct handle *best = version->handles;
+    bool all_busy = true;
+    for (struct handle *handle = best; handle; handle = handle->next_of_version) {
+        all_busy &= handle->n_jobs > 0 && handle->worker != idlest;
+        if (handle->worker->load < best->worker->load)
+            best = handle;
+    }
+    bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
+    return best && all_busy && is_long && idlest && idlest->load < best->worker->load ? NULL : best;
+}
+
+/* A worker that has the file, or gets it now. NULL if there is none. */
 static struct worker *route(struct user *user, struct job *job)
 {
     struct worker *worker = pool_find_stuck(user, &job->seen);
     if (worker)
         return worker;
+    worker = pool_pick(user);
     struct version *version = job->cacheable ? version_obtain(user, &job->seen) : NULL;
     if (!version)
-        return pool_pick(user);
-    worker = version->handle ? version->handle->worker : pool_pick(user);
-    if (worker && (version->handle || handle_new(version, worker))) {
-        job->handle_id = version->handle->id;
-        version->handle->n_jobs++;
+        return worker;
+    struct handle *handle = choose_handle(version, job, worker);
+    if (!handle && worker)
+        handle = handle_new(version, worker);
+    if (handle) {
+        worker = handle->worker;
+        job->handle_id = handle->id;
+        handle->n_jobs++;
+        handle_touch(handle);
     }
     version_free_if_unused(version);
     return worker;
@@ -182,8 +208,8 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
                       !stamp_is_live(&model.seen, clock_ns(CLOCK_REALTIME));
     if (!model.cacheable)
         version = NULL;
-    if (version && version->handle)
-        handle_touch(version->handle);
+    if (version && version->handles)
+        handle_touch(version->handles);
 
     struct slot slots[ASK_MAX_QUESTIONS];
     struct job *job = NULL;
@@ -196,6 +222,28 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
         start_job(connection, job, frame->fds);
     else
         connection_refuse(connection, id, H5C_ERR_NO_MEMORY, "the daemon is out of memory");
+}
+
+void ask_for_catalog(struct connection *connection, uint64_t id, const struct stamp *claimed,
+                     uint64_t n_had, int fd)
+{
+    struct stamp seen;
+    const char *cause;
+    int status = check_descriptor(fd, &seen, &cause);
+    if (status) {
+        connection_refuse(connection, id, status, cause);
+        return;
+    }
+    struct version *version = version_observe(connection->user, &seen);
+    const struct catalog *catalog =
+        version && stamp_equal(&seen, claimed) ? catalog_obtain(version) : NULL;
+    int copy = catalog && catalog->n_answers > n_had ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct writer *writer = reply_begin(&connection->link.channel, id, 2);
+    write_uint(writer, copy < 0 ? 0 : catalog->n_answers);
+    write_uint(writer, copy < 0 ? 0 : catalog->size);
+    if (copy >= 0)
+        connection_give_segment(connection, &copy, catalog->size);
+    connection_end_reply(connection);
 }
 
 void ask_remainder(const struct job *job, struct ask *ask)

@@ -44,6 +44,9 @@ struct job {
 /* Replies from the cache, or starts a job, which takes the frame's descriptors. */
 void ask_start(struct connection *connection, uint64_t id, const struct ask *ask,
                struct frame *frame);
+/* Replies with the file's catalog, if that has more than `n_had` answers. */
+void ask_for_catalog(struct connection *connection, uint64_t id, const struct stamp *claimed,
+                     uint64_t n_had, int fd);
 /* The questions that the worker must answer. */
 void ask_remainder(const struct job *job, struct ask *ask);
 /* Takes what follows the report in a worker's frame, and replies. False if it is malformed. */

@@ -18,7 +18,7 @@
 
 #define MIN_FDS 64
 #define PREPARED_FDS 16384
-#define OWN_FDS 16
+#define OWN_FDS 24
 #define MAX_CONNECTIONS 4096
 #define MAX_WORKER_WINDOW 32
 
@@ -98,7 +98,7 @@ static uint64_t used_bytes(const struct daemon *daemon)
         resident += worker->memory.private_bytes;
         shared = MAX(shared, worker->memory.shared_bytes);
     }
-    return (resident + shared) / INFLATION + budget->segment_bytes +
+    return (resident + shared) / INFLATION + budget->segment_bytes + daemon->cache.catalog_bytes +
            daemon->connections.n * COUNTER_PAGE_BYTES;
 }
 
@@ -117,6 +117,11 @@ uint64_t budget_allowance(const struct daemon *daemon)
 uint64_t budget_connection_share(const struct daemon *daemon)
 {
     return reserve_bytes(daemon) / 8;
+}
+
+uint64_t budget_catalog_share(const struct daemon *daemon)
+{
+    return reserve_bytes(daemon) / 2;
 }
 
 bool budget_segments_are_full(const struct daemon *daemon)
@@ -231,8 +236,8 @@ static uint64_t estimate_pss(struct footprint *footprint, pid_t pid, bool may_me
 uint64_t budget_resident_bytes(struct daemon *daemon)
 {
     measure_self(daemon);
-    uint64_t total =
-        daemon->budget.segment_bytes + estimate_pss(&daemon->budget.own, getpid(), true);
+    uint64_t total = daemon->budget.segment_bytes + daemon->cache.catalog_bytes +
+                     estimate_pss(&daemon->budget.own, getpid(), true);
     struct worker *worker;
     TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
         /* A busy worker has moved on from its report, and may hold the lock on its mappings. */

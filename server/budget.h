@@ -42,6 +42,8 @@ void budget_tick(struct daemon *daemon);
 uint64_t budget_allowance(const struct daemon *daemon);
 /* What one connection may leave unread before its requests wait. */
 uint64_t budget_connection_share(const struct daemon *daemon);
+/* What all catalogs may take together. Making one takes as much again, for a moment. */
+uint64_t budget_catalog_share(const struct daemon *daemon);
 bool budget_segments_are_full(const struct daemon *daemon);
 /* Whether there is room for the descriptors that one receive can bring. */
 bool budget_has_fds(const struct daemon *daemon);

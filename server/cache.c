@@ -1,6 +1,7 @@
 #include "server/cache.h"
 
 #include "proto/question.h"
+#include "server/catalog.h"
 #include "server/daemon.h"
 
 #define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
@@ -76,8 +77,9 @@ struct version *version_obtain(struct user *user, const struct stamp *stamp)
 
 void version_free_if_unused(struct version *version)
 {
-    if (version->handle || version->answers.first)
+    if (version->handles || version->answers.first)
         return;
+    catalog_free(version->catalog);
     cache_of(version)->bytes -= VERSION_BYTES;
     table_remove(&version->user->versions, &version->entry);
     free(version);
@@ -90,10 +92,19 @@ void version_invalidate(struct version *version)
         next = table_next(entry);
         memo_free(cache_of(version), (struct memo *)entry);
     }
-    if (version->handle)
-        handle_close(version->handle);
-    else
+    if (!version->handles) {
         version_free_if_unused(version);
+        return;
+    }
+    for (struct handle *handle = version->handles, *next; handle; handle = next) {
+        next = handle->next_of_version;
+        handle_close(handle);
+    }
+}
+
+static struct answer memo_answer(const struct memo *memo)
+{
+    return (struct answer){.status = memo->status, .body = {memo->bytes, memo->body_size}};
 }
 
 bool cache_find(struct version *version, struct bytes question, struct answer *answer)
@@ -104,8 +115,17 @@ bool cache_find(struct version *version, struct bytes question, struct answer *a
     struct cache *cache = cache_of(version);
     TAILQ_REMOVE(&cache->by_age, memo, in_age);
     TAILQ_INSERT_TAIL(&cache->by_age, memo, in_age);
-    *answer = (struct answer){.status = memo->status, .body = {memo->bytes, memo->body_size}};
+    *answer = memo_answer(memo);
     return true;
+}
+
+void cache_each(const struct version *version, answer_visitor *visit, void *context)
+{
+    for (const struct table_entry *entry = version->answers.first; entry;
+         entry = table_next(entry)) {
+        struct answer answer = memo_answer((const struct memo *)entry);
+        visit((struct bytes){entry->hh.key, entry->hh.keylen}, &answer, context);
+    }
 }
 
 static bool depends_only_on_file(int status)

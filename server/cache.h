@@ -16,12 +16,16 @@ struct version {
     struct stamp stamp;
     struct user *user;
     struct table answers;
-    struct handle *handle;
+    struct handle *handles; /* one for each worker that has the file */
+    struct catalog *catalog;
 };
 
 struct cache {
     TAILQ_HEAD(, memo) by_age; /* the least recently used first */
     uint64_t bytes;
+    TAILQ_HEAD(, catalog) catalogs; /* likewise */
+    size_t n_catalogs;
+    uint64_t catalog_bytes;
 };
 
 /* The version with this stamp, or NULL. */
@@ -31,13 +35,15 @@ struct version *version_observe(struct user *user, const struct stamp *stamp);
 /* Finds or adds it. NULL if the file has another version, or memory ran out. */
 struct version *version_obtain(struct user *user, const struct stamp *stamp);
 void version_free_if_unused(struct version *version);
-/* Drops it with its answers and its handle, because the file has changed. */
+/* Drops it with its answers and its handles, because the file has changed. */
 void version_invalidate(struct version *version);
 
 /* The answer's body lasts until the cache is next changed. */
 bool cache_find(struct version *version, struct bytes question, struct answer *answer);
 /* Keeps a copy, if it is the kind of answer that holds for as long as the stamp does. */
 void cache_offer(struct version *version, struct bytes question, const struct answer *answer);
+typedef void answer_visitor(struct bytes question, const struct answer *answer, void *context);
+void cache_each(const struct version *version, answer_visitor *visit, void *context);
 /* Drops the least recently used answers until at most `bytes` are left. */
 void cache_shrink(struct cache *cache, uint64_t bytes);
 

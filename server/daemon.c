@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#include "server/catalog.h"
 #include "server/closer.h"
 #include "server/dispatch.h"
 #include "server/log.h"
@@ -68,6 +69,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     watchdog_tick(daemon, now);
     pool_fill(&daemon->owner);
     budget_tick(daemon);
+    catalogs_expire(&daemon->cache, now);
     connections_tick(&daemon->connections, now);
     if (daemon->options.idle_close > 0)
         handles_close_unused_since(&daemon->handles, now - (int64_t)daemon->options.idle_close);
@@ -120,6 +122,7 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
     TAILQ_INIT(&daemon->pool.workers);
     TAILQ_INIT(&daemon->handles.by_age);
     TAILQ_INIT(&daemon->cache.by_age);
+    TAILQ_INIT(&daemon->cache.catalogs);
     if (budget_init(&daemon->budget)) {
         daemon->loop.base = event_base_new();
         if (daemon->loop.base && add_events(daemon) && closer_start(daemon->loop.base))

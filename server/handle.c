@@ -1,5 +1,7 @@
 #include "server/handle.h"
 
+#include <utlist.h>
+
 #include "server/daemon.h"
 #include "server/dispatch.h"
 
@@ -21,7 +23,7 @@ struct handle *handle_new(struct version *version, struct worker *worker)
         return NULL;
     }
     TAILQ_INSERT_TAIL(&handles->by_age, handle, in_age);
-    version->handle = handle;
+    LL_APPEND2(version->handles, handle, next_of_version);
     return handle;
 }
 
@@ -61,7 +63,7 @@ void handle_close(struct handle *handle)
     handle->worker->n_files -= handle->open;
     TAILQ_REMOVE(&handles->by_age, handle, in_age);
     table_remove(&handles->by_id, &handle->entry);
-    handle->version->handle = NULL;
+    LL_DELETE2(handle->version->handles, handle, next_of_version);
     version_free_if_unused(handle->version);
     free(handle);
 }

@@ -14,6 +14,7 @@ struct handle {
     struct table_entry entry;
     uint64_t id; /* never used again */
     struct version *version;
+    struct handle *next_of_version;
     struct worker *worker;
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;

@@ -101,9 +101,22 @@ static bool serve_ask(struct request *request)
     return true;
 }
 
+static bool serve_catalog(struct request *request)
+{
+    struct stamp stamp;
+    stamp_read(&request->arguments, &stamp);
+    uint64_t n_had = read_uint(&request->arguments, UINT64_MAX);
+    if (!reader_ok(&request->arguments) || request->frame->n_fds != 1)
+        return false;
+    if (!request->connection->user)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    ask_for_catalog(request->connection, request->id, &stamp, n_had, request->frame->fds[0]);
+    return true;
+}
+
 static bool (*const operations[])(struct request *) = {
     [OP_HELLO] = serve_hello, [OP_PING] = serve_ping, [OP_STATS] = serve_stats,
-    [OP_STOP] = serve_stop,   [OP_ASK] = serve_ask,
+    [OP_STOP] = serve_stop,   [OP_ASK] = serve_ask,   [OP_CATALOG] = serve_catalog,
 };
 
 bool request_serve(struct connection *connection, struct frame *frame)

@@ -46,6 +46,8 @@ enum h5c_flag {
     H5C_STORED_ORDER = 4, /* keep the file's byte order, unless `type` is set */
     H5C_ZERO_PADDED = 8,  /* replace the padding of fixed strings with NULs */
     H5C_PACKED = 16,      /* leave no gaps between the chosen `fields` */
+    /* Read the chunk whose first element is `start`, as stored. One never written has no bytes. */
+    H5C_RAW_CHUNK = 32,
 };
 
 typedef struct h5c_request {
@@ -80,9 +82,10 @@ typedef struct h5c_request {
 
     /* The result. With H5C_ERR_BUFFER, size, shape and type say what would have come. */
     int status;
-    const char *message; /* as h5c_last_error, and as short-lived; "" on success */
-    size_t size;         /* in bytes */
-    bool served;         /* libhdf5 read at least part of it in the daemon */
+    const char *message;      /* as h5c_last_error, and as short-lived; "" on success */
+    size_t size;              /* in bytes */
+    bool served;              /* libhdf5 read at least part of it in the daemon */
+    uint32_t skipped_filters; /* of a raw chunk: bit i says that filter i was not applied */
     h5c_type result_type;
     /* It, and what elements point to, last until the request is released or read again. */
     const h5c_datatype *datatype;
@@ -96,13 +99,38 @@ typedef struct h5c_request {
 
 /* Reads, and returns `request->status`. It blocks on the file system and, at first, the daemon. */
 H5C_API int h5c_read(h5c_client *client, h5c_request *request);
-/* Reads them all, each with its own status. Returns H5C_OK, or the first failure's status. */
+/*
+ * Reads them all, each with its own status, much faster than one by one. Their buffers must not
+ * overlap. Returns H5C_OK, or the first failure's status.
+ */
 H5C_API int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests);
 /*
  * Frees all that reads have allocated for this request, which can then be used again. Reading plain
  * numbers into your own buffer allocates nothing.
  */
 H5C_API void h5c_release(h5c_request *request);
+
+/* Only the library makes these. */
+typedef struct h5c_view {
+    const void *data; /* as the file has it: in its byte order, and not always aligned */
+    size_t size;
+    const h5c_datatype *datatype;
+    int rank;
+    uint64_t shape[H5C_MAX_RANK];
+} h5c_view;
+
+#define H5C_ALL_ROWS UINT64_MAX
+
+/*
+ * Maps rows of a contiguous dataset, read-only and with no copy. Unlike a read, a view shows later
+ * writes to the file, and touching it after the file was truncated raises SIGBUS. It lasts until
+ * h5c_unmap, which takes NULL, even past h5c_disconnect.
+ */
+H5C_API int h5c_map(h5c_client *client, const char *file, const char *dataset, uint64_t first_row,
+                    uint64_t n_rows, h5c_view **view);
+/* Whether the path still names the version that was mapped. Ask after using the data. */
+H5C_API bool h5c_view_is_current(const h5c_view *view);
+H5C_API void h5c_unmap(h5c_view *view);
 
 /* Only the library makes these. */
 typedef struct h5c_info {

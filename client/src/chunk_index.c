@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/src/catalog.h"
+
 struct chunk_page {
     struct node node;
     struct part_key key;
@@ -70,7 +72,8 @@ void chunks_look_up(struct source *source, struct object *object, struct chunk *
             .subject = object,
             .results = chunks + first,
             .n_results = end - first};
-        writer_append(queries, &query, sizeof query);
+        if (!catalog_answer(&query, page_from_answer) || query.status)
+            writer_append(queries, &query, sizeof query);
     }
 }
 

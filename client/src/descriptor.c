@@ -25,6 +25,7 @@ static size_t n_cached, n_views;
 static uint64_t view_bytes;
 static unsigned janitor_round;
 static bool janitor_running;
+static atomic_bool table_is_grown;
 
 size_t descriptor_budget(void)
 {
@@ -100,11 +101,20 @@ static void *janitor(void *unused)
     return NULL;
 }
 
-static void start_janitor(int fd, size_t budget)
+void descriptors_prepare_for_threads(void)
 {
-    /* With a second thread, each growth of the descriptor table stalls for milliseconds. */
-    int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)(budget + budget / 2));
+    if (atomic_exchange(&table_is_grown, true))
+        return;
+    size_t budget = descriptor_budget();
+    int low = open("/", O_PATH | O_CLOEXEC);
+    int high = fcntl(low, F_DUPFD_CLOEXEC, (int)(budget + budget / 2));
+    fd_close(&low);
     fd_close(&high);
+}
+
+static void start_janitor(void)
+{
+    descriptors_prepare_for_threads();
     pthread_t thread;
     if (thread_start(&thread, janitor, NULL)) {
         pthread_detach(thread);
@@ -171,7 +181,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
     if (too_many)
         shrink(budget, UINT_MAX);
     if (unattended)
-        start_janitor(descriptor->fd, budget);
+        start_janitor();
 }
 
 struct descriptor *descriptor_use(struct descriptor **home)
@@ -250,6 +260,7 @@ const char *descriptor_view(struct descriptor *descriptor, uint64_t size)
 void descriptors_after_fork(void)
 {
     janitor_running = false;
+    table_is_grown = false;
     while (oldest) {
         oldest->users = 0; /* they were the parent's other threads */
         descriptor_drop_locked(oldest->home);

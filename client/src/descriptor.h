@@ -45,6 +45,8 @@ const char *descriptor_view(struct descriptor *descriptor, uint64_t size);
 size_t descriptor_budget(void);
 /* Closes unused ones after `error` said that the process has run out. False if that cannot help. */
 bool descriptors_make_room(int error);
+/* Grows the descriptor table. With a second thread, each growth would stall for milliseconds. */
+void descriptors_prepare_for_threads(void);
 void descriptors_after_fork(void);
 
 #endif

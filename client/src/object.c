@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/src/catalog.h"
+
 static void destroy_object(struct node *node)
 {
     struct object *object = CONTAINER_OF(node, struct object, node);
@@ -100,12 +102,20 @@ static int take_status(int status, struct object **object)
     return status;
 }
 
+static int resolve(struct query *query)
+{
+    catalog_consider(query->source, 1);
+    if (catalog_answer(query, object_from_answer))
+        return query->status;
+    return ask_all(query->source->client, query, 1, object_from_answer);
+}
+
 int object_get(struct source *source, const char *name, struct object **object)
 {
     if ((*object = object_find(source, name)))
         return take_status(H5C_OK, object);
     struct query query = object_query(source, name, object);
-    return take_status(ask_all(source->client, &query, 1, object_from_answer), object);
+    return take_status(resolve(&query), object);
 }
 
 int attribute_get(struct source *source, struct object *owner, const char *name,
@@ -116,7 +126,7 @@ int attribute_get(struct source *source, struct object *owner, const char *name,
     struct query query = object_query(source, owner->name, attribute);
     query.question.attribute = name;
     query.subject = &owner->node;
-    return take_status(ask_all(source->client, &query, 1, object_from_answer), attribute);
+    return take_status(resolve(&query), attribute);
 }
 
 void object_release(struct object *object)

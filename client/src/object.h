@@ -23,6 +23,7 @@ struct part_key {
 enum part_kind {
     PART_CHUNK_PAGE,
     PART_DECODED_CHUNK,
+    PART_CATALOG, /* under a file */
     PART_LISTING, /* plus the h5c_order */
 };
 

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 
-pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t library_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {

@@ -3,8 +3,11 @@
 static int read_place(const struct place *place, void *context)
 {
     struct plan *plan = context;
-    int rc = plan_fit(plan, place);
-    if (rc == H5C_OK && plan->selection.n_elements > 0)
+    if (plan->request->flags & H5C_RAW_CHUNK)
+        return plan_read_raw_chunk(plan, place);
+    struct selection selection;
+    int rc = plan_fit(plan, place, &selection);
+    if (rc == H5C_OK && selection.n_elements > 0)
         rc = reading_run(&plan->reading);
     return rc;
 }
@@ -29,7 +32,7 @@ int plan_read_alone(struct plan *plan, h5c_client *client)
     return plan_conclude(plan, client, with_source(client, plan->request->file, read_from, plan));
 }
 
-static int read_one(h5c_client *client, h5c_request *request)
+int request_read(h5c_client *client, h5c_request *request)
 {
     struct plan plan;
     int rc = plan_init(&plan, client, request);
@@ -41,18 +44,5 @@ int h5c_read(h5c_client *client, h5c_request *request)
     messages_clear();
     if (!request)
         return conclude(FAIL(H5C_ERR_INVALID, "no request was given"), NULL, NULL);
-    return read_one(client, request);
-}
-
-int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
-{
-    messages_clear();
-    if (!requests && n_requests > 0)
-        return conclude(FAIL(H5C_ERR_INVALID, "no requests were given"), NULL, NULL);
-    int first_failure = H5C_OK;
-    for (size_t i = 0; i < n_requests; i++) {
-        int rc = read_one(client, &requests[i]);
-        first_failure = first_failure ? first_failure : rc;
-    }
-    return first_failure;
+    return request_read(client, request);
 }

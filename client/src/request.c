@@ -6,7 +6,7 @@
 
 #include "client/src/result_type.h"
 
-#define KNOWN_FLAGS (2 * H5C_PACKED - 1)
+#define KNOWN_FLAGS (2 * H5C_RAW_CHUNK - 1)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* What the library keeps in a request's `internal`. */
@@ -28,6 +28,14 @@ int check_names(const h5c_client *client, const char *file, const char *name, co
     return H5C_OK;
 }
 
+int check_is_dataset(const struct layout *layout)
+{
+    if (layout->kind == H5C_DATASET)
+        return H5C_OK;
+    return FAIL(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
+                layout->kind == H5C_GROUP ? "group" : "named datatype");
+}
+
 static void free_arena(h5c_request *request)
 {
     arena_free(&(struct arena){request->internal[OWNED_ARENA]});
@@ -44,7 +52,7 @@ int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
     plan->arena = (struct arena){0};
     plan->index_runs = (struct writer){0};
     free_arena(request);
-    request->size = 0;
+    request->size = request->skipped_filters = 0;
     request->served = request->is_null = false;
     request->result_type = H5C_STORED;
     request->result_rank = 0;
@@ -98,7 +106,7 @@ static int allocate_buffer(h5c_request *request)
     return H5C_OK;
 }
 
-static int fit_buffer(struct plan *plan)
+int plan_fit_buffer(struct plan *plan)
 {
     h5c_request *request = plan->request;
     if (plan->allocates) {
@@ -113,26 +121,26 @@ static int fit_buffer(struct plan *plan)
     return H5C_OK;
 }
 
-int plan_fit(struct plan *plan, const struct place *place)
+int plan_fit(struct plan *plan, const struct place *place, struct selection *selection)
 {
     h5c_request *request = plan->request;
     const struct layout *layout = place->layout;
-    if (layout->kind != H5C_DATASET)
-        return FAIL(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
-                    layout->kind == H5C_GROUP ? "group" : "named datatype");
+    int rc = check_is_dataset(layout);
+    if (rc)
+        return rc;
     arena_free(&plan->arena);
     request->served = request->flags & H5C_SERVED && !request->attribute;
     request->is_null = layout->is_null;
-    int rc = result_type_choose(request, layout->type, &plan->arena, &request->datatype);
+    rc = result_type_choose(request, layout->type, &plan->arena, &request->datatype);
     if (rc)
         return rc;
     request->result_type = request->datatype->number;
     rc = plan->select ? plan->select(plan, layout) : H5C_OK;
     if (rc == H5C_OK)
-        rc = plan_fit_selection(plan, layout);
+        rc = plan_fit_selection(plan, layout, selection);
     if (rc == H5C_OK)
-        rc = fit_buffer(plan);
-    plan->reading = (struct reading){.selection = &plan->selection,
+        rc = plan_fit_buffer(plan);
+    plan->reading = (struct reading){.selection = selection,
                                      .type = request->datatype,
                                      .flags = request->flags,
                                      .out = request->buffer,

@@ -4,7 +4,7 @@
 
 #include "client/src/reading.h"
 
-/* A request being read. It points into itself, so it must not move. */
+/* A request being read. Once fitted, it points into itself and must not move. */
 struct plan {
     h5c_request *request;
     bool allocates; /* the caller brought no buffer */
@@ -13,12 +13,13 @@ struct plan {
     int (*select)(struct plan *plan, const struct layout *layout);
     struct arena arena;
     struct writer index_runs;
-    struct selection selection;
     struct reading reading;
 };
 
 int check_names(const h5c_client *client, const char *file, const char *name,
                 const char *attribute);
+
+int check_is_dataset(const struct layout *layout);
 
 static inline bool request_has_slab(const h5c_request *request)
 {
@@ -28,13 +29,17 @@ static inline bool request_has_slab(const h5c_request *request)
 /* Clears the request's result, and checks what can be checked without the file. */
 int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request);
 /* Fits the request to a dataset, and finds its buffer. It can be repeated for another version. */
-int plan_fit(struct plan *plan, const struct place *place);
-/* The part of that which sets the selection, and the result's shape and size. */
-int plan_fit_selection(struct plan *plan, const struct layout *layout);
+int plan_fit(struct plan *plan, const struct place *place, struct selection *selection);
+/* Its parts. The first also sets the result's shape and size. */
+int plan_fit_selection(struct plan *plan, const struct layout *layout, struct selection *selection);
+int plan_fit_buffer(struct plan *plan);
+int plan_read_raw_chunk(struct plan *plan, const struct place *place);
 /* Sets the request's status and message, and counts the read. Returns `status`. */
 int plan_conclude(struct plan *plan, h5c_client *client, int status);
 
 /* The whole of h5c_read, after plan_init. */
 int plan_read_alone(struct plan *plan, h5c_client *client);
+/* The same from the start, but keeping earlier messages. */
+int request_read(h5c_client *client, h5c_request *request);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "client/src/request.h"
 
-static int fit_points(struct plan *plan, const struct layout *layout)
+static int fit_points(struct plan *plan, const struct layout *layout, struct selection *selection)
 {
     h5c_request *request = plan->request;
     const uint64_t *coordinate = request->points;
@@ -17,7 +17,7 @@ static int fit_points(struct plan *plan, const struct layout *layout)
                             i, axis, layout->shape[axis], *coordinate);
     if (layout->rank == 0)
         return FAIL(H5C_ERR_RANGE, "points are out of range: the dataset has no axes");
-    plan->selection.points = request->points;
+    selection->points = request->points;
     request->result_rank = 1;
     request->result_shape[0] = request->n_points;
     return H5C_OK;
@@ -54,7 +54,7 @@ static int compare_indices(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static int fit_indices(struct plan *plan, uint64_t length, uint64_t to_step)
+static int fit_indices(struct plan *plan, uint64_t length, uint64_t to_step, struct axis *axis)
 {
     const h5c_request *request = plan->request;
     for (size_t i = 0; i < request->n_indices; i++)
@@ -74,20 +74,20 @@ static int fit_indices(struct plan *plan, uint64_t length, uint64_t to_step)
         runs_append(&plan->index_runs,
                     (struct run){sorted[i].index, 1, 1, sorted[i].position * to_step, to_step});
     free(sorted);
-    plan->selection.axes[request->index_axis] = axis_of_runs(&plan->index_runs);
+    *axis = axis_of_runs(&plan->index_runs);
     return plan->index_runs.failed ? FAIL_NO_MEMORY() : H5C_OK;
 }
 
-static int fit_slab(struct plan *plan, const struct layout *layout)
+static int fit_slab(struct plan *plan, const struct layout *layout, struct selection *selection)
 {
     h5c_request *request = plan->request;
     uint64_t to_step = 1;
     for (int axis = layout->rank - 1; axis >= 0; axis--) {
-        struct run *run = &plan->selection.single_runs[axis];
+        struct run *run = &selection->single_runs[axis];
         *run = (struct run){.count = request->n_indices, .to_step = to_step};
-        plan->selection.axes[axis] = (struct axis){run, 1};
+        selection->axes[axis] = (struct axis){run, 1};
         int rc = request->indices && axis == request->index_axis
-                     ? fit_indices(plan, layout->shape[axis], to_step)
+                     ? fit_indices(plan, layout->shape[axis], to_step, &selection->axes[axis])
                      : fit_run(request, axis, layout->shape[axis], run);
         if (rc)
             return rc;
@@ -98,17 +98,17 @@ static int fit_slab(struct plan *plan, const struct layout *layout)
     return H5C_OK;
 }
 
-int plan_fit_selection(struct plan *plan, const struct layout *layout)
+int plan_fit_selection(struct plan *plan, const struct layout *layout, struct selection *selection)
 {
     h5c_request *request = plan->request;
-    struct selection *selection = &plan->selection;
     selection->rank = layout->rank;
     selection->first_to = 0;
     selection->points = selection->point_to = NULL;
     if ((request->points || request_has_slab(request)) && request->rank != layout->rank)
         return FAIL(H5C_ERR_RANGE, "the selection has rank %d, but the dataset has rank %d",
                     request->rank, layout->rank);
-    int rc = request->points ? fit_points(plan, layout) : fit_slab(plan, layout);
+    int rc =
+        request->points ? fit_points(plan, layout, selection) : fit_slab(plan, layout, selection);
     if (rc)
         return rc;
 

@@ -56,10 +56,10 @@ static int open_and_stat(struct source *source, const char *path, struct stamp *
     return H5C_OK;
 }
 
-static bool is_within_tick(const struct stamp *stamp, int64_t now)
+int64_t tick_time_left(const struct stamp *stamp, int64_t now)
 {
     bool coarse = stamp->ctime % MILLISECOND == 0;
-    return stamp_age(stamp, now) < (coarse ? STAMP_SETTLE_TIME : FINE_TICK);
+    return (coarse ? STAMP_SETTLE_TIME : FINE_TICK) - MAX(stamp_age(stamp, now), -SECOND);
 }
 
 static int open_new_version(struct source *source, const char *path, bool uncached)
@@ -82,7 +82,7 @@ static int open_new_version(struct source *source, const char *path, bool uncach
     source->file = file;
 
     if (file->live) {
-        source->within_tick = is_within_tick(&stamp, now);
+        source->within_tick = tick_time_left(&stamp, now) > 0;
     } else {
         cache_add(&source->client->layouts, &source->client->files, &file->node, file->path,
                   path_size);
@@ -185,6 +185,8 @@ void source_heed(struct source *source, uint64_t flags)
     struct file *file = source->file;
     if (flags & REPLY_OPENED)
         file->opened_for_us = true;
+    if (flags & REPLY_KNOWN)
+        file->n_known_replies++;
     if (flags & REPLY_SWMR)
         file->swmr = true;
     if (flags & REPLY_LIVE && !atomic_exchange(&file->live, true))

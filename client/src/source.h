@@ -16,8 +16,9 @@ struct file {
     struct stamp stamp;
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     bool remote;                   /* only an open shows what other hosts have done to the path */
-    atomic_bool live, swmr;
-    atomic_bool opened_for_us; /* the next read to finish is the one that needed an H5Fopen */
+    atomic_bool live, swmr, has_catalog;
+    atomic_uint n_known_replies; /* since a catalog was last asked for */
+    atomic_bool opened_for_us;   /* the next read to finish is the one that needed an H5Fopen */
     char path[];
 };
 
@@ -43,6 +44,9 @@ struct source {
     struct writer
         dependencies; /* in the root: a reference to each other struct file that was used */
 };
+
+/* For how long a write could still leave this stamp as it is. It may be negative. */
+int64_t tick_time_left(const struct stamp *stamp, int64_t now);
 
 int source_open(h5c_client *client, const char *path, struct source *source);
 /* As if the file were live. `source` has its client, and is otherwise zero. */
