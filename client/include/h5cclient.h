@@ -32,7 +32,13 @@ typedef struct h5c_options {
     size_t layout_cache_bytes; /* default 128 MiB */
     size_t chunk_cache_bytes;  /* for decoded chunks that were read in part; default 32 MiB */
     unsigned max_threads;      /* for one large read; default: the processors that it may use */
-    uint64_t reserved[14];
+    /*
+     * Called on the calling thread, some 30 times a second while it works or waits. If it returns
+     * true, the call fails with H5C_ERR_INTERRUPTED.
+     */
+    bool (*interrupted)(void *context);
+    void *interrupted_context;
+    uint64_t reserved[12];
 } h5c_options;
 
 /* Connects to the daemon. `options` may be NULL. On failure, `*client` is NULL. */
@@ -49,6 +55,23 @@ enum h5c_flag {
     /* Read the chunk whose first element is `start`, as stored. One never written has no bytes. */
     H5C_RAW_CHUNK = 32,
 };
+
+typedef enum h5c_subscript_kind {
+    H5C_SLICE,      /* start:stop:step, clamped to the axis. Any of them can be H5C_OMITTED */
+    H5C_INDEX,      /* `start` alone. The result lacks this axis */
+    H5C_INDEX_LIST, /* at most one */
+    H5C_ELLIPSIS,   /* all the axes that are not named */
+} h5c_subscript_kind;
+
+#define H5C_OMITTED INT64_MIN
+
+/* As in NumPy: negative indices count from the end, and a negative step goes backwards. */
+typedef struct h5c_subscript {
+    h5c_subscript_kind kind;
+    int64_t start, stop, step;
+    const int64_t *indices;
+    size_t n_indices;
+} h5c_subscript;
 
 typedef struct h5c_request {
     const char *file;
@@ -72,6 +95,9 @@ typedef struct h5c_request {
     const uint64_t *indices;
     size_t n_indices;
     int index_axis;
+    /* Instead of all those, and of `rank`: applied to the shape of the very version being read. */
+    const h5c_subscript *subscripts;
+    size_t n_subscripts;
 
     /*
      * Where the elements go, in row-major order. If NULL, a successful read sets both fields to a
@@ -90,7 +116,7 @@ typedef struct h5c_request {
     /* It, and what elements point to, last until the request is released or read again. */
     const h5c_datatype *datatype;
     bool is_null;    /* the dataset has no shape and no elements */
-    int result_rank; /* the dataset's, or 1 for points */
+    int result_rank; /* the dataset's, less one for each H5C_INDEX; 1 for points */
     uint64_t result_shape[H5C_MAX_RANK];
 
     void *internal[3]; /* what h5c_release frees */

@@ -15,6 +15,8 @@ static int await_settling(struct source *source)
     while (monotonic_ns() < give_up && source_is_current(source)) {
         if (!stamp_is_live(stamp, clock_ns(CLOCK_REALTIME)))
             return H5C_ERR_CHANGED;
+        if (check_interruption(source->client))
+            return H5C_ERR_INTERRUPTED;
         sleep_ns(SETTLE_POLL_TIME);
     }
     return FAIL(H5C_ERR_BUSY, "a writer has the file open");
@@ -38,13 +40,16 @@ static bool is_confirmed(const struct source *source, int status, struct sightin
 static int attempt(h5c_client *client, const char *path, source_work *work, void *context,
                    struct sighting *last)
 {
-    struct source source;
-    int rc = source_open(client, path, &source);
+    struct source source = {0};
+    int rc = check_interruption(client);
+    if (rc == H5C_OK)
+        rc = source_open(client, path, &source);
     if (rc)
         return rc;
     rc = work(&source, context);
     /* These say nothing of the file's content, and would only cost as much again. */
-    bool is_final = rc == H5C_ERR_BUSY || rc == H5C_ERR_TIMEOUT || rc == H5C_ERR_NO_DAEMON;
+    bool is_final = rc == H5C_ERR_BUSY || rc == H5C_ERR_TIMEOUT || rc == H5C_ERR_NO_DAEMON ||
+                    rc == H5C_ERR_INTERRUPTED;
     if (rc == STATUS_UNSETTLED)
         rc = await_settling(&source);
     else if ((!source_is_current(&source) || !is_confirmed(&source, rc, last)) && !is_final)

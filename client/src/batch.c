@@ -81,7 +81,7 @@ static void read_files(struct batch *batch)
     batch->files_per_window = MAX(MIN(MIN(share, spare_descriptors), FILES_PER_WINDOW), 1);
     if (n_threads > 1)
         descriptors_prepare_for_threads();
-    parallel_run(n_threads, batch->n_files, read_uncrowded_files, batch);
+    parallel_run(batch->client, n_threads, batch->n_files, read_uncrowded_files, batch);
     for (struct batch_file *file = batch->files; file < batch->files + batch->n_files; file++)
         if (file->n_items >= CROWD)
             batch_read_window(batch->client, file, 1);
@@ -104,7 +104,7 @@ static int conclude_item(h5c_client *client, struct batch_item *item)
 
 int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
 {
-    messages_clear();
+    call_begin();
     if (!requests && n_requests > 0)
         return conclude(FAIL(H5C_ERR_INVALID, "no requests were given"), NULL, NULL);
     struct batch batch = {.client = client, .n_items = n_requests};

@@ -260,12 +260,12 @@ static void read_all(struct window *window)
         n_threads == 1 ? window->n_items : divide_up(window->n_items, work / TASK_TIME);
     if (window->n_items >= 4)
         announce(window);
-    parallel_run(n_threads, window->n_items, read_items, window);
+    parallel_run(window->client, n_threads, window->n_items, read_items, window);
 }
 
 void batch_read_window(h5c_client *client, struct batch_file *files, size_t n_files)
 {
-    if (n_files == 0)
+    if (n_files == 0 || check_interruption(client))
         return;
     struct window window = {.client = client, .items = files->items};
     struct writer queries = {0};

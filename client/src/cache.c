@@ -1,7 +1,6 @@
 #include "client/src/cache.h"
 
 #include <stdlib.h>
-#include <utlist.h>
 
 #include "client/src/process.h"
 
@@ -9,6 +8,12 @@
 #define CHILD_TABLE_BYTES 640
 /* A share of the buckets, and malloc's header. */
 #define NODE_OVERHEAD_BYTES 32
+
+void pool_init(struct pool *pool, size_t budget)
+{
+    *pool = (struct pool){.budget = budget};
+    TAILQ_INIT(&pool->by_age);
+}
 
 void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *))
 {
@@ -23,8 +28,8 @@ void node_free(struct node *node)
 
 static void make_newest(struct node *node)
 {
-    DL_DELETE(node->pool->oldest, node);
-    DL_APPEND(node->pool->oldest, node);
+    TAILQ_REMOVE(&node->pool->by_age, node, in_age);
+    TAILQ_INSERT_TAIL(&node->pool->by_age, node, in_age);
 }
 
 static void discard(struct node *node);
@@ -39,7 +44,7 @@ static void discard(struct node *node)
 {
     if (node->parent) {
         table_remove(&node->parent->children, &node->entry);
-        DL_DELETE(node->pool->oldest, node);
+        TAILQ_REMOVE(&node->pool->by_age, node, in_age);
         node->pool->bytes -= node->bytes;
         node->pool->n_nodes--;
         node->parent = NULL;
@@ -53,11 +58,12 @@ static void discard(struct node *node)
 static void evict(struct pool *pool)
 {
     for (size_t in_use = 0; pool->bytes > pool->budget && in_use < pool->n_nodes;) {
-        if (pool->oldest->references > 0) {
-            make_newest(pool->oldest);
+        struct node *oldest = TAILQ_FIRST(&pool->by_age);
+        if (oldest->references > 0) {
+            make_newest(oldest);
             in_use++;
         } else {
-            discard(pool->oldest);
+            discard(oldest);
         }
     }
 }
@@ -85,7 +91,7 @@ void cache_add(struct pool *pool, struct node *parent, struct node *node, const 
         table_add(&parent->children, &node->entry, key, key_size)) {
         node->parent = parent;
         node->pool = pool;
-        DL_APPEND(pool->oldest, node);
+        TAILQ_INSERT_TAIL(&pool->by_age, node, in_age);
         pool->bytes += node->bytes;
         pool->n_nodes++;
         /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */

@@ -9,10 +9,12 @@
 #ifndef CLIENT_CACHE_H
 #define CLIENT_CACHE_H
 
+#include <sys/queue.h>
+
 #include "proto/table.h"
 
 struct pool {
-    struct node *oldest;
+    TAILQ_HEAD(, node) by_age; /* the least recently used first */
     size_t bytes, budget, evict_above, n_nodes;
 };
 
@@ -20,12 +22,14 @@ struct node {
     struct table_entry entry;
     struct table children;
     struct node *parent; /* NULL once removed */
-    struct node *prev, *next;
+    TAILQ_ENTRY(node) in_age;
     struct pool *pool;
     void (*destroy)(struct node *node); /* called under the library's lock */
     size_t bytes;
     size_t references; /* callers' only */
 };
+
+void pool_init(struct pool *pool, size_t budget);
 
 /* The caller holds the first reference. `bytes` is the memory that `destroy` will free. */
 void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *));

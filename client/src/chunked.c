@@ -231,7 +231,7 @@ static int run_round(struct round *round)
         announce(round);
     round->chunks_per_task =
         n_threads == 1 ? round->n_chunks : divide_up(round->n_chunks, work / TASK_TIME);
-    return parallel_run(n_threads, round->n_chunks, read_chunks, round);
+    return parallel_run(source->client, n_threads, round->n_chunks, read_chunks, round);
 }
 
 int read_chunked(const struct reading *reading)

@@ -81,11 +81,13 @@ static int configure(h5c_client *client, const h5c_options *options)
 {
     client->no_start = options->no_start;
     client->timeout = options->timeout_ms ? options->timeout_ms * MILLISECOND : DEFAULT_TIMEOUT;
+    client->interrupted = options->interrupted;
+    client->interrupted_context = options->interrupted_context;
     client->max_threads = options->max_threads;
-    client->layouts.budget =
-        options->layout_cache_bytes ? options->layout_cache_bytes : DEFAULT_LAYOUT_CACHE_BYTES;
-    client->decoded_chunks.budget =
-        options->chunk_cache_bytes ? options->chunk_cache_bytes : DEFAULT_CHUNK_CACHE_BYTES;
+    pool_init(&client->layouts, options->layout_cache_bytes ? options->layout_cache_bytes
+                                                            : DEFAULT_LAYOUT_CACHE_BYTES);
+    pool_init(&client->decoded_chunks,
+              options->chunk_cache_bytes ? options->chunk_cache_bytes : DEFAULT_CHUNK_CACHE_BYTES);
     if (!copy_setting(options->socket, SOCKET_VARIABLE, &client->named_socket) ||
         !anchor(&client->named_socket) ||
         !copy_setting(options->daemon_program, "H5C_DAEMON", &client->daemon_program))
@@ -104,7 +106,7 @@ static int connect_once(h5c_client *client, enum patience patience)
 
 int h5c_connect(h5c_client **result, const h5c_options *options)
 {
-    messages_clear();
+    call_begin();
     if (!result)
         return conclude(FAIL(H5C_ERR_INVALID, "h5c_connect has nowhere to put the client"), NULL,
                         NULL);

@@ -4,13 +4,15 @@
 #include <sys/un.h>
 
 #include "client/src/cache.h"
-#include "client/src/error.h"
+#include "client/src/interruption.h"
 #include "proto/counters.h"
 
 struct h5c_client {
     char *named_socket, *daemon_program; /* either may be NULL */
     bool no_start;
     int64_t timeout;
+    bool (*interrupted)(void *context);
+    void *interrupted_context;
     unsigned max_threads; /* 0: one for each processor */
 
     struct node files; /* the root of its cache */

@@ -121,11 +121,15 @@ int connection_await(struct connection *connection, int64_t deadline, struct rep
         int64_t now = monotonic_ns();
         if (now > deadline)
             return FAIL(H5C_ERR_TIMEOUT, "the daemon did not answer in time");
-        if (now < spin_until)
+        if (now < spin_until) {
             sched_yield();
-        else
-            await_fd(channel->socket, sent == -EAGAIN ? POLLIN | POLLOUT : POLLIN,
-                     sent == -ETOOMANYREFS ? now + MILLISECOND : deadline);
+            continue;
+        }
+        if (check_interruption(connection->client))
+            return H5C_ERR_INTERRUPTED;
+        int64_t wake_at = now + (sent == -ETOOMANYREFS ? MILLISECOND : INTERRUPTION_POLL_TIME);
+        await_fd(channel->socket, sent == -EAGAIN ? POLLIN | POLLOUT : POLLIN,
+                 MIN(wake_at, deadline));
     }
 }
 
@@ -179,6 +183,7 @@ static int open_connection(h5c_client *client, enum patience patience, struct co
     }
     channel_init(&connection->channel, socket, REPLY_MAX_BYTES, NULL);
     connection->identity = identity_of(socket);
+    connection->client = client;
     connection->in_use = true;
     connection->may_spin = usable_processors() > 1;
     library_lock();
@@ -229,6 +234,8 @@ int connection_acquire(h5c_client *client, enum patience patience, struct connec
         int rc = open_connection(client, patience, connection);
         if (patience != AWAIT_RESTART || !may_still_return(client, rc != H5C_ERR_NO_DAEMON))
             return rc;
+        if (check_interruption(client))
+            return H5C_ERR_INTERRUPTED;
         sleep_ns(RESTART_POLL_TIME);
     }
 }

@@ -9,6 +9,7 @@
 #include "proto/message.h"
 
 struct connection {
+    const h5c_client *client;
     struct channel channel;
     struct parser parser;
     uint64_t identity; /* tells our socket from whatever the program opens after closing it */

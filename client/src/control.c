@@ -15,7 +15,7 @@ static int exchange(struct connection *connection, int64_t deadline, enum operat
 int control_call(h5c_client *client, enum operation operation, struct bytes argument,
                  control_handler *handler, void *context)
 {
-    messages_clear();
+    call_begin();
     struct connection *connection;
     int rc = connection_acquire(client, START_IF_ABSENT, &connection);
     if (rc)

@@ -95,7 +95,7 @@ static int describe(h5c_client *client, const char *file, struct lookup lookup, 
 int h5c_describe_attribute(h5c_client *client, const char *file, const char *name,
                            const char *attribute, h5c_info **info)
 {
-    messages_clear();
+    call_begin();
     int rc = describe(client, file, (struct lookup){.name = name, .attribute = attribute}, info);
     if (rc)
         message_add(file, name, attribute);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <utlist.h>
 
 #include "client/src/error.h"
 #include "client/src/process.h"
@@ -20,7 +19,7 @@
 #define MOST_VIEWS 1024
 #define MOST_VIEW_BYTES (SIZE_MAX > UINT32_MAX ? 16384 * GIB : 256 * MIB)
 
-static struct descriptor *oldest;
+static TAILQ_HEAD(descriptors, descriptor) by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static size_t n_cached, n_views;
 static uint64_t view_bytes;
 static unsigned janitor_round;
@@ -40,7 +39,7 @@ bool descriptor_is_intact(const struct descriptor *descriptor)
 
 static void uncache(struct descriptor *descriptor)
 {
-    DL_DELETE(oldest, descriptor);
+    TAILQ_REMOVE(&by_age, descriptor, in_age);
     n_cached--;
     *descriptor->home = NULL;
     descriptor->home = NULL;
@@ -64,23 +63,24 @@ static void destroy(struct descriptor *descriptor)
 /* Closes the oldest unused ones down to `keep`, if they were last used by `round`. */
 static size_t shrink(size_t keep, unsigned round)
 {
-    struct descriptor *closing = NULL, *descriptor, *next;
+    struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
+    struct descriptor *descriptor, *next;
     size_t n_closed = 0;
     library_lock();
-    for (descriptor = oldest; descriptor && n_cached > keep; descriptor = next) {
-        next = descriptor->next;
+    for (descriptor = TAILQ_FIRST(&by_age); descriptor && n_cached > keep; descriptor = next) {
+        next = TAILQ_NEXT(descriptor, in_age);
         if (descriptor->users > 0)
             continue;
         if (descriptor->last_used > round)
             break;
         uncache(descriptor);
         forget_view(descriptor);
-        LL_PREPEND(closing, descriptor);
+        TAILQ_INSERT_TAIL(&closing, descriptor, in_age);
     }
     library_unlock();
-    for (; closing; closing = next, n_closed++) {
-        next = closing->next;
-        destroy(closing);
+    for (descriptor = TAILQ_FIRST(&closing); descriptor; descriptor = next, n_closed++) {
+        next = TAILQ_NEXT(descriptor, in_age);
+        destroy(descriptor);
     }
     return n_closed;
 }
@@ -172,7 +172,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
         *home = descriptor;
         descriptor->home = home;
         descriptor->last_used = janitor_round;
-        DL_APPEND(oldest, descriptor);
+        TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);
         n_cached++;
     }
     bool too_many = n_cached > budget, unattended = !janitor_running;
@@ -191,8 +191,8 @@ struct descriptor *descriptor_use(struct descriptor **home)
     if (descriptor) {
         descriptor->users++;
         descriptor->last_used = janitor_round;
-        DL_DELETE(oldest, descriptor);
-        DL_APPEND(oldest, descriptor);
+        TAILQ_REMOVE(&by_age, descriptor, in_age);
+        TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);
     }
     library_unlock();
     return descriptor;
@@ -261,8 +261,10 @@ void descriptors_after_fork(void)
 {
     janitor_running = false;
     table_is_grown = false;
-    while (oldest) {
-        oldest->users = 0; /* they were the parent's other threads */
-        descriptor_drop_locked(oldest->home);
+    for (struct descriptor *descriptor = TAILQ_FIRST(&by_age), *next; descriptor;
+         descriptor = next) {
+        next = TAILQ_NEXT(descriptor, in_age);
+        descriptor->users = 0; /* they were the parent's other threads */
+        descriptor_drop_locked(descriptor->home);
     }
 }

@@ -9,6 +9,7 @@
 #define CLIENT_DESCRIPTOR_H
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "proto/base.h"
 
@@ -17,7 +18,7 @@ struct descriptor {
     off_t mark;
     size_t users;
     struct descriptor **home; /* the pointer that caches it, if any */
-    struct descriptor *prev, *next;
+    TAILQ_ENTRY(descriptor) in_age;
     unsigned last_used;         /* in rounds of the janitor */
     _Atomic(const char *) view; /* a mapping of the file, made on demand */
     size_t view_size;

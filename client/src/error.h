@@ -31,7 +31,7 @@ static inline int fail_errno(int error, const char *action)
     return status < 0 ? status : H5C_ERR_IO;
 }
 
-/* Frees this thread's messages. Every public function that returns a status starts with it. */
+/* Frees this thread's messages. */
 void messages_clear(void);
 /* Makes "file: name: attribute: cause", where any may be NULL. The first one is h5c_last_error. */
 const char *message_add(const char *file, const char *name, const char *attribute);

@@ -148,7 +148,9 @@ int gather_flush(struct gather *gather)
 {
     if (!gather->queue || gather->queue->n_pieces == 0)
         return H5C_OK;
-    int rc = fetch(gather);
+    int rc = check_interruption(gather->source->client);
+    if (rc == H5C_OK)
+        rc = fetch(gather);
     if (rc == H5C_OK)
         rc = distribute(gather->queue);
     empty(gather->queue);

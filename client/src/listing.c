@@ -154,7 +154,7 @@ static int start(h5c_client *client, const char *file, const char *name, h5c_ord
 int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order order,
              h5c_listing **listing)
 {
-    messages_clear();
+    call_begin();
     if (!listing)
         return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the listing"), file, name);
     *listing = NULL;
@@ -163,7 +163,7 @@ int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order o
 
 int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 {
-    messages_clear();
+    call_begin();
     if (!listing || !entry)
         return conclude(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
     *entry = NULL;

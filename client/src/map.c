@@ -145,7 +145,7 @@ static int map_from(struct source *source, void *context)
 int h5c_map(h5c_client *client, const char *file, const char *dataset, uint64_t first_row,
             uint64_t n_rows, h5c_view **view)
 {
-    messages_clear();
+    call_begin();
     if (!view)
         return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the view"), file, dataset);
     *view = NULL;

@@ -1,5 +1,7 @@
 #include "client/src/parallel.h"
 
+#include <errno.h>
+
 #include "client/src/process.h"
 
 /* Beyond this, memory bandwidth is the limit. */
@@ -13,6 +15,7 @@ struct tasks {
     size_t n_tasks;
     task_worker *worker;
     void *context;
+    atomic_bool *interrupted;
     atomic_int status;
     struct cause *cause;
 };
@@ -36,33 +39,53 @@ bool tasks_take(struct tasks *tasks, size_t most, size_t *first, size_t *end)
     return *first < *end && tasks->status == H5C_OK;
 }
 
-static void *take_part(void *argument)
+static void take_part(struct tasks *tasks)
 {
-    struct tasks *tasks = argument;
     in_parallel_run = true;
     int rc = tasks->worker(tasks, tasks->context), no_failure = H5C_OK;
     in_parallel_run = false;
     if (rc && atomic_compare_exchange_strong(&tasks->status, &no_failure, rc))
         *tasks->cause = *thread_cause();
+}
+
+static void *help(void *argument)
+{
+    struct tasks *tasks = argument;
+    interruption_follow(tasks->interrupted);
+    take_part(tasks);
     return NULL;
 }
 
-int parallel_run(unsigned n_threads, size_t n_tasks, task_worker *worker, void *context)
+/* A helper may be waiting for the daemon, and only this thread can learn of an interruption. */
+static void await_helper(const h5c_client *client, pthread_t helper)
+{
+    struct timespec until;
+    do {
+        check_interruption(client);
+        until = timespec_of(clock_ns(CLOCK_REALTIME) + INTERRUPTION_POLL_TIME);
+    } while (pthread_timedjoin_np(helper, NULL, &until) == ETIMEDOUT);
+}
+
+int parallel_run(const h5c_client *client, unsigned n_threads, size_t n_tasks, task_worker *worker,
+                 void *context)
 {
     struct cause cause;
-    struct tasks tasks = {
-        .n_tasks = n_tasks, .worker = worker, .context = context, .cause = &cause};
+    struct tasks tasks = {.n_tasks = n_tasks,
+                          .interrupted = interruption_flag(),
+                          .worker = worker,
+                          .context = context,
+                          .cause = &cause};
     if (n_threads <= 1 || n_tasks <= 1)
         return worker(&tasks, context);
 
     pthread_t helpers[MOST_THREADS];
     size_t n_helpers = 0;
     while (n_helpers + 1 < MIN(n_threads, n_tasks) &&
-           thread_start(&helpers[n_helpers], take_part, &tasks))
+           thread_start(&helpers[n_helpers], help, &tasks))
         n_helpers++;
     take_part(&tasks);
     while (n_helpers > 0)
-        pthread_join(helpers[--n_helpers], NULL);
+        await_helper(client, helpers[--n_helpers]);
     if (tasks.status)
         *thread_cause() = cause;
     return tasks.status;

@@ -23,11 +23,6 @@ unsigned usable_processors(void)
     return sched_getaffinity(0, sizeof sets, sets) ? 1 : (unsigned)CPU_COUNT_S(sizeof sets, sets);
 }
 
-static struct timespec timespec_of(int64_t nanoseconds)
-{
-    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
-}
-
 void sleep_ns(int64_t duration)
 {
     struct timespec until = timespec_of(monotonic_ns() + MAX(duration, 0));

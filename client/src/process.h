@@ -19,6 +19,11 @@ static inline void library_unlock(void)
     pthread_mutex_unlock(&library_mutex);
 }
 
+static inline struct timespec timespec_of(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
 /* Starts a thread that takes none of the program's signals. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* How many processors this thread may run on. */

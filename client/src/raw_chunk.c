@@ -8,7 +8,7 @@ static int check_corner(const h5c_request *request, const struct layout *layout,
                         bool *overhangs)
 {
     if (request->points || request->count || request->stride || request->indices || request->type ||
-        request->n_fields)
+        request->n_fields || request->n_subscripts)
         return FAIL(H5C_ERR_INVALID, "a raw chunk is chosen by `start` alone, and not converted");
     if (request->start && request->rank != layout->rank)
         return FAIL(H5C_ERR_RANGE, "the selection has rank %d, but the dataset has rank %d",

@@ -41,7 +41,7 @@ int request_read(h5c_client *client, h5c_request *request)
 
 int h5c_read(h5c_client *client, h5c_request *request)
 {
-    messages_clear();
+    call_begin();
     if (!request)
         return conclude(FAIL(H5C_ERR_INVALID, "no request was given"), NULL, NULL);
     return request_read(client, request);

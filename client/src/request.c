@@ -48,7 +48,7 @@ int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
     plan->request = request;
     plan->allocates = !request->buffer;
     plan->cold = false;
-    plan->select = NULL;
+    plan->arrangement = (struct arrangement){0};
     plan->arena = (struct arena){0};
     plan->index_runs = (struct writer){0};
     free_arena(request);
@@ -64,11 +64,11 @@ int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
     if (request->rank < 0 || request->rank > H5C_MAX_RANK)
         return FAIL(H5C_ERR_INVALID, "the rank %d is not from 0 to %d", request->rank,
                     H5C_MAX_RANK);
-    if (request->points && request_has_slab(request))
-        return FAIL(H5C_ERR_INVALID, "the request has both points and another selection");
+    if ((request->points != NULL) + request_has_slab(request) + (request->n_subscripts > 0) > 1)
+        return FAIL(H5C_ERR_INVALID, "the request has more than one kind of selection");
     if ((request->n_points && !request->points) || (request->n_indices && !request->indices) ||
-        (request->n_fields && !request->fields))
-        return FAIL(H5C_ERR_INVALID, "the request counts points, indices or fields that it lacks");
+        (request->n_fields && !request->fields) || (request->n_subscripts && !request->subscripts))
+        return FAIL(H5C_ERR_INVALID, "the request has a count for an array that it lacks");
     if (request->indices && (request->index_axis < 0 || request->index_axis >= request->rank))
         return FAIL(H5C_ERR_INVALID, "a selection of rank %d has no axis %d", request->rank,
                     request->index_axis);
@@ -135,9 +135,7 @@ int plan_fit(struct plan *plan, const struct place *place, struct selection *sel
     if (rc)
         return rc;
     request->result_type = request->datatype->number;
-    rc = plan->select ? plan->select(plan, layout) : H5C_OK;
-    if (rc == H5C_OK)
-        rc = plan_fit_selection(plan, layout, selection);
+    rc = plan_fit_selection(plan, layout, selection);
     if (rc == H5C_OK)
         rc = plan_fit_buffer(plan);
     plan->reading = (struct reading){.selection = selection,
@@ -157,6 +155,8 @@ int plan_conclude(struct plan *plan, h5c_client *client, int status)
     if (status && status != H5C_ERR_BUFFER)
         free_arena(request);
     writer_deinit(&plan->index_runs);
+    if (request->n_subscripts > 0 && (status == H5C_OK || status == H5C_ERR_BUFFER))
+        arrangement_apply(plan->arrangement, request, status == H5C_OK);
     request->status = status;
     request->message =
         status ? message_add(request->file, request->dataset, request->attribute) : "";

@@ -3,14 +3,14 @@
 #define CLIENT_REQUEST_H
 
 #include "client/src/reading.h"
+#include "client/src/subscripts.h"
 
 /* A request being read. Once fitted, it points into itself and must not move. */
 struct plan {
     h5c_request *request;
     bool allocates; /* the caller brought no buffer */
     bool cold;      /* it has needed an H5Fopen */
-    /* If set, it fills in the request's selection from the shape of the version being read. */
-    int (*select)(struct plan *plan, const struct layout *layout);
+    struct arrangement arrangement;
     struct arena arena;
     struct writer index_runs;
     struct reading reading;

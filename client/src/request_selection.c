@@ -54,48 +54,69 @@ static int compare_indices(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static int fit_indices(struct plan *plan, uint64_t length, uint64_t to_step, struct axis *axis)
+/* The request's own list, unless `subscript` has one. */
+static int list_indices(const h5c_request *request, const h5c_subscript *subscript, int axis,
+                        uint64_t length, struct listed_index *listed, size_t n)
+{
+    int rc = H5C_OK;
+    for (size_t i = 0; rc == H5C_OK && i < n; i++) {
+        int64_t given =
+            subscript ? subscript->indices[i] : (int64_t)MIN(request->indices[i], INT64_MAX);
+        listed[i].position = i;
+        rc = subscript_index(given, axis, length, &listed[i].index);
+    }
+    return rc;
+}
+
+/* The axis's single run is left to say how many there are, and how far apart they go. */
+static int fit_indices(struct plan *plan, const h5c_subscript *subscript, int axis, uint64_t length,
+                       struct selection *selection)
+{
+    struct run *whole = &selection->single_runs[axis];
+    size_t n = whole->count = subscript ? subscript->n_indices : plan->request->n_indices;
+    struct listed_index *listed = reallocarray(NULL, n + 1, sizeof *listed);
+    int rc =
+        listed ? list_indices(plan->request, subscript, axis, length, listed, n) : FAIL_NO_MEMORY();
+    if (rc == H5C_OK)
+        qsort(listed, n, sizeof *listed, compare_indices);
+    writer_reset(&plan->index_runs);
+    for (size_t i = 0; rc == H5C_OK && i < n; i++)
+        runs_append(&plan->index_runs,
+                    (struct run){listed[i].index, 1, 1, listed[i].position * whole->to_step, 1});
+    free(listed);
+    selection->axes[axis] = axis_of_runs(&plan->index_runs);
+    return plan->index_runs.failed ? FAIL_NO_MEMORY() : rc;
+}
+
+static int fit_axis(struct plan *plan, const h5c_subscript *subscript, int axis, uint64_t length,
+                    struct selection *selection)
 {
     const h5c_request *request = plan->request;
-    for (size_t i = 0; i < request->n_indices; i++)
-        if (request->indices[i] >= length)
-            return FAIL(H5C_ERR_RANGE,
-                        "the selection is out of range: axis %d has length %" PRIu64
-                        " and no index %" PRIu64,
-                        request->index_axis, length, request->indices[i]);
-    struct listed_index *sorted = reallocarray(NULL, request->n_indices + 1, sizeof *sorted);
-    if (!sorted)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < request->n_indices; i++)
-        sorted[i] = (struct listed_index){request->indices[i], i};
-    qsort(sorted, request->n_indices, sizeof *sorted, compare_indices);
-    writer_reset(&plan->index_runs);
-    for (size_t i = 0; i < request->n_indices; i++)
-        runs_append(&plan->index_runs,
-                    (struct run){sorted[i].index, 1, 1, sorted[i].position * to_step, to_step});
-    free(sorted);
-    *axis = axis_of_runs(&plan->index_runs);
-    return plan->index_runs.failed ? FAIL_NO_MEMORY() : H5C_OK;
+    struct run *run = &selection->single_runs[axis];
+    selection->axes[axis] = (struct axis){run, 1};
+    if (subscript ? subscript->kind == H5C_INDEX_LIST
+                  : request->indices && axis == request->index_axis)
+        return fit_indices(plan, subscript, axis, length, selection);
+    return subscript ? subscript_run(subscript, axis, length, run, &plan->arrangement)
+                     : fit_run(request, axis, length, run);
 }
 
 static int fit_slab(struct plan *plan, const struct layout *layout, struct selection *selection)
 {
     h5c_request *request = plan->request;
+    const h5c_subscript *subscripts[H5C_MAX_RANK];
+    bool has_subscripts = request->n_subscripts > 0;
+    int rc = has_subscripts ? subscripts_by_axis(request, layout->rank, subscripts) : H5C_OK;
+    plan->arrangement = (struct arrangement){0};
     uint64_t to_step = 1;
-    for (int axis = layout->rank - 1; axis >= 0; axis--) {
-        struct run *run = &selection->single_runs[axis];
-        *run = (struct run){.count = request->n_indices, .to_step = to_step};
-        selection->axes[axis] = (struct axis){run, 1};
-        int rc = request->indices && axis == request->index_axis
-                     ? fit_indices(plan, layout->shape[axis], to_step, &selection->axes[axis])
-                     : fit_run(request, axis, layout->shape[axis], run);
-        if (rc)
-            return rc;
-        request->result_shape[axis] = run->count;
-        to_step *= run->count;
+    for (int axis = layout->rank - 1; rc == H5C_OK && axis >= 0; axis--) {
+        selection->single_runs[axis] = (struct run){.to_step = to_step};
+        rc = fit_axis(plan, has_subscripts ? subscripts[axis] : NULL, axis, layout->shape[axis],
+                      selection);
+        to_step *= request->result_shape[axis] = selection->single_runs[axis].count;
     }
     request->result_rank = layout->rank;
-    return H5C_OK;
+    return rc;
 }
 
 int plan_fit_selection(struct plan *plan, const struct layout *layout, struct selection *selection)

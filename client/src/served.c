@@ -210,7 +210,7 @@ static void choose_tile(const struct service *service, uint64_t *tile_shape)
     uint64_t unit_elements = 1, room = service->most_elements;
     if (unit)
         room = multiply_all(&unit_elements, unit, layout->rank)
-                   ? MIN(room / unit_elements, service->most_chunks)
+                   ? MIN(room / MAX(unit_elements, 1), service->most_chunks)
                    : 1;
     for (int axis = layout->rank - 1; axis >= 0; axis--) {
         uint64_t length = unit ? unit[axis] : 1;
@@ -226,7 +226,7 @@ static int add_tiles(struct service *service)
     choose_tile(service, tile_shape);
     struct grid_walk tile;
     grid_walk_start(&tile, service->reading->selection, tile_shape);
-    struct run runs[H5C_MAX_RANK];
+    struct run runs[H5C_MAX_RANK] = {0};
     int rc;
     do {
         rc = add_blocks(service, &tile, 0, runs);
@@ -246,7 +246,8 @@ static int serve(const struct reading *reading, uint64_t most_elements, bool may
         service.cell_shape = layout->chunk_shape;
         if (!multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank))
             chunk_bytes = UINT64_MAX;
-        service.most_chunks = MAX(MIN(PARCEL_DECODED_BYTES / chunk_bytes, PARCEL_CHUNKS), 1);
+        service.most_chunks =
+            MAX(MIN(PARCEL_DECODED_BYTES / MAX(chunk_bytes, 1), PARCEL_CHUNKS), 1);
     }
     int rc = reading->selection->points ? add_points(&service) : add_tiles(&service);
     if (rc == H5C_OK) {

@@ -10,6 +10,7 @@
 
 /* The kernel's clock for files ticks at least 100 times a second. */
 #define FINE_TICK (20 * MILLISECOND)
+#define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
 
 static bool is_remote(int fd, uint64_t device)
 {
@@ -202,10 +203,13 @@ void source_witness(struct source *source, const void *data, size_t size)
 int source_read(struct source *source, void *buffer, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
+        int rc = check_interruption(source->client);
+        if (rc)
+            return rc;
         ssize_t got = offset > (uint64_t)INT64_MAX - size
                           ? 0
-                          : pread(source->descriptor->fd, (char *)buffer + done, size - done,
-                                  (off_t)(offset + done));
+                          : pread(source->descriptor->fd, (char *)buffer + done,
+                                  MIN(size - done, LONGEST_READ_BYTES), (off_t)(offset + done));
         if (got == 0)
             return FAIL(H5C_ERR_CORRUPT,
                         "the file is truncated: %zu bytes at %" PRIu64 " lie past its end", size,

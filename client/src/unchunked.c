@@ -82,8 +82,8 @@ static int read_contiguous(const struct reading *reading)
     unsigned n_threads = layout->rank > 0 ? reading_width(reading, work) : 1;
     if (n_threads > 1) {
         struct slabs slabs = cut_into_slabs(reading, n_threads * TASKS_PER_THREAD);
-        return parallel_run(n_threads, divide_up(slabs.end - slabs.first, slabs.length), read_slabs,
-                            &slabs);
+        return parallel_run(reading->source->client, n_threads,
+                            divide_up(slabs.end - slabs.first, slabs.length), read_slabs, &slabs);
     }
 
     struct box box;
