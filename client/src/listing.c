@@ -161,6 +161,14 @@ int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order o
     return conclude(start(client, file, name, order, listing), file, name);
 }
 
+static int take_next(h5c_listing *listing, const h5c_entry **entry)
+{
+    bool is_on_page = listing->next / ENTRIES_PER_PAGE == listing->page->key.number;
+    int rc = is_on_page ? H5C_OK : turn_page(listing);
+    *entry = rc ? NULL : &listing->page->entries[listing->next++ % ENTRIES_PER_PAGE];
+    return rc;
+}
+
 int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 {
     call_begin();
@@ -169,11 +177,28 @@ int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
     *entry = NULL;
     if (listing->next == listing->page->n_in_all)
         return H5C_OK;
-    bool is_on_page = listing->next / ENTRIES_PER_PAGE == listing->page->key.number;
-    int rc = is_on_page ? H5C_OK : turn_page(listing);
-    if (rc == H5C_OK)
-        *entry = &listing->page->entries[listing->next++ % ENTRIES_PER_PAGE];
-    return conclude(rc, listing->file, listing->name);
+    return conclude(take_next(listing, entry), listing->file, listing->name);
+}
+
+int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entry)
+{
+    call_begin();
+    if (!listing || !name || !entry || listing->order != H5C_BY_NAME)
+        return conclude(FAIL(H5C_ERR_INVALID, "it takes a listing by name, a name and an entry"),
+                        NULL, NULL);
+    for (uint64_t low = 0, high = listing->page->n_in_all; low < high;) {
+        uint64_t middle = listing->next = low + (high - low) / 2;
+        int rc = take_next(listing, entry);
+        int order = rc ? 0 : strcmp((*entry)->name, name);
+        if (order == 0)
+            return conclude(rc, listing->file, listing->name);
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *entry = NULL;
+    return H5C_OK;
 }
 
 void h5c_listing_free(h5c_listing *listing)
