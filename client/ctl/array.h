@@ -2,8 +2,8 @@
 #ifndef CTL_ARRAY_H
 #define CTL_ARRAY_H
 
-#include "client/ctl/slicing.h"
 #include "h5cclient.h"
+#include "proto/base.h"
 
 struct array {
     const h5c_datatype *type;
@@ -16,7 +16,16 @@ struct array {
 /* The flags with which an array is read. */
 #define ARRAY_READ_FLAGS (H5C_ZERO_PADDED | H5C_PACKED)
 
-/* Reverses and drops the axes that `slab` marks. The array borrows the result's memory. */
-struct array array_from_result(h5c_request *result, const struct slab *slab);
+/* The array borrows the result's memory. */
+static inline struct array array_from_result(const h5c_request *result)
+{
+    struct array array = {.type = result->datatype,
+                          .is_null = result->is_null,
+                          .rank = result->result_rank,
+                          .elements = {result->buffer, result->size}};
+    for (int axis = 0; axis < array.rank; axis++)
+        array.shape[axis] = result->result_shape[axis];
+    return array;
+}
 
 #endif

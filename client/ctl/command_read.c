@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "client/ctl/command.h"
-#include "client/ctl/fetch.h"
 #include "client/ctl/fields.h"
 #include "client/ctl/npy.h"
 #include "client/ctl/output.h"
 #include "client/ctl/print.h"
+#include "client/ctl/slicing.h"
 
 enum {
     OPTION_NPY = 0x100,
@@ -160,12 +160,13 @@ static int read_and_deliver(const struct invocation *invocation, const struct ar
                            .flags = arguments->flags,
                            .fields = arguments->fields.names,
                            .n_fields = arguments->fields.count};
-    struct slab slab;
-    int rc = fetch_sliced(client, &request, &arguments->slicing, &slab);
+    request.subscripts = arguments->slicing.subscripts;
+    request.n_subscripts = arguments->slicing.n_subscripts;
+    int rc = h5c_read(client, &request);
     int status = rc == H5C_OK ? EXIT_SUCCESS : fail_library();
     h5c_disconnect(client);
     if (status == EXIT_SUCCESS) {
-        struct array array = array_from_result(&request, &slab);
+        struct array array = array_from_result(&request);
         status = deliver(arguments, &array);
     }
     h5c_release(&request);

@@ -105,7 +105,7 @@ static void visit_attribute(struct walker *walker, const h5c_info *owner, const 
     const char *error = check(walker, h5c_read(walker->client, &request));
     struct array value;
     if (!error)
-        value = array_from_result(&request, &(struct slab){0});
+        value = array_from_result(&request);
     walker->visitor->attribute(walker->visitor,
                                &(struct attribute){name, error ? NULL : &value, error});
     h5c_release(&request);

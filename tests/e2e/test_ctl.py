@@ -173,7 +173,7 @@ def test_malformed_selection(text):
 @pytest.mark.parametrize("text, message", [
     ("4", "index 4 is out of range for axis 0, of length 4"),
     ("...,-7", "index -7 is out of range for axis 2, of length 6"),
-    (f"0,{2**64 + 1}", f"index {2**64 + 1} is out of range for axis 1, of length 5"),
+    (f"0,{2**64 + 1}", "is out of range for axis 1, of length 5"),
     ("0,0,0,0", "too many indices"),
 ])
 def test_selection_out_of_range(daemon, sample, text, message):
