@@ -44,7 +44,8 @@ int reading_run(struct reading *reading)
 const h5c_datatype *reading_served_type(const struct reading *reading)
 {
     const h5c_datatype *stored = reading->layout->type, *wanted = reading->type;
-    if (!stored->number || !wanted->number || stored->number == wanted->number)
+    bool is_as_stored = stored->number == wanted->number && !reading->type_was_named;
+    if (!stored->number || !wanted->number || is_as_stored)
         return NULL;
     return datatype_number(wanted->number, wanted->big_endian);
 }

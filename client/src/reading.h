@@ -14,6 +14,7 @@ struct reading {
 
     const struct selection *selection; /* not empty */
     const h5c_datatype *type;          /* what to deliver */
+    bool type_was_named;               /* so values that do not fit it are clamped */
     unsigned flags;                    /* of enum h5c_flag */
     char *out;
     struct arena *arena; /* for what the elements point to */

@@ -140,6 +140,7 @@ int plan_fit(struct plan *plan, const struct place *place, struct selection *sel
         rc = plan_fit_buffer(plan);
     plan->reading = (struct reading){.selection = selection,
                                      .type = request->datatype,
+                                     .type_was_named = request->type != H5C_STORED,
                                      .flags = request->flags,
                                      .out = request->buffer,
                                      .arena = &plan->arena,
