@@ -1,6 +1,17 @@
 find_package(HDF5 REQUIRED COMPONENTS C)
 
-add_executable(h5cbench files.c main.c many.c measure.c support.c)
-target_include_directories(h5cbench SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
-target_link_libraries(h5cbench PRIVATE h5cclient h5c_proto ${HDF5_C_LIBRARIES})
-add_dependencies(h5cbench h5cached)
+add_executable(h5cbench
+  chart.c daemon.c files.c main.c measure.c plan.c reader.c report.c summary.c support.c ways.c
+  job_arrays.c job_containers.c job_files.c job_start.c job_strings.c job_writer.c)
+target_link_libraries(h5cbench PRIVATE h5cclient h5c_proto ${HDF5_C_LIBRARIES} m)
+
+# The "start" job's programs, each of which links only its own library.
+add_executable(h5cbench-start-h5c start_h5c.c)
+target_link_libraries(h5cbench-start-h5c PRIVATE h5cclient)
+add_executable(h5cbench-start-hdf5 start_hdf5.c)
+target_link_libraries(h5cbench-start-hdf5 PRIVATE ${HDF5_C_LIBRARIES})
+
+foreach(program h5cbench h5cbench-start-hdf5)
+  target_include_directories(${program} SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
+endforeach()
+add_dependencies(h5cbench h5cached h5cbench-start-h5c h5cbench-start-hdf5)

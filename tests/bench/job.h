@@ -1,9 +1,9 @@
 /*
- * A job is a set of files, a fixed list of reads, and several ways to do those reads. To add one,
- * write a file like many.c and give it a row in main.c.
+ * A job is a set of files, a fixed list of reads, several ways to do those reads, and targets.
+ * To add one, give it a row in one of the job_*.c files.
  *
  * The reads come in rounds. Cold and fresh runs do only the first round, and warm runs do them all.
- * Each run is a process of its own, so a job frees nothing, and exits on any failure.
+ * Each job, and each run of it, is a process of its own, which frees little and exits on failure.
  */
 #ifndef BENCH_JOB_H
 #define BENCH_JOB_H
@@ -13,32 +13,96 @@
 
 #include "proto/base.h"
 
+#define MAX_WAYS 5
+#define MAX_TARGETS 6
+#define MAX_ROUNDS 16
+#define MAX_AXES 3
+
+/* In the order in which they run, since each leaves the daemon as the next needs it. */
+enum state {
+    COLD,  /* nobody has read it */
+    FRESH, /* the daemon has seen it, but this reader is new; for libhdf5, its first pass */
+    WARM,  /* this reader has read it before */
+    N_STATES
+};
+
+struct read {
+    size_t file;
+    const char *dataset;
+    h5c_type type;
+    size_t size; /* of the result, in bytes */
+    int rank;    /* 0 reads everything */
+    uint64_t start[MAX_AXES], count[MAX_AXES];
+    const uint64_t *points; /* instead of those two */
+    size_t n_points;
+    size_t offset; /* of the result among those of its round; the plan sets it */
+};
+
 struct run {
-    char **paths;       /* of the job's files */
-    h5c_client *client; /* NULL for a way that uses libhdf5 */
-    char *out;          /* where a round puts its results */
+    const struct job *job;
+    const struct way *way;
+    char **paths;
+    const struct read *reads; /* round after round */
+    const char *socket;       /* NULL, like the client, for a way that uses libhdf5 alone */
+    h5c_client *client;
+    char *out; /* where a round puts its results */
 };
 
 struct way {
     const char *label;
     bool uses_daemon;
+    bool is_tuned;                          /* libhdf5 gets the job's `tuning` */
     void (*prepare)(const struct run *run); /* not timed; may be NULL */
-    void (*read_round)(const struct run *run, size_t round);
+    void (*read_round)(const struct run *run, const struct read *reads);
+    void (*finish)(const struct run *run); /* likewise */
+};
+
+/* Jobs may share one, and each takes as many of its files as it needs. */
+struct file_kind {
+    const char *name;
+    void (*write)(hid_t file, size_t number);
+};
+
+/* The sieve buffer is off too, unless `keeps_sieve`. */
+struct tuning {
+    size_t chunk_cache_bytes;
+    size_t metadata_cache_bytes; /* 0 leaves the default */
+    bool keeps_sieve;
+};
+
+struct target {
+    const struct way *way;
+    enum state state;
+    double ratio;              /* the least, of our speed to libhdf5's */
+    const struct way *against; /* default: the job's first */
 };
 
 struct job {
     const char *name, *summary;
-    size_t n_files, n_rounds, reads_per_round, bytes_per_round;
-    void (*write_file)(hid_t file, size_t number);
-    void (*plan)(void);     /* draws the reads, once for all the ways */
-    const struct way *ways; /* the first uses libhdf5, and the others must match its bytes */
-    size_t n_ways;
+    bool is_cliff; /* it runs only on request */
+
+    const struct file_kind *files;
+    size_t n_files, n_rounds, reads_per_round; /* each is 1 if left out */
+    /* Called for each read in turn, with a seeded drand48. */
+    struct read (*draw)(const struct job *job, size_t round, size_t index);
+
+    /* The first is the baseline, libhdf5 at its defaults. The others must match its bytes. */
+    const struct way *ways[MAX_WAYS];
+    struct tuning tuning;
+    bool skips[N_STATES];
+    bool is_timed_per_read; /* and not per round */
+
+    /* Conditions, which are the same for every way. Zeros change nothing. */
+    const char *daemon_option;
+    unsigned n_readers, n_processors, n_descriptors;
+    bool drops_page_cache;
+
+    struct target targets[MAX_TARGETS];
+    uint64_t most_reader_growth, most_daemon_growth; /* bytes, beside the results themselves */
 };
 
-extern const struct job job_many;
-
-/* Both exit on failure. libhdf5 has printed the cause by then. */
-hid_t must_hdf5(hid_t result);
-void must_h5c(int status);
+/* Each ends with a job that has no name. */
+extern const struct job file_jobs[], container_jobs[], array_jobs[], string_jobs[], start_jobs[],
+    writer_jobs[];
 
 #endif

@@ -1,4 +1,4 @@
-/* h5cbench: times h5cached beside libhdf5, and prints a Markdown table for each job. */
+/* h5cbench: times h5cached beside libhdf5, and prints one Markdown table. */
 #include <argp.h>
 #include <err.h>
 #include <inttypes.h>
@@ -8,29 +8,44 @@
 #include <sys/resource.h>
 
 #include "tests/bench/files.h"
-#include "tests/bench/measure.h"
+#include "tests/bench/report.h"
 
 #define MAX_REPEATS 1000
+#define MAX_JOBS 64
 
-static const struct job *const jobs[] = {
-    &job_many,
-};
-enum {
-    N_JOBS = LENGTH(jobs) /* NOLINT(bugprone-sizeof-expression) */
-};
+static struct job jobs[MAX_JOBS];
+static size_t n_jobs;
 
-struct settings {
-    const char *folder;
-    unsigned repeats;
-    bool any_chosen, chosen[N_JOBS];
+struct command {
+    struct settings settings;
+    const char *chart;
+    bool cliffs, files_only, any_named, named[MAX_JOBS];
 };
 
-static void choose_job(struct argp_state *parser, const char *name)
+static void collect_jobs(void)
 {
-    struct settings *settings = parser->input;
-    for (size_t i = 0; i < N_JOBS; i++) {
-        if (strcmp(name, jobs[i]->name) == 0) {
-            settings->any_chosen = settings->chosen[i] = true;
+    const struct job *const lists[] = {file_jobs,  container_jobs, array_jobs, string_jobs,
+                                       start_jobs, writer_jobs,    NULL};
+    for (size_t i = 0; lists[i]; i++) {
+        for (const struct job *listed = lists[i]; listed->name; listed++) {
+            if (n_jobs == MAX_JOBS)
+                errx(EXIT_FAILURE, "there are more than %d jobs", MAX_JOBS);
+            struct job *job = &jobs[n_jobs++];
+            *job = *listed;
+            job->n_files = MAX(job->n_files, 1);
+            job->n_rounds = MAX(job->n_rounds, 1);
+            job->reads_per_round = MAX(job->reads_per_round, 1);
+            job->n_readers = MAX(job->n_readers, 1);
+        }
+    }
+}
+
+static void name_job(struct argp_state *parser, const char *name)
+{
+    struct command *command = parser->input;
+    for (size_t i = 0; i < n_jobs; i++) {
+        if (strcmp(name, jobs[i].name) == 0) {
+            command->any_named = command->named[i] = true;
             return;
         }
     }
@@ -39,25 +54,38 @@ static void choose_job(struct argp_state *parser, const char *name)
 
 static error_t parse_option(int key, char *argument, struct argp_state *parser)
 {
-    struct settings *settings = parser->input;
+    struct command *command = parser->input;
     switch (key) {
     case 'f':
-        settings->folder = argument;
+        command->settings.folder = argument;
         return 0;
     case 'r': {
         char *end;
         unsigned long repeats = strtoul(argument, &end, 10);
         if (*end || repeats < 1 || repeats > MAX_REPEATS)
             argp_error(parser, "--repeats takes a number from 1 to %d", MAX_REPEATS);
-        settings->repeats = repeats;
+        command->settings.repeats = repeats;
         return 0;
     }
+    case 'o':
+        command->settings.ours_only = true;
+        return 0;
+    case 'c':
+        command->cliffs = true;
+        return 0;
+    case 'g':
+        command->chart = argument;
+        return 0;
+    case 'w':
+        command->files_only = true;
+        return 0;
     case 'l':
-        for (size_t i = 0; i < N_JOBS; i++)
-            printf("%-10s%s\n", jobs[i]->name, jobs[i]->summary);
+        for (size_t i = 0; i < n_jobs; i++)
+            printf("%-18s%s%s\n", jobs[i].name, jobs[i].is_cliff ? "(cliff) " : "",
+                   jobs[i].summary);
         exit(EXIT_SUCCESS);
     case ARGP_KEY_ARG:
-        choose_job(parser, argument);
+        name_job(parser, argument);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -67,6 +95,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *parser)
 static const struct argp_option options[] = {
     {"folder", 'f', "PATH", 0, "Where the files are written and kept (h5cbench-files)", 0},
     {"repeats", 'r', "N", 0, "Report the best of N runs (3)", 0},
+    {"ours", 'o', NULL, 0, "For tuning: reuse libhdf5's figures from an earlier run", 0},
+    {"cliffs", 'c', NULL, 0, "Run the jobs that look for cliffs, instead of the usual ones", 0},
+    {"chart", 'g', "FILE.svg", 0, "Also draw the ratios", 0},
+    {"write-files", 'w', NULL, 0, "Only write the jobs' files", 0},
     {"list", 'l', NULL, 0, "List the jobs", 0},
     {0},
 };
@@ -75,49 +107,11 @@ static const struct argp argp = {
     .options = options,
     .parser = parse_option,
     .args_doc = "[JOB...]",
-    .doc = "Times h5cached beside libhdf5, on every job or on those named.",
+    .doc = "Times h5cached beside libhdf5, on the usual jobs or on those named.\v"
+           "The table goes to standard output, progress to standard error, and the last daemon's "
+           "log to daemon.log in the folder. A job that fails sets the exit status; a missed "
+           "target does not.",
 };
-
-static void print_heading(const struct job *job)
-{
-    printf("\n### %s: %s\n\n| Way | State | µs per read |", job->name, job->summary);
-    for (size_t i = 0; i < job->n_ways; i++) {
-        if (!job->ways[i].uses_daemon)
-            printf(" Against %s |", job->ways[i].label);
-    }
-    printf("\n|---|---|--:|");
-    for (size_t i = 0; i < job->n_ways; i++) {
-        if (!job->ways[i].uses_daemon)
-            printf("--:|");
-    }
-    printf("\n");
-}
-
-static void print_row(const struct job *job, const struct timing *timings, size_t way, int state)
-{
-    static const char *const state_names[N_STATES] = {"cold", "fresh", "warm"};
-    double time = timings[way].best[state];
-    printf("| %s | %s | %.1f |", job->ways[way].label, state_names[state], time);
-    for (size_t i = 0; i < job->n_ways; i++) {
-        if (!job->ways[i].uses_daemon)
-            printf(" %.2f× |", timings[i].best[WARM] / time);
-    }
-    printf("\n");
-}
-
-static void run_job(const struct job *job, const struct settings *settings)
-{
-    char **paths = files_new(job, settings->folder);
-    const struct timing *timings = measure(job, paths, settings->repeats);
-    files_free(paths);
-    print_heading(job);
-    for (size_t way = 0; way < job->n_ways; way++) {
-        for (int state = WARM; state >= COLD; state--) {
-            if (timings[way].best[state] > 0)
-                print_row(job, timings, way, state);
-        }
-    }
-}
 
 /* libhdf5 cannot hold thousands of files under the usual soft limit. Both sides get the same. */
 static uintmax_t raise_descriptor_limit(void)
@@ -131,17 +125,54 @@ static uintmax_t raise_descriptor_limit(void)
     return limit.rlim_cur;
 }
 
+static bool run_job(const struct job *job, const struct settings *settings, struct summary *summary)
+{
+    fprintf(stderr, "%s: %s\n", job->name, job->summary);
+    int64_t start = monotonic_ns();
+    const struct outcome *outcome = measure(job, settings);
+    if (!outcome) {
+        warnx("%s failed", job->name);
+        return false;
+    }
+    report_progress(job, outcome);
+    fprintf(stderr, "  took %.1f s\n", (double)(monotonic_ns() - start) / SECOND);
+    summary_add(summary, job, outcome);
+    return true;
+}
+
+static void print_method(const struct settings *settings, uintmax_t n_descriptors)
+{
+    printf("HDF5 %d.%d.%d, %ld cores, up to %ju descriptors, best of %u (libhdf5 gets one turn of "
+           "two passes where a turn takes over 3 s).\n"
+           "Ratios are of speed: above 1 is faster. \"Default\" is libhdf5's better pass; for cold "
+           "and fresh rows, its tuned ways count with their first. Memory is peak growth.\n",
+           H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, sysconf(_SC_NPROCESSORS_ONLN),
+           n_descriptors, settings->repeats);
+    if (settings->ours_only)
+        puts("libhdf5's figures may be from an earlier run, so these ratios are only a guide.");
+}
+
 int main(int argc, char **argv)
 {
-    struct settings settings = {.folder = "h5cbench-files", .repeats = 3};
-    argp_parse(&argp, argc, argv, 0, NULL, &settings);
-    printf("HDF5 %d.%d.%d, %ld cores, up to %ju descriptors, page cache filled, best of %u.\n"
-           "Ratios are of speed: above 1 is faster.\n",
-           H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, sysconf(_SC_NPROCESSORS_ONLN),
-           raise_descriptor_limit(), settings.repeats);
-    for (size_t i = 0; i < N_JOBS; i++) {
-        if (settings.chosen[i] || !settings.any_chosen)
-            run_job(jobs[i], &settings);
+    collect_jobs();
+    struct command command = {.settings = {.folder = "h5cbench-files", .repeats = 3}};
+    argp_parse(&argp, argc, argv, 0, NULL, &command);
+    uintmax_t n_descriptors = raise_descriptor_limit();
+    static struct summary summary;
+    bool all_ran = true;
+    for (size_t i = 0; i < n_jobs; i++) {
+        if (command.any_named ? !command.named[i] : jobs[i].is_cliff != command.cliffs)
+            continue;
+        if (command.files_only)
+            files_obtain(&jobs[i], command.settings.folder);
+        else
+            all_ran &= run_job(&jobs[i], &command.settings, &summary);
     }
-    return EXIT_SUCCESS;
+    if (summary.n_rows > 0) {
+        print_method(&command.settings, n_descriptors);
+        report_summary(&summary);
+        if (command.chart)
+            report_chart(&summary, command.chart);
+    }
+    return all_ran ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,107 +1,117 @@
 #include "tests/bench/measure.h"
 
 #include <err.h>
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/table.h"
+#include "tests/bench/daemon.h"
 #include "tests/bench/files.h"
+#include "tests/bench/reader.h"
 #include "tests/bench/support.h"
 
-struct contest {
-    const struct job *job;
-    char **paths;
-    struct timing *timings;
-    uint64_t *digests; /* of each round's bytes as the first way read them, or 0 before that */
-};
+/* A way of libhdf5's that takes longer, set-up included, gets one turn. */
+#define SLOW_TURN_TIME (3 * SECOND)
 
-static int64_t time_round(const struct contest *contest, const struct way *way,
-                          const struct run *run, size_t round)
+/* The daemon and the readers inherit this. */
+static void keep_processors(unsigned n)
 {
-    size_t size = contest->job->bytes_per_round;
-    memset(run->out, 0xEE, size);
-    int64_t start = monotonic_ns();
-    way->read_round(run, round);
-    int64_t elapsed = monotonic_ns() - start;
-
-    uint64_t digest = hash_bytes(run->out, size);
-    if (!contest->digests[round])
-        contest->digests[round] = digest;
-    if (digest != contest->digests[round])
-        errx(EXIT_FAILURE, "%s: %s read other bytes than %s", contest->job->name, way->label,
-             contest->job->ways[0].label);
-    return elapsed;
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set))
+        err(EXIT_FAILURE, "sched_getaffinity");
+    for (int cpu = CPU_SETSIZE - 1; (unsigned)CPU_COUNT(&set) > n; cpu--)
+        CPU_CLR(cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set))
+        err(EXIT_FAILURE, "sched_setaffinity");
 }
 
-/* Returns microseconds per read. */
-static double time_rounds(const struct contest *contest, const struct way *way,
-                          const struct run *run, size_t n_rounds)
-{
-    int64_t elapsed = 0;
-    for (size_t round = 0; round < n_rounds; round++)
-        elapsed += time_round(contest, way, run, round);
-    return (double)elapsed / MICROSECOND / (double)(n_rounds * contest->job->reads_per_round);
-}
-
-/* Neither side's clock includes starting up: H5open for one, h5c_connect for the other. */
-static _Noreturn void become_reader(const struct contest *contest, const struct way *way,
-                                    enum state state, const char *socket)
+static void take_turn(const struct contest *contest, size_t way, const char *log_path)
 {
     const struct job *job = contest->job;
-    struct run run = {.paths = contest->paths, .out = malloc(job->bytes_per_round)};
-    if (!run.out)
-        err(EXIT_FAILURE, "malloc");
-    if (way->uses_daemon)
-        must_h5c(h5c_connect(&run.client, &(h5c_options){.socket = socket}));
-    else
-        must_hdf5(H5open());
-    if (way->prepare)
-        way->prepare(&run);
-    if (state == WARM)
-        time_rounds(contest, way, &run, job->n_rounds);
-
-    double time = time_rounds(contest, way, &run, state == WARM ? job->n_rounds : 1);
-    double *best = &contest->timings[way - job->ways].best[state];
-    if (*best == 0 || time < *best)
-        *best = time;
-    _exit(EXIT_SUCCESS);
-}
-
-static void run_reader(const struct contest *contest, const struct way *way, enum state state,
-                       const char *socket)
-{
-    files_fill_page_cache(contest->paths);
-    pid_t pid = child_start();
-    if (pid == 0)
-        become_reader(contest, way, state, socket);
-    child_await(pid);
-}
-
-static void run_way(const struct contest *contest, const struct way *way)
-{
-    if (!way->uses_daemon) {
-        run_reader(contest, way, WARM, NULL);
+    if (!job->drops_page_cache)
+        files_fill_page_cache(contest->paths);
+    if (!job->ways[way]->uses_daemon) {
+        run_readers(contest, way, FRESH, NULL);
         return;
     }
     struct daemon daemon;
-    daemon_start(&daemon);
-    for (enum state state = COLD; state < N_STATES; state++)
-        run_reader(contest, way, state, daemon.socket);
+    daemon_start(&daemon, job->daemon_option, log_path);
+    uint64_t before = daemon_peak_memory(&daemon);
+    if (!job->skips[COLD])
+        run_readers(contest, way, COLD, daemon.socket);
+    run_readers(contest, way, FRESH, daemon.socket);
+    uint64_t after = daemon_peak_memory(&daemon);
+    struct figures *figures = &contest->outcome->ways[way];
+    figures->daemon_growth = MAX(figures->daemon_growth, after - MIN(before, after));
     daemon_stop(&daemon);
 }
 
-const struct timing *measure(const struct job *job, char **paths, unsigned repeats)
+/* Named after what it depends on, so that a changed job does not find an old one. */
+static char *reference_path(const struct contest *contest, const char *folder)
 {
-    struct contest contest = {
-        .job = job,
-        .paths = paths,
-        .timings = must_share(job->n_ways * sizeof(struct timing)),
-        .digests = must_share(job->n_rounds * sizeof(uint64_t)),
-    };
-    job->plan();
-    for (unsigned repeat = 0; repeat < repeats; repeat++) {
-        for (size_t i = 0; i < job->n_ways; i++)
-            run_way(&contest, &job->ways[i]);
+    const struct job *job = contest->job;
+    uint64_t traits[3 + MAX_WAYS] = {contest->plan.out_bytes, job->n_rounds, job->reads_per_round};
+    for (size_t i = 0; i < MAX_WAYS && job->ways[i]; i++)
+        traits[3 + i] = hash_bytes(job->ways[i]->label, strlen(job->ways[i]->label));
+    return must_format("%s/%s-%08x.reference", folder, job->name,
+                       (unsigned)hash_bytes(traits, sizeof traits));
+}
+
+static bool load_reference(const struct contest *contest, const char *path)
+{
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return false;
+    struct outcome saved;
+    bool whole = fread(&saved, sizeof saved, 1, file) == 1;
+    fclose(file);
+    if (!whole)
+        return false;
+    memcpy(contest->outcome->digests, saved.digests, sizeof saved.digests);
+    for (size_t i = 0; i < MAX_WAYS && contest->job->ways[i]; i++)
+        if (!contest->job->ways[i]->uses_daemon)
+            contest->outcome->ways[i] = saved.ways[i];
+    return true;
+}
+
+static void save_reference(const struct outcome *outcome, const char *path)
+{
+    FILE *file = fopen(path, "w");
+    if (!file || fwrite(outcome, sizeof *outcome, 1, file) != 1 || fclose(file))
+        err(EXIT_FAILURE, "%s", path);
+}
+
+static _Noreturn void become_judge(const struct job *job, const struct settings *settings,
+                                   struct outcome *outcome)
+{
+    struct contest contest = {job, files_obtain(job, settings->folder), plan_draw(job), outcome};
+    if (job->n_processors)
+        keep_processors(job->n_processors);
+    char *log_path = must_format("%s/daemon.log", settings->folder);
+    char *reference = reference_path(&contest, settings->folder);
+    bool has_reference = settings->ours_only && load_reference(&contest, reference);
+    bool is_done[MAX_WAYS] = {0};
+    for (unsigned repeat = 0; repeat < settings->repeats; repeat++) {
+        for (size_t i = 0; i < MAX_WAYS && job->ways[i]; i++) {
+            if (!job->ways[i]->uses_daemon && (has_reference || is_done[i]))
+                continue;
+            int64_t start = monotonic_ns();
+            take_turn(&contest, i, log_path);
+            is_done[i] = settings->ours_only || monotonic_ns() - start > SLOW_TURN_TIME;
+        }
     }
-    return contest.timings;
+    if (!has_reference)
+        save_reference(outcome, reference);
+    _exit(EXIT_SUCCESS);
+}
+
+const struct outcome *measure(const struct job *job, const struct settings *settings)
+{
+    struct outcome *outcome = must_share(sizeof *outcome);
+    pid_t pid = child_start();
+    if (pid == 0)
+        become_judge(job, settings, outcome);
+    return child_succeeds(pid) ? outcome : NULL;
 }

@@ -4,20 +4,23 @@
 
 #include "tests/bench/job.h"
 
-/* In the order in which they run, since each leaves the daemon as the next needs it. */
-enum state {
-    COLD,  /* nobody has read it */
-    FRESH, /* the daemon has seen it, but this reader is new */
-    WARM,  /* this reader has read it before; the only state in which libhdf5 is timed */
-    N_STATES
+struct settings {
+    const char *folder;
+    unsigned repeats;
+    bool ours_only; /* take libhdf5's figures from the last run that measured them, if any */
 };
 
-/* Microseconds per read, or 0 where nothing ran. */
-struct timing {
-    double best[N_STATES];
+struct figures {
+    double time[N_STATES]; /* the best, in nanoseconds per round or read; 0 where nothing ran */
+    uint64_t reader_growth, daemon_growth; /* the worst, in bytes */
 };
 
-/* Returns a timing for each way. The ways take turns, `repeats` times. */
-const struct timing *measure(const struct job *job, char **paths, unsigned repeats);
+struct outcome {
+    uint64_t digests[MAX_ROUNDS]; /* of each round's bytes as first read, or 0 before that */
+    struct figures ways[MAX_WAYS];
+};
+
+/* The ways take turns. Returns NULL if the job failed, and has then said why. */
+const struct outcome *measure(const struct job *job, const struct settings *settings);
 
 #endif

@@ -6,13 +6,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-
-#include "tests/bench/job.h"
-
-#define DAEMON_START_TIME (10 * SECOND)
 
 hid_t must_hdf5(hid_t result)
 {
@@ -24,7 +21,23 @@ hid_t must_hdf5(hid_t result)
 void must_h5c(int status)
 {
     if (status != H5C_OK)
-        errx(EXIT_FAILURE, "%s", h5c_last_error());
+        errx(EXIT_FAILURE, "%s (%s)", h5c_last_error(), h5c_strerror(status));
+}
+
+hid_t hdf5_type(h5c_type type)
+{
+    switch (type) {
+    case H5C_UINT16:
+        return H5T_NATIVE_UINT16;
+    case H5C_INT32:
+        return H5T_NATIVE_INT32;
+    case H5C_FLOAT32:
+        return H5T_NATIVE_FLOAT;
+    case H5C_FLOAT64:
+        return H5T_NATIVE_DOUBLE;
+    default:
+        errx(EXIT_FAILURE, "no job is known to use type %d", type);
+    }
 }
 
 char *must_format(const char *format, ...)
@@ -36,6 +49,14 @@ char *must_format(const char *format, ...)
         err(EXIT_FAILURE, "vasprintf");
     va_end(arguments);
     return text;
+}
+
+void *must_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(MAX(count, 1), size);
+    if (!memory)
+        err(EXIT_FAILURE, "calloc");
+    return memory;
 }
 
 void *must_share(size_t size)
@@ -57,53 +78,47 @@ pid_t child_start(void)
     return pid;
 }
 
-void child_await(pid_t pid)
+bool child_succeeds(pid_t pid)
 {
     int status;
-    if (waitpid(pid, &status, 0) < 0)
+    pid = waitpid(pid, &status, 0);
+    if (pid < 0)
         err(EXIT_FAILURE, "waitpid");
     if (WIFSIGNALED(status))
-        errx(EXIT_FAILURE, "process %d died of signal %d", pid, WTERMSIG(status));
-    if (WEXITSTATUS(status))
-        errx(EXIT_FAILURE, "process %d exited with %d", pid, WEXITSTATUS(status));
+        warnx("process %d died of signal %d", pid, WTERMSIG(status));
+    else if (WEXITSTATUS(status))
+        warnx("process %d exited with %d", pid, WEXITSTATUS(status));
+    return status == 0;
 }
 
-static _Noreturn void become_daemon(const char *socket)
+void child_await(pid_t pid)
+{
+    if (!child_succeeds(pid))
+        exit(EXIT_FAILURE);
+}
+
+char *sibling_program(const char *name)
 {
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         err(EXIT_FAILURE, "/proc/self/exe");
-    char *program = must_format("%s/h5cached", dirname(self));
-    execl(program, program, "--socket", socket, NULL);
-    err(EXIT_FAILURE, "%s", program);
+    char *program = must_format("%s/%s", dirname(self), name);
+    free(self);
+    return program;
 }
 
-void daemon_start(struct daemon *daemon)
+uint64_t peak_memory(pid_t pid)
 {
-    daemon->folder = must_format("/tmp/h5cbench-XXXXXX");
-    if (!mkdtemp(daemon->folder))
-        err(EXIT_FAILURE, "%s", daemon->folder);
-    daemon->socket = must_format("%s/socket", daemon->folder);
-    daemon->pid = child_start();
-    if (daemon->pid == 0)
-        become_daemon(daemon->socket);
-
-    int64_t deadline = monotonic_ns() + DAEMON_START_TIME;
-    h5c_client *client;
-    int status;
-    do {
-        usleep(10 * MILLISECOND / MICROSECOND);
-        status = h5c_connect(&client, &(h5c_options){.socket = daemon->socket});
-    } while (status == H5C_ERR_NO_DAEMON && monotonic_ns() < deadline);
-    must_h5c(status);
-    h5c_disconnect(client);
-}
-
-void daemon_stop(struct daemon *daemon)
-{
-    kill(daemon->pid, SIGTERM);
-    child_await(daemon->pid);
-    rmdir(daemon->folder);
-    free(daemon->socket);
-    free(daemon->folder);
+    static const char field[] = "VmHWM:";
+    char *path = must_format("/proc/%d/status", pid), line[256];
+    FILE *status = fopen(path, "r");
+    free(path);
+    if (!status)
+        return 0; /* it has just ended */
+    uint64_t peak = 0;
+    while (!peak && fgets(line, sizeof line, status))
+        if (strncmp(line, field, strlen(field)) == 0)
+            peak = strtoull(line + strlen(field), NULL, 10) * KIB;
+    fclose(status);
+    return peak;
 }

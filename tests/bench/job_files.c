@@ -1,0 +1,68 @@
+/* Whole reads of small datasets, by path, from thousands of files. */
+#include "tests/bench/job_files.h"
+
+#include "tests/bench/files.h"
+#include "tests/bench/plan.h"
+#include "tests/bench/ways.h"
+
+#define N_DATASETS 10
+#define N_VALUES 512
+
+static const char *const names[N_DATASETS] = {"d0", "d1", "d2", "d3", "d4",
+                                              "d5", "d6", "d7", "d8", "d9"};
+
+static void write_small_file(hid_t file, size_t number)
+{
+    (void)number;
+    for (size_t i = 0; i < N_DATASETS; i++)
+        write_noise(file, names[i], H5C_FLOAT64, 1, (hsize_t[]){N_VALUES}, H5P_DEFAULT);
+}
+
+const struct file_kind small_files = {"many", write_small_file};
+
+/* Each sweep takes every file once, in a new order, and another dataset from it. */
+struct read draw_from_small_files(const struct job *job, size_t round, size_t index)
+{
+    size_t file = draw_unique(index % job->n_files, job->n_files);
+    size_t sweep = round + index / job->n_files;
+    return (struct read){file, names[(file + sweep) % N_DATASETS], H5C_FLOAT64,
+                         .size = N_VALUES * sizeof(double)};
+}
+
+#define SWEEPS(files_, sweeps)                                                                     \
+    .files = &small_files, .draw = draw_from_small_files, .is_timed_per_read = true,               \
+    .n_files = (files_), .reads_per_round = (files_) * (sweeps)
+#define CLIFF .is_cliff = true, .ways = {&hdf5_reopening, &h5c_singly, &h5c_batched}
+#define READERS(n)                                                                                 \
+    {                                                                                              \
+        "readers-" #n, "500 small files, read by " #n " at once", CLIFF, SWEEPS(500, 1),           \
+            .n_readers = (n)                                                                       \
+    }
+
+const struct job file_jobs[] = {
+    {"many", "random whole reads from 2,000 files of 10 datasets of 512 doubles", SWEEPS(2000, 1),
+     .n_rounds = N_DATASETS,
+     .ways = {&hdf5_reopening, &hdf5_files_held, &hdf5_datasets_held, &h5c_singly, &h5c_batched},
+     .targets = {{&h5c_singly, WARM, 15, NULL},
+                 {&h5c_singly, WARM, 3, &hdf5_files_held},
+                 {&h5c_singly, FRESH, 2, NULL},
+                 {&h5c_singly, COLD, 0.3, NULL},
+                 {&h5c_batched, FRESH, 8, NULL},
+                 {&h5c_batched, COLD, 0.7, NULL}}},
+    {"hold", "a read from each of 10,000 files, which all stay open", SWEEPS(10000, 1),
+     .ways = {&hdf5_keeping_files, &h5c_singly}, .daemon_option = "--max-files=10000",
+     .most_daemon_growth = GIB},
+
+    {"many-20k", "a read from each of 20,000 files", CLIFF, SWEEPS(20000, 1)},
+    {"many-over", "three sweeps over 4,200 files, just over the 4,096 that stay open", CLIFF,
+     SWEEPS(4200, 3)},
+    {"many-1024", "2,000 files, for a reader with 1,024 descriptors", CLIFF, SWEEPS(2000, 1),
+     .n_descriptors = 1024},
+    {"many-disk", "2,000 files that are not in the page cache", CLIFF, SWEEPS(2000, 1),
+     .drops_page_cache = true, .skips[WARM] = true},
+    READERS(1),
+    READERS(4),
+    READERS(16),
+    READERS(64),
+    {0},
+};
