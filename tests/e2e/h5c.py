@@ -16,12 +16,12 @@ import harness
 from elements import NUMBER_TYPES
 
 MAX_RANK = 32
-SERVED, FILL_MISSING, STORED_ORDER, ZERO_PADDED, PACKED = (1 << bit for bit in range(5))
+SERVED, FILL_MISSING, STORED_ORDER, ZERO_PADDED, PACKED, RAW_CHUNK = (1 << bit for bit in range(6))
 DATASET, GROUP, NAMED_DATATYPE = range(3)
 CONTIGUOUS, COMPACT, CHUNKED, EXTERNAL, VIRTUAL = range(5)
 BY_NAME, BY_CREATION, BY_STORAGE, ATTRIBUTES = range(4)
 HARD_LINK, SOFT_LINK, EXTERNAL_LINK, USER_LINK = range(4)
-UNLIMITED = 2**64 - 1
+UNLIMITED = ALL_ROWS = 2**64 - 1
 
 _TYPES_HEADER = (harness.SOURCE_DIR / "proto/include/h5ctypes.h").read_text()
 Status = enum.IntEnum(
@@ -107,6 +107,7 @@ class Request(ctypes.Structure):
         ("message", c_char_p),
         ("size", c_size_t),
         ("served", c_bool),
+        ("skipped_filters", ctypes.c_uint32),
         ("result_type", c_int),
         ("datatype", POINTER(elements.Datatype)),
         ("is_null", c_bool),
@@ -115,6 +116,25 @@ class Request(ctypes.Structure):
         ("internal", c_void_p * 3),
         ("reserved", c_uint64 * 16),
     ]
+
+
+class View(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("size", c_size_t),
+        ("datatype", POINTER(elements.Datatype)),
+        ("rank", c_int),
+        ("shape", c_uint64 * MAX_RANK),
+    ]
+
+    def array(self):
+        """Shares the mapped memory."""
+        dtype = elements.type_of(self.datatype.contents).dtype
+        memory = (ctypes.c_char * self.size).from_address(self.data)
+        return np.frombuffer(memory, dtype).reshape(self.shape[: self.rank])
+
+    def is_current(self):
+        return library().h5c_view_is_current(self)
 
 
 @functools.cache
@@ -126,6 +146,9 @@ def library():
         ("read", c_int, c_void_p, POINTER(Request)),
         ("read_many", c_int, c_void_p, POINTER(Request), c_size_t),
         ("release", None, POINTER(Request)),
+        ("map", c_int, c_void_p, c_char_p, c_char_p, c_uint64, c_uint64, POINTER(POINTER(View))),
+        ("view_is_current", c_bool, POINTER(View)),
+        ("unmap", None, POINTER(View)),
         ("describe", c_int, c_void_p, c_char_p, c_char_p, POINTER(POINTER(Info))),
         ("describe_attribute", c_int, c_void_p, *[c_char_p] * 3, POINTER(POINTER(Info))),
         ("info_free", None, POINTER(Info)),
@@ -267,6 +290,20 @@ class Client:
         status = library().h5c_read_many(self.handle, batch, len(batch))
         assert status == next((done.status for done in batch if done.status), Status.OK)
         return [take_result(done) for done in batch]
+
+    def raw_chunk(self, file, dataset, start):
+        """The mask of skipped filters and the stored bytes, as h5py's read_direct_chunk gives."""
+        made = request(file, dataset, flags=RAW_CHUNK, start=start)
+        return self.submit(made, lambda done: (done.skipped_filters, as_array(done).tobytes()))
+
+    @contextlib.contextmanager
+    def map(self, file, dataset, first_row=0, n_rows=ALL_ROWS):
+        view, names = POINTER(View)(), [os.fsencode(file), os.fsencode(dataset)]
+        check(library().h5c_map(self.handle, *names, first_row, n_rows, view))
+        try:
+            yield view.contents
+        finally:
+            library().h5c_unmap(view)
 
     def describe(self, file, name, attribute=None):
         found, names = POINTER(Info)(), [os.fsencode(file), os.fsencode(name)]

@@ -12,7 +12,7 @@ import msgpack
 
 import harness
 
-HELLO, PING, STATS, STOP, ASK = range(5)
+HELLO, PING, STATS, STOP, ASK, CATALOG = range(6)
 VERSION = 1
 OK, AGAIN = 0, 1
 PERMISSION, NOT_HDF5, NO_DATASET, UNSUPPORTED = -3, -4, -5, -9
