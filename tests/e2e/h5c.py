@@ -101,6 +101,8 @@ class Request(ctypes.Structure):
         ("indices", POINTER(c_uint64)),
         ("n_indices", c_size_t),
         ("index_axis", c_int),
+        ("subscripts", c_void_p),
+        ("n_subscripts", c_size_t),
         ("buffer", c_void_p),
         ("buffer_size", c_size_t),
         ("status", c_int),
