@@ -51,6 +51,7 @@ struct run {
 struct way {
     const char *label;
     bool uses_daemon;
+    bool keeps_nothing;                     /* so it needs no warming up */
     bool is_tuned;                          /* libhdf5 gets the job's `tuning` */
     void (*prepare)(const struct run *run); /* not timed; may be NULL */
     void (*read_round)(const struct run *run, const struct read *reads);

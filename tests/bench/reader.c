@@ -77,7 +77,8 @@ static int64_t time_pass(const struct reader *reader, enum state state)
 
 static void time_warm(const struct reader *reader)
 {
-    for (size_t round = 1; round < reader->run.job->n_rounds; round++)
+    const struct run *run = &reader->run;
+    for (size_t round = 1; !run->way->keeps_nothing && round < run->job->n_rounds; round++)
         time_round(reader, round);
     int64_t spent = 0;
     for (int pass = 0; pass < MOST_WARM_PASSES && spent < ENOUGH_WARM_TIME; pass++)

@@ -171,7 +171,8 @@ static void read_batched(const struct run *run, const struct read *reads)
         h5c_release(&batch[i]);
 }
 
-const struct way hdf5_reopening = {"reopening", .read_round = read_reopening};
+const struct way hdf5_reopening = {"reopening", .keeps_nothing = true,
+                                   .read_round = read_reopening};
 const struct way hdf5_keeping_files = {"files kept", .prepare = make_room_for_files,
                                        .read_round = read_held_files};
 const struct way hdf5_files_held = {"files held", .prepare = hold_files,

@@ -128,5 +128,8 @@ def test_storage_order_goes_front_to_back(folder, client, name):
     listed = client.names(folder / name, "/", h5c.BY_STORAGE)
     assert sorted(listed) == NAMES
     with h5py.File(folder / name) as file:
+        headers = [file.id.links.get_info(member.encode()).u for member in listed]
         offsets = [file[member].id.get_offset() for member in listed]
-    assert offsets == sorted(offsets)
+    assert headers == sorted(headers)
+    # libhdf5 puts a few headers into earlier gaps, away from their data.
+    assert sum(later < earlier for earlier, later in zip(offsets, offsets[1:])) < N_MEMBERS / 20

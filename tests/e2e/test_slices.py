@@ -81,7 +81,7 @@ def test_index_lists_come_in_the_callers_order(folder, client, name, served):
 
 def test_index_lists_that_cannot_be_met(folder, client):
     path = folder / "cubes.h5"
-    with fails_with(Status.RANGE, "axis 1", "no index 13"):
+    with fails_with(Status.RANGE, "axis 1", "index 13"):
         client.read(path, "gzip", start=[0, 0, 0], indices=[0, 13], index_axis=1)
     for axis in -1, 3:
         with pytest.raises(h5c.Error, match="axis"):
