@@ -1,12 +1,14 @@
 """h5c_map's views, and reads of files that are too large to map or that shrink."""
 
 import concurrent.futures
+import ctypes
+import mmap
 import os
 import re
 import resource
 import shutil
+import tempfile
 import threading
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -21,7 +23,9 @@ from oracle import fails_with
 
 TABLE = np.arange(7000 * 3, dtype="f8").reshape(-1, 3)
 SPARSE_SHAPE = (100_000, 125_000)  # 100 GB of doubles
-MARKED_ROWS = [0, 2147, 2148, 4294, 4295, 4299, 54_321, 99_999]  # some span 2 GiB and 4 GiB
+MARKED_ROWS = [0, 2147, 4294, 54_321, 99_999]  # two span 2 GiB and 4 GiB
+BLOCK_BYTES = 4 * harness.MIB
+MAP_FIXED = 0x10
 N_DOOMED = 6
 DOOMED = np.arange(1 << 20)
 
@@ -164,19 +168,40 @@ def test_100_gb_can_be_read_with_little_address_space(folder, daemon, unsanitize
     oracle.assert_same(last_row[0], marked_row(99_999))
 
 
-def test_a_read_over_4_gib_is_exact(folder, daemon, unsanitized):
-    available = re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())
-    if int(available[1]) * 1024 < 10 << 30:
-        pytest.skip("it takes 10 GiB of memory")
-    out = np.empty((4300, SPARSE_SHAPE[1]))
-    out[:, -1] = -1
-    made = h5c.request(folder / "sparse.h5", "data", out=out, count=out.shape)
-    with h5c.Client(daemon.socket, max_threads=1) as client:  # threads would cut it into pieces
-        assert client.submit(made, lambda done: done.size) == out.nbytes > 1 << 32
-    rows = [row for row in MARKED_ROWS if row < len(out)]
-    assert np.flatnonzero(out.view("u8").max(axis=1)).tolist() == rows
-    for row in rows:
-        oracle.assert_same(out[row], marked_row(row))
+def thrifty_buffer(n_blocks, separate_blocks):
+    """All the other blocks share one piece of memory, so that gigabytes cost next to nothing."""
+    libc = ctypes.CDLL(None)
+    libc.mmap.restype = ctypes.c_void_p
+    out = np.frombuffer(mmap.mmap(-1, n_blocks * BLOCK_BYTES, mmap.MAP_PRIVATE), "u8")
+    out = out.reshape(n_blocks, -1)
+    with open(os.memfd_create("block"), "r+b") as shared:
+        shared.write(b"\xee" * BLOCK_BYTES)
+        shared.flush()
+        for block in set(range(n_blocks)) - set(separate_blocks):
+            address = ctypes.c_void_p(out[block].ctypes.data)
+            flags = mmap.MAP_SHARED | mmap.MAP_POPULATE | MAP_FIXED
+            access = mmap.PROT_READ | mmap.PROT_WRITE
+            got = libc.mmap(address, BLOCK_BYTES, access, flags, shared.fileno(), ctypes.c_long())
+            assert got == address.value
+    return out
+
+
+def test_a_read_over_4_gib_is_exact(daemon):
+    n_blocks, marked = 1030, [0, 511, 512, 1023, 1024, 1029]  # around 2 GiB and 4 GiB
+    out = thrifty_buffer(n_blocks, marked)
+    values = np.arange(1, out.shape[1] + 1, dtype="u8")
+    # Reading the holes of a file in memory fills no page cache.
+    with tempfile.NamedTemporaryFile(dir="/dev/shm", suffix=".h5") as sparse:
+        with h5py.File(sparse.name, "w") as file:
+            dataset = file.create_dataset("data", out.shape, "u8")
+            for block in marked:
+                dataset[block] = values + (block << 32)
+        with h5c.Client(daemon.socket, max_threads=1) as client:  # threads would cut it up
+            made = h5c.request(sparse.name, "data", out=out)
+            assert client.submit(made, lambda done: done.size) == out.nbytes > 1 << 32
+    for block in marked:
+        assert np.array_equal(out[block], values + (block << 32))
+    assert not out[1].any()
 
 
 def test_scattered_reads_survive_a_truncation(folder, daemon):
