@@ -1,4 +1,5 @@
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 # The python3 on PATH is often a virtual environment without the distribution's h5py.
 if(NOT H5C_TEST_PYTHON)

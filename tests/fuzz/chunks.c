@@ -1,0 +1,63 @@
+/*
+ * Chunk decoding. The parts of the input are a chunked layout, the skipped filters, and a stored
+ * chunk. The compression libraries are not instrumented, so guard pages watch them.
+ */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "client/src/codec.h"
+#include "tests/fuzz/fuzz.h"
+
+#define ROOM_BYTES (64 * KIB)
+
+/* Room for `size` bytes, which ends where a page that cannot be touched begins. */
+static char *before_guard(char **room, size_t size)
+{
+    if (!*room) {
+        char *all = mmap(NULL, 3 * ROOM_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(all != MAP_FAILED);
+        *room = all + ROOM_BYTES;
+        CHECK(mprotect(*room, ROOM_BYTES, PROT_READ | PROT_WRITE) == 0);
+    }
+    return *room + ROOM_BYTES - size;
+}
+
+/* Twice, over different rubbish: no byte of a chunk may come from what was there before. */
+static void decode(const struct layout *layout, uint32_t skipped, struct bytes stored, size_t size)
+{
+    static char *stored_room, *chunk_rooms[2];
+    stored.data = memcpy(before_guard(&stored_room, stored.size), stored.data, stored.size);
+    struct decoder decoder = {0};
+    char *chunks[2];
+    int statuses[2];
+    for (int i = 0; i < 2; i++) {
+        chunks[i] = memset(before_guard(&chunk_rooms[i], size), i ? 0x5a : 0xa5, size);
+        statuses[i] = filters_decode(&decoder, layout, skipped, stored, chunks[i], size);
+    }
+    decoder_deinit(&decoder);
+    CHECK(statuses[0] == statuses[1]);
+    if (statuses[0] == H5C_OK)
+        CHECK(memcmp(chunks[0], chunks[1], size) == 0);
+    else
+        CHECK(statuses[0] == H5C_ERR_CORRUPT || statuses[0] == STATUS_SERVE);
+}
+
+void fuzz_one(struct bytes input)
+{
+    struct parser parser = {0};
+    struct arena arena = {0};
+    struct layout layout;
+    int rc = layout_parse(&parser, take_part(&input), arena_zone(&arena), &layout);
+    struct bytes mask = take_part(&input);
+    uint32_t skipped = 0;
+    memcpy(&skipped, mask.data, MIN(mask.size, sizeof skipped));
+    if (rc == H5C_OK && layout.storage == H5C_CHUNKED && !layout.served_because &&
+        !filters_first_unknown(&layout)) {
+        uint64_t size = layout.type->size;
+        CHECK(multiply_all(&size, layout.chunk_shape, layout.rank));
+        if (size <= ROOM_BYTES && input.size <= ROOM_BYTES)
+            decode(&layout, skipped, input, size);
+    }
+    parser_deinit(&parser);
+    arena_free(&arena);
+}

@@ -1,0 +1,198 @@
+#include "tests/fuzz/impostor.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "client/src/arena.h"
+#include "client/src/catalog.h"
+#include "client/src/chunk_index.h"
+#include "client/src/locate.h"
+#include "proto/segment.h"
+#include "tests/fuzz/fuzz.h"
+
+#define FILE_BYTES 8192
+#define MOST_ANSWERS 256
+
+/* The linker sends the library's calls of these to the wrappers. */
+#define WRAPPED(name) __typeof__(name) __wrap_##name, __real_##name
+WRAPPED(catalog_consider);
+WRAPPED(channel_flush);
+WRAPPED(descriptor_open);
+WRAPPED(locate_daemon);
+WRAPPED(stamp_age);
+WRAPPED(stat_path);
+
+static const struct bytes *parts;
+static struct channel channel = {.socket = -1};
+static size_t n_answers;
+static bool raw_reply_is_due;
+
+static bool is_numbered(const char *name, char letter)
+{
+    return name[0] == letter && (!name[1] || (strchr("01", name[1]) && !name[2]));
+}
+
+static const char *real_path(const char *path)
+{
+    static char only_file[32];
+    if (!*only_file) {
+        char content[FILE_BYTES];
+        for (size_t i = 0; i < sizeof content; i++)
+            content[i] = (char)i;
+        int fd = segment_from_bytes((struct bytes){content, sizeof content});
+        CHECK(fd >= 0);
+        snprintf(only_file, sizeof only_file, "/proc/self/fd/%d", fd);
+    }
+    return is_numbered(basename(path), 'f') ? only_file : "";
+}
+
+int __wrap_descriptor_open(const char *path, struct descriptor **descriptor)
+{
+    return __real_descriptor_open(real_path(path), descriptor);
+}
+
+int __wrap_stat_path(const char *path, struct file_status *status)
+{
+    return __real_stat_path(real_path(path), status);
+}
+
+int64_t __wrap_stamp_age(const struct stamp *stamp, int64_t now)
+{
+    (void)stamp, (void)now;
+    return 2 * STAMP_SETTLE_TIME;
+}
+
+void __wrap_catalog_consider(struct source *source, size_t n_wanted)
+{
+    bool is_due = parts[PART_WHOLE_CATALOG].size > 0 && !source->file->has_catalog;
+    __real_catalog_consider(source, is_due ? SIZE_MAX : n_wanted);
+}
+
+int __wrap_locate_daemon(const h5c_client *client, bool may_start, int64_t deadline, int *socket,
+                         struct sockaddr_un *address)
+{
+    (void)client, (void)may_start, (void)deadline;
+    int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    channel_deinit(&channel);
+    channel_init(&channel, ends[0], REQUEST_MAX_BYTES, NULL);
+    *socket = ends[1];
+    *address = (struct sockaddr_un){0};
+    return H5C_OK;
+}
+
+/* A page of the wrong length is refused at once, and would hide all that lies behind that check. */
+static void fill_page(struct writer *page, struct bytes encoded_layout, uint64_t number)
+{
+    struct bytes addresses = parts[PART_ADDRESSES];
+    struct parser parser = {0};
+    struct arena arena = {0};
+    struct layout layout;
+    if (layout_parse(&parser, encoded_layout, arena_zone(&arena), &layout) == H5C_OK &&
+        layout.storage == H5C_CHUNKED && addresses.size > 0) {
+        uint64_t grid[H5C_MAX_RANK], n = 1;
+        chunk_grid(&layout, grid);
+        multiply_all(&n, grid, layout.rank);
+        size_t size =
+            MIN(n - number * CHUNKS_PER_PAGE, CHUNKS_PER_PAGE) * sizeof(struct chunk_address);
+        while (page->size < size)
+            writer_append(page, addresses.data, MIN(addresses.size, size - page->size));
+    }
+    parser_deinit(&parser);
+    arena_free(&arena);
+}
+
+static struct answer choose_answer(const struct question *question, struct writer *page)
+{
+    bool is_first = strcmp(question->name, "a") == 0;
+    if (++n_answers > MOST_ANSWERS || !(is_first || is_numbered(question->name, 'b')))
+        return (struct answer){.status = H5C_ERR_NO_DATASET, .body = {"no", 2}};
+    struct bytes layout = parts[is_first || question->attribute ? PART_LAYOUT : PART_OTHER_LAYOUT];
+    switch (question->kind) {
+    case QUESTION_DESCRIBE:
+        return (struct answer){.body = layout};
+    case QUESTION_CHUNKS:
+        fill_page(page, layout, question->page);
+        return (struct answer){.body = writer_bytes(page)};
+    case QUESTION_LIST:
+        return (struct answer){.body = parts[PART_ENTRIES]};
+    default:
+        return (struct answer){.body = parts[PART_VALUES]};
+    }
+}
+
+static void answer_ask(uint64_t id, struct reader *arguments)
+{
+    struct ask ask;
+    ask_read(arguments, &ask);
+    CHECK(reader_ok(arguments));
+    struct writer *reply = reply_begin(&channel, id, 2);
+    write_uint(reply, 0);
+    write_array(reply, ask.n_questions);
+    for (size_t i = 0; i < ask.n_questions; i++) {
+        struct parser parser = {0};
+        struct question question;
+        struct writer page = {0};
+        CHECK(question_parse(&parser, ask.questions[i], &question) == H5C_OK);
+        struct answer answer = choose_answer(&question, &page);
+        answer_write(reply, &answer);
+        writer_deinit(&page);
+        parser_deinit(&parser);
+    }
+}
+
+static void attach(int fd)
+{
+    CHECK(fd >= 0);
+    channel_give_fd(&channel, &fd);
+}
+
+static void reply_to(struct reader *request)
+{
+    uint64_t operation = read_uint(request, OP_CATALOG), id = read_uint(request, UINT64_MAX);
+    if (operation == OP_HELLO) {
+        write_uint(reply_begin(&channel, id, 1), PROTOCOL_VERSION);
+        attach(segment_writable(COUNTER_PAGE_BYTES));
+    } else if (raw_reply_is_due) {
+        raw_reply_is_due = false;
+        struct bytes raw = parts[PART_RAW_REPLY];
+        writer_append(channel_begin(&channel), raw.data, raw.size);
+        attach(segment_from_bytes(parts[PART_LAYOUT]));
+    } else if (operation == OP_CATALOG) {
+        struct writer *reply = reply_begin(&channel, id, 2);
+        write_uint(reply, 1);
+        write_uint(reply, parts[PART_WHOLE_CATALOG].size);
+        attach(segment_from_bytes(parts[PART_WHOLE_CATALOG]));
+    } else {
+        answer_ask(id, request);
+    }
+    CHECK(channel_end(&channel) == 0);
+}
+
+int __wrap_channel_flush(struct channel *library_end)
+{
+    int rc = __real_channel_flush(library_end);
+    struct parser parser = {0};
+    while (channel_receive(&channel) == 0) {
+        for (struct frame frame; channel_next(&channel, &frame) > 0;) {
+            struct reader request = parser_start(&parser, frame.body, REQUEST_MAX_VALUES);
+            reply_to(&request);
+        }
+    }
+    parser_deinit(&parser);
+    __real_channel_flush(&channel);
+    return rc;
+}
+
+void impostor_start(const struct bytes *input_parts)
+{
+    parts = input_parts;
+    n_answers = 0;
+    raw_reply_is_due = parts[PART_RAW_REPLY].size > 0;
+}
+
+void impostor_stop(void)
+{
+    channel_deinit(&channel);
+}
