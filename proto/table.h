@@ -4,6 +4,9 @@
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
+/* Each step along a chain is a cache miss, and by default they grow to ten. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
 
 #include "proto/base.h"
 

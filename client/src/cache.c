@@ -1,13 +1,33 @@
+#define HASH_KEYCMP(a, b, size) (!keys_equal(a, b))
 #include "client/src/cache.h"
 
 #include <stdlib.h>
 
 #include "client/src/process.h"
 
-/* uthash's first buckets, which a node allocates with its first child. */
-#define CHILD_TABLE_BYTES 640
 /* A share of the buckets, and malloc's header. */
-#define NODE_OVERHEAD_BYTES 32
+#define NODE_OVERHEAD_BYTES 48
+
+static struct node *all_nodes;
+
+static bool keys_equal(const struct node_key *a, const struct node_key *b)
+{
+    return a->parent == b->parent && a->name.size == b->name.size &&
+           memcmp(a->name.data, b->name.data, a->name.size) == 0;
+}
+
+static unsigned hash_of(const struct node_key *key)
+{
+    uint64_t parts[] = {hash_bytes(key->name.data, key->name.size), (uintptr_t)key->parent};
+    return (unsigned)hash_bytes(parts, sizeof parts);
+}
+
+static struct node *look_up(const struct node_key *key, unsigned hash)
+{
+    struct node *node = NULL;
+    HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
+    return node;
+}
 
 void pool_init(struct pool *pool, size_t budget)
 {
@@ -26,79 +46,88 @@ void node_free(struct node *node)
     free(node);
 }
 
-static void make_newest(struct node *node)
+static void detach(struct node *node)
 {
+    if (!node->key.parent || !all_nodes)
+        return;
+    HASH_DELETE(hh, all_nodes, node);
+    LIST_REMOVE(node, in_parent);
     TAILQ_REMOVE(&node->pool->by_age, node, in_age);
-    TAILQ_INSERT_TAIL(&node->pool->by_age, node, in_age);
-}
-
-static void discard(struct node *node);
-
-static void discard_children(struct node *parent)
-{
-    while (parent->children.first)
-        discard(CONTAINER_OF(parent->children.first, struct node, entry));
+    node->pool->bytes -= node->bytes;
+    node->pool->n_nodes--;
+    node->key.parent = NULL;
 }
 
 static void discard(struct node *node)
 {
-    if (node->parent) {
-        table_remove(&node->parent->children, &node->entry);
-        TAILQ_REMOVE(&node->pool->by_age, node, in_age);
-        node->pool->bytes -= node->bytes;
-        node->pool->n_nodes--;
-        node->parent = NULL;
+    detach(node);
+    if (node->references > 0)
+        return;
+    for (struct node *child = LIST_FIRST(&node->children), *next; child; child = next) {
+        next = LIST_NEXT(child, in_parent);
+        discard(child);
     }
-    if (node->references == 0) {
-        discard_children(node);
-        node->destroy(node);
-    }
+    node->destroy(node);
 }
 
 static void evict(struct pool *pool)
 {
-    for (size_t in_use = 0; pool->bytes > pool->budget && in_use < pool->n_nodes;) {
+    for (size_t n_spared = 0; pool->bytes > pool->budget && n_spared < 2 * pool->n_nodes;) {
         struct node *oldest = TAILQ_FIRST(&pool->by_age);
-        if (oldest->references > 0) {
-            make_newest(oldest);
-            in_use++;
-        } else {
+        if (oldest->references == 0 && !oldest->was_used) {
             discard(oldest);
+            continue;
         }
+        oldest->was_used = false;
+        TAILQ_REMOVE(&pool->by_age, oldest, in_age);
+        TAILQ_INSERT_TAIL(&pool->by_age, oldest, in_age);
+        n_spared++;
     }
 }
 
-struct node *cache_find(struct node *parent, const void *key, size_t key_size)
+struct node *cache_find(struct node *parent, const void *name, size_t name_size)
 {
+    struct node_key key = {parent, {name, name_size}};
+    unsigned hash = hash_of(&key);
     library_lock();
-    struct table_entry *entry = table_find(&parent->children, key, key_size);
-    struct node *node = entry ? CONTAINER_OF(entry, struct node, entry) : NULL;
+    struct node *node = look_up(&key, hash);
     if (node) {
+        for (size_t i = 1; i <= 4; i++) /* what the caller keeps behind its node */
+            __builtin_prefetch((char *)&node->key + 64 * i);
         node->references++;
-        make_newest(node);
+        node->was_used = true;
     }
     library_unlock();
     return node;
 }
 
-void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *key,
-               size_t key_size)
+static bool attach(struct pool *pool, struct node *node, const struct node_key *key, unsigned hash)
 {
+    node->key = *key;
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
+    if (!node->hh.tbl) {
+        node->key.parent = NULL;
+        return false;
+    }
+    LIST_INSERT_HEAD(&key->parent->children, node, in_parent);
+    TAILQ_INSERT_TAIL(&pool->by_age, node, in_age);
+    node->pool = pool;
+    pool->bytes += node->bytes;
+    pool->n_nodes++;
+    return true;
+}
+
+void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *name,
+               size_t name_size)
+{
+    struct node_key key = {parent, {name, name_size}};
+    unsigned hash = hash_of(&key);
     library_lock();
-    if (!parent->children.first)
-        node->bytes += CHILD_TABLE_BYTES;
-    if (!table_find(&parent->children, key, key_size) &&
-        table_add(&parent->children, &node->entry, key, key_size)) {
-        node->parent = parent;
-        node->pool = pool;
-        TAILQ_INSERT_TAIL(&pool->by_age, node, in_age);
-        pool->bytes += node->bytes;
-        pool->n_nodes++;
-        /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */
-        if (pool->bytes > pool->budget && pool->bytes > pool->evict_above) {
-            evict(pool);
-            pool->evict_above = pool->bytes > pool->budget ? pool->bytes + pool->bytes / 8 : 0;
-        }
+    /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */
+    if (!look_up(&key, hash) && attach(pool, node, &key, hash) &&
+        pool->bytes > MAX(pool->budget, pool->evict_above)) {
+        evict(pool);
+        pool->evict_above = pool->bytes > pool->budget ? pool->bytes + pool->bytes / 8 : 0;
     }
     library_unlock();
 }
@@ -113,8 +142,8 @@ void cache_remove(struct node *node)
 /* Also below nodes that stay alive, since their children's pools are about to go. */
 static void discard_descendants(struct node *parent)
 {
-    while (parent->children.first) {
-        struct node *child = CONTAINER_OF(parent->children.first, struct node, entry);
+    for (struct node *child = LIST_FIRST(&parent->children), *next; child; child = next) {
+        next = LIST_NEXT(child, in_parent);
         discard_descendants(child);
         discard(child);
     }
@@ -139,7 +168,7 @@ void node_unref(struct node *node)
     if (!node)
         return;
     library_lock();
-    if (--node->references == 0 && !node->parent)
+    if (--node->references == 0 && !node->key.parent)
         discard(node);
     library_unlock();
 }

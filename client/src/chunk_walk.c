@@ -29,6 +29,17 @@ static int place_points(struct chunk_walk *walk, const struct selection *selecti
     return H5C_OK;
 }
 
+static int find_stacking_axis(const struct chunk_walk *walk)
+{
+    int axis = walk->layout->rank - 1;
+    while (axis > 0 && walk->grid[axis] == 1)
+        axis--;
+    for (int outer = 0; outer < axis; outer++)
+        if (walk->layout->chunk_shape[outer] != 1)
+            return -1;
+    return axis;
+}
+
 int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
                      const struct selection *selection)
 {
@@ -37,6 +48,7 @@ int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
     walk->points = NULL;
     walk->n_points = walk->next_point = 0;
     chunk_grid(layout, walk->grid);
+    walk->stacking_axis = find_stacking_axis(walk);
     if (selection->points)
         return place_points(walk, selection);
     grid_walk_start(&walk->cells, selection, layout->chunk_shape);

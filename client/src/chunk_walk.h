@@ -13,6 +13,7 @@ struct placed_point {
 struct chunk_walk {
     const struct layout *layout;
     uint64_t grid[H5C_MAX_RANK];
+    int stacking_axis; /* along which chunks with consecutive numbers make a longer one, or -1 */
     bool done;
     struct grid_walk cells;
     struct placed_point *points; /* sorted by chunk; NULL unless the selection is points */

@@ -7,7 +7,7 @@
 #include "client/src/parallel.h"
 #include "client/src/reading.h"
 
-#define CHUNKS_PER_ROUND 16384
+#define CHUNKS_PER_ROUND 32768
 #define CHUNK_OVERHEAD_TIME 40
 #define TASK_TIME (200 * MICROSECOND)
 
@@ -134,8 +134,29 @@ static int read_filtered(struct chunk_reader *reader, const struct chunk *chunk)
     return rc;
 }
 
-static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk)
+/* How many chunks from this one on lie in the file as one longer chunk would. */
+static size_t count_stacked(const struct chunk_reader *reader, const struct chunk *chunk,
+                            size_t n_left)
 {
+    const struct round *round = reader->round;
+    int axis = round->walk.stacking_axis;
+    if (axis < 0 || round->all_filters || round->walk.points)
+        return 1;
+    uint64_t length = round->walk.layout->chunk_shape[axis];
+    uint64_t room = round->walk.layout->shape[axis] - reader->box.low[axis];
+    size_t n = 1;
+    while (n < n_left && n * length < room && chunk[n].number == chunk->number + n &&
+           chunk[n].address.offset == chunk->address.offset + n * round->chunk_bytes &&
+           chunk[n].address.size == round->chunk_bytes)
+        n++;
+    return n;
+}
+
+/* Reads the first of `*n` chunks, and maybe some more with it. It sets `*n` to how many. */
+static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, size_t *n)
+{
+    size_t n_left = *n;
+    *n = 1;
     const struct round *round = reader->round;
     struct chunk_address address = chunk->address;
     bool overhangs = chunk_walk_place(&round->walk, chunk->number, &reader->box);
@@ -149,6 +170,10 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk)
     if (address.size < round->chunk_bytes)
         return FAIL(H5C_ERR_CORRUPT, "chunk %" PRIu64 " has %" PRIu32 " bytes instead of %zu",
                     chunk->number, address.size, round->chunk_bytes);
+    *n = count_stacked(reader, chunk, n_left);
+    int axis = round->walk.stacking_axis;
+    if (*n > 1)
+        reader->box.high[axis] += (*n - 1) * round->walk.layout->chunk_shape[axis];
     return deliver(reader, chunk,
                    (struct origin){.gather = &reader->gather, .offset = address.offset});
 }
@@ -160,8 +185,8 @@ static int read_chunks(struct tasks *tasks, void *context)
     box_init(&reader.box, round->walk.layout->rank, round->walk.layout->chunk_shape);
     int rc = H5C_OK;
     for (size_t i, end; rc == H5C_OK && tasks_take(tasks, round->chunks_per_task, &i, &end);) {
-        for (; rc == H5C_OK && i < end; i++)
-            rc = read_chunk(&reader, &round->chunks[i]);
+        for (size_t n; rc == H5C_OK && (n = end - i) > 0; i += n)
+            rc = read_chunk(&reader, &round->chunks[i], &n);
         if (rc == H5C_OK)
             rc = gather_flush(&reader.gather); /* or one thread might queue every task */
     }

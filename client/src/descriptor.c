@@ -10,6 +10,7 @@
 #include "client/src/process.h"
 
 #define MOST_DESCRIPTORS 16384
+#define CALLS_PER_LOOK_AT_LIMIT 16
 #define JANITOR_PERIOD SECOND
 #define IDLE_ROUNDS 5
 /* Marks stay below 2 GiB, which every file system can seek to. */
@@ -166,7 +167,11 @@ int descriptor_open(const char *path, struct descriptor **descriptor)
 
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
 {
-    size_t budget = descriptor_budget();
+    static atomic_uint n_calls;
+    static atomic_size_t known_budget;
+    if (n_calls++ % CALLS_PER_LOOK_AT_LIMIT == 0 || !known_budget)
+        known_budget = descriptor_budget();
+    size_t budget = known_budget;
     library_lock();
     if (!*home) {
         *home = descriptor;
@@ -188,8 +193,10 @@ struct descriptor *descriptor_use(struct descriptor **home)
 {
     library_lock();
     struct descriptor *descriptor = *home;
-    if (descriptor) {
+    if (descriptor)
         descriptor->users++;
+    /* Only once a round, since moving it costs two cache misses. */
+    if (descriptor && descriptor->last_used != janitor_round) {
         descriptor->last_used = janitor_round;
         TAILQ_REMOVE(&by_age, descriptor, in_age);
         TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);

@@ -22,6 +22,7 @@ struct descriptor {
     unsigned last_used;         /* in rounds of the janitor */
     _Atomic(const char *) view; /* a mapping of the file, made on demand */
     size_t view_size;
+    _Atomic uint64_t n_scattered; /* reads that a view could have saved */
 };
 
 /* Opens a file for the caller's use. Returns a status. */

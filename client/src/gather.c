@@ -12,6 +12,7 @@
 /* From this size, a piece that needs no conversion gets a read of its own. */
 #define SOLITARY_BYTES (16 * KIB)
 #define LEAST_EXTENTS_FOR_VIEW 32
+#define BYTES_PER_SAVED_READ (256 * KIB)
 #define LEAST_EXTENTS_TO_ANNOUNCE 4
 
 /* A stretch of the file, with the pieces up to `end_piece` that lie in it. */
@@ -65,7 +66,12 @@ static bool fetch_through_view(struct gather *gather)
     const struct file *file = gather->source->file;
     if (forbidden || file->live || file->remote)
         return false;
-    const char *view = descriptor_view(gather->source->descriptor, file->stamp.size);
+    /* Filling a view takes page faults. Wait until as much time has gone on system calls. */
+    struct descriptor *descriptor = gather->source->descriptor;
+    if (!descriptor->view &&
+        (descriptor->n_scattered += queue->n_extents) < file->stamp.size / BYTES_PER_SAVED_READ)
+        return false;
+    const char *view = descriptor_view(descriptor, file->stamp.size);
     if (!view)
         return false;
     size_t n_targets = 0, total = 0;
@@ -105,13 +111,22 @@ static void assign_targets(struct gather_queue *queue, bool small_ones_too)
     }
 }
 
+static bool lands_in_one_stretch(const struct gather_queue *queue)
+{
+    const char *next = queue->pieces[0].to;
+    for (size_t i = 0; i < queue->n_extents; next += queue->extents[i++].size)
+        if (queue->pieces[i].to != next || !is_verbatim(&queue->pieces[i]))
+            return false;
+    return queue->n_pieces == queue->n_extents;
+}
+
 static int fetch(struct gather *gather)
 {
     struct gather_queue *queue = gather->queue;
     if (queue->n_extents >= LEAST_EXTENTS_TO_ANNOUNCE)
         announce(gather);
     if (queue->n_extents >= LEAST_EXTENTS_FOR_VIEW && !queue->has_solitary) {
-        assign_targets(queue, false); /* the kernel pins each target, so few are best */
+        assign_targets(queue, lands_in_one_stretch(queue)); /* the kernel pins each target */
         if (fetch_through_view(gather))
             return H5C_OK;
     }
