@@ -8,6 +8,7 @@
 #include "server/dispatch.h"
 
 #define LONG_JOB_QUESTIONS 32
+#define SET_ASIDE "it took a worker down before, and is set aside until the file changes"
 
 static const struct answer again = {.status = STATUS_AGAIN, .body = {"", 0}};
 
@@ -31,21 +32,27 @@ static int check_descriptor(int fd, struct stamp *stamp, const char **cause)
 }
 
 static int check_descriptors(const struct daemon *daemon, const struct frame *frame,
-                             struct stamp *first, const char **cause)
+                             struct job *job, const char **cause)
 {
     if (frame->n_fds > daemon->budget.max_fds / 2) {
         *cause = "it has more members than half of the daemon's descriptor limit";
         return H5C_ERR_LIMIT;
     }
-    int status = check_descriptor(frame->fds[0], first, cause);
-    for (size_t i = 1; !status && i < frame->n_fds; i++)
-        status = check_descriptor(frame->fds[i], &(struct stamp){0}, cause);
+    int status = check_descriptor(frame->fds[0], &job->seen, cause);
+    job->whole = job->seen;
+    for (size_t i = 1; !status && i < frame->n_fds; i++) {
+        struct stamp member = {0};
+        status = check_descriptor(frame->fds[i], &member, cause);
+        job->whole.size += hash_bytes(&member, sizeof member);
+        job->whole.ctime = MAX(job->whole.ctime, member.ctime);
+    }
+    job->live = stamp_is_live(&job->whole, clock_ns(CLOCK_REALTIME));
     return status;
 }
 
 /* Fills a slot for each question, and returns how many are left for a worker. */
-static size_t consult_cache(struct counts *counts, struct version *version, const struct ask *ask,
-                            struct slot *slots)
+static size_t consult_cache(struct counts *counts, struct version *version,
+                            const struct record *record, const struct ask *ask, struct slot *slots)
 {
     size_t n_left = 0, reply_bytes = 0;
     for (size_t i = 0; i < ask->n_questions; i++) {
@@ -57,6 +64,8 @@ static size_t consult_cache(struct counts *counts, struct version *version, cons
             slots[i] = (struct slot){true, answer.status, answer.body};
             reply_bytes += answer.body.size;
             counts->layout_hits += hit;
+        } else if (record_forbids(record, question)) {
+            slots[i] = (struct slot){true, H5C_ERR_CRASHED, {SET_ASIDE, strlen(SET_ASIDE)}};
         } else {
             slots[i] = (struct slot){.bytes = question};
             counts->layout_misses += metadata;
@@ -198,14 +207,14 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
                         .n_fds = frame->n_fds,
                         .claimed = ask->stamp};
     const char *cause;
-    int status = check_descriptors(user->daemon, frame, &model.seen, &cause);
+    int status = check_descriptors(user->daemon, frame, &model, &cause);
     if (status) {
         connection_refuse(connection, id, status, cause);
         return;
     }
     struct version *version = version_observe(user, &model.seen);
-    model.cacheable = ask->spread == SPREAD_SINGLE && stamp_equal(&model.seen, &model.claimed) &&
-                      !stamp_is_live(&model.seen, clock_ns(CLOCK_REALTIME));
+    model.cacheable =
+        ask->spread == SPREAD_SINGLE && stamp_equal(&model.seen, &model.claimed) && !model.live;
     if (!model.cacheable)
         version = NULL;
     if (version && version->handles)
@@ -213,11 +222,12 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
 
     struct slot slots[ASK_MAX_QUESTIONS];
     struct job *job = NULL;
-    if (consult_cache(&user->daemon->counts, version, ask, slots) == 0 && ask->n_questions > 0)
+    const struct record *record = quarantine_find(&user->quarantine, &model.whole);
+    if (consult_cache(&user->daemon->counts, version, record, ask, slots) == 0 &&
+        ask->n_questions > 0)
         reply_from_slots(connection, id, slots, ask->n_questions);
-    else if (quarantine_verdict(&user->quarantine, &model.seen) == VERDICT_GUILTY)
-        connection_refuse(connection, id, H5C_ERR_CRASHED,
-                          "it took a worker down before, and is set aside until it changes");
+    else if (record && record->guilty)
+        connection_refuse(connection, id, H5C_ERR_CRASHED, SET_ASIDE);
     else if ((job = job_with_slots(&model, slots, ask->n_questions)))
         start_job(connection, job, frame->fds);
     else
@@ -272,6 +282,25 @@ void ask_fail(struct job *job, int status, const char *cause)
     if (job->connection)
         connection_refuse(job->connection, job->request_id, status, cause);
     ask_detach(job);
+}
+
+void ask_fail_slot(struct job *job, const struct slot *slot, int status, const char *cause)
+{
+    struct answer answers[ASK_MAX_QUESTIONS];
+    for (size_t i = 0; i < job->n_slots; i++)
+        answers[i] = again;
+    answers[slot - job->slots] = (struct answer){.status = status, .body = {cause, strlen(cause)}};
+    if (job->connection)
+        reply(job->connection, job->request_id, 0, answers, job->n_slots, NULL);
+    ask_detach(job);
+}
+
+const struct slot *ask_slot_of(const struct job *job, uint64_t index)
+{
+    for (size_t i = 0; i < job->n_slots; i++)
+        if (!job->slots[i].answered && index-- == 0)
+            return &job->slots[i];
+    return NULL;
 }
 
 static bool finish_failed(struct job *job, int status, struct reader *reader)
@@ -333,8 +362,8 @@ bool ask_finish(struct job *job, struct reader *reader, struct frame *frame)
     ask_detach(job);
     if (job->cacheable)
         remember(job, flags & REPLY_LIVE, answers);
-    struct quarantine *quarantine = &job->worker->user->quarantine;
-    if (quarantine_verdict(quarantine, &job->seen) == VERDICT_SUSPECT)
-        quarantine_record(quarantine, &job->seen, VERDICT_CLEAR, false);
+    struct record *record = quarantine_find(&job->worker->user->quarantine, &job->whole);
+    if (record)
+        record->suspect = false;
     return true;
 }

@@ -36,7 +36,9 @@ struct job {
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
     struct stamp claimed, seen;
-    bool cacheable; /* the two stamps agree, and it is a single file that is not live */
+    struct stamp whole; /* `seen`, but it also moves with the other files on disk */
+    bool live;          /* by `whole`, when it was asked */
+    bool cacheable;     /* the two stamps agree, and it is a single file that is not live */
     size_t bytes, n_slots;
     struct slot slots[];
 };
@@ -53,6 +55,10 @@ void ask_remainder(const struct job *job, struct ask *ask);
 bool ask_finish(struct job *job, struct reader *reader, struct frame *frame);
 /* Replies with a failure, if somebody still waits. The job stays with its worker. */
 void ask_fail(struct job *job, int status, const char *cause);
+/* The same, but only this question fails, and the others are to be asked again. */
+void ask_fail_slot(struct job *job, const struct slot *slot, int status, const char *cause);
+/* The slot of the question that the worker knows by this index, or NULL. */
+const struct slot *ask_slot_of(const struct job *job, uint64_t index);
 /* Parts the job from its connection, with no reply. */
 void ask_detach(struct job *job);
 

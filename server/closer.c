@@ -1,15 +1,14 @@
 #include "server/closer.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "proto/wire.h"
+#include "server/thread.h"
 
 #define BATCH_FDS 64 /* waking a thread costs more than a close */
 #define BATCH_MICROSECONDS 20000
-#define MAX_THREADS 64
+#define MAX_THREADS 1024
 
 static struct {
     struct event *timer;
@@ -47,14 +46,7 @@ static void *close_for_ever(void *unused)
 
 static bool add_thread(void)
 {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, close_for_ever, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started)
-        pthread_detach(thread);
+    bool started = thread_launch(close_for_ever);
     closer.n_threads += started;
     return started;
 }
@@ -119,8 +111,9 @@ void closer_tick(void)
     size_t n_closed = closer.n_closed;
     if (waiting)
         pthread_cond_broadcast(&closer.wake);
-    if (waiting && closer.waited_at_tick && n_closed == closer.n_closed_at_tick &&
-        closer.n_threads < MAX_THREADS)
+    bool all_stuck = waiting && closer.waited_at_tick && n_closed == closer.n_closed_at_tick;
+    for (size_t n = all_stuck ? MIN(closer.n_threads, MAX_THREADS - closer.n_threads) : 0; n > 0;
+         n--)
         add_thread();
     closer.waited_at_tick = waiting;
     closer.n_closed_at_tick = n_closed;

@@ -10,6 +10,7 @@
 #include "server/closer.h"
 #include "server/dispatch.h"
 #include "server/log.h"
+#include "server/spawner.h"
 #include "server/watchdog.h"
 
 #define TICK_MICROSECONDS 200000
@@ -176,6 +177,10 @@ static void log_start(const struct daemon *daemon)
  */
 int daemon_run(struct daemon *daemon)
 {
+    if (!spawner_start()) {
+        log_line("cannot start the thread that starts workers");
+        return EXIT_FAILURE;
+    }
     if (!pool_fill(&daemon->owner))
         return EXIT_FAILURE;
     log_start(daemon);

@@ -31,6 +31,7 @@
 #define WORKER_PROGRESS_FD 4
 #define JOB_MAX_BYTES (2 * REQUEST_MAX_BYTES)
 #define NO_HANDLE 0
+#define NO_QUESTION UINT64_MAX
 
 enum job_kind {
     JOB_ASK,
@@ -61,6 +62,8 @@ static inline void report_read(struct reader *reader, struct report *report)
 struct progress {
     _Atomic uint64_t jobs_started;
     _Atomic uint64_t jobs_finished; /* their reports may still be unsent */
+    _Atomic uint64_t question;      /* the index of the one being answered, or NO_QUESTION */
+    _Atomic uint64_t steps;         /* moves with each question, and each read of the file */
 };
 
 /* Runs a worker until the daemon goes, and returns its exit code. */

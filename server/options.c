@@ -117,7 +117,7 @@ static const struct {
     {"idle-close", &SECONDS, FIELD(idle_close),
      "Close a file that nobody has asked about for this long (default: 300; 0: never)"},
     {"job-timeout", &SECONDS, FIELD(job_timeout),
-     "CPU time after which one request counts as a hang of libhdf5 (default: 20; 0: never)"},
+     "CPU time with no progress that counts as a hang of libhdf5 (default: 10; 0: never)"},
     {"idle-exit", &SECONDS, FIELD(idle_exit),
      "Exit after this long with no connection (default: 60 with --private, else 0: never)"},
     {"private", &FLAG, FIELD(is_private),
@@ -163,7 +163,7 @@ void options_parse(struct options *options, int argc, char **argv)
                                 .memory = GIB,
                                 .workers = UNSET,
                                 .idle_close = 300 * SECOND,
-                                .job_timeout = 20 * SECOND,
+                                .job_timeout = 10 * SECOND,
                                 .idle_exit = UNSET};
     struct argp_option described[LENGTH(rows) + 1] = {0};
     for (size_t i = 0; i < LENGTH(rows); i++)

@@ -88,7 +88,7 @@ struct worker *pool_find_stuck(struct user *user, const struct stamp *stamp)
     struct worker *worker;
     TAILQ_FOREACH (worker, &user->daemon->pool.workers, in_pool) {
         bool sidelined = worker->user == user && worker->state == WORKER_SIDELINED;
-        const struct job *job = sidelined ? pool_running_job(worker) : NULL;
+        const struct job *job = sidelined && worker->watch.stuck ? pool_running_job(worker) : NULL;
         if (job && job->kind == JOB_ASK && job->seen.device == stamp->device &&
             (job->seen.inode == stamp->inode || ++on_device == STUCK_PER_DEVICE))
             break;
@@ -122,10 +122,10 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
         pool_fill(user);
 }
 
-void pool_sideline(struct worker *worker)
+void pool_sideline(struct worker *worker, const char *state)
 {
     const struct job *job = pool_running_job(worker);
-    log_line("worker %d is stuck, and another takes over", worker->process.pid);
+    log_line("worker %d is %s, and another takes over", worker->process.pid, state);
     if (!job) {
         pool_dismiss(worker);
         return;
@@ -148,10 +148,16 @@ void pool_blame(struct worker *worker, const char *cause)
     struct job *job = pool_running_job(worker);
     if (!job || job->kind != JOB_ASK)
         return;
-    log_line("inode %" PRIu64 " on device %u:%u is set aside: %s", job->seen.inode,
-             major(job->seen.device), minor(job->seen.device), cause);
-    quarantine_record(&worker->user->quarantine, &job->seen, VERDICT_GUILTY, !job->cacheable);
-    ask_fail(job, H5C_ERR_CRASHED, cause);
+    const struct slot *culprit = ask_slot_of(job, worker->process.progress->question);
+    struct record *record = quarantine_obtain(&worker->user->quarantine, &job->whole, job->live);
+    record_blame(record, culprit ? &culprit->bytes : NULL);
+    log_line("%sinode %" PRIu64 " on device %u:%u is set aside: %s",
+             record->guilty ? "" : "an object of ", job->seen.inode, major(job->seen.device),
+             minor(job->seen.device), cause);
+    if (record->guilty)
+        ask_fail(job, H5C_ERR_CRASHED, cause);
+    else
+        ask_fail_slot(job, culprit, H5C_ERR_CRASHED, cause);
 }
 
 static void release(struct worker *worker)
@@ -183,10 +189,10 @@ static void judge_death(struct worker *worker, int status)
     const struct job *job = pool_running_job(worker);
     if (!job || job->kind != JOB_ASK)
         return;
-    struct quarantine *quarantine = &worker->user->quarantine;
+    struct record *record = quarantine_obtain(&worker->user->quarantine, &job->whole, job->live);
     bool from_outside = signal == SIGKILL || signal == SIGTERM || signal == SIGHUP;
-    if (from_outside && quarantine_verdict(quarantine, &job->seen) == VERDICT_CLEAR)
-        quarantine_record(quarantine, &job->seen, VERDICT_SUSPECT, !job->cacheable);
+    if (from_outside && !record->suspect)
+        record->suspect = true;
     else
         pool_blame(worker, cause);
 }

@@ -10,7 +10,7 @@
 
 enum worker_state {
     WORKER_ACTIVE,
-    WORKER_SIDELINED, /* stuck in I/O: it keeps that one job, and is dismissed when it reports */
+    WORKER_SIDELINED, /* stuck or slow: it keeps that one job, and is dismissed when it reports */
     WORKER_LOST,      /* dying: its job waits for the exit status */
     WORKER_DISMISSED, /* it has no jobs, and only remains to be reaped */
 };
@@ -43,8 +43,9 @@ struct worker {
     uint64_t newborn_bytes;
 
     struct {
-        uint64_t job;
-        int64_t cpu_at_job, cpu, moved_at;
+        uint64_t job, steps;
+        int64_t cpu_at_job, cpu_at_step, cpu, moved_at;
+        bool stuck; /* it has stopped using CPU time */
     } watch;
     uint64_t stuck_job; /* WORKER_SIDELINED */
 };
@@ -64,10 +65,11 @@ struct worker *pool_find_stuck(struct user *user, const struct stamp *stamp);
 
 /* The job that the worker is in the middle of, or NULL. */
 struct job *pool_running_job(const struct worker *worker);
-void pool_sideline(struct worker *worker);
+/* `state` is a word for the log. */
+void pool_sideline(struct worker *worker, const char *state);
 /* For a worker that has died, or that can no longer be talked to. */
 void pool_lose(struct worker *worker);
-/* Fails the running job, and sets its file aside. */
+/* Fails what the worker is busy with, and sets it aside. */
 void pool_blame(struct worker *worker, const char *cause);
 /* Ends a worker, and replaces it if it was in service. Its jobs are to be asked again. */
 void pool_dismiss(struct worker *worker);

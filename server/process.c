@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,31 +9,7 @@
 #include <sys/socket.h>
 
 #include "proto/segment.h"
-
-/* The daemon's listener holds WORKER_SOCKET_FD for good, so the first dup2 destroys nothing. */
-static int spawn(pid_t *pid, int socket, int progress)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    /* Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers. */
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGINT);
-    posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-    char *arguments[] = {"h5cached", WORKER_ARGUMENT, NULL};
-    int error = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
-    if (!error)
-        error = posix_spawn_file_actions_adddup2(&actions, progress, WORKER_PROGRESS_FD);
-    if (!error)
-        error = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return -error;
-}
+#include "server/spawner.h"
 
 int process_spawn(struct process *process)
 {
@@ -49,8 +23,10 @@ int process_spawn(struct process *process)
     if (!rc && (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) ||
                 fcntl(sockets[0], F_SETFL, O_NONBLOCK)))
         rc = -errno;
-    if (!rc)
-        rc = spawn(&process->pid, sockets[1], progress);
+    if (!rc) {
+        process->pid = spawner_spawn(sockets[1], progress);
+        rc = MIN(process->pid, 0);
+    }
     fd_close(&progress);
     fd_close(&sockets[1]);
     if (!rc)

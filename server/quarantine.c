@@ -1,30 +1,67 @@
 #include "server/quarantine.h"
 
-/* QUARANTINE_SIZE if there is no record. */
-static size_t find(const struct quarantine *quarantine, const struct stamp *stamp)
+#include <string.h>
+
+#include "proto/question.h"
+#include "proto/table.h"
+
+static bool has_lapsed(const struct record *record)
 {
-    for (size_t i = 0; i < MIN(quarantine->n_added, QUARANTINE_SIZE); i++)
-        if (stamp_equal(&quarantine->records[i].stamp, stamp))
-            return i;
-    return QUARANTINE_SIZE;
+    return record->lapses_at && monotonic_ns() > record->lapses_at &&
+           !stamp_is_live(&record->stamp, clock_ns(CLOCK_REALTIME));
 }
 
-enum verdict quarantine_verdict(const struct quarantine *quarantine, const struct stamp *stamp)
+struct record *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp)
 {
-    size_t i = find(quarantine, stamp);
-    if (i == QUARANTINE_SIZE ||
-        (quarantine->records[i].was_live && !stamp_is_live(stamp, clock_ns(CLOCK_REALTIME))))
-        return VERDICT_CLEAR;
-    return quarantine->records[i].verdict;
+    for (size_t i = 0; i < MIN(quarantine->n_added, QUARANTINE_SIZE); i++) {
+        struct record *record = &quarantine->records[i];
+        if (stamp_equal(&record->stamp, stamp) && !has_lapsed(record))
+            return record;
+    }
+    return NULL;
 }
 
-void quarantine_record(struct quarantine *quarantine, const struct stamp *stamp,
-                       enum verdict verdict, bool live)
+struct record *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
+                                 bool was_live)
 {
-    size_t i = find(quarantine, stamp);
-    if (i == QUARANTINE_SIZE)
-        i = quarantine->n_added++ % QUARANTINE_SIZE;
-    quarantine->records[i].stamp = *stamp;
-    quarantine->records[i].verdict = verdict;
-    quarantine->records[i].was_live = live;
+    struct record *record = quarantine_find(quarantine, stamp);
+    if (!record) {
+        record = &quarantine->records[quarantine->n_added++ % QUARANTINE_SIZE];
+        *record = (struct record){.stamp = *stamp};
+    }
+    /* Long enough for the retries of the read that failed. */
+    record->lapses_at = was_live ? monotonic_ns() + STAMP_SETTLE_TIME : 0;
+    return record;
+}
+
+static uint64_t hash_text(const char *text)
+{
+    return text ? hash_bytes(text, strlen(text)) : 0;
+}
+
+/* 0 if it cannot be parsed. */
+static uint64_t hash_subject(struct bytes encoded)
+{
+    struct parser parser = {0};
+    struct question question;
+    uint64_t hash = 0;
+    if (question_parse(&parser, encoded, &question) == H5C_OK)
+        hash = (hash_text(question.name) + 3 * hash_text(question.attribute)) | 1;
+    parser_deinit(&parser);
+    return hash;
+}
+
+void record_blame(struct record *record, const struct bytes *question)
+{
+    uint64_t culprit = question ? hash_subject(*question) : 0;
+    /* Jobs about the same culprit may have been running on other workers. */
+    if (!culprit || (record->culprit && record->culprit != culprit))
+        record->guilty = true;
+    record->culprit = culprit;
+    record->suspect = false;
+}
+
+bool record_forbids(const struct record *record, struct bytes question)
+{
+    return record && record->culprit && record->culprit == hash_subject(question);
 }

@@ -1,4 +1,8 @@
-/* The versions of files that took a worker down. The oldest record makes room for a new one. */
+/*
+ * What took a worker down. The first time, only the object or attribute that the worker was busy
+ * with is set aside, and the next time the whole version of the file. The oldest record makes room
+ * for a new one.
+ */
 #ifndef SERVER_QUARANTINE_H
 #define SERVER_QUARANTINE_H
 
@@ -6,23 +10,27 @@
 
 #define QUARANTINE_SIZE 1024
 
-enum verdict {
-    VERDICT_CLEAR,
-    VERDICT_SUSPECT, /* its worker was killed from outside, which may be chance */
-    VERDICT_GUILTY,
+struct record {
+    struct stamp stamp;
+    int64_t lapses_at; /* if not 0: it was live, and may be whole later with the same stamp */
+    uint64_t culprit;  /* if not 0: the hash of the names that are set aside */
+    bool suspect;      /* its worker was killed from outside, which may be chance */
+    bool guilty;       /* the whole version is set aside */
 };
 
 struct quarantine {
-    struct {
-        struct stamp stamp;
-        enum verdict verdict;
-        bool was_live; /* so it may be whole by the time that it settles, with the same stamp */
-    } records[QUARANTINE_SIZE];
+    struct record records[QUARANTINE_SIZE];
     size_t n_added;
 };
 
-enum verdict quarantine_verdict(const struct quarantine *quarantine, const struct stamp *stamp);
-void quarantine_record(struct quarantine *quarantine, const struct stamp *stamp,
-                       enum verdict verdict, bool live);
+/* NULL if nothing is held against this version. */
+struct record *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp);
+struct record *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
+                                 bool was_live);
+
+/* `question` is NULL if the worker was busy with the file as a whole. */
+void record_blame(struct record *record, const struct bytes *question);
+/* Takes NULL. */
+bool record_forbids(const struct record *record, struct bytes question);
 
 #endif

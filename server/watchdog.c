@@ -16,18 +16,20 @@ static size_t count_out_of_service(const struct pool *pool)
     return n;
 }
 
-/* Returns the CPU time that the running job has been seen to use. */
-static int64_t observe(struct worker *worker, int64_t now)
+static void observe(struct worker *worker, const struct job *job, int64_t now)
 {
     int64_t cpu = process_cpu_time(worker->process.pid);
-    const struct job *job = pool_running_job(worker);
+    uint64_t steps = worker->process.progress->steps;
     if (cpu != worker->watch.cpu)
         worker->watch.moved_at = now;
-    worker->watch.cpu = cpu;
     if (!job || job->number != worker->watch.job)
         worker->watch.cpu_at_job = cpu;
+    if (!job || steps != worker->watch.steps)
+        worker->watch.cpu_at_step = cpu;
+    worker->watch.cpu = cpu;
+    worker->watch.steps = steps;
     worker->watch.job = job ? job->number : 0;
-    return cpu - worker->watch.cpu_at_job;
+    worker->watch.stuck = now - worker->watch.moved_at > STUCK_TIME;
 }
 
 static void expire_waiting(struct worker *worker, int64_t now)
@@ -40,17 +42,34 @@ static void expire_waiting(struct worker *worker, int64_t now)
     }
 }
 
+static void make_way(struct daemon *daemon, struct worker *worker, const char *state)
+{
+    if (worker->state == WORKER_ACTIVE && count_out_of_service(&daemon->pool) < MAX_SIDELINED)
+        pool_sideline(worker, state);
+}
+
 static void watch(struct daemon *daemon, struct worker *worker, int64_t now)
 {
-    int64_t timeout = (int64_t)daemon->options.job_timeout;
-    if (observe(worker, now) > timeout && timeout > 0) {
+    int64_t timeout =
+        daemon->options.job_timeout ? (int64_t)daemon->options.job_timeout : INT64_MAX;
+    const struct job *job = pool_running_job(worker);
+    observe(worker, job, now);
+    int64_t job_time = worker->watch.cpu - worker->watch.cpu_at_job;
+    int64_t step_time = worker->watch.cpu - worker->watch.cpu_at_step;
+    /* Only finished steps count, so that a hang does not pass for slow work. */
+    bool slow = job && job_time - step_time > timeout;
+    if (step_time > timeout) {
         log_line("worker %d hangs, and is killed", worker->process.pid);
-        pool_blame(worker, "libhdf5 used more CPU time on one request than --job-timeout allows");
+        pool_blame(worker, "libhdf5 hangs: it made no progress within the daemon's --job-timeout");
         pool_dismiss(worker);
-    } else if (now - worker->watch.moved_at > STUCK_TIME) {
-        if (worker->state == WORKER_ACTIVE && count_out_of_service(&daemon->pool) < MAX_SIDELINED)
-            pool_sideline(worker);
+    } else if (worker->watch.stuck) {
+        make_way(daemon, worker, "stuck");
         expire_waiting(worker, now);
+    } else if (slow && job->kind == JOB_ASK && !job->connection) {
+        log_line("worker %d is killed, as nobody waits for its long job", worker->process.pid);
+        pool_dismiss(worker);
+    } else if (slow) {
+        make_way(daemon, worker, "busy with a long job");
     }
 }
 

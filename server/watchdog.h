@@ -1,6 +1,7 @@
 /*
- * Tells a hang from a wait. A worker that burns CPU on one job is in a loop, and its file is to
- * blame. One that uses none at all is waiting for a file system, and may yet come back.
+ * Tells a hang from a wait, and both from slow work. A worker that burns CPU without taking a step
+ * is in a loop, and its file is to blame. One that uses none at all is waiting for a file system,
+ * and may yet come back. One that keeps taking steps may finish, but holds up nobody else.
  */
 #ifndef SERVER_WATCHDOG_H
 #define SERVER_WATCHDOG_H

@@ -1,4 +1,6 @@
 add_subdirectory(bench)
+add_subdirectory(stress)
+add_subdirectory(shims)
 add_subdirectory(fuzz)
 
 # The python3 on PATH is often a virtual environment without the distribution's h5py.
@@ -27,3 +29,15 @@ foreach(test_file ${test_files})
     ENVIRONMENT "H5C_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 set_tests_properties(test_corpus PROPERTIES SKIP_REGULAR_EXPRESSION "1 skipped")
+
+# Runs test_NAME.py of the calling folder, with the fixtures of e2e/ and the files of sweep/.
+function(add_scenario_test name)
+  set(tests ${PROJECT_SOURCE_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${H5C_TEST_PYTHON} -m pytest -q -s -p conftest
+    ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set(environment H5C_BUILD_DIR=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1
+    PYTHONPATH=${tests}/e2e:${tests}/sweep)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 3600 ENVIRONMENT "${environment}")
+endfunction()
+add_subdirectory(sweep)
+add_subdirectory(threads)

@@ -48,7 +48,7 @@ H5C_API void h5c_disconnect(h5c_client *client);
 
 enum h5c_flag {
     H5C_SERVED = 1, /* have libhdf5 read it in the daemon, even if it could be read directly */
-    H5C_FILL_MISSING = 2, /* give fill values for a virtual source that is missing or unreadable */
+    H5C_FILL_MISSING = 2, /* give fill values for a missing, unreadable or short virtual source */
     H5C_STORED_ORDER = 4, /* keep the file's byte order, unless `type` is set */
     H5C_ZERO_PADDED = 8,  /* replace the padding of fixed strings with NULs */
     H5C_PACKED = 16,      /* leave no gaps between the chosen `fields` */

@@ -6,7 +6,8 @@ add_library(h5c_client OBJECT
   descriptor.c error.c external.c filters.c gather.c interruption.c listing.c locate.c map.c
   numbering.c numbers.c object.c parallel.c place.c process.c projection.c raw_chunk.c read.c
   reading.c request.c request_selection.c result_type.c search.c selection.c served.c source.c
-  spawn.c spread.c staged.c subscripts.c unchunked.c unpack.c virtual.c virtual_sources.c)
+  spawn.c spread.c staged.c subscripts.c unchunked.c unpack.c virtual.c virtual_short.c
+  virtual_sources.c)
 target_include_directories(h5c_client PUBLIC ../include)
 target_link_libraries(h5c_client PUBLIC h5c_proto PkgConfig::DEFLATE ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH bindir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})

@@ -22,23 +22,39 @@ static int await_settling(struct source *source)
     return FAIL(H5C_ERR_BUSY, "a writer has the file open");
 }
 
-/* What a pass within the tick saw, for the next one to confirm. */
-struct sighting {
-    struct stamp stamp;
-    uint64_t witness;
-};
-
-static bool is_confirmed(const struct source *source, int status, struct sighting *last)
+static bool needs_second_pass(const struct source *source)
 {
-    if (!source->must_confirm && (!source->within_tick || source->file->swmr))
+    return source->within_tick && !file_is_growing(source->file);
+}
+
+/* What two passes must agree on. They never would on a growing file. */
+static uint64_t testimony(const struct source *source)
+{
+    const struct file *file = source->file;
+    return file_is_growing(file) ? 0
+                                 : source->witness + hash_bytes(&file->stamp, sizeof file->stamp);
+}
+
+/* `last` is what the previous pass saw. */
+static bool is_confirmed(const struct source *source, int status, uint64_t *last)
+{
+    if (!source->must_confirm && !needs_second_pass(source))
         return true;
-    struct sighting previous = *last;
-    *last = (struct sighting){source->file->stamp, source->witness + (uint64_t)status};
-    return stamp_equal(&previous.stamp, &last->stamp) && previous.witness == last->witness;
+    uint64_t previous = *last;
+    *last = testimony(source) + source->others_witness + (uint64_t)status;
+    return *last == previous;
+}
+
+/* These say nothing of the file's content, and would only cost as much again. */
+static bool is_final(const struct source *source, int status)
+{
+    /* A writer moves the stamp. But a remembered file may be one that the path no longer names. */
+    return (status == H5C_ERR_BUSY && !source->misled) || status == H5C_ERR_TIMEOUT ||
+           status == H5C_ERR_NO_DAEMON || status == H5C_ERR_INTERRUPTED;
 }
 
 static int attempt(h5c_client *client, const char *path, source_work *work, void *context,
-                   struct sighting *last)
+                   uint64_t *last)
 {
     struct source source = {0};
     int rc = check_interruption(client);
@@ -47,12 +63,9 @@ static int attempt(h5c_client *client, const char *path, source_work *work, void
     if (rc)
         return rc;
     rc = work(&source, context);
-    /* These say nothing of the file's content, and would only cost as much again. */
-    bool is_final = rc == H5C_ERR_BUSY || rc == H5C_ERR_TIMEOUT || rc == H5C_ERR_NO_DAEMON ||
-                    rc == H5C_ERR_INTERRUPTED;
     if (rc == STATUS_UNSETTLED)
         rc = await_settling(&source);
-    else if ((!source_is_current(&source) || !is_confirmed(&source, rc, last)) && !is_final)
+    if ((!source_is_current(&source) || !is_confirmed(&source, rc, last)) && !is_final(&source, rc))
         rc = H5C_ERR_CHANGED;
     if (rc == H5C_ERR_CHANGED)
         cache_remove(&source.file->node);
@@ -62,7 +75,7 @@ static int attempt(h5c_client *client, const char *path, source_work *work, void
 
 int with_source(h5c_client *client, const char *path, source_work *work, void *context)
 {
-    struct sighting last = {0};
+    uint64_t last = 0;
     int64_t give_up = 0, pause = 100 * MICROSECOND;
     for (int n_attempts = 1;; n_attempts++) {
         int rc = attempt(client, path, work, context, &last);
@@ -110,9 +123,9 @@ int with_dependency(struct source *parent, const char *path, source_work *work, 
     depend_on(root, source.file);
     for (size_t i = 0; i < source.n_others; i++)
         depend_on(root, source.others[i].file);
-    if (source.within_tick && !source.file->swmr) {
+    if (needs_second_pass(&source)) {
         root->must_confirm = true;
-        root->witness += source.witness + hash_bytes(&source.file->stamp, sizeof(struct stamp));
+        root->others_witness += testimony(&source);
     }
     if (source_took_open(&source))
         root->file->opened_for_us = true;

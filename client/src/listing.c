@@ -93,9 +93,9 @@ static int fetch_from(const struct place *place, void *context)
         return FAIL(H5C_ERR_NO_DATASET, "it is not a group");
     const struct file *file = place->source->file;
     /* A SWMR writer moves the stamp, but may not add or remove names. */
-    listing->fetched_version =
-        file->swmr ? (struct stamp){.device = file->stamp.device, .inode = file->stamp.inode}
-                   : file->stamp;
+    listing->fetched_version = file_is_growing(file) ? (struct stamp){.device = file->stamp.device,
+                                                                      .inode = file->stamp.inode}
+                                                     : file->stamp;
 
     struct part_key key = key_of(listing->order, listing->next / ENTRIES_PER_PAGE);
     struct node *node = cache_find(&place->object->node, &key, sizeof key);

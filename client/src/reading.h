@@ -6,6 +6,9 @@
 #include "client/src/place.h"
 #include "client/src/selection.h"
 
+/* Not a failure: the worker lacks the memory for a question, and smaller ones may do. */
+#define STATUS_TOO_HEAVY 4
+
 struct reading {
     struct source *source;
     struct object *object;

@@ -17,8 +17,6 @@
 #define PARCELS_PER_ROUND 4
 /* Nobody knows beforehand how much these point to. */
 #define PARCEL_ELEMENTS_WITH_POINTERS 16384
-/* Not a failure: the worker lacks the memory for a parcel, and smaller ones may do. */
-#define STATUS_TOO_HEAVY 4
 
 /* One question. A block is a run for each axis; a point is one run, of which only `to` counts. */
 struct parcel {

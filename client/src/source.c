@@ -107,6 +107,8 @@ int source_open(h5c_client *client, const char *path, struct source *source)
     struct node *node = cache_find(&client->files, path, strlen(path));
     if (node) {
         source->file = CONTAINER_OF(node, struct file, node);
+        if (!source->file->reused)
+            source->file->reused = true;
         if (!source->file->remote || source_need_descriptor(source) == H5C_OK)
             return H5C_OK;
         cache_remove(node);
@@ -139,21 +141,22 @@ int source_need_descriptor(struct source *source)
     return rc;
 }
 
-static bool file_is_current(struct file *file)
+static bool file_is_current(struct source *root, struct file *file)
 {
     struct file_status now;
     bool current = stat_path(file->path, &now) == 0 &&
-                   (file->swmr ? stamp_same_file(&now.stamp, &file->stamp) &&
-                                     now.stamp.size >= file->stamp.size
-                               : stamp_equal(&now.stamp, &file->stamp));
+                   (file_is_growing(file) ? stamp_same_file(&now.stamp, &file->stamp) &&
+                                                now.stamp.size >= file->stamp.size
+                                          : stamp_equal(&now.stamp, &file->stamp));
     if (!current)
         cache_remove(&file->node);
+    root->misled |= !current && file->reused;
     return current;
 }
 
 bool source_is_current(struct source *source)
 {
-    bool current = file_is_current(source->file);
+    bool current = file_is_current(source, source->file);
     if (source->descriptor && !descriptor_is_intact(source->descriptor)) {
         cache_remove(&source->file->node);
         current = false;
@@ -163,7 +166,7 @@ bool source_is_current(struct source *source)
     /* All of them, so that one more attempt is enough. */
     struct file **files = (struct file **)source->dependencies.data;
     for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
-        current &= file_is_current(files[i]);
+        current &= file_is_current(source, files[i]);
     return current;
 }
 
@@ -189,7 +192,9 @@ void source_heed(struct source *source, uint64_t flags)
     if (flags & REPLY_KNOWN)
         file->n_known_replies++;
     if (flags & REPLY_SWMR)
-        file->swmr = true;
+        file->seen_swmr = true;
+    else
+        file->seen_plain = true;
     if (flags & REPLY_LIVE && !atomic_exchange(&file->live, true))
         cache_remove(&file->node);
 }

@@ -16,9 +16,11 @@ struct file {
     struct stamp stamp;
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     bool remote;                   /* only an open shows what other hosts have done to the path */
-    atomic_bool live, swmr, has_catalog;
-    atomic_uint n_known_replies; /* since a catalog was last asked for */
-    atomic_bool opened_for_us;   /* the next read to finish is the one that needed an H5Fopen */
+    atomic_bool live, has_catalog;
+    atomic_bool reused;                /* it was found in the cache, so it may predate this call */
+    atomic_bool seen_swmr, seen_plain; /* replies came with a SWMR writer at work, and without */
+    atomic_uint n_known_replies;       /* since a catalog was last asked for */
+    atomic_bool opened_for_us; /* the next read to finish is the one that needed an H5Fopen */
     char path[];
 };
 
@@ -40,10 +42,18 @@ struct source {
 
     struct source *root; /* the one that the program named; NULL in that one */
     int depth;
-    bool must_confirm; /* in the root: another file was within its tick */
-    struct writer
-        dependencies; /* in the root: a reference to each other struct file that was used */
+    /* The rest is set only in the root. */
+    bool must_confirm;          /* another file was within its tick */
+    uint64_t others_witness;    /* of all those */
+    bool misled;                /* source_is_current found a reused file to be outdated */
+    struct writer dependencies; /* a reference to each other struct file that was used */
 };
+
+/* Its stamp may move, since all that is known of it was learnt in this call, under SWMR. */
+static inline bool file_is_growing(const struct file *file)
+{
+    return file->seen_swmr && !file->seen_plain && !file->has_catalog && !file->reused;
+}
 
 /* For how long a write could still leave this stamp as it is. It may be negative. */
 int64_t tick_time_left(const struct stamp *stamp, int64_t now);

@@ -32,6 +32,8 @@ static int deliver_stage(struct origin *origin, void *context)
 static int take_converted(struct query *query, int status, struct bytes body)
 {
     struct staging *staging = query->subject;
+    if (status == H5C_ERR_LIMIT && staging->n_elements > 1)
+        return STATUS_TOO_HEAVY;
     return status ? status
                   : reading_take_values(&staging->reading, staging->n_elements, body, deliver_stage,
                                         staging);
@@ -91,12 +93,9 @@ static int stage_row(const struct row *whole, void *context)
     return H5C_OK;
 }
 
-int read_staged(const struct reading *reading, size_t stored_size, stage_fetcher *fetch,
-                void *context)
+static int read_in_stages(const struct reading *reading, size_t stored_size, size_t most_elements,
+                          stage_fetcher *fetch, void *context)
 {
-    size_t most_elements = MAX(STAGE_BYTES / stored_size, 1);
-    if (reading->layout->type->has_pointers)
-        most_elements = MIN(most_elements, STAGE_ELEMENTS_WITH_POINTERS);
     struct staging *staging = malloc(sizeof *staging + most_elements * stored_size);
     if (!staging)
         return FAIL_NO_MEMORY();
@@ -112,6 +111,19 @@ int read_staged(const struct reading *reading, size_t stored_size, stage_fetcher
     if (rc == H5C_OK)
         rc = flush(staging);
     free(staging);
+    return rc;
+}
+
+int read_staged(const struct reading *reading, size_t stored_size, stage_fetcher *fetch,
+                void *context)
+{
+    size_t most_elements = MAX(STAGE_BYTES / stored_size, 1);
+    if (reading->layout->type->has_pointers)
+        most_elements = MIN(most_elements, STAGE_ELEMENTS_WITH_POINTERS);
+    int rc;
+    while ((rc = read_in_stages(reading, stored_size, most_elements, fetch, context)) ==
+           STATUS_TOO_HEAVY)
+        most_elements = MAX(most_elements / 16, 1);
     return rc;
 }
 

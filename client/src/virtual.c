@@ -94,28 +94,6 @@ static int refuse_absent_sources(const struct reading *reading)
     return rc;
 }
 
-static bool reaches_past(const struct selection *selection, const uint64_t *shape)
-{
-    for (int i = 0; i < selection->rank; i++) {
-        const struct axis *axis = &selection->axes[i];
-        if (!selection->points && run_last(&axis->runs[axis->n_runs - 1]) >= shape[i])
-            return true;
-        for (size_t point = 0; selection->points && point < selection->n_elements; point++)
-            if (selection->points[point * (size_t)selection->rank + (size_t)i] >= shape[i])
-                return true;
-    }
-    return false;
-}
-
-static int read_projected(const struct selection *selection, void *context)
-{
-    struct reading *reading = context;
-    if (reading->layout->is_null || reaches_past(selection, reading->layout->shape))
-        return FAIL(H5C_ERR_RANGE, "it is smaller than what is mapped to it");
-    reading->selection = selection;
-    return reading_run(reading);
-}
-
 static int read_source(const struct place *place, void *context)
 {
     struct part *part = context;
@@ -124,7 +102,9 @@ static int read_source(const struct place *place, void *context)
     if (rc)
         return rc;
     struct numbering source;
-    if (mapping->source.kind == REGION_ALL)
+    if (mapping->source.kind == REGION_ALL && part->whole->flags & H5C_FILL_MISSING)
+        number_intended_shape(&source, place->layout, &part->target);
+    else if (mapping->source.kind == REGION_ALL)
         numbering_init_all(&source, place->layout->rank, place->layout->shape);
     else
         numbering_init(&source, &mapping->source);
@@ -139,7 +119,7 @@ static int read_source(const struct place *place, void *context)
     }
     part->reading = *part->whole;
     reading_aim(&part->reading, place);
-    return projection_read(part->whole->selection, &part->target, &source, read_projected,
+    return projection_read(part->whole->selection, &part->target, &source, read_from_source,
                            &part->reading);
 }
 

@@ -35,4 +35,11 @@ static inline bool is_unreadable(int status)
 /* Fails unless the place is a dataset of the rank that the mapping expects. */
 int check_source(const struct mapping *mapping, const struct place *place);
 
+/* Numbers all of a source, or the shape that `target` shows it would have had in a finished scan.
+ */
+void number_intended_shape(struct numbering *source, const struct layout *layout,
+                           const struct numbering *target);
+/* Runs the struct reading in `context`. With H5C_FILL_MISSING, skips what its source lacks. */
+int read_from_source(const struct selection *selection, void *context);
+
 #endif

@@ -6,6 +6,7 @@
 #include "server/worker/answers.h"
 #include "server/worker/failure.h"
 #include "server/worker/metadata_cache.h"
+#include "server/worker/progress.h"
 
 static struct parser parser;
 static struct writer body;
@@ -106,11 +107,13 @@ static int answer_all(struct file *file, const struct ask_job *job, struct ask_r
 {
     uint64_t total = 0;
     for (size_t i = 0; i < job->ask.n_questions; i++) {
+        progress_turn_to(i);
         if (total < REPLY_FULL_BYTES)
             total += answer_one(file, job->ask.questions[i], result);
         else
             answer_write(&result->answers, &(struct answer){.status = STATUS_AGAIN});
     }
+    progress_turn_to(NO_QUESTION);
     return result->answers.failed ? fail_for_memory() : file_check_unchanged(file);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "server/worker/failure.h"
+#include "server/worker/progress.h"
 #include "server/worker/shortcuts.h"
 
 #define LARGE_BLOCK_BYTES (32 * KIB)
@@ -121,6 +122,7 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
     (void)transfer;
     struct source *source = source_of(file);
     bool raw = type == H5FD_MEM_DRAW;
+    progress_note_read(raw, size, source->size);
     if (raw && active_recording) {
         active_recording->n_reads++;
         active_recording->last = (struct extent){offset, size};

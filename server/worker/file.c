@@ -47,10 +47,20 @@ static int check_version(const struct file *file, const struct stamp *now)
     return same ? H5C_OK : fail_as_changed();
 }
 
+/* Once its SWMR writer has left, another may have done anything to the file. */
+static int check_still_swmr(const struct file *file)
+{
+    struct superblock superblock;
+    bool still = superblock_probe(&file->source, &superblock) == H5C_OK && superblock.swmr;
+    return still ? H5C_OK : fail_as_changed();
+}
+
 int file_check_unchanged(const struct file *file)
 {
     struct stamp now = {0};
     int rc = current_stamp(file, &now);
+    if (!rc && file->source.swmr)
+        rc = check_still_swmr(file);
     return rc ? rc : check_version(file, &now);
 }
 

@@ -1,15 +1,10 @@
-/*
- * The functions marked INTERPOSED take the place of those that a shared libhdf5 would call. This
- * file must not include string.h, which may define memset inline.
- */
+/* This file must not include string.h, which may define memset inline. */
 #include "server/worker/shortcuts.h"
 
 #include <malloc.h>
 #include <sys/mman.h>
 
 #include "proto/base.h"
-
-#define INTERPOSED __attribute__((visibility("default"), weak, used))
 
 /* Each file's metadata cache has a hash table of this size, and few of its slots are ever used. */
 #define CACHE_TABLE_BYTES (64 * KIB * sizeof(void *))

@@ -2,6 +2,9 @@
 #ifndef WORKER_SHORTCUTS_H
 #define WORKER_SHORTCUTS_H
 
+/* Marks a function that takes the place of one that libhdf5 would call. */
+#define INTERPOSED __attribute__((visibility("default"), weak, used))
+
 /* These bracket each H5Fopen. */
 void shortcuts_begin_open(void);
 void shortcuts_end_open(void);

@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "proto/segment.h"
 #include "server/worker/ask.h"
 #include "server/worker/failure.h"
 #include "server/worker/file.h"
@@ -16,13 +15,13 @@
 #include "server/worker/number.h"
 #include "server/worker/object.h"
 #include "server/worker/outbox.h"
+#include "server/worker/progress.h"
 
 /* What receiving and parsing a job may need, whatever the last one was allowed. */
 #define JOB_OVERHEAD_BYTES (32 * JOB_MAX_BYTES)
 
 static struct channel channel;
 static struct parser parser;
-static struct progress *progress;
 
 /* These would make libhdf5 open files in other ways or other places than the reader's. */
 static void clean_environment(void)
@@ -44,11 +43,8 @@ static bool set_up_process(void)
         descriptors.rlim_cur = descriptors.rlim_max;
         setrlimit(RLIMIT_NOFILE, &descriptors);
     }
-    void *page = NULL;
-    if (segment_map_writable(WORKER_PROGRESS_FD, sizeof *progress, &page))
+    if (!progress_init())
         return false;
-    progress = page;
-    close(WORKER_PROGRESS_FD);
     channel_init(&channel, WORKER_SOCKET_FD, JOB_MAX_BYTES, NULL);
     return fcntl(WORKER_SOCKET_FD, F_SETFL, 0) == 0 && outbox_init(&channel);
 }
@@ -67,7 +63,7 @@ static struct writer *begin_report(uint64_t n_opens, int status, size_t n_values
     struct report report = {.opens = n_opens};
     memory_measure(&report);
     memory_allow_at_least(2 * (channel.out.size + size));
-    progress->jobs_finished++;
+    progress_finish_job();
     outbox_end_work();
     struct writer *writer = channel_begin(&channel);
     write_array(writer, 2 + n_values);
@@ -133,7 +129,7 @@ static int run_job(const struct frame *frame)
     int rc = outbox_begin_work();
     if (rc)
         return rc;
-    progress->jobs_started++;
+    progress_start_job();
     struct reader reader = parser_start(&parser, frame->body, JOB_MAX_BYTES);
     if (parser.out_of_memory) {
         memory_allow_at_least(JOB_OVERHEAD_BYTES);

@@ -9,6 +9,10 @@
 
 #define SIGNATURE "\211HDF\r\n\032\n"
 #define SMALLEST_USER_BLOCK 512
+/* The kernel lists this much at one instant. In a longer list, an unlock can hide another's line.
+ */
+#define LIST_PIECE_BYTES KIB
+#define LONG_LIST_SCANS 3
 
 enum {
     VERSION_AT = 8,
@@ -65,11 +69,15 @@ static bool lock_is_listed(const struct stamp *stamp)
         snprintf(file, sizeof file, " %02x:%02x:%ju ", major(stamp->device), minor(stamp->device),
                  (uintmax_t)stamp->inode);
 
-    fflush(lock_list); /* or the rewind might keep what is buffered */
-    rewind(lock_list);
-    while (fgets(line, sizeof line, lock_list))
-        if (strstr(line, file) && strstr(line, " WRITE ") && !strstr(line, "->"))
-            return true;
+    for (int scan = 0; scan < LONG_LIST_SCANS; scan++) {
+        fflush(lock_list); /* or the rewind might keep what is buffered */
+        rewind(lock_list);
+        while (fgets(line, sizeof line, lock_list))
+            if (strstr(line, file) && strstr(line, " WRITE ") && !strstr(line, "->"))
+                return true;
+        if (ftell(lock_list) < (long)LIST_PIECE_BYTES)
+            break;
+    }
     return false;
 }
 

@@ -17,7 +17,7 @@ VERSION = 1
 OK, AGAIN = 0, 1
 PERMISSION, NOT_HDF5, NO_DATASET, UNSUPPORTED = -3, -4, -5, -9
 CHANGED, LIMIT, PROTOCOL, CRASHED = -13, -16, -19, -20
-LIVE, OPENED = 1, 2
+LIVE, OPENED, KNOWN = 1, 2, 8
 
 Reply = collections.namedtuple("Reply", "id status values fds")
 

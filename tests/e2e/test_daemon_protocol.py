@@ -22,6 +22,7 @@ from harness import MIB, wait_until
 from rawclient import RawClient, describe
 
 VALUES = np.arange(1 << 18, dtype="<i8")
+SHAPE = 3  # its place in a layout
 INT64 = [[0, 8, 1]]
 READ_ALL = raw.read_boxes("a", INT64, [(0, 1, VALUES.size)])
 # Every box inflates another chunk, which takes minutes in all.
@@ -74,7 +75,7 @@ def layout(reply):
 
 def assert_serves(daemon, path):
     with RawClient(daemon.socket) as client:
-        assert layout(client.ask(path, describe("b")))[1] == [10]
+        assert layout(client.ask(path, describe("b")))[SHAPE] == [10]
 
 
 def limit_descriptors(limit):
@@ -90,7 +91,7 @@ def test_a_layout_is_cached(path, reader):
     first, second = reader.ask(path, describe("a")), reader.ask(path, describe("a"))
     with h5py.File(path) as file:
         assert layout(first)[-1] == file["a"].id.get_offset()
-    assert (first.values[0], second.values[0]) == (raw.OPENED, 0)
+    assert (first.values[0], second.values[0]) == (raw.OPENED, raw.KNOWN)
     assert answers(first) == answers(second)
     stats = reader.stats()
     assert [stats[name] for name in ("layout_hits", "layout_misses", "file_misses")] == [1, 1, 1]
@@ -150,7 +151,7 @@ def test_a_new_version_drops_the_old_one(folder, daemon, reader):
     with h5py.File(path, "w") as file:
         file["b"] = [1, 2, 3]
     reply = reader.ask(path, describe("b"))
-    assert layout(reply)[1] == [3] and reply.values[0] & raw.LIVE
+    assert layout(reply)[SHAPE] == [3] and reply.values[0] & raw.LIVE
     stats = reader.stats()
     assert (stats["open_files"], stats["layout_bytes"], stats["invalidations"]) == (0, 0, 1)
     wait_until(lambda: not daemon.open_files(), "the old version is closed")
@@ -323,15 +324,19 @@ def start_endless_job(daemon, reader, path):
     return worker
 
 
-def test_a_crash_sets_aside_only_its_file(folder, path, start_daemon, connect):
+def statuses(reply):
+    return [status for status, _ in answers(reply)] if reply.status == raw.OK else reply.status
+
+
+def test_a_crash_sets_aside_only_its_cause(folder, path, start_daemon, connect):
     daemon = start_daemon("--workers", 1)
     reader, bystander = connect(daemon), connect(daemon)
     worker = start_endless_job(daemon, reader, path)
     bystander.send_ask(folder / "other.h5", describe("b"))
     assert bystander.call(raw.PING).status == raw.OK
     os.kill(worker, signal.SIGUSR1)
-    assert (reader.receive().status, bystander.receive().status) == (raw.CRASHED, raw.AGAIN)
-    assert reader.ask(path, describe("a")).status == raw.CRASHED
+    assert (statuses(reader.receive()), bystander.receive().status) == ([raw.CRASHED], raw.AGAIN)
+    assert statuses(reader.ask(path, describe("a"), ENDLESS)) == [raw.OK, raw.CRASHED]
     assert_serves(daemon, folder / "other.h5")
     assert reader.stats()["worker_restarts"] == 1
 
@@ -339,18 +344,20 @@ def test_a_crash_sets_aside_only_its_file(folder, path, start_daemon, connect):
 def test_a_kill_from_outside_is_forgiven_once(path, start_daemon, connect):
     daemon = start_daemon("--workers", 1)
     reader = connect(daemon)
-    for expected in raw.AGAIN, raw.CRASHED:
+    for expected in raw.AGAIN, [raw.CRASHED]:
         os.kill(start_endless_job(daemon, reader, path), signal.SIGKILL)
-        assert reader.receive().status == expected
+        assert statuses(reader.receive()) == expected
 
 
-def test_a_hang_is_ended(folder, path, start_daemon, connect):
-    daemon = start_daemon("--job-timeout", 0.3)
-    reader = connect(daemon)
-    assert reader.ask(path, ENDLESS).status == raw.CRASHED
-    assert reader.ask(path, describe("a")).status == raw.CRASHED
-    assert_serves(daemon, folder / "other.h5")
-    assert reader.stats()["worker_restarts"] == 1
+def test_a_long_job_holds_up_nobody_and_ends_with_its_client(path, start_daemon, connect):
+    daemon = start_daemon("--workers", 1, "--job-timeout", 0.2)
+    reader, bystander = connect(daemon), connect(daemon)
+    worker = start_endless_job(daemon, reader, path)
+    wait_until(lambda: bystander.ask(path, describe("a")).status == raw.OK, "another takes over")
+    assert harness.is_running(worker)
+    reader.close()
+    wait_until(lambda: not harness.is_running(worker), "the job is given up")
+    assert statuses(bystander.ask(path, describe("packed"))) == [raw.OK]
 
 
 def test_a_stuck_worker_is_sidelined_and_not_blamed(folder, path, start_daemon, connect):

@@ -77,13 +77,14 @@ def test_an_empty_prefix_is_none(path, client, monkeypatch):
     assert client.read(path, "grid").tolist() == GRID.tolist()
 
 
-def test_odd_numbers_and_other_fixed_size_types(path, client):
+def test_every_kind_of_type(path, client):
     rng = random.Random(SEED)
     odd = h5t.STD_I32BE.copy()
     odd.set_precision(17)
     odd.set_offset(3)
     kinds = [odd, h5t.STD_REF_OBJ, h5t.array_create(odd, (2,))]
-    kinds += [random_types.random_type(rng, is_plain=True) for _ in range(15)]
+    kinds += [h5t.vlen_create(odd), h5t.STD_REF_DSETREG]
+    kinds += [random_types.random_type(rng, is_plain=n % 2) for n in range(30)]
     with h5py.File("types.h5", "w") as file:
         writer = random_types.Writer(rng, file)
         for n, kind in enumerate(kinds):
@@ -91,18 +92,32 @@ def test_odd_numbers_and_other_fixed_size_types(path, client):
             for name, *stretch in (f"{n}.head", 1, 5), (f"{n}.tail", 0, h5f.UNLIMITED):
                 path.with_name(name).touch()  # libhdf5 reads compounds before it writes them
                 dcpl.set_external(name.encode(), *stretch)
-            writer.dataset(f"d{n}", kind, (3, 4), dcpl)
+            writer.dataset(f"d{n}", kind, [(3, 4), (5,), ()][n % 3], dcpl)
     assert comparison.assert_file_agrees(client, "types.h5")["datasets"] == len(kinds) + 1
     with h5py.File("types.h5", "r") as file:
         oracle.assert_same(client.read("types.h5", "d0", dtype="f4"), oracle.read(file["d0"], "f4"))
 
 
-def test_variable_length_data_is_refused_by_name(path, client):
-    path.with_name("words.raw").touch()
+def write_words(words, stretches):
+    for name, *_ in stretches:
+        open(name, "ab").close()
     with h5py.File("words.h5", "w") as file:
-        file.create_dataset("words", data=["one"], dtype=h5py.string_dtype(), external="words.raw")
-    with fails_with(Status.UNSUPPORTED, "words", "variable-length", "external storage"):
-        client.values("words.h5", "words")
+        file.create_dataset("words", data=words, dtype=h5py.string_dtype(), external=stretches)
+
+
+def test_variable_length_data(path, client):
+    words = [b"word %d" % n * (n % 3) for n in range(700)]
+    head = [("w.raw", 0, 0), ("w.raw", 40, 3), ("x.raw", 0, 0), ("x.raw", 41, 6), ("w.raw", 1, 30)]
+    write_words(words, [*head, ("y.raw", 1 << 33, h5f.UNLIMITED)])
+    assert client.values("words.h5", "words").values == words
+    picked = client.values("words.h5", "words", points=[[5], [1], [5]])
+    assert picked.values == [words[n] for n in (5, 1, 5)]
+
+
+def test_more_variable_length_data_than_one_reply_holds(path, client):
+    words = [bytes([65 + n]) * (1 << 20) for n in range(18)]
+    write_words(words, [("w.raw", 0, h5f.UNLIMITED)])
+    assert client.values("words.h5", "words").values == words
 
 
 def test_more_than_one_stage(path, client):

@@ -15,6 +15,7 @@ import oracle
 from h5c import Status
 from oracle import fails_with
 
+NOBODY = 65534
 OLD = np.arange(24, dtype="i4").reshape(4, 6)
 NEW = -np.arange(24, dtype="i4").reshape(6, 4)
 
@@ -147,6 +148,29 @@ def test_a_path_that_comes_to_mean_another_file(stock, client, monkeypatch):
     check_new(client, link)
 
 
+@pytest.mark.parametrize("of_folder", [False, True], ids=["file", "folder"])
+def test_revoked_permission(stock, daemon, of_folder):
+    def read_until_revoked():
+        with h5c.Client(daemon.socket) as client:
+            os.chdir(path.parent)
+            check_old(client, path.name)
+            os.chmod("." if of_folder else path.name, 0)
+            if os.geteuid() == 0:
+                os.setuid(NOBODY)
+            for name in "data", "now":
+                with fails_with(Status.PERMISSION, path.name):
+                    client.read(path.name, name)
+            results = client.read_many([h5c.request(path.name, name) for name in ("data", "was")])
+            assert [result.status for result in results] == [Status.PERMISSION] * 2
+
+    path = stock.pop()
+    path.parent.chmod(0o755)
+    try:
+        harness.Child(read_until_revoked).result()
+    finally:
+        path.parent.chmod(0o755)
+
+
 def test_truncated_and_deleted_files(stock, client):
     for damage, status in [
         (lambda path: os.truncate(path, path.stat().st_size - OLD.nbytes - 8), Status.CORRUPT),
@@ -225,15 +249,3 @@ def test_reading_leaves_the_file_as_it_was(stock, daemon, client):
     check_old(client, path)
     daemon.stop()
     assert (path.read_bytes(), path.stat().st_ctime_ns) == before
-
-
-@pytest.mark.parametrize("libver", ["earliest", "latest"])
-def test_a_file_is_busy_until_its_writer_closes_it(tmp_path, client, libver):
-    path = oracle.write(tmp_path / "open.h5", libver, data=OLD)
-    with h5py.File(path, "r+", libver=libver) as file:
-        file["data"][0] = 9
-        file.flush()
-        with fails_with(Status.BUSY, path):
-            client.read(path, "data")
-        file["data"][...] = 9
-    assert (client.read(path, "data") == 9).all()

@@ -145,6 +145,46 @@ def test_a_source_of_another_size_is_an_error(tmp_path, client):
         client.read(path, "data")
 
 
+@pytest.mark.parametrize("whole", [True, False], ids=["whole", "hyperslab"])
+@pytest.mark.parametrize(
+    "planned, written, max_shape, mapped",
+    [
+        ((6, 4), (2, 4), None, (6, 4)),
+        ((6, 4), (0, 4), (None, 4), (6, 4)),
+        ((6, 4), (5, 4), (None, 4), (1, 6, 4)),
+        ((6, 4), (4, 4), (6, 4), (2, 3, 4)),
+        ((6, 4), (6, 2), (None, None), (6, 4)),
+        ((6, 4), (6, 2), (6, None), (24,)),
+        ((6, 4), (3, 4), None, (24,)),
+    ],
+)
+def test_an_aborted_scan(tmp_path, client, whole, planned, written, max_shape, mapped):
+    path, expected = tmp_path / "main.h5", np.full(planned, -1, "i4")
+    present = expected[: written[0], : written[1]]
+    present[...] = np.arange(present.size).reshape(written)
+    with h5py.File(tmp_path / "short.h5", "w") as file:
+        file.create_dataset("data", data=present, maxshape=max_shape)
+    source = h5s.create_simple(planned) if whole else slab(planned, (0, 0), planned)
+    with h5py.File(path, "w") as file:
+        create(file, "data", mapped, [(h5s.create_simple(mapped), "short.h5", "data", source)])
+    with fails_with(Status.RANGE, "short.h5"):
+        client.read(path, "data")
+    for selection in {}, *comparison.selections(random.Random(harness.SEED), mapped):
+        wanted = expected.ravel()[comparison.positions(mapped, **selection)]
+        for served in False, True:
+            got = client.read(path, "data", flags=FILL_MISSING, served=served, **selection)
+            oracle.assert_same(got, wanted, selection)
+
+
+def test_a_source_with_other_rows_is_not_taken_for_a_short_one(tmp_path, client):
+    oracle.write(tmp_path / "other.h5", data=np.ones((4, 2)))
+    whole = h5s.create_simple((4, 3))
+    with h5py.File(tmp_path / "main.h5", "w") as file:
+        create(file, "data", (4, 3), [(whole, "other.h5", "data", whole)])
+    with fails_with(Status.RANGE, "other.h5"):
+        client.read(tmp_path / "main.h5", "data", flags=FILL_MISSING)
+
+
 def test_a_dataset_that_is_its_own_source(tmp_path, client):
     with h5py.File(tmp_path / "loop.h5", "w") as file:
         whole = h5s.create_simple((3,))

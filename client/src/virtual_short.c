@@ -1,0 +1,133 @@
+/* Sources that are shorter than their mappings, as an aborted scan leaves them. */
+#include "client/src/reading.h"
+#include "client/src/virtual.h"
+
+/* Whether the target's last few axes hold exactly that many elements. */
+static bool ends_with(const struct numbering *target, uint64_t n_elements)
+{
+    uint64_t product = 1;
+    for (int axis = target->rank - 1; axis >= 0 && product < n_elements; axis--)
+        product *= target->axes[axis].length;
+    return product == n_elements;
+}
+
+/* The length along `axis` at which the source would fill the target, row for row; or 0. */
+static uint64_t fitting_length(const struct layout *layout, int axis,
+                               const struct numbering *target)
+{
+    uint64_t n_mapped = 1, longest = 0, outer = 1, inner = 1;
+    for (int i = 0; i < target->rank; i++) {
+        if (!multiply_all(&n_mapped, &target->axes[i].length, 1))
+            return 0;
+        longest = MAX(longest, target->axes[i].length);
+    }
+    if (!multiply_all(&outer, layout->shape, axis) ||
+        !multiply_all(&inner, layout->shape + axis + 1, layout->rank - axis - 1) || outer == 0 ||
+        inner == 0 || n_mapped % outer != 0 || n_mapped / outer % inner != 0)
+        return 0;
+    bool is_flat = longest == n_mapped;
+    bool rows_agree = ends_with(target, inner) && ends_with(target, n_mapped / outer);
+    return is_flat || rows_agree ? n_mapped / outer / inner : 0;
+}
+
+/* A mapping of a whole source does not record the shape that it expects. */
+void number_intended_shape(struct numbering *source, const struct layout *layout,
+                           const struct numbering *target)
+{
+    numbering_init_all(source, layout->rank, layout->shape);
+    bool can_grow = false;
+    for (int axis = 0; axis < layout->rank; axis++)
+        can_grow |= layout->max_shape[axis] > layout->shape[axis];
+    for (int axis = 0; !target->blocks && axis < layout->rank; axis++) {
+        uint64_t length = fitting_length(layout, axis, target);
+        bool is_scan_axis = can_grow ? length <= layout->max_shape[axis] : axis == 0;
+        if (length > layout->shape[axis] && is_scan_axis) {
+            source->is_empty = false;
+            numbering_set_axis(source, axis, (struct pattern){0, 1, 1, length});
+            return;
+        }
+    }
+}
+
+static bool lies_within(const uint64_t *point, const struct layout *layout)
+{
+    for (int axis = 0; axis < layout->rank; axis++)
+        if (point[axis] >= layout->shape[axis])
+            return false;
+    return true;
+}
+
+static bool reaches_past(const struct selection *selection, const struct layout *layout)
+{
+    for (size_t i = 0; selection->points && i < selection->n_elements; i++)
+        if (!lies_within(selection->points + i * (size_t)selection->rank, layout))
+            return true;
+    for (int i = 0; !selection->points && i < selection->rank; i++)
+        if (axis_count(selection->axes[i], layout->shape[i], UINT64_MAX) > 0)
+            return true;
+    return false;
+}
+
+static int read_selection(struct reading *reading, const struct selection *selection)
+{
+    struct reading selected = *reading;
+    selected.selection = selection;
+    return selection->n_elements > 0 ? reading_run(&selected) : H5C_OK;
+}
+
+static int read_present_points(struct reading *reading, const struct selection *selection)
+{
+    struct writer points = {0}, point_to = {0};
+    struct selection present = {.rank = selection->rank};
+    for (size_t i = 0; i < selection->n_elements; i++) {
+        const uint64_t *point = selection->points + i * (size_t)selection->rank;
+        uint64_t to = selection_point_to(selection, i);
+        if (!lies_within(point, reading->layout))
+            continue;
+        writer_append(&points, point, (size_t)selection->rank * sizeof *point);
+        writer_append(&point_to, &to, sizeof to);
+        present.n_elements++;
+    }
+    present.points = (const uint64_t *)points.data;
+    present.point_to = (const uint64_t *)point_to.data;
+    int rc =
+        points.failed || point_to.failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
+    writer_deinit(&points);
+    writer_deinit(&point_to);
+    return rc;
+}
+
+static int read_present_runs(struct reading *reading, const struct selection *selection)
+{
+    struct writer runs[H5C_MAX_RANK] = {0};
+    struct selection present = {
+        .rank = selection->rank, .n_elements = 1, .first_to = selection->first_to};
+    bool failed = false;
+    for (int axis = 0; axis < selection->rank; axis++) {
+        uint64_t length = reading->layout->shape[axis];
+        for (size_t i = 0; i < selection->axes[axis].n_runs; i++) {
+            struct run run = selection->axes[axis].runs[i];
+            if (run_clip(&run, 0, length))
+                runs_append(&runs[axis], run);
+        }
+        failed |= runs[axis].failed;
+        present.axes[axis] = axis_of_runs(&runs[axis]);
+        present.n_elements *= axis_count(selection->axes[axis], 0, length);
+    }
+    int rc = failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
+    for (int axis = 0; axis < selection->rank; axis++)
+        writer_deinit(&runs[axis]);
+    return rc;
+}
+
+int read_from_source(const struct selection *selection, void *context)
+{
+    struct reading *reading = context;
+    if (!reading->layout->is_null && !reaches_past(selection, reading->layout))
+        return read_selection(reading, selection);
+    if (!(reading->flags & H5C_FILL_MISSING))
+        return FAIL(H5C_ERR_RANGE, "it is smaller than what is mapped to it");
+    if (reading->layout->is_null)
+        return H5C_OK;
+    return (selection->points ? read_present_points : read_present_runs)(reading, selection);
+}

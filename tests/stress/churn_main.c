@@ -1,0 +1,192 @@
+/* The churn test's supervisor: it starts everybody, kills, and watches for hangs. */
+#include <argp.h>
+#include <err.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "proto/stamp.h"
+#include "tests/stress/churn.h"
+
+#define POLL_MICROSECONDS 10000
+#define LEAST_KILL_INTERVAL (40 * MILLISECOND)
+#define REST_TIME (10 * SECOND)
+/* Only in the first half, so that the last daemon lives long enough to show a leak. */
+#define KILLS_PER_DAEMON 5
+
+struct child {
+    pid_t pid; /* 0 once it has ended */
+    const char *role;
+    const _Atomic uint64_t *calls;
+    uint64_t calls_seen;
+    int64_t seen_at;
+};
+
+static uint64_t wanted_reads = 10000000, wanted_kills = 1000, worker_kills, daemon_kills;
+static struct churn *churn;
+static struct child readers[N_READERS], writers[N_WRITERS];
+static pid_t daemon_pid;
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    if (key != 'r' && key != 'k' && key != 's')
+        return ARGP_ERR_UNKNOWN;
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !(number >= 0 && number < 1e12))
+        argp_error(state, "'%s' is not a count", text);
+    *(key == 'r' ? &wanted_reads : key == 'k' ? &wanted_kills : &churn->seed) = (uint64_t)number;
+    return 0;
+}
+
+static void parse_options(int argc, char **argv)
+{
+    static const struct argp_option options[] = {
+        {"reads", 'r', "N", 0, "Go on until so many reads have succeeded (default: 10000000)", 0},
+        {"kills", 'k', "N", 0, "And until so many workers and daemons are dead (default: 1000)", 0},
+        {"seed", 's', "N", 0, "For every random choice (default: 0)", 0},
+        {0}};
+    struct argp argp = {.options = options,
+                        .parser = parse_option,
+                        .doc =
+                            "Check reads while files change, and workers and daemons are killed."};
+    argp_parse(&argp, argc, argv, 0, NULL, NULL);
+}
+
+static struct child start(const char *role, void (*run)(struct churn *, unsigned), unsigned number,
+                          const _Atomic uint64_t *calls)
+{
+    static unsigned n_started;
+    n_started++;
+    pid_t pid = child_start();
+    if (pid == 0) {
+        random_start(churn->seed, n_started);
+        run(churn, number);
+        exit(EXIT_SUCCESS);
+    }
+    return (struct child){pid, role, calls, 0, monotonic_ns()};
+}
+
+/* Returns how many still run. A writer that is refused a lock exits with a failure. */
+static size_t watch(struct child *children, size_t n_children)
+{
+    size_t n_running = 0;
+    for (struct child *child = children; child < children + n_children; child++) {
+        int status = 0;
+        if (child->pid && waitpid(child->pid, &status, WNOHANG) > 0)
+            child->pid = 0;
+        if (status)
+            errx(EXIT_FAILURE, "a %s failed (status %#x); see %s", child->role, status,
+                 churn->folder);
+        if (*child->calls != child->calls_seen)
+            child->seen_at = monotonic_ns();
+        child->calls_seen = *child->calls;
+        if (child->pid && monotonic_ns() - child->seen_at > HANG_TIME)
+            errx(EXIT_FAILURE, "a %s hangs; see %s", child->role, churn->folder);
+        n_running += child->pid != 0;
+    }
+    usleep(POLL_MICROSECONDS);
+    return n_running;
+}
+
+static void kill_one(void)
+{
+    uint64_t n_kills = worker_kills + daemon_kills;
+    if (n_kills >= wanted_kills / 2 || n_kills % KILLS_PER_DAEMON != KILLS_PER_DAEMON - 1) {
+        worker_kills += daemon_kill_worker(daemon_pid);
+        return;
+    }
+    int status;
+    churn->outages++;
+    kill(daemon_pid, SIGKILL);
+    if (waitpid(daemon_pid, &status, 0) < 0 || status != SIGKILL)
+        errx(EXIT_FAILURE, "the daemon had ended by itself; see %s/log", churn->folder);
+    daemon_pid = daemon_launch(churn);
+    churn->outages++;
+    daemon_kills++;
+}
+
+/* The kills are spread evenly over the reads. */
+static void run_churn(void)
+{
+    for (int64_t killed_at = 0;;) {
+        uint64_t n_reads = 0, n_kills = worker_kills + daemon_kills;
+        for (size_t i = 0; i < N_READERS; i++)
+            n_reads += churn->readers[i].reads;
+        if (n_reads >= wanted_reads && n_kills >= wanted_kills)
+            return;
+        if (n_kills < wanted_kills && n_kills * wanted_reads <= n_reads * wanted_kills &&
+            monotonic_ns() - killed_at > LEAST_KILL_INTERVAL) {
+            kill_one();
+            killed_at = monotonic_ns();
+        }
+        watch(readers, N_READERS);
+        watch(writers, N_WRITERS);
+    }
+}
+
+static struct usage await_rest(uint64_t descriptors)
+{
+    int64_t deadline = monotonic_ns() + REST_TIME;
+    struct usage usage;
+    while ((usage = daemon_usage(daemon_pid)).descriptors != descriptors &&
+           monotonic_ns() < deadline)
+        usleep(POLL_MICROSECONDS);
+    return usage;
+}
+
+/* Returns the daemon's descriptors before the first read, and its memory with every file open. */
+static struct usage warm_up(void)
+{
+    daemon_pid = daemon_launch(churn);
+    files_create(churn);
+    usleep(STAMP_SETTLE_TIME / MICROSECOND);
+    struct usage baseline = daemon_usage(daemon_pid);
+    for (unsigned i = 0; i < N_READERS; i++)
+        readers[i] = start("reader", reader_run, i, &churn->readers[i].calls);
+    while (churn->n_warm < N_READERS)
+        watch(readers, N_READERS);
+    baseline.bytes = daemon_usage(daemon_pid).bytes;
+    return baseline;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+int main(int argc, char **argv)
+{
+    static char folder[] = "/tmp/h5cchurn-XXXXXX";
+    churn = must_share(sizeof *churn);
+    parse_options(argc, argv);
+    unsetenv("HDF5_USE_FILE_LOCKING");
+    if (!mkdtemp(folder))
+        err(EXIT_FAILURE, "%s", folder);
+    churn->folder = folder;
+    churn->socket = must_format("%s/socket", folder);
+    random_start(churn->seed, 0);
+
+    int64_t started_at = monotonic_ns();
+    struct usage before = warm_up();
+    churn->phase = CHURNING;
+    for (unsigned i = 0; i < N_WRITERS; i++)
+        writers[i] = start("writer", writer_run, i, &churn->writers[i].calls);
+    run_churn();
+    churn->phase = ENDING;
+    while (watch(readers, N_READERS) + watch(writers, N_WRITERS) > 0)
+        continue;
+    struct usage after = await_rest(before.descriptors);
+    kill(daemon_pid, SIGTERM);
+    child_await(daemon_pid);
+
+    report_count((uint64_t)((monotonic_ns() - started_at) / SECOND), "seconds", "");
+    report_count(worker_kills, "workers killed", "");
+    report_count(daemon_kills, "daemons killed", "");
+    if (!report(churn, before, after))
+        errx(EXIT_FAILURE, "FAILED; see %s", folder);
+    return nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
