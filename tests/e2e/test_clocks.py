@@ -81,6 +81,20 @@ def test_each_change_is_seen_at_once(stock, run, traits):
     run(traits, see_changes, [stock.pop() for _ in freshness.CHANGES])
 
 
+def repoint_a_link(client, path):
+    link, next_link = path.with_name("link.h5"), path.with_name("next")
+    link.symlink_to(path.name)
+    next_link.symlink_to(freshness.write_new(path.with_name("new.h5")))
+    freshness.check_old(client, link)
+    next_link.rename(link)
+    freshness.check_new(client, link)
+
+
+@pytest.mark.parametrize("traits", TRAITS)
+def test_a_repointed_link_is_seen_at_once(stock, run, traits):
+    run(traits, repoint_a_link, stock.pop())
+
+
 def leave_room_in_this_second():
     fraction = time.time() % 1
     if not 0.02 < fraction < 0.7:
