@@ -1,0 +1,15 @@
+"""The short form of tests/stress/damage."""
+
+import damage
+import harness
+
+N_COPIES = 60
+
+
+def test_damaged_files_cost_only_their_own_reads(run_dir):
+    summary = damage.run(run_dir, range(N_COPIES), harness.SEED)
+    assert summary.copies == N_COPIES
+    # The damage has to be felt, and yet leave something to read.
+    assert summary.copies_with_errors > N_COPIES // 4
+    assert summary.errors["CORRUPT"] > 0
+    assert summary.reads > N_COPIES
