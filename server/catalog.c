@@ -62,7 +62,7 @@ static struct catalog *catalog_new(struct version *version)
     uint64_t size = catalog_size(census.n_answers, census.content);
     while (cache->n_catalogs == MOST_CATALOGS ||
            (cache->n_catalogs > 0 && cache->catalog_bytes + size > census.most_bytes))
-        catalog_free(TAILQ_FIRST(&cache->catalogs));
+        catalog_free(TAILQ_FIRST(&cache->catalogs)); /* NOLINT(*.Malloc): it unlinks the entry */
 
     struct catalog *catalog = malloc(sizeof *catalog);
     int fd = catalog ? seal_answers(version, &census, size) : -1;

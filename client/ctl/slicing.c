@@ -17,6 +17,7 @@ static bool refuse(struct slicing_error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.*): misfires on a file that two targets compile */
     vsnprintf(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
     return false;

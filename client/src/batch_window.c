@@ -257,7 +257,7 @@ static void read_all(struct window *window)
         work += guess_work(window->items[i]);
     unsigned n_threads = parallel_width(window->client, work);
     window->items_per_task =
-        n_threads == 1 ? window->n_items : divide_up(window->n_items, work / TASK_TIME);
+        n_threads == 1 ? window->n_items : divide_up(window->n_items, MAX(work / TASK_TIME, 1));
     if (window->n_items >= 4)
         announce(window);
     parallel_run(window->client, n_threads, window->n_items, read_items, window);

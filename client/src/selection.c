@@ -145,6 +145,7 @@ int selection_visit(const struct selection *selection, const struct box *box, ro
     visit.visitor = visitor;
     visit.context = context;
     for (int axis = 0; axis < n_left; axis++)
+        /* NOLINTNEXTLINE(*.CallAndMessage): n_left is at most the rank, which the box has too */
         visit.axes[axis] = axis_slice(selection->axes[axis], box->low[axis], box->high[axis]);
     return visit_axis(&visit, 0, row);
 }

@@ -58,7 +58,7 @@ static struct slabs cut_into_slabs(const struct reading *reading, uint64_t n_wan
     const struct selection *selection = reading->selection;
     struct slabs slabs = {.reading = reading, .end = selection->n_elements};
     uint64_t most_indices = 0;
-    for (int i = 0; !selection->points && i < selection->rank && most_indices < n_wanted; i++) {
+    for (int i = 0; !selection->points && i < selection->rank; i++) {
         struct axis axis = selection->axes[i];
         uint64_t n_indices = axis_count(axis, 0, UINT64_MAX);
         if (n_indices > most_indices) {
@@ -66,6 +66,8 @@ static struct slabs cut_into_slabs(const struct reading *reading, uint64_t n_wan
             slabs.axis = i;
             slabs.first = axis.runs[0].start;
             slabs.end = run_last(&axis.runs[axis.n_runs - 1]) + 1;
+            if (n_indices >= n_wanted)
+                break;
         }
     }
     slabs.length = divide_up(slabs.end - slabs.first, n_wanted);

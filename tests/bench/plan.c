@@ -25,7 +25,7 @@ struct plan plan_draw(const struct job *job)
 size_t draw_unique(size_t index, size_t n)
 {
     static size_t *deck;
-    if (index == 0) {
+    if (index == 0 || !deck) {
         free(deck);
         deck = must_allocate(n, sizeof *deck);
         for (size_t i = 0; i < n; i++) {

@@ -106,7 +106,8 @@ static void pick_slab(struct bytes *choices, const h5c_info *info, struct picks 
     for (int axis = 0; axis < info->rank; axis++) {
         uint64_t length = info->shape[axis], wanted = take_byte(choices) % 16 + 1;
         picks->start[axis] = pick_index(choices, length);
-        picks->stride[axis] = MAX(pick_index(choices, length) / 2, 1);
+        uint64_t stride = pick_index(choices, length) / 2;
+        picks->stride[axis] = MAX(stride, 1);
         picks->count[axis] =
             MIN(wanted, divide_up(length - picks->start[axis], picks->stride[axis]));
     }
