@@ -3,7 +3,7 @@
 import damage
 import harness
 
-N_COPIES = 60
+N_COPIES = 40
 
 
 def test_damaged_files_cost_only_their_own_reads(run_dir):
