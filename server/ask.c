@@ -149,6 +149,8 @@ static struct handle *choose_handle(const struct version *version, const struct 
             best = handle;
     }
     bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
+    if (job->hungry)
+        return best;
     return best && all_busy && is_long && idlest && idlest->load < best->worker->load ? NULL : best;
 }
 
@@ -223,6 +225,7 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
     struct slot slots[ASK_MAX_QUESTIONS];
     struct job *job = NULL;
     const struct record *record = quarantine_find(&user->quarantine, &model.whole);
+    model.hungry = record && record->hungry;
     if (consult_cache(&user->daemon->counts, version, record, ask, slots) == 0 &&
         ask->n_questions > 0)
         reply_from_slots(connection, id, slots, ask->n_questions);
@@ -282,6 +285,17 @@ void ask_fail(struct job *job, int status, const char *cause)
     if (job->connection)
         connection_refuse(job->connection, job->request_id, status, cause);
     ask_detach(job);
+}
+
+void ask_again_hungry(struct job *job)
+{
+    struct user *user = job->worker->user;
+    quarantine_obtain(&user->quarantine, &job->whole, job->live)->hungry = true;
+    ask_fail(job, STATUS_AGAIN, "it needs more memory");
+    /* Any of its copies may be holding what the next attempt needs. */
+    struct handle *handle = handle_find(&user->daemon->handles, job->handle_id);
+    if (handle)
+        handles_close_all_of(handle->version);
 }
 
 void ask_fail_slot(struct job *job, const struct slot *slot, int status, const char *cause)

@@ -107,11 +107,30 @@ static uint64_t reserve_bytes(const struct daemon *daemon)
     return daemon->options.memory / 4;
 }
 
-uint64_t budget_allowance(const struct daemon *daemon)
+/* Whether a worker in service, other than `except`, may be taking more than `bytes`. */
+static bool is_promised_more(const struct pool *pool, const struct worker *except, uint64_t bytes)
 {
-    uint64_t memory = daemon->options.memory;
-    uint64_t free_bytes = memory - MIN(memory, used_bytes(daemon));
-    return MAX(free_bytes, reserve_bytes(daemon) / 2) / daemon->options.workers;
+    const struct worker *worker;
+    const struct job *job;
+    TAILQ_FOREACH (worker, &pool->workers, in_pool)
+        if (worker != except && worker->state == WORKER_ACTIVE)
+            TAILQ_FOREACH (job, &worker->sent, in_worker)
+                if (job->allowance > bytes)
+                    return true;
+    return false;
+}
+
+/* Workers share what is free. While a hungry job is about, the others get by on the least. */
+uint64_t budget_allowance(const struct daemon *daemon, const struct job *job)
+{
+    uint64_t memory = daemon->options.memory, n_workers = daemon->options.workers;
+    uint64_t free_bytes = MAX(memory - MIN(memory, used_bytes(daemon)), reserve_bytes(daemon) / 2);
+    uint64_t least = reserve_bytes(daemon) / 2 / n_workers;
+    if (!job->hungry)
+        return daemon->pool.n_hungry_jobs > 0 ? least : free_bytes / n_workers;
+    return is_promised_more(&daemon->pool, job->worker, least)
+               ? 0
+               : free_bytes - (n_workers - 1) * least;
 }
 
 uint64_t budget_connection_share(const struct daemon *daemon)

@@ -8,6 +8,7 @@
 #include "proto/base.h"
 
 struct daemon;
+struct job;
 
 /* The resident memory of one process. */
 struct footprint {
@@ -38,8 +39,8 @@ void budget_enforce(struct daemon *daemon);
 /* To be called several times a second. */
 void budget_tick(struct daemon *daemon);
 
-/* The memory that the next job may take. */
-uint64_t budget_allowance(const struct daemon *daemon);
+/* The memory that a job may take if it is sent now. 0 if it must wait. */
+uint64_t budget_allowance(const struct daemon *daemon, const struct job *job);
 /* What one connection may leave unread before its requests wait. */
 uint64_t budget_connection_share(const struct daemon *daemon);
 /* What all catalogs may take together. Making one takes as much again, for a moment. */

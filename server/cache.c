@@ -92,14 +92,7 @@ void version_invalidate(struct version *version)
         next = table_next(entry);
         memo_free(cache_of(version), (struct memo *)entry);
     }
-    if (!version->handles) {
-        version_free_if_unused(version);
-        return;
-    }
-    for (struct handle *handle = version->handles, *next; handle; handle = next) {
-        next = handle->next_of_version;
-        handle_close(handle);
-    }
+    (version->handles ? handles_close_all_of : version_free_if_unused)(version);
 }
 
 static struct answer memo_answer(const struct memo *memo)

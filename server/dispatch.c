@@ -13,6 +13,7 @@ static void adopt(struct worker *worker, struct job *job)
     job->worker = worker;
     worker->load += job->weight;
     daemon_of(worker)->pool.n_jobs++;
+    daemon_of(worker)->pool.n_hungry_jobs += job->hungry;
     daemon_of(worker)->pool.n_job_fds += job->n_fds;
     TAILQ_INSERT_TAIL(&worker->waiting, job, in_worker);
 }
@@ -32,6 +33,7 @@ void dispatch_drop(struct job *job)
     worker->load -= job->weight;
     worker->sent_weight -= job->number ? job->weight : 0;
     daemon->pool.n_jobs--;
+    daemon->pool.n_hungry_jobs -= job->hungry;
     daemon->pool.n_job_fds -= job->n_fds;
     ask_detach(job);
     struct handle *handle = handle_find(&daemon->handles, job->handle_id);
@@ -88,7 +90,7 @@ static bool send_ask(struct worker *worker, struct job *job)
     ask_remainder(job, &ask);
     struct writer *writer = begin_job(job, 2 + ASK_VALUES);
     write_uint(writer, job->handle_id);
-    write_uint(writer, budget_allowance(daemon));
+    write_uint(writer, job->allowance);
     ask_write(writer, &ask);
     for (size_t i = 0; i < job->n_fds; i++)
         channel_give_fd(&worker->link.channel, &job->fds[i]);
@@ -101,7 +103,8 @@ static bool send_asks(struct worker *worker)
     for (struct job *job = TAILQ_FIRST(&worker->waiting), *next;
          job && worker->sent_weight < daemon->budget.worker_window; job = next) {
         next = TAILQ_NEXT(job, in_worker);
-        if (job->weight == DATA_WEIGHT && budget_segments_are_full(daemon))
+        job->allowance = budget_allowance(daemon, job);
+        if (job->allowance == 0 || (job->weight == DATA_WEIGHT && budget_segments_are_full(daemon)))
             link_retry(&worker->link);
         else if (!send_ask(worker, job))
             return false;
@@ -182,8 +185,10 @@ static bool take_report(struct worker *worker, struct frame *frame)
     daemon->counts.file_misses += report.opens;
     if (job->kind == JOB_ASK && worker->trim == CHORE_DONE)
         worker->trim = CHORE_NONE;
-    if (job->kind == JOB_ASK ? !ask_finish(job, &reader, frame)
-                             : !finish_chore(worker, job, &reader))
+    if (job->kind == JOB_ASK && report.starved && !job->hungry)
+        ask_again_hungry(job);
+    else if (job->kind == JOB_ASK ? !ask_finish(job, &reader, frame)
+                                  : !finish_chore(worker, job, &reader))
         return false;
     worker->n_reported++;
     dispatch_drop(job);

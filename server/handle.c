@@ -68,6 +68,14 @@ void handle_close(struct handle *handle)
     free(handle);
 }
 
+void handles_close_all_of(struct version *version)
+{
+    for (struct handle *handle = version->handles, *next; handle; handle = next) {
+        next = handle->next_of_version;
+        handle_close(handle);
+    }
+}
+
 void handles_evict(struct daemon *daemon, const struct worker *worker, size_t n)
 {
     for (struct handle *handle = TAILQ_FIRST(&daemon->handles.by_age), *next; handle && n > 0;

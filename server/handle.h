@@ -38,6 +38,7 @@ void handle_confirm(struct handle *handle);
 /* Tells its worker, and frees it, with its version if that has no answers. */
 void handle_close(struct handle *handle);
 
+void handles_close_all_of(struct version *version);
 /* Closes the `n` least recently used files that are open in `worker`, or anywhere if it is NULL. */
 void handles_evict(struct daemon *daemon, const struct worker *worker, size_t n);
 /* Closes all the handles of a worker that takes no more jobs. */

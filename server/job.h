@@ -43,19 +43,21 @@ struct report {
     uint64_t private_bytes; /* anonymous resident memory, after the job */
     uint64_t shared_bytes;  /* file-backed resident memory, mostly shared with other processes */
     uint64_t opens;         /* H5Fopen calls that this job made */
+    uint64_t starved;       /* 1 if anything failed for lack of memory */
 };
 
 static inline void report_write(struct writer *writer, const struct report *report)
 {
-    uint64_t fields[] = {report->private_bytes, report->shared_bytes, report->opens};
+    uint64_t fields[] = {report->private_bytes, report->shared_bytes, report->opens,
+                         report->starved};
     write_uints(writer, fields, LENGTH(fields));
 }
 
 static inline void report_read(struct reader *reader, struct report *report)
 {
-    uint64_t fields[3] = {0};
+    uint64_t fields[4] = {0};
     reader_require(reader, read_uints(reader, fields, LENGTH(fields)) == LENGTH(fields));
-    *report = (struct report){fields[0], fields[1], fields[2]};
+    *report = (struct report){fields[0], fields[1], fields[2], fields[3]};
 }
 
 /* A writable segment on WORKER_PROGRESS_FD. It tells the daemon what a silent worker is doing. */

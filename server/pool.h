@@ -52,7 +52,7 @@ struct worker {
 
 struct pool {
     TAILQ_HEAD(, worker) workers;
-    size_t n_jobs, n_job_fds;
+    size_t n_jobs, n_job_fds, n_hungry_jobs;
     bool spawn_failed; /* and was logged */
 };
 

@@ -1,7 +1,7 @@
 /*
- * What took a worker down. The first time, only the object or attribute that the worker was busy
- * with is set aside, and the next time the whole version of the file. The oldest record makes room
- * for a new one.
+ * What took a worker down, or starved it. The first time, only the object or attribute that the
+ * worker was busy with is set aside, and the next time the whole version of the file. The oldest
+ * record makes room for a new one.
  */
 #ifndef SERVER_QUARANTINE_H
 #define SERVER_QUARANTINE_H
@@ -15,6 +15,7 @@ struct record {
     int64_t lapses_at; /* if not 0: it was live, and may be whole later with the same stamp */
     uint64_t culprit;  /* if not 0: the hash of the names that are set aside */
     bool suspect;      /* its worker was killed from outside, which may be chance */
+    bool hungry;       /* a job on it ran out of memory, so the next ones get all there is */
     bool guilty;       /* the whole version is set aside */
 };
 

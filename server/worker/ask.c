@@ -8,6 +8,9 @@
 #include "server/worker/metadata_cache.h"
 #include "server/worker/progress.h"
 
+/* After so many in a row, it is the file that does not fit, and trying on only takes time. */
+#define MOST_STARVATIONS 3
+
 static struct parser parser;
 static struct writer body;
 
@@ -90,7 +93,11 @@ static int add_segment(struct ask_result *result)
 static size_t answer_one(struct file *file, struct bytes question, struct ask_result *result)
 {
     failure_reset();
-    int rc = write_body(file, question);
+    uint64_t starvations = failure_starvations();
+    int rc = result->starved_in_a_row < MOST_STARVATIONS ? write_body(file, question)
+                                                         : fail_for_memory();
+    result->starved_in_a_row =
+        failure_starvations() > starvations ? result->starved_in_a_row + 1 : 0;
     size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
     struct answer answer = {.in_segment = body.size > max_inline, .body = writer_bytes(&body)};
     if (!rc && answer.in_segment)
@@ -150,5 +157,5 @@ void ask_result_reset(struct ask_result *result)
     while (result->n_segments > 0)
         fd_close(&result->segments[--result->n_segments]);
     writer_reset(&result->answers);
-    result->flags = result->n_opens = 0;
+    result->flags = result->n_opens = result->starved_in_a_row = 0;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 static int recorded_status;
+static uint64_t n_starvations;
 static char cause[2 * KIB];
 
 static herr_t visit_error(unsigned depth, const H5E_error2_t *entry, void *text)
@@ -43,8 +44,14 @@ int fail(int status, const char *format, ...)
     return status;
 }
 
+uint64_t failure_starvations(void)
+{
+    return n_starvations;
+}
+
 int fail_for_memory(void)
 {
+    n_starvations++;
     return fail(H5C_ERR_LIMIT, "it needs more memory than the daemon's --memory leaves for it");
 }
 

@@ -11,6 +11,8 @@ const char *library_error(void);
 
 void failure_reset(void);
 const char *failure_cause(void);
+/* How often memory has run out so far. */
+uint64_t failure_starvations(void);
 
 /* These return the status that they record. */
 PRINTF_LIKE(2) int fail(int status, const char *format, ...);

@@ -58,9 +58,8 @@ static bool set_up_library(void)
 }
 
 /* Ends a job's work, and starts its report. `size` is roughly that of the values to come. */
-static struct writer *begin_report(uint64_t n_opens, int status, size_t n_values, size_t size)
+static struct writer *begin_report(struct report report, int status, size_t n_values, size_t size)
 {
-    struct report report = {.opens = n_opens};
     memory_measure(&report);
     memory_allow_at_least(2 * (channel.out.size + size));
     progress_finish_job();
@@ -74,7 +73,8 @@ static struct writer *begin_report(uint64_t n_opens, int status, size_t n_values
 
 static int report_closed(const uint64_t *handles, size_t n_handles)
 {
-    write_uints(begin_report(0, H5C_OK, 1, n_handles * sizeof *handles), handles, n_handles);
+    write_uints(begin_report((struct report){0}, H5C_OK, 1, n_handles * sizeof *handles), handles,
+                n_handles);
     return channel_end(&channel);
 }
 
@@ -89,9 +89,11 @@ static int run_ask(struct reader *reader, const struct frame *frame)
         return -EPROTO;
 
     memory_allow(allowance);
+    uint64_t starvations = failure_starvations();
     int status = ask_run(&job, frame->fds, frame->n_fds, &result);
-    struct writer *writer =
-        begin_report(result.n_opens, status, status ? 1 : 2, result.answers.size);
+    struct report report = {.opens = result.n_opens,
+                            .starved = failure_starvations() > starvations};
+    struct writer *writer = begin_report(report, status, status ? 1 : 2, result.answers.size);
     if (status) {
         write_text(writer, failure_cause());
     } else {

@@ -152,6 +152,21 @@ def test_the_memory_budget_holds(unsanitized, folder, paths, start_daemon):
     assert stats["worker_restarts"] == 0
 
 
+def test_a_request_may_take_more_than_a_workers_share(unsanitized, tmp_path, start_daemon):
+    """libhdf5 holds a chunk whole while it inflates it."""
+    with h5py.File(tmp_path / "chunks.h5", "w") as file:
+        for name, n in ("large", 30 * MIB), ("too large", 200 * MIB):
+            file.create_dataset(name, data=np.ones(n, "u1"), chunks=n, compression=1)
+    harness.settle(tmp_path)
+    daemon = start_daemon("--memory", "128M", "--workers", 4)
+    window = {"start": [5], "count": [3], "served": True}
+    with staying_within(daemon, 128 * MIB), h5c.Client(daemon.socket) as client:
+        assert client.read(tmp_path / "chunks.h5", "large", **window).tolist() == [1, 1, 1]
+        with pytest.raises(h5c.Error, match="--memory"):
+            client.read(tmp_path / "chunks.h5", "too large", **window)
+        assert client.read(tmp_path / "chunks.h5", "large", **window).tolist() == [1, 1, 1]
+
+
 def test_a_daemon_short_of_descriptors_evicts(paths, start_daemon):
     daemon = start_daemon(preexec_fn=descriptor_limit(128, 128))
     with h5c.Client(daemon.socket) as client:
