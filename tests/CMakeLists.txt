@@ -2,6 +2,8 @@ add_subdirectory(bench)
 add_subdirectory(stress)
 add_subdirectory(shims)
 add_subdirectory(fuzz)
+add_subdirectory(sweep)
+add_subdirectory(threads)
 
 # The python3 on PATH is often a virtual environment without the distribution's h5py.
 if(NOT H5C_TEST_PYTHON)
@@ -23,21 +25,11 @@ endif()
 file(GLOB test_files CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(test_file ${test_files})
   cmake_path(GET test_file STEM name)
-  add_test(NAME ${name} COMMAND ${H5C_TEST_PYTHON} -m pytest -q ${test_file})
+  add_test(NAME ${name} COMMAND ${H5C_TEST_PYTHON} -m pytest -q -s ${test_file})
   set_tests_properties(${name} PROPERTIES
     TIMEOUT 600
     ENVIRONMENT "H5C_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 set_tests_properties(test_corpus PROPERTIES SKIP_REGULAR_EXPRESSION "1 skipped")
-
-# Runs test_NAME.py of the calling folder, with the fixtures of e2e/ and the files of sweep/.
-function(add_scenario_test name)
-  set(tests ${PROJECT_SOURCE_DIR}/tests)
-  add_test(NAME ${name} COMMAND ${H5C_TEST_PYTHON} -m pytest -q -s -p conftest
-    ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-  set(environment H5C_BUILD_DIR=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1
-    PYTHONPATH=${tests}/e2e:${tests}/sweep)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 3600 ENVIRONMENT "${environment}")
-endfunction()
-add_subdirectory(sweep)
-add_subdirectory(threads)
+# Their full forms are long.
+set_tests_properties(test_sweep test_stress PROPERTIES TIMEOUT 3600)

@@ -69,7 +69,8 @@ static bool fetch_through_view(struct gather *gather)
     /* Filling a view takes page faults. Wait until as much time has gone on system calls. */
     struct descriptor *descriptor = gather->source->descriptor;
     if (!descriptor->view &&
-        (descriptor->n_scattered += queue->n_extents) < file->stamp.size / BYTES_PER_SAVED_READ)
+        atomic_fetch_add(&descriptor->n_scattered, queue->n_extents) + queue->n_extents <
+            file->stamp.size / BYTES_PER_SAVED_READ)
         return false;
     const char *view = descriptor_view(descriptor, file->stamp.size);
     if (!view)

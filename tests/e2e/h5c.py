@@ -83,6 +83,18 @@ class Info(ctypes.Structure):
     ]
 
 
+class Subscript(ctypes.Structure):
+    INDEX = 1
+    _fields_ = [
+        ("kind", c_int),
+        ("start", ctypes.c_int64),
+        ("stop", ctypes.c_int64),
+        ("step", ctypes.c_int64),
+        ("indices", c_void_p),
+        ("n_indices", c_size_t),
+    ]
+
+
 class Request(ctypes.Structure):
     _fields_ = [
         ("file", c_char_p),
@@ -101,7 +113,7 @@ class Request(ctypes.Structure):
         ("indices", POINTER(c_uint64)),
         ("n_indices", c_size_t),
         ("index_axis", c_int),
-        ("subscripts", c_void_p),
+        ("subscripts", POINTER(Subscript)),
         ("n_subscripts", c_size_t),
         ("buffer", c_void_p),
         ("buffer_size", c_size_t),
@@ -178,7 +190,7 @@ def check(status):
 
 def request(
     file, dataset, dtype=None, served=False, out=None, attribute=None, fields=(), flags=0,
-    index_axis=0, **selection,
+    index_axis=0, subscripts=(), **selection,
 ):
     """A Request. `selection` is any of start, count, stride and indices, or rows of points."""
     made = Request(os.fsencode(file), os.fsencode(dataset), flags=flags | SERVED * served)
@@ -190,6 +202,9 @@ def request(
     if fields:
         made.fields = (c_char_p * len(fields))(*map(os.fsencode, fields))
         made.n_fields = len(fields)
+    if subscripts:
+        made.subscripts = (Subscript * len(subscripts))(*((Subscript.INDEX, i) for i in subscripts))
+        made.n_subscripts = len(subscripts)
     if out is not None:
         made.buffer, made.buffer_size = out.ctypes.data, out.nbytes
     for name, numbers in selection.items():

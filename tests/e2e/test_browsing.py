@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import zlib
 
 import h5py
 import numpy as np
@@ -154,14 +155,12 @@ def test_compare_passes_and_counts(tree):
 
 
 def test_compare_fails_on_a_difference(tmp_path):
-    """libhdf5 reads past the end of a source that is too short, and we refuse."""
-    with h5py.File(tmp_path / "short.h5", "w") as file:
-        file.create_dataset("source", data=[1, 2], chunks=(2,), maxshape=(None,))
-        layout = h5py.VirtualLayout((4,), "i8")
-        layout[:] = h5py.VirtualSource(".", "source", (5,))[1:]
-        file.create_virtual_dataset("virtual", layout)
+    """libhdf5 reads a chunk that inflates to more than its shape, and we refuse."""
+    with h5py.File(tmp_path / "odd.h5", "w") as file:
+        dataset = file.create_dataset("long", (4,), "u1", chunks=(4,), compression=1)
+        dataset.id.write_direct_chunk((0,), zlib.compress(bytes(100)))
     result = harness.compare(tmp_path)
-    assert result.returncode == 1 and "short.h5: /virtual" in result.stdout
+    assert result.returncode == 1 and "odd.h5: /long" in result.stdout
 
 
 def test_the_comparison_notices_wrong_values(tmp_path, client, monkeypatch):

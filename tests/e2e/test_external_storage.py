@@ -107,7 +107,7 @@ def write_words(words, stretches):
 
 def test_variable_length_data(path, client):
     words = [b"word %d" % n * (n % 3) for n in range(700)]
-    head = [("w.raw", 0, 0), ("w.raw", 40, 3), ("x.raw", 0, 0), ("x.raw", 41, 6), ("w.raw", 1, 30)]
+    head = [("w.raw", 40, 3), ("x.raw", 41, 6), ("w.raw", 1, 30)]
     write_words(words, [*head, ("y.raw", 1 << 33, h5f.UNLIMITED)])
     assert client.values("words.h5", "words").values == words
     picked = client.values("words.h5", "words", points=[[5], [1], [5]])

@@ -89,7 +89,8 @@ def test_both_paths_equal_libhdf5(files, daemon, client, libver, user_block):
     stats = daemon.stats()
     assert (stats["direct_reads"], stats["served_reads"]) == (served[False], served[True])
     assert stats["reads"] == served[False] + served[True]
-    assert (stats["file_misses"], stats["worker_restarts"]) == (1, 0)
+    # A served read in several pieces may spread over the workers.
+    assert 1 <= stats["file_misses"] <= stats["workers"] and stats["worker_restarts"] == 0
 
 
 @pytest.mark.parametrize("layout_cache_bytes", [0, 4096], ids=["default cache", "tiny cache"])

@@ -8,5 +8,3 @@ set_target_properties(h5csweep PROPERTIES ENABLE_EXPORTS ON)
 # It runs before a sanitizer is ready.
 set_source_files_properties(faults.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 add_dependencies(h5csweep h5cached)
-
-add_scenario_test(sweep)

@@ -185,6 +185,16 @@ INTERPOSE(void *, newlocale, int categories, const char *name, void *base)
     return locale;
 }
 
+/* The first call loads the locale's converters. */
+INTERPOSE(size_t, mbrtowc, void *character, const char *text, size_t size, void *state)
+{
+    kept_by_libc = true;
+    __typeof__(fake_mbrtowc) *convert = dlsym(RTLD_NEXT, "mbrtowc");
+    size_t length = convert(character, text, size, state);
+    kept_by_libc = false;
+    return length;
+}
+
 /* Linux frees the descriptor even when it reports an error. */
 INTERPOSE(int, close, int fd)
 {
