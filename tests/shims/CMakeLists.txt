@@ -1,3 +1,6 @@
 add_library(network_fs MODULE network_fs.c)
 set_target_properties(network_fs PROPERTIES C_VISIBILITY_PRESET default)
 target_link_libraries(network_fs PRIVATE Threads::Threads)
+
+add_library(stuck_fs MODULE stuck_fs.c)
+set_target_properties(stuck_fs PROPERTIES C_VISIBILITY_PRESET default)
