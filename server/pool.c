@@ -96,6 +96,13 @@ struct worker *pool_find_stuck(struct user *user, const struct stamp *stamp)
     return worker;
 }
 
+/* If the running job has killed the worker, others on its file must not go on to kill the next. */
+static bool awaits_verdict(const struct job *job, const struct job *running)
+{
+    return running && job->worker->state == WORKER_LOST &&
+           stamp_equal(&job->whole, &running->whole);
+}
+
 /* Takes away the worker's files, and has all of its jobs but `kept` asked again. */
 static void withdraw(struct worker *worker, enum worker_state state, const struct job *kept)
 {
@@ -106,10 +113,12 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
     handles_disown(&user->daemon->handles, worker);
     struct job *job, *next;
     TAILQ_FOREACH (job, &worker->sent, in_worker)
-        if (job != kept)
+        if (job != kept && !awaits_verdict(job, kept))
             ask_fail(job, STATUS_AGAIN, cause);
     for (job = TAILQ_FIRST(&worker->waiting); job; job = next) {
         next = TAILQ_NEXT(job, in_worker);
+        if (awaits_verdict(job, kept))
+            continue;
         ask_fail(job, STATUS_AGAIN, cause);
         dispatch_drop(job);
     }
