@@ -23,7 +23,7 @@ struct encoder {
     encoding *encode, *encode_block;
 };
 
-/* Any bytes are the shuffle of some others. */
+/* Any bytes are the shuffle of some others, which will do for the first filter. */
 static size_t as_is(const struct encoder *encoder, struct bytes in, char *out)
 {
     (void)encoder;
@@ -141,6 +141,11 @@ static void save_pipeline(const struct encoder *const *pipeline, size_t length)
     seed_save(&seed);
 }
 
+static bool shuffles(const struct encoder *encoder)
+{
+    return encoder->filter.id == 2 || encoder->filter.id == 32008;
+}
+
 void seeds_write(void)
 {
     for (size_t i = 0; i < LENGTH(encoders); i++) {
@@ -148,7 +153,8 @@ void seeds_write(void)
         save_pipeline(pipeline, 1);
         for (size_t j = 0; j < LENGTH(encoders); j++) {
             pipeline[1] = &encoders[j];
-            save_pipeline(pipeline, 2);
+            if (!shuffles(pipeline[1]))
+                save_pipeline(pipeline, 2);
         }
     }
 }

@@ -23,7 +23,8 @@ static struct layout dataset(const h5c_datatype *type, h5c_storage storage)
 
 static struct layout chunked(const h5c_datatype *type)
 {
-    static const h5c_filter shuffle = {2, "shuffle", 1, (const uint32_t[]){4}};
+    static const uint32_t element_size = 4;
+    static const h5c_filter shuffle = {2, "shuffle", 1, &element_size};
     struct layout layout = dataset(type, H5C_CHUNKED);
     layout.chunk_shape = chunk_shape;
     layout.n_filters = 1;
