@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "server/catalog.h"
 #include "server/closer.h"
 #include "server/daemon.h"
 #include "server/dispatch.h"
@@ -14,6 +15,7 @@
 #define MEASURE_EVERY_BYTES (128 * KIB)
 #define PSS_LIFETIME SECOND
 #define TRIM_DIVISOR 10
+#define LEAST_CACHE_DIVISOR 32
 #define MAX_CLOSES_PER_TRIM 4096
 
 #define MIN_FDS 64
@@ -165,6 +167,10 @@ static bool can_shrink(const struct worker *worker)
 {
     if (worker->state != WORKER_ACTIVE || is_trimming(worker))
         return false;
+    /* A last file that fills a worker is costly to open again, so answers go before it. */
+    const struct daemon *daemon = worker->user->daemon;
+    if (worker->n_files == 1 && daemon->cache.bytes > daemon->options.memory / LEAST_CACHE_DIVISOR)
+        return false;
     bool fat = worker->memory.private_bytes > worker->newborn_bytes + WORKER_BYTES * INFLATION;
     return worker->n_files > 0 || (fat && (worker->trim != CHORE_DONE || worker->load == 0));
 }
@@ -183,6 +189,11 @@ static void shrink_worker(struct daemon *daemon, struct worker *worker)
 
 static void shrink_cache(struct daemon *daemon)
 {
+    /* They only copy what the answers say. */
+    if (daemon->cache.n_catalogs > 0) {
+        catalog_free(TAILQ_FIRST(&daemon->cache.catalogs));
+        return;
+    }
     uint64_t before = daemon->cache.bytes;
     cache_shrink(&daemon->cache, before - before / TRIM_DIVISOR);
     if (before - daemon->cache.bytes < MEASURE_EVERY_BYTES)
