@@ -25,7 +25,19 @@ enum operation {
     OP_STOP,
     OP_ASK,
     OP_CATALOG,
+    OP_FILES,
+    OP_CLIENTS,
+    OP_EVICT,
 };
+
+/* Which files OP_FILES lists. */
+enum file_scope {
+    FILES_OPEN,
+    FILES_KNOWN,  /* open, or with cached answers */
+    FILES_RECENT, /* known, with a hit in the last ten seconds */
+};
+
+#define EVICT_MAX_FILES 8192
 
 /* Statuses that the library acts on and programs never see. */
 enum {
