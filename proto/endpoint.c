@@ -13,6 +13,7 @@
 
 /* Leaves room in sun_path for "/h5cached-UID/SCOPE.sock". */
 #define MAX_BASE_LENGTH 64
+#define SCOPE_BYTES 17
 
 int endpoint_from_path(const char *path, struct sockaddr_un *address)
 {
@@ -40,28 +41,38 @@ static const char *base_folder(void)
     return "/tmp";
 }
 
-/* A scheduler kills a job's daemon with the job, and hosts may share a temporary folder. */
-static uint64_t scope(void)
+static const char *job_id(void)
 {
-    static const char *const job_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"};
+    static const char *const variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"};
+    const char *job = NULL;
+    for (size_t i = 0; !job && i < LENGTH(variables); i++)
+        job = secure_getenv(variables[i]);
+    return job;
+}
+
+/* A scheduler kills a job's daemon with the job, and hosts may share a temporary folder. */
+static void name_socket(const char *base, char name[SCOPE_BYTES])
+{
+    const char *job = job_id();
+    /* This one is local by definition, and a systemd unit needs a name that it can spell. */
+    if (!job && base == secure_getenv("XDG_RUNTIME_DIR")) {
+        snprintf(name, SCOPE_BYTES, "user");
+        return;
+    }
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
-    uint64_t hash = hash_bytes(host, strlen(host));
-    for (size_t i = 0; i < LENGTH(job_variables); i++) {
-        const char *job = secure_getenv(job_variables[i]);
-        if (job)
-            return hash ^ hash_bytes(job, strlen(job));
-    }
-    return hash;
+    snprintf(name, SCOPE_BYTES, "%016" PRIx64,
+             hash_bytes(host, strlen(host)) ^ (job ? hash_bytes(job, strlen(job)) : 0));
 }
 
 int endpoint_private(bool create, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    char folder[MAX_BASE_LENGTH + 21];
-    snprintf(folder, sizeof folder, "%s/h5cached-%u", base_folder(), geteuid());
-    snprintf(address->sun_path, sizeof address->sun_path, "%s/%016" PRIx64 ".sock", folder,
-             scope());
+    const char *base = base_folder();
+    char folder[MAX_BASE_LENGTH + 21], name[SCOPE_BYTES];
+    snprintf(folder, sizeof folder, "%s/h5cached-%u", base, geteuid());
+    name_socket(base, name);
+    snprintf(address->sun_path, sizeof address->sun_path, "%s/%s.sock", folder, name);
 
     struct stat status;
     if ((create && mkdir(folder, 0700) && errno != EEXIST) || lstat(folder, &status))

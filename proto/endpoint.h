@@ -7,7 +7,8 @@
 #include "proto/base.h"
 
 #define SOCKET_VARIABLE "H5C_SOCKET"
-#define SYSTEM_SOCKET "/run/h5cached/socket"
+#define SYSTEM_FOLDER "/run/h5cached"
+#define SYSTEM_SOCKET SYSTEM_FOLDER "/socket"
 
 /* -ENAMETOOLONG if the path does not fit. */
 int endpoint_from_path(const char *path, struct sockaddr_un *address);

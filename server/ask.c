@@ -6,6 +6,7 @@
 #include "server/catalog.h"
 #include "server/daemon.h"
 #include "server/dispatch.h"
+#include "server/staffing.h"
 
 #define LONG_JOB_QUESTIONS 32
 #define SET_ASIDE "it took a worker down before, and is set aside until the file changes"
@@ -155,13 +156,13 @@ static struct handle *choose_handle(const struct version *version, const struct 
 }
 
 /* A worker that has the file, or gets it now. NULL if there is none. */
-static struct worker *route(struct user *user, struct job *job)
+static struct worker *route(struct user *user, struct job *job, int fd)
 {
     struct worker *worker = pool_find_stuck(user, &job->seen);
     if (worker)
         return worker;
-    worker = pool_pick(user);
-    struct version *version = job->cacheable ? version_obtain(user, &job->seen) : NULL;
+    worker = staffing_pick(user);
+    struct version *version = job->cacheable ? version_obtain(user, &job->seen, fd) : NULL;
     if (!version)
         return worker;
     struct handle *handle = choose_handle(version, job, worker);
@@ -179,9 +180,11 @@ static struct worker *route(struct user *user, struct job *job)
 
 static void start_job(struct connection *connection, struct job *job, int *fds)
 {
-    struct worker *worker = route(connection->user, job);
+    struct worker *worker = route(connection->user, job, fds[0]);
     if (!worker) {
-        connection_refuse(connection, job->request_id, H5C_ERR_LIMIT,
+        /* If it wants none, that is because other users keep all of them busy. */
+        connection_refuse(connection, job->request_id,
+                          connection->user->wanted_workers ? H5C_ERR_LIMIT : STATUS_AGAIN,
                           "the daemon cannot start a worker process");
         free(job);
         return;
@@ -219,6 +222,8 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
         ask->spread == SPREAD_SINGLE && stamp_equal(&model.seen, &model.claimed) && !model.live;
     if (!model.cacheable)
         version = NULL;
+    if (version)
+        version->used_at = monotonic_ns();
     if (version && version->handles)
         handle_touch(version->handles);
 
@@ -348,14 +353,13 @@ static bool merge_answers(const struct job *job, struct reader *reader, bool liv
 static void remember(const struct job *job, bool live, const struct answer *answers)
 {
     struct user *user = job->worker->user;
-    struct version *version = (live ? version_find : version_obtain)(user, &job->seen);
+    struct version *version = version_find(user, &job->seen);
     if (version && live) {
-        version_invalidate(version);
+        version_invalidate(version, INVALID_FOR_WRITER);
     } else if (version) {
         for (size_t i = 0; i < job->n_slots; i++)
             if (!job->slots[i].answered)
                 cache_offer(version, job->slots[i].bytes, &answers[i]);
-        version_free_if_unused(version);
     }
     struct handle *handle = handle_find(&user->daemon->handles, job->handle_id);
     if (handle)

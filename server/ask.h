@@ -24,6 +24,7 @@ struct job {
     struct worker *worker;
     TAILQ_ENTRY(job) in_worker;
     uint64_t number; /* 0 until it is sent, then as the progress page counts */
+    uint64_t serial; /* among the jobs of all workers */
     size_t weight;
     bool trim; /* JOB_CLOSE */
 

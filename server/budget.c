@@ -101,7 +101,7 @@ static uint64_t used_bytes(const struct daemon *daemon)
         shared = MAX(shared, worker->memory.shared_bytes);
     }
     return (resident + shared) / INFLATION + budget->segment_bytes + daemon->cache.catalog_bytes +
-           daemon->connections.n * COUNTER_PAGE_BYTES;
+           daemon->connections.n * TALLIES_OFFSET;
 }
 
 static uint64_t reserve_bytes(const struct daemon *daemon)
@@ -125,7 +125,7 @@ static bool is_promised_more(const struct pool *pool, const struct worker *excep
 /* Workers share what is free. While a hungry job is about, the others get by on the least. */
 uint64_t budget_allowance(const struct daemon *daemon, const struct job *job)
 {
-    uint64_t memory = daemon->options.memory, n_workers = daemon->options.workers;
+    uint64_t memory = daemon->options.memory, n_workers = MAX(daemon->pool.n_active, 1);
     uint64_t free_bytes = MAX(memory - MIN(memory, used_bytes(daemon)), reserve_bytes(daemon) / 2);
     uint64_t least = reserve_bytes(daemon) / 2 / n_workers;
     if (!job->hungry)
@@ -145,17 +145,40 @@ uint64_t budget_catalog_share(const struct daemon *daemon)
     return reserve_bytes(daemon) / 2;
 }
 
-bool budget_segments_are_full(const struct daemon *daemon)
+size_t budget_usual_workers(const struct daemon *daemon)
+{
+    uint64_t affordable = (daemon->options.memory - BASE_BYTES) / WORKER_BYTES;
+    return MAX(daemon->options.workers, MIN(affordable, daemon->budget.max_fds / 4) / 4);
+}
+
+static bool segments_are_full(const struct daemon *daemon)
 {
     return daemon->budget.segment_bytes > reserve_bytes(daemon) / 2;
 }
 
-bool budget_has_fds(const struct daemon *daemon)
+bool budget_segments_are_full(const struct user *user)
+{
+    const struct daemon *daemon = user->daemon;
+    uint64_t share = reserve_bytes(daemon) / 2 / table_count(&daemon->users);
+    return segments_are_full(daemon) && user->segment_bytes > share;
+}
+
+/* `margin_divisor` shrinks the room that is kept free. */
+static bool has_fds(const struct daemon *daemon, size_t margin_divisor)
 {
     size_t max_fds = daemon->budget.max_fds;
-    size_t held = OWN_FDS + daemon->options.workers + daemon->connections.n +
+    size_t held = OWN_FDS + daemon->pool.n_active + daemon->connections.n +
                   daemon->connections.held_fds + daemon->pool.n_job_fds + closer_backlog();
-    return held + MIN(2 * ASK_MAX_QUESTIONS, max_fds / 4) <= max_fds || held <= max_fds / 2;
+    return held + MIN(2 * ASK_MAX_QUESTIONS, max_fds / 4) / margin_divisor <= max_fds ||
+           held <= max_fds / 2;
+}
+
+bool budget_has_fds(const struct user *user)
+{
+    const struct daemon *daemon = user->daemon;
+    size_t n_users = table_count(&daemon->users);
+    bool holds_few = n_users > 1 && user->n_fds < daemon->budget.max_fds / 4 / n_users;
+    return has_fds(daemon, holds_few ? 4 : 1);
 }
 
 static bool is_trimming(const struct worker *worker)
@@ -168,14 +191,15 @@ static bool can_shrink(const struct worker *worker)
     if (worker->state != WORKER_ACTIVE || is_trimming(worker))
         return false;
     /* A last file that fills a worker is costly to open again, so answers go before it. */
-    const struct daemon *daemon = worker->user->daemon;
-    if (worker->n_files == 1 && daemon->cache.bytes > daemon->options.memory / LEAST_CACHE_DIVISOR)
+    const struct user *user = worker->user;
+    if (worker->n_files == 1 &&
+        user->cache_bytes > user->daemon->options.memory / LEAST_CACHE_DIVISOR)
         return false;
     bool fat = worker->memory.private_bytes > worker->newborn_bytes + WORKER_BYTES * INFLATION;
     return worker->n_files > 0 || (fat && (worker->trim != CHORE_DONE || worker->load == 0));
 }
 
-static void shrink_worker(struct daemon *daemon, struct worker *worker)
+static void shrink_worker(struct worker *worker)
 {
     if (worker->n_files == 0 && worker->trim == CHORE_DONE) {
         log_line("worker %d holds memory with no file open, and is replaced", worker->process.pid);
@@ -183,31 +207,34 @@ static void shrink_worker(struct daemon *daemon, struct worker *worker)
         return;
     }
     size_t n = divide_up(worker->n_files, TRIM_DIVISOR);
-    handles_evict(daemon, worker, MIN(n, MAX_CLOSES_PER_TRIM));
+    handles_evict(worker->user, worker, MIN(n, MAX_CLOSES_PER_TRIM), CLOSED_FOR_MEMORY);
     dispatch_trim(worker);
 }
 
-static void shrink_cache(struct daemon *daemon)
+static void shrink_cache(struct user *user)
 {
+    struct daemon *daemon = user->daemon;
     /* They only copy what the answers say. */
     if (daemon->cache.n_catalogs > 0) {
         catalog_free(TAILQ_FIRST(&daemon->cache.catalogs));
         return;
     }
-    uint64_t before = daemon->cache.bytes;
-    cache_shrink(&daemon->cache, before - before / TRIM_DIVISOR);
-    if (before - daemon->cache.bytes < MEASURE_EVERY_BYTES)
+    uint64_t before = user->cache_bytes;
+    cache_shrink_user(user, before - divide_up(before, TRIM_DIVISOR));
+    if (before - user->cache_bytes < MEASURE_EVERY_BYTES)
         return;
     malloc_trim(0);
     measure_self(daemon);
 }
 
-/* The workers' part in getting under `limit`. False if they have nothing more to give. */
-static bool shrink_workers(struct daemon *daemon, uint64_t used, uint64_t limit)
+/* The part of a user's workers in getting under `limit`. False if they have nothing to give. */
+static bool shrink_workers(const struct user *user, uint64_t used, uint64_t limit)
 {
     uint64_t promised = 0;
     struct worker *worker, *fattest = NULL;
-    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+    TAILQ_FOREACH (worker, &user->daemon->pool.workers, in_pool) {
+        if (worker->user != user)
+            continue;
         if (worker->state == WORKER_DISMISSED || worker->state == WORKER_LOST)
             promised += worker->memory.private_bytes;
         else if (worker->state == WORKER_ACTIVE && is_trimming(worker))
@@ -217,14 +244,28 @@ static bool shrink_workers(struct daemon *daemon, uint64_t used, uint64_t limit)
             fattest = worker;
     }
     if (fattest && used > limit + promised / INFLATION)
-        shrink_worker(daemon, fattest);
+        shrink_worker(fattest);
     return fattest || promised > 0;
+}
+
+/* The user that could give back the most, or NULL if none has anything. */
+static struct user *heaviest_user(const struct daemon *daemon)
+{
+    FOREACH_USER (user, &daemon->users)
+        user->weight = TAILQ_EMPTY(&user->by_age) ? 0 : user->cache_bytes;
+    const struct worker *worker;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+        uint64_t bytes = worker->memory.private_bytes;
+        if (worker->n_files > 0 || is_trimming(worker) || can_shrink(worker))
+            worker->user->weight += 1 + (bytes - MIN(bytes, worker->newborn_bytes)) / INFLATION;
+    }
+    return users_take_heaviest(&daemon->users);
 }
 
 void budget_enforce(struct daemon *daemon)
 {
     uint64_t memory = daemon->options.memory, limit = memory - reserve_bytes(daemon);
-    cache_shrink(&daemon->cache, memory / 2);
+    cache_shrink(daemon, memory / 2);
     if (daemon->loop.traffic - daemon->budget.traffic_at_measure > MEASURE_EVERY_BYTES)
         measure_self(daemon);
     uint64_t used = used_bytes(daemon);
@@ -235,17 +276,18 @@ void budget_enforce(struct daemon *daemon)
         measure_self(daemon);
         return;
     }
+    struct user *user = heaviest_user(daemon);
     /* For its size an answer saves far more than an open file, so files go first. */
-    if (!shrink_workers(daemon, kept, limit) || daemon->cache.bytes > memory / 3)
-        shrink_cache(daemon);
+    if (user && (!shrink_workers(user, kept, limit) || daemon->cache.bytes > memory / 3))
+        shrink_cache(user);
 }
 
 void budget_tick(struct daemon *daemon)
 {
     measure_self(daemon);
-    if (budget_segments_are_full(daemon))
+    if (segments_are_full(daemon))
         connections_shed_memory(&daemon->connections, false);
-    while (!budget_has_fds(daemon) && closer_backlog() < daemon->connections.held_fds &&
+    while (!has_fds(daemon, 1) && closer_backlog() < daemon->connections.held_fds &&
            connections_shed_fds(&daemon->connections))
         closer_hurry();
 }
@@ -266,6 +308,8 @@ static uint64_t estimate_pss(struct footprint *footprint, pid_t pid, bool may_me
 uint64_t budget_resident_bytes(struct daemon *daemon)
 {
     measure_self(daemon);
+    if (daemon->options.is_shared) /* the PSS of a confined worker is hidden even from us */
+        return used_bytes(daemon);
     uint64_t total = daemon->budget.segment_bytes + daemon->cache.catalog_bytes +
                      estimate_pss(&daemon->budget.own, getpid(), true);
     struct worker *worker;

@@ -1,6 +1,7 @@
 /*
  * Memory and descriptors. What is kept may fill three quarters of --memory; the rest is for the
- * jobs under way, and for the segments that readers have not taken yet.
+ * jobs under way, and for the segments that readers have not taken yet. Any user may take
+ * all that is free; when a budget is full, whoever holds the most of it gives way.
  */
 #ifndef SERVER_BUDGET_H
 #define SERVER_BUDGET_H
@@ -9,6 +10,7 @@
 
 struct daemon;
 struct job;
+struct user;
 
 /* The resident memory of one process. */
 struct footprint {
@@ -45,9 +47,12 @@ uint64_t budget_allowance(const struct daemon *daemon, const struct job *job);
 uint64_t budget_connection_share(const struct daemon *daemon);
 /* What all catalogs may take together. Making one takes as much again, for a moment. */
 uint64_t budget_catalog_share(const struct daemon *daemon);
-bool budget_segments_are_full(const struct daemon *daemon);
-/* Whether there is room for the descriptors that one receive can bring. */
-bool budget_has_fds(const struct daemon *daemon);
+/* How many workers all users have together, unless more users than that are busy. */
+size_t budget_usual_workers(const struct daemon *daemon);
+/* Whether the user's served reads must wait until readers have taken earlier ones. */
+bool budget_segments_are_full(const struct user *user);
+/* Whether there is room for the descriptors that one receive from this user can bring. */
+bool budget_has_fds(const struct user *user);
 /* The summed PSS of all processes, and the segments. */
 uint64_t budget_resident_bytes(struct daemon *daemon);
 

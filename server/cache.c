@@ -1,5 +1,7 @@
 #include "server/cache.h"
 
+#include <stdio.h>
+
 #include "proto/question.h"
 #include "server/catalog.h"
 #include "server/daemon.h"
@@ -30,49 +32,79 @@ static uint64_t memo_bytes(const struct memo *memo)
     return sizeof *memo + memo->body_size + memo->entry.hh.keylen + MALLOC_OVERHEAD;
 }
 
-static void memo_free(struct cache *cache, struct memo *memo)
+static void charge(struct version *version, int64_t bytes)
 {
-    cache->bytes -= memo_bytes(memo);
-    TAILQ_REMOVE(&cache->by_age, memo, in_age);
+    version->bytes += (uint64_t)bytes;
+    version->user->cache_bytes += (uint64_t)bytes;
+    cache_of(version)->bytes += (uint64_t)bytes;
+}
+
+static void memo_free(struct user *user, struct memo *memo)
+{
+    charge(memo->version, -(int64_t)memo_bytes(memo));
+    TAILQ_REMOVE(&user->by_age, memo, in_age);
     table_remove(&memo->version->answers, &memo->entry);
     free(memo);
 }
 
-static struct version *any_version(struct user *user, const struct stamp *stamp)
+struct version *version_of_file(struct user *user, const struct stamp *stamp)
 {
     return (struct version *)table_find(&user->versions, stamp, FILE_KEY_BYTES);
 }
 
 struct version *version_find(struct user *user, const struct stamp *stamp)
 {
-    struct version *version = any_version(user, stamp);
+    struct version *version = version_of_file(user, stamp);
     return version && stamp_equal(&version->stamp, stamp) ? version : NULL;
 }
 
 struct version *version_observe(struct user *user, const struct stamp *stamp)
 {
-    struct version *version = any_version(user, stamp);
+    struct version *version = version_of_file(user, stamp);
     if (!version || stamp_equal(&version->stamp, stamp))
         return version;
-    version_invalidate(version);
+    version_invalidate(version, INVALID_FOR_CHANGE);
     return NULL;
 }
 
-struct version *version_obtain(struct user *user, const struct stamp *stamp)
+/* The kernel answers this from its own names, without asking the file system. */
+static size_t path_of(int fd, char path[PATH_MAX])
 {
-    struct version *version = any_version(user, stamp);
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, path, PATH_MAX);
+    return (size_t)MAX(length, 0);
+}
+
+struct version *version_obtain(struct user *user, const struct stamp *stamp, int fd)
+{
+    struct version *version = version_of_file(user, stamp);
     if (version)
         return stamp_equal(&version->stamp, stamp) ? version : NULL;
-    version = malloc(sizeof *version);
+    char path[PATH_MAX];
+    size_t length = path_of(fd, path);
+    version = malloc(sizeof *version + length + 1);
     if (!version)
         return NULL;
-    *version = (struct version){.stamp = *stamp, .user = user};
+    struct cache *cache = &user->daemon->cache;
+    *version = (struct version){.stamp = *stamp, .user = user, .serial = ++cache->last_serial};
+    version->seen_at = version->used_at = monotonic_ns();
+    *(char *)mempcpy(version->path, path, length) = '\0';
     if (!table_add(&user->versions, &version->entry, &version->stamp, FILE_KEY_BYTES)) {
         free(version);
         return NULL;
     }
-    cache_of(version)->bytes += VERSION_BYTES;
+    TAILQ_INSERT_TAIL(&cache->versions, version, in_cache);
+    charge(version, (int64_t)(VERSION_BYTES + length));
     return version;
+}
+
+size_t version_count_open(const struct version *version)
+{
+    size_t n = 0;
+    for (const struct handle *handle = version->handles; handle; handle = handle->next_of_version)
+        n += handle->open;
+    return n;
 }
 
 void version_free_if_unused(struct version *version)
@@ -80,19 +112,25 @@ void version_free_if_unused(struct version *version)
     if (version->handles || version->answers.first)
         return;
     catalog_free(version->catalog);
-    cache_of(version)->bytes -= VERSION_BYTES;
+    charge(version, -(int64_t)version->bytes);
+    TAILQ_REMOVE(&cache_of(version)->versions, version, in_cache);
     table_remove(&version->user->versions, &version->entry);
     free(version);
 }
 
-void version_invalidate(struct version *version)
+void version_drop(struct version *version)
 {
-    version->user->daemon->counts.invalidations++;
     for (struct table_entry *entry = version->answers.first, *next; entry; entry = next) {
         next = table_next(entry);
-        memo_free(cache_of(version), (struct memo *)entry);
+        memo_free(version->user, (struct memo *)entry);
     }
     (version->handles ? handles_close_all_of : version_free_if_unused)(version);
+}
+
+void version_invalidate(struct version *version, enum invalidation_cause cause)
+{
+    version->user->daemon->counts.invalidations[cause]++;
+    version_drop(version);
 }
 
 static struct answer memo_answer(const struct memo *memo)
@@ -105,9 +143,8 @@ bool cache_find(struct version *version, struct bytes question, struct answer *a
     struct memo *memo = (struct memo *)table_find(&version->answers, question.data, question.size);
     if (!memo)
         return false;
-    struct cache *cache = cache_of(version);
-    TAILQ_REMOVE(&cache->by_age, memo, in_age);
-    TAILQ_INSERT_TAIL(&cache->by_age, memo, in_age);
+    TAILQ_REMOVE(&version->user->by_age, memo, in_age);
+    TAILQ_INSERT_TAIL(&version->user->by_age, memo, in_age);
     *answer = memo_answer(memo);
     return true;
 }
@@ -144,18 +181,31 @@ void cache_offer(struct version *version, struct bytes question, const struct an
         free(memo);
         return;
     }
-    struct cache *cache = cache_of(version);
-    TAILQ_INSERT_TAIL(&cache->by_age, memo, in_age);
-    cache->bytes += memo_bytes(memo);
+    TAILQ_INSERT_TAIL(&version->user->by_age, memo, in_age);
+    charge(version, (int64_t)memo_bytes(memo));
 }
 
-void cache_shrink(struct cache *cache, uint64_t bytes)
+void cache_shrink_user(struct user *user, uint64_t bytes)
 {
-    for (struct memo *memo = TAILQ_FIRST(&cache->by_age), *next; memo && cache->bytes > bytes;
+    for (struct memo *memo = TAILQ_FIRST(&user->by_age), *next; memo && user->cache_bytes > bytes;
          memo = next) {
         next = TAILQ_NEXT(memo, in_age);
         struct version *version = memo->version;
-        memo_free(cache, memo);
+        memo_free(user, memo);
         version_free_if_unused(version);
+        user->daemon->counts.layout_evictions++;
+    }
+}
+
+void cache_shrink(struct daemon *daemon, uint64_t bytes)
+{
+    while (daemon->cache.bytes > bytes) {
+        FOREACH_USER (user, &daemon->users)
+            user->weight = TAILQ_EMPTY(&user->by_age) ? 0 : user->cache_bytes;
+        struct user *heaviest = users_take_heaviest(&daemon->users);
+        if (!heaviest)
+            return;
+        uint64_t step = MIN(daemon->cache.bytes - bytes, divide_up(heaviest->cache_bytes, 8));
+        cache_shrink_user(heaviest, heaviest->cache_bytes - step);
     }
 }

@@ -19,11 +19,21 @@
 #define GREETING_PATIENCE (10 * SECOND)
 #define STALL_TIME SECOND
 #define HOARD_BYTES (64 * KIB)
+/* However small, each takes one of the descriptors that the kernel lets us have in flight. */
+#define LEAST_SEGMENT_BYTES (64 * KIB)
 
 static void refund_segments(struct connection *connection)
 {
     connection->daemon->budget.segment_bytes -= connection->segment_bytes;
+    connection->user->segment_bytes -= connection->segment_bytes;
     connection->segment_bytes = 0;
+}
+
+static void set_held_fds(struct connection *connection, size_t n)
+{
+    connection->daemon->connections.held_fds += n - connection->held_fds;
+    connection->user->n_fds += n - connection->held_fds;
+    connection->held_fds = n;
 }
 
 static void connection_free(struct connections *connections, struct connection *connection)
@@ -33,6 +43,7 @@ static void connection_free(struct connections *connections, struct connection *
         (job->number ? ask_detach : dispatch_drop)(job);
     }
     if (connection->counters) {
+        tallies_collect(connection);
         stats_add_page(connection->daemon->counts.of_readers, connection->counters);
         munmap(connection->counters, COUNTER_PAGE_BYTES);
     }
@@ -40,7 +51,8 @@ static void connection_free(struct connections *connections, struct connection *
     link_deinit(&connection->link);
     TAILQ_REMOVE(&connections->all, connection, in_daemon);
     connections->n--;
-    connections->held_fds -= connection->held_fds;
+    connection->user->n_connections--;
+    set_held_fds(connection, 0);
     connections->last_left_at = monotonic_ns();
     free(connection);
 }
@@ -102,7 +114,7 @@ static bool take_input(struct connection *connection)
     struct link *link = &connection->link;
     if (!take_requests(connection))
         return false;
-    if (link->readable && !budget_has_fds(connection->daemon)) {
+    if (link->readable && !budget_has_fds(connection->user)) {
         closer_hurry();
         link_retry(link);
         return false;
@@ -121,6 +133,8 @@ static void serve(struct link *link)
     struct connections *connections = &connection->daemon->connections;
     check_segments_taken(connection);
     bool wants_input = take_input(connection);
+    if (connection->eviction.under_way)
+        eviction_proceed(connection);
     bool was_held_back = !may_take_request(connection);
     if (link_flush(link) || connection->finished) {
         connection_free(connections, connection);
@@ -132,18 +146,39 @@ static void serve(struct link *link)
         link_watch_input(link, wants_input);
     if (connection->segment_bytes > 0)
         link_retry(link);
-    connections->held_fds -= connection->held_fds;
-    connection->held_fds = channel_held_fds(&link->channel);
-    connections->held_fds += connection->held_fds;
+    set_held_fds(connection, channel_held_fds(&link->channel));
+}
+
+/* Makes room for a user by ending the quietest connection of one who has more. */
+static bool displace_for(const struct user *newcomer)
+{
+    struct daemon *daemon = newcomer->daemon;
+    FOREACH_USER (user, &daemon->users)
+        user->weight = user->n_connections > newcomer->n_connections + 1 ? user->n_connections : 0;
+    const struct user *victim = users_take_heaviest(&daemon->users);
+    if (!victim)
+        return false;
+    struct connection *connection, *quietest = NULL;
+    TAILQ_FOREACH (connection, &daemon->connections.all, in_daemon)
+        if (connection->user == victim &&
+            (!quietest || connection->replied_at < quietest->replied_at))
+            quietest = connection;
+    if (quietest)
+        connection_free(&daemon->connections, quietest);
+    return quietest;
 }
 
 void connection_accept(struct daemon *daemon, int socket)
 {
     struct connections *connections = &daemon->connections;
     struct ucred peer;
+    struct user *user = NULL;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+        user = user_obtain(daemon, peer.uid);
+    bool over_limit = connections->n >= daemon->budget.max_connections &&
+                      !(user && (user->is_served || user->is_admin) && displace_for(user));
     struct connection *connection = NULL;
-    if (connections->n < daemon->budget.max_connections + OVER_LIMIT_CONNECTIONS &&
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+    if (user && connections->n < daemon->budget.max_connections + OVER_LIMIT_CONNECTIONS)
         connection = malloc(sizeof *connection);
     if (!connection) {
         closer_release(socket);
@@ -151,18 +186,15 @@ void connection_accept(struct daemon *daemon, int socket)
         return;
     }
     *connection = (struct connection){
-        .daemon = daemon,
-        .uid = peer.uid,
-        .user = peer.uid == daemon->owner.uid ? &daemon->owner : NULL,
-        .over_limit = connections->n >= daemon->budget.max_connections,
-        .replied_at = monotonic_ns(),
-    };
+        .daemon = daemon, .pid = peer.pid, .user = user, .over_limit = over_limit};
+    connection->connected_at = connection->replied_at = monotonic_ns();
     if (!link_init(&connection->link, &daemon->loop, socket, REQUEST_MAX_BYTES, serve)) {
         free(connection);
         return;
     }
     TAILQ_INSERT_TAIL(&connections->all, connection, in_daemon);
     connections->n++;
+    user->n_connections++;
 }
 
 static void note_reply(struct connection *connection, int rc)
@@ -185,55 +217,75 @@ void connection_refuse(struct connection *connection, uint64_t id, int status, c
 void connection_give_segment(struct connection *connection, int *fd, uint64_t size)
 {
     channel_give_fd(&connection->link.channel, fd);
+    size = MAX(size, LEAST_SEGMENT_BYTES);
     connection->segment_bytes += size;
+    connection->user->segment_bytes += size;
     connection->daemon->budget.segment_bytes += size;
 }
 
-static uint64_t held_bytes(const struct connection *connection)
+/* How much of something would come free if the connection were ended; 0 to spare it. */
+typedef uint64_t burden(const struct connection *connection, int64_t now);
+
+static bool is_stalled(const struct connection *connection, int64_t now)
 {
-    const struct channel *channel = &connection->link.channel;
-    return channel->in.size - channel->in_taken + channel_unsent(channel) +
-           connection->segment_bytes;
+    return now - connection->replied_at > STALL_TIME;
 }
 
-static bool shed(struct connections *connections, struct connection *connection, const char *what)
+static uint64_t held_memory(const struct connection *connection, int64_t now)
 {
-    if (!connection)
+    const struct channel *channel = &connection->link.channel;
+    /* Ending a connection does not free the segments in its socket, so they are never urgent. */
+    uint64_t bytes = channel->in.size - channel->in_taken + channel_unsent(channel) +
+                     connection->job_bytes +
+                     (is_stalled(connection, now) ? connection->segment_bytes : 0);
+    return bytes > HOARD_BYTES ? bytes : 0;
+}
+
+static uint64_t stalled_memory(const struct connection *connection, int64_t now)
+{
+    /* Its jobs are no excuse if they wait for the room that its own untaken segments fill. */
+    bool waits_for_us = connection->job_weight > 0 && connection->segment_bytes == 0;
+    return is_stalled(connection, now) && !waits_for_us ? held_memory(connection, now) : 0;
+}
+
+static uint64_t idle_fds(const struct connection *connection, int64_t now)
+{
+    (void)now;
+    return connection->job_weight == 0 ? connection->held_fds : 0;
+}
+
+static bool shed(struct connections *connections, burden *weigh, const char *what)
+{
+    int64_t now = monotonic_ns();
+    struct connection *connection, *worst = NULL;
+    const struct table *users = NULL;
+    TAILQ_FOREACH (connection, &connections->all, in_daemon) {
+        connection->user->weight += weigh(connection, now);
+        users = &connection->daemon->users;
+    }
+    const struct user *user = users ? users_take_heaviest(users) : NULL;
+    TAILQ_FOREACH (connection, &connections->all, in_daemon)
+        if (connection->user == user && (!worst || weigh(connection, now) > weigh(worst, now)))
+            worst = connection;
+    if (!worst)
         return false;
-    log_line("ending a connection of user %u, which holds %s that others need", connection->uid,
+    log_line("ending a connection of user %u, which holds %s that others need", worst->user->uid,
              what);
-    connection_free(connections, connection);
+    connection_free(connections, worst);
     return true;
 }
 
 bool connections_shed_memory(struct connections *connections, bool urgent)
 {
-    int64_t now = monotonic_ns();
-    uint64_t most = HOARD_BYTES;
-    struct connection *connection, *worst = NULL;
-    TAILQ_FOREACH (connection, &connections->all, in_daemon) {
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &connections->all, in_daemon)
         check_segments_taken(connection);
-        /* Ending a connection does not free the segments in its socket, so they are never urgent.
-         */
-        bool stalled = now - connection->replied_at > STALL_TIME;
-        uint64_t bytes = held_bytes(connection) - (stalled ? 0 : connection->segment_bytes);
-        /* Its jobs are no excuse if they wait for the room that its own untaken segments fill. */
-        bool waits_for_us = connection->job_weight > 0 && connection->segment_bytes == 0;
-        if (bytes > most && (urgent || (stalled && !waits_for_us))) {
-            most = bytes;
-            worst = connection;
-        }
-    }
-    return shed(connections, worst, "memory");
+    return shed(connections, urgent ? held_memory : stalled_memory, "memory");
 }
 
 bool connections_shed_fds(struct connections *connections)
 {
-    struct connection *connection, *worst = NULL;
-    TAILQ_FOREACH (connection, &connections->all, in_daemon)
-        if (connection->job_weight == 0 && connection->held_fds > (worst ? worst->held_fds : 0))
-            worst = connection;
-    return shed(connections, worst, "descriptors");
+    return shed(connections, idle_fds, "descriptors");
 }
 
 void connections_tick(struct connections *connections, int64_t now)

@@ -7,14 +7,15 @@
 
 #include "proto/counters.h"
 #include "server/ask.h"
+#include "server/eviction.h"
 #include "server/link.h"
 
 struct connection {
     struct link link;
     struct daemon *daemon;
     TAILQ_ENTRY(connection) in_daemon;
-    uid_t uid;
-    struct user *user;             /* NULL if the daemon reads no files for this uid */
+    pid_t pid;
+    struct user *user;
     struct counter_page *counters; /* NULL until the greeting */
     bool over_limit;
     bool finished; /* it ends after one more attempt to send */
@@ -23,7 +24,9 @@ struct connection {
     size_t job_weight, job_bytes;
     uint64_t segment_bytes; /* sent or queued, and perhaps not taken */
     size_t held_fds;
-    int64_t replied_at; /* or connected */
+    int64_t connected_at, replied_at;
+    uint64_t reads_at_collection, n_quiet_collections; /* of tallies */
+    struct eviction eviction;
 };
 
 struct connections {
@@ -41,6 +44,7 @@ void connection_refuse(struct connection *connection, uint64_t id, int status, c
 /* Adds a segment to the reply, and charges it until the reader has taken it. */
 void connection_give_segment(struct connection *connection, int *fd, uint64_t size);
 
+/* These two take the worst connection of the user whose connections are worst together. */
 /* Ends the stalled connection that holds the most memory; if `urgent`, it need not be stalled. */
 bool connections_shed_memory(struct connections *connections, bool urgent);
 /* Ends the connection that holds the most descriptors with no job under way. */

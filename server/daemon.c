@@ -5,16 +5,19 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <systemd/sd-daemon.h>
 
 #include "server/catalog.h"
 #include "server/closer.h"
 #include "server/dispatch.h"
 #include "server/log.h"
 #include "server/spawner.h"
+#include "server/staffing.h"
 #include "server/watchdog.h"
 
 #define TICK_MICROSECONDS 200000
 #define SWEEP_INTERVAL (2 * SECOND)
+#define TALLY_INTERVAL SECOND
 #define ACCEPTS_PER_ROUND 8
 #define SPIN_TIME (50 * MICROSECOND)
 
@@ -51,8 +54,9 @@ static void exit_if_idle(struct daemon *daemon, int64_t now)
 {
     const struct connections *connections = &daemon->connections;
     int64_t patience = (int64_t)daemon->options.idle_exit;
+    bool is_reachable = daemon->listener->named || daemon->listener->inherited;
     if (patience == 0 || connections->n > 0 ||
-        (daemon->listener->named && now - connections->last_left_at < patience))
+        (is_reachable && now - connections->last_left_at < patience))
         return;
     /* Readers that got in before the name went are still served. */
     listener_unlink(daemon->listener);
@@ -68,7 +72,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     event_add(daemon->events[EVENT_ACCEPT], NULL);
     closer_tick();
     watchdog_tick(daemon, now);
-    pool_fill(&daemon->owner);
+    staffing_tick(daemon, now);
     budget_tick(daemon);
     catalogs_expire(&daemon->cache, now);
     connections_tick(&daemon->connections, now);
@@ -76,6 +80,11 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
         handles_close_unused_since(&daemon->handles, now - (int64_t)daemon->options.idle_close);
     if (now - daemon->swept_at >= SWEEP_INTERVAL)
         sweep(daemon, now);
+    if (now - daemon->tallied_at >= TALLY_INTERVAL) {
+        daemon->tallied_at = now;
+        tallies_collect_all(daemon);
+    }
+    users_forget_idle(&daemon->users);
     exit_if_idle(daemon, now);
 }
 
@@ -115,14 +124,12 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
     }
     daemon->options = *options;
     daemon->listener = listener;
-    daemon->owner.daemon = daemon;
-    daemon->owner.uid = geteuid();
     daemon->started_at = daemon->swept_at = daemon->connections.last_left_at = monotonic_ns();
     TAILQ_INIT(&daemon->loop.due);
     TAILQ_INIT(&daemon->connections.all);
     TAILQ_INIT(&daemon->pool.workers);
     TAILQ_INIT(&daemon->handles.by_age);
-    TAILQ_INIT(&daemon->cache.by_age);
+    TAILQ_INIT(&daemon->cache.versions);
     TAILQ_INIT(&daemon->cache.catalogs);
     if (budget_init(&daemon->budget)) {
         daemon->loop.base = event_base_new();
@@ -141,7 +148,10 @@ void daemon_free(struct daemon *daemon)
     daemon_stop(daemon);
     connections_close(&daemon->connections);
     pool_stop(&daemon->pool);
-    cache_shrink(&daemon->cache, 0);
+    cache_shrink(daemon, 0);
+    FOREACH_USER (user, &daemon->users)
+        user->wanted_workers = 0;
+    users_forget_idle(&daemon->users);
     closer_stop();
     for (int i = 0; i < N_DAEMON_EVENTS; i++)
         if (daemon->events[i])
@@ -177,13 +187,14 @@ static void log_start(const struct daemon *daemon)
  */
 int daemon_run(struct daemon *daemon)
 {
-    if (!spawner_start()) {
+    if (!spawner_start(daemon->options.is_shared)) {
         log_line("cannot start the thread that starts workers");
         return EXIT_FAILURE;
     }
-    if (!pool_fill(&daemon->owner))
+    if (!staffing_start(daemon))
         return EXIT_FAILURE;
     log_start(daemon);
+    sd_notify(0, "READY=1");
     bool may_spin = usable_cpus() > 1;
     int64_t busy_at = 0, spin_until = 0;
     while (!daemon->stopping) {
@@ -204,5 +215,6 @@ int daemon_run(struct daemon *daemon)
             busy_at = now;
         }
     }
+    sd_notify(0, "STOPPING=1");
     return EXIT_SUCCESS;
 }

@@ -11,6 +11,7 @@
 #include "server/options.h"
 #include "server/pool.h"
 #include "server/stats.h"
+#include "server/tallies.h"
 
 enum daemon_event {
     EVENT_ACCEPT,
@@ -34,9 +35,9 @@ struct daemon {
     struct cache cache;
     struct budget budget;
     struct counts counts;
-    struct user owner; /* the only user who is served */
+    struct table users; /* by uid */
 
-    int64_t started_at, swept_at;
+    int64_t started_at, swept_at, tallied_at;
     bool stopping;
 };
 

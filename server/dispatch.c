@@ -11,7 +11,9 @@ static struct daemon *daemon_of(const struct worker *worker)
 static void adopt(struct worker *worker, struct job *job)
 {
     job->worker = worker;
+    job->serial = ++daemon_of(worker)->pool.last_serial;
     worker->load += job->weight;
+    worker->user->n_fds += job->n_fds;
     daemon_of(worker)->pool.n_jobs++;
     daemon_of(worker)->pool.n_hungry_jobs += job->hungry;
     daemon_of(worker)->pool.n_job_fds += job->n_fds;
@@ -21,6 +23,7 @@ static void adopt(struct worker *worker, struct job *job)
 void dispatch_queue(struct worker *worker, struct job *job)
 {
     adopt(worker, job);
+    worker->asked_at = job->asked_at;
     link_wake(&worker->link);
 }
 
@@ -31,6 +34,7 @@ void dispatch_drop(struct job *job)
     struct job_list *list = job->number ? &worker->sent : &worker->waiting;
     TAILQ_REMOVE(list, job, in_worker);
     worker->load -= job->weight;
+    worker->user->n_fds -= job->n_fds;
     worker->sent_weight -= job->number ? job->weight : 0;
     daemon->pool.n_jobs--;
     daemon->pool.n_hungry_jobs -= job->hungry;
@@ -104,7 +108,8 @@ static bool send_asks(struct worker *worker)
          job && worker->sent_weight < daemon->budget.worker_window; job = next) {
         next = TAILQ_NEXT(job, in_worker);
         job->allowance = budget_allowance(daemon, job);
-        if (job->allowance == 0 || (job->weight == DATA_WEIGHT && budget_segments_are_full(daemon)))
+        if (job->allowance == 0 ||
+            (job->weight == DATA_WEIGHT && budget_segments_are_full(worker->user)))
             link_retry(&worker->link);
         else if (!send_ask(worker, job))
             return false;
@@ -153,6 +158,17 @@ static bool send_sweep(struct worker *worker)
     return channel_end(&worker->link.channel) == 0;
 }
 
+static void invalidate_closed(const struct worker *worker, struct reader closed,
+                              enum invalidation_cause cause)
+{
+    while (closed.left > 0) {
+        uint64_t id = read_uint(&closed, UINT64_MAX);
+        struct handle *handle = handle_find(&daemon_of(worker)->handles, id);
+        if (handle && handle->worker == worker)
+            version_invalidate(handle->version, cause);
+    }
+}
+
 static bool finish_chore(struct worker *worker, const struct job *job, struct reader *reader)
 {
     if (job->kind == JOB_SWEEP)
@@ -160,13 +176,22 @@ static bool finish_chore(struct worker *worker, const struct job *job, struct re
     if (job->trim)
         worker->trim = CHORE_DONE;
     reader_require(reader, read_status(reader) == H5C_OK);
-    for (struct reader closed = read_array(reader); closed.left > 0;) {
-        uint64_t id = read_uint(&closed, UINT64_MAX);
-        struct handle *handle = handle_find(&daemon_of(worker)->handles, id);
-        if (handle && handle->worker == worker)
-            version_invalidate(handle->version);
-    }
+    invalidate_closed(worker, read_array(reader), INVALID_FOR_CHANGE);
+    invalidate_closed(worker, read_array(reader), INVALID_FOR_DELETION);
     return reader_ok(reader);
+}
+
+static void note_metadata_use(const struct job *job, const struct metadata_use *use)
+{
+    struct daemon *daemon = daemon_of(job->worker);
+    uint64_t questions = MIN(use->questions, job->n_slots);
+    daemon->counts.metadata_questions += questions;
+    daemon->counts.metadata_hit_ppm += questions * MIN(use->hit_ppm, MILLION);
+    struct handle *handle = handle_find(&daemon->handles, job->handle_id);
+    if (handle) {
+        job->worker->metadata_bytes += use->bytes - handle->metadata_bytes;
+        handle->metadata_bytes = use->bytes;
+    }
 }
 
 static bool take_report(struct worker *worker, struct frame *frame)
@@ -179,10 +204,12 @@ static bool take_report(struct worker *worker, struct frame *frame)
     if (!job || !reader_ok(&reader))
         return false;
     worker->memory.private_bytes = report.private_bytes;
-    worker->memory.shared_bytes = report.shared_bytes;
+    /* Whatever a worker claims for the libraries would count against every user. */
+    worker->memory.shared_bytes = MIN(report.shared_bytes, daemon->options.memory / 2);
     if (job->number == 1)
         worker->newborn_bytes = report.private_bytes;
     daemon->counts.file_misses += report.opens;
+    note_metadata_use(job, &report.metadata);
     if (job->kind == JOB_ASK && worker->trim == CHORE_DONE)
         worker->trim = CHORE_NONE;
     if (job->kind == JOB_ASK && report.starved && !job->hungry)

@@ -49,10 +49,14 @@ void handle_confirm(struct handle *handle)
     handle->open = true;
     daemon->handles.n_open++;
     worker->n_files++;
-    if (daemon->handles.n_open > daemon->options.max_files)
-        handles_evict(daemon, NULL, 1);
+    worker->user->n_open_files++;
+    if (daemon->handles.n_open > daemon->options.max_files) {
+        FOREACH_USER (user, &daemon->users)
+            user->weight = user->n_open_files;
+        handles_evict(users_take_heaviest(&daemon->users), NULL, 1, CLOSED_FOR_MAX_FILES);
+    }
     if (worker->n_files > daemon->budget.files_per_worker)
-        handles_evict(daemon, worker, 1);
+        handles_evict(worker->user, worker, 1, CLOSED_FOR_DESCRIPTORS);
 }
 
 void handle_close(struct handle *handle)
@@ -61,6 +65,8 @@ void handle_close(struct handle *handle)
     dispatch_close(handle->worker, handle->id);
     handles->n_open -= handle->open;
     handle->worker->n_files -= handle->open;
+    handle->worker->user->n_open_files -= handle->open;
+    handle->worker->metadata_bytes -= handle->metadata_bytes;
     TAILQ_REMOVE(&handles->by_age, handle, in_age);
     table_remove(&handles->by_id, &handle->entry);
     LL_DELETE2(handle->version->handles, handle, next_of_version);
@@ -76,14 +82,16 @@ void handles_close_all_of(struct version *version)
     }
 }
 
-void handles_evict(struct daemon *daemon, const struct worker *worker, size_t n)
+void handles_evict(const struct user *user, const struct worker *worker, size_t n,
+                   enum close_cause cause)
 {
+    struct daemon *daemon = user->daemon;
     for (struct handle *handle = TAILQ_FIRST(&daemon->handles.by_age), *next; handle && n > 0;
          handle = next) {
         next = TAILQ_NEXT(handle, in_age);
-        if (handle->open && (!worker || handle->worker == worker)) {
+        if (handle->open && (worker ? handle->worker == worker : handle->worker->user == user)) {
             handle_close(handle);
-            daemon->counts.evictions++;
+            daemon->counts.closes[cause]++;
             n--;
         }
     }
@@ -103,7 +111,9 @@ void handles_close_unused_since(struct handles *handles, int64_t time)
     for (struct handle *handle = TAILQ_FIRST(&handles->by_age), *next;
          handle && handle->used_at < time; handle = next) {
         next = TAILQ_NEXT(handle, in_age);
-        if (handle->n_jobs == 0)
+        if (handle->n_jobs == 0) {
+            daemon_of(handle)->counts.closes[CLOSED_WHEN_IDLE]++;
             handle_close(handle);
+        }
     }
 }

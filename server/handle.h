@@ -19,6 +19,7 @@ struct handle {
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;
     size_t n_jobs;
+    uint64_t metadata_bytes; /* in libhdf5's cache, after the last job */
     bool open;
 };
 
@@ -39,8 +40,9 @@ void handle_confirm(struct handle *handle);
 void handle_close(struct handle *handle);
 
 void handles_close_all_of(struct version *version);
-/* Closes the `n` least recently used files that are open in `worker`, or anywhere if it is NULL. */
-void handles_evict(struct daemon *daemon, const struct worker *worker, size_t n);
+/* Closes the `n` least recently used files of a user: in `worker`, or anywhere if that is NULL. */
+void handles_evict(const struct user *user, const struct worker *worker, size_t n,
+                   enum close_cause cause);
 /* Closes all the handles of a worker that takes no more jobs. */
 void handles_disown(struct handles *handles, const struct worker *worker);
 void handles_close_unused_since(struct handles *handles, int64_t time);

@@ -15,7 +15,7 @@
  *
  *   [report, status, cause]                    a JOB_ASK whose file did not open; nothing is kept
  *   [report, H5C_OK, flags, [answer, ...]]     a JOB_ASK, with a descriptor for each segment
- *   [report, H5C_OK, [handle, ...]]            the others, with the handles that a sweep closed
+ *   [report, H5C_OK, changed, deleted]         the others, with the handles that a sweep closed
  *
  * With REPLY_LIVE among the flags, the file was not kept, whatever the handle.
  */
@@ -23,6 +23,7 @@
 #define SERVER_JOB_H
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "proto/message.h"
 
@@ -30,7 +31,9 @@
 #define WORKER_SOCKET_FD 3
 #define WORKER_PROGRESS_FD 4
 #define JOB_MAX_BYTES (2 * REQUEST_MAX_BYTES)
+#define CONFINED_ARGUMENT "--confined"
 #define NO_HANDLE 0
+#define MILLION 1000000
 #define NO_QUESTION UINT64_MAX
 
 enum job_kind {
@@ -44,20 +47,26 @@ struct report {
     uint64_t shared_bytes;  /* file-backed resident memory, mostly shared with other processes */
     uint64_t opens;         /* H5Fopen calls that this job made */
     uint64_t starved;       /* 1 if anything failed for lack of memory */
+    struct metadata_use {
+        uint64_t bytes;              /* in libhdf5's cache for the job's file */
+        uint64_t questions, hit_ppm; /* no questions if the job did not use that cache */
+    } metadata;
 };
+
+#define REPORT_FIELDS (sizeof(struct report) / sizeof(uint64_t))
 
 static inline void report_write(struct writer *writer, const struct report *report)
 {
-    uint64_t fields[] = {report->private_bytes, report->shared_bytes, report->opens,
-                         report->starved};
-    write_uints(writer, fields, LENGTH(fields));
+    uint64_t fields[REPORT_FIELDS];
+    memcpy(fields, report, sizeof fields);
+    write_uints(writer, fields, REPORT_FIELDS);
 }
 
 static inline void report_read(struct reader *reader, struct report *report)
 {
-    uint64_t fields[4] = {0};
-    reader_require(reader, read_uints(reader, fields, LENGTH(fields)) == LENGTH(fields));
-    *report = (struct report){fields[0], fields[1], fields[2], fields[3]};
+    uint64_t fields[REPORT_FIELDS] = {0};
+    reader_require(reader, read_uints(reader, fields, REPORT_FIELDS) == REPORT_FIELDS);
+    memcpy(report, fields, sizeof fields);
 }
 
 /* A writable segment on WORKER_PROGRESS_FD. It tells the daemon what a silent worker is doing. */
@@ -69,6 +78,6 @@ struct progress {
 };
 
 /* Runs a worker until the daemon goes, and returns its exit code. */
-int worker_main(void);
+int worker_main(bool confined);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <systemd/sd-daemon.h>
 
 #include "server/log.h"
 
@@ -61,13 +62,13 @@ static enum listen_result clear_name(const struct sockaddr_un *address)
     return unlink(path) ? fail(path, strerror(errno)) : LISTEN_OK;
 }
 
-static enum listen_result take_name(struct listener *listener)
+static enum listen_result take_name(struct listener *listener, bool for_everybody)
 {
     const char *path = listener->address.sun_path;
     listener->socket = socket(AF_UNIX, SOCKET_TYPE, 0);
     if (listener->socket < 0)
         return fail(path, strerror(errno));
-    mode_t previous = umask(0177);
+    mode_t previous = umask(for_everybody ? 0111 : 0177);
     int rc = bind(listener->socket, &listener->address, sizeof listener->address);
     umask(previous);
     listener->named = rc == 0 && lstat(path, &listener->bound) == 0;
@@ -76,9 +77,25 @@ static enum listen_result take_name(struct listener *listener)
     return LISTEN_OK;
 }
 
-enum listen_result listener_init(struct listener *listener, const char *path)
+static enum listen_result inherit(struct listener *listener, int n_sockets)
+{
+    int fd = SD_LISTEN_FDS_START;
+    socklen_t size = sizeof listener->address - 1;
+    if (n_sockets != 1 || sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
+        getsockname(fd, &listener->address, &size) || fcntl(fd, F_SETFL, O_NONBLOCK))
+        return fail("the service manager's socket",
+                    "there must be one, a listening UNIX stream socket");
+    listener->socket = fd;
+    listener->inherited = true;
+    return LISTEN_OK;
+}
+
+enum listen_result listener_init(struct listener *listener, const char *path, bool for_everybody)
 {
     *listener = (struct listener){.socket = -1, .folder = -1};
+    int n_inherited = sd_listen_fds(1);
+    if (n_inherited > 0)
+        return inherit(listener, n_inherited);
     struct sockaddr_un *address = &listener->address;
     if (path && endpoint_from_path(path, address))
         return fail(path, "a socket's path can have at most 107 bytes");
@@ -86,6 +103,11 @@ enum listen_result listener_init(struct listener *listener, const char *path)
     if (rc)
         return fail(address->sun_path,
                     rc == -EPERM ? "its folder is not this user's alone" : strerror(-rc));
+    if (for_everybody && strcmp(address->sun_path, SYSTEM_SOCKET) == 0) {
+        mode_t previous = umask(0);
+        mkdir(SYSTEM_FOLDER, 0755);
+        umask(previous);
+    }
     listener->folder = open_folder(*address);
     if (listener->folder < 0)
         return fail(address->sun_path, strerror(errno));
@@ -93,7 +115,7 @@ enum listen_result listener_init(struct listener *listener, const char *path)
     lock_folder(listener->folder);
     enum listen_result result = clear_name(address);
     if (result == LISTEN_OK)
-        result = take_name(listener);
+        result = take_name(listener, for_everybody);
     flock(listener->folder, LOCK_UN);
     return result;
 }

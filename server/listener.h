@@ -12,6 +12,7 @@ struct listener {
     int folder;        /* so that the name can be found after a chdir */
     struct stat bound; /* what the name stood for when it was made */
     bool named;
+    bool inherited; /* from a service manager, which keeps the name */
 };
 
 enum listen_result {
@@ -20,8 +21,11 @@ enum listen_result {
     LISTEN_FAILED, /* the cause has been logged */
 };
 
-/* A NULL `path` is the user's private socket. Call listener_deinit whatever the result. */
-enum listen_result listener_init(struct listener *listener, const char *path);
+/*
+ * A NULL `path` is the user's private socket, and a socket from a service manager overrides any.
+ * Call listener_deinit whatever the result.
+ */
+enum listen_result listener_init(struct listener *listener, const char *path, bool for_everybody);
 /* Removes the name, unless it has become somebody else's. */
 void listener_unlink(struct listener *listener);
 void listener_deinit(struct listener *listener);

@@ -54,7 +54,7 @@ static int serve(const struct options *options, int ready)
     struct listener listener;
     struct daemon *daemon = NULL;
     hold_signals(true);
-    enum listen_result result = listener_init(&listener, options->socket);
+    enum listen_result result = listener_init(&listener, options->socket, options->is_shared);
     if (result == LISTEN_OK)
         daemon = daemon_new(options, &listener);
     else if (result == LISTEN_TAKEN && options->is_private)
@@ -95,14 +95,16 @@ static int serve_in_background(const struct options *options)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) {
+    if (argc >= 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) {
         prctl(PR_SET_NAME, "h5cached-worker"); /* rather than "exe" */
-        return worker_main();
+        return worker_main(argc > 2 && strcmp(argv[2], CONFINED_ARGUMENT) == 0);
     }
     open_standard_fds();
     setvbuf(stderr, NULL, _IOLBF, 0);
     struct options options;
     options_parse(&options, argc, argv);
     signal(SIGPIPE, SIG_IGN);
+    if (options.is_shared) /* it holds every user's descriptors */
+        prctl(PR_SET_DUMPABLE, 0);
     return options.is_private ? serve_in_background(&options) : serve(&options, -1);
 }

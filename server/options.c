@@ -8,6 +8,7 @@
 
 #include "proto/endpoint.h"
 #include "server/budget.h"
+#include "server/config.h"
 #include "server/log.h"
 #include "server/process.h"
 
@@ -86,9 +87,17 @@ static bool store_path(const char *text, void *field)
     return *text != '\0';
 }
 
+/* Only a file gives it a value. */
 static bool store_flag(const char *text, void *field)
 {
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
     *(bool *)field = true;
+    for (size_t i = 0; text && i < LENGTH(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *(bool *)field = i % 2;
+            return true;
+        }
+    }
     return !text;
 }
 
@@ -97,7 +106,7 @@ static const struct kind WORKERS = {"N", "a whole number from 1 to 256", store_w
 static const struct kind SIZE = {"SIZE", "a size such as 512M or 1.5G", store_size};
 static const struct kind SECONDS = {"SECONDS", "seconds, from 0 to 1000000000", store_seconds};
 static const struct kind PATH = {"PATH", "a path", store_path};
-static const struct kind FLAG = {NULL, "no value", store_flag};
+static const struct kind FLAG = {NULL, "yes or no", store_flag};
 
 #define FIELD(name) offsetof(struct options, name)
 
@@ -108,12 +117,16 @@ static const struct {
     const char *help;
 } rows[] = {
     {"socket", &PATH, FIELD(socket),
-     "Listen here (default: $" SOCKET_VARIABLE ", else this user's private socket)"},
+     "Listen here (default: $" SOCKET_VARIABLE
+     ", else this user's private socket; with --shared, " SYSTEM_SOCKET ")"},
+    {"shared", &FLAG, FIELD(is_shared), "Serve every user, each with confined workers of its own"},
+    {"config", &PATH, FIELD(config),
+     "Take options from this file too, in lines such as 'memory = 2G'"},
     {"max-files", &FILES, FIELD(max_files), "Keep at most this many files open (default: 4096)"},
     {"memory", &SIZE, FIELD(memory),
      "Memory for all of the daemon's processes and shared segments (default: 1G)"},
     {"workers", &WORKERS, FIELD(workers),
-     "Processes that run libhdf5 (default: one for each CPU, at most 4)"},
+     "Processes that run libhdf5, for each user (default: one for each CPU, at most 4)"},
     {"idle-close", &SECONDS, FIELD(idle_close),
      "Close a file that nobody has asked about for this long (default: 300; 0: never)"},
     {"job-timeout", &SECONDS, FIELD(job_timeout),
@@ -143,11 +156,40 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     return 0;
 }
 
+/* Takes `max_files` and `Max-Files` too. */
+static bool is_same_name(const char *typed, const char *name)
+{
+    for (typed += strspn(typed, "-"); *typed && *name; typed++, name++)
+        if ((*typed == '_' ? '-' : tolower((unsigned char)*typed)) != *name)
+            return false;
+    return *typed == *name;
+}
+
+static bool take_setting(const char *name, const char *value, void *context)
+{
+    struct options *options = context;
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        if (!is_same_name(name, rows[i].name) || rows[i].field == FIELD(config))
+            continue;
+        if (!value && rows[i].kind != &FLAG)
+            value = "";
+        if (rows[i].kind->store(value, (char *)options + rows[i].field))
+            return true;
+        log_line("%s: %s takes %s, not '%s'", options->config, rows[i].name, rows[i].kind->expected,
+                 value);
+        return false;
+    }
+    log_line("%s: there is no option '%s'; see --help", options->config, name);
+    return false;
+}
+
 static void settle_defaults(struct options *options)
 {
     const char *named = getenv(SOCKET_VARIABLE);
     if (!options->socket && named && *named)
         options->socket = named;
+    if (!options->socket && options->is_shared)
+        options->socket = SYSTEM_SOCKET;
     if (options->idle_exit == UNSET)
         options->idle_exit = options->is_private ? PRIVATE_IDLE_EXIT : 0;
     if (options->workers == UNSET) {
@@ -176,6 +218,11 @@ void options_parse(struct options *options, int argc, char **argv)
                         .doc = "Keep HDF5 files open, and tell readers where the bytes are."};
     argp_err_exit_status = EXIT_USAGE;
     argp_parse(&argp, argc, argv, 0, NULL, options);
+    if (options->config) {
+        if (!config_read(options->config, take_setting, options))
+            exit(EXIT_USAGE);
+        argp_parse(&argp, argc, argv, 0, NULL, options); /* the command line has the last word */
+    }
     settle_defaults(options);
 
     uint64_t minimum = budget_minimum(options->workers);

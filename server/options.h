@@ -1,4 +1,4 @@
-/* The command line. */
+/* The command line, and the file that it may name. */
 #ifndef SERVER_OPTIONS_H
 #define SERVER_OPTIONS_H
 
@@ -8,9 +8,10 @@
 
 struct options {
     const char *socket; /* NULL: the user's private one */
+    const char *config;
     uint64_t max_files, memory, workers;
     uint64_t idle_close, job_timeout, idle_exit; /* nanoseconds; 0 is never */
-    bool is_private;
+    bool is_private, is_shared;
 };
 
 /* Exits after --help or --version, and with EXIT_USAGE after a mistake. */

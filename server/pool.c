@@ -25,6 +25,8 @@ static int add_worker(struct user *user)
         return socket;
     }
     worker->user = user;
+    worker->asked_at = monotonic_ns();
+    user->n_processes++;
     TAILQ_INIT(&worker->waiting);
     TAILQ_INIT(&worker->sent);
     TAILQ_INSERT_TAIL(&daemon->pool.workers, worker, in_pool);
@@ -33,6 +35,7 @@ static int add_worker(struct user *user)
         return -ENOMEM;
     }
     user->n_workers++;
+    daemon->pool.n_active++;
     dispatch_sweep(worker); /* its report tells the size of an empty worker */
     return 0;
 }
@@ -41,33 +44,12 @@ bool pool_fill(struct user *user)
 {
     struct daemon *daemon = user->daemon;
     int rc = 0;
-    while (!rc && !daemon->stopping && user->n_workers < daemon->options.workers)
+    while (!rc && !daemon->stopping && user->n_workers < user->wanted_workers)
         rc = add_worker(user);
     if (rc && !daemon->pool.spawn_failed)
         log_line("cannot start a worker: %s", strerror(-rc));
     daemon->pool.spawn_failed = rc != 0;
     return rc == 0;
-}
-
-static bool is_better(const struct worker *a, const struct worker *b, size_t files_per_worker)
-{
-    bool a_full = a->n_files >= files_per_worker, b_full = b->n_files >= files_per_worker;
-    if (a_full != b_full)
-        return b_full;
-    return a->load != b->load ? a->load < b->load : a->n_files < b->n_files;
-}
-
-struct worker *pool_pick(struct user *user)
-{
-    struct daemon *daemon = user->daemon;
-    if (user->n_workers == 0)
-        pool_fill(user);
-    struct worker *worker, *best = NULL;
-    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool)
-        if (worker->user == user && worker->state == WORKER_ACTIVE &&
-            (!best || is_better(worker, best, daemon->budget.files_per_worker)))
-            best = worker;
-    return best;
 }
 
 struct job *pool_running_job(const struct worker *worker)
@@ -125,7 +107,8 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
     if (!was_active)
         return;
     user->n_workers--;
-    user->daemon->counts.worker_restarts++;
+    user->daemon->pool.n_active--;
+    user->daemon->counts.worker_restarts += user->n_workers < user->wanted_workers;
     /* One that never reported may be unable to start, so its successor waits for the next tick. */
     if (worker->n_reported > 0)
         pool_fill(user);
@@ -210,6 +193,7 @@ static void judge_death(struct worker *worker, int status)
 static void worker_free(struct pool *pool, struct worker *worker)
 {
     TAILQ_REMOVE(&pool->workers, worker, in_pool);
+    worker->user->n_processes--;
     process_deinit(&worker->process);
     writer_deinit(&worker->closing);
     free(worker);

@@ -1,4 +1,4 @@
-/* The life of workers: starting, choosing, taking out of service, and judging their deaths. */
+/* The life of workers: starting them, taking them out of service, and judging their deaths. */
 #ifndef SERVER_POOL_H
 #define SERVER_POOL_H
 
@@ -40,7 +40,8 @@ struct worker {
 
     size_t n_files;
     struct footprint memory;
-    uint64_t newborn_bytes;
+    uint64_t newborn_bytes, metadata_bytes;
+    int64_t asked_at; /* or started */
 
     struct {
         uint64_t job, steps;
@@ -52,14 +53,13 @@ struct worker {
 
 struct pool {
     TAILQ_HEAD(, worker) workers;
-    size_t n_jobs, n_job_fds, n_hungry_jobs;
+    size_t n_active, n_jobs, n_job_fds, n_hungry_jobs;
+    uint64_t last_serial;
     bool spawn_failed; /* and was logged */
 };
 
-/* Starts workers until the user has enough. False if one did not start. */
+/* Starts workers until the user has those that it wants. False if one did not start. */
 bool pool_fill(struct user *user);
-/* The worker that should open the next file, or NULL if none can be had. */
-struct worker *pool_pick(struct user *user);
 /* The sidelined worker behind which an ask about this file must wait, or NULL. */
 struct worker *pool_find_stuck(struct user *user, const struct stamp *stamp);
 

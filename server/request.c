@@ -4,6 +4,7 @@
 
 #include "proto/segment.h"
 #include "server/daemon.h"
+#include "server/inventory.h"
 
 struct request {
     struct connection *connection;
@@ -12,7 +13,8 @@ struct request {
     struct frame *frame;
 };
 
-static const char other_user[] = "the daemon serves only the user who started it";
+static const char other_user[] =
+    "the daemon serves only the user who started it, as it lacks --shared";
 
 static struct writer *begin(const struct request *request, size_t n_values)
 {
@@ -45,7 +47,7 @@ static bool serve_hello(struct request *request)
                  H5C_VERSION_STRING, PROTOCOL_VERSION);
         return turn_away(request, H5C_ERR_PROTOCOL, cause);
     }
-    if (!connection->user && connection->uid != 0)
+    if (!connection->user->is_served && !connection->user->is_admin)
         return turn_away(request, H5C_ERR_PERMISSION, other_user);
     if (connection->over_limit) {
         snprintf(cause, sizeof cause, "the daemon is at its limit of %zu connections",
@@ -82,6 +84,9 @@ static bool serve_stats(struct request *request)
 
 static bool serve_stop(struct request *request)
 {
+    if (!request->connection->user->is_admin)
+        return refuse(request, H5C_ERR_PERMISSION,
+                      "only root and the daemon's own account may stop it");
     daemon_stop(request->connection->daemon);
     write_int(begin(request, 1), getpid());
     return end(request);
@@ -93,7 +98,7 @@ static bool serve_ask(struct request *request)
     ask_read(&request->arguments, &ask);
     if (!reader_ok(&request->arguments))
         return false;
-    if (!request->connection->user)
+    if (!request->connection->user->is_served)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
     if (!spread_fits(ask.spread, request->frame->n_fds))
         return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
@@ -108,15 +113,40 @@ static bool serve_catalog(struct request *request)
     uint64_t n_had = read_uint(&request->arguments, UINT64_MAX);
     if (!reader_ok(&request->arguments) || request->frame->n_fds != 1)
         return false;
-    if (!request->connection->user)
+    if (!request->connection->user->is_served)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
     ask_for_catalog(request->connection, request->id, &stamp, n_had, request->frame->fds[0]);
     return true;
 }
 
+static bool serve_files(struct request *request)
+{
+    struct reader query = read_array(&request->arguments);
+    enum file_scope scope = read_uint(&query, FILES_RECENT);
+    uint64_t after = read_uint(&query, UINT64_MAX);
+    if (!reader_ok(&query))
+        return false;
+    inventory_write_files(begin(request, 2), request->connection->user, scope, after);
+    return end(request);
+}
+
+static bool serve_clients(struct request *request)
+{
+    inventory_write_clients(begin(request, 1), request->connection->user);
+    return end(request);
+}
+
+static bool serve_evict(struct request *request)
+{
+    if (request->connection->eviction.under_way)
+        return refuse(request, H5C_ERR_LIMIT, "this connection has an eviction under way");
+    return eviction_start(request->connection, request->id, &request->arguments);
+}
+
 static bool (*const operations[])(struct request *) = {
-    [OP_HELLO] = serve_hello, [OP_PING] = serve_ping, [OP_STATS] = serve_stats,
-    [OP_STOP] = serve_stop,   [OP_ASK] = serve_ask,   [OP_CATALOG] = serve_catalog,
+    [OP_HELLO] = serve_hello, [OP_PING] = serve_ping,       [OP_STATS] = serve_stats,
+    [OP_STOP] = serve_stop,   [OP_ASK] = serve_ask,         [OP_CATALOG] = serve_catalog,
+    [OP_FILES] = serve_files, [OP_CLIENTS] = serve_clients, [OP_EVICT] = serve_evict,
 };
 
 bool request_serve(struct connection *connection, struct frame *frame)

@@ -17,6 +17,7 @@ struct order {
 };
 
 static int loop_end, thread_end;
+static bool confined;
 
 /* Returns where the two descriptors go. Any that do not arrive stay -1. */
 static int *order_init(struct order *order)
@@ -48,7 +49,7 @@ static pid_t spawn(int socket, int progress)
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-    char *arguments[] = {"h5cached", WORKER_ARGUMENT, NULL};
+    char *arguments[] = {"h5cached", WORKER_ARGUMENT, confined ? CONFINED_ARGUMENT : NULL, NULL};
     pid_t pid = 0;
     int error = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
     if (!error)
@@ -83,8 +84,9 @@ static void *spawn_for_ever(void *unused)
     return unused;
 }
 
-bool spawner_start(void)
+bool spawner_start(bool confine_workers)
 {
+    confined = confine_workers;
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
         return false;

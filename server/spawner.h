@@ -9,7 +9,7 @@
 #include "proto/base.h"
 
 /* To be called before the daemon holds any data file. */
-bool spawner_start(void);
+bool spawner_start(bool confine_workers);
 /* Returns the pid of a worker that has copies of the two descriptors, or a negative errno. */
 pid_t spawner_spawn(int socket, int progress);
 

@@ -17,48 +17,98 @@ static void sum_readers(const struct daemon *daemon, uint64_t *totals)
             stats_add_page(totals, connection->counters);
 }
 
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+static uint64_t sum(const uint64_t *values, size_t n)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < n; i++)
+        total += values[i];
+    return total;
+}
+
+/* In seconds: the middle of the bucket that holds it. */
+static double percentile(const uint64_t *buckets, double share)
+{
+    double wanted = share * (double)sum(buckets, N_LATENCY_BUCKETS), passed = 0;
+    for (unsigned i = 0; wanted > 0 && i < N_LATENCY_BUCKETS; i++) {
+        passed += (double)buckets[i];
+        if (passed >= wanted)
+            return (double)(latency_bucket_start(i) + latency_bucket_start(i + 1)) / 2 / SECOND;
+    }
+    return 0;
+}
+
 void stats_write(struct writer *writer, struct daemon *daemon)
 {
     const struct counts *counts = &daemon->counts;
     uint64_t readers[N_READER_COUNTERS];
     sum_readers(daemon, readers);
+    const uint64_t *buckets = &readers[COUNT_FIRST_LATENCY_BUCKET];
     uint64_t reads = readers[COUNT_DIRECT_READS] + readers[COUNT_SERVED_READS];
     uint64_t hits = reads - MIN(reads, readers[COUNT_COLD_READS]);
+    uint64_t layout_questions = counts->layout_hits + counts->layout_misses;
 
-    /* One row for each figure. With `is_share`, it is given as a share of the reads. */
     const struct {
         const char *name;
         uint64_t value;
-        bool is_share;
-    } rows[] = {
-        {"reads", reads, false},                              /* that succeeded */
-        {"hit_rate", hits, true},                             /* needed no H5Fopen */
-        {"open_files", daemon->handles.n_open, false},        /* held by workers now */
-        {"file_hits", hits, false},                           /* reads with no H5Fopen */
-        {"file_misses", counts->file_misses, false},          /* H5Fopen calls */
-        {"evictions", counts->evictions, false},              /* files closed to make room */
-        {"direct_reads", readers[COUNT_DIRECT_READS], false}, /* by readers themselves */
-        {"served_reads", readers[COUNT_SERVED_READS], false}, /* by H5Dread in a worker */
-        {"failed_reads", readers[COUNT_FAILED_READS], false}, /* not among `reads` */
-        {"read_bytes", readers[COUNT_BYTES_READ], false},     /* delivered to programs */
-        {"layout_hits", counts->layout_hits, false},          /* answered from the cache */
-        {"layout_misses", counts->layout_misses, false},      /* needed a worker */
-        {"layout_bytes", daemon->cache.bytes, false},         /* the size of that cache */
-        {"invalidations", counts->invalidations, false},      /* versions of changed files */
-        {"worker_restarts", counts->worker_restarts, false},  /* for any reason */
-        {"rss_bytes", budget_resident_bytes(daemon), false},  /* summed PSS and segments */
-        {"memory_budget_bytes", daemon->options.memory, false},
-        {"max_files", daemon->options.max_files, false},
-        {"workers", daemon->owner.n_workers, false},   /* in service */
-        {"connections", daemon->connections.n, false}, /* with the one that asks */
-        {"uptime_seconds", (uint64_t)((monotonic_ns() - daemon->started_at) / SECOND), false},
+    } wholes[] = {
+        {"reads", reads},
+        {"open_files", daemon->handles.n_open},
+        {"file_hits", hits},
+        {"file_misses", counts->file_misses},
+        {"evictions", sum(counts->closes, CLOSED_WHEN_IDLE)},
+        {"evictions_for_max_files", counts->closes[CLOSED_FOR_MAX_FILES]},
+        {"evictions_for_memory", counts->closes[CLOSED_FOR_MEMORY]},
+        {"evictions_for_descriptors", counts->closes[CLOSED_FOR_DESCRIPTORS]},
+        {"idle_closes", counts->closes[CLOSED_WHEN_IDLE]},
+        {"requested_closes", counts->closes[CLOSED_ON_REQUEST]},
+        {"direct_reads", readers[COUNT_DIRECT_READS]},
+        {"served_reads", readers[COUNT_SERVED_READS]},
+        {"failed_reads", readers[COUNT_FAILED_READS]},
+        {"read_bytes", readers[COUNT_BYTES_READ]},
+        {"layout_hits", counts->layout_hits},
+        {"layout_misses", counts->layout_misses},
+        {"layout_bytes", daemon->cache.bytes},
+        {"layout_evictions", counts->layout_evictions},
+        {"invalidations", sum(counts->invalidations, N_INVALIDATION_CAUSES)},
+        {"invalidations_for_change", counts->invalidations[INVALID_FOR_CHANGE]},
+        {"invalidations_for_deletion", counts->invalidations[INVALID_FOR_DELETION]},
+        {"invalidations_for_writer", counts->invalidations[INVALID_FOR_WRITER]},
+        {"latency_count", sum(buckets, N_LATENCY_BUCKETS)},
+        {"worker_restarts", counts->worker_restarts},
+        {"rss_bytes", budget_resident_bytes(daemon)},
+        {"memory_budget_bytes", daemon->options.memory},
+        {"max_files", daemon->options.max_files},
+        {"workers", daemon->pool.n_active},
+        {"users", table_count(&daemon->users)},
+        {"connections", daemon->connections.n},
+        {"uptime_seconds", (uint64_t)((monotonic_ns() - daemon->started_at) / SECOND)},
     };
-    write_map(writer, LENGTH(rows));
-    for (size_t i = 0; i < LENGTH(rows); i++) {
-        write_word(writer, rows[i].name);
-        if (rows[i].is_share)
-            write_double(writer, reads ? (double)rows[i].value / (double)reads : 0);
-        else
-            write_uint(writer, rows[i].value);
+    const struct {
+        const char *name;
+        double value;
+    } fractions[] = {
+        {"hit_rate", ratio((double)hits, (double)reads)},
+        {"layout_hit_rate", ratio((double)counts->layout_hits, (double)layout_questions)},
+        {"metadata_cache_hit_rate",
+         ratio((double)counts->metadata_hit_ppm / MILLION, (double)counts->metadata_questions)},
+        {"latency_p50_seconds", percentile(buckets, 0.5)},
+        {"latency_p90_seconds", percentile(buckets, 0.9)},
+        {"latency_p99_seconds", percentile(buckets, 0.99)},
+        {"latency_p999_seconds", percentile(buckets, 0.999)},
+        {"latency_sum_seconds", (double)readers[COUNT_LATENCY_NS] / SECOND},
+    };
+    write_map(writer, LENGTH(wholes) + LENGTH(fractions));
+    for (size_t i = 0; i < LENGTH(wholes); i++) {
+        write_word(writer, wholes[i].name);
+        write_uint(writer, wholes[i].value);
+    }
+    for (size_t i = 0; i < LENGTH(fractions); i++) {
+        write_word(writer, fractions[i].name);
+        write_double(writer, fractions[i].value);
     }
 }

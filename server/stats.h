@@ -7,9 +7,27 @@
 
 struct daemon;
 
+enum close_cause {
+    CLOSED_FOR_MAX_FILES,
+    CLOSED_FOR_MEMORY,
+    CLOSED_FOR_DESCRIPTORS,
+    CLOSED_WHEN_IDLE,
+    CLOSED_ON_REQUEST,
+    N_CLOSE_CAUSES
+};
+
+enum invalidation_cause {
+    INVALID_FOR_CHANGE,
+    INVALID_FOR_DELETION,
+    INVALID_FOR_WRITER,
+    N_INVALIDATION_CAUSES
+};
+
 struct counts {
     uint64_t of_readers[N_READER_COUNTERS]; /* those that have disconnected */
-    uint64_t file_misses, evictions, invalidations, layout_hits, layout_misses, worker_restarts;
+    uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
+    uint64_t file_misses, layout_hits, layout_misses, layout_evictions, worker_restarts;
+    uint64_t metadata_questions, metadata_hit_ppm; /* the second is summed over the first */
 };
 
 void stats_add_page(uint64_t *totals, const struct counter_page *page);

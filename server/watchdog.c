@@ -7,15 +7,6 @@
 #define MAX_SIDELINED 8
 #define MAX_WAIT_FOR_STUCK (20 * SECOND)
 
-static size_t count_out_of_service(const struct pool *pool)
-{
-    size_t n = 0;
-    const struct worker *worker;
-    TAILQ_FOREACH (worker, &pool->workers, in_pool)
-        n += worker->state != WORKER_ACTIVE;
-    return n;
-}
-
 static void observe(struct worker *worker, const struct job *job, int64_t now)
 {
     int64_t cpu = process_cpu_time(worker->process.pid);
@@ -42,9 +33,10 @@ static void expire_waiting(struct worker *worker, int64_t now)
     }
 }
 
-static void make_way(struct daemon *daemon, struct worker *worker, const char *state)
+static void make_way(struct worker *worker, const char *state)
 {
-    if (worker->state == WORKER_ACTIVE && count_out_of_service(&daemon->pool) < MAX_SIDELINED)
+    const struct user *user = worker->user;
+    if (worker->state == WORKER_ACTIVE && user->n_processes - user->n_workers < MAX_SIDELINED)
         pool_sideline(worker, state);
 }
 
@@ -63,13 +55,13 @@ static void watch(struct daemon *daemon, struct worker *worker, int64_t now)
         pool_blame(worker, "libhdf5 hangs: it made no progress within the daemon's --job-timeout");
         pool_dismiss(worker);
     } else if (worker->watch.stuck) {
-        make_way(daemon, worker, "stuck");
+        make_way(worker, "stuck");
         expire_waiting(worker, now);
     } else if (slow && job->kind == JOB_ASK && !job->connection) {
         log_line("worker %d is killed, as nobody waits for its long job", worker->process.pid);
         pool_dismiss(worker);
     } else if (slow) {
-        make_way(daemon, worker, "busy with a long job");
+        make_way(worker, "busy with a long job");
     }
 }
 

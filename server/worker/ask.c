@@ -112,7 +112,7 @@ static size_t answer_one(struct file *file, struct bytes question, struct ask_re
 
 static int answer_all(struct file *file, const struct ask_job *job, struct ask_result *result)
 {
-    uint64_t total = 0;
+    uint64_t total = 0, fetched_before = file->source.traffic.bytes;
     for (size_t i = 0; i < job->ask.n_questions; i++) {
         progress_turn_to(i);
         if (total < REPLY_FULL_BYTES)
@@ -121,6 +121,10 @@ static int answer_all(struct file *file, const struct ask_job *job, struct ask_r
             answer_write(&result->answers, &(struct answer){.status = STATUS_AGAIN});
     }
     progress_turn_to(NO_QUESTION);
+    metadata_cache_measure(file, &result->metadata);
+    /* libhdf5 gives the same rate for no hits as for no lookups. */
+    if (result->metadata.hit_ppm > 0 || file->source.traffic.bytes != fetched_before)
+        result->metadata.questions = job->ask.n_questions;
     return result->answers.failed ? fail_for_memory() : file_check_unchanged(file);
 }
 
@@ -157,5 +161,6 @@ void ask_result_reset(struct ask_result *result)
     while (result->n_segments > 0)
         fd_close(&result->segments[--result->n_segments]);
     writer_reset(&result->answers);
+    result->metadata = (struct metadata_use){0};
     result->flags = result->n_opens = result->starved_in_a_row = 0;
 }

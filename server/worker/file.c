@@ -188,19 +188,16 @@ struct file *file_find(uint64_t handle)
     return entry ? CONTAINER_OF(entry, struct file, entry) : NULL;
 }
 
-static bool is_outdated(const struct file *file)
-{
-    struct file_status status;
-    return stat_fd(file->source.fd, STAT_CACHED, &status) || status.deleted ||
-           !stamp_equal(&status.stamp, &file->stamp);
-}
-
-void files_sweep(struct writer *closed)
+void files_sweep(struct writer *changed, struct writer *deleted)
 {
     for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
         next = table_next(entry);
         struct file *file = CONTAINER_OF(entry, struct file, entry);
-        if (is_outdated(file) && writer_reserve(closed, sizeof file->handle)) {
+        struct file_status status;
+        bool is_gone = stat_fd(file->source.fd, STAT_CACHED, &status) || status.deleted;
+        struct writer *closed = is_gone ? deleted : changed;
+        if ((is_gone || !stamp_equal(&status.stamp, &file->stamp)) &&
+            writer_reserve(closed, sizeof file->handle)) {
             writer_append(closed, &file->handle, sizeof file->handle);
             file_close(file);
         }

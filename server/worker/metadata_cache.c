@@ -110,6 +110,17 @@ void metadata_cache_widen(struct file *file, enum walk_kind kind)
     heat(file, MIN(hot_capacity(&file->source.traffic) + memory_allowance() / kind, LARGEST_BYTES));
 }
 
+void metadata_cache_measure(const struct file *file, struct metadata_use *use)
+{
+    size_t bytes = 0;
+    double rate = 0;
+    H5Fget_mdc_size(file->id, NULL, NULL, &bytes, NULL);
+    H5Fget_mdc_hit_rate(file->id, &rate);
+    H5Freset_mdc_hit_rate_stats(file->id);
+    use->bytes = bytes;
+    use->hit_ppm = (uint64_t)(rate * MILLION);
+}
+
 void metadata_cache_forget(const struct file *file)
 {
     take(file);

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "server/worker/ask.h"
+#include "server/worker/confinement.h"
 #include "server/worker/failure.h"
 #include "server/worker/file.h"
 #include "server/worker/lzf_filter.h"
@@ -15,6 +16,7 @@
 #include "server/worker/number.h"
 #include "server/worker/object.h"
 #include "server/worker/outbox.h"
+#include "server/worker/plugins.h"
 #include "server/worker/progress.h"
 
 /* What receiving and parsing a job may need, whatever the last one was allowed. */
@@ -71,10 +73,17 @@ static struct writer *begin_report(struct report report, int status, size_t n_va
     return writer;
 }
 
-static int report_closed(const uint64_t *handles, size_t n_handles)
+static void write_handles(struct writer *writer, const struct writer *handles)
 {
-    write_uints(begin_report((struct report){0}, H5C_OK, 1, n_handles * sizeof *handles), handles,
-                n_handles);
+    write_uints(writer, (const uint64_t *)handles->data, handles->size / sizeof(uint64_t));
+}
+
+static int report_closed(const struct writer *changed, const struct writer *deleted)
+{
+    struct writer *writer =
+        begin_report((struct report){0}, H5C_OK, 2, changed->size + deleted->size);
+    write_handles(writer, changed);
+    write_handles(writer, deleted);
     return channel_end(&channel);
 }
 
@@ -92,7 +101,8 @@ static int run_ask(struct reader *reader, const struct frame *frame)
     uint64_t starvations = failure_starvations();
     int status = ask_run(&job, frame->fds, frame->n_fds, &result);
     struct report report = {.opens = result.n_opens,
-                            .starved = failure_starvations() > starvations};
+                            .starved = failure_starvations() > starvations,
+                            .metadata = result.metadata};
     struct writer *writer = begin_report(report, status, status ? 1 : 2, result.answers.size);
     if (status) {
         write_text(writer, failure_cause());
@@ -114,15 +124,16 @@ static int run_close(struct reader *reader)
         file_close(file_find(read_uint(&handles, UINT64_MAX)));
     if (read_bool(reader))
         memory_trim();
-    return reader_ok(reader) ? report_closed(NULL, 0) : -EPROTO;
+    return reader_ok(reader) ? report_closed(&(struct writer){0}, &(struct writer){0}) : -EPROTO;
 }
 
 static int run_sweep(void)
 {
-    struct writer closed = {0};
-    files_sweep(&closed);
-    int rc = report_closed((const uint64_t *)closed.data, closed.size / sizeof(uint64_t));
-    writer_deinit(&closed);
+    struct writer changed = {0}, deleted = {0};
+    files_sweep(&changed, &deleted);
+    int rc = report_closed(&changed, &deleted);
+    writer_deinit(&changed);
+    writer_deinit(&deleted);
     return rc;
 }
 
@@ -191,11 +202,19 @@ static int serve(void)
     return rc;
 }
 
-int worker_main(void)
+int worker_main(bool confined)
 {
     if (!set_up_process() || !set_up_library() || !memory_init()) {
         fputs("h5cached: a worker cannot start: it needs the daemon, libhdf5 and /proc\n", stderr);
         return EXIT_FAILURE;
+    }
+    if (confined) {
+        plugins_load_all();
+        int error = -confine_self();
+        if (error)
+            fprintf(stderr, "h5cached: a worker cannot confine itself: %s\n", strerror(error));
+        /* What runs at exit, such as a leak check, could do nothing now. */
+        _exit(error || serve() != -ECONNRESET ? EXIT_FAILURE : EXIT_SUCCESS);
     }
     int rc = serve();
     if (rc == -ECONNRESET || rc == -EPIPE)

@@ -1,0 +1,21 @@
+/* An operator's eviction, whose reply waits until the files are really closed. */
+#ifndef SERVER_EVICTION_H
+#define SERVER_EVICTION_H
+
+#include "proto/wire.h"
+
+struct connection;
+
+struct eviction {
+    bool under_way;
+    uint64_t request_id, n_closed, n_forgotten;
+    uint64_t barrier;   /* once the closes are sent: the first job that is not waited for */
+    int64_t cleared_at; /* when the workers were through */
+};
+
+/* Takes the request's arguments. False if they are malformed. */
+bool eviction_start(struct connection *connection, uint64_t id, struct reader *arguments);
+/* Replies if the time has come, and otherwise has the connection served again soon. */
+void eviction_proceed(struct connection *connection);
+
+#endif

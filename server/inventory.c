@@ -1,0 +1,96 @@
+#include "server/inventory.h"
+
+#include "server/daemon.h"
+
+#define PAGE_BYTES (192 * KIB)
+#define RECENT_TIME (10 * SECOND)
+
+/* Only the metadata cache can be told apart. The rest of a worker's growth is shared evenly. */
+static uint64_t open_bytes(const struct handle *handle)
+{
+    const struct worker *worker = handle->worker;
+    uint64_t others = worker->newborn_bytes + worker->metadata_bytes;
+    uint64_t growth = MAX(worker->memory.private_bytes, others) - others;
+    return handle->open ? handle->metadata_bytes + growth / worker->n_files : 0;
+}
+
+static void write_file(struct writer *writer, const struct version *version, int64_t now)
+{
+    uint64_t memory = version->bytes;
+    for (const struct handle *handle = version->handles; handle; handle = handle->next_of_version)
+        memory += open_bytes(handle);
+    write_array(writer, 9);
+    write_uint(writer, version->user->uid);
+    write_uint(writer, version->stamp.device);
+    write_uint(writer, version->stamp.inode);
+    write_text(writer, version->path);
+    write_uint(writer, version_count_open(version));
+    write_uint(writer, memory);
+    write_uint(writer, version->hits);
+    write_int(writer, now - version->seen_at);
+    write_int(writer, now - version->used_at);
+}
+
+static bool is_in_scope(const struct version *version, enum file_scope scope, int64_t now)
+{
+    if (scope == FILES_RECENT)
+        return version->hits > 0 && now - version->used_at < RECENT_TIME;
+    return scope == FILES_KNOWN || version_count_open(version) > 0;
+}
+
+/* Both are in the order of their serial numbers. A user never makes us walk others' files. */
+static const struct version *version_after(const struct user *viewer, const struct version *last)
+{
+    if (viewer->is_admin)
+        return last ? TAILQ_NEXT(last, in_cache) : TAILQ_FIRST(&viewer->daemon->cache.versions);
+    return (const struct version *)(last ? table_next(&last->entry) : viewer->versions.first);
+}
+
+static void write_rows(struct writer *writer, struct writer *rows, size_t n_rows)
+{
+    write_array(writer, n_rows);
+    writer_append(writer, rows->data, rows->size);
+    writer->failed |= rows->failed;
+    writer_deinit(rows);
+}
+
+void inventory_write_files(struct writer *writer, const struct user *viewer, enum file_scope scope,
+                           uint64_t after)
+{
+    if (after == 0)
+        tallies_collect_all(viewer->daemon);
+    int64_t now = monotonic_ns();
+    struct writer rows = {0};
+    size_t n_rows = 0;
+    const struct version *version = NULL;
+    while (rows.size < PAGE_BYTES && (version = version_after(viewer, version))) {
+        if (version->serial > after && is_in_scope(version, scope, now)) {
+            write_file(&rows, version, now);
+            n_rows++;
+        }
+    }
+    write_rows(writer, &rows, n_rows);
+    write_uint(writer, version ? version->serial : 0);
+}
+
+void inventory_write_clients(struct writer *writer, const struct user *viewer)
+{
+    int64_t now = monotonic_ns();
+    struct writer rows = {0};
+    size_t n_rows = 0;
+    const struct connection *connection;
+    TAILQ_FOREACH (connection, &viewer->daemon->connections.all, in_daemon) {
+        if (!connection->counters || !user_may_see(viewer, connection->user))
+            continue;
+        const _Atomic uint64_t *counts = connection->counters->counts;
+        uint64_t row[] = {(uint64_t)connection->pid,
+                          connection->user->uid,
+                          counts[COUNT_DIRECT_READS] + counts[COUNT_SERVED_READS],
+                          counts[COUNT_BYTES_READ],
+                          counts[COUNT_FAILED_READS],
+                          (uint64_t)(now - connection->connected_at)};
+        write_uints(&rows, row, LENGTH(row));
+        n_rows++;
+    }
+    write_rows(writer, &rows, n_rows);
+}

@@ -1,0 +1,10 @@
+#ifndef WORKER_CONFINEMENT_H
+#define WORKER_CONFINEMENT_H
+
+/*
+ * From here on, the process can compute, use the descriptors that it is given, and talk to the
+ * daemon. It loses the log too, which names other users' files. Returns 0 or a negative errno.
+ */
+int confine_self(void);
+
+#endif
