@@ -1,5 +1,7 @@
 #include "client/src/ask.h"
 
+#include <string.h>
+
 #include "client/src/connection.h"
 #include "client/src/process.h"
 #include "proto/segment.h"
@@ -33,6 +35,13 @@ struct round {
     size_t first_failed;
     struct cause *first_cause;
 };
+
+void query_write(struct writer *writer, const struct query *query)
+{
+    struct question question = query->question;
+    question.name += strspn(question.name, "/");
+    question_write(writer, &question);
+}
 
 static void settle(struct round *round, size_t index, int status)
 {
@@ -71,7 +80,7 @@ static int compose(struct round *round, struct flight *range, struct ask *ask)
              encoded->size > REQUEST_MAX_BYTES / 2))
             break;
         size_t start = encoded->size;
-        question_write(encoded, &query->question);
+        query_write(encoded, query);
         ask->questions[ask->n_questions++].size = encoded->size - start;
     }
     range->end = i;

@@ -13,6 +13,9 @@ struct query {
     int status; /* the outcome: the file's failure, or what the handler returned */
 };
 
+/* Encodes its question. "/a" and "a" become one, so that they share the daemon's cached answer. */
+void query_write(struct writer *writer, const struct query *query);
+
 /* Gets each answer, which lasts for the call. If it is an error, the thread's cause is set. */
 typedef int answer_handler(struct query *query, int status, struct bytes body);
 

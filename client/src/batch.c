@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/src/parallel.h"
+#include "client/src/usage.h"
 
 #define FILES_PER_WINDOW 64
 #define WINDOWS_PER_THREAD 4
@@ -107,6 +108,7 @@ int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
     call_begin();
     if (!requests && n_requests > 0)
         return conclude(FAIL(H5C_ERR_INVALID, "no requests were given"), NULL, NULL);
+    struct stopwatch stopwatch = stopwatch_start(n_requests);
     struct batch batch = {.client = client, .n_items = n_requests};
     if (client && n_requests > 1) {
         batch.items = calloc(n_requests, sizeof *batch.items);
@@ -118,13 +120,16 @@ int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
         read_files(&batch);
 
     int first_failure = H5C_OK;
+    size_t n_succeeded = 0;
     for (size_t i = 0; i < n_requests; i++) {
         int rc =
             together ? conclude_item(client, &batch.items[i]) : request_read(client, &requests[i]);
         first_failure = first_failure ? first_failure : rc;
+        n_succeeded += rc == H5C_OK;
     }
     free(batch.items);
     free(batch.grouped);
     free(batch.files);
+    stopwatch_stop(stopwatch, client, n_requests, n_succeeded);
     return first_failure;
 }

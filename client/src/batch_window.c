@@ -3,6 +3,7 @@
 #include "client/src/batch.h"
 #include "client/src/catalog.h"
 #include "client/src/parallel.h"
+#include "client/src/usage.h"
 
 /* A larger read makes better use of the threads when it is alone. */
 #define LARGEST_ITEM_BYTES (8 * MIB)
@@ -263,6 +264,16 @@ static void read_all(struct window *window)
     parallel_run(window->client, n_threads, window->n_items, read_items, window);
 }
 
+/* Now rather than with each item's conclusion, by when another file may have the tally. */
+static void count_hits(const struct batch_file *file)
+{
+    size_t n_hits = 0;
+    for (size_t i = 0; file->is_current && i < file->n_items; i++)
+        n_hits += file->items[i]->is_read && !file->items[i]->plan.cold;
+    if (n_hits > 0)
+        tally_add(usage_tally(&file->source), n_hits);
+}
+
 void batch_read_window(h5c_client *client, struct batch_file *files, size_t n_files)
 {
     if (n_files == 0 || check_interruption(client))
@@ -283,6 +294,8 @@ void batch_read_window(h5c_client *client, struct batch_file *files, size_t n_fi
     read_all(&window);
     for (size_t i = 0; i < window.n_items; i++)
         object_release(window.items[i]->object);
-    for (size_t i = 0; i < n_files; i++)
+    for (size_t i = 0; i < n_files; i++) {
+        count_hits(&files[i]);
         source_close(&files[i].source);
+    }
 }

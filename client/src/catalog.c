@@ -89,7 +89,7 @@ bool catalog_answer(struct query *query, answer_handler *handler)
         return false;
     struct writer question = {0};
     struct answer answer;
-    question_write(&question, &query->question);
+    query_write(&question, query);
     bool found = !question.failed && catalog_find(CONTAINER_OF(node, struct catalog, node)->content,
                                                   writer_bytes(&question), &answer);
     if (found) {

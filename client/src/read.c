@@ -1,4 +1,5 @@
 #include "client/src/request.h"
+#include "client/src/usage.h"
 
 static int read_place(const struct place *place, void *context)
 {
@@ -24,6 +25,7 @@ static int read_from(struct source *source, void *context)
                             .context = plan};
     int rc = with_place(source, &lookup);
     plan->cold |= rc == H5C_OK && source_took_open(source);
+    plan->tally = rc || plan->cold ? NULL : usage_tally(source);
     return rc;
 }
 
@@ -44,5 +46,8 @@ int h5c_read(h5c_client *client, h5c_request *request)
     call_begin();
     if (!request)
         return conclude(FAIL(H5C_ERR_INVALID, "no request was given"), NULL, NULL);
-    return request_read(client, request);
+    struct stopwatch stopwatch = stopwatch_start(1);
+    int rc = request_read(client, request);
+    stopwatch_stop(stopwatch, client, 1, rc == H5C_OK);
+    return rc;
 }

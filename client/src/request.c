@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "client/src/result_type.h"
+#include "client/src/usage.h"
 
 #define KNOWN_FLAGS (2 * H5C_RAW_CHUNK - 1)
 #define HUGE_PAGE_BYTES (2 * MIB)
@@ -174,6 +175,8 @@ int plan_conclude(struct plan *plan, h5c_client *client, int status)
     client_count(client, COUNT_BYTES_READ, request->size);
     if (plan->cold)
         client_count(client, COUNT_COLD_READS, 1);
+    else if (plan->tally)
+        tally_add(plan->tally, 1);
     return status;
 }
 

@@ -8,8 +8,9 @@
 /* A request being read. Once fitted, it points into itself and must not move. */
 struct plan {
     h5c_request *request;
-    bool allocates; /* the caller brought no buffer */
-    bool cold;      /* it has needed an H5Fopen */
+    bool allocates;      /* the caller brought no buffer */
+    bool cold;           /* it has needed an H5Fopen */
+    struct tally *tally; /* where plan_conclude counts its hit, or NULL */
     struct arrangement arrangement;
     struct arena arena;
     struct writer index_runs;

@@ -21,6 +21,7 @@ struct file {
     atomic_bool seen_swmr, seen_plain; /* replies came with a SWMR writer at work, and without */
     atomic_uint n_known_replies;       /* since a catalog was last asked for */
     atomic_bool opened_for_us; /* the next read to finish is the one that needed an H5Fopen */
+    atomic_uint tally;         /* where on the counter page its hits were last counted */
     char path[];
 };
 

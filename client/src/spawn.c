@@ -29,8 +29,7 @@ static bool find_near(const char *neighbour, char program[PATH_MAX])
     return false;
 }
 
-/* Returns an absolute path, since the child leaves this folder, or a name to look for in PATH. */
-static const char *choose_program(const char *named, char program[PATH_MAX])
+const char *find_daemon_program(const char *named, char program[PATH_MAX])
 {
     if (named)
         return strchr(named, '/') && realpath(named, program) ? program : named;
@@ -101,7 +100,7 @@ static int await_start(pid_t child, int complaints, int64_t deadline)
 int start_private_daemon(const char *program, const char *socket_path, int64_t deadline)
 {
     char found[PATH_MAX];
-    program = choose_program(program, found);
+    program = find_daemon_program(program, found);
     int complaints[2];
     if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK))
         return fail_errno(errno, "cannot start a private daemon");

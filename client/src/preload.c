@@ -1,0 +1,98 @@
+#include "client/src/preload.h"
+
+#include <stdlib.h>
+
+#include "client/src/chunk_index.h"
+
+/* Of each dataset: 64 KiB of the daemon's memory. */
+#define MOST_CHUNK_PAGES 16
+
+struct preloading {
+    struct preload *items;
+    size_t n_items;
+    struct object **objects;
+    const char *culprit;
+};
+
+static int ignore_answer(struct query *query, int status, struct bytes body)
+{
+    (void)query, (void)body;
+    return status;
+}
+
+static void add_chunk_queries(struct source *source, struct object *object, struct writer *queries)
+{
+    const struct layout *layout = &object->layout;
+    if (layout->storage != H5C_CHUNKED || layout->served_because)
+        return;
+    uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
+    chunk_grid(layout, grid);
+    if (!multiply_all(&n_chunks, grid, layout->rank))
+        return;
+    uint64_t n_pages = MIN(divide_up(n_chunks, CHUNKS_PER_PAGE), MOST_CHUNK_PAGES);
+    for (uint64_t page = 0; page < n_pages; page++) {
+        struct query query = {
+            .source = source,
+            .question = {.kind = QUESTION_CHUNKS, .name = object->name, .page = page}};
+        writer_append(queries, &query, sizeof query);
+    }
+}
+
+static int ask_list(h5c_client *client, struct writer *queries, answer_handler *handler)
+{
+    size_t n_queries = queries->size / sizeof(struct query);
+    if (queries->failed)
+        return FAIL_NO_MEMORY();
+    return n_queries ? ask_all(client, (struct query *)queries->data, n_queries, handler) : H5C_OK;
+}
+
+static int preload_from(struct source *source, void *context)
+{
+    struct preloading *preloading = context;
+    struct writer queries = {0};
+    for (size_t i = 0; i < preloading->n_items; i++) {
+        preloading->objects[i] = NULL;
+        struct query query =
+            object_query(source, preloading->items[i].name, &preloading->objects[i]);
+        writer_append(&queries, &query, sizeof query);
+    }
+    int rc = ask_list(source->client, &queries, object_from_answer);
+
+    writer_reset(&queries);
+    preloading->culprit = NULL;
+    for (size_t i = 0; i < preloading->n_items; i++) {
+        struct preload *item = &preloading->items[i];
+        struct object *object = preloading->objects[i];
+        *item = (struct preload){.name = item->name};
+        if (object && !object->status) {
+            item->is_group = object->layout.kind == H5C_GROUP;
+            item->is_dataset = object->layout.kind == H5C_DATASET;
+            item->address = object->layout.address;
+            if (item->is_dataset)
+                add_chunk_queries(source, object, &queries);
+        } else if (object && object->status != H5C_ERR_NO_DATASET && rc == H5C_OK) {
+            rc = FAIL(object->status, "%s", object->cause);
+            preloading->culprit = item->name;
+        }
+    }
+    if (rc == H5C_OK)
+        rc = ask_list(source->client, &queries, ignore_answer);
+    writer_deinit(&queries);
+    for (size_t i = 0; i < preloading->n_items; i++)
+        object_release(preloading->objects[i]);
+    if (rc == H5C_OK && source->file->live)
+        return FAIL(H5C_ERR_BUSY, "the daemon keeps nothing of a file that is being written, or "
+                                  "of a family or split file");
+    return rc;
+}
+
+int preload_objects(h5c_client *client, const char *file, struct preload *items, size_t n_items)
+{
+    call_begin();
+    struct preloading preloading = {.items = items, .n_items = n_items};
+    preloading.objects = calloc(n_items, sizeof(struct object *));
+    int rc = preloading.objects ? with_source(client, file, preload_from, &preloading)
+                                : FAIL_NO_MEMORY();
+    free(preloading.objects);
+    return conclude(rc, file, preloading.culprit);
+}
