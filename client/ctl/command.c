@@ -1,5 +1,6 @@
 #include "client/ctl/command.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,10 +60,22 @@ void command_parse(struct invocation *invocation, const struct argp *argp, void 
         exit(fail("%s", strerror(error)));
 }
 
+uint64_t parse_count(const struct argp_state *state, const char *option, const char *text,
+                     uint64_t most)
+{
+    char *end;
+    intmax_t count = strtoimax(text, &end, 10);
+    if (*end || count < 1 || (uint64_t)count > most)
+        fail_usage(state, "%s takes a whole number from 1 to %" PRIu64 ", not '%s'", option, most,
+                   text);
+    return (uint64_t)count;
+}
+
 h5c_client *command_connect(const struct invocation *invocation, enum daemon_need need)
 {
     h5c_options options = {.socket = invocation->socket,
                            .layout_cache_bytes = invocation->layout_cache_bytes,
+                           .interrupted = invocation->interrupted,
                            .no_start = need == RUNNING_DAEMON};
     h5c_client *client;
     if (h5c_connect(&client, &options) != H5C_OK)

@@ -13,13 +13,19 @@
 #define COMMANDS(X)                                                                                \
     X(ping, "Check that the daemon answers")                                                       \
     X(stats, "Show the daemon's counters")                                                         \
+    X(top, "Watch rates, clients and the hottest files")                                           \
+    X(files, "List the files that the daemon has open")                                            \
+    X(warm, "Load files ahead of a job")                                                           \
+    X(evict, "Have the daemon let go of files")                                                    \
+    X(run, "Run a command with a daemon of its own")                                               \
     X(ls, "List what a file holds")                                                                \
     X(read, "Print a dataset or an attribute, or save it for NumPy")                               \
     X(stop, "Stop the daemon, and wait until it has exited")
 
 struct invocation {
-    const char *socket;        /* NULL: wherever the library finds a daemon */
-    size_t layout_cache_bytes; /* 0: the library's default */
+    const char *socket;                /* NULL: wherever the library finds a daemon */
+    size_t layout_cache_bytes;         /* 0: the library's default */
+    bool (*interrupted)(void *unused); /* as in h5c_options */
     int argc;
     char **argv; /* from the command's name on */
 };
@@ -34,6 +40,10 @@ extern const struct argp global_argp;
 
 /* Parses the command's words, with `input` for its parser. Exits on --help and on a usage error. */
 void command_parse(struct invocation *invocation, const struct argp *argp, void *input);
+
+/* The value of an option that takes a whole number from 1 to `most`. Exits on a usage error. */
+uint64_t parse_count(const struct argp_state *state, const char *option, const char *text,
+                     uint64_t most);
 
 enum daemon_need {
     RUNNING_DAEMON,

@@ -50,7 +50,23 @@ json_t *json_from_bytes(struct bytes bytes)
     return finish_string(&hex);
 }
 
-static json_t *from_unsigned(uint64_t value)
+void json_put_name(json_t *object, const char *key, const char *bytes_key, const char *name)
+{
+    json_t *text = json_from_text(name);
+    bool is_escaped = strcmp(json_string_value(text), name) != 0;
+    json_put(object, key, text);
+    if (is_escaped)
+        json_put(object, bytes_key, json_from_bytes(bytes_of(name)));
+}
+
+void json_print(FILE *stream, const json_t *value, size_t flags)
+{
+    char *text = allocated(json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)));
+    fprintf(stream, "%s\n", text);
+    free(text);
+}
+
+json_t *json_from_unsigned(uint64_t value)
 {
     return value > INT64_MAX ? json_sprintf("%" PRIu64, value) : json_integer((json_int_t)value);
 }
@@ -59,7 +75,7 @@ json_t *json_from_lengths(size_t count, const uint64_t *lengths)
 {
     json_t *list = allocated(json_array());
     for (size_t i = 0; i < count; i++)
-        json_push(list, lengths[i] == UINT64_MAX ? json_null() : from_unsigned(lengths[i]));
+        json_push(list, lengths[i] == UINT64_MAX ? json_null() : json_from_unsigned(lengths[i]));
     return list;
 }
 
@@ -67,7 +83,7 @@ static json_t *from_integer(const h5c_datatype *type, const char *element)
 {
     uint64_t bits = element_bits(type, element);
     return element_is_negative(type, element) ? json_integer((json_int_t)bits)
-                                              : from_unsigned(bits);
+                                              : json_from_unsigned(bits);
 }
 
 static json_t *from_float(const h5c_datatype *type, const char *element)

@@ -11,16 +11,6 @@ struct json_listing {
     bool has_begun;
 };
 
-/* A name that is not UTF-8 also comes as its bytes, so that a program can use it. */
-static void put_name(json_t *object, const char *key, const char *bytes_key, const char *name)
-{
-    json_t *text = json_from_text(name);
-    bool is_escaped = strcmp(json_string_value(text), name) != 0;
-    json_put(object, key, text);
-    if (is_escaped)
-        json_put(object, bytes_key, json_from_bytes(bytes_of(name)));
-}
-
 static void put_type(json_t *object, const h5c_datatype *type)
 {
     struct memory_text text;
@@ -83,16 +73,16 @@ static void put_link(json_t *object, const h5c_entry *entry)
                                         [H5C_USER_LINK] = "user-defined"};
     json_put(object, "link", json_string(names[entry->link]));
     if (*entry->target)
-        put_name(object, "target", "target_bytes", entry->target);
+        json_put_name(object, "target", "target_bytes", entry->target);
     if (*entry->target_file)
-        put_name(object, "target_file", "target_file_bytes", entry->target_file);
+        json_put_name(object, "target_file", "target_file_bytes", entry->target_file);
 }
 
 static void begin_item(struct visitor *visitor, const struct item *item)
 {
     json_t *object = allocated(json_object());
     CONTAINER_OF(visitor, struct json_listing, visitor)->object = object;
-    put_name(object, "path", "path_bytes", item->path);
+    json_put_name(object, "path", "path_bytes", item->path);
     if (item->entry)
         put_link(object, item->entry);
     if (item->info)
@@ -112,7 +102,7 @@ static void add_attribute(struct visitor *visitor, const struct attribute *attri
     }
     const struct array *value = attribute->value;
     json_t *object = allocated(json_object());
-    put_name(object, "name", "name_bytes", attribute->name);
+    json_put_name(object, "name", "name_bytes", attribute->name);
     if (value) {
         put_type(object, value->type);
         json_put(object, "shape", from_shape(!value->is_null, value->rank, value->shape));

@@ -1,6 +1,7 @@
 /* h5cctl: finds the command, and hands it the rest of the command line. */
 #include <errno.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,6 +83,7 @@ static void check_stdout(void)
 int main(int argc, char **argv)
 {
     occupy_standard_descriptors();
+    setlocale(LC_CTYPE, ""); /* for the widths of characters */
     setvbuf(stderr, NULL, _IOLBF, 0);
     signal(SIGXFSZ, SIG_IGN);
     atexit(check_stdout);

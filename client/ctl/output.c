@@ -111,7 +111,7 @@ bool output_open(struct output *output, const char *path, const char *input)
 
     struct stat old, other;
     bool exists = (is_standard ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) == 0;
-    if (exists && stat(input, &other) == 0 && same_file(&old, &other))
+    if (exists && input && stat(input, &other) == 0 && same_file(&old, &other))
         return cannot_write(output, "it is the file being read");
 
     if (is_standard || (exists && fstat(STDOUT_FILENO, &other) == 0 && same_file(&old, &other)))

@@ -18,7 +18,7 @@ struct output {
     char target[PATH_MAX]; /* what to replace; empty when writing in place */
 };
 
-/* Refuses to write to the file at `input`. Both return false once they have reported a failure. */
+/* Refuses to write to the file at `input`, if any. Both return false after reporting a failure. */
 bool output_open(struct output *output, const char *path, const char *input);
 /* Publishes the output if it is `complete`. If it is not, errno says why. */
 bool output_close(struct output *output, bool complete);

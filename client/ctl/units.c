@@ -1,6 +1,7 @@
 #include "client/ctl/units.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "proto/base.h"
 
@@ -46,5 +47,29 @@ struct quantity format_rate(double share)
     double percent = share < 1 ? MIN(share * 100, 99.9) : share * 100;
     struct quantity result;
     snprintf(result.text, sizeof result.text, "%.1f %%", percent);
+    return result;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    size_t length = strlen(text), end_length = strlen(end);
+    return length >= end_length && strcmp(text + length - end_length, end) == 0;
+}
+
+struct quantity format_named(const char *name, double amount)
+{
+    if (ends_with(name, "_bytes"))
+        return format_bytes(amount);
+    if (ends_with(name, "_rate"))
+        return format_rate(amount);
+    if (ends_with(name, "_seconds"))
+        return format_seconds(amount);
+    struct quantity result;
+    if (ends_with(name, "_bytes_per_second"))
+        snprintf(result.text, sizeof result.text, "%.40s/s", format_bytes(amount).text);
+    else if (ends_with(name, "_per_second"))
+        snprintf(result.text, sizeof result.text, "%.*f/s", amount > 0 && amount < 10, amount);
+    else
+        snprintf(result.text, sizeof result.text, "%.16g", amount);
     return result;
 }

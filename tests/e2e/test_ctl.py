@@ -79,7 +79,7 @@ def assert_fails(result, code, *named):
 
 
 def test_help_and_version():
-    for command in "ping", "stats", "ls", "read", "stop":
+    for command in "ping", "stats", "top", "files", "warm", "evict", "run", "ls", "read", "stop":
         assert re.search(rf"^ +{command} +\w", ctl("--help").stdout, re.MULTILINE)
         text = ctl(command, "--help").stdout
         assert text.startswith(f"Usage: h5cctl {command} ") and "--socket" in text
@@ -92,6 +92,11 @@ def test_help_and_version():
     ["read", "file", "name", "--npy"], ["read", "file", "name", "--npy="],
     ["ls"], ["ls", "file", "name", "extra"], ["read", "file", "name", "--attribute="],
     *(["read", "file", "name", f"--fields={names}"] for names in ("", "a,,b", "a,a")),
+    ["stats", "--json", "--prometheus"], ["stats", "--output="], ["files", "--sort=size"],
+    ["top", "-n0"], ["top", "-dnan"], ["top", "--interval="], ["warm"], ["warm", "-j0", "file"],
+    ["evict"], ["evict", ""], ["evict", "--all", "file"], ["run"], ["run", "--workers=1", "--"],
+    ["run", "--workers", "1", "true"], ["run", "--priv", "--", "true"],
+    ["run", "--socket=s", "--", "true"],
 ])
 def test_wrong_usage(words):
     assert_fails(ctl(*words, check=False), 2, "--help")
@@ -102,9 +107,9 @@ def test_socket_before_or_after_the_command(daemon):
         assert f"pid {daemon.pid}, at {daemon.socket}" in ctl(*words).stdout
 
 
-@pytest.mark.parametrize("command", ["ping", "stats", "stop"])
+@pytest.mark.parametrize("command", ["ping", "stats", "stop", "files", "top", "evict --all"])
 def test_never_starts_a_daemon(command, no_socket_named, run_dir):
-    assert_fails(ctl(command, check=False), 1, "daemon")
+    assert_fails(ctl(*command.split(), check=False), 1, "daemon")
     assert not list(run_dir.glob("**/*.sock"))
 
 
@@ -125,12 +130,14 @@ def test_stats_table_shows_what_the_json_does(daemon, sample):
         daemon.ctl("read", sample, "cube")
     figures = json.loads(daemon.ctl("stats", "--json").stdout)
     lines = daemon.ctl("stats").stdout.splitlines()
-    table = dict(line.split(maxsplit=1) for line in lines)
-    assert list(table) == list(figures)
-    assert len(set(map(len, lines))) == 1
+    rows = [line for line in lines if line.startswith(" ")]
+    table = dict(row.split(maxsplit=1) for row in rows)
+    assert sorted(table) == sorted(figures) and len(rows) == len(figures)
+    assert "Latency" in lines and "Other" not in lines
+    assert len({len(row.split("  (")[0]) for row in rows}) == 1
     assert (figures["reads"], figures["hit_rate"]) == (4, 0.75)
     assert (table["reads"], table["hit_rate"]) == ("4", "75.0 %")
-    assert re.fullmatch(r"\d+\.\d [KM]iB", table["rss_bytes"])
+    assert re.fullmatch(r"\d+\.\d [KM]iB  \(\d+\.\d % of 1\.0 GiB\)", table["rss_bytes"])
 
 
 @pytest.mark.parametrize("text", [

@@ -1,0 +1,21 @@
+/* The whole terminal, for a live view. There is one, and it is restored however the program ends.
+ */
+#ifndef CTL_SCREEN_H
+#define CTL_SCREEN_H
+
+#include "proto/base.h"
+
+/* False if standard output is no terminal that can be drawn on. */
+bool screen_open(void);
+/* If a signal ended the view, the program now dies of it. */
+void screen_close(void);
+
+void screen_size(size_t *width, size_t *height);
+/* What does not fit is cut off. */
+void screen_show(struct bytes lines);
+/* Returns at the deadline, or sooner if the view must be drawn again or is over. */
+void screen_wait(int64_t deadline);
+/* Whether q was pressed or a signal came. It fits h5c_options.interrupted. */
+bool screen_is_over(void *unused);
+
+#endif
