@@ -152,10 +152,10 @@ class Child:
 class Daemon:
     """An h5cached that is ready to serve. The keyword options are those of subprocess.Popen."""
 
-    def __init__(self, socket_path, log_path, *options, **popen_options):
+    def __init__(self, socket_path, log_path, *options, program=DAEMON, **popen_options):
         self.socket = str(socket_path)
         self._log_path = log_path
-        command = [DAEMON, "--socket", self.socket, *map(str, options)]
+        command = [program, "--socket", self.socket, *map(str, options)]
         with open(log_path, "wb") as log:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stderr=log, **popen_options
