@@ -31,6 +31,10 @@ static void check_options(const struct argp_state *state, const struct arguments
         const char *word = arguments->options[i];
         if (is_option(word, "--help", 3) || is_option(word, "--usage", 4) || !strcmp(word, "-?"))
             argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+        if (is_option(word, "--version", 3) || !strcmp(word, "-V")) {
+            puts(argp_program_version);
+            exit(EXIT_SUCCESS);
+        }
         if (is_option(word, "--socket", 4) || is_option(word, "--private", 3))
             fail_usage(state, "%s does not go with run, which makes a socket of its own", word);
     }
@@ -51,9 +55,9 @@ static error_t parse_words(int key, char *value, struct argp_state *state)
 
 static const struct argp argp = {
     .parser = parse_words,
-    .args_doc = "[DAEMON OPTION...] -- COMMAND [ARGUMENT...]",
+    .args_doc = "-- COMMAND [ARGUMENT...]",
     .doc = "Runs a command with a daemon of its own, which " SOCKET_VARIABLE " names.\v"
-           "'h5cached --help' lists the daemon's options, such as --memory 4G; --socket is not "
+           "'h5cached --help' lists the other options, such as --memory 4G; --socket is not "
            "one of them here. Signals are passed on. The exit status is the command's, or 125 if "
            "the daemon cannot start, 126 if the command cannot be run, and 127 if it is not found.",
 };
@@ -139,8 +143,9 @@ static int die_of(int number)
 int command_run(struct invocation *invocation)
 {
     struct arguments arguments = split_words(invocation->argv + 1);
-    invocation->argc = 1;
-    command_parse(invocation, &argp, &arguments);
+    error_t error = argp_parse(&argp, 1, invocation->argv, 0, NULL, &arguments);
+    if (error)
+        return fail("%s", strerror(error));
     if (invocation->socket) {
         fail("--socket does not go with run, which makes a socket of its own");
         return EXIT_USAGE;

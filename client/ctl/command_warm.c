@@ -85,6 +85,8 @@ static bool fill_queue(struct warm_queue *queue, const struct arguments *argumen
     for (const char **list = arguments->lists; *list; list++)
         if (!path_list_read(*list, arguments->nul_ended, add_path, queue))
             return false;
+    if (queue->count == 0)
+        fail("note: the lists and folders hold no files");
     return true;
 }
 

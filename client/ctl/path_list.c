@@ -16,8 +16,9 @@ static bool slurp(const char *name, struct writer *content)
     FILE *stream = strcmp(name, "-") == 0 ? stdin : fopen(name, "r");
     if (!stream)
         return false;
-    while (!feof(stream) && !ferror(stream))
+    do
         content->size += fread(allocated(writer_reserve(content, BUFSIZ)), 1, BUFSIZ, stream);
+    while (!feof(stream) && !ferror(stream));
     bool complete = !ferror(stream);
     if (stream != stdin)
         fclose(stream);

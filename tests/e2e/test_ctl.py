@@ -83,6 +83,7 @@ def test_help_and_version():
         assert re.search(rf"^ +{command} +\w", ctl("--help").stdout, re.MULTILINE)
         text = ctl(command, "--help").stdout
         assert text.startswith(f"Usage: h5cctl {command} ") and "--socket" in text
+        assert ctl(command, "--version").stdout == ctl("--version").stdout
     assert re.fullmatch(r"h5cctl \d+\.\d+\.\d+\n", ctl("--version").stdout)
 
 

@@ -99,7 +99,7 @@ def test_lists_on_standard_input(daemon, data):
     options = {"cwd": data / "listed"}
     assert run_json(daemon, "warm", "-", input=' "odd" \n', **options)["files"] == 1
     assert run_json(daemon, "warm", "-0", "-", input="plain.h5\0../a\0", **options)["files"] == 3
-    assert run_json(daemon, "warm", "-", input="")["files"] == 0
+    assert "no files" in daemon.ctl("warm", "-", input="").stderr
     result = daemon.ctl("warm", "-", input="plain.h5\0", check=False, **options)
     assert result.returncode == 1 and "--null" in result.stderr
 
