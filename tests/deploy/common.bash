@@ -88,9 +88,9 @@ as_nobody() {
     setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
 }
 
-# expect_figure NAME VALUE
+# expect_figure NAME VALUE [OUTPUT OF h5cctl stats]
 expect_figure() {
-    expect "^$1 +$2\$" "$(h5cctl stats)"
+    expect "(^| )$1 +$2( |\$)" "${3-$(h5cctl stats)}"
 }
 
 # The packages in $H5C_PACKAGES, or else new ones, in packages/.
