@@ -138,6 +138,7 @@ def test_ctl_page_has_every_command_and_option(prefix):
     page = (prefix / "share/man/man1/h5cctl.1").read_text()
     common, *sections = page.split("\n.Ss ")
     documented = {text.split()[0]: options_in_page(common + text) for text in sections}
+    documented["run"].remove("socket")  # its daemon has a socket of its own
     listed = run(harness.CTL, "--help").split("Commands:")[1].split("Options:")[0]
     commands = re.findall(r"^ {1,4}(\w+)", listed, re.MULTILINE)
     assert documented == {name: options_in_help(harness.CTL, name) for name in commands}
