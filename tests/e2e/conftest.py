@@ -28,11 +28,12 @@ def stop_private_daemons(folder):
 
 
 @pytest.fixture(autouse=True)
-def run_dir(monkeypatch):
+def run_dir(monkeypatch, tmp_path_factory):
     """The test's XDG_RUNTIME_DIR and TMPDIR, short enough for sockets.
 
     H5C_SOCKET names a socket on which nobody listens, so that a default reaches no other daemon.
     """
+    tmp_path_factory.getbasetemp()  # or it would be made in the first test's TMPDIR
     with tempfile.TemporaryDirectory(prefix="h5c-", dir="/tmp") as name:
         folder = Path(name)
         monkeypatch.setenv("XDG_RUNTIME_DIR", name)
