@@ -38,9 +38,6 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(proto)
 add_subdirectory(server)
-# It defines `open`, and so do the C library's headers under distributions' hardening flags.
-set_property(SOURCE server/worker/loan.c DIRECTORY server/worker
-  APPEND PROPERTY COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 add_subdirectory(client)
 add_subdirectory(deploy)
 if(BUILD_TESTING)

@@ -9,6 +9,7 @@
 #include "client/ctl/command.h"
 #include "client/src/preload.h"
 #include "client/src/process.h"
+#include "proto/signature.h"
 #include "proto/stamp.h"
 
 #define NAMES_PER_ROUND 1024
@@ -111,6 +112,19 @@ static void await_settling(const char *path)
         sleep_ns(STAMP_SETTLE_TIME - age + 20 * MILLISECOND);
 }
 
+/* Of a log that keeps growing, the daemon can only say that it changes. */
+static bool lacks_signature(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char head[sizeof HDF5_SIGNATURE - 1];
+    ssize_t n;
+    for (uint64_t at = 0; (n = pread(fd, head, sizeof head, (off_t)at)) == sizeof head &&
+                          memcmp(head, HDF5_SIGNATURE, sizeof head) != 0;)
+        at = next_signature_offset(at);
+    fd_close(&fd);
+    return n >= 0 && n < (ssize_t)sizeof head;
+}
+
 struct warming warm_file(h5c_client *client, const char *path)
 {
     await_settling(path);
@@ -122,5 +136,7 @@ struct warming warm_file(h5c_client *client, const char *path)
             list_next_group(&warmer);
     }
     tdestroy(warmer.seen, free);
+    if (warmer.result.status == H5C_ERR_CHANGED && lacks_signature(path))
+        warmer.result.status = H5C_ERR_NOT_HDF5;
     return warmer.result;
 }

@@ -9,3 +9,5 @@ add_library(h5c_worker OBJECT
 target_include_directories(h5c_worker SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_libraries(h5c_worker PUBLIC
   h5c_proto PkgConfig::WORKER_LZF PkgConfig::SECCOMP ${HDF5_C_LIBRARIES} ${CMAKE_DL_LIBS})
+# It defines `open`, and so do the C library's headers under distributions' hardening flags.
+set_source_files_properties(loan.c PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)

@@ -5,10 +5,9 @@
 #include <sys/sysmacros.h>
 
 #include "proto/message.h"
+#include "proto/signature.h"
 #include "server/worker/failure.h"
 
-#define SIGNATURE "\211HDF\r\n\032\n"
-#define SMALLEST_USER_BLOCK 512
 /* The kernel lists this much at one instant. In a longer list, an unlock can hide another's line.
  */
 #define LIST_PIECE_BYTES KIB
@@ -46,12 +45,12 @@ static struct superblock decode(const unsigned char *head, uint64_t offset)
 
 int superblock_probe(const struct source *source, struct superblock *superblock)
 {
-    for (uint64_t at = 0; at < source->size; at = MAX(2 * at, SMALLEST_USER_BLOCK)) {
+    for (uint64_t at = 0; at < source->size; at = next_signature_offset(at)) {
         unsigned char head[FLAGS_BEFORE_VERSION_2_AT + 1] = {0};
         ssize_t n = source_read(source, head, sizeof head, at);
         if (n < 0)
             return (int)n;
-        if (memcmp(head, SIGNATURE, strlen(SIGNATURE)) == 0) {
+        if (memcmp(head, HDF5_SIGNATURE, strlen(HDF5_SIGNATURE)) == 0) {
             *superblock = decode(head, at);
             return H5C_OK;
         }

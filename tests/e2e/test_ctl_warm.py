@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 
 import h5py
 import numpy as np
@@ -72,6 +73,17 @@ def test_named_files_that_fail_are_errors(daemon, data):
     assert (result.returncode, outcome["files"], outcome["failed"]) == (1, 1, 3)
     assert [error["path"] for error in outcome["errors"]] == bad
     assert "not an HDF5 file" in result.stderr and "\x1b" not in result.stderr
+
+
+def test_a_growing_log_is_passed_over(daemon, tmp_path):
+    with open(tmp_path / "job.log", "w") as log:
+        logger = subprocess.Popen(["sh", "-c", "while echo working; do :; done"], stdout=log)
+    try:
+        totals = json.loads(daemon.ctl("warm", "--json", tmp_path).stdout)
+    finally:
+        logger.kill()
+        logger.wait()
+    assert (totals["passed_over"], totals["failed"]) == (1, 0)
 
 
 def test_a_new_file_is_left_to_settle(daemon, client, tmp_path):
