@@ -21,12 +21,16 @@
     if (sizeof(From) * 8 > (digits))                                                               \
     sure &= (!exact_only) | (fabs((double)result) < (double)(UINT64_C(1) << (digits)))
 
-/* Where `high` rounds up as a float, that very value slips through libhdf5's check. */
+/*
+ * Where `high` rounds up as a float, that very value slips through libhdf5's check. When it swaps
+ * bytes, libhdf5 1.14.6 and 2.2.0 turn what lies between -0.5 and 0 into `low`.
+ */
 #define FLOAT_TO_INTEGER(From, To, low, high)                                                      \
     bool above = value >= (From)(high), below = value < (From)(low), is_nan = value != value;      \
     result = above ? (high) : below ? (low) : (To)(is_nan ? 0 : value);                            \
-    sure &= (!is_nan) & (value != (From)(high) || sizeof(To) * 2 <= sizeof(From)) &                \
-            ((!exact_only) | ((!above) & (value > (From)(low) || value == 0)))
+    sure &=                                                                                        \
+        (!is_nan) & (value != (From)(high) || sizeof(To) * 2 <= sizeof(From)) &                    \
+        ((!exact_only) | ((!above) & ((value >= 0) | ((value > (From)(low)) & (value <= -0.5F)))))
 
 #define FLOAT_TO_FLOAT(From, To, smallest, largest)                                                \
     result = value > (largest) ? INFINITY : value < -(largest) ? -INFINITY : (To)value;            \

@@ -19,6 +19,7 @@ def edge_floats(dtype):
     one = np.longdouble(1)
     values = [np.longdouble(str(number)) for number in INTEGERS]
     values += [-0.0, 0.5, -0.5, -0.99, 1.5, 2.5, 127.5, -128.5, 255.5, one / 3, np.inf, -np.inf]
+    values += [-0.25, -0.4999, -1e-30]
     for kind in map(np.finfo, "efdg"):
         most, least = one * kind.max, one * kind.smallest_subnormal
         values += [most, -most, np.nextafter(most, np.inf), kind.tiny, least, least * 0.75]
