@@ -10,7 +10,7 @@
 
 #define MOST_HOPS 16 /* as many links as libhdf5 follows */
 #define ORIGIN "${ORIGIN}"
-/* Not a status: there is no HDF5 file that we can read at this candidate. */
+/* Not a status: there is no file that we can open at this candidate. */
 #define TRY_NEXT 100
 
 struct hunt {
@@ -75,8 +75,10 @@ static int try_path(struct hunt *hunt, char *path)
     if (!path)
         return FAIL_NO_MEMORY();
     int rc = with_dependency(hunt->parent, path, enter, hunt);
-    bool passed_over = !hunt->arrived && (rc == H5C_ERR_NO_FILE || rc == H5C_ERR_PERMISSION ||
-                                          rc == H5C_ERR_NOT_HDF5);
+    bool passed_over = !hunt->arrived && (rc == H5C_ERR_NO_FILE || rc == H5C_ERR_PERMISSION);
+    /* libhdf5 1.10 would go on, and take a namesake for a file that is damaged or half written. */
+    if (!hunt->arrived && rc == H5C_ERR_NOT_HDF5)
+        set_cause("%s: %s", path, thread_cause()->text);
     if (passed_over && rc != H5C_ERR_NO_FILE && hunt->status == H5C_ERR_NO_FILE) {
         hunt->status = rc;
         set_cause("%s: %s", path, thread_cause()->text);

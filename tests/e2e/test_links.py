@@ -107,12 +107,12 @@ def test_the_search_order_in_the_readers_setting(variable, tmp_path, start_daemo
         for n, place in enumerate(order):
             with h5py.File(path, "r") as file:
                 assert client.read(path, "value")[0] == file["value"][0] == n, place
-            # What is not HDF5 is passed over, like what is not there.
-            if n % 2:
-                (tmp_path / place / "target.h5").write_text("text")
-            else:
-                (tmp_path / place / "target.h5").unlink()
-        with fails_with(Status.NOT_HDF5, "prefix 1/target.h5"):
+            # What is not HDF5 ends the search, as in libhdf5 1.14.6. In 1.10 it is passed over.
+            (tmp_path / place / "target.h5").write_text("text")
+            with fails_with(Status.NOT_HDF5, "target.h5" if place == "working" else place):
+                client.read(path, "value")
+            (tmp_path / place / "target.h5").unlink()
+        with fails_with(Status.NO_FILE, "target.h5"):
             client.read(path, "value")
         oracle.write(tmp_path / "working/target.h5", value=[99])
         assert client.read(path, "value")[0] == 99
