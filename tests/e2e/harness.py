@@ -1,6 +1,7 @@
 """Runs and watches the programs of the build that $H5C_BUILD_DIR names."""
 
 import contextlib
+import ctypes
 import functools
 import json
 import os
@@ -108,6 +109,13 @@ def descriptors(pid):
             with contextlib.suppress(FileNotFoundError):
                 targets[int(number)] = os.readlink(f"/proc/{pid}/fd/{number}")
     return targets
+
+
+def memory_file():
+    """A descriptor. The Python of conda-forge has no os.memfd_create."""
+    descriptor = ctypes.CDLL(None).memfd_create(b"test", 0)
+    assert descriptor >= 0
+    return descriptor
 
 
 class Child:

@@ -1,5 +1,6 @@
 """Datasets and selections drawn from a seeded generator."""
 
+import functools
 import itertools
 import math
 
@@ -24,10 +25,10 @@ DONT_FILTER_PARTIAL_CHUNKS = 2
 LONGEST_AXIS = {1: 700, 2: 40, 3: 12, 4: 6, 5: 4}
 
 
-def random_values(rng, dtype, shape):
+def random_values(rng, dtype, shape, any_bits=True):
     """Any bits, or else small numbers that compress and convert without doubt."""
     size = math.prod(shape)
-    if rng.random() < 0.4 and dtype != np.longdouble:
+    if rng.random() < 0.4 and any_bits and dtype != np.longdouble:
         return np.frombuffer(rng.randbytes(size * dtype.itemsize), dtype).reshape(shape)
     return (np.frombuffer(rng.randbytes(size), np.uint8) % 100 + 1).astype(dtype).reshape(shape)
 
@@ -47,6 +48,22 @@ def encode(chunk, filters):
         dataset = oracle.create(file, "chunk", h5t.py_create(chunk.dtype), chunk.shape, dcpl)
         dataset[...] = chunk
         return dataset.id.read_direct_chunk((0,) * chunk.ndim)[1]
+
+
+def write_full_width_scaleoffset(group):
+    return group.create_dataset("full width", data=np.int8([-128, 127, 0, 1]), scaleoffset=0)
+
+
+@functools.cache
+def reads_full_width_scaleoffset():
+    """libhdf5 1.14.6 writes a chunk whose range needs all the bits of its type, but refuses it."""
+    with h5py.File("probe", "w", driver="core", backing_store=False, rdcc_nbytes=0) as file:
+        dataset = write_full_width_scaleoffset(file)
+        try:
+            dataset[...]
+        except OSError:
+            return False
+    return True
 
 
 class RandomDataset:
@@ -121,7 +138,8 @@ class RandomDataset:
 
     def _write_chunks(self, dataset):
         rng = self.rng
-        values = random_values(rng, self.dtype, self.shape)
+        any_bits = "scaleoffset" not in self.filters or reads_full_width_scaleoffset()
+        values = random_values(rng, self.dtype, self.shape, any_bits)
         if rng.random() < 0.4:
             dataset[...] = values
             return

@@ -17,6 +17,8 @@ def indices(length=LENGTH):
 
 def write_encoded(file, name, number, parameters):
     """Debian's libhdf5 lacks these filters."""
+    if number == streams.BITSHUFFLE and not h5py.h5z.filter_avail(number):
+        parameters = (0, 4, 4, *parameters)  # as its plugin would
     dataset = file.create_dataset(name, (LENGTH,), "<i4", chunks=(CHUNK,), compression=number,
                                   compression_opts=parameters, allow_unknown_filter=True)
     stored_parameters = dataset.id.get_create_plist().get_filter(0)[2]
@@ -49,7 +51,7 @@ def write_main(file):
     file.create_dataset("lzf", data=indices(), chunks=(CHUNK,), compression="lzf", shuffle=True)
     file.create_dataset("chunked", data=indices(), chunks=(CHUNK,))
     write_encoded(file, "zstd", streams.ZSTD, (3,))
-    write_encoded(file, "bitshuffle", streams.BITSHUFFLE, (0, 4, 4, 0, streams.WITH_LZ4))
+    write_encoded(file, "bitshuffle", streams.BITSHUFFLE, (0, streams.WITH_LZ4))
     file["strings"] = np.array([str(i) for i in range(LENGTH)], h5py.string_dtype())
     file["plain"].attrs["numbers"] = indices(64)
     file["plain"].attrs["strings"] = [str(i) for i in range(64)]

@@ -3,7 +3,6 @@
 import itertools
 import os
 import random
-import zlib
 
 import h5py
 import numpy as np
@@ -155,10 +154,12 @@ def test_compare_passes_and_counts(tree):
 
 
 def test_compare_fails_on_a_difference(tmp_path):
-    """libhdf5 reads a chunk that inflates to more than its shape, and we refuse."""
+    """Every libhdf5 reads an integer that needs more than 64 bits, and we refuse."""
+    wide = h5py.h5t.STD_I64LE.copy()
+    wide.set_precision(128)
     with h5py.File(tmp_path / "odd.h5", "w") as file:
-        dataset = file.create_dataset("long", (4,), "u1", chunks=(4,), compression=1)
-        dataset.id.write_direct_chunk((0,), zlib.compress(bytes(100)))
+        dataset = oracle.create(file, "long", wide, (1,))
+        dataset.id.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([1e30]))
     result = harness.compare(tmp_path)
     assert result.returncode == 1 and "odd.h5: /long" in result.stdout
 

@@ -85,7 +85,8 @@ def test_every_kind_of_type(path, client):
     kinds = [odd, h5t.STD_REF_OBJ, h5t.array_create(odd, (2,))]
     kinds += [h5t.vlen_create(odd), h5t.STD_REF_DSETREG]
     kinds += [random_types.random_type(rng, is_plain=n % 2) for n in range(30)]
-    with h5py.File("types.h5", "w") as file:
+    # From 1.14.4, libhdf5 refuses numbers that are mostly padding unless headers have checksums.
+    with h5py.File("types.h5", "w", libver="latest") as file:
         writer = random_types.Writer(rng, file)
         for n, kind in enumerate(kinds):
             dcpl = h5p.create(h5p.DATASET_CREATE)

@@ -174,7 +174,7 @@ def thrifty_buffer(n_blocks, separate_blocks):
     libc.mmap.restype = ctypes.c_void_p
     out = np.frombuffer(mmap.mmap(-1, n_blocks * BLOCK_BYTES, mmap.MAP_PRIVATE), "u8")
     out = out.reshape(n_blocks, -1)
-    with open(os.memfd_create("block"), "r+b") as shared:
+    with open(harness.memory_file(), "r+b") as shared:
         shared.write(b"\xee" * BLOCK_BYTES)
         shared.flush()
         for block in set(range(n_blocks)) - set(separate_blocks):

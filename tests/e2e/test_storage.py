@@ -15,7 +15,10 @@ import harness
 import oracle
 from h5c import Status
 from oracle import fails_with
-from random_datasets import DONT_FILTER_PARTIAL_CHUNKS, chunked_plist, encode
+from random_datasets import (
+    DONT_FILTER_PARTIAL_CHUNKS, chunked_plist, encode, reads_full_width_scaleoffset,
+    write_full_width_scaleoffset,
+)
 
 GRID = np.arange(1, 601, dtype="i4").reshape(20, 30)
 MEMBER_SIZE = 2048
@@ -154,12 +157,37 @@ def test_chunks_that_skip_or_reorder_filters(folder, client):
 
 
 def test_a_chunk_stored_larger_than_its_shape(folder, client):
-    with h5py.File(folder / "odd.h5", "r") as file:
-        assert client.read(file.filename, "oversized").tolist() == file["oversized"][:].tolist()
+    """libhdf5 1.x ignores the surplus, as a direct read does. 2.x refuses the chunk."""
+    assert client.read(folder / "odd.h5", "oversized").tolist() == GRID[0, :8].tolist()
+    if h5py.version.hdf5_version_tuple < (2,):
+        with h5py.File(folder / "odd.h5", "r") as file:
+            assert file["oversized"][:].tolist() == GRID[0, :8].tolist()
+
+
+def test_scaleoffset_at_full_width_is_read_or_refused_as_by_libhdf5(tmp_path, client):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        write_full_width_scaleoffset(file)
+    if reads_full_width_scaleoffset():
+        assert client.read(tmp_path / "a.h5", "full width").tolist() == [-128, 127, 0, 1]
+    else:
+        with fails_with(Status.CORRUPT, "full width", "filter"):
+            client.read(tmp_path / "a.h5", "full width")
 
 
 def test_padding_bits_are_dropped(folder, client):
     assert client.read(folder / "odd.h5", "padding bits").tolist() == [1] * 4
+
+
+def test_a_number_that_is_mostly_padding_in_the_old_format(tmp_path, client):
+    """From 1.14.4, libhdf5 takes it for damage unless told otherwise."""
+    access, narrow = h5py.h5p.create(h5py.h5p.FILE_ACCESS), h5t.STD_I32LE.copy()
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    if h5py.version.hdf5_version_tuple >= (1, 14, 4):
+        oracle.call("H5Pset_relax_file_integrity_checks", access, ctypes.c_uint64(1))
+    narrow.set_precision(5)
+    with h5py.File(h5py.h5f.create(bytes(tmp_path / "a.h5"), fapl=access)) as file:
+        oracle.create(file, "x", narrow, (2,))[...] = [-3, 7]
+    assert client.read(tmp_path / "a.h5", "x").tolist() == [-3, 7]
 
 
 @pytest.mark.parametrize("served", [False, True])
@@ -186,7 +214,7 @@ def test_more_than_one_pread_can_return(unsanitized, tmp_path, daemon):
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
 
     def read():
-        out, memory = np.empty(window * (n_windows + 1), "u1"), os.memfd_create("window")
+        out, memory = np.empty(window * (n_windows + 1), "u1"), harness.memory_file()
         out = out[-out.ctypes.data % window:][: window * n_windows]
         os.ftruncate(memory, window)
         for address in range(out.ctypes.data, out.ctypes.data + out.size - window, window):
