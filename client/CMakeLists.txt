@@ -1,5 +1,8 @@
 add_subdirectory(src)
 add_subdirectory(ctl)
+if(H5C_PYTHON)
+  add_subdirectory(python)
+endif()
 
 install(TARGETS h5cclient LIBRARY)
 install(FILES ${PROJECT_BINARY_DIR}/lib/libh5cclient.a TYPE LIB)

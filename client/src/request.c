@@ -180,6 +180,13 @@ int plan_conclude(struct plan *plan, h5c_client *client, int status)
     return status;
 }
 
+void *request_take_buffer(h5c_request *request)
+{
+    void *buffer = request->internal[OWNED_BUFFER];
+    request->buffer = request->internal[OWNED_BUFFER] = NULL;
+    return buffer;
+}
+
 void h5c_release(h5c_request *request)
 {
     if (!request)

@@ -1,0 +1,51 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+VERSION: str
+FILL_MISSING: int
+ERR_INVALID: int
+ERR_NO_FILE: int
+ERR_PERMISSION: int
+ERR_NO_DATASET: int
+ERR_RANGE: int
+ERR_TYPE: int
+ERR_BUSY: int
+ERR_NO_MEMORY: int
+ERR_NO_DAEMON: int
+ERR_TIMEOUT: int
+
+def configure(
+    __ndarray: type,
+    __number_dtypes: tuple[object, ...],  # two for each h5c_type: little-endian, then big
+    __make_error: Callable[[int, bytes], Exception],
+    __make_value: Callable[[Any, Any, Any, bool], Any],
+) -> None: ...
+
+# The kind of object; behind an external link, with its file and its name there.
+def locate(__path: bytes, __name: bytes) -> int | tuple[int, bytes, bytes]: ...
+def describe(__path: bytes, __name: bytes, __attribute: bytes = ...) -> tuple[Any, ...]: ...
+
+# For each entry its name, kind of link as a digit, target and target file, each ended by a NUL.
+def entries(__path: bytes, __name: bytes, __order: int, __only: bytes = ...) -> bytes: ...
+
+# Whether it is made of integers, slices and `...` alone.
+def is_basic(__key: object) -> bool: ...
+
+# NotImplemented unless the key is basic. With `out`, the shape and type of what went there.
+def read(
+    __path: bytes,
+    __name: bytes,
+    __key: object,
+    __flags: int,
+    __attribute: bytes | None = ...,
+    __fields: tuple[bytes, ...] | None = ...,
+    __number_type: int = ...,
+    __indices: bytes | None = ...,  # of 64 bits, for the axis where the key has None
+    __rank: int = ...,  # if not 0, the indices are points instead
+    __out: object = ...,
+) -> Any: ...
+
+# Takes the arguments of many reads, and gives a value or an exception for each.
+def read_many(__calls: Sequence[tuple[Any, ...]]) -> list[Any]: ...
+def map(__path: bytes, __name: bytes, __first_row: int, __n_rows: int) -> tuple[Any, Any, Any]: ...
+def is_current(__block: object) -> bool: ...

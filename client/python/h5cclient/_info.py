@@ -1,0 +1,66 @@
+"""Descriptions and listings from the compiled module, with names for their parts."""
+
+import enum
+from typing import Any, NamedTuple
+
+from . import _core
+
+BY_NAME, BY_CREATION, ATTRIBUTES = 0, 1, 3  # of h5c_order
+_CHUNKED, _VIRTUAL = 2, 4  # of h5c_storage
+
+
+class Kind(enum.IntEnum):
+    """h5c_kind."""
+
+    DATASET = 0
+    GROUP = 1
+    DATATYPE = 2
+
+
+class Link(enum.IntEnum):
+    """h5c_link."""
+
+    HARD = 0
+    SOFT = 1
+    EXTERNAL = 2
+
+
+class Info(NamedTuple):
+    kind: int
+    identity: tuple[int, int, int]
+    n_links: int
+    datatype: Any
+    shape: tuple[int, ...] | None
+    max_shape: tuple[int, ...]
+    fill_value: Any
+    storage: int
+    chunk_shape: tuple[int, ...]
+    filters: dict[int, bytes]
+
+    @property
+    def is_chunked(self) -> bool:
+        return self.storage == _CHUNKED
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.storage == _VIRTUAL
+
+
+class Entry(NamedTuple):
+    name: bytes
+    link: int
+    target: bytes
+    target_file: bytes
+
+
+def describe(path: bytes, name: bytes) -> Info:
+    return Info(*_core.describe(path, name))
+
+
+def list_names(path: bytes, name: bytes, order: int) -> list[bytes]:
+    return _core.entries(path, name, order).split(b"\0")[:-1:len(Entry._fields)]
+
+
+def list_links(path: bytes, name: bytes, *only: bytes) -> list[Entry]:
+    words = iter(_core.entries(path, name, BY_NAME, *only).split(b"\0"))
+    return [Entry(child, int(link), *rest) for child, link, *rest in zip(*[words] * 4)]

@@ -1,0 +1,144 @@
+/* Names, descriptions and listings. */
+#include "client/python/native/core.h"
+#include "client/src/place.h"
+#include "client/src/request.h"
+
+struct whereabouts {
+    h5c_kind kind;
+    struct writer elsewhere; /* behind an external link: the file and the name, each with its NUL */
+};
+
+static void append_text(struct writer *writer, const char *text)
+{
+    writer_append(writer, text, strlen(text) + 1);
+}
+
+static int note_place(const struct place *place, void *context)
+{
+    struct whereabouts *found = context;
+    found->kind = place->layout->kind;
+    found->elsewhere.size = 0;
+    if (place->source->root) {
+        append_text(&found->elsewhere, place->source->name);
+        append_text(&found->elsewhere, place->object->name);
+    }
+    return found->elsewhere.failed ? FAIL_NO_MEMORY() : H5C_OK;
+}
+
+/* Unlike h5c_describe, it does not look at a virtual dataset's sources. */
+static int locate(h5c_client *client, const char *path, const char *name, struct whereabouts *found)
+{
+    call_begin();
+    struct lookup lookup = {.name = name, .work = note_place, .context = found};
+    int rc = check_names(client, path, name, NULL);
+    return conclude(rc ? rc : with_place_at(client, path, &lookup), path, name);
+}
+
+PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments)
+{
+    (void)module;
+    if (n_arguments != 2)
+        return PyErr_Format(PyExc_TypeError, "it takes a path and a name");
+    const char *path = text_of(arguments[0]), *name = path ? text_of(arguments[1]) : NULL;
+    struct visit visit;
+    if (!name || !visit_begin(&visit))
+        return NULL;
+    struct whereabouts found = {0};
+    int rc = locate(visit.client, path, name, &found);
+    visit_end(&visit);
+    const char *file = found.elsewhere.data;
+    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
+                       : found.elsewhere.size > 0
+                           ? Py_BuildValue("iyy", found.kind, file, file + strlen(file) + 1)
+                           : PyLong_FromLong(found.kind);
+    writer_deinit(&found.elsewhere);
+    return result;
+}
+
+static PyObject *filters_new(const h5c_info *info)
+{
+    PyObject *filters = PyDict_New();
+    for (size_t i = 0; filters && i < info->n_filters; i++) {
+        const h5c_filter *filter = &info->filters[i];
+        PyObject *id = PyLong_FromUnsignedLong(filter->id);
+        PyObject *parameters =
+            PyBytes_FromStringAndSize((const char *)filter->parameters,
+                                      (Py_ssize_t)(filter->n_parameters * sizeof(uint32_t)));
+        if (!id || !parameters || PyDict_SetItem(filters, id, parameters))
+            Py_CLEAR(filters);
+        Py_XDECREF(id);
+        Py_XDECREF(parameters);
+    }
+    return filters;
+}
+
+static PyObject *info_new(const h5c_info *info)
+{
+    PyObject *shape = info->is_null ? Py_NewRef(Py_None) : shape_new(info->shape, info->rank);
+    PyObject *fill =
+        info->fill_value ? column_new(info->datatype, info->fill_value, 1) : Py_NewRef(Py_None);
+    return Py_BuildValue("iNKNNNNiNN", info->kind,
+                         shape_new(info->identity, LENGTH(info->identity)),
+                         (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
+                         shape_new(info->max_shape, info->rank), fill, info->storage,
+                         shape_new(info->chunk_shape, info->rank), filters_new(info));
+}
+
+PyObject *core_describe(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name, *attribute = NULL;
+    struct visit visit;
+    if (!PyArg_ParseTuple(arguments, "yy|y", &path, &name, &attribute) || !visit_begin(&visit))
+        return NULL;
+    h5c_info *info = NULL;
+    int rc = h5c_describe_attribute(visit.client, path, name, attribute, &info);
+    visit_end(&visit);
+    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : info_new(info);
+    h5c_info_free(info);
+    return result;
+}
+
+static void append_entry(struct writer *writer, const h5c_entry *entry)
+{
+    append_text(writer, entry->name);
+    append_text(writer, (char[]){(char)('0' + entry->link), '\0'});
+    append_text(writer, entry->target);
+    append_text(writer, entry->target_file);
+}
+
+static int collect(h5c_listing *listing, const char *wanted, struct writer *writer)
+{
+    const h5c_entry *entry;
+    int rc;
+    do {
+        rc = wanted ? h5c_list_find(listing, wanted, &entry) : h5c_list_next(listing, &entry);
+        if (rc == H5C_OK && entry)
+            append_entry(writer, entry);
+    } while (rc == H5C_OK && entry && !wanted);
+    return rc;
+}
+
+PyObject *core_entries(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name, *wanted = NULL;
+    int order;
+    struct visit visit;
+    if (!PyArg_ParseTuple(arguments, "yyi|y", &path, &name, &order, &wanted) ||
+        !visit_begin(&visit))
+        return NULL;
+    h5c_listing *listing = NULL;
+    struct writer entries = {0};
+    int rc = h5c_list(visit.client, path, name, order, &listing);
+    if (rc == H5C_OK)
+        rc = collect(listing, wanted, &entries);
+    h5c_listing_free(listing);
+    visit_end(&visit);
+    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
+                       : entries.failed
+                           ? PyErr_NoMemory()
+                           : PyBytes_FromStringAndSize(entries.data, (Py_ssize_t)entries.size);
+    writer_deinit(&entries);
+    return result;
+}

@@ -1,0 +1,57 @@
+/* h5cclient._core: the compiled part of the Python package. _core.pyi describes its functions. */
+#ifndef PYTHON_CORE_H
+#define PYTHON_CORE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "h5cclient.h"
+#include "proto/base.h"
+
+/* What the Python side has handed to configure(). */
+extern struct helpers {
+    PyObject *ndarray, *number_dtypes, *make_error, *make_value;
+} helpers;
+
+/* The exception for a status, as a new reference. */
+PyObject *error_new(int status, const char *message);
+/* Raises it, unless a signal handler has raised something already. Returns NULL. */
+PyObject *error_raise(int status, const char *message);
+/* The text of a bytes object with no NUL in it, or NULL with an exception. */
+const char *text_of(PyObject *bytes);
+PyObject *shape_new(const uint64_t *lengths, int rank);
+
+/* One stretch of work in the library, during which other threads may run Python. */
+struct visit {
+    struct shared_client *shared;
+    h5c_client *client;
+    PyThreadState *thread;
+    struct visit *outer; /* a signal handler may read too */
+};
+
+/* Releases the GIL, and connects if need be. False, with an exception and the GIL, if it fails. */
+bool visit_begin(struct visit *visit);
+void visit_end(struct visit *visit);
+
+extern PyTypeObject block_type;
+/* A writable buffer that takes over memory from malloc, even if it fails. */
+PyObject *block_from_memory(void *memory, size_t size);
+/* A read-only buffer that takes over a view, even if it fails. */
+PyObject *block_from_view(h5c_view *view);
+PyObject *core_is_current(PyObject *module, PyObject *block);
+
+/* A tree of tuples, or None for NULL. */
+PyObject *datatype_new(const h5c_datatype *type);
+/* A copy of elements that holds no pointers: see _elements.py. */
+PyObject *column_new(const h5c_datatype *type, const char *elements, size_t count);
+
+PyObject *core_is_basic(PyObject *module, PyObject *key);
+PyObject *core_read(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
+PyObject *core_read_many(PyObject *module, PyObject *calls);
+PyObject *core_map(PyObject *module, PyObject *arguments);
+
+PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
+PyObject *core_describe(PyObject *module, PyObject *arguments);
+PyObject *core_entries(PyObject *module, PyObject *arguments);
+
+#endif
