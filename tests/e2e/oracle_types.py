@@ -5,7 +5,7 @@ import math
 import os
 
 import numpy as np
-from h5py import h5, h5a, h5g, h5i, h5l, h5o, h5r, h5s, h5t
+from h5py import h5, h5a, h5f, h5g, h5i, h5l, h5o, h5r, h5s, h5t
 
 import elements
 import oracle
@@ -31,6 +31,9 @@ _STANDARD = [(h5t.py_create(dtype), dtype.str) for dtype in _NUMBERS] + [
     for order, name in [("<", "LE"), (">", "BE")]
 ]
 _STANDARD += [(h5t.STD_I8BE, "|i1"), (h5t.STD_U8BE, "|u1")]
+# libhdf5 1.12 brought a kind of reference that h5py does not know.
+NEW_REFERENCE_BYTES = 64
+_NEW_REGION = 3  # H5R_DATASET_REGION2
 
 
 def class_of(stored):
@@ -47,6 +50,11 @@ def standard_number(stored):
 
 def _is_signed(stored):
     return libhdf5.H5Tget_sign(hid(stored)) == h5t.SGN_2
+
+
+def _can_have_region(stored):
+    is_new = stored.get_class() == h5t.REFERENCE and stored.get_size() == NEW_REFERENCE_BYTES
+    return is_new or stored.equal(h5t.STD_REF_DSETREG)
 
 
 def _packed(stored):
@@ -77,8 +85,7 @@ def _in_memory(stored):
         number = np.dtype(widest).newbyteorder(">" if is_big else "<").str
         bits = h5t.STD_B64BE if is_big else h5t.STD_B64LE
         memory = bits if kind == Class.BITFIELD else h5t.py_create(number)
-    is_region = stored.equal(h5t.STD_REF_DSETREG)
-    return memory, Type(kind, memory.get_size(), number, is_region=is_region)
+    return memory, Type(kind, memory.get_size(), number, is_region=_can_have_region(stored))
 
 
 def _region(space):
@@ -109,9 +116,26 @@ def _paths(holder):
     return _paths_by_file[info.fileno]
 
 
+def _follow_new(holder, stored):
+    """One that leads into another file has neither path nor region."""
+    reference, name = ctypes.create_string_buffer(stored), ctypes.create_string_buffer(1 << 16)
+    libhdf5.H5Rget_file_name(reference, name, ctypes.c_size_t(len(name)))
+    if name.value != h5f.get_name(holder):
+        return Reference("")
+    name.value = b""
+    libhdf5.H5Rget_obj_name(reference, hid(), name, ctypes.c_size_t(len(name)))
+    if not name.value or libhdf5.H5Rget_type(reference) != _NEW_REGION:
+        return Reference(os.fsdecode(name.value))
+    libhdf5.H5Ropen_region.restype = ctypes.c_int64
+    space = h5s.SpaceID(libhdf5.H5Ropen_region(reference, hid(), hid()))
+    return Reference(os.fsdecode(name.value), *_region(space))
+
+
 def _follow(holder, kind, stored):
     if not any(stored):
         return None
+    if kind.size == NEW_REFERENCE_BYTES:
+        return _follow_new(holder, stored)
     if not kind.is_region:
         return Reference(_paths(holder).get(int.from_bytes(stored, "little"), ""))
     name, style = ctypes.create_string_buffer(1 << 16), h5r.DATASET_REGION
@@ -185,7 +209,7 @@ def check_type(got, stored):
         _require(got.padding, stored.get_strpad(), "padding")
     _require(got.shape, stored.get_array_dims() if kind == Class.ARRAY else (), "array shape")
     _require(got.tag, stored.get_tag() if kind == Class.OPAQUE else b"", "tag")
-    _require(got.is_region, stored.equal(h5t.STD_REF_DSETREG), "region")
+    _require(got.is_region, _can_have_region(stored), "region")
     if is_exact:
         _require(got.size, stored.get_size(), "size")
     for n, member in enumerate(got.members if is_exact and kind == Class.COMPOUND else ()):
