@@ -255,7 +255,8 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
     struct version *version = version_observe(connection->user, &seen);
     const struct catalog *catalog =
         version && stamp_equal(&seen, claimed) ? catalog_obtain(version) : NULL;
-    int copy = catalog && catalog->n_answers > n_had ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    bool is_news = catalog && catalog->n_answers > n_had && connection_may_give_fd(connection);
+    int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
     struct writer *writer = reply_begin(&connection->link.channel, id, 2);
     write_uint(writer, copy < 0 ? 0 : catalog->n_answers);
     write_uint(writer, copy < 0 ? 0 : catalog->size);
@@ -299,7 +300,7 @@ void ask_again_hungry(struct job *job)
     ask_fail(job, STATUS_AGAIN, "it needs more memory");
     /* Any of its copies may be holding what the next attempt needs. */
     struct handle *handle = handle_find(&user->daemon->handles, job->handle_id);
-    if (handle)
+    if (handle && !job->hungry)
         handles_close_all_of(handle->version);
 }
 

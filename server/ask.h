@@ -41,6 +41,7 @@ struct job {
     bool live;          /* by `whole`, when it was asked */
     bool cacheable;     /* the two stamps agree, and it is a single file that is not live */
     bool hungry;        /* it is to have all the free memory */
+    bool has_all;       /* and it got that */
     uint64_t allowance; /* once it is sent */
     size_t bytes, n_slots;
     struct slot slots[];

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 #include "server/catalog.h"
@@ -14,6 +15,7 @@
 #define WORKER_BYTES (8 * MIB)
 #define MEASURE_EVERY_BYTES (128 * KIB)
 #define PSS_LIFETIME SECOND
+#define HUNGRY_PATIENCE (100 * MILLISECOND)
 #define TRIM_DIVISOR 10
 #define LEAST_CACHE_DIVISOR 32
 #define MAX_CLOSES_PER_TRIM 4096
@@ -77,17 +79,36 @@ void budget_deinit(struct budget *budget)
     fd_close(&budget->statm);
 }
 
-static void measure_self(struct daemon *daemon)
+static void measure(int statm, struct footprint *footprint)
 {
-    struct budget *budget = &daemon->budget;
     char text[128] = "";
-    budget->traffic_at_measure = daemon->loop.traffic;
-    char *field = pread(budget->statm, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+    char *field = pread(statm, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
     if (!field)
         return;
     uint64_t resident = strtoull(field, &field, 10), shared = strtoull(field, NULL, 10);
-    budget->own.private_bytes = (resident - shared) * (uint64_t)getpagesize();
-    budget->own.shared_bytes = shared * (uint64_t)getpagesize();
+    footprint->private_bytes = (resident - shared) * (uint64_t)getpagesize();
+    footprint->shared_bytes = shared * (uint64_t)getpagesize();
+}
+
+static void measure_self(struct daemon *daemon)
+{
+    daemon->budget.traffic_at_measure = daemon->loop.traffic;
+    measure(daemon->budget.statm, &daemon->budget.own);
+}
+
+/* They send no reports, and the others have been allowed the memory that was theirs to take. */
+static void measure_sidelined(struct pool *pool)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, in_pool) {
+        if (worker->state != WORKER_SIDELINED)
+            continue;
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/statm", worker->process.pid);
+        int statm = open(path, O_RDONLY | O_CLOEXEC);
+        measure(statm, &worker->memory);
+        fd_close(&statm);
+    }
 }
 
 /* The processes all map the same libraries, so those count once. */
@@ -109,30 +130,55 @@ static uint64_t reserve_bytes(const struct daemon *daemon)
     return daemon->options.memory / 4;
 }
 
-/* Whether a worker in service, other than `except`, may be taking more than `bytes`. */
-static bool is_promised_more(const struct pool *pool, const struct worker *except, uint64_t bytes)
+/* The most that the worker may be taking for a job that it has been sent. */
+static uint64_t promised_to(const struct worker *worker, uint64_t least)
 {
-    const struct worker *worker;
     const struct job *job;
-    TAILQ_FOREACH (worker, &pool->workers, in_pool)
-        if (worker != except && worker->state == WORKER_ACTIVE)
-            TAILQ_FOREACH (job, &worker->sent, in_worker)
-                if (job->allowance > bytes)
-                    return true;
+    TAILQ_FOREACH (job, &worker->sent, in_worker)
+        least = MAX(least, job->allowance);
+    return least;
+}
+
+static bool has_hungry_before(const struct worker *worker, const struct job *later)
+{
+    const struct job *job;
+    TAILQ_FOREACH (job, &worker->waiting, in_worker)
+        if (job->hungry)
+            return job->serial < later->serial;
     return false;
 }
 
+/* Hungry jobs take turns. One that has to wait for ordinary jobs first tries what those leave. */
+static void allow_hungry(const struct pool *pool, struct job *job, uint64_t free_bytes,
+                         uint64_t least)
+{
+    uint64_t promised = 0;
+    const struct worker *worker;
+    job->allowance = 0;
+    job->has_all = true;
+    TAILQ_FOREACH (worker, &pool->workers, in_pool) {
+        if (worker == job->worker || worker->state != WORKER_ACTIVE)
+            continue;
+        if (has_hungry_before(worker, job))
+            return;
+        promised += promised_to(worker, least);
+        job->has_all &= promised_to(worker, least) == least;
+    }
+    uint64_t left = free_bytes - MIN(promised, free_bytes);
+    if (job->has_all || (left > free_bytes / 4 && monotonic_ns() - job->asked_at > HUNGRY_PATIENCE))
+        job->allowance = left;
+}
+
 /* Workers share what is free. While a hungry job is about, the others get by on the least. */
-uint64_t budget_allowance(const struct daemon *daemon, const struct job *job)
+void budget_allow(const struct daemon *daemon, struct job *job)
 {
     uint64_t memory = daemon->options.memory, n_workers = MAX(daemon->pool.n_active, 1);
     uint64_t free_bytes = MAX(memory - MIN(memory, used_bytes(daemon)), reserve_bytes(daemon) / 2);
     uint64_t least = reserve_bytes(daemon) / 2 / n_workers;
-    if (!job->hungry)
-        return daemon->pool.n_hungry_jobs > 0 ? least : free_bytes / n_workers;
-    return is_promised_more(&daemon->pool, job->worker, least)
-               ? 0
-               : free_bytes - (n_workers - 1) * least;
+    if (job->hungry)
+        allow_hungry(&daemon->pool, job, free_bytes, least);
+    else
+        job->allowance = daemon->pool.n_hungry_jobs > 0 ? least : free_bytes / n_workers;
 }
 
 uint64_t budget_connection_share(const struct daemon *daemon)
@@ -156,11 +202,19 @@ static bool segments_are_full(const struct daemon *daemon)
     return daemon->budget.segment_bytes > reserve_bytes(daemon) / 2;
 }
 
+bool budget_may_give_fd(const struct user *user)
+{
+    const struct daemon *daemon = user->daemon;
+    return !daemon->options.is_shared ||
+           (user->n_unread_fds < MIN(daemon->budget.max_fds / 8, MAX_CONNECTIONS) &&
+            user->abandoned_bytes < reserve_bytes(daemon));
+}
+
 bool budget_segments_are_full(const struct user *user)
 {
     const struct daemon *daemon = user->daemon;
     uint64_t share = reserve_bytes(daemon) / 2 / table_count(&daemon->users);
-    return segments_are_full(daemon) && user->segment_bytes > share;
+    return (segments_are_full(daemon) && user->segment_bytes > share) || !budget_may_give_fd(user);
 }
 
 /* `margin_divisor` shrinks the room that is kept free. */
@@ -168,7 +222,8 @@ static bool has_fds(const struct daemon *daemon, size_t margin_divisor)
 {
     size_t max_fds = daemon->budget.max_fds;
     size_t held = OWN_FDS + daemon->pool.n_active + daemon->connections.n +
-                  daemon->connections.held_fds + daemon->pool.n_job_fds + closer_backlog();
+                  daemon->connections.n_leftovers + daemon->connections.held_fds +
+                  daemon->pool.n_job_fds + closer_backlog();
     return held + MIN(2 * ASK_MAX_QUESTIONS, max_fds / 4) / margin_divisor <= max_fds ||
            held <= max_fds / 2;
 }
@@ -249,17 +304,32 @@ static bool shrink_workers(const struct user *user, uint64_t used, uint64_t limi
 }
 
 /* The user that could give back the most, or NULL if none has anything. */
-static struct user *heaviest_user(const struct daemon *daemon)
+static struct user *heaviest_user(const struct daemon *daemon, bool urgent)
 {
     FOREACH_USER (user, &daemon->users)
         user->weight = TAILQ_EMPTY(&user->by_age) ? 0 : user->cache_bytes;
     const struct worker *worker;
     TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
         uint64_t bytes = worker->memory.private_bytes;
-        if (worker->n_files > 0 || is_trimming(worker) || can_shrink(worker))
+        if (worker->n_files > 0 || is_trimming(worker) || can_shrink(worker) ||
+            (urgent && worker->state == WORKER_SIDELINED))
             worker->user->weight += 1 + (bytes - MIN(bytes, worker->newborn_bytes)) / INFLATION;
     }
     return users_take_heaviest(&daemon->users);
+}
+
+static bool dismiss_sidelined(struct daemon *daemon, const struct user *user)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+        if (worker->user == user && worker->state == WORKER_SIDELINED) {
+            log_line("worker %d is killed, as its long job holds memory that others need",
+                     worker->process.pid);
+            pool_dismiss(worker);
+            return true;
+        }
+    }
+    return false;
 }
 
 void budget_enforce(struct daemon *daemon)
@@ -276,7 +346,9 @@ void budget_enforce(struct daemon *daemon)
         measure_self(daemon);
         return;
     }
-    struct user *user = heaviest_user(daemon);
+    struct user *user = heaviest_user(daemon, used > memory);
+    if (used > memory && dismiss_sidelined(daemon, user))
+        return;
     /* For its size an answer saves far more than an open file, so files go first. */
     if (user && (!shrink_workers(user, kept, limit) || daemon->cache.bytes > memory / 3))
         shrink_cache(user);
@@ -285,6 +357,7 @@ void budget_enforce(struct daemon *daemon)
 void budget_tick(struct daemon *daemon)
 {
     measure_self(daemon);
+    measure_sidelined(&daemon->pool);
     if (segments_are_full(daemon))
         connections_shed_memory(&daemon->connections, false);
     while (!has_fds(daemon, 1) && closer_backlog() < daemon->connections.held_fds &&

@@ -41,14 +41,16 @@ void budget_enforce(struct daemon *daemon);
 /* To be called several times a second. */
 void budget_tick(struct daemon *daemon);
 
-/* The memory that a job may take if it is sent now. 0 if it must wait. */
-uint64_t budget_allowance(const struct daemon *daemon, const struct job *job);
+/* Sets the memory that a job may take if it is sent now, or 0 if it must wait. */
+void budget_allow(const struct daemon *daemon, struct job *job);
 /* What one connection may leave unread before its requests wait. */
 uint64_t budget_connection_share(const struct daemon *daemon);
 /* What all catalogs may take together. Making one takes as much again, for a moment. */
 uint64_t budget_catalog_share(const struct daemon *daemon);
 /* How many workers all users have together, unless more users than that are busy. */
 size_t budget_usual_workers(const struct daemon *daemon);
+/* The kernel limits the descriptors that all of an account's sockets have in flight. */
+bool budget_may_give_fd(const struct user *user);
 /* Whether the user's served reads must wait until readers have taken earlier ones. */
 bool budget_segments_are_full(const struct user *user);
 /* Whether there is room for the descriptors that one receive from this user can bring. */

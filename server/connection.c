@@ -1,7 +1,5 @@
 #include "server/connection.h"
 
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -19,14 +17,13 @@
 #define GREETING_PATIENCE (10 * SECOND)
 #define STALL_TIME SECOND
 #define HOARD_BYTES (64 * KIB)
-/* However small, each takes one of the descriptors that the kernel lets us have in flight. */
-#define LEAST_SEGMENT_BYTES (64 * KIB)
 
 static void refund_segments(struct connection *connection)
 {
     connection->daemon->budget.segment_bytes -= connection->segment_bytes;
     connection->user->segment_bytes -= connection->segment_bytes;
-    connection->segment_bytes = 0;
+    connection->user->n_unread_fds -= connection->n_unread_fds;
+    connection->segment_bytes = connection->n_unread_fds = 0;
 }
 
 static void set_held_fds(struct connection *connection, size_t n)
@@ -47,6 +44,11 @@ static void connection_free(struct connections *connections, struct connection *
         stats_add_page(connection->daemon->counts.of_readers, connection->counters);
         munmap(connection->counters, COUNTER_PAGE_BYTES);
     }
+    int socket = connection->link.channel.socket;
+    if (connection->daemon->options.is_shared && connection->n_unread_fds > 0 &&
+        !socket_is_drained(socket))
+        leftovers_add(connection->user, socket, connection->n_unread_fds,
+                      connection->segment_bytes);
     refund_segments(connection);
     link_deinit(&connection->link);
     TAILQ_REMOVE(&connections->all, connection, in_daemon);
@@ -60,16 +62,26 @@ static void connection_free(struct connections *connections, struct connection *
 static void check_segments_taken(struct connection *connection)
 {
     const struct channel *channel = &connection->link.channel;
-    int unread;
-    if (connection->segment_bytes > 0 && channel_unsent(channel) == 0 &&
-        ioctl(channel->socket, SIOCOUTQ, &unread) == 0 && unread == 0)
+    if (connection->n_unread_fds > 0 && channel_unsent(channel) == 0 &&
+        socket_is_drained(channel->socket))
         refund_segments(connection);
+}
+
+bool connection_may_give_fd(struct connection *connection)
+{
+    if (budget_may_give_fd(connection->user))
+        return true;
+    struct connection *other;
+    TAILQ_FOREACH (other, &connection->daemon->connections.all, in_daemon)
+        if (other->user == connection->user)
+            check_segments_taken(other);
+    return budget_may_give_fd(connection->user);
 }
 
 static bool may_take_request(const struct connection *connection)
 {
-    return !connection->finished && connection->job_weight < MAX_JOB_WEIGHT &&
-           connection->job_bytes < MAX_JOB_BYTES &&
+    return !connection->finished && !connection->turn_is_over &&
+           connection->job_weight < MAX_JOB_WEIGHT && connection->job_bytes < MAX_JOB_BYTES &&
            channel_unsent(&connection->link.channel) < MAX_UNSENT_BYTES &&
            connection->segment_bytes < budget_connection_share(connection->daemon);
 }
@@ -132,6 +144,7 @@ static void serve(struct link *link)
     struct connection *connection = CONTAINER_OF(link, struct connection, link);
     struct connections *connections = &connection->daemon->connections;
     check_segments_taken(connection);
+    connection->turn_is_over = false;
     bool wants_input = take_input(connection);
     if (connection->eviction.under_way)
         eviction_proceed(connection);
@@ -144,7 +157,9 @@ static void serve(struct link *link)
         link_wake(link);
     else
         link_watch_input(link, wants_input);
-    if (connection->segment_bytes > 0)
+    if (connection->turn_is_over)
+        link_defer(link);
+    else if (connection->n_unread_fds > 0)
         link_retry(link);
     set_held_fds(connection, channel_held_fds(&link->channel));
 }
@@ -217,7 +232,8 @@ void connection_refuse(struct connection *connection, uint64_t id, int status, c
 void connection_give_segment(struct connection *connection, int *fd, uint64_t size)
 {
     channel_give_fd(&connection->link.channel, fd);
-    size = MAX(size, LEAST_SEGMENT_BYTES);
+    connection->n_unread_fds++;
+    connection->user->n_unread_fds++;
     connection->segment_bytes += size;
     connection->user->segment_bytes += size;
     connection->daemon->budget.segment_bytes += size;
@@ -290,6 +306,7 @@ bool connections_shed_fds(struct connections *connections)
 
 void connections_tick(struct connections *connections, int64_t now)
 {
+    leftovers_sweep(&connections->leftovers, false);
     for (struct connection *connection = TAILQ_FIRST(&connections->all), *next; connection;
          connection = next) {
         next = TAILQ_NEXT(connection, in_daemon);
@@ -306,4 +323,5 @@ void connections_close(struct connections *connections)
         next = TAILQ_NEXT(connection, in_daemon);
         connection_free(connections, connection);
     }
+    leftovers_sweep(&connections->leftovers, true);
 }

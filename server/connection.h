@@ -8,6 +8,7 @@
 #include "proto/counters.h"
 #include "server/ask.h"
 #include "server/eviction.h"
+#include "server/leftovers.h"
 #include "server/link.h"
 
 struct connection {
@@ -18,12 +19,13 @@ struct connection {
     struct user *user;
     struct counter_page *counters; /* NULL until the greeting */
     bool over_limit;
-    bool finished; /* it ends after one more attempt to send */
+    bool turn_is_over; /* it has made a costly request, and the others come next */
+    bool finished;     /* it ends after one more attempt to send */
 
     LIST_HEAD(, job) jobs;
     size_t job_weight, job_bytes;
     uint64_t segment_bytes; /* sent or queued, and perhaps not taken */
-    size_t held_fds;
+    size_t n_unread_fds, held_fds;
     int64_t connected_at, replied_at;
     uint64_t reads_at_collection, n_quiet_collections; /* of tallies */
     struct eviction eviction;
@@ -31,7 +33,8 @@ struct connection {
 
 struct connections {
     TAILQ_HEAD(, connection) all;
-    size_t n, held_fds;
+    struct leftovers leftovers;
+    size_t n, n_leftovers, held_fds;
     int64_t last_left_at;
 };
 
@@ -41,6 +44,8 @@ void connection_accept(struct daemon *daemon, int socket);
 /* Ends the frame that reply_begin started. */
 void connection_end_reply(struct connection *connection);
 void connection_refuse(struct connection *connection, uint64_t id, int status, const char *cause);
+/* Whether its user has taken enough of the descriptors sent so far to get another. */
+bool connection_may_give_fd(struct connection *connection);
 /* Adds a segment to the reply, and charges it until the reader has taken it. */
 void connection_give_segment(struct connection *connection, int *fd, uint64_t size);
 

@@ -82,7 +82,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
         sweep(daemon, now);
     if (now - daemon->tallied_at >= TALLY_INTERVAL) {
         daemon->tallied_at = now;
-        tallies_collect_all(daemon);
+        tallies_collect_all(daemon, NULL);
     }
     users_forget_idle(&daemon->users);
     exit_if_idle(daemon, now);

@@ -107,7 +107,7 @@ static bool send_asks(struct worker *worker)
     for (struct job *job = TAILQ_FIRST(&worker->waiting), *next;
          job && worker->sent_weight < daemon->budget.worker_window; job = next) {
         next = TAILQ_NEXT(job, in_worker);
-        job->allowance = budget_allowance(daemon, job);
+        budget_allow(daemon, job);
         if (job->allowance == 0 ||
             (job->weight == DATA_WEIGHT && budget_segments_are_full(worker->user)))
             link_retry(&worker->link);
@@ -212,7 +212,7 @@ static bool take_report(struct worker *worker, struct frame *frame)
     note_metadata_use(job, &report.metadata);
     if (job->kind == JOB_ASK && worker->trim == CHORE_DONE)
         worker->trim = CHORE_NONE;
-    if (job->kind == JOB_ASK && report.starved && !job->hungry)
+    if (job->kind == JOB_ASK && report.starved && !job->has_all)
         ask_again_hungry(job);
     else if (job->kind == JOB_ASK ? !ask_finish(job, &reader, frame)
                                   : !finish_chore(worker, job, &reader))

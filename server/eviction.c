@@ -5,6 +5,22 @@
 
 /* The closer may be stuck on another file, or never rest on a busy node. */
 #define CLOSER_PATIENCE (200 * MILLISECOND)
+#define WORKER_PATIENCE (20 * SECOND)
+
+static void wait_for(struct worker *worker)
+{
+    worker->eviction.waits = true;
+    worker->eviction.barrier = 0;
+}
+
+/* A worker out of service keeps all its files to the end, and we no longer know which. */
+static void wait_for_workers_of(const struct user *user, bool in_service_too)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &user->daemon->pool.workers, in_pool)
+        if (worker->user == user && (in_service_too || worker->state != WORKER_ACTIVE))
+            wait_for(worker);
+}
 
 static void drop(struct eviction *eviction, struct version *version)
 {
@@ -12,6 +28,8 @@ static void drop(struct eviction *eviction, struct version *version)
     version->user->daemon->counts.closes[CLOSED_ON_REQUEST] += n_open;
     eviction->n_closed += n_open > 0;
     eviction->n_forgotten++;
+    for (struct handle *handle = version->handles; handle; handle = handle->next_of_version)
+        wait_for(handle->worker);
     version_drop(version);
 }
 
@@ -34,13 +52,17 @@ bool eviction_start(struct connection *connection, uint64_t id, struct reader *a
     if (!reader_require(arguments, files.left <= EVICT_MAX_FILES))
         return false;
     struct eviction *eviction = &connection->eviction;
-    *eviction = (struct eviction){.under_way = true, .request_id = id};
+    *eviction =
+        (struct eviction){.under_way = true, .request_id = id, .started_at = monotonic_ns()};
     FOREACH_USER (user, &connection->daemon->users) {
         if (!user_may_see(connection->user, user))
             continue;
+        uint64_t n_before = eviction->n_forgotten;
         drop_files(eviction, user, files);
         while (all && user->versions.first)
             drop(eviction, (struct version *)user->versions.first);
+        if (all || eviction->n_forgotten > n_before)
+            wait_for_workers_of(user, all);
     }
     return reader_ok(arguments);
 }
@@ -54,34 +76,42 @@ static bool has_job_before(const struct job_list *jobs, uint64_t barrier)
     return false;
 }
 
-/* A job has a descriptor of its own, and a worker out of service keeps all its files to the end. */
-static bool may_hold_files(const struct worker *worker, uint64_t barrier)
+/* Each job that came before the closes has a descriptor of its own. */
+static bool is_through(struct worker *worker)
 {
-    if (worker->state != WORKER_ACTIVE)
-        return true;
-    return barrier
-               ? has_job_before(&worker->sent, barrier) || has_job_before(&worker->waiting, barrier)
-               : worker->n_closing > 0;
+    uint64_t *barrier = &worker->eviction.barrier;
+    if (worker->state != WORKER_ACTIVE || (!*barrier && worker->n_closing > 0))
+        return false;
+    if (!*barrier)
+        *barrier = worker->user->daemon->pool.last_serial + 1;
+    return !has_job_before(&worker->sent, *barrier) && !has_job_before(&worker->waiting, *barrier);
 }
 
 static bool workers_are_through(const struct connection *connection)
 {
-    const struct worker *worker;
-    TAILQ_FOREACH (worker, &connection->daemon->pool.workers, in_pool)
-        if (user_may_see(connection->user, worker->user) &&
-            may_hold_files(worker, connection->eviction.barrier))
-            return false;
-    return true;
+    bool all_are = true;
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &connection->daemon->pool.workers, in_pool) {
+        if (worker->eviction.waits && user_may_see(connection->user, worker->user)) {
+            worker->eviction.waits = !is_through(worker);
+            all_are &= !worker->eviction.waits;
+        }
+    }
+    return all_are;
 }
 
 void eviction_proceed(struct connection *connection)
 {
     struct eviction *eviction = &connection->eviction;
     int64_t now = monotonic_ns();
-    if (!eviction->barrier && workers_are_through(connection))
-        eviction->barrier = connection->daemon->pool.last_serial + 1;
-    if (eviction->barrier && !eviction->cleared_at && workers_are_through(connection))
+    if (!eviction->cleared_at && workers_are_through(connection))
         eviction->cleared_at = now;
+    if (!eviction->cleared_at && now - eviction->started_at > WORKER_PATIENCE) {
+        eviction->under_way = false;
+        connection_refuse(connection, eviction->request_id, H5C_ERR_TIMEOUT,
+                          "a worker that may still hold them is stuck, or busy with a long job");
+        return;
+    }
     closer_hurry();
     if (!eviction->cleared_at ||
         (closer_backlog() > 0 && now - eviction->cleared_at < CLOSER_PATIENCE)) {

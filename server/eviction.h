@@ -9,8 +9,7 @@ struct connection;
 struct eviction {
     bool under_way;
     uint64_t request_id, n_closed, n_forgotten;
-    uint64_t barrier;   /* once the closes are sent: the first job that is not waited for */
-    int64_t cleared_at; /* when the workers were through */
+    int64_t started_at, cleared_at; /* the second when the workers were through */
 };
 
 /* Takes the request's arguments. False if they are malformed. */

@@ -58,7 +58,7 @@ void inventory_write_files(struct writer *writer, const struct user *viewer, enu
                            uint64_t after)
 {
     if (after == 0)
-        tallies_collect_all(viewer->daemon);
+        tallies_collect_all(viewer->daemon, viewer);
     int64_t now = monotonic_ns();
     struct writer rows = {0};
     size_t n_rows = 0;

@@ -72,6 +72,11 @@ void link_deinit(struct link *link)
     channel_deinit(&link->channel);
 }
 
+void link_defer(struct link *link)
+{
+    event_active(link->retry_event, EV_TIMEOUT, 0);
+}
+
 void link_retry(struct link *link)
 {
     if (evtimer_pending(link->retry_event, NULL))

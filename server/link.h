@@ -36,6 +36,8 @@ void link_deinit(struct link *link);
 
 /* Has the link served before the loop waits again. */
 void link_wake(struct link *link);
+/* Has it served after the loop has looked for events. */
+void link_defer(struct link *link);
 /* Has it served soon, for a condition that no event reports. Repeated calls back off. */
 void link_retry(struct link *link);
 void link_watch_input(struct link *link, bool wanted);

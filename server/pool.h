@@ -48,6 +48,10 @@ struct worker {
         int64_t cpu_at_job, cpu_at_step, cpu, moved_at;
         bool stuck; /* it has stopped using CPU time */
     } watch;
+    struct {
+        bool waits;       /* it may still hold a file that an operator has evicted */
+        uint64_t barrier; /* once the closes are sent: the first job that is not waited for */
+    } eviction;
     uint64_t stuck_job; /* WORKER_SIDELINED */
 };
 

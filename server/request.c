@@ -54,6 +54,9 @@ static bool serve_hello(struct request *request)
                  connection->daemon->budget.max_connections);
         return turn_away(request, H5C_ERR_LIMIT, cause);
     }
+    if (!connection_may_give_fd(connection))
+        return turn_away(request, H5C_ERR_LIMIT,
+                         "this user's readers have left too many replies unread");
     void *page = NULL;
     int fd = segment_writable(COUNTER_PAGE_BYTES);
     if (fd < 0 || segment_map_writable(fd, COUNTER_PAGE_BYTES, &page)) {
@@ -64,7 +67,7 @@ static bool serve_hello(struct request *request)
     struct writer *writer = begin(request, 2);
     write_uint(writer, PROTOCOL_VERSION);
     write_int(writer, getpid());
-    channel_give_fd(&connection->link.channel, &fd);
+    connection_give_segment(connection, &fd, 0);
     return end(request);
 }
 
@@ -161,5 +164,6 @@ bool request_serve(struct connection *connection, struct frame *frame)
         return turn_away(&request, H5C_ERR_PROTOCOL, "the greeting must come first, and once");
     if (operation >= LENGTH(operations))
         return refuse(&request, H5C_ERR_UNSUPPORTED, "this daemon does not know the operation");
+    connection->turn_is_over = operation == OP_STATS || operation >= OP_FILES;
     return operations[operation](&request);
 }

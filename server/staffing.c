@@ -42,15 +42,22 @@ static void retire(struct worker *worker)
     pool_dismiss(worker);
 }
 
-/* The one that has been idle for longest, among those that `user` has a better right to. */
+static bool is_missed_less(const struct worker *a, const struct worker *b)
+{
+    if ((a->load == 0) != (b->load == 0))
+        return a->load == 0;
+    /* The longest at rest, or else the one with the least work to lose. */
+    return a->load == 0 ? a->asked_at < b->asked_at : a->asked_at > b->asked_at;
+}
+
+/* One of those that `user` has a better right to. */
 static struct worker *spare_for(const struct user *user)
 {
     struct worker *worker, *spare = NULL;
     TAILQ_FOREACH (worker, &user->daemon->pool.workers, in_pool) {
         bool has_more = worker->user->n_workers > user->n_workers + 1;
         bool may_go = has_more || (user->n_workers == 0 && worker->load == 0);
-        if (worker->state == WORKER_ACTIVE && may_go &&
-            (!spare || worker->asked_at < spare->asked_at))
+        if (worker->state == WORKER_ACTIVE && may_go && (!spare || is_missed_less(worker, spare)))
             spare = worker;
     }
     return spare;

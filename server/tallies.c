@@ -35,9 +35,10 @@ void tallies_collect(struct connection *connection)
     madvise(page->tallies, sizeof page->tallies, MADV_DONTNEED);
 }
 
-void tallies_collect_all(struct daemon *daemon)
+void tallies_collect_all(struct daemon *daemon, const struct user *viewer)
 {
     struct connection *connection;
     TAILQ_FOREACH (connection, &daemon->connections.all, in_daemon)
-        tallies_collect(connection);
+        if (!viewer || user_may_see(viewer, connection->user))
+            tallies_collect(connection);
 }

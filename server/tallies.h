@@ -4,8 +4,10 @@
 
 struct connection;
 struct daemon;
+struct user;
 
 void tallies_collect(struct connection *connection);
-void tallies_collect_all(struct daemon *daemon);
+/* Those that `viewer` may see, or with NULL everybody's. */
+void tallies_collect_all(struct daemon *daemon, const struct user *viewer);
 
 #endif

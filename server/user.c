@@ -23,7 +23,7 @@ void users_forget_idle(struct table *users)
     for (struct table_entry *entry = users->first, *next; entry; entry = next) {
         next = table_next(entry);
         struct user *user = (struct user *)entry;
-        if (user->n_connections + user->n_processes + user->wanted_workers == 0 &&
+        if (user->n_connections + user->n_fds + user->n_processes + user->wanted_workers == 0 &&
             !user->versions.first) {
             table_remove(users, entry);
             free(user);

@@ -21,7 +21,9 @@ struct user {
     /* What it holds of the budgets. */
     size_t n_processes, n_connections, n_fds, n_open_files;
     uint64_t cache_bytes, segment_bytes;
-    uint64_t weight; /* for whoever is choosing among users */
+    size_t n_unread_fds;      /* sent to its readers, and perhaps not taken */
+    uint64_t abandoned_bytes; /* of those in connections that have ended */
+    uint64_t weight;          /* for whoever is choosing among users */
 
     struct quarantine quarantine;
 };

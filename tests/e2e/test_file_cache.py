@@ -167,6 +167,23 @@ def test_a_request_may_take_more_than_a_workers_share(unsanitized, tmp_path, sta
         assert client.read(tmp_path / "chunks.h5", "large", **window).tolist() == [1, 1, 1]
 
 
+def test_large_requests_take_turns(unsanitized, tmp_path, start_daemon):
+    paths = [tmp_path / f"{n}.h5" for n in range(3)]
+    with h5py.File(paths[0], "w") as file:
+        file.create_dataset("large", data=np.ones(30 * MIB, "u1"), chunks=30 * MIB, compression=1)
+    for path in paths[1:]:
+        shutil.copy(paths[0], path)
+    harness.settle(tmp_path)
+    daemon = start_daemon("--memory", "128M", "--workers", 4)
+    with staying_within(daemon, 128 * MIB), h5c.Client(daemon.socket) as client:
+
+        def read(path):
+            return client.read(path, "large", start=[5], count=[1], served=True)[0]
+
+        with ThreadPoolExecutor(3) as pool:
+            assert list(pool.map(read, paths * 2)) == [1] * 6
+
+
 def test_a_daemon_short_of_descriptors_evicts(paths, start_daemon):
     daemon = start_daemon(preexec_fn=descriptor_limit(128, 128))
     with h5c.Client(daemon.socket) as client:

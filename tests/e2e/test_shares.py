@@ -4,6 +4,8 @@ import collections
 import contextlib
 import os
 import resource
+import signal
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +116,45 @@ def test_descriptors(start_daemon, folder, paths):
         for hoarder in hoarders:
             hoarder.send_bytes(b"\1", [file.fileno()] * 20)
         check_as(BOB, daemon, paths[:300])
+
+
+def test_descriptors_left_in_ended_connections(start_daemon, folder, paths):
+    daemon = accounts.start_shared(start_daemon, folder, **limit_descriptors(256))
+    with contextlib.ExitStack() as hers:
+        for _ in range(300):
+            with connecting_as(ALICE):
+                leaver = hers.enter_context(RawClient(daemon.socket, greet=False))
+            leaver.send(rawclient.HELLO, rawclient.VERSION)
+            leaver.socket.recv(1, socket.MSG_PEEK)
+            leaver.socket.shutdown(socket.SHUT_WR)
+        check_as(BOB, daemon, paths[:10])
+
+    def is_welcome():
+        with connecting_as(ALICE), RawClient(daemon.socket, greet=False) as raw:
+            return raw.call(rawclient.HELLO, rawclient.VERSION).status == rawclient.OK
+
+    harness.wait_until(is_welcome, "closing them has freed her share")
+
+
+def test_an_eviction_waits_for_no_other_users_worker(start_daemon, folder, paths):
+    daemon = accounts.start_shared(start_daemon, folder, "--workers", 1)
+    check_as(ALICE, daemon, paths[:1])
+    check_as(BOB, daemon, paths[1:2])
+    [hers] = [pid for pid in daemon.worker_pids() if paths[0] in harness.descriptors(pid).values()]
+    with connecting_as(ALICE):
+        waiter = RawClient(daemon.socket)
+    os.kill(hers, signal.SIGSTOP)
+    with waiter, RawClient(daemon.socket) as operator:
+        waiter.send_ask(paths[0], rawclient.describe("other"))
+        harness.wait_until(lambda: "stuck" in daemon.log, "her worker is sidelined")
+        assert operator.call(rawclient.EVICT, [rawclient.stamp(paths[1])[:2]]).values == [1, 1]
+
+
+def test_pipelined_operator_requests_are_all_answered(start_daemon, folder):
+    daemon = accounts.start_shared(start_daemon, folder)
+    with RawClient(daemon.socket) as raw:
+        ids = [raw.send(operation) for operation in [rawclient.STATS, rawclient.CLIENTS] * 50]
+        assert [raw.receive().id for _ in ids] == ids
 
 
 def test_untaken_results(start_daemon, folder, paths):
