@@ -10,6 +10,7 @@
 struct preloading {
     struct preload *items;
     size_t n_items;
+    bool with_chunks;
     struct object **objects;
     const char *culprit;
 };
@@ -51,7 +52,11 @@ static int preload_from(struct source *source, void *context)
     struct preloading *preloading = context;
     struct writer queries = {0};
     for (size_t i = 0; i < preloading->n_items; i++) {
-        preloading->objects[i] = NULL;
+        /* With chunks it is for the daemon's sake, which may have dropped what we still have. */
+        preloading->objects[i] =
+            preloading->with_chunks ? NULL : object_find(source, preloading->items[i].name);
+        if (preloading->objects[i])
+            continue;
         struct query query =
             object_query(source, preloading->items[i].name, &preloading->objects[i]);
         writer_append(&queries, &query, sizeof query);
@@ -68,7 +73,7 @@ static int preload_from(struct source *source, void *context)
             item->is_group = object->layout.kind == H5C_GROUP;
             item->is_dataset = object->layout.kind == H5C_DATASET;
             item->address = object->layout.address;
-            if (item->is_dataset)
+            if (item->is_dataset && preloading->with_chunks)
                 add_chunk_queries(source, object, &queries);
         } else if (object && object->status != H5C_ERR_NO_DATASET && rc == H5C_OK) {
             rc = FAIL(object->status, "%s", object->cause);
@@ -86,10 +91,11 @@ static int preload_from(struct source *source, void *context)
     return rc;
 }
 
-int preload_objects(h5c_client *client, const char *file, struct preload *items, size_t n_items)
+int preload_objects(h5c_client *client, const char *file, struct preload *items, size_t n_items,
+                    bool with_chunks)
 {
     call_begin();
-    struct preloading preloading = {.items = items, .n_items = n_items};
+    struct preloading preloading = {.items = items, .n_items = n_items, .with_chunks = with_chunks};
     preloading.objects = calloc(n_items, sizeof(struct object *));
     int rc = preloading.objects ? with_source(client, file, preload_from, &preloading)
                                 : FAIL_NO_MEMORY();

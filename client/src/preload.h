@@ -1,4 +1,4 @@
-/* Has the daemon learn layouts ahead of any read, for h5cctl. Not part of the public interface. */
+/* Learns layouts ahead of any read, for h5cctl and Python. Not part of the public interface. */
 #ifndef CLIENT_PRELOAD_H
 #define CLIENT_PRELOAD_H
 
@@ -12,9 +12,10 @@ struct preload {
 };
 
 /*
- * Asks about all the names together, and for the first addresses of their chunks. Returns the
- * first failure, reported as by the public functions. A name that leads nowhere is none.
+ * Asks about all the names together, and perhaps for the first addresses of their chunks. Returns
+ * the first failure, reported as by the public functions. A name that leads nowhere is none.
  */
-int preload_objects(h5c_client *client, const char *file, struct preload *items, size_t n_items);
+int preload_objects(h5c_client *client, const char *file, struct preload *items, size_t n_items,
+                    bool with_chunks);
 
 #endif

@@ -15,6 +15,7 @@ struct walk {
     struct snapshot *snapshot;
     h5c_order order;
     msgpack_zone *zone;
+    uint64_t n_seen;
 };
 
 static herr_t add_entry(struct walk *walk, uint64_t key, const h5c_entry *entry)
@@ -64,7 +65,7 @@ static int collect_links(struct file *file, hid_t group, int order, struct snaps
     H5G_info_t info;
     if (H5Gget_info(group, &info) < 0)
         return fail_in_library();
-    struct walk walk = {snapshot, (h5c_order)order, msgpack_zone_new(ZONE_BYTES)};
+    struct walk walk = {snapshot, (h5c_order)order, msgpack_zone_new(ZONE_BYTES), 0};
     if (!walk.zone)
         return fail_for_memory();
     if (info.nlinks > WALK_MIN_STEPS)
@@ -77,9 +78,9 @@ static int collect_links(struct file *file, hid_t group, int order, struct snaps
 
 static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
 {
-    (void)object;
+    (void)object, (void)info;
     struct walk *walk = context;
-    return add_entry(walk, walk->order == H5C_BY_CREATION ? info->corder : 0,
+    return add_entry(walk, walk->order == H5C_BY_CREATION ? walk->n_seen++ : 0,
                      &(h5c_entry){.name = name});
 }
 
@@ -96,9 +97,11 @@ static int collect_attributes(struct file *file, hid_t object, int order, struct
     unsigned flags = 0;
     H5Pget_attr_creation_order(creation, &flags);
     H5Pclose(creation);
-    struct walk walk = {.snapshot = snapshot,
-                        .order = flags & H5P_CRT_ORDER_TRACKED ? H5C_BY_CREATION : H5C_BY_NAME};
-    herr_t rc = H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attribute, &walk);
+    /* libhdf5 sorts them itself, since some writers give them all the same number. */
+    bool tracked = flags & H5P_CRT_ORDER_TRACKED;
+    struct walk walk = {.snapshot = snapshot, .order = tracked ? H5C_BY_CREATION : H5C_BY_NAME};
+    herr_t rc = H5Aiterate2(object, tracked ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME,
+                            tracked ? H5_ITER_INC : H5_ITER_NATIVE, NULL, add_attribute, &walk);
     return rc < 0 ? fail_in_library() : H5C_OK;
 }
 

@@ -122,9 +122,8 @@ def entries(group, order=h5c.BY_NAME):
 
 def attribute_names(owner):
     names = []
-    h5a.iterate(owner, names.append, index_type=h5.INDEX_NAME, order=h5.ITER_INC)
-    if owner.get_create_plist().get_attr_creation_order() & h5p.CRT_ORDER_TRACKED:
-        names.sort(key=lambda name: h5a.get_info(owner, name).corder)
+    is_tracked = owner.get_create_plist().get_attr_creation_order() & h5p.CRT_ORDER_TRACKED
+    h5a.iterate(owner, names.append, index_type=h5.INDEX_CRT_ORDER if is_tracked else h5.INDEX_NAME)
     return list(map(os.fsdecode, names))
 
 

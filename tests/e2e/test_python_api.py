@@ -1,5 +1,6 @@
 """Each expression must give with the package what it gives with h5py."""
 
+import itertools
 import os
 import random
 
@@ -31,7 +32,8 @@ f.attrs["text"]; f.attrs["texts"]; f.attrs["bytes"]; f.attrs["fixed"]; f.attrs["
 f.attrs["none"]; f.attrs["flag"]; f.attrs["vector"]; list(f["ordered"].attrs.items())
 c[5]; c[-5]; c[0, 0, 0, 0]; c[::0]; c[[5]]; c[[0], [1]]; c[..., ...]; c[None]; c[1.0]; c["x"]
 c[[0.5]]; c[np.array([True])]; c[np.ones((2, 3), bool)]; c[[[0]]]; c[np.array(1)]; c[2**70]
-c[:2**70]; c["a":]; c[{}]; c[0, 0, 0, ...]; c[np.array([2**64 - 1], "u8")]; list(c); c.len()
+c[:2**70]; c["a":]; c[{}]; c[0, 0, 0, ...]; c[np.array([2**64 - 1], "u8")]
+np.array(list(c)); c.len()
 np.asarray(c); np.array(c, "f4"); np.mean(c); list(c.iter_chunks()); list(f["big"].iter_chunks())
 list(f["packed"].iter_chunks((slice(3, 47),))); c.asstr(); c.fields("a")
 f["scalar"][()]; f["scalar"][...]; f["scalar"][0]; f["scalar"][:]; len(f["scalar"])
@@ -53,6 +55,13 @@ direct(c, (4, 4), "u1", np.s_[1], np.s_[1:]); direct(c, (3, 6), "i4", np.s_[0], 
 direct(c, (2, 4), "i4", np.s_[1, [0, 2]]); direct(c, (2, 4), "i2", np.s_[1, 1])
 direct(t, 3, t.dtype)
 direct(c, 4, "i2", np.s_[9, 0]); direct(f["scalar"], (), "f4"); direct(f["empty"], 1, "f4")
+direct(c, (1, 3, 4), "i2", np.s_[0, :, :2], np.s_[0, :, [0, 3]])
+direct(c, (2, 1, 4), "i2", np.s_[:, 0, :2], np.s_[..., 0, [1, 2]])
+direct(t, 3, [("mine", "i2"), ("n", "f8")]); c[f["regions"][6]]; f[c.ref].name
+f["square"][f["square"].attrs["grid"]]
+r.astype(r.dtype)[0]; r.astype(h5py.vlen_dtype("f4"))[:]; r.astype(h5py.vlen_dtype("f4"))[0]
+list(f["words"]); np.array(list(f["long"])); f.require_group("g").name; f.require_group("cube")
+list(reversed(f["g"].keys())); ("dangling", None) in f.items(); ("no", None) in f.items()
 c.read_direct(np.zeros((2, 3, 8))[..., ::2]); direct(f["complex"], 2, "c8")
 h5.File("/no/such/file.h5"); h5.File(os.path.dirname(f.filename)); h5.File(__file__)
 h5.File(f.filename, "q"); h5.File(f.filename.encode(), "r", rdcc_nbytes=1).filename
@@ -72,12 +81,24 @@ def write_regions(file):
         np.s_[...], np.s_[1, 1:, :2], np.s_[:, ::2, 1::2], cube[...] % 5 == 0, np.s_[:0]
     )]
     regions.append(h5py.h5r.create(cube.id, b".", h5py.h5r.DATASET_REGION, scattered))
+    grid = cube.id.get_space()
+    grid.select_none()
+    for start in itertools.product([1], [0, 2], [0, 1, 3]):
+        grid.select_hyperslab(start, (1, 1, 1), op=h5s.SELECT_OR)
+    regions.append(h5py.h5r.create(cube.id, b".", h5py.h5r.DATASET_REGION, grid))
+    square = file.create_dataset("square", data=np.arange(49).reshape(7, 7))
+    grid = square.id.get_space()
+    grid.select_none()
+    for start in itertools.product([0, 2, 6], repeat=2):
+        grid.select_hyperslab(start, (1, 1), op=h5s.SELECT_OR)
+    square.attrs["grid"] = h5py.h5r.create(square.id, b".", h5py.h5r.DATASET_REGION, grid)
     file.create_dataset("regions", data=regions, dtype=h5py.regionref_dtype)
 
 
 def write_datasets(file):
     text = h5py.string_dtype()
     file["cube"] = np.arange(24, dtype=">i2").reshape(2, 3, 4)
+    file["long"] = np.arange(5001)
     file["scalar"], file["empty"], file["word"] = 5, h5py.Empty("f4"), "één"
     file["flags"], file["complex"] = [True, False], np.array([1 + 2j, 3], ">c8")
     file["words"], file["fixed"] = ["one", "twéé", ""], np.array([b"ab", b"c"])
@@ -132,16 +153,15 @@ def visited(group):
 
 
 def direct(dataset, shape, dtype, *selections):
-    out = np.zeros(shape, dtype)
+    out = np.ones(shape, dtype)
     dataset.read_direct(out, *selections)
     return out
 
 
 def evaluate(module, path, expression):
     with module.File(path) as f:
-        names = {**globals(), "os": os, "h5": module, "f": f, "c": f["cube"], "t": f["table"]}
-        value = outcome(eval, expression, names)
-        return np.array(value) if expression == "list(c)" else value
+        names = {"f": f, "c": f["cube"], "t": f["table"], "r": f["ragged"], "h5": module, "os": os}
+        return outcome(eval, expression, {**globals(), **names})
 
 
 def test_expressions(path):

@@ -99,6 +99,9 @@ def test_a_batch_keeps_its_order_and_its_failures_apart(path):
     assert got == [5, KeyError, TypeError, FileNotFoundError, [b"a", b"b"], IndexError, [9, 0, 9]]
     with pytest.raises(KeyError, match="data.h5: no"):
         h5cclient.read_many(requests)
+    requests = [(path, "a\0b"), (path, "rows", slice(1.0, 2)), (path, "rows", (0, 1))]
+    values = h5cclient.read_many(requests, return_exceptions=True)
+    assert list(map(type, values)) == [ValueError, TypeError, np.float64]
     assert h5cclient.read_many([]) == []
 
 

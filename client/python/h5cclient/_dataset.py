@@ -14,12 +14,13 @@ from . import _core, _views
 from ._dtypes import Dtype, check_string_dtype, number_type, type_of
 from ._elements import make_array
 from ._object import Object, closed_error
-from ._selection import Selection, fields_dtype, shape_after
+from ._selection import Selection, assign, fields_dtype, shape_after
 from ._values import Array, Empty
 
 _UNLIMITED = _ALL_ROWS = 2**64 - 1
 _DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _SCALE_OFFSET, _LZF = 1, 2, 3, 4, 6, 32000
 _SZIP_ENTROPY_CODING = 4
+_ITERATION_BYTES = 1 << 14  # rows share their block, so one that is kept should not hold much
 
 
 class Dataset(Object):
@@ -122,7 +123,9 @@ class Dataset(Object):
     len = __len__
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(self.__len__()))
+        length, itemsize = self.__len__(), self.dtype.itemsize
+        step = max(_ITERATION_BYTES // max(math.prod(self.shape[1:]) * itemsize, 1), 1)
+        return itertools.chain.from_iterable(self[at:at + step] for at in range(0, length, step))
 
     def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> Array:
         _views.refuse_no_copy(copy)
@@ -159,11 +162,13 @@ class Dataset(Object):
         target = ... if dest_sel is None else dest_sel
         if _core.is_basic(source) and _core.is_basic(target) and self._fill(dest[target], source):
             return
+        if dest.dtype.names and self.dtype.names:  # the others are to keep their values
+            dest = dest[[name for name in dest.dtype.names if name in self.dtype.names]]
         value = self.astype(dest.dtype)[source]
         if isinstance(value, Empty):
             raise TypeError("an empty dataset has no array")
         try:
-            dest[target] = value
+            assign(dest, target, value)
         except ValueError as error:
             raise TypeError(*error.args) from None
 
@@ -197,6 +202,8 @@ class Dataset(Object):
         axes = []
         for part, length, step in zip(box, shape, chunks, strict=True):
             start, stop, _ = part.indices(length)
+            if start >= stop:
+                return iter(())
             firsts = range(start - start % step, stop, step)
             axes.append([slice(max(at, start), min(at + step, stop), 1) for at in firsts])
         return itertools.product(*axes)
@@ -207,6 +214,8 @@ class Dataset(Object):
         It shows later writes, and touching it after the file was truncated raises SIGBUS. Ask
         `h5cclient.is_current` after using it.
         """
+        if self.shape is None:
+            raise TypeError("an empty dataset has no array")
         first, count = 0, _ALL_ROWS
         if rows is not None:
             chosen = range(self.__len__())[rows]

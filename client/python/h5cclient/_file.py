@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from typing import Any, TypeVar
 
 from . import _core
@@ -11,6 +12,7 @@ from ._object import Opening, absolute
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 F = TypeVar("F", bound="File")
 
+_ENCODING = sys.getfilesystemencoding()
 _WRITE_MODES = "r+", "w", "w-", "x", "a"
 # They tune a libhdf5 in this process, and there is none.
 _IGNORED_OPTIONS = {
@@ -47,7 +49,7 @@ class File(Group):
     ) -> None:
         if mode != "r" or driver or options:
             _check_options(mode, driver, options)
-        path = os.fsencode(name)
+        path = name.encode(_ENCODING, "surrogateescape") if type(name) is str else os.fsencode(name)
         if path[:1] != b"/":
             path = absolute(path)
         self._opening = opening = Opening()

@@ -12,6 +12,8 @@ from ._object import Object, absolute, closed_error, make_object
 from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode, encode
 
 _new = object.__new__
+_SLASH = ord("/")
+_PRELOADED_NAMES = 1024
 
 
 class Datatype(Object):
@@ -34,7 +36,7 @@ class _Values(ValuesView[Any]):
     _mapping: "Group"
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._mapping.get, self._mapping)
+        return (child for _, child in self._mapping.items())
 
     def __contains__(self, value: object) -> bool:
         return any(value == child for child in self)
@@ -44,7 +46,12 @@ class _Items(ItemsView[str, Any]):
     _mapping: "Group"
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
-        return ((name, self._mapping.get(name)) for name in self._mapping)
+        group = self._mapping
+        names = list_names(*group._where(), BY_CREATION)
+        return ((decode(name), group.get(name)) for name in group._preloading(names))
+
+    def __contains__(self, item: Any) -> bool:
+        return item[0] in self._mapping and bool(self._mapping.get(item[0]) == item[1])
 
 
 class Group(Object, Mapping[str, Any]):
@@ -65,8 +72,8 @@ class Group(Object, Mapping[str, Any]):
             full = encode(name)
         if not full:
             raise ValueError("a name cannot be empty")
-        if len(self._name) > 1 and full[:1] != b"/":
-            full = self._name + b"/" + full
+        if full[0] != _SLASH:
+            full = self._name + full if self._name == b"/" else self._name + b"/" + full
         try:
             found = _core.locate(path, full)
         except OSError as error:
@@ -74,8 +81,8 @@ class Group(Object, Mapping[str, Any]):
         if isinstance(found, int):
             child = _new(_CLASSES[found])
         else:
-            child, path, full = _new(_CLASSES[found[0]]), absolute(found[1]), found[2]
-        child._opening, child._path, child._name = opening, path, b"/" + full.lstrip(b"/")
+            child, path, full = _new(_CLASSES[found[0]]), absolute(found[1]), b"/" + found[2]
+        child._opening, child._path, child._name = opening, path, full
         return child
 
     def _explain(self, error: OSError, name: bytes) -> Exception:
@@ -102,7 +109,7 @@ class Group(Object, Mapping[str, Any]):
 
     def _join(self, name: str | bytes) -> bytes:
         encoded = encode(name)
-        return encoded if encoded[:1] == b"/" else self._name + b"/" + encoded
+        return encoded if encoded[:1] == b"/" else self._name.rstrip(b"/") + b"/" + encoded
 
     def _find_link(self, name: bytes) -> Entry | None:
         parent, _, last = name.rstrip(b"/").rpartition(b"/")
@@ -148,6 +155,12 @@ class Group(Object, Mapping[str, Any]):
             raise TypeError("the link is of a kind that only its own program knows")
         return type(link) if getclass else link
 
+    def require_group(self, name: str | bytes) -> "Group":
+        group = self[name] if name in self else self._refuse_to_write()
+        if not isinstance(group, Group):
+            raise TypeError(f"{group.name} is not a group")
+        return group
+
     def __iter__(self) -> Iterator[Any]:
         return map(decode, list_names(*self._where(), BY_CREATION))
 
@@ -166,22 +179,32 @@ class Group(Object, Mapping[str, Any]):
     def items(self) -> ItemsView[str, Any]:
         return _Items(self)
 
+    def _preloading(self, names: list[bytes]) -> Iterator[bytes]:
+        """The same names, with the daemon asked about many of them at a time."""
+        for at in range(0, len(names), _PRELOADED_NAMES):
+            some = names[at:at + _PRELOADED_NAMES]
+            _core.preload(self._where()[0], tuple(map(self._join, some)))
+            yield from some
+
     def _walk(self) -> Iterator[tuple[bytes, int]]:
         """Depth first and by name, through hard links, to each object once."""
         seen = {self._info().identity}
-        waiting = self._hard_links(b"")
-        while waiting:
-            name = waiting.pop()
+        entered = [self._hard_links(b"")]
+        while entered:
+            name = next(entered[-1], None)
+            if name is None:
+                entered.pop()
+                continue
             info = describe(self._where()[0], self._join(name))
             if info.identity not in seen:
                 seen.add(info.identity)
                 yield name, info.kind
-                if info.kind == Kind.GROUP:
-                    waiting += self._hard_links(name + b"/")
+                if info.kind == Kind.GROUP and info.n_links:
+                    entered.append(self._hard_links(name + b"/"))
 
-    def _hard_links(self, prefix: bytes) -> list[bytes]:
+    def _hard_links(self, prefix: bytes) -> Iterator[bytes]:
         links = list_links(self._path, self._join(prefix))
-        return [prefix + entry.name for entry in reversed(links) if entry.link == Link.HARD]
+        return self._preloading([prefix + link.name for link in links if link.link == Link.HARD])
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Calls func(name, object) for all below this group, until it returns other than None."""
@@ -201,8 +224,8 @@ class Group(Object, Mapping[str, Any]):
             return "<Closed HDF5 group>"
         return f'<HDF5 group "{self.name}" ({len(self)} members)>'
 
-    __setitem__ = __delitem__ = create_dataset = create_group = Object._refuse_to_write
-    require_dataset = require_group = copy = move = Object._refuse_to_write
+    __setitem__ = __delitem__ = Object._refuse_to_write
+    create_dataset = create_group = require_dataset = copy = move = Object._refuse_to_write
 
 
 _CLASSES: tuple[type[Object], ...] = Dataset, Group, Datatype  # by Kind

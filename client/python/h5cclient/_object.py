@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._info import Info, describe
-from ._values import decode
+from ._values import Reference, decode
 
 if TYPE_CHECKING:
     from ._attributes import AttributeManager
@@ -53,7 +53,7 @@ class Object:
     _opening: Opening
     _path: bytes
     _name: bytes
-    _identity: tuple[int, int, int]
+    _identity: object
 
     def _where(self) -> tuple[bytes, bytes]:
         if self._opening.is_closed:
@@ -87,10 +87,17 @@ class Object:
 
         return AttributeManager(self)
 
-    def _identify(self) -> tuple[int, int, int]:
+    @property
+    def ref(self) -> Reference:
+        return Reference(self._where()[1])
+
+    def _identify(self) -> object:
         """It is kept, since a hash must not change when the file is replaced."""
         if not hasattr(self, "_identity"):
-            self._identity = describe(self._path, self._name).identity
+            try:
+                self._identity = describe(self._path, self._name).identity
+            except (KeyError, FileNotFoundError):
+                self._identity = self._path, self._name
         return self._identity
 
     def __eq__(self, other: object) -> bool:

@@ -40,7 +40,7 @@ class Selection:
     fields: tuple[str, ...] | None = None
     lone_field: bool = False
     indices: Array | None = None  # for the axis where the key has None, or else rows of points
-    final_shape: tuple[int, ...] | None = None
+    thinnings: tuple[tuple[int, Array], ...] = ()  # axes of the result, and what to keep of each
 
     def arguments(self, flags: int, number_type: int = 0) -> tuple[Any, ...]:
         fields = tuple(map(encode, self.fields)) if self.fields else None
@@ -51,8 +51,8 @@ class Selection:
         return self.path, self.name, self.key, flags, None, fields, number_type, indices, rank
 
     def finish(self, value: Any) -> Any:
-        if self.final_shape is not None:
-            value = value.reshape(self.final_shape + value.shape[1:])
+        for axis, kept in self.thinnings:
+            value = value.take(kept, axis)
         if self.lone_field and self.fields:
             if isinstance(value, Empty):
                 return Empty(fields_dtype(value.dtype, self.fields, True))
@@ -71,7 +71,7 @@ class Selection:
             return error
         try:
             info = self._info()
-        except (KeyError, OSError):
+        except (KeyError, OSError, ValueError):
             return error
         if info.kind != Kind.DATASET:
             return error
@@ -161,23 +161,53 @@ class Selection:
             self.key = (slice(0, 0),) * rank
         elif reference.region != _REGION_BLOCKS:
             self.indices = corners
-        elif len(corners) == 2 and all(corners[1] < info.shape):
-            self.key = tuple(map(slice, corners[0], corners[1] + 1))
+        elif (corners >= np.array(info.shape)).any() or (corners < 0).any():
+            raise IndexError(f"the region lies outside the shape {info.shape}")
         else:
-            self._take_blocks(corners, info.shape or ())
+            self._take_blocks(corners[::2], corners[1::2] + 1)
 
-    def _take_blocks(self, corners: Array, shape: tuple[int, ...]) -> None:
-        if (corners >= shape).any() or (corners < 0).any():
-            raise IndexError(f"the region lies outside the shape {shape}")
-        points = np.concatenate([
-            np.indices(last - first + 1).reshape(len(shape), -1).T + first
-            for first, last in zip(corners[::2], corners[1::2])
-        ])
-        self.indices = points = np.unique(points, axis=0)
-        # As in h5py, a region keeps its axes if it is a grid.
-        lengths = tuple(len(np.unique(axis)) for axis in points.T)
-        if math.prod(lengths) == len(points):
-            self.final_shape = lengths
+    def _take_blocks(self, starts: Array, stops: Array) -> None:
+        axes = [_covered(*bounds) for bounds in zip(starts.T, stops.T)]
+        if math.prod(map(len, axes)) != (stops - starts).prod(axis=1).sum():
+            points = np.concatenate([
+                np.indices(stop - start).reshape(len(axes), -1).T + start
+                for start, stop in zip(starts, stops)
+            ])
+            self.indices = points[np.lexsort(points.T[::-1])]
+            return
+        # As in h5py, a region that is a grid keeps its axes.
+        for axis, indices in enumerate(axes):
+            steps = np.diff(indices)
+            step = int(np.gcd.reduce(steps)) or 1
+            is_regular = (steps == step).all()
+            if not is_regular and self.indices is None:
+                self.key, self.indices = (*self.key, None), indices
+                continue
+            self.key += (slice(indices[0], indices[-1] + 1, step),)
+            if not is_regular:
+                self.thinnings += ((axis, (indices - indices[0]) // step),)
+
+
+def _covered(starts: Array, stops: Array) -> Array:
+    """The indices that lie in any of the ranges, in order."""
+    ranges = np.unique(np.column_stack([starts, stops]), axis=0)
+    covered: Array = np.unique(np.concatenate([np.arange(*bounds) for bounds in ranges]))
+    return covered
+
+
+def assign(array: Array, key: Any, value: Any) -> None:
+    """array[key] = value, but a list's axis stays where it is."""
+    items = key if isinstance(key, tuple) else (key,)
+    lists = [at for at, item in enumerate(items) if _is_list(item) and np.ndim(item) == 1]
+    if len(lists) == 1:
+        before, listed, after = items[:lists[0]], items[lists[0]], items[lists[0] + 1:]
+        array = array[(*before, slice(None), *after)]
+        before, after = (
+            tuple(i if i is ... else slice(None) for i in part if i is ... or isinstance(i, slice))
+            for part in (before, after)
+        )
+        key = (*before, listed, *after)
+    array[key] = value
 
 
 def fields_dtype(dtype: Dtype, names: Sequence[str], lone_field: bool) -> Dtype:

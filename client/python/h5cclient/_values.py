@@ -1,6 +1,6 @@
 """Small values that stand for things in a file."""
 
-from collections.abc import KeysView
+from collections.abc import Iterator, KeysView
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,9 @@ def decode(name: bytes) -> Any:
 
 class Names(KeysView[str]):
     """It shows them, since `keys()` is how people look into a file."""
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(list(self))
 
     def __repr__(self) -> str:
         return f"<Names {list(self)}>"

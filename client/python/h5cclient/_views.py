@@ -56,10 +56,16 @@ def read_converted(dataset: "Dataset", dtype: Dtype, key: Any) -> Any:
     selection.take_key(key)
     if selection.fields:
         dtype = fields_dtype(dtype, selection.fields, selection.lone_field)
-    is_number = not selection.fields and type_of(dataset._info().datatype).number
+    kind = type_of(dataset._info().datatype)
+    is_number = kind.number and not selection.fields
     value = selection.read(dataset._opening.flags, number_type(dtype) if is_number else 0)
     if isinstance(value, Empty):
         return Empty(dtype)
+    own = kind.dtype
+    if selection.fields:
+        own = fields_dtype(own, selection.fields, selection.lone_field)
+    if dtype.kind == own.kind == "O":
+        return value  # as in h5py, sequences keep the type of their items
     if isinstance(value, np.ndarray):
         return convert(value, dtype)
     return convert(np.array(value, None if isinstance(value, np.generic) else "O"), dtype)[()]

@@ -1,6 +1,7 @@
 /* Names, descriptions and listings. */
 #include "client/python/native/core.h"
 #include "client/src/place.h"
+#include "client/src/preload.h"
 #include "client/src/request.h"
 
 struct whereabouts {
@@ -97,6 +98,28 @@ PyObject *core_describe(PyObject *module, PyObject *arguments)
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : info_new(info);
     h5c_info_free(info);
     return result;
+}
+
+PyObject *core_preload(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path;
+    PyObject *names;
+    if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
+        return NULL;
+    size_t n = (size_t)PyTuple_GET_SIZE(names);
+    struct preload *items = PyMem_New(struct preload, n);
+    if (!items)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < n && !PyErr_Occurred(); i++)
+        items[i].name = text_of(PyTuple_GET_ITEM(names, i));
+    struct visit visit;
+    if (!PyErr_Occurred() && visit_begin(&visit)) {
+        preload_objects(visit.client, path, items, n, false);
+        visit_end(&visit);
+    }
+    PyMem_Free(items);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 static void append_entry(struct writer *writer, const h5c_entry *entry)

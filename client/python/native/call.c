@@ -158,4 +158,5 @@ void call_deinit(struct call *call, h5c_request *request)
     PyMem_Free(call->subscripts);
     PyMem_Free(call->fields);
     PyBuffer_Release(&call->out);
+    Py_XDECREF(call->refusal);
 }

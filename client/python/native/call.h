@@ -9,7 +9,8 @@ struct call {
     h5c_subscript *subscripts;
     const char **fields;
     Py_buffer out;
-    bool keeps_axes; /* the key is `...`, for which h5py gives a scalar as an array */
+    PyObject *refusal; /* in a batch: the exception that its arguments gave */
+    bool keeps_axes;   /* the key is `...`, for which h5py gives a scalar as an array */
 };
 
 /* 1 if it is ready, 0 if the key is not basic, or -1 with an exception. Always call call_deinit. */

@@ -52,6 +52,7 @@ PyObject *core_map(PyObject *module, PyObject *arguments);
 
 PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
 PyObject *core_describe(PyObject *module, PyObject *arguments);
+PyObject *core_preload(PyObject *module, PyObject *arguments);
 PyObject *core_entries(PyObject *module, PyObject *arguments);
 
 #endif

@@ -54,6 +54,7 @@ static PyMethodDef functions[] = {
     {"is_current", core_is_current, METH_O, NULL},
     {"locate", FAST(core_locate), NULL},
     {"map", core_map, METH_VARARGS, NULL},
+    {"preload", core_preload, METH_VARARGS, NULL},
     {"read", FAST(core_read), NULL},
     {"read_many", core_read_many, METH_O, NULL},
     {0},

@@ -77,8 +77,9 @@ static PyObject *read_all(const struct call *calls, h5c_request *requests, size_
     PyObject *results = PyErr_Occurred() ? NULL : messages_new(requests, n);
     for (size_t i = 0; results && i < n; i++) {
         const char *message = PyBytes_AS_STRING(PyList_GET_ITEM(results, i));
-        PyObject *result = requests[i].status ? error_new(requests[i].status, message)
-                                              : result_new(&calls[i], &requests[i]);
+        PyObject *result = calls[i].refusal     ? Py_NewRef(calls[i].refusal)
+                           : requests[i].status ? error_new(requests[i].status, message)
+                                                : result_new(&calls[i], &requests[i]);
         h5c_release(&requests[i]);
         if (!result || PyList_SetItem(results, (Py_ssize_t)i, result))
             Py_CLEAR(results);
@@ -86,11 +87,20 @@ static PyObject *read_all(const struct call *calls, h5c_request *requests, size_
     return results;
 }
 
+/* A bad argument fails only its own request, which is left with no file to read. */
 static bool init_from_tuple(struct call *call, h5c_request *request, PyObject *tuple)
 {
     size_t n = PyTuple_Check(tuple) ? (size_t)PyTuple_GET_SIZE(tuple) : 0;
     int ready = call_init(call, request, n ? PySequence_Fast_ITEMS(tuple) : NULL, n);
-    return ready > 0 || (ready == 0 && PyErr_BadArgument());
+    if (ready >= 0 || !PyErr_ExceptionMatches(PyExc_Exception))
+        return ready > 0 || (ready == 0 && PyErr_BadArgument());
+    PyObject *type, *traceback;
+    PyErr_Fetch(&type, &call->refusal, &traceback);
+    PyErr_NormalizeException(&type, &call->refusal, &traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    *request = (h5c_request){0};
+    return true;
 }
 
 PyObject *core_read_many(PyObject *module, PyObject *calls)
