@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from time import monotonic
 from typing import Any, TypeVar
 
 from . import _core
@@ -57,6 +58,7 @@ class File(Group):
         opening.path = self._path = path
         opening.flags = _core.FILL_MISSING if fill_missing else 0
         opening.is_closed = False
+        opening.checked_at = monotonic()
         self._name = b"/"
         try:
             _core.locate(path, b"/")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
+from time import monotonic
 from typing import Any
 
 from . import _core
@@ -13,6 +14,7 @@ from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode,
 
 _new = object.__new__
 _SLASH = ord("/")
+_MOMENT = 20e-6  # seconds
 _PRELOADED_NAMES = 1024
 
 
@@ -74,8 +76,10 @@ class Group(Object, Mapping[str, Any]):
             raise ValueError("a name cannot be empty")
         if full[0] != _SLASH:
             full = self._name + full if self._name == b"/" else self._name + b"/" + full
+        # In File(path)[name], one look at the file serves both. Any read looks again.
+        was_just_checked = path is opening.path and monotonic() - opening.checked_at < _MOMENT
         try:
-            found = _core.locate(path, full)
+            found = _core.locate(path, full, was_just_checked)
         except OSError as error:
             raise self._explain(error, full) from None
         if isinstance(found, int):

@@ -1,5 +1,6 @@
 """What files, groups, datasets and named types have in common."""
 
+import math
 import os
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,11 +18,12 @@ T = TypeVar("T", bound="Object")
 class Opening:
     """One call of File(), which all the objects that came from it share."""
 
-    __slots__ = "filename", "path", "flags", "is_closed"
+    __slots__ = "filename", "path", "flags", "is_closed", "checked_at"
     filename: Any
     path: bytes
     flags: int
     is_closed: bool
+    checked_at: float  # when File() saw the file, by time.monotonic
 
 
 def absolute(path: bytes) -> bytes:
@@ -42,7 +44,7 @@ def make_object(cls: type[T], opening: Opening, path: bytes, name: bytes) -> T:
 def _revive(cls: type[T], filename: Any, opened: bytes, flags: int, path: bytes, name: bytes) -> T:
     opening = Opening()
     opening.filename, opening.path, opening.flags = filename, opened, flags
-    opening.is_closed = False
+    opening.is_closed, opening.checked_at = False, -math.inf
     return make_object(cls, opening, path, name)
 
 
