@@ -1,6 +1,7 @@
 #include "tests/bench/daemon.h"
 
 #include <err.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,14 +55,22 @@ void daemon_stop(struct daemon *daemon)
 
 uint64_t daemon_peak_memory(const struct daemon *daemon)
 {
-    char *path = must_format("/proc/%d/task/%d/children", daemon->pid, daemon->pid), word[16];
-    FILE *children = fopen(path, "r");
-    if (!children)
-        err(EXIT_FAILURE, "%s", path);
-    uint64_t total = peak_memory(daemon->pid);
-    while (fscanf(children, "%15s", word) == 1)
-        total += peak_memory((pid_t)strtol(word, NULL, 10));
-    fclose(children);
-    free(path);
-    return total;
+    /* The kernel lists children by the thread that started them. */
+    char *pattern = must_format("/proc/%d/task/*/children", daemon->pid), word[16];
+    glob_t lists;
+    if (glob(pattern, 0, NULL, &lists))
+        errx(EXIT_FAILURE, "cannot find %s", pattern);
+    uint64_t workers = 0;
+    for (size_t i = 0; i < lists.gl_pathc; i++) {
+        FILE *children = fopen(lists.gl_pathv[i], "r");
+        while (children && fscanf(children, "%15s", word) == 1)
+            workers += peak_memory((pid_t)strtol(word, NULL, 10));
+        if (children)
+            fclose(children);
+    }
+    if (workers == 0)
+        errx(EXIT_FAILURE, "cannot measure the daemon's workers");
+    globfree(&lists);
+    free(pattern);
+    return peak_memory(daemon->pid) + workers;
 }
