@@ -9,6 +9,7 @@
 #define LARGEST_ITEM_BYTES (8 * MIB)
 #define ITEM_TIME MICROSECOND
 #define TASK_TIME (200 * MICROSECOND)
+#define LOOKUPS_PER_TASK 64
 #define QUERIES_PER_ROUND 16384
 #define MOST_ANNOUNCED_BYTES (256 * MIB)
 
@@ -39,6 +40,21 @@ static void ask_for_objects(struct window *window, struct writer *list)
     list->size = 0;
 }
 
+static int take_from_catalog(struct tasks *tasks, void *context)
+{
+    struct batch_file *file = context;
+    for (size_t i, end; tasks_take(tasks, LOOKUPS_PER_TASK, &i, &end);) {
+        for (; i < end; i++) {
+            struct batch_item *item = file->items[i];
+            struct query query =
+                object_query(&file->source, item->plan.request->dataset, &item->object);
+            if (!item->object)
+                catalog_answer(&query, object_from_answer);
+        }
+    }
+    return H5C_OK;
+}
+
 static void find_objects(struct window *window, struct batch_file *file, struct writer *queries)
 {
     size_t n_missing = 0;
@@ -49,11 +65,14 @@ static void find_objects(struct window *window, struct batch_file *file, struct 
     }
     if (n_missing > 0)
         catalog_consider(&file->source, n_missing);
+    if (n_missing > 0 && file->source.file->has_catalog)
+        parallel_run(window->client, parallel_width(window->client, n_missing * ITEM_TIME),
+                     file->n_items, take_from_catalog, file);
     for (size_t i = 0; n_missing > 0 && !file->silence && i < file->n_items; i++) {
         struct batch_item *item = file->items[i];
         struct query query =
             object_query(&file->source, item->plan.request->dataset, &item->object);
-        if (!item->object && !catalog_answer(&query, object_from_answer))
+        if (!item->object)
             writer_append(queries, &query, sizeof query);
         if (queries->size == QUERIES_PER_ROUND * sizeof query)
             ask_for_objects(window, queries);
