@@ -293,15 +293,23 @@ void ask_fail(struct job *job, int status, const char *cause)
     ask_detach(job);
 }
 
-void ask_again_hungry(struct job *job)
+bool ask_again_with_more(struct job *job)
 {
     struct user *user = job->worker->user;
+    struct version *version = job->cacheable ? version_find(user, &job->seen) : NULL;
+    /* The file's own answers may give way to it, but those of other files do not. */
+    if (job->has_all && !(version && budget_is_worth_freeing(user->daemon, version->bytes)))
+        return false;
     quarantine_obtain(&user->quarantine, &job->whole, job->live)->hungry = true;
     ask_fail(job, STATUS_AGAIN, "it needs more memory");
-    /* Any of its copies may be holding what the next attempt needs. */
-    struct handle *handle = handle_find(&user->daemon->handles, job->handle_id);
-    if (handle && !job->hungry)
-        handles_close_all_of(handle->version);
+    if (job->has_all) {
+        user->daemon->counts.layout_evictions += table_count(&version->answers);
+        version_drop(version);
+        budget_trim_self(user->daemon);
+    } else if (version && !job->hungry) {
+        handles_close_all_of(version); /* its copies may be holding what it needs */
+    }
+    return true;
 }
 
 void ask_fail_slot(struct job *job, const struct slot *slot, int status, const char *cause)

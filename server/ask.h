@@ -57,8 +57,8 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
 void ask_remainder(const struct job *job, struct ask *ask);
 /* Takes what follows the report in a worker's frame, and replies. False if it is malformed. */
 bool ask_finish(struct job *job, struct reader *reader, struct frame *frame);
-/* Has a job that ran out of memory asked again, as a hungry one. */
-void ask_again_hungry(struct job *job);
+/* Has a job that ran out of memory asked again, as a hungry one. False if there is no more. */
+bool ask_again_with_more(struct job *job);
 /* Replies with a failure, if somebody still waits. The job stays with its worker. */
 void ask_fail(struct job *job, int status, const char *cause);
 /* The same, but only this question fails, and the others are to be asked again. */

@@ -236,6 +236,17 @@ bool budget_has_fds(const struct user *user)
     return has_fds(daemon, holds_few ? 4 : 1);
 }
 
+bool budget_is_worth_freeing(const struct daemon *daemon, uint64_t bytes)
+{
+    return bytes > daemon->options.memory / LEAST_CACHE_DIVISOR;
+}
+
+void budget_trim_self(struct daemon *daemon)
+{
+    malloc_trim(0);
+    measure_self(daemon);
+}
+
 static bool is_trimming(const struct worker *worker)
 {
     return worker->trim == CHORE_WANTED || worker->trim == CHORE_SENT;
@@ -247,8 +258,7 @@ static bool can_shrink(const struct worker *worker)
         return false;
     /* A last file that fills a worker is costly to open again, so answers go before it. */
     const struct user *user = worker->user;
-    if (worker->n_files == 1 &&
-        user->cache_bytes > user->daemon->options.memory / LEAST_CACHE_DIVISOR)
+    if (worker->n_files == 1 && budget_is_worth_freeing(user->daemon, user->cache_bytes))
         return false;
     bool fat = worker->memory.private_bytes > worker->newborn_bytes + WORKER_BYTES * INFLATION;
     return worker->n_files > 0 || (fat && (worker->trim != CHORE_DONE || worker->load == 0));
@@ -276,10 +286,8 @@ static void shrink_cache(struct user *user)
     }
     uint64_t before = user->cache_bytes;
     cache_shrink_user(user, before - divide_up(before, TRIM_DIVISOR));
-    if (before - user->cache_bytes < MEASURE_EVERY_BYTES)
-        return;
-    malloc_trim(0);
-    measure_self(daemon);
+    if (before - user->cache_bytes >= MEASURE_EVERY_BYTES)
+        budget_trim_self(daemon);
 }
 
 /* The part of a user's workers in getting under `limit`. False if they have nothing to give. */

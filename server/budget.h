@@ -38,6 +38,10 @@ void budget_deinit(struct budget *budget);
 
 /* Gives memory back if too much is in use. Cheap if not. */
 void budget_enforce(struct daemon *daemon);
+/* Whether so many bytes of answers could make the difference to a worker. */
+bool budget_is_worth_freeing(const struct daemon *daemon, uint64_t bytes);
+/* Gives what has been freed back to the kernel. */
+void budget_trim_self(struct daemon *daemon);
 /* To be called several times a second. */
 void budget_tick(struct daemon *daemon);
 

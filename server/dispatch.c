@@ -212,10 +212,9 @@ static bool take_report(struct worker *worker, struct frame *frame)
     note_metadata_use(job, &report.metadata);
     if (job->kind == JOB_ASK && worker->trim == CHORE_DONE)
         worker->trim = CHORE_NONE;
-    if (job->kind == JOB_ASK && report.starved && !job->has_all)
-        ask_again_hungry(job);
-    else if (job->kind == JOB_ASK ? !ask_finish(job, &reader, frame)
-                                  : !finish_chore(worker, job, &reader))
+    bool is_repeated = job->kind == JOB_ASK && report.starved && ask_again_with_more(job);
+    if (!is_repeated && !(job->kind == JOB_ASK ? ask_finish(job, &reader, frame)
+                                               : finish_chore(worker, job, &reader)))
         return false;
     worker->n_reported++;
     dispatch_drop(job);

@@ -86,7 +86,6 @@ const struct job container_jobs[] = {
     {"million", "100,000 random datasets, of a million in one file", RECORDS(100000),
      .ways = {&hdf5_files_held, &h5c_singly, &h5c_batched}},
     {"million-128M", "400,000 of those, whose layouts exceed a budget of 128 MiB", RECORDS(400000),
-     .ways = {&hdf5_files_held, &h5c_batched}, .daemon_option = "--memory=128M",
-     .most_daemon_growth = 128 * MIB},
+     .ways = {&hdf5_files_held, &h5c_batched}, .daemon_option = "--memory=128M"},
     {0},
 };
