@@ -213,7 +213,7 @@ bool budget_may_give_fd(const struct user *user)
 bool budget_segments_are_full(const struct user *user)
 {
     const struct daemon *daemon = user->daemon;
-    uint64_t share = reserve_bytes(daemon) / 2 / table_count(&daemon->users);
+    uint64_t share = reserve_bytes(daemon) / 2 / MAX(table_count(&daemon->users), 1);
     return (segments_are_full(daemon) && user->segment_bytes > share) || !budget_may_give_fd(user);
 }
 

@@ -28,9 +28,11 @@ struct user {
     struct quarantine quarantine;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument */
 #define FOREACH_USER(user, users)                                                                  \
     for (struct user *user = (struct user *)(users)->first; (user);                                \
          (user) = (struct user *)table_next(&(user)->entry))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Finds or adds it. NULL if memory ran out. */
 struct user *user_obtain(struct daemon *daemon, uid_t uid);

@@ -50,8 +50,10 @@ static bool connect_to(const char *socket, struct visit *visit)
 {
     size_t size = strlen(socket) + 1;
     struct shared_client *shared = malloc(sizeof *shared + size);
-    if (!shared)
-        return PyErr_NoMemory();
+    if (!shared) {
+        PyErr_NoMemory();
+        return false;
+    }
     shared->n_users = 1;
     memcpy(shared->socket, socket, size);
     h5c_options options = {.socket = shared->socket, .interrupted = run_signal_handlers};
