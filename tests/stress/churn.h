@@ -10,6 +10,7 @@
 
 #include "tests/bench/support.h"
 
+#define PATH_BYTES 64
 #define N_READERS 16
 #define N_WRITERS 2
 #define N_FILES 256
@@ -44,7 +45,7 @@ enum phase {
 };
 
 struct file_state {
-    const char *path;
+    char path[PATH_BYTES];
     _Atomic uint64_t oldest, newest; /* the versions that the path can have now */
     _Atomic uint64_t changes;        /* odd during one */
     uint64_t length;                 /* for its writer alone */
@@ -70,7 +71,8 @@ struct writer_state {
 /* In memory that all the processes share. */
 struct churn {
     uint64_t seed;
-    const char *folder, *socket;
+    const char *folder;
+    char socket[PATH_BYTES];
     _Atomic enum phase phase;
     _Atomic unsigned n_warm, latest_changed;
     _Atomic uint64_t outages; /* odd while there is no daemon */

@@ -167,7 +167,7 @@ int main(int argc, char **argv)
     if (!mkdtemp(folder))
         err(EXIT_FAILURE, "%s", folder);
     churn->folder = folder;
-    churn->socket = must_format("%s/socket", folder);
+    snprintf(churn->socket, PATH_BYTES, "%s/socket", folder);
     random_start(churn->seed, 0);
 
     int64_t started_at = monotonic_ns();

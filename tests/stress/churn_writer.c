@@ -122,7 +122,7 @@ static void change_file(struct churn *churn, unsigned number, enum change change
 void files_create(struct churn *churn)
 {
     for (unsigned number = 0; number < N_FILES; number++) {
-        churn->files[number].path = must_format("%s/%u.h5", churn->folder, number);
+        snprintf(churn->files[number].path, PATH_BYTES, "%s/%u.h5", churn->folder, number);
         change_file(churn, number, RECREATE, NULL);
     }
 }

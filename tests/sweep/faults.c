@@ -23,6 +23,8 @@ static void *_Atomic live[MOST_ALLOCATIONS];
 static atomic_size_t n_slots_used;
 /* The C library keeps what it allocates for threads' stacks, for dlopen and for locales. */
 static _Thread_local bool kept_by_libc;
+/* A sanitizer calls it as a thread starts, and dies if it fails. */
+static _Thread_local bool in_getattr;
 static const char *own_folder = "";
 
 void faults_confine(const char *folder)
@@ -67,7 +69,7 @@ bool faults_disowned(int fd)
 
 static bool fails(enum call call)
 {
-    size_t nth = armed ? ++counts[call] : 0;
+    size_t nth = armed && !in_getattr ? ++counts[call] : 0;
     if (nth == 0 || call != armed_fault.call || nth < armed_fault.nth ||
         (nth > armed_fault.nth && !armed_fault.lasting))
         return false;
@@ -162,6 +164,15 @@ INTERPOSE(int, pthread_create, void *thread, void *attributes, void *run, void *
     int rc = fails(CALL_pthread_create) ? EAGAIN
                                         : REAL(pthread_create)(thread, attributes, run, argument);
     kept_by_libc = false;
+    return rc;
+}
+
+INTERPOSE(int, pthread_getattr_np, unsigned long thread, void *attributes)
+{
+    in_getattr = kept_by_libc = true;
+    __typeof__(fake_pthread_getattr_np) *get = dlsym(RTLD_NEXT, "pthread_getattr_np");
+    int rc = get(thread, attributes);
+    in_getattr = kept_by_libc = false;
     return rc;
 }
 
