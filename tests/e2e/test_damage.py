@@ -8,7 +8,9 @@ import harness
 N_COPIES = 40
 
 
-def test_damaged_files_cost_only_their_own_reads(run_dir):
+def test_damaged_files_cost_only_their_own_reads(run_dir, monkeypatch):
+    (run_dir / "leaks").write_text("leak:libhdf5\n")  # it leaks when it gives up on a file
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={run_dir}/leaks:print_suppressions=0")
     summary = damage.run(run_dir, range(N_COPIES), harness.SEED)
     # To a sanitizer libhdf5's own overruns are findings. To us they are a crashed worker.
     for report in run_dir.glob("sanitizer.*"):
