@@ -10,7 +10,7 @@ struct tally *usage_tally(const struct source *source)
     client_prepare_counters(source->client);
     struct counter_page *page = source->client->counters;
     struct file *file = source->file;
-    struct tally *tally = &page->tallies[file->tally];
+    struct tally *tally = &page->tallies[atomic_load_explicit(&file->tally, memory_order_relaxed)];
     if (tally->inode == file->stamp.inode && tally->device == file->stamp.device)
         return tally;
     unsigned index = atomic_fetch_add(&page->n_tallies_claimed, 1) % N_TALLIES;
