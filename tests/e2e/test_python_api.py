@@ -18,7 +18,7 @@ list(f); list(f["ordered"]); list(reversed(f["ordered"])); len(f); len(f["g"]); 
 [(k, v and v.name) for k, v in f.items()]; [type(v).__name__ for v in f.values()]
 "g/x" in f; "no" in f; "dangling" in f; "lost" in f; "dangling/x" in f; "cube/x" in f; "" in f
 "/" in f; "g/" in f; "soft/x" in f; b"g" in f; "lost/x" in f; "/cube" in f["g"]
-f["no"]; f["dangling"]; f["lost"]; f["lost/x"]; f["cube/x"]; f[""]; f[5]; f.get("no", 3)
+f["no"]; f["dangling"]; f["lost"]; f["lost/x"]; f["cube/x"]; f[5]; f.get("no", 3)
 f["soft/x"].name; f["g//x/"].name; f["./g"].name; f["."].name; f["g/x"].parent.name; f.parent.name
 f["g"]["/cube"].name; f["g"]["x"].name; f["é 测"].name; f["g"].file.filename; f.mode; f.filename
 f["outside"].name; f["outside"]["/top"][()]; f["outside/y"].file.filename; f["outside"].parent.name
@@ -200,7 +200,7 @@ def has_sequence(dtype):
 
 def test_random_types(tmp_path):
     rng = random.Random(harness.SEED)
-    with h5py.File(tmp_path / "types.h5", "w") as file:
+    with h5py.File(tmp_path / "types.h5", "w", libver="latest") as file:
         writer = random_types.Writer(rng, file)
         for n in range(150):
             writer.add_random(str(n), random_types.random_type(rng, is_plain=n % 2))

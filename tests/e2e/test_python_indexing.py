@@ -118,8 +118,12 @@ def test_indexing_equals_h5py(files, data):
     name = data.draw(st.sampled_from(list(CASES)))
     key = data.draw(keys(VALUES[name].shape, as_in_h5py=True))
     items = key if isinstance(key, tuple) else (key,)
-    if len(items) == 1 and isinstance(items[0], np.ndarray):
-        key = (*items, ...)  # h5py 3.7 takes a lone mask of rows only for numbers
+    # Some releases of h5py want a mask alone on one axis, and others not alone on several.
+    listed = [item for item in items if isinstance(item, np.ndarray)]
+    if listed and VALUES[name].ndim == 1:
+        key = listed[0]
+    elif listed and len(items) == 1:
+        key = (*items, ...)
     if name == "records":
         fields = data.draw(st.lists(st.sampled_from(RECORD.names), unique=True))
         key = (*fields, *(key if isinstance(key, tuple) else [key]))
