@@ -6,6 +6,7 @@
 #include "server/catalog.h"
 #include "server/daemon.h"
 #include "server/dispatch.h"
+#include "server/reclaim.h"
 #include "server/staffing.h"
 
 #define LONG_JOB_QUESTIONS 32
@@ -298,14 +299,14 @@ bool ask_again_with_more(struct job *job)
     struct user *user = job->worker->user;
     struct version *version = job->cacheable ? version_find(user, &job->seen) : NULL;
     /* The file's own answers may give way to it, but those of other files do not. */
-    if (job->has_all && !(version && budget_is_worth_freeing(user->daemon, version->bytes)))
+    if (job->has_all && !(version && reclaim_is_worthwhile(user->daemon, version->bytes)))
         return false;
     quarantine_obtain(&user->quarantine, &job->whole, job->live)->hungry = true;
     ask_fail(job, STATUS_AGAIN, "it needs more memory");
     if (job->has_all) {
         user->daemon->counts.layout_evictions += table_count(&version->answers);
         version_drop(version);
-        budget_trim_self(user->daemon);
+        reclaim_own_heap(user->daemon);
     } else if (version && !job->hungry) {
         handles_close_all_of(version); /* its copies may be holding what it needs */
     }

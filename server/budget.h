@@ -8,8 +8,15 @@
 
 #include "proto/base.h"
 
+#define WORKER_BYTES (8 * MIB)
+
+#ifdef H5C_SANITIZED
+#define INFLATION 8 /* shadow memory, red zones, and freed blocks that are held back */
+#else
+#define INFLATION 1
+#endif
+
 struct daemon;
-struct job;
 struct user;
 
 /* The resident memory of one process. */
@@ -36,17 +43,14 @@ uint64_t budget_minimum(uint64_t workers);
 bool budget_init(struct budget *budget);
 void budget_deinit(struct budget *budget);
 
-/* Gives memory back if too much is in use. Cheap if not. */
-void budget_enforce(struct daemon *daemon);
-/* Whether so many bytes of answers could make the difference to a worker. */
-bool budget_is_worth_freeing(const struct daemon *daemon, uint64_t bytes);
-/* Gives what has been freed back to the kernel. */
-void budget_trim_self(struct daemon *daemon);
+void budget_measure_self(struct daemon *daemon);
+/* By the latest measures and reports. */
+uint64_t budget_used_bytes(const struct daemon *daemon);
+/* The part that is not for keeping. */
+uint64_t budget_reserve_bytes(const struct daemon *daemon);
 /* To be called several times a second. */
 void budget_tick(struct daemon *daemon);
 
-/* Sets the memory that a job may take if it is sent now, or 0 if it must wait. */
-void budget_allow(const struct daemon *daemon, struct job *job);
 /* What one connection may leave unread before its requests wait. */
 uint64_t budget_connection_share(const struct daemon *daemon);
 /* What all catalogs may take together. Making one takes as much again, for a moment. */

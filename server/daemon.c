@@ -11,6 +11,7 @@
 #include "server/closer.h"
 #include "server/dispatch.h"
 #include "server/log.h"
+#include "server/reclaim.h"
 #include "server/spawner.h"
 #include "server/staffing.h"
 #include "server/watchdog.h"
@@ -208,7 +209,7 @@ int daemon_run(struct daemon *daemon)
         }
         bool busy = !TAILQ_EMPTY(&daemon->loop.due);
         loop_serve_due(&daemon->loop);
-        budget_enforce(daemon);
+        reclaim_if_over_budget(daemon);
         if (busy && may_spin) {
             int64_t now = monotonic_ns();
             spin_until = now - busy_at < 4 * SPIN_TIME ? now + SPIN_TIME : 0;

@@ -1,5 +1,6 @@
 #include "server/dispatch.h"
 
+#include "server/allowance.h"
 #include "server/closer.h"
 #include "server/daemon.h"
 
@@ -107,7 +108,7 @@ static bool send_asks(struct worker *worker)
     for (struct job *job = TAILQ_FIRST(&worker->waiting), *next;
          job && worker->sent_weight < daemon->budget.worker_window; job = next) {
         next = TAILQ_NEXT(job, in_worker);
-        budget_allow(daemon, job);
+        allowance_set(daemon, job);
         if (job->allowance == 0 ||
             (job->weight == DATA_WEIGHT && budget_segments_are_full(worker->user)))
             link_retry(&worker->link);

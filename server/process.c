@@ -13,7 +13,7 @@
 
 int process_spawn(struct process *process)
 {
-    *process = (struct process){0};
+    *process = (struct process){.statm = -1};
     int sockets[2] = {-1, -1};
     void *page = NULL;
     int progress = segment_writable(sizeof(struct progress));
@@ -29,8 +29,12 @@ int process_spawn(struct process *process)
     }
     fd_close(&progress);
     fd_close(&sockets[1]);
-    if (!rc)
+    if (!rc) {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/statm", process->pid);
+        process->statm = open(path, O_RDONLY | O_CLOEXEC);
         return sockets[0];
+    }
     fd_close(&sockets[0]);
     process_deinit(process);
     return rc;
@@ -41,6 +45,7 @@ void process_deinit(struct process *process)
     if (process->progress)
         munmap(process->progress, sizeof *process->progress);
     process->progress = NULL;
+    fd_close(&process->statm);
 }
 
 int64_t process_cpu_time(pid_t pid)

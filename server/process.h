@@ -7,6 +7,7 @@
 struct process {
     pid_t pid;
     struct progress *progress;
+    int statm; /* opened early, since /proc may hide a confined worker */
 };
 
 /* Returns the daemon's end of the worker's socket, or a negative errno. */
