@@ -243,7 +243,7 @@ int channel_next(struct channel *channel, struct frame *frame)
         return -EMSGSIZE;
     if (channel->in.size - channel->in_taken - FRAME_HEADER_BYTES < body_size)
         return 0;
-    if (n_fds > n_incoming_fds(channel) - channel->in_fds_taken)
+    if (n_fds > channel_waiting_fds(channel))
         return -EPROTO;
     frame->body.data = channel->in.data + channel->in_taken + FRAME_HEADER_BYTES;
     frame->body.size = body_size;
@@ -254,9 +254,14 @@ int channel_next(struct channel *channel, struct frame *frame)
     return 1;
 }
 
+size_t channel_waiting_fds(const struct channel *channel)
+{
+    return n_incoming_fds(channel) - channel->in_fds_taken;
+}
+
 size_t channel_stray_fds(const struct channel *channel)
 {
-    size_t waiting = n_incoming_fds(channel) - channel->in_fds_taken, body_size, claimed;
+    size_t waiting = channel_waiting_fds(channel), body_size, claimed;
     if (!peek_header(channel, &body_size, &claimed))
         claimed = channel->in.size > channel->in_taken ? FRAME_MAX_FDS : 0;
     return waiting - MIN(waiting, claimed);

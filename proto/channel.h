@@ -65,6 +65,8 @@ static inline size_t channel_unsent(const struct channel *channel)
 int channel_receive(struct channel *channel);
 /* 1 with the next whole frame, 0 if there is none yet, -EMSGSIZE or -EPROTO for a bad header. */
 int channel_next(struct channel *channel, struct frame *frame);
+/* Descriptors that have arrived, and that no frame has taken yet. */
+size_t channel_waiting_fds(const struct channel *channel);
 /* Descriptors that have arrived, beyond those that the frame under way may claim. */
 size_t channel_stray_fds(const struct channel *channel);
 /* Descriptors that have arrived or wait to leave, and that the channel still has. */

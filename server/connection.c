@@ -101,17 +101,12 @@ static bool take_requests(struct connection *connection)
     return false;
 }
 
-static size_t count_waiting_fds(const struct channel *channel)
-{
-    return channel->in_fds.size / sizeof(int) - channel->in_fds_taken;
-}
-
 /* A UNIX socket may be the client's own end, or carry it. We would never see that client die. */
 static bool keeps_unix_socket(const struct channel *channel, size_t n_newest)
 {
     const int *fds = (const int *)channel->in_fds.data;
     size_t end = channel->in_fds.size / sizeof(int);
-    for (size_t i = end - MIN(n_newest, count_waiting_fds(channel)); i < end; i++) {
+    for (size_t i = end - MIN(n_newest, channel_waiting_fds(channel)); i < end; i++) {
         int domain;
         if (getsockopt(fds[i], SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) == 0 &&
             domain == AF_UNIX)
@@ -131,9 +126,9 @@ static bool take_input(struct connection *connection)
         link_retry(link);
         return false;
     }
-    size_t n_old_fds = count_waiting_fds(&link->channel);
+    size_t n_old_fds = channel_waiting_fds(&link->channel);
     connection->finished = link_receive(link) != 0;
-    size_t n_new_fds = count_waiting_fds(&link->channel) - n_old_fds;
+    size_t n_new_fds = channel_waiting_fds(&link->channel) - n_old_fds;
     bool wants_input = take_requests(connection);
     connection->finished |= keeps_unix_socket(&link->channel, n_new_fds);
     return wants_input;

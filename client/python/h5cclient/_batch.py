@@ -5,14 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from . import _core
-from ._selection import Selection
+from ._selection import Selection, select
 from ._values import encode
-
-
-def _select(path: bytes, name: bytes, key: object) -> Selection:
-    selection = Selection(path, name)
-    selection.take_key(key)
-    return selection
 
 
 def read_many(
@@ -37,7 +31,7 @@ def read_many(
             calls.append((path, name, key, flags))
             continue
         try:
-            selection = selections[len(calls)] = _select(path, name, key)
+            selection = selections[len(calls)] = select(path, name, key)
             calls.append(selection.arguments(flags))
         except (LookupError, OSError, TypeError, ValueError) as error:
             refusals.append((at, error))
@@ -45,7 +39,7 @@ def read_many(
     values = _core.read_many(calls)
     for at, value in enumerate(values):
         if isinstance(value, Exception):
-            values[at] = (selections.get(at) or _select(*calls[at][:3])).explain(value)
+            values[at] = (selections.get(at) or select(*calls[at][:3])).explain(value)
         elif at in selections:
             values[at] = selections[at].finish(value)
     for at, refusal in refusals:

@@ -14,7 +14,7 @@ from . import _core, _views
 from ._dtypes import Dtype, check_string_dtype, number_type, type_of
 from ._elements import make_array
 from ._object import Object, closed_error
-from ._selection import Selection, assign, fields_dtype, shape_after
+from ._selection import Selection, assign, fields_dtype, select, shape_after
 from ._values import Array, Empty
 
 _UNLIMITED = _ALL_ROWS = 2**64 - 1
@@ -39,9 +39,7 @@ class Dataset(Object):
         return self._select(key).read(opening.flags) if value is NotImplemented else value
 
     def _select(self, key: object) -> Selection:
-        selection = Selection(self._path, self._name)
-        selection.take_key(key)
-        return selection
+        return select(self._path, self._name, key)
 
     @property
     def shape(self) -> Any:

@@ -21,9 +21,7 @@ def _objects(kind: Type, column: Any) -> Any:
             (RegionReference if kind.is_region or fields[3] else Reference)(*fields)
             for fields in column
         )
-    if kind.kind == Class.SEQUENCE:
-        return (_sequence(kind.parts[0], *item) for item in column)
-    return column
+    return (_sequence(kind.parts[0], *item) for item in column)
 
 
 def _sequence(kind: Type, length: int, column: Any) -> Array:

@@ -188,6 +188,12 @@ class Selection:
                 self.thinnings += ((axis, (indices - indices[0]) // step),)
 
 
+def select(path: bytes, name: bytes, key: object) -> Selection:
+    selection = Selection(path, name)
+    selection.take_key(key)
+    return selection
+
+
 def _covered(starts: Array, stops: Array) -> Array:
     """The indices that lie in any of the ranges, in order."""
     ranges = np.unique(np.column_stack([starts, stops]), axis=0)

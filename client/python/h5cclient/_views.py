@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from ._dtypes import Dtype, number_type, type_of
 from ._elements import convert
-from ._selection import Selection, fields_dtype
+from ._selection import fields_dtype, select
 from ._values import Array, Empty
 
 if TYPE_CHECKING:
@@ -52,8 +52,7 @@ def refuse_no_copy(copy: bool | None) -> None:
 
 
 def read_converted(dataset: "Dataset", dtype: Dtype, key: Any) -> Any:
-    selection = Selection(*dataset._where())
-    selection.take_key(key)
+    selection = select(*dataset._where(), key)
     if selection.fields:
         dtype = fields_dtype(dtype, selection.fields, selection.lone_field)
     kind = type_of(dataset._info().datatype)
@@ -82,8 +81,7 @@ def read_text(dataset: "Dataset", encoding: str, errors: str, key: Any) -> Any:
 
 
 def read_fields(dataset: "Dataset", names: str | tuple[str, ...], key: Any) -> Any:
-    selection = Selection(*dataset._where())
-    selection.take_key(key)
+    selection = select(*dataset._where(), key)
     if selection.fields:
         fields_dtype(dataset.fields(names).dtype, selection.fields, selection.lone_field)
     else:
