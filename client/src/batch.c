@@ -1,7 +1,6 @@
 #include "client/src/batch.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "client/src/parallel.h"
 #include "client/src/usage.h"
@@ -10,7 +9,6 @@
 #define WINDOWS_PER_THREAD 4
 /* A file with this many items is a window by itself, and has all the threads to itself. */
 #define CROWD 1024
-#define LEAST_PREFAULTED_BYTES (256 * KIB)
 #define FILE_TIME (5 * MICROSECOND)
 
 struct batch {
@@ -19,15 +17,6 @@ struct batch {
     struct batch_file *files;
     size_t n_items, n_files, files_per_window;
 };
-
-/* One call for all the pages costs a third of what a fault on each does. */
-static void *prefault(void *memory, size_t size)
-{
-    size_t lead = -(uintptr_t)memory % (size_t)getpagesize();
-    if (memory && size >= LEAST_PREFAULTED_BYTES)
-        madvise((char *)memory + lead, size - lead, MADV_POPULATE_WRITE);
-    return memory;
-}
 
 static bool assign_file(struct batch *batch, struct table *by_path, struct batch_item *item)
 {
@@ -122,8 +111,7 @@ int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
     struct stopwatch stopwatch = stopwatch_start(n_requests);
     struct batch batch = {.client = client, .n_items = n_requests};
     if (client && n_requests > 1) {
-        batch.items =
-            prefault(calloc(n_requests, sizeof *batch.items), n_requests * sizeof *batch.items);
+        batch.items = calloc(n_requests, sizeof *batch.items);
         batch.grouped = reallocarray(NULL, n_requests, sizeof(struct batch_item *));
         batch.files = reallocarray(NULL, n_requests, sizeof *batch.files);
     }
