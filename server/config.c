@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/text_file.h"
 #include "server/log.h"
 
 struct reading {
@@ -35,6 +36,24 @@ static int take_line(void *context, const char *section, const char *name, const
     return true;
 }
 
+/* Returns NULL, or what is wrong. */
+static const char *load(const char *path, struct writer *content)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return strerror(errno);
+    const char *problem = text_file_read(file, content);
+    fclose(file);
+    if (problem || (problem = text_file_decode(content)))
+        return problem;
+    if (strlen(content->data) < content->size)
+        return "it has NUL bytes: save it as UTF-8";
+    /* inih ends a line only at LF. */
+    for (char *end = content->data; (end = strchr(end, '\r')); end++)
+        *end = end[1] == '\n' ? ' ' : '\n';
+    return NULL;
+}
+
 bool config_read(const char *path, setting_handler *handler, void *context)
 {
     /* Debian's inih takes these at run time. */
@@ -43,14 +62,13 @@ bool config_read(const char *path, setting_handler *handler, void *context)
     ini_inline_comment_prefixes = ";#";
     ini_max_line = 8 * KIB;
     struct reading reading = {handler, context, false};
-    FILE *file = fopen(path, "re");
-    int line = file ? ini_parse_file(file, take_line, &reading) : 0;
-    bool unreadable = !file || ferror(file);
-    if (unreadable)
-        log_line("cannot read %s: %s", path, strerror(errno));
+    struct writer content = {0};
+    const char *problem = load(path, &content);
+    int line = problem ? 0 : ini_parse_string(content.data, take_line, &reading);
+    if (problem)
+        log_line("cannot read %s: %s", path, problem);
     else if (line)
         log_line("%s: line %d is not of the form 'name = value'", path, line);
-    if (file)
-        fclose(file);
-    return !unreadable && !line && !reading.refused;
+    writer_deinit(&content);
+    return !problem && !line && !reading.refused;
 }

@@ -1,48 +1,29 @@
 #include "client/ctl/path_list.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/ctl/command.h"
-#include "proto/wire.h"
+#include "proto/text_file.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
-static bool slurp(const char *name, struct writer *content)
+/* Returns NULL, or what is wrong. */
+static const char *load(const char *name, bool nul_ended, struct writer *content)
 {
     FILE *stream = strcmp(name, "-") == 0 ? stdin : fopen(name, "r");
     if (!stream)
-        return false;
-    do
-        content->size += fread(allocated(writer_reserve(content, BUFSIZ)), 1, BUFSIZ, stream);
-    while (!feof(stream) && !ferror(stream));
-    bool complete = !ferror(stream);
+        return strerror(errno);
+    const char *problem = text_file_read(stream, content);
     if (stream != stdin)
         fclose(stream);
-    return complete;
-}
-
-/* Without a byte order mark the bytes stay as they are, since paths need be in no encoding. */
-static bool decode_utf16(struct writer *content)
-{
-    if (content->size < 2 ||
-        (memcmp(content->data, "\xff\xfe", 2) != 0 && memcmp(content->data, "\xfe\xff", 2) != 0))
-        return true;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return false;
-    struct writer decoded = {0};
-    size_t left = content->size, room = 2 * content->size;
-    char *from = content->data, *to = allocated(writer_reserve(&decoded, room));
-    bool is_valid = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-    iconv_close(converter);
-    decoded.size = (size_t)(to - decoded.data);
-    writer_deinit(content);
-    *content = decoded;
-    return is_valid;
+    if (problem || nul_ended || (problem = text_file_decode(content)))
+        return problem;
+    if (strlen(content->data) < content->size)
+        return "it has NUL bytes: use --null if they end its paths, or save it as UTF-8";
+    return NULL;
 }
 
 static bool cut_start(char **text, const char *start)
@@ -116,17 +97,10 @@ static void take_line(char *line, path_handler *handler, void *context)
 bool path_list_read(const char *name, bool nul_ended, path_handler *handler, void *context)
 {
     struct writer content = {0};
-    const char *problem = NULL;
-    if (!slurp(name, &content))
-        problem = strerror(errno);
-    else if (!nul_ended && !decode_utf16(&content))
-        problem = "it starts as UTF-16, but is not";
-    else if (!nul_ended && memchr(content.data, '\0', content.size))
-        problem = "it has NUL bytes: use --null if they end its paths, or save it as UTF-8";
+    const char *problem = load(name, nul_ended, &content);
     if (problem) {
         fail("cannot read the list %s: %s", name, problem);
     } else {
-        *(char *)allocated(writer_reserve(&content, 1)) = '\0';
         for (char *next = content.data; next < content.data + content.size;) {
             char *line = next;
             next += strcspn(next, nul_ended ? "" : "\r\n");
