@@ -77,6 +77,22 @@ void messages_clear(void)
     }
 }
 
+void report_suspend(struct report *report)
+{
+    *report = (struct report){cause, messages, first_message, errno};
+    messages = NULL;
+    first_message = NULL;
+}
+
+void report_resume(const struct report *report)
+{
+    messages_clear();
+    cause = report->cause;
+    messages = report->messages;
+    first_message = report->first_message;
+    errno = report->error_number;
+}
+
 static void at_thread_exit(void *unused)
 {
     (void)unused;

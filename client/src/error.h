@@ -33,6 +33,19 @@ static inline int fail_errno(int error, const char *action)
 
 /* Frees this thread's messages. */
 void messages_clear(void);
+
+/* What a call has to report so far. It is set aside while a callback may make other calls. */
+struct report {
+    struct cause cause;
+    struct message *messages;
+    const char *first_message;
+    int error_number;
+};
+
+void report_suspend(struct report *report);
+/* Frees the messages that were made in between. */
+void report_resume(const struct report *report);
+
 /* Makes "file: name: attribute: cause", where any may be NULL. The first one is h5c_last_error. */
 const char *message_add(const char *file, const char *name, const char *attribute);
 

@@ -30,6 +30,9 @@ Status = enum.IntEnum(
 )
 
 
+Interrupted = ctypes.CFUNCTYPE(c_bool, c_void_p)
+
+
 class Options(ctypes.Structure):
     _fields_ = [
         ("socket", c_char_p),
@@ -39,7 +42,9 @@ class Options(ctypes.Structure):
         ("layout_cache_bytes", c_size_t),
         ("chunk_cache_bytes", c_size_t),
         ("max_threads", c_uint),
-        ("reserved", c_uint64 * 14),
+        ("interrupted", Interrupted),
+        ("interrupted_context", c_void_p),
+        ("reserved", c_uint64 * 12),
     ]
 
 
