@@ -19,7 +19,7 @@ struct round {
 
     struct chunk *chunks;
     size_t n_chunks, chunks_per_task;
-    bool keeps_decoded;
+    bool keeps_decoded, only_checks_edges;
 };
 
 /* One thread's state. */
@@ -41,12 +41,26 @@ static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struc
 {
     const struct placed_point *points = reader->round->walk.points;
     origin.reading = reader->round->reading;
+    if (reader->round->only_checks_edges)
+        return H5C_OK;
     if (!points)
         return selection_visit(origin.reading->selection, &reader->box, deliver_row, &origin);
     int rc = H5C_OK;
     for (size_t i = chunk->first_point; rc == H5C_OK && i < chunk->end_point; i++)
         rc = deliver_row(&(struct row){points[i].from, 1, points[i].to, 1, 1}, &origin);
     return rc;
+}
+
+/* Some writers end a chunk with its last element inside the shape. */
+static size_t bytes_needed(const struct chunk_reader *reader)
+{
+    const struct layout *layout = reader->round->walk.layout;
+    const struct box *box = &reader->box;
+    uint64_t last = 0;
+    for (int axis = 0; axis < layout->rank; axis++)
+        last = last * layout->chunk_shape[axis] +
+               (MIN(box->high[axis], layout->shape[axis]) - 1 - box->low[axis]);
+    return (last + 1) * layout->type->size;
 }
 
 static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *target)
@@ -62,7 +76,7 @@ static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *
     if (rc == H5C_OK)
         rc = filters_decode(&reader->decoder, reading->layout, address.skipped_filters,
                             (struct bytes){stored, address.size}, target,
-                            reader->round->chunk_bytes);
+                            reader->round->chunk_bytes, bytes_needed(reader));
     if (rc == H5C_ERR_CORRUPT)
         set_cause("chunk %" PRIu64 " is damaged: %s", chunk->number, thread_cause()->text);
     return rc;
@@ -160,6 +174,8 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
     const struct round *round = reader->round;
     struct chunk_address address = chunk->address;
     bool overhangs = chunk_walk_place(&round->walk, chunk->number, &reader->box);
+    if (round->only_checks_edges && !overhangs)
+        return H5C_OK;
     if (address.offset == 0 && address.size == 0)
         return deliver(reader, chunk, (struct origin){0});
     if (address.offset > (uint64_t)INT64_MAX - address.size)
@@ -167,9 +183,9 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
     if (round->all_filters & ~address.skipped_filters &&
         !(overhangs && round->walk.layout->raw_edge_chunks))
         return read_filtered(reader, chunk);
-    if (address.size < round->chunk_bytes)
+    if (address.size < round->chunk_bytes && address.size < bytes_needed(reader))
         return FAIL(H5C_ERR_CORRUPT, "chunk %" PRIu64 " has %" PRIu32 " bytes instead of %zu",
-                    chunk->number, address.size, round->chunk_bytes);
+                    chunk->number, address.size, bytes_needed(reader));
     *n = count_stacked(reader, chunk, n_left);
     int axis = round->walk.stacking_axis;
     if (*n > 1)
@@ -259,7 +275,7 @@ static int run_round(struct round *round)
     return parallel_run(source->client, n_threads, round->n_chunks, read_chunks, round);
 }
 
-int read_chunked(const struct reading *reading)
+static int run_rounds(const struct reading *reading, bool only_checks_edges)
 {
     const struct layout *layout = reading->layout;
     uint64_t chunk_bytes = layout->type->size;
@@ -267,6 +283,7 @@ int read_chunked(const struct reading *reading)
     size_t most = MIN(reading->selection->n_elements, CHUNKS_PER_ROUND);
     struct round round = {.reading = reading,
                           .chunk_bytes = chunk_bytes,
+                          .only_checks_edges = only_checks_edges,
                           .all_filters = (uint32_t)((UINT64_C(1) << layout->n_filters) - 1),
                           .chunks = malloc(most * sizeof(struct chunk))};
     int rc =
@@ -276,4 +293,22 @@ int read_chunked(const struct reading *reading)
     chunk_walk_end(&round.walk);
     free(round.chunks);
     return rc;
+}
+
+int read_chunked(const struct reading *reading)
+{
+    return run_rounds(reading, false);
+}
+
+/* libhdf5 1.x makes up whatever a short chunk lacks, even inside the shape. */
+int check_edge_chunks(const struct reading *reading)
+{
+    const struct layout *layout = reading->layout;
+    if (layout->storage != H5C_CHUNKED || layout->served_because || filters_first_unknown(layout))
+        return H5C_OK;
+    bool overhangs = false;
+    for (int axis = 0; axis < layout->rank; axis++)
+        overhangs |= layout->shape[axis] % layout->chunk_shape[axis] != 0;
+    int rc = overhangs ? run_rounds(reading, true) : H5C_OK;
+    return rc == STATUS_SERVE ? H5C_OK : rc;
 }

@@ -85,7 +85,7 @@ static size_t size_bound(const struct layout *layout, uint32_t applied, size_t s
 }
 
 int filters_decode(struct decoder *decoder, const struct layout *layout, uint32_t skipped,
-                   struct bytes stored, char *chunk, size_t size)
+                   struct bytes stored, char *chunk, size_t size, size_t needed)
 {
     uint32_t left = ~skipped & (uint32_t)((UINT64_C(1) << layout->n_filters) - 1);
     struct stage stage = {.decoder = decoder, .out = stored};
@@ -101,10 +101,10 @@ int filters_decode(struct decoder *decoder, const struct layout *layout, uint32_
             return rc;
         spare ^= stage.out.data == stage.room;
     }
-    if (stage.out.size != size)
+    if (stage.out.size < needed || stage.out.size > size)
         return FAIL(H5C_ERR_CORRUPT, "it decodes to %zu bytes instead of %zu", stage.out.size,
-                    size);
+                    stage.out.size < needed ? needed : size);
     if (stage.out.data != chunk)
-        memcpy(chunk, stage.out.data, size);
+        memcpy(chunk, stage.out.data, stage.out.size);
     return H5C_OK;
 }

@@ -38,7 +38,10 @@ int reading_run(struct reading *reading)
     if (rc != STATUS_SERVE)
         return rc;
     *reading->served = true;
-    return reading->object->attribute ? read_compact_converted(reading) : read_served(reading);
+    if (reading->object->attribute)
+        return read_compact_converted(reading);
+    rc = check_edge_chunks(reading);
+    return rc ? rc : read_served(reading);
 }
 
 const h5c_datatype *reading_served_type(const struct reading *reading)

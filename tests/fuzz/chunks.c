@@ -28,16 +28,17 @@ static void decode(const struct layout *layout, uint32_t skipped, struct bytes s
     static char *stored_room, *chunk_rooms[2];
     stored.data = memcpy(before_guard(&stored_room, stored.size), stored.data, stored.size);
     struct decoder decoder = {0};
+    size_t needed = skipped >> 31 ? size / 2 : size; /* as at the edge of a dataset */
     char *chunks[2];
     int statuses[2];
     for (int i = 0; i < 2; i++) {
         chunks[i] = memset(before_guard(&chunk_rooms[i], size), i ? 0x5a : 0xa5, size);
-        statuses[i] = filters_decode(&decoder, layout, skipped, stored, chunks[i], size);
+        statuses[i] = filters_decode(&decoder, layout, skipped, stored, chunks[i], size, needed);
     }
     decoder_deinit(&decoder);
     CHECK(statuses[0] == statuses[1]);
     if (statuses[0] == H5C_OK)
-        CHECK(memcmp(chunks[0], chunks[1], size) == 0);
+        CHECK(memcmp(chunks[0], chunks[1], needed) == 0);
     else
         CHECK(statuses[0] == H5C_ERR_CORRUPT || statuses[0] == STATUS_SERVE);
 }

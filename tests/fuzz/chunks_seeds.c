@@ -129,7 +129,8 @@ static void save_pipeline(const struct encoder *const *pipeline, size_t length)
                             .n_filters = length,
                             .filters = filters};
     struct decoder decoder = {0};
-    CHECK(filters_decode(&decoder, &layout, 0, stored, stages[0], CHUNK_BYTES) == H5C_OK);
+    CHECK(filters_decode(&decoder, &layout, 0, stored, stages[0], CHUNK_BYTES, CHUNK_BYTES) ==
+          H5C_OK);
     decoder_deinit(&decoder);
 
     struct writer seed = {0};
