@@ -3,7 +3,7 @@ find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(h5c_proto OBJECT
-  catalog.c channel.c datatype.c endpoint.c layout.c mapping.c message.c question.c
+  catalog.c channel.c datatype.c endpoint.c exact.c layout.c mapping.c message.c question.c
   segment.c stamp.c table.c text.c text_file.c values.c wire.c)
 target_include_directories(h5c_proto PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_include_directories(h5c_proto SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

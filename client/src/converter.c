@@ -39,7 +39,7 @@ static bool convert_block(const struct converter *converter, char *to, size_t to
                           const char *from, size_t from_step, size_t count)
 {
     _Alignas(32) char spare[2][BLOCK_BYTES];
-    bool converts = converter->conversion, sure = true;
+    bool converts = converter->from->number != converter->to->number, sure = true;
     bool swaps_before = converts && is_foreign(converter->from);
     bool swaps_after = !converts || is_foreign(converter->to);
     char *target = to_step == converter->to_size ? to : NULL;
@@ -53,7 +53,9 @@ static bool convert_block(const struct converter *converter, char *to, size_t to
     }
     if (converts) {
         char *result = target && !swaps_after ? target : spare[from == spare[0]];
-        sure = converter->conversion(result, from, count, swaps_before || swaps_after);
+        sure = (converter->conversion &&
+                converter->conversion(result, from, count, swaps_before || swaps_after)) ||
+               numbers_convert_exactly(converter->to, result, converter->from, from, count);
         from = result;
     }
     if (swaps_after) {

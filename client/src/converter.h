@@ -13,14 +13,13 @@ struct converter {
     size_t from_size, to_size;
     bool is_copy;
     const h5c_datatype *from, *to;
-    number_conversion *conversion; /* NULL if only the byte order may differ */
+    number_conversion *conversion; /* the quick way, if there is one */
     const struct converter *parts; /* for the base, or for each member of `to` */
     size_t from_offset, to_offset; /* of a member */
     struct arena *arena;           /* for converted sequences */
 };
 
-/* STATUS_SERVE if only libhdf5 can convert these numbers, H5C_ERR_TYPE if the types do not match.
- */
+/* H5C_ERR_TYPE if the types do not match. */
 int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
                    struct arena *arena);
 

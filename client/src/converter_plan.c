@@ -53,11 +53,10 @@ static int plan_numbers(struct converter *converter)
         return H5C_OK;
     }
     /* libhdf5 1.10 takes these for a change of byte order alone, and later versions clamp. */
-    if (from->size == to->size && from->big_endian != to->big_endian &&
-        from->is_signed != to->is_signed)
-        return STATUS_SERVE;
-    converter->conversion = numbers_conversion(from->number, to->number);
-    return converter->conversion ? H5C_OK : STATUS_SERVE;
+    bool is_disputed = from->size == to->size && from->big_endian != to->big_endian &&
+                       from->is_signed != to->is_signed;
+    converter->conversion = is_disputed ? NULL : numbers_conversion(from->number, to->number);
+    return H5C_OK;
 }
 
 static int plan_members(struct converter *converter)

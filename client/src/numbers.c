@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/src/vector.h"
+#include "proto/exact.h"
 
 /* Each macro below turns `value` into `result`, and may clear `sure`. */
 
@@ -21,16 +22,12 @@
     if (sizeof(From) * 8 > (digits))                                                               \
     sure &= (!exact_only) | (fabs((double)result) < (double)(UINT64_C(1) << (digits)))
 
-/*
- * Where `high` rounds up as a float, that very value slips through libhdf5's check. When it swaps
- * bytes, libhdf5 1.14.6 and 2.2.0 turn what lies between -0.5 and 0 into `low`.
- */
+/* Where `high` rounds up as a float, that very value slips through libhdf5's check. */
 #define FLOAT_TO_INTEGER(From, To, low, high)                                                      \
     bool above = value >= (From)(high), below = value < (From)(low), is_nan = value != value;      \
     result = above ? (high) : below ? (low) : (To)(is_nan ? 0 : value);                            \
-    sure &=                                                                                        \
-        (!is_nan) & (value != (From)(high) || sizeof(To) * 2 <= sizeof(From)) &                    \
-        ((!exact_only) | ((!above) & ((value >= 0) | ((value > (From)(low)) & (value <= -0.5F)))))
+    sure &= (!is_nan) & (value != (From)(high) || sizeof(To) * 2 <= sizeof(From)) &                \
+            ((!exact_only) | ((!above) & (!below)))
 
 #define FLOAT_TO_FLOAT(From, To, smallest, largest)                                                \
     result = value > (largest) ? INFINITY : value < -(largest) ? -INFINITY : (To)value;            \
@@ -121,6 +118,34 @@ number_conversion *numbers_conversion(h5c_type from, h5c_type to)
         [H5C_LONG_DOUBLE] = {NULL},
         FROM_EACH_INTEGER(ENTRIES) ENTRIES(FLOAT32, float) ENTRIES(FLOAT64, double)};
     return table[from][to];
+}
+
+static long double load(h5c_type type, const char *from)
+{
+    switch (type) {
+#define LOAD(TYPE, Type, ...)                                                                      \
+    case H5C_##TYPE:                                                                               \
+        return *(Type *)memcpy(&(Type){0}, from, sizeof(Type));
+        FROM_EACH_INTEGER(LOAD)
+        LOAD(FLOAT32, float)
+        LOAD(FLOAT64, double)
+        LOAD(LONG_DOUBLE, long double)
+    default: {
+        uint16_t half;
+        memcpy(&half, from, sizeof half);
+        return (half & 0x7fff) > 0x7c00 ? NAN : float_of_half(half);
+    }
+    }
+}
+
+bool numbers_convert_exactly(const h5c_datatype *to_type, char *to, const h5c_datatype *from_type,
+                             const char *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!exact_store(load(from_type->number, from + i * from_type->size), to_type->number,
+                         to + i * to_type->size))
+            return false;
+    return true;
 }
 
 #define SWAP_EACH(bits)                                                                            \

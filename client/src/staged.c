@@ -138,6 +138,23 @@ static int fetch_compact(const struct row *rows, size_t n_rows, char *packed, vo
     return H5C_OK;
 }
 
+int convert_elements(const struct reading *reading, const h5c_datatype *type, struct bytes values,
+                     uint64_t count)
+{
+    struct layout layout = {
+        .storage = H5C_COMPACT, .type = type, .rank = 1, .shape = &count, .compact = values};
+    struct selection all = {.rank = 1, .n_elements = count, .single_runs = {{0, 1, count, 0, 1}}};
+    all.axes[0] = (struct axis){all.single_runs, 1};
+    struct reading converting = *reading;
+    converting.layout = &layout;
+    converting.selection = &all;
+    converting.flags = 0;
+    int rc = reading_prepare_direct(&converting);
+    if (rc == H5C_OK)
+        rc = read_unchunked(&converting);
+    return rc == STATUS_SERVE ? read_compact_converted(&converting) : rc;
+}
+
 int read_compact_converted(const struct reading *reading)
 {
     if (reading->layout->type->has_pointers)

@@ -1,8 +1,12 @@
 #include "server/worker/number.h"
 
 #include <float.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "proto/exact.h"
 #include "server/worker/failure.h"
+#include "server/worker/number_format.h"
 
 static hid_t ids[H5C_LONG_DOUBLE + 1][2];
 static hid_t without_clamping;
@@ -93,19 +97,57 @@ const h5c_datatype *number_nearest(hid_t stored)
     return datatype_number(type, H5Tget_order(stored) == H5T_ORDER_BE);
 }
 
+/* What the processor converts is right, and so is a change of byte order alone. */
+static bool needs_mending(hid_t from, const h5c_datatype *to)
+{
+    if (H5Tequal(from, ids[to->number][0]) > 0 || H5Tequal(from, ids[to->number][1]) > 0)
+        return false;
+    return to->number == H5C_FLOAT16 || number_nearest(from)->number == H5C_FLOAT16 ||
+           H5Tcompiler_conv(from, number_id(to)) <= 0;
+}
+
+/* Replaces libhdf5's result wherever there is one right answer. */
+static void mend(const struct number_format *format, const char *stored, const h5c_datatype *to,
+                 size_t n, char *converted)
+{
+    bool swaps = to->big_endian != HOST_BIG_ENDIAN;
+    for (; n > 0; n--, stored += format->size, converted += to->size) {
+        long double value;
+        char exact[sizeof value];
+        if (number_format_decode(format, stored, &value) && exact_store(value, to->number, exact))
+            for (size_t i = 0; i < to->size; i++)
+                converted[i] = exact[swaps ? to->size - 1 - i : i];
+    }
+}
+
+static int convert(hid_t from, const h5c_datatype *to, size_t n, void *numbers, hid_t transfer)
+{
+    struct number_format format;
+    char *stored = NULL;
+    if (n > 0 && needs_mending(from, to) && number_format_init(&format, from)) {
+        if (!(stored = malloc(n * format.size)))
+            return fail_for_memory();
+        memcpy(stored, numbers, n * format.size);
+    }
+    bool failed = H5Tconvert(from, number_id(to), n, numbers, NULL, transfer) < 0;
+    int rc = failed ? fail_in_library() : H5C_OK;
+    if (!rc && stored)
+        mend(&format, stored, to, n, numbers);
+    free(stored);
+    return rc;
+}
+
 int numbers_convert(hid_t from, const h5c_datatype *to, size_t n, struct writer *numbers)
 {
     size_t size = n * to->size;
     if (!writer_reserve(numbers, size - MIN(size, numbers->size)))
         return fail_for_memory();
     numbers->size = size;
-    herr_t rc = H5Tconvert(from, number_id(to), n, numbers->data, NULL, H5P_DEFAULT);
-    return rc < 0 ? fail_in_library() : H5C_OK;
+    return convert(from, to, n, numbers->data, H5P_DEFAULT);
 }
 
 int numbers_standardize(hid_t from, const h5c_datatype *to, size_t n, void *numbers)
 {
     hid_t transfer = to->type_class == H5C_CLASS_FLOAT ? H5P_DEFAULT : without_clamping;
-    herr_t rc = H5Tconvert(from, number_id(to), n, numbers, NULL, transfer);
-    return rc < 0 ? fail_in_library() : H5C_OK;
+    return convert(from, to, n, numbers, transfer);
 }

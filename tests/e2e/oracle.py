@@ -59,7 +59,29 @@ def select(space, start=None, count=None, stride=None, points=None):
     return tuple(count)
 
 
+def mend(converted, stored):
+    """Puts in the right answer wherever there is one, which libhdf5 sometimes misses."""
+    with np.errstate(all="ignore"):
+        values = stored.astype(np.longdouble)
+        if converted.dtype.kind == "f":
+            fits = values.astype(converted.dtype) == values
+        else:
+            values, limits = np.trunc(values), np.iinfo(converted.dtype)
+            low, high = (np.longdouble(str(limit)) for limit in (limits.min, limits.max))
+            fits = (values >= low) & (values <= high)
+        np.copyto(converted, values.astype(converted.dtype), where=fits)
+    return converted
+
+
 def read(dataset, dtype=None, **selection):
+    """What libhdf5 reads, with its wrong conversions mended."""
+    out = read_unmended(dataset, dtype, **selection)
+    if dtype is None or out.dtype.kind not in "iuf":
+        return out
+    return mend(out, read_unmended(dataset, **selection))
+
+
+def read_unmended(dataset, dtype=None, **selection):
     """One H5Dread with that memory type, so that neither h5py nor NumPy converts anything."""
     dtype = np.dtype(dtype or dataset.dtype).newbyteorder("=")
     space = dataset.id.get_space()
