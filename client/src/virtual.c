@@ -102,10 +102,8 @@ static int read_source(const struct place *place, void *context)
     if (rc)
         return rc;
     struct numbering source;
-    if (mapping->source.kind == REGION_ALL && part->whole->flags & H5C_FILL_MISSING)
+    if (mapping->source.kind == REGION_ALL)
         number_intended_shape(&source, place->layout, &part->target);
-    else if (mapping->source.kind == REGION_ALL)
-        numbering_init_all(&source, place->layout->rank, place->layout->shape);
     else
         numbering_init(&source, &mapping->source);
     int axis = region_unlimited_axis(&mapping->source);
@@ -156,22 +154,14 @@ static int add_to_coverage(struct part *part, void *context)
     return H5C_OK;
 }
 
-/* Reads the fill value as a scalar of its own, for the sake of the conversion. */
 static int convert_fill(const struct reading *reading, char *element)
 {
-    struct layout layout = {
-        .storage = H5C_COMPACT, .type = reading->layout->type, .compact = reading->layout->fill};
-    struct reading scalar = *reading;
-    scalar.layout = &layout;
-    scalar.selection = &(struct selection){.n_elements = 1};
-    scalar.flags = 0;
-    scalar.out = element;
-    if (layout.compact.size == 0 && !layout.type->has_pointers)
+    const struct layout *layout = reading->layout;
+    if (layout->fill.size == 0 && !layout->type->has_pointers)
         return H5C_OK;
-    int rc = reading_prepare_direct(&scalar);
-    if (rc == H5C_OK)
-        rc = read_unchunked(&scalar);
-    return rc == STATUS_SERVE ? read_compact_converted(&scalar) : rc;
+    struct reading scalar = *reading;
+    scalar.out = element;
+    return convert_elements(&scalar, layout->type, layout->fill, 1);
 }
 
 static int fill_all(const struct reading *reading)

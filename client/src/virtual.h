@@ -35,7 +35,9 @@ static inline bool is_unreadable(int status)
 /* Fails unless the place is a dataset of the rank that the mapping expects. */
 int check_source(const struct mapping *mapping, const struct place *place);
 
-/* Numbers all of a source, or the shape that `target` shows it would have had in a finished scan.
+/*
+ * Numbers all of a source, or the shape that `target` shows it will have in a finished scan. The
+ * target has been through projection_count.
  */
 void number_intended_shape(struct numbering *source, const struct layout *layout,
                            const struct numbering *target);

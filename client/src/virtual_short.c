@@ -1,45 +1,78 @@
-/* Sources that are shorter than their mappings, as an aborted scan leaves them. */
+/* Sources that are shorter than their mappings, as a running or aborted scan leaves them. */
 #include "client/src/reading.h"
 #include "client/src/virtual.h"
+
+/* Of an irregular target, its bounds say as much as can be said. */
+static uint64_t length_along(const struct numbering *target, int axis)
+{
+    return target->blocks ? target->bounds.high[axis] - target->bounds.low[axis]
+                          : target->axes[axis].length;
+}
 
 /* Whether the target's last few axes hold exactly that many elements. */
 static bool ends_with(const struct numbering *target, uint64_t n_elements)
 {
     uint64_t product = 1;
     for (int axis = target->rank - 1; axis >= 0 && product < n_elements; axis--)
-        product *= target->axes[axis].length;
+        product *= length_along(target, axis);
     return product == n_elements;
 }
 
 /* The length along `axis` at which the source would fill the target, row for row; or 0. */
 static uint64_t fitting_length(const struct layout *layout, int axis,
-                               const struct numbering *target)
+                               const struct numbering *target, uint64_t n_mapped)
 {
-    uint64_t n_mapped = 1, longest = 0, outer = 1, inner = 1;
-    for (int i = 0; i < target->rank; i++) {
-        if (!multiply_all(&n_mapped, &target->axes[i].length, 1))
-            return 0;
-        longest = MAX(longest, target->axes[i].length);
-    }
+    uint64_t outer = 1, inner = 1;
     if (!multiply_all(&outer, layout->shape, axis) ||
         !multiply_all(&inner, layout->shape + axis + 1, layout->rank - axis - 1) || outer == 0 ||
         inner == 0 || n_mapped % outer != 0 || n_mapped / outer % inner != 0)
         return 0;
-    bool is_flat = longest == n_mapped;
-    bool rows_agree = ends_with(target, inner) && ends_with(target, n_mapped / outer);
-    return is_flat || rows_agree ? n_mapped / outer / inner : 0;
+    int n_long_axes = 0;
+    for (int i = 0; i < target->rank; i++)
+        n_long_axes += length_along(target, i) > 1;
+    bool rows_agree =
+        ends_with(target, inner) && (outer == 1 || ends_with(target, n_mapped / outer));
+    return n_long_axes <= 1 || rows_agree ? n_mapped / outer / inner : 0;
+}
+
+/* Finds the target's own shape, if the source can grow into it along any number of axes. */
+static bool grows_into(const struct layout *layout, const struct numbering *target, uint64_t *shape)
+{
+    int n_spare = target->rank - layout->rank, axis = 0;
+    if (target->blocks || n_spare < 0)
+        return false;
+    for (int i = 0; i < target->rank; i++) {
+        uint64_t length = target->axes[i].length;
+        if (length == 1 && n_spare > 0) {
+            n_spare--;
+            continue;
+        }
+        if (axis == layout->rank || length < layout->shape[axis] ||
+            length > layout->max_shape[axis])
+            return false;
+        shape[axis++] = length;
+    }
+    return true;
 }
 
 /* A mapping of a whole source does not record the shape that it expects. */
 void number_intended_shape(struct numbering *source, const struct layout *layout,
                            const struct numbering *target)
 {
+    uint64_t shape[H5C_MAX_RANK], n_mapped = target->blocks ? target->n_elements : 1;
+    if (grows_into(layout, target, shape)) {
+        numbering_init_all(source, layout->rank, shape);
+        return;
+    }
     numbering_init_all(source, layout->rank, layout->shape);
+    for (int axis = 0; !target->blocks && axis < target->rank; axis++)
+        if (!multiply_all(&n_mapped, &target->axes[axis].length, 1))
+            return;
     bool can_grow = false;
     for (int axis = 0; axis < layout->rank; axis++)
         can_grow |= layout->max_shape[axis] > layout->shape[axis];
-    for (int axis = 0; !target->blocks && axis < layout->rank; axis++) {
-        uint64_t length = fitting_length(layout, axis, target);
+    for (int axis = 0; axis < layout->rank; axis++) {
+        uint64_t length = fitting_length(layout, axis, target, n_mapped);
         bool is_scan_axis = can_grow ? length <= layout->max_shape[axis] : axis == 0;
         if (length > layout->shape[axis] && is_scan_axis) {
             source->is_empty = false;

@@ -156,6 +156,8 @@ def test_a_source_of_another_size_is_an_error(tmp_path, client):
         ((6, 4), (6, 2), (None, None), (6, 4)),
         ((6, 4), (6, 2), (6, None), (24,)),
         ((6, 4), (3, 4), None, (24,)),
+        ((6, 4), (2, 3), (None, None), (6, 4)),
+        ((6, 4), (2, 3), (6, 4), (6, 1, 4)),
     ],
 )
 def test_an_aborted_scan(tmp_path, client, whole, planned, written, max_shape, mapped):
@@ -174,6 +176,42 @@ def test_an_aborted_scan(tmp_path, client, whole, planned, written, max_shape, m
         for served in False, True:
             got = client.read(path, "data", flags=FILL_MISSING, served=served, **selection)
             oracle.assert_same(got, wanted, selection)
+            if (wanted >= 0).all():
+                oracle.assert_same(client.read(path, "data", served=served, **selection), wanted)
+    everywhere = np.argwhere(np.ones(mapped))
+    singles = client.read_many([h5c.request(path, "data", points=[at]) for at in everywhere])
+    for got, wanted in zip(singles, expected.flat):
+        assert got.status == Status.RANGE if wanted < 0 else got == wanted
+
+
+@pytest.mark.parametrize("rows", [range(5), [0, 1, 3, 6, 7]], ids=["regular", "irregular"])
+def test_a_running_scan_can_be_watched(tmp_path, daemon, client, rows):
+    path, target = tmp_path / "main.h5", h5s.create_simple((8, 3))
+    target.select_none()
+    for row in rows:
+        target.select_hyperslab((row, 0), (1, 3), op=h5s.SELECT_OR)
+    with h5py.File(path, "w") as file:
+        create(file, "data", (8, 3), [(target, "scan.h5", "data", h5s.create_simple((5, 3)))])
+    for n in range(1, 5):
+        oracle.write(tmp_path / "scan.h5", data=[frame(i) for i in range(n)])
+        got = client.read(path, "data", start=[rows[n - 1], 0], count=[1, 3])
+        oracle.assert_same(got[0], frame(n - 1))
+        with fails_with(Status.RANGE, "scan.h5"):
+            client.read(path, "data", start=[rows[n], 0], count=[1, 3])
+    assert daemon.ctl("read", path, "data", "1,2").stdout.strip() == "12"
+
+
+def test_the_last_file_of_an_endless_scan_may_be_short(tmp_path, client):
+    target = slab((0, 3), (0, 0), (ENDLESS, 1), (4, 1), (4, 3), (ENDLESS, 3))
+    with h5py.File(tmp_path / "main.h5", "w") as file:
+        create(file, "data", (0, 3), [(target, "part%b.h5", "data", h5s.create_simple((4, 3)))],
+               max_shape=(ENDLESS, 3))
+    frames = np.array([frame(n) for n in range(6)])
+    oracle.write(tmp_path / "part0.h5", data=frames[:4])
+    oracle.write(tmp_path / "part1.h5", data=frames[4:])
+    oracle.assert_same(client.read(tmp_path / "main.h5", "data", count=[6, 3]), frames)
+    with fails_with(Status.RANGE, "part1.h5"):
+        client.read(tmp_path / "main.h5", "data", count=[7, 3])
 
 
 def test_a_source_with_other_rows_is_not_taken_for_a_short_one(tmp_path, client):
