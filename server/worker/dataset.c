@@ -192,6 +192,22 @@ void datasets_close_in(const struct file *file)
             dataset_free(take(i));
 }
 
+bool dataset_is_undefined(const struct dataset *dataset)
+{
+    H5D_fill_value_t kind;
+    H5D_fill_time_t time;
+    if (dataset_is_elsewhere(dataset) || H5Pfill_value_defined(dataset->creation, &kind) < 0 ||
+        kind != H5D_FILL_VALUE_UNDEFINED || H5Pget_fill_time(dataset->creation, &time) < 0 ||
+        time == H5D_FILL_TIME_NEVER || dataset_count(dataset) == 0)
+        return false;
+    /* The first chunk mostly spares a walk through the whole index. */
+    hsize_t origin[H5S_MAX_RANK] = {0}, size = 0;
+    if (dataset->storage == H5C_CHUNKED &&
+        H5Dget_chunk_storage_size(dataset->id, origin, &size) >= 0 && size > 0)
+        return false;
+    return H5Dget_storage_size(dataset->id) == 0;
+}
+
 uint64_t dataset_count(const struct dataset *dataset)
 {
     uint64_t count = !dataset->is_null;

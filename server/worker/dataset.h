@@ -36,6 +36,9 @@ static inline bool dataset_is_elsewhere(const struct dataset *dataset)
     return dataset->storage == H5C_EXTERNAL || dataset->storage == H5C_VIRTUAL;
 }
 
+/* Whether it has neither stored elements nor a fill value. libhdf5 may then refuse to read it. */
+bool dataset_is_undefined(const struct dataset *dataset);
+
 /* How many elements it has, and their size as stored. UINT64_MAX if that is too large to count. */
 uint64_t dataset_count(const struct dataset *dataset);
 uint64_t dataset_bytes(const struct dataset *dataset);

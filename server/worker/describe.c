@@ -165,6 +165,8 @@ static const char *reason_to_serve(const struct dataset *dataset)
 {
     if (dataset->storage == H5C_VIRTUAL)
         return NULL;
+    if (dataset_is_undefined(dataset))
+        return "it has never been written, and has no fill value";
     if (dataset->form->type.has_pointers)
         return "it holds variable-length data or references";
     if (dataset->form->is_odd)

@@ -177,6 +177,8 @@ static void list_plugin_folders(char *list, size_t size)
 /* libhdf5's own error does not name a missing filter, and may blame an unrelated plugin. */
 static int explain_failed_read(const struct dataset *dataset)
 {
+    if (strstr(failure_cause(), "no data can be read"))
+        return fail(H5C_ERR_UNSUPPORTED, "it has never been written, and has no fill value");
     for (int i = 0; i < H5Pget_nfilters(dataset->creation); i++) {
         char name[256] = "", folders[KIB] = "";
         H5Z_filter_t id = H5Pget_filter2(dataset->creation, (unsigned)i, NULL, NULL, NULL,

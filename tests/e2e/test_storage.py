@@ -7,12 +7,13 @@ import random
 import h5py
 import numpy as np
 import pytest
-from h5py import h5d, h5t
+from h5py import h5d, h5p, h5s, h5t
 
 import comparison
 import h5c
 import harness
 import oracle
+import random_virtual
 from h5c import Status
 from oracle import fails_with
 from random_datasets import (
@@ -235,3 +236,37 @@ def test_a_file_under_a_swmr_writer(tmp_path, client):
             frames[n - 1] = n
             frames.flush()
             assert client.read(file.filename, "frames").tolist() == list(range(1, n + 1))
+
+
+def create_without_fill(file, name, chunked, fill_time=h5d.FILL_TIME_IFSET):
+    dcpl = chunked_plist((2,), []) if chunked else h5p.create(h5p.DATASET_CREATE)
+    dcpl.set_fill_time(fill_time)
+    oracle.call("H5Pset_fill_value", dcpl, oracle.hid(h5t.STD_I32LE), None)
+    return oracle.create(file, name, h5t.STD_I32LE, (4,), dcpl)
+
+
+@pytest.mark.parametrize("libver", [None, "latest"])
+@pytest.mark.parametrize("chunked", [False, True], ids=["contiguous", "chunked"])
+def test_no_storage_and_no_fill_value(tmp_path, client, chunked, libver):
+    path, whole = tmp_path / "a.h5", h5s.create_simple((4,))
+    with h5py.File(path, "w", libver=libver) as file:
+        create_without_fill(file, "undefined", chunked)
+        create_without_fill(file, "never filled", chunked, h5d.FILL_TIME_NEVER)
+        create_without_fill(file, "begun", chunked)[2:] = 5
+        random_virtual.create(file, "virtual", (4,), [(whole, ".", "undefined", whole)])
+    with h5py.File(path) as file:
+        for name in "undefined", "virtual":
+            with pytest.raises(OSError):
+                file[name][...]
+            for options in {}, {"served": True}, {"points": [[1]]}, {"flags": h5c.FILL_MISSING}:
+                with fails_with(Status.UNSUPPORTED, "never been written", "no fill value"):
+                    client.read(path, name, **options)
+            assert client.read(path, name, count=[0]).size == 0
+        names = ["undefined", "never filled", "begun"]
+        refused, *others = client.read_many([h5c.request(path, name) for name in names])
+        assert refused.status == Status.UNSUPPORTED
+        for name, got in zip(names[1:], others):
+            oracle.assert_same(got, oracle.read(file[name]), name)
+            assert not client.describe(path, name)["served_because"]
+    with fails_with(Status.UNSUPPORTED), client.map(path, "undefined"):
+        pass
