@@ -34,7 +34,8 @@ typedef struct h5c_options {
     unsigned max_threads;      /* for one large read; default: the processors that it may use */
     /*
      * Called on the calling thread, some 30 times a second while it works or waits. If it returns
-     * true, the call fails with H5C_ERR_INTERRUPTED.
+     * true, the call fails with H5C_ERR_INTERRUPTED. It may call the library itself; the messages
+     * of those calls last until it returns.
      */
     bool (*interrupted)(void *context);
     void *interrupted_context;
@@ -77,7 +78,7 @@ typedef struct h5c_request {
     const char *file;
     const char *dataset;
     const char *attribute; /* read this attribute of `dataset`, which may then be any object */
-    h5c_type type;  /* converts as libhdf5 does; default: the stored type, in native byte order */
+    h5c_type type;  /* to convert numbers to; default: the stored type, in native byte order */
     unsigned flags; /* of enum h5c_flag */
     /* Only these members of a compound, laid out as a C struct that has them in this order. */
     const char *const *fields;
@@ -101,7 +102,9 @@ typedef struct h5c_request {
 
     /*
      * Where the elements go, in row-major order. If NULL, a successful read sets both fields to a
-     * new buffer, for h5c_release to free. After a failure, the content is unspecified.
+     * new buffer. That is the request's, for h5c_release to free, unless a read or a release finds
+     * `buffer` set to NULL: then it is yours, to pass to free(). After a failure, the content is
+     * unspecified.
      */
     void *buffer;
     size_t buffer_size;
@@ -131,8 +134,8 @@ H5C_API int h5c_read(h5c_client *client, h5c_request *request);
  */
 H5C_API int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests);
 /*
- * Frees all that reads have allocated for this request, which can then be used again. Reading plain
- * numbers into your own buffer allocates nothing.
+ * Frees all that reads have allocated for this request, except a `buffer` that you have taken. The
+ * request can then be used again. Reading plain numbers into your own buffer allocates nothing.
  */
 H5C_API void h5c_release(h5c_request *request);
 

@@ -44,6 +44,13 @@ static void free_arena(h5c_request *request)
     request->datatype = NULL;
 }
 
+/* A program takes the request's buffer for itself by setting `buffer` to NULL. */
+static void forget_taken_buffer(h5c_request *request)
+{
+    if (!request->buffer)
+        request->internal[OWNED_BUFFER] = NULL;
+}
+
 int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
 {
     plan->request = request;
@@ -52,6 +59,7 @@ int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
     plan->arrangement = (struct arrangement){0};
     plan->arena = (struct arena){0};
     plan->index_runs = (struct writer){0};
+    forget_taken_buffer(request);
     free_arena(request);
     request->size = request->skipped_filters = 0;
     request->served = request->is_null = false;
@@ -111,9 +119,7 @@ int plan_fit_buffer(struct plan *plan)
 {
     h5c_request *request = plan->request;
     if (plan->allocates) {
-        /* One from an earlier call is not freed: the caller may have taken it and set NULL. */
-        if (request->buffer)
-            free_buffer(request);
+        free_buffer(request); /* of an earlier attempt */
         return allocate_buffer(request);
     }
     if (request->size > request->buffer_size)
@@ -162,7 +168,7 @@ int plan_conclude(struct plan *plan, h5c_client *client, int status)
     request->status = status;
     request->message =
         status ? message_add(request->file, request->dataset, request->attribute) : "";
-    if (status && plan->allocates && request->buffer)
+    if (status && plan->allocates)
         free_buffer(request);
     if (!client)
         return status;
@@ -180,17 +186,11 @@ int plan_conclude(struct plan *plan, h5c_client *client, int status)
     return status;
 }
 
-void *request_take_buffer(h5c_request *request)
-{
-    void *buffer = request->internal[OWNED_BUFFER];
-    request->buffer = request->internal[OWNED_BUFFER] = NULL;
-    return buffer;
-}
-
 void h5c_release(h5c_request *request)
 {
     if (!request)
         return;
+    forget_taken_buffer(request);
     free_buffer(request);
     if (request->internal[OWNED_ARENA])
         free_arena(request);

@@ -38,9 +38,6 @@ int plan_read_raw_chunk(struct plan *plan, const struct place *place);
 /* Sets the request's status and message, and counts the read. Returns `status`. */
 int plan_conclude(struct plan *plan, h5c_client *client, int status);
 
-/* Gives the caller the buffer that a read has allocated, to free. */
-void *request_take_buffer(h5c_request *request);
-
 /* The whole of h5c_read, after plan_init. */
 int plan_read_alone(struct plan *plan, h5c_client *client);
 /* The same from the start, but keeping earlier messages. */

@@ -62,6 +62,22 @@ def test_a_released_request_can_be_used_again(path, client):
     oracle.assert_same(client.submit(request), GRID)
 
 
+@pytest.mark.parametrize("then", ["release", "read", "read_many", "a failed read"])
+def test_a_buffer_is_taken_by_setting_it_to_null(path, client, then):
+    library, request = h5c.library(), h5c.request(path, "grid")
+    assert library.h5c_read(client.handle, request) == h5c.Status.OK
+    taken, request.buffer = request.buffer, None
+    request.dataset = b"no" if then == "a failed read" else b"grid"
+    if then == "read_many":
+        library.h5c_read_many(client.handle, request, 1)
+    elif then != "release":
+        library.h5c_read(client.handle, request)
+    assert request.buffer != taken
+    library.h5c_release(request)
+    assert ctypes.string_at(taken, GRID.nbytes) == GRID.tobytes()
+    ctypes.CDLL(None).free(ctypes.c_void_p(taken))
+
+
 def test_a_result_outlives_its_client(path, daemon):
     request = h5c.request(path, "grid")
     with h5c.Client(daemon.socket) as client:

@@ -15,7 +15,9 @@ static PyObject *payload_new(h5c_request *request)
     const h5c_datatype *type = request->datatype;
     if (type->has_pointers)
         return column_new(type, request->buffer, request->size / type->size);
-    return block_from_memory(request_take_buffer(request), request->size);
+    void *taken = request->buffer;
+    request->buffer = NULL;
+    return block_from_memory(taken, request->size);
 }
 
 static PyObject *result_new(const struct call *call, h5c_request *request)
