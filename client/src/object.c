@@ -92,18 +92,6 @@ struct object *object_find(struct source *source, const char *name)
     return find_under(&source->file->node, name);
 }
 
-bool object_recall_kind(h5c_client *client, const char *path, const char *name, h5c_kind *kind)
-{
-    struct node *file = cache_find(&client->files, path, strlen(path));
-    struct object *object = file ? find_under(file, name) : NULL;
-    bool known = object && object->status == H5C_OK && object->layout.kind != KIND_ELSEWHERE;
-    if (known)
-        *kind = object->layout.kind;
-    object_release(object);
-    node_unref(file);
-    return known;
-}
-
 static int take_status(int status, struct object **object)
 {
     if (*object && (*object)->status) {

@@ -31,8 +31,6 @@ enum part_kind {
 int object_get(struct source *source, const char *name, struct object **object);
 int attribute_get(struct source *source, struct object *owner, const char *name,
                   struct object **attribute);
-/* From the cache alone, so it holds for the version that the caller has just had checked. */
-bool object_recall_kind(h5c_client *client, const char *path, const char *name, h5c_kind *kind);
 void object_release(struct object *object);
 
 /* For batches: a reference to the cached one, or NULL. Its status may be a failure. */

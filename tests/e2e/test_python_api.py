@@ -7,9 +7,10 @@ import random
 import h5py
 import numpy as np
 import pytest
-from h5py import h5s
+from h5py import h5s, h5t
 
 import harness
+import oracle
 import random_types
 from package import assert_same, h5cclient, outcome, outline
 
@@ -22,6 +23,8 @@ f["no"]; f["dangling"]; f["lost"]; f["lost/x"]; f["cube/x"]; f[5]; f.get("no", 3
 f["soft/x"].name; f["g//x/"].name; f["./g"].name; f["."].name; f["g/x"].parent.name; f.parent.name
 f["g"]["/cube"].name; f["g"]["x"].name; f["é 测"].name; f["g"].file.filename; f.mode; f.filename
 f["outside"].name; f["outside"]["/top"][()]; f["outside/y"].file.filename; f["outside"].parent.name
+f["outside"]["y"].name; f["outside"].file["top"].name; "/top" in f["outside"]; visited(f["outside"])
+f["outside"].get("y", getlink=True, getclass=True).__name__; f["outside"]["y"] == f["outside/y"]
 f.get("g", getclass=True).__name__; f.get("soft", getlink=True).path; f.get("no", getlink=True)
 f.get("lost", getlink=True).filename; f.get("g", getlink=True, getclass=True).__name__
 f == f["/"]; f["g"] == f["soft"]; f["g"] == f; f["g"] != 3; len({f["g"], f["soft"], f["cube"]})
@@ -60,6 +63,19 @@ direct(c, (2, 1, 4), "i2", np.s_[:, 0, :2], np.s_[..., 0, [1, 2]])
 direct(t, 3, [("mine", "i2"), ("n", "f8")]); c[f["regions"][6]]; f[c.ref].name
 f["square"][f["square"].attrs["grid"]]
 r.astype(r.dtype)[0]; r.astype(h5py.vlen_dtype("f4"))[:]; r.astype(h5py.vlen_dtype("f4"))[0]
+o.astype([("x", "i4")])[:]; o.astype([("x", ">i8"), ("s", "S8")])[0]; o.astype([("x", "u2")])["x"]
+o.astype([("s", "S2"), ("h", "f4")])[1:]; o.astype([("s", "S3")])["s", 0]; o.astype("f8")[:]
+o.astype([("a", "u1", (2,))])[:]; o.astype([("a", "u1", (3,))])[:]; o.astype([("a", "u1")])[:]
+o.astype([("x", "?")])[:]; o.astype([("s", "i4")])[:]; o.astype([("x", "f4")])[:0]
+o.astype([("in", [("z", "c8"), ("b", "f4")])])[:]; np.asarray(o, [("x", "i2"), ("h", "f2")])
+direct(o, 3, [("x", "i4"), ("in", [("mine", "i2"), ("b", "i2")]), ("a", "i1", (2,))])
+direct(o, 4, [("a", "i1", (2,)), ("s", "S9")], np.s_[:2], np.s_[..., [0, 3]])
+f["nul"].astype("S8")[:]; f["nul"].astype("S3")[0]; direct(f["nul"], 2, "S2")
+f["spaced"].astype("S8")[:]; f["spaced"].astype("S3")[:]; np.asarray(f["nul"], "S9")
+f["wild"].astype("i4")[:]; f["wild"].astype(">i4")[:]; f["wild"].astype(">f4")[1]
+direct(f["wild"], 3, ">i8"); f["wild"].astype("?")[:]; f["enum"].astype("?")[:]
+f["complex"].astype([("r", "i2")])[:]; f["arrays"].astype(("i1", (3,)))[:]
+f["arrays"].astype(("i1", (2,)))[:]; f["flags"].astype(">f4")[:]; f["words"].astype("S1")[1]
 list(f["words"]); np.array(list(f["long"])); f.require_group("g").name; f.require_group("cube")
 list(reversed(f["g"].keys())); ("dangling", None) in f.items(); ("no", None) in f.items()
 c.read_direct(np.zeros((2, 3, 8))[..., ::2]); direct(f["complex"], 2, "c8")
@@ -113,6 +129,17 @@ def write_datasets(file):
     file["table"] = np.array([(300 * n, [n, 1], "é" * n) for n in range(3)],
                              [("n", ">i4"), ("v", "f4", (2,)), ("s", text)])
     file["nested"] = np.ones(2, [("flag", "?"), ("in", [("z", "c16"), ("o", "V3")])])
+    file["wild"], file["nul"] = [np.nan, 1e300, -2.5], np.array([b"c\0d", b"abcde"], "S5")
+    file["odd"] = np.array(
+        [(x, b"c\0d", [x, 300], 0.1, (1e300j, True)) for x in (np.nan, 1e300, -2.5)],
+        [("x", "f8"), ("s", "S4"), ("a", ">f8", (2,)), ("h", ">f8"),
+         ("in", [("z", "c16"), ("b", "?")])],
+    )
+    spaced = h5t.FORTRAN_S1.copy()
+    spaced.set_size(5)
+    oracle.create(file, "spaced", spaced, (2,)).id.write(
+        h5s.ALL, h5s.ALL, np.array([b"c\0d  ", b"a b  "]), spaced
+    )
     file.create_dataset("ragged", (2,), h5py.vlen_dtype("i4"))[0] = [1, 2, 3]
     file.create_dataset("arrays", (2,), np.dtype(("i2", (3,))))[0] = [1, 2, 3]
     file.create_dataset("refs", (2,), h5py.ref_dtype)[0] = file["cube"].ref
@@ -161,7 +188,7 @@ def direct(dataset, shape, dtype, *selections):
 def evaluate(module, path, expression):
     with module.File(path) as f:
         names = {"f": f, "c": f["cube"], "t": f["table"], "r": f["ragged"], "h5": module, "os": os}
-        return outcome(eval, expression, {**globals(), **names})
+        return outcome(eval, expression, {**globals(), **names, "o": f["odd"]})
 
 
 def test_expressions(path):

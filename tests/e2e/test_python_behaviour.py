@@ -81,6 +81,90 @@ def test_objects_follow_their_path_and_block_no_writer(tmp_path, monkeypatch):
         x[...]
 
 
+def test_objects_follow_an_external_link_to_its_new_target(tmp_path):
+    for name, group, value in ("a", "in", 1), ("b", "other", 2):
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file[f"{group}/x"], file["top"], file[f"{group}/{name}"] = [value] * value, value, 0
+            file[group].attrs.update(n=value, ref=file["top"].ref)
+
+    def link(name, group):
+        oracle.write(tmp_path / "main.h5", g=h5py.ExternalLink(f"{name}.h5", group),
+                     x=h5py.ExternalLink(f"{name}.h5", f"{group}/x"))
+
+    oracle.write(tmp_path / "main.h5", **{"g/x": [0], "top": 0})
+    file = h5cclient.File(tmp_path / "main.h5")
+    once_plain = file["g"]
+    link("a", "in")
+    group = file["g"]
+    xs = [file["x"], file["g/x"], group["x"], pickle.loads(pickle.dumps(group["x"]))]
+    attrs, tops = group.attrs, [group["/top"], group[group.attrs["ref"]], xs[0].file["top"]]
+    for name, there, value in ("a", "in", 1), ("b", "other", 2):
+        link(name, there)
+        for x in xs:
+            assert (x[...].tolist(), x.shape, x.name) == ([value] * value, (value,), f"/{there}/x")
+            assert x.file.filename.endswith(f"{name}.h5") and x.parent.attrs["n"] == value
+        assert (list(group), attrs["n"], name in group) == ([name, "x"], value, True)
+        assert [top[()] for top in (*tops, once_plain[attrs["ref"]])] == [value] * 4
+    oracle.write(tmp_path / "main.h5", x=[3])
+    assert xs[0][...].tolist() == [3]
+    with pytest.raises(KeyError):
+        xs[2][...]
+
+
+def test_a_failed_listing_is_raised(tmp_path, daemon, settle):
+    path = oracle.write(tmp_path / "a.h5", x=1, soft=h5py.SoftLink("/x"), lost=h5py.SoftLink("/no"))
+    settle(path)
+    file = h5cclient.File(path)
+    assert file["soft"][()] == 1 and file.get("lost") is None
+    daemon.kill()
+    for ask in (lambda: file.get("soft", getlink=True), lambda: "lost" in file,
+                lambda: "lost" in file.keys(), lambda: file.get("lost", getlink=True)):
+        with pytest.raises(ConnectionRefusedError):
+            ask()
+
+
+def test_a_link_to_a_busy_or_damaged_file_is_not_taken_for_a_missing_name(tmp_path):
+    path = oracle.write(tmp_path / "a.h5", out=h5py.ExternalLink("b.h5", "/"),
+                        loop=h5py.ExternalLink("a.h5", "/loop"))
+    file = h5cclient.File(path)
+    assert file.get("loop") is None and "loop" in file and "out/x" not in file
+    with h5py.File(tmp_path / "b.h5", "w") as writer:
+        writer["x"] = np.arange(1000)
+        writer.flush()
+        with pytest.raises(BlockingIOError):
+            "out/x" in file
+    os.truncate(tmp_path / "b.h5", 2000)
+    for ask in lambda: "out/x" in file, lambda: file.get("out/x"):
+        with pytest.raises(OSError, match="b.h5"):
+            ask()
+
+
+def test_a_half_float_in_a_field_is_exact(tmp_path):
+    path = oracle.write(tmp_path / "a.h5", t=np.array([(1,), (-2,), (np.nan,)], [("h", "f2")]))
+    for code in "<i8", ">i8":
+        assert h5cclient.File(path)["t"].astype([("h", code)])["h"][:2].tolist() == [1, -2]
+
+
+def test_a_signal_handler_may_read_during_a_batch(path):
+    script = """if True:
+        import signal, sys, h5cclient
+        path, n_handled = sys.argv[1], 0
+        def read(*_):
+            global n_handled
+            h5cclient.read_many([(path, "inner")] * 50, return_exceptions=True)
+            n_handled += 1
+            signal.setitimer(signal.ITIMER_REAL, 0.002)
+        signal.signal(signal.SIGALRM, read)
+        read()
+        names = [f"no {n}" for n in range(20000)]
+        for _ in range(3):
+            errors = h5cclient.read_many([(path, name) for name in names], return_exceptions=True)
+            assert all(f"data.h5: {name}:" in str(error) for name, error in zip(names, errors))
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        assert n_handled > 1"""
+    assert package.start("-c", script, path).wait() == 0
+
+
 def test_a_missing_source_is_an_oserror_unless_it_is_to_be_filled(path):
     for key in 0, 1, 2, [2]:
         with pytest.raises(OSError, match="source"):
@@ -89,6 +173,20 @@ def test_a_missing_source_is_an_oserror_unless_it_is_to_be_filled(path):
         h5cclient.File(path)["holes"][3]
     assert (h5cclient.File(path, fill_missing=True)["holes"][...] == -1).all()
     assert (h5cclient.read_many([(path, "holes")], fill_missing=True)[0] == -1).all()
+
+
+def test_the_frames_of_a_running_scan(tmp_path):
+    layout = h5py.VirtualLayout((10, 2), "i8")
+    layout[...] = h5py.VirtualSource(".", "scan", (10, 2))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("scan", data=np.arange(8).reshape(4, 2), maxshape=(None, 2))
+        file.create_virtual_dataset("frames", layout)
+    frames, seen = h5cclient.File(tmp_path / "a.h5")["frames"], []
+    assert frames[1].tolist() == [2, 3] and frames[[3, 0], 1].tolist() == [7, 1]
+    with pytest.raises(OSError, match="source"):
+        for frame in frames:
+            seen.append(frame[0])
+    assert seen == [0, 2, 4, 6]
 
 
 def test_a_batch_keeps_its_order_and_its_failures_apart(path):

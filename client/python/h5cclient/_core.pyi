@@ -6,11 +6,14 @@ FILL_MISSING: int
 ERR_INVALID: int
 ERR_NO_FILE: int
 ERR_PERMISSION: int
+ERR_NOT_HDF5: int
 ERR_NO_DATASET: int
 ERR_RANGE: int
 ERR_TYPE: int
+ERR_UNSUPPORTED: int
 ERR_BUSY: int
 ERR_NO_MEMORY: int
+ERR_LIMIT: int
 ERR_NO_DAEMON: int
 ERR_TIMEOUT: int
 
@@ -22,9 +25,7 @@ def configure(
 ) -> None: ...
 
 # The kind of object; behind an external link, with its file and its name there.
-def locate(
-    __path: bytes, __name: bytes, __was_just_checked: bool = ...
-) -> int | tuple[int, bytes, bytes]: ...
+def locate(__path: bytes, __name: bytes) -> int | tuple[int, bytes, bytes]: ...
 def describe(__path: bytes, __name: bytes, __attribute: bytes = ...) -> tuple[Any, ...]: ...
 
 # Learns about many names at once. What fails is left to fail when it is used.
@@ -52,5 +53,14 @@ def read(
 
 # Takes the arguments of many reads, and gives a value or an exception for each.
 def read_many(__calls: Sequence[tuple[Any, ...]]) -> list[Any]: ...
+
+# A type is its h5c_type (0 for a fixed string), size, whether it is big-endian, and its padding.
+def convert(
+    __path: bytes,
+    __from: tuple[int, int, bool, int],
+    __elements: object,
+    __to: tuple[int, int, bool, int],
+    __out: object,
+) -> None: ...
 def map(__path: bytes, __name: bytes, __first_row: int, __n_rows: int) -> tuple[Any, Any, Any]: ...
 def is_current(__block: object) -> bool: ...

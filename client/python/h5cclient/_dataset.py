@@ -14,7 +14,7 @@ from . import _core, _views
 from ._dtypes import Dtype, check_string_dtype, number_type, type_of
 from ._elements import make_array
 from ._object import Object, closed_error
-from ._selection import Selection, assign, fields_dtype, select, shape_after
+from ._selection import assign, fields_dtype, select, shape_after
 from ._values import Array, Empty
 
 _UNLIMITED = _ALL_ROWS = 2**64 - 1
@@ -32,14 +32,12 @@ class Dataset(Object):
         opening = self._opening
         if opening.is_closed:
             raise closed_error()
+        path, name = self._resolve() if self._links else (self._path, self._name)
         try:
-            value = _core.read(self._path, self._name, key, opening.flags)
+            value = _core.read(path, name, key, opening.flags)
         except (KeyError, IndexError) as error:
-            raise self._select(key).explain(error) from None
-        return self._select(key).read(opening.flags) if value is NotImplemented else value
-
-    def _select(self, key: object) -> Selection:
-        return select(self._path, self._name, key)
+            raise select(path, name, key).explain(error) from None
+        return select(path, name, key).read(opening.flags) if value is NotImplemented else value
 
     @property
     def shape(self) -> Any:
@@ -123,7 +121,14 @@ class Dataset(Object):
     def __iter__(self) -> Iterator[Any]:
         length, itemsize = self.__len__(), self.dtype.itemsize
         step = max(_ITERATION_BYTES // max(math.prod(self.shape[1:]) * itemsize, 1), 1)
-        return itertools.chain.from_iterable(self[at:at + step] for at in range(0, length, step))
+        blocks = (self._rows(at, min(at + step, length)) for at in range(0, length, step))
+        return itertools.chain.from_iterable(blocks)
+
+    def _rows(self, start: int, stop: int) -> Any:
+        try:
+            return self[start:stop]
+        except OSError:  # a running scan has the first of them, perhaps
+            return (self[at] for at in range(start, stop))
 
     def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> Array:
         _views.refuse_no_copy(copy)
@@ -133,7 +138,7 @@ class Dataset(Object):
         return value
 
     def astype(self, dtype: npt.DTypeLike) -> _views.View:
-        """Indexing the result converts as libhdf5 does: numbers out of range are clamped."""
+        """Indexing the result converts as h5py does: numbers out of range are clamped."""
         wanted = np.dtype(dtype)
         return _views.View(self, wanted, functools.partial(_views.read_converted, self, wanted))
 
@@ -160,13 +165,11 @@ class Dataset(Object):
         target = ... if dest_sel is None else dest_sel
         if _core.is_basic(source) and _core.is_basic(target) and self._fill(dest[target], source):
             return
-        if dest.dtype.names and self.dtype.names:  # the others are to keep their values
-            dest = dest[[name for name in dest.dtype.names if name in self.dtype.names]]
         value = self.astype(dest.dtype)[source]
         if isinstance(value, Empty):
             raise TypeError("an empty dataset has no array")
         try:
-            assign(dest, target, value)
+            assign(dest, target, value, self.dtype)
         except ValueError as error:
             raise TypeError(*error.args) from None
 

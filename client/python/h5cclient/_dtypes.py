@@ -38,7 +38,7 @@ class Type:
 
     def __init__(self, description: tuple[Any, ...]) -> None:
         (kind, self.number, self.size, big_endian, self.has_pointers, self.is_utf8, self.is_region,
-         self.tag, base, self.shape, members) = description
+         self.padding, self.tag, base, self.shape, members) = description
         self.kind = Class(kind)
         self.parts = [type_of(part) for part in (base, *(row[1] for row in members)) if part]
         self.members = members
@@ -48,6 +48,11 @@ class Type:
         if self.kind >= Class.ENUM:
             self.stored, self.dtype = self._layout("stored"), self._public()
         self.is_as_stored = not self.has_pointers and self.stored == self.dtype
+
+    def member(self, name: str) -> "Type":
+        """The type of that member, or its own if it has none such."""
+        names = self.stored.names or ()
+        return self.parts[names.index(name)] if self.members and name in names else self
 
     def _layout(self, which: str) -> Dtype:
         parts: list[Dtype] = [getattr(part, which) for part in self.parts]

@@ -19,10 +19,23 @@ _ERRNOS = {
     _core.ERR_NO_DAEMON: errno.ECONNREFUSED,
     _core.ERR_TIMEOUT: errno.ETIMEDOUT,
 }
+# Only their words tell these from other limits, and from other things that are not supported.
+_DEAD_ENDS = {_core.ERR_LIMIT: "from file to file", _core.ERR_UNSUPPORTED: "user-defined link"}
 
 
 def make_error(status: int, message: bytes) -> Exception:
     text = message.decode(errors="backslashreplace")
     if status in _ERRNOS:
-        return OSError(_ERRNOS[status], text)
-    return _CLASSES.get(status, OSError)(text)
+        error: Exception = OSError(_ERRNOS[status], text)
+    else:
+        error = _CLASSES.get(status, OSError)(text)
+    setattr(error, "_status", status)
+    return error
+
+
+def leads_nowhere(error: OSError) -> bool:
+    """Whether a lookup has met a file that does not open, or a link that cannot be followed."""
+    status = getattr(error, "_status", None)
+    if status in _DEAD_ENDS:
+        return _DEAD_ENDS[status] in str(error)
+    return status in (_core.ERR_NO_FILE, _core.ERR_PERMISSION, _core.ERR_NOT_HDF5)

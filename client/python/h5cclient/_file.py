@@ -3,7 +3,6 @@
 import errno
 import os
 import sys
-from time import monotonic
 from typing import Any, TypeVar
 
 from . import _core
@@ -58,8 +57,7 @@ class File(Group):
         opening.path = self._path = path
         opening.flags = _core.FILL_MISSING if fill_missing else 0
         opening.is_closed = False
-        opening.checked_at = monotonic()
-        self._name = b"/"
+        self._links, self._name = (), b"/"
         try:
             _core.locate(path, b"/")
         except OSError as error:
@@ -78,7 +76,7 @@ class File(Group):
 
     def close(self) -> None:
         """Makes it, and the objects from it, unusable. They hold nothing that needs closing."""
-        if self._path == self._opening.path:
+        if self._path == self._opening.path and not self._links:
             self._opening.is_closed = True
 
     def flush(self) -> None:

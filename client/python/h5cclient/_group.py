@@ -2,20 +2,40 @@
 
 import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
-from time import monotonic
 from typing import Any
 
 from . import _core
 from ._dataset import Dataset
 from ._dtypes import Dtype, type_of
+from ._errors import leads_nowhere
 from ._info import BY_CREATION, Entry, Kind, Link, describe, list_links, list_names
-from ._object import Object, absolute, closed_error, make_object
+from ._object import Object, closed_error, join, make_object
 from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode, encode
 
 _new = object.__new__
 _SLASH = ord("/")
-_MOMENT = 20e-6  # seconds
 _PRELOADED_NAMES = 1024
+
+
+def _explain(error: OSError, path: bytes) -> Exception:
+    """To h5py, a link that cannot be followed is a missing name."""
+    if not leads_nowhere(error):
+        return error
+    _core.locate(path, b"/")  # raises if it is this file that does not open
+    return KeyError(error.strerror or str(error))
+
+
+def _find_link(path: bytes, name: bytes) -> Entry | None:
+    """None only if it is known not to exist."""
+    parent, _, last = name.rstrip(b"/").rpartition(b"/")
+    try:
+        return next(iter(list_links(path, parent or b"/", last)), None)
+    except KeyError:
+        return None
+    except OSError as error:
+        if _explain(error, path) is error:
+            raise
+        return None
 
 
 class Datatype(Object):
@@ -63,7 +83,7 @@ class Group(Object, Mapping[str, Any]):
 
     def __getitem__(self, name: str | bytes | Reference) -> Any:
         # This is on the path of every read, so it does without helpers where it can.
-        opening, path = self._opening, self._path
+        opening, links = self._opening, self._links
         if opening.is_closed:
             raise closed_error()
         if isinstance(name, str):
@@ -74,80 +94,66 @@ class Group(Object, Mapping[str, Any]):
             full = encode(name)
         if not full:
             raise ValueError("a name cannot be empty")
-        if full[0] != _SLASH:
-            full = self._name + full if self._name == b"/" else self._name + b"/" + full
-        # In File(path)[name], one look at the file serves both. Any read looks again.
-        was_just_checked = path is opening.path and monotonic() - opening.checked_at < _MOMENT
+        if self._name == b"/":
+            full = full if full[0] == _SLASH else b"/" + full
+        elif full[0] == _SLASH:
+            return self._root(Group)[full]
+        else:
+            full = join(self._name, full)
+        path, there = self._find(encode(name)) if links else (self._path, full)
         try:
-            found = _core.locate(path, full, was_just_checked)
+            found = _core.locate(path, there)
         except OSError as error:
-            raise self._explain(error, full) from None
+            raise _explain(error, path) from None
         if isinstance(found, int):
             child = _new(_CLASSES[found])
         else:
-            child, path, full = _new(_CLASSES[found[0]]), absolute(found[1]), b"/" + found[2]
-        child._opening, child._path, child._name = opening, path, full
+            child, links, full = _new(_CLASSES[found[0]]), (*links, full), b""
+        child._opening, child._path, child._links, child._name = opening, self._path, links, full
         return child
-
-    def _explain(self, error: OSError, name: bytes) -> Exception:
-        """To h5py, an external link to a file that does not open is a missing name."""
-        if type(error) not in (OSError, FileNotFoundError, PermissionError):
-            return error
-        parts = name.split(b"/")
-        try:
-            _core.locate(self._path, b"/")
-        except OSError:
-            return error
-        for n in range(len(parts), 0, -1):
-            link = self._find_link(b"/" + b"/".join(parts[:n]))
-            if link and link.link != Link.HARD:
-                return KeyError(error.strerror or str(error))
-        return error
 
     def _follow(self, reference: Reference) -> Any:
         if not reference.path:
             raise ValueError("the reference is null, or no name leads to what it points to")
-        path = os.path.join(os.path.dirname(self._path), reference.file or self._path)
-        target = make_object(Group, self._opening, path, b"/")[reference.path]
+        root = self._root(Group)
+        if reference.file:
+            path = os.path.join(os.path.dirname(root._where()[0]), reference.file)
+            root = make_object(Group, self._opening, path, (), b"/")
+        target = root[reference.path]
         return target.attrs[reference.attribute] if reference.attribute else target
 
-    def _join(self, name: str | bytes) -> bytes:
-        encoded = encode(name)
-        return encoded if encoded[:1] == b"/" else self._name.rstrip(b"/") + b"/" + encoded
-
-    def _find_link(self, name: bytes) -> Entry | None:
-        parent, _, last = name.rstrip(b"/").rpartition(b"/")
-        try:
-            return next(iter(list_links(self._where()[0], parent or b"/", last)), None)
-        except (KeyError, OSError):
-            return None
+    def _find(self, name: bytes) -> tuple[bytes, bytes]:
+        """The file in which to look for a name, and its full form there."""
+        path, own = (self._root(Group) if name[:1] == b"/" else self)._where()
+        return path, join(own, name)
 
     def __contains__(self, name: Any) -> bool:
         if not self or not name:
             return False
+        path, full = self._find(encode(name))
         try:
-            _core.locate(self._path, self._join(name))
-        except (KeyError, OSError) as error:
-            if self._find_link(self._join(name)):
-                return True
-            if isinstance(error, OSError) and self._explain(error, self._join(name)) is error:
-                raise
-            return False
+            _core.locate(path, full)
+        except (KeyError, OSError):  # the link may be there all the same
+            return _find_link(path, full) is not None
         return True
 
     def get(
         self, name: Any, default: Any = None, getclass: bool = False, getlink: bool = False
     ) -> Any:
         if getlink:
-            return self._get_link(name, getclass) if name in self else default
+            return self._get_link(name, default, getclass) if name in self else default
         try:
             child = self[name]
         except KeyError:
             return default
         return type(child) if getclass else child
 
-    def _get_link(self, name: str | bytes, getclass: bool) -> Any:
-        entry = self._find_link(self._join(name))
+    def _get_link(self, name: str | bytes, default: Any, getclass: bool) -> Any:
+        path, full = self._find(encode(name))
+        is_own_name = full.rstrip(b"/").rpartition(b"/")[2] in (b"", b".")
+        entry = None if is_own_name else _find_link(path, full)
+        if not entry and not is_own_name:
+            return default  # it has just been removed
         link: object
         if not entry or entry.link == Link.HARD:
             link = HardLink()
@@ -187,7 +193,8 @@ class Group(Object, Mapping[str, Any]):
         """The same names, with the daemon asked about many of them at a time."""
         for at in range(0, len(names), _PRELOADED_NAMES):
             some = names[at:at + _PRELOADED_NAMES]
-            _core.preload(self._where()[0], tuple(map(self._join, some)))
+            path, own = self._where()
+            _core.preload(path, tuple(join(own, name) for name in some))
             yield from some
 
     def _walk(self) -> Iterator[tuple[bytes, int]]:
@@ -199,7 +206,7 @@ class Group(Object, Mapping[str, Any]):
             if name is None:
                 entered.pop()
                 continue
-            info = describe(self._where()[0], self._join(name))
+            info = describe(*self._find(name))
             if info.identity not in seen:
                 seen.add(info.identity)
                 yield name, info.kind
@@ -207,13 +214,14 @@ class Group(Object, Mapping[str, Any]):
                     entered.append(self._hard_links(name + b"/"))
 
     def _hard_links(self, prefix: bytes) -> Iterator[bytes]:
-        links = list_links(self._path, self._join(prefix))
+        links = list_links(*self._find(prefix))
         return self._preloading([prefix + link.name for link in links if link.link == Link.HARD])
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Calls func(name, object) for all below this group, until it returns other than None."""
         for name, kind in self._walk():
-            child = make_object(_CLASSES[kind], self._opening, self._path, self._join(name))
+            full = join(self._name, name)
+            child = make_object(_CLASSES[kind], self._opening, self._path, self._links, full)
             result = func(decode(name), child)
             if result is not None:
                 return result

@@ -1,9 +1,10 @@
 """What files, groups, datasets and named types have in common."""
 
-import math
+import contextlib
 import os
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from . import _core
 from ._info import Info, describe
 from ._values import Reference, decode
 
@@ -13,17 +14,17 @@ if TYPE_CHECKING:
     from ._group import Group
 
 T = TypeVar("T", bound="Object")
+Links = tuple[bytes, ...]
 
 
 class Opening:
     """One call of File(), which all the objects that came from it share."""
 
-    __slots__ = "filename", "path", "flags", "is_closed", "checked_at"
+    __slots__ = "filename", "path", "flags", "is_closed"
     filename: Any
     path: bytes
     flags: int
     is_closed: bool
-    checked_at: float  # when File() saw the file, by time.monotonic
 
 
 def absolute(path: bytes) -> bytes:
@@ -35,38 +36,69 @@ def closed_error() -> ValueError:
     return ValueError("the file is closed")
 
 
-def make_object(cls: type[T], opening: Opening, path: bytes, name: bytes) -> T:
+def join(group: bytes, name: bytes) -> bytes:
+    if name[:1] == b"/" or not group:
+        return name
+    return group.rstrip(b"/") + b"/" + name if name else group
+
+
+def make_object(cls: type[T], opening: Opening, path: bytes, links: Links, name: bytes) -> T:
     made = object.__new__(cls)
-    made._opening, made._path, made._name = opening, path, name
+    made._opening, made._path, made._links, made._name = opening, path, links, name
     return made
 
 
-def _revive(cls: type[T], filename: Any, opened: bytes, flags: int, path: bytes, name: bytes) -> T:
+def _revive(
+    cls: type[T], filename: Any, opened: bytes, flags: int, path: bytes, name: bytes,
+    links: Links = ()
+) -> T:
     opening = Opening()
     opening.filename, opening.path, opening.flags = filename, opened, flags
-    opening.is_closed, opening.checked_at = False, -math.inf
-    return make_object(cls, opening, path, name)
+    opening.is_closed = False
+    return make_object(cls, opening, path, links, name)
 
 
 class Object:
-    """A path and a name. It holds nothing open, and asks anew for whatever it is asked."""
+    """A path and a name. It holds nothing open, and asks anew for whatever it is asked.
 
-    __slots__ = "_opening", "_path", "_name", "_identity", "__weakref__"
+    If it was reached through external links, it follows them anew too. Each of `_links`, and then
+    `_name`, starts from where the one before leads: from that file's root if it is absolute.
+    """
+
+    __slots__ = "_opening", "_path", "_links", "_name", "_identity", "__weakref__"
     _opening: Opening
     _path: bytes
+    _links: Links
     _name: bytes
     _identity: object
+
+    def _resolve(self) -> tuple[bytes, bytes]:
+        path, name = self._path, b"/"
+        for link in self._links:
+            name = join(name, link)
+            found = _core.locate(path, name)
+            if not isinstance(found, int):
+                path, name = absolute(found[1]), b"/" + found[2]
+        return path, join(name, self._name)
 
     def _where(self) -> tuple[bytes, bytes]:
         if self._opening.is_closed:
             raise closed_error()
-        return self._path, self._name
+        return self._resolve() if self._links else (self._path, self._name)
+
+    def _root(self, cls: type[T]) -> T:
+        """The root of the file that holds it. Its own name may have become a link by now."""
+        (path, name), links = self._where(), self._links
+        with contextlib.suppress(KeyError, OSError):  # its file outlasts it
+            if name != b"/" and not isinstance(_core.locate(path, name), int):
+                links += (self._name,)
+        return make_object(cls, self._opening, self._path, links, b"/")
 
     def _info(self) -> Info:
         return describe(*self._where())
 
     def _name_parts(self) -> list[bytes]:
-        return [part for part in self._name.split(b"/") if part not in (b"", b".")]
+        return [part for part in self._where()[1].split(b"/") if part not in (b"", b".")]
 
     @property
     def name(self) -> Any:
@@ -76,7 +108,7 @@ class Object:
     def file(self) -> "File":
         from ._file import File
 
-        return make_object(File, self._opening, self._where()[0], b"/")
+        return self._root(File)
 
     @property
     def parent(self) -> "Group":
@@ -97,9 +129,9 @@ class Object:
         """It is kept, since a hash must not change when the file is replaced."""
         if not hasattr(self, "_identity"):
             try:
-                self._identity = describe(self._path, self._name).identity
+                self._identity = describe(*self._resolve()).identity
             except (KeyError, FileNotFoundError):
-                self._identity = self._path, self._name
+                self._identity = self._path, self._links, self._name
         return self._identity
 
     def __eq__(self, other: object) -> bool:
@@ -115,7 +147,7 @@ class Object:
 
     def __reduce__(self) -> tuple[Any, ...]:
         opening = self._opening
-        state = opening.filename, opening.path, opening.flags, self._path, self._name
+        state = opening.filename, opening.path, opening.flags, self._path, self._name, self._links
         return _revive, (type(self), *state), getattr(self, "__dict__", None) or None
 
     def _refuse_to_write(self, *arguments: object, **options: object) -> Any:

@@ -201,9 +201,14 @@ def _covered(starts: Array, stops: Array) -> Array:
     return covered
 
 
-def assign(array: Array, key: Any, value: Any) -> None:
-    """array[key] = value, but a list's axis stays where it is."""
+def assign(array: Array, key: Any, value: Any, stored: Dtype) -> None:
+    """array[key] = value, but a list's axis stays where it is, as do fields that `stored` lacks."""
     items = key if isinstance(key, tuple) else (key,)
+    if array.dtype.names and stored.names:
+        for name in set(array.dtype.names) & set(stored.names):
+            inner = (slice(None),) * len(array.dtype[name].shape)
+            assign(array[name], (*items, *inner), value[name], stored[name].base)
+        return
     lists = [at for at, item in enumerate(items) if _is_list(item) and np.ndim(item) == 1]
     if len(lists) == 1:
         before, listed, after = items[:lists[0]], items[lists[0]], items[lists[0] + 1:]

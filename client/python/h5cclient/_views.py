@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
+from ._conversion import convert, refusal
 from ._dtypes import Dtype, number_type, type_of
-from ._elements import convert
 from ._selection import fields_dtype, select
 from ._values import Array, Empty
 
@@ -53,21 +53,22 @@ def refuse_no_copy(copy: bool | None) -> None:
 
 def read_converted(dataset: "Dataset", dtype: Dtype, key: Any) -> Any:
     selection = select(*dataset._where(), key)
-    if selection.fields:
-        dtype = fields_dtype(dtype, selection.fields, selection.lone_field)
     kind = type_of(dataset._info().datatype)
-    is_number = kind.number and not selection.fields
-    value = selection.read(dataset._opening.flags, number_type(dtype) if is_number else 0)
+    own = kind.dtype
+    number = number_type(dtype) if kind.number and dtype.isnative else 0
+    if selection.fields:
+        own, dtype = (fields_dtype(t, selection.fields, selection.lone_field) for t in (own, dtype))
+        kind = kind.member(selection.fields[0]) if selection.lone_field else kind
+    value = selection.read(dataset._opening.flags, number)
     if isinstance(value, Empty):
         return Empty(dtype)
-    own = kind.dtype
-    if selection.fields:
-        own = fields_dtype(own, selection.fields, selection.lone_field)
-    if dtype.kind == own.kind == "O":
+    if number or dtype.kind == own.kind == "O":
         return value  # as in h5py, sequences keep the type of their items
+    if dtype.shape not in ((), own.shape):
+        raise refusal(own, dtype)
     if isinstance(value, np.ndarray):
-        return convert(value, dtype)
-    return convert(np.array(value, None if isinstance(value, np.generic) else "O"), dtype)[()]
+        return convert(selection.path, kind, value, dtype)
+    return convert(selection.path, kind, np.array(value, own), dtype)[()]
 
 
 def read_text(dataset: "Dataset", encoding: str, errors: str, key: Any) -> Any:

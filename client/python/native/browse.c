@@ -40,14 +40,12 @@ PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n
     (void)module;
     if (n_arguments < 2)
         return PyErr_Format(PyExc_TypeError, "it takes a path and a name");
-    bool was_just_checked = n_arguments > 2 && arguments[2] == Py_True;
     const char *path = text_of(arguments[0]), *name = path ? text_of(arguments[1]) : NULL;
     struct visit visit;
     if (!name || !visit_begin(&visit))
         return NULL;
     struct whereabouts found = {0};
-    bool known = was_just_checked && object_recall_kind(visit.client, path, name, &found.kind);
-    int rc = known ? H5C_OK : locate(visit.client, path, name, &found);
+    int rc = locate(visit.client, path, name, &found);
     visit_end(&visit);
     const char *file = found.elsewhere.data;
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())

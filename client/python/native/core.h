@@ -48,6 +48,7 @@ PyObject *column_new(const h5c_datatype *type, const char *elements, size_t coun
 PyObject *core_is_basic(PyObject *module, PyObject *key);
 PyObject *core_read(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
 PyObject *core_read_many(PyObject *module, PyObject *calls);
+PyObject *core_convert(PyObject *module, PyObject *arguments);
 PyObject *core_map(PyObject *module, PyObject *arguments);
 
 PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);

@@ -48,6 +48,7 @@ static PyObject *core_configure(PyObject *module, PyObject *arguments)
 
 static PyMethodDef functions[] = {
     {"configure", core_configure, METH_VARARGS, NULL},
+    {"convert", core_convert, METH_VARARGS, NULL},
     {"describe", core_describe, METH_VARARGS, NULL},
     {"entries", core_entries, METH_VARARGS, NULL},
     {"is_basic", core_is_basic, METH_O, NULL},

@@ -26,10 +26,10 @@ PyObject *datatype_new(const h5c_datatype *type)
         put(&members, i, member_new(type, &type->members[i]));
     if (!members)
         return NULL;
-    return Py_BuildValue("iiniiiiyNNN", type->type_class, type->number, (Py_ssize_t)type->size,
+    return Py_BuildValue("iiniiiiiyNNN", type->type_class, type->number, (Py_ssize_t)type->size,
                          type->big_endian, type->has_pointers, type->is_utf8, type->is_region,
-                         type->tag, datatype_new(type->base), shape_new(type->shape, type->rank),
-                         members);
+                         type->padding, type->tag, datatype_new(type->base),
+                         shape_new(type->shape, type->rank), members);
 }
 
 static PyObject *reference_new(const h5c_reference *reference)
