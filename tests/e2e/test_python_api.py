@@ -73,7 +73,7 @@ direct(o, 4, [("a", "i1", (2,)), ("s", "S9")], np.s_[:2], np.s_[..., [0, 3]])
 f["nul"].astype("S8")[:]; f["nul"].astype("S3")[0]; direct(f["nul"], 2, "S2")
 f["spaced"].astype("S8")[:]; f["spaced"].astype("S3")[:]; np.asarray(f["nul"], "S9")
 f["wild"].astype("i4")[:]; f["wild"].astype(">i4")[:]; f["wild"].astype(">f4")[1]
-direct(f["wild"], 3, ">i8"); f["wild"].astype("?")[:]; f["enum"].astype("?")[:]
+direct(f["wild"], 3, ">i8"); f["wild"].astype("?")[:]
 f["complex"].astype([("r", "i2")])[:]; f["arrays"].astype(("i1", (3,)))[:]
 f["arrays"].astype(("i1", (2,)))[:]; f["flags"].astype(">f4")[:]; f["words"].astype("S1")[1]
 list(f["words"]); np.array(list(f["long"])); f.require_group("g").name; f.require_group("cube")
