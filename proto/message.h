@@ -38,6 +38,7 @@ enum file_scope {
 };
 
 #define EVICT_MAX_FILES 8192
+#define EVICT_PATIENCE (20 * SECOND) /* how long the reply may wait for workers */
 
 /* Statuses that the library acts on and programs never see. */
 enum {

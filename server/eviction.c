@@ -5,7 +5,6 @@
 
 /* The closer may be stuck on another file, or never rest on a busy node. */
 #define CLOSER_PATIENCE (200 * MILLISECOND)
-#define WORKER_PATIENCE (20 * SECOND)
 
 static void wait_for(struct worker *worker)
 {
@@ -106,7 +105,7 @@ void eviction_proceed(struct connection *connection)
     int64_t now = monotonic_ns();
     if (!eviction->cleared_at && workers_are_through(connection))
         eviction->cleared_at = now;
-    if (!eviction->cleared_at && now - eviction->started_at > WORKER_PATIENCE) {
+    if (!eviction->cleared_at && now - eviction->started_at > EVICT_PATIENCE) {
         eviction->under_way = false;
         connection_refuse(connection, eviction->request_id, H5C_ERR_TIMEOUT,
                           "a worker that may still hold them is stuck, or busy with a long job");

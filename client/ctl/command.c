@@ -7,6 +7,9 @@
 
 #include "proto/text.h"
 
+/* The event loop answers an operator by itself, so a daemon that takes longer is not running. */
+#define OPERATOR_TIMEOUT_MS 5000
+
 enum {
     OPTION_SOCKET = 0x100
 };
@@ -76,6 +79,7 @@ h5c_client *command_connect(const struct invocation *invocation, enum daemon_nee
     h5c_options options = {.socket = invocation->socket,
                            .layout_cache_bytes = invocation->layout_cache_bytes,
                            .interrupted = invocation->interrupted,
+                           .timeout_ms = need == RUNNING_DAEMON ? OPERATOR_TIMEOUT_MS : 0,
                            .no_start = need == RUNNING_DAEMON};
     h5c_client *client;
     if (h5c_connect(&client, &options) != H5C_OK)

@@ -21,7 +21,8 @@ int control_call(h5c_client *client, enum operation operation, struct bytes argu
     if (rc)
         return conclude(rc, NULL, NULL);
     struct reply reply;
-    rc = exchange(connection, monotonic_ns() + client->timeout, operation, argument, &reply);
+    int64_t timeout = client->timeout + (operation == OP_EVICT ? EVICT_PATIENCE : 0);
+    rc = exchange(connection, monotonic_ns() + timeout, operation, argument, &reply);
     if (rc == H5C_OK && reply.status == H5C_OK && handler) {
         handler(&reply.values, context);
         rc = connection_parse_status(connection);

@@ -217,6 +217,9 @@ int worker_main(bool confined)
         _exit(error || serve() != -ECONNRESET ? EXIT_FAILURE : EXIT_SUCCESS);
     }
     int rc = serve();
+    /* A dying daemon's socket closes before its signal comes, which would cut a leak check short.
+     */
+    prctl(PR_SET_PDEATHSIG, 0);
     if (rc == -ECONNRESET || rc == -EPIPE)
         return EXIT_SUCCESS;
     fprintf(stderr, "h5cached: a worker stops: %s\n", strerror(-rc));
