@@ -3,6 +3,8 @@
 #include "server/daemon.h"
 
 #define HUNGRY_PATIENCE (100 * MILLISECOND)
+/* One that is stuck in the kernel may never exit. */
+#define EXIT_PATIENCE (2 * SECOND)
 
 /* The most that the worker may be taking for a job that it has been sent. */
 static uint64_t promised_to(const struct worker *worker, uint64_t least)
@@ -22,6 +24,15 @@ static bool has_hungry_before(const struct worker *worker, const struct job *lat
     return false;
 }
 
+/* Whether the figure for free memory is about to change by much. */
+static bool is_unsettled(const struct worker *worker, const struct job *hungry)
+{
+    if (worker->state == WORKER_LOST || worker->state == WORKER_DISMISSED || worker->gives_way)
+        return monotonic_ns() - hungry->asked_at < EXIT_PATIENCE;
+    const struct job *last = TAILQ_LAST(&worker->sent, job_list);
+    return worker == hungry->worker && last && last->hungry && last->weight == DATA_WEIGHT;
+}
+
 /* Hungry jobs take turns. One that has to wait for ordinary jobs first tries what those leave. */
 static void allow_hungry(const struct pool *pool, struct job *job, uint64_t free_bytes,
                          uint64_t least)
@@ -31,6 +42,8 @@ static void allow_hungry(const struct pool *pool, struct job *job, uint64_t free
     job->allowance = 0;
     job->has_all = true;
     TAILQ_FOREACH (worker, &pool->workers, in_pool) {
+        if (is_unsettled(worker, job))
+            return;
         if (worker == job->worker || worker->state != WORKER_ACTIVE)
             continue;
         if (has_hungry_before(worker, job))

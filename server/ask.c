@@ -6,7 +6,6 @@
 #include "server/catalog.h"
 #include "server/daemon.h"
 #include "server/dispatch.h"
-#include "server/reclaim.h"
 #include "server/staffing.h"
 
 #define LONG_JOB_QUESTIONS 32
@@ -294,27 +293,12 @@ void ask_fail(struct job *job, int status, const char *cause)
     ask_detach(job);
 }
 
-bool ask_again_with_more(struct job *job)
-{
-    struct user *user = job->worker->user;
-    struct version *version = job->cacheable ? version_find(user, &job->seen) : NULL;
-    /* The file's own answers may give way to it, but those of other files do not. */
-    if (job->has_all && !(version && reclaim_is_worthwhile(user->daemon, version->bytes)))
-        return false;
-    quarantine_obtain(&user->quarantine, &job->whole, job->live)->hungry = true;
-    ask_fail(job, STATUS_AGAIN, "it needs more memory");
-    if (job->has_all) {
-        user->daemon->counts.layout_evictions += table_count(&version->answers);
-        version_drop(version);
-        reclaim_own_heap(user->daemon);
-    } else if (version && !job->hungry) {
-        handles_close_all_of(version); /* its copies may be holding what it needs */
-    }
-    return true;
-}
-
 void ask_fail_slot(struct job *job, const struct slot *slot, int status, const char *cause)
 {
+    if (!slot) {
+        ask_fail(job, status, cause);
+        return;
+    }
     struct answer answers[ASK_MAX_QUESTIONS];
     for (size_t i = 0; i < job->n_slots; i++)
         answers[i] = again;
@@ -376,7 +360,7 @@ static void remember(const struct job *job, bool live, const struct answer *answ
         handle_confirm(handle);
 }
 
-bool ask_finish(struct job *job, struct reader *reader, struct frame *frame)
+bool ask_finish(struct job *job, struct reader *reader, struct frame *frame, bool starved)
 {
     int status = read_status(reader);
     if (status != H5C_OK)
@@ -391,7 +375,7 @@ bool ask_finish(struct job *job, struct reader *reader, struct frame *frame)
     if (job->cacheable)
         remember(job, flags & REPLY_LIVE, answers);
     struct record *record = quarantine_find(&job->worker->user->quarantine, &job->whole);
-    if (record)
-        record->suspect = false;
+    if (record && !starved)
+        record_note_success(record);
     return true;
 }

@@ -56,12 +56,10 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
 /* The questions that the worker must answer. */
 void ask_remainder(const struct job *job, struct ask *ask);
 /* Takes what follows the report in a worker's frame, and replies. False if it is malformed. */
-bool ask_finish(struct job *job, struct reader *reader, struct frame *frame);
-/* Has a job that ran out of memory asked again, as a hungry one. False if there is no more. */
-bool ask_again_with_more(struct job *job);
+bool ask_finish(struct job *job, struct reader *reader, struct frame *frame, bool starved);
 /* Replies with a failure, if somebody still waits. The job stays with its worker. */
 void ask_fail(struct job *job, int status, const char *cause);
-/* The same, but only this question fails, and the others are to be asked again. */
+/* The same, but unless `slot` is NULL only it fails, and the others are to be asked again. */
 void ask_fail_slot(struct job *job, const struct slot *slot, int status, const char *cause);
 /* The slot of the question that the worker knows by this index, or NULL. */
 const struct slot *ask_slot_of(const struct job *job, uint64_t index);

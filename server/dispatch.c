@@ -3,6 +3,7 @@
 #include "server/allowance.h"
 #include "server/closer.h"
 #include "server/daemon.h"
+#include "server/shortage.h"
 
 static struct daemon *daemon_of(const struct worker *worker)
 {
@@ -213,8 +214,8 @@ static bool take_report(struct worker *worker, struct frame *frame)
     note_metadata_use(job, &report.metadata);
     if (job->kind == JOB_ASK && worker->trim == CHORE_DONE)
         worker->trim = CHORE_NONE;
-    bool is_repeated = job->kind == JOB_ASK && report.starved && ask_again_with_more(job);
-    if (!is_repeated && !(job->kind == JOB_ASK ? ask_finish(job, &reader, frame)
+    bool is_repeated = job->kind == JOB_ASK && report.starved && shortage_retry(job);
+    if (!is_repeated && !(job->kind == JOB_ASK ? ask_finish(job, &reader, frame, report.starved)
                                                : finish_chore(worker, job, &reader)))
         return false;
     worker->n_reported++;

@@ -46,7 +46,7 @@ struct report {
     uint64_t private_bytes; /* anonymous resident memory, after the job */
     uint64_t shared_bytes;  /* file-backed resident memory, mostly shared with other processes */
     uint64_t opens;         /* H5Fopen calls that this job made */
-    uint64_t starved;       /* 1 if anything failed for lack of memory */
+    uint64_t starved;       /* 1 if anything was declined as larger than the allowance */
     struct metadata_use {
         uint64_t bytes;              /* in libhdf5's cache for the job's file */
         uint64_t questions, hit_ppm; /* no questions if the job did not use that cache */
@@ -69,12 +69,31 @@ static inline void report_read(struct reader *reader, struct report *report)
     memcpy(report, fields, sizeof fields);
 }
 
+/* What a worker ran out of. None of these says anything against the file that it was reading. */
+enum shortage {
+    SHORT_OF_NOTHING,
+    SHORT_OF_ALLOWANCE,
+    SHORT_OF_CONTROL, /* its heap has more holes than its allowance, and could fill them unseen */
+    SHORT_OF_DATA,    /* this and the rest are hard limits that the daemon inherited */
+    SHORT_OF_ADDRESSES,
+    SHORT_OF_STACK,
+    SHORT_OF_CPU_TIME,
+    N_SHORTAGES
+};
+
+#define ALLOWANCE_CAUSE "it needs more memory than the daemon's --memory leaves for it"
+#define FILE_SIZE_CAUSE "it needs more shared memory than the daemon's ulimit -f allows"
+/* The usual limit. A file that needs more sends libhdf5 round in circles. */
+#define WORKER_STACK_BYTES (8 * MIB)
+
 /* A writable segment on WORKER_PROGRESS_FD. It tells the daemon what a silent worker is doing. */
 struct progress {
     _Atomic uint64_t jobs_started;
     _Atomic uint64_t jobs_finished; /* their reports may still be unsent */
     _Atomic uint64_t question;      /* the index of the one being answered, or NO_QUESTION */
     _Atomic uint64_t steps;         /* moves with each question, and each read of the file */
+    _Atomic uint64_t shortage;      /* set just before the worker exits for it */
+    _Atomic uint64_t refused_bytes; /* the size of the allocation that failed, if that is known */
 };
 
 /* Runs a worker until the daemon goes, and returns its exit code. */

@@ -10,6 +10,7 @@
 #include "server/daemon.h"
 #include "server/dispatch.h"
 #include "server/log.h"
+#include "server/shortage.h"
 
 /* One stuck file may be on its way from tape. Two say that the whole file system is stuck. */
 #define STUCK_PER_DEVICE 2
@@ -146,10 +147,7 @@ void pool_blame(struct worker *worker, const char *cause)
     log_line("%sinode %" PRIu64 " on device %u:%u is set aside: %s",
              record->guilty ? "" : "an object of ", job->seen.inode, major(job->seen.device),
              minor(job->seen.device), cause);
-    if (record->guilty)
-        ask_fail(job, H5C_ERR_CRASHED, cause);
-    else
-        ask_fail_slot(job, culprit, H5C_ERR_CRASHED, cause);
+    ask_fail_slot(job, record->guilty ? NULL : culprit, H5C_ERR_CRASHED, cause);
 }
 
 static void release(struct worker *worker)
@@ -168,23 +166,24 @@ void pool_dismiss(struct worker *worker)
     release(worker);
 }
 
-static void judge_death(struct worker *worker, int status)
+static void judge_death(struct worker *worker, int status, const struct rusage *usage)
 {
-    char cause[128];
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    uint64_t shortage = worker->process.progress->shortage;
+    if (signal == SIGXCPU || (signal == SIGKILL && process_reached_cpu_limit(usage)))
+        shortage = SHORT_OF_CPU_TIME;
+    if (shortage != SHORT_OF_NOTHING && shortage < N_SHORTAGES) {
+        shortage_judge(worker, shortage);
+        return;
+    }
+    char cause[128];
     if (signal)
         snprintf(cause, sizeof cause, "the worker died (%s)", strsignal(signal));
     else
         snprintf(cause, sizeof cause, "the worker exited with status %d", WEXITSTATUS(status));
     log_line("process %d: %s", worker->process.pid, cause);
-
-    const struct job *job = pool_running_job(worker);
-    if (!job || job->kind != JOB_ASK)
-        return;
-    struct record *record = quarantine_obtain(&worker->user->quarantine, &job->whole, job->live);
-    bool from_outside = signal == SIGKILL || signal == SIGTERM || signal == SIGHUP;
-    if (from_outside && !record->suspect)
-        record->suspect = true;
+    if (signal == SIGKILL || signal == SIGTERM || signal == SIGHUP)
+        shortage_judge_kill(worker);
     else
         pool_blame(worker, cause);
 }
@@ -204,12 +203,13 @@ void pool_reap(struct pool *pool)
     for (struct worker *worker = TAILQ_FIRST(&pool->workers), *next; worker; worker = next) {
         next = TAILQ_NEXT(worker, in_pool);
         int status;
-        if (waitpid(worker->process.pid, &status, WNOHANG) <= 0)
+        struct rusage usage;
+        if (wait4(worker->process.pid, &status, WNOHANG, &usage) <= 0)
             continue;
         if (worker->state == WORKER_ACTIVE || worker->state == WORKER_SIDELINED)
             dispatch_drain(worker);
         if (worker->state != WORKER_DISMISSED)
-            judge_death(worker, status);
+            judge_death(worker, status, &usage);
         release(worker);
         worker_free(pool, worker);
     }

@@ -37,6 +37,7 @@ struct worker {
     struct writer closing; /* handles, encoded */
     size_t n_closing;
     enum chore sweep, trim;
+    bool gives_way; /* to a job that needs its memory: it is dismissed at the end of this round */
 
     size_t n_files;
     struct footprint memory;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 
 #include "proto/segment.h"
 #include "server/spawner.h"
@@ -52,6 +53,16 @@ int64_t process_cpu_time(pid_t pid)
 {
     clockid_t clock;
     return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+}
+
+bool process_reached_cpu_limit(const struct rusage *usage)
+{
+    struct timeval used;
+    timeradd(&usage->ru_utime, &usage->ru_stime, &used);
+    struct rlimit limit;
+    /* The kernel judges by a coarser clock than it reports. */
+    return getrlimit(RLIMIT_CPU, &limit) == 0 &&
+           (double)used.tv_sec + (double)used.tv_usec / MILLION > 0.8 * (double)limit.rlim_max;
 }
 
 uint64_t process_pss(pid_t pid)

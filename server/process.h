@@ -2,6 +2,8 @@
 #ifndef SERVER_PROCESS_H
 #define SERVER_PROCESS_H
 
+#include <sys/resource.h>
+
 #include "server/job.h"
 
 struct process {
@@ -16,6 +18,8 @@ void process_deinit(struct process *process);
 
 /* Nanoseconds of CPU time so far, or 0 if the process is gone. */
 int64_t process_cpu_time(pid_t pid);
+/* Whether a worker that has ended used all the time that it could have inherited from us. */
+bool process_reached_cpu_limit(const struct rusage *usage);
 /* The proportional set size, or 0. It takes some milliseconds for each GiB. */
 uint64_t process_pss(pid_t pid);
 uint64_t usable_cpus(void);

@@ -58,7 +58,12 @@ void record_blame(struct record *record, const struct bytes *question)
     if (!culprit || (record->culprit && record->culprit != culprit))
         record->guilty = true;
     record->culprit = culprit;
-    record->suspect = false;
+}
+
+void record_note_success(struct record *record)
+{
+    record->mishaps = 0;
+    record->made_room_at = 0;
 }
 
 bool record_forbids(const struct record *record, struct bytes question)

@@ -12,11 +12,12 @@
 
 struct record {
     struct stamp stamp;
-    int64_t lapses_at; /* if not 0: it was live, and may be whole later with the same stamp */
-    uint64_t culprit;  /* if not 0: the hash of the names that are set aside */
-    bool suspect;      /* its worker was killed from outside, which may be chance */
-    bool hungry;       /* a job on it ran out of memory, so the next ones get all there is */
-    bool guilty;       /* the whole version is set aside */
+    int64_t lapses_at;    /* if not 0: it was live, and may be whole later with the same stamp */
+    uint64_t culprit;     /* if not 0: the hash of the names that are set aside */
+    int64_t made_room_at; /* if not 0: when idle things last gave way to it, in vain so far */
+    unsigned mishaps; /* workers in a row that were killed or hit a limit, which may be chance */
+    bool hungry;      /* a job on it ran out of memory, so the next ones get all there is */
+    bool guilty;      /* the whole version is set aside */
 };
 
 struct quarantine {
@@ -31,6 +32,7 @@ struct record *quarantine_obtain(struct quarantine *quarantine, const struct sta
 
 /* `question` is NULL if the worker was busy with the file as a whole. */
 void record_blame(struct record *record, const struct bytes *question);
+void record_note_success(struct record *record);
 /* Takes NULL. */
 bool record_forbids(const struct record *record, struct bytes question);
 

@@ -11,13 +11,14 @@
 #define TRIM_DIVISOR 10
 #define LEAST_CACHE_DIVISOR 32
 #define MAX_CLOSES_PER_TRIM 4096
+#define REST_TIME (2 * SECOND)
 
-bool reclaim_is_worthwhile(const struct daemon *daemon, uint64_t bytes)
+static bool is_worthwhile(const struct daemon *daemon, uint64_t bytes)
 {
     return bytes > daemon->options.memory / LEAST_CACHE_DIVISOR;
 }
 
-void reclaim_own_heap(struct daemon *daemon)
+static void trim_own_heap(struct daemon *daemon)
 {
     malloc_trim(0);
     budget_measure_self(daemon);
@@ -34,7 +35,7 @@ static bool can_shrink(const struct worker *worker)
         return false;
     /* A last file that fills a worker is costly to open again, so answers go before it. */
     const struct user *user = worker->user;
-    if (worker->n_files == 1 && reclaim_is_worthwhile(user->daemon, user->cache_bytes))
+    if (worker->n_files == 1 && is_worthwhile(user->daemon, user->cache_bytes))
         return false;
     bool fat = worker->memory.private_bytes > worker->newborn_bytes + WORKER_BYTES * INFLATION;
     return worker->n_files > 0 || (fat && (worker->trim != CHORE_DONE || worker->load == 0));
@@ -63,7 +64,7 @@ static void shrink_cache(struct user *user)
     uint64_t before = user->cache_bytes;
     cache_shrink_user(user, before - divide_up(before, TRIM_DIVISOR));
     if (before - user->cache_bytes >= MEASURE_EVERY_BYTES)
-        reclaim_own_heap(daemon);
+        trim_own_heap(daemon);
 }
 
 /* The part of a user's workers in getting under `limit`. False if they have nothing to give. */
@@ -116,8 +117,50 @@ static bool dismiss_sidelined(struct daemon *daemon, const struct user *user)
     return false;
 }
 
+/* What replacing the worker would gain. Closing its files would take longer, and leave holes. */
+static uint64_t idle_bytes(const struct worker *worker, const struct user *claimant)
+{
+    bool may_go = worker->user == claimant ||
+                  (worker->load == 0 && monotonic_ns() - worker->asked_at > REST_TIME);
+    uint64_t bytes = worker->memory.private_bytes;
+    if (worker->state != WORKER_ACTIVE || !may_go)
+        return 0;
+    return (bytes - MIN(bytes, worker->newborn_bytes)) / INFLATION;
+}
+
+bool reclaim_idle(struct user *user)
+{
+    struct daemon *daemon = user->daemon;
+    uint64_t gain = user->cache_bytes;
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool)
+        gain += idle_bytes(worker, user);
+    if (!is_worthwhile(daemon, gain))
+        return false;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool)
+        worker->gives_way |= idle_bytes(worker, user) > MIB;
+    if (is_worthwhile(daemon, user->cache_bytes)) {
+        cache_shrink_user(user, 0);
+        trim_own_heap(daemon);
+    }
+    return true;
+}
+
+static void dismiss_those_that_give_way(struct daemon *daemon)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool) {
+        if (worker->gives_way && worker->state == WORKER_ACTIVE) {
+            log_line("worker %d is replaced, as a request needs its memory", worker->process.pid);
+            daemon->counts.closes[CLOSED_FOR_MEMORY] += worker->n_files;
+            pool_dismiss(worker);
+        }
+    }
+}
+
 void reclaim_if_over_budget(struct daemon *daemon)
 {
+    dismiss_those_that_give_way(daemon);
     uint64_t memory = daemon->options.memory, limit = memory - budget_reserve_bytes(daemon);
     cache_shrink(daemon, memory / 2);
     if (daemon->loop.traffic - daemon->budget.traffic_at_measure > MEASURE_EVERY_BYTES)

@@ -5,12 +5,14 @@
 #include "proto/base.h"
 
 struct daemon;
+struct user;
 
 /* Gives memory back if too much is in use. Cheap if not. */
 void reclaim_if_over_budget(struct daemon *daemon);
-/* Whether so many bytes of answers could make the difference to a worker. */
-bool reclaim_is_worthwhile(const struct daemon *daemon, uint64_t bytes);
-/* Gives what has been freed back to the kernel. */
-void reclaim_own_heap(struct daemon *daemon);
+/*
+ * The last resort for a job that all the free memory did not suffice for: the user's answers and
+ * open files go, and the files of others who are at rest. False if that would gain too little.
+ */
+bool reclaim_idle(struct user *user);
 
 #endif

@@ -1,10 +1,12 @@
 #include "server/worker/ask.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "proto/segment.h"
 #include "server/worker/answers.h"
 #include "server/worker/failure.h"
+#include "server/worker/memory.h"
 #include "server/worker/metadata_cache.h"
 #include "server/worker/progress.h"
 
@@ -79,13 +81,19 @@ static int write_body(struct file *file, struct bytes encoded)
     return body.failed ? fail_for_memory() : rc;
 }
 
-static int add_segment(struct ask_result *result)
+static int move_to_segment(struct answer *answer, struct ask_result *result)
 {
-    int segment = segment_from_bytes(writer_bytes(&body));
+    /* The copy escapes the limit on this process. A usual one fits in the budget's reserve. */
+    if (body.size > MAX(memory_allowance() / 2, INLINE_METADATA_BYTES))
+        return fail_for_memory();
+    int segment = segment_from_bytes(answer->body);
+    if (segment == -EFBIG)
+        return body.size <= INLINE_METADATA_BYTES ? H5C_OK : fail(H5C_ERR_LIMIT, FILE_SIZE_CAUSE);
     if (segment < 0)
         return fail(H5C_ERR_LIMIT, "the daemon cannot make shared memory for the result: %s",
                     strerror(-segment));
     result->segments[result->n_segments++] = segment;
+    answer->in_segment = true;
     return H5C_OK;
 }
 
@@ -93,15 +101,15 @@ static int add_segment(struct ask_result *result)
 static size_t answer_one(struct file *file, struct bytes question, struct ask_result *result)
 {
     failure_reset();
-    uint64_t starvations = failure_starvations();
     int rc = result->starved_in_a_row < MOST_STARVATIONS ? write_body(file, question)
                                                          : fail_for_memory();
-    result->starved_in_a_row =
-        failure_starvations() > starvations ? result->starved_in_a_row + 1 : 0;
     size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
-    struct answer answer = {.in_segment = body.size > max_inline, .body = writer_bytes(&body)};
-    if (!rc && answer.in_segment)
-        rc = add_segment(result);
+    struct answer answer = {.body = writer_bytes(&body)};
+    if (!rc && body.size > max_inline)
+        rc = move_to_segment(&answer, result);
+    bool starved = rc && failure_is_for_memory();
+    result->starved |= starved;
+    result->starved_in_a_row = starved ? result->starved_in_a_row + 1 : 0;
     if (rc)
         answer = (struct answer){.status = rc, .body = {failure_cause(), strlen(failure_cause())}};
     answer_write(&result->answers, &answer);
@@ -163,4 +171,5 @@ void ask_result_reset(struct ask_result *result)
     writer_reset(&result->answers);
     result->metadata = (struct metadata_use){0};
     result->flags = result->n_opens = result->starved_in_a_row = 0;
+    result->starved = false;
 }

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "server/worker/failure.h"
+#include "server/worker/memory.h"
+#include "server/worker/metadata_cache.h"
 #include "server/worker/zone.h"
 
 #define KEPT_DATASETS 4
+#define LARGE_OPEN_BYTES (8 * MIB)
 /* Only H5Dread fills a chunk cache. */
 #define CHUNK_CACHE_BYTES (2 * MIB)
 #define CHUNK_CACHE_SLOTS 521
@@ -145,6 +148,19 @@ static const struct dataset *put_first(struct dataset *dataset)
     return dataset;
 }
 
+/*
+ * libhdf5 parses a virtual dataset's mappings into three copies of 6 KiB each, and its creation
+ * properties will be a fourth. That can take the place of the copy in the cached object header.
+ */
+static hid_t open_dataset(struct file *file, const char *name)
+{
+    uint64_t before = memory_heap_bytes();
+    hid_t id = H5Dopen2(file->id, name, H5P_DEFAULT);
+    if (id >= 0 && memory_heap_bytes() > before + LARGE_OPEN_BYTES)
+        metadata_cache_empty(file);
+    return id;
+}
+
 int dataset_get(struct file *file, const char *name, const struct dataset **found)
 {
     for (size_t i = 0; i < n_kept; i++) {
@@ -154,13 +170,17 @@ int dataset_get(struct file *file, const char *name, const struct dataset **foun
         }
     }
     *found = NULL;
+    /* A virtual one can be huge, and once it is described the reader does the rest. */
+    for (size_t i = n_kept; i-- > 0;)
+        if (kept[i]->storage == H5C_VIRTUAL)
+            dataset_free(take(i));
     if (n_kept == KEPT_DATASETS)
         dataset_free(take(KEPT_DATASETS - 1));
     struct dataset *dataset = dataset_new(file);
     int rc;
     if (!dataset || !(dataset->name = zone_text(dataset->zone, name))) {
         rc = fail_for_memory();
-    } else if ((dataset->id = H5Dopen2(file->id, name, H5P_DEFAULT)) < 0) {
+    } else if ((dataset->id = open_dataset(file, name)) < 0) {
         rc = fail_unless_refused();
     } else if ((rc = load(dataset)) == H5C_OK) {
         *found = put_first(dataset);

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/worker/memory.h"
+
 static int recorded_status;
-static uint64_t n_starvations;
+static bool is_for_memory;
 static char cause[2 * KIB];
 
 static herr_t visit_error(unsigned depth, const H5E_error2_t *entry, void *text)
@@ -41,18 +43,20 @@ int fail(int status, const char *format, ...)
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     recorded_status = status;
+    is_for_memory = false;
     return status;
 }
 
-uint64_t failure_starvations(void)
+bool failure_is_for_memory(void)
 {
-    return n_starvations;
+    return is_for_memory;
 }
 
 int fail_for_memory(void)
 {
-    n_starvations++;
-    return fail(H5C_ERR_LIMIT, "it needs more memory than the daemon's --memory leaves for it");
+    int status = fail(H5C_ERR_LIMIT, ALLOWANCE_CAUSE);
+    is_for_memory = true;
+    return status;
 }
 
 int fail_for_errno(int error)
@@ -64,9 +68,11 @@ int fail_in_library(void)
 {
     if (recorded_status)
         return recorded_status;
-    /* Filters do not say why they failed, and a full heap has no room for an error stack. */
+    /* A filter may have mapped memory for itself, and does not say why it failed. */
     if (errno == ENOMEM)
-        return fail_for_memory();
+        memory_give_up(0);
+    if (errno == EFBIG)
+        return fail(H5C_ERR_LIMIT, FILE_SIZE_CAUSE);
     return fail(H5C_ERR_CORRUPT, "libhdf5: %s", library_error());
 }
 

@@ -11,8 +11,8 @@ const char *library_error(void);
 
 void failure_reset(void);
 const char *failure_cause(void);
-/* How often memory has run out so far. */
-uint64_t failure_starvations(void);
+/* Whether a larger allowance could have avoided the last failure. */
+bool failure_is_for_memory(void);
 
 /* These return the status that they record. */
 PRINTF_LIKE(2) int fail(int status, const char *format, ...);
@@ -21,7 +21,7 @@ int fail_for_memory(void);
 int fail_for_errno(int error);
 /*
  * For a call into libhdf5 that has just failed. If one of our callbacks made it fail, that failure
- * stands. Otherwise memory ran out, or the file is damaged.
+ * stands. Otherwise a limit was reached, or the file is damaged.
  */
 int fail_in_library(void);
 /* The same, but H5C_OK with nothing recorded if libhdf5 only objects to what the file holds. */

@@ -1,4 +1,9 @@
-/* How much memory this process has, and how much more it may take. */
+/*
+ * How much memory this process has, and how much more it may take.
+ *
+ * libhdf5 can crash, or corrupt its heap, after a refused allocation, and it leaks what it had
+ * built. So it never sees one: the worker exits there and then, and the daemon repeats the job.
+ */
 #ifndef WORKER_MEMORY_H
 #define WORKER_MEMORY_H
 
@@ -11,8 +16,12 @@ void memory_measure(struct report *report);
 void memory_allow(uint64_t bytes);
 /* What the job in hand was allowed. */
 uint64_t memory_allowance(void);
-/* Lets it grow by at least this much. */
-void memory_allow_at_least(uint64_t bytes);
+/* Ends the job's allowance. What the worker does between jobs is small, and is not refused. */
+void memory_end_allowance(void);
+/* Exits, naming the limit that stood in the way. `size` is 0 if it is unknown. */
+_Noreturn void memory_give_up(size_t size);
+/* The extent of the heap, resident or not. */
+uint64_t memory_heap_bytes(void);
 /* Gives free memory back to the kernel. */
 void memory_trim(void);
 

@@ -10,6 +10,7 @@
 #define LARGEST_BYTES (128 * MIB) /* libhdf5 takes no more */
 #define HOT_MAX_ENTRIES 8192
 #define HOT_FILES 4
+#define EPOCH_ACCESSES 100 /* libhdf5 takes no fewer */
 
 struct hot_file {
     struct file *file;
@@ -108,6 +109,21 @@ void metadata_cache_widen(struct file *file, enum walk_kind kind)
     /* The driver takes heaps for raw data, so their traffic alone would never count. */
     file->source.traffic.bytes += HOT_BYTES;
     heat(file, MIN(hot_capacity(&file->source.traffic) + memory_allowance() / kind, LARGEST_BYTES));
+}
+
+/* No size is small enough to push out the last entry used, so it has to age out. */
+void metadata_cache_empty(struct file *file)
+{
+    H5AC_cache_config_t ageing = *config_for(COLD_BYTES);
+    ageing.min_size = KIB;
+    ageing.decr_mode = H5C_decr__age_out;
+    ageing.epoch_length = EPOCH_ACCESSES;
+    ageing.epochs_before_eviction = 1;
+    H5Fset_mdc_config(file->id, &ageing);
+    for (int i = 0; i < 3 * EPOCH_ACCESSES; i++)
+        H5Aexists(file->id, "-");
+    take(file);
+    H5Fset_mdc_config(file->id, config_for(COLD_BYTES));
 }
 
 void metadata_cache_measure(const struct file *file, struct metadata_use *use)

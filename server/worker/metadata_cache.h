@@ -23,6 +23,8 @@ bool metadata_cache_install(hid_t access);
 void metadata_cache_adapt(struct file *file);
 /* Until then, makes room for a walk that may return to any block at any time. */
 void metadata_cache_widen(struct file *file, enum walk_kind kind);
+/* Drops all but the root group's header. */
+void metadata_cache_empty(struct file *file);
 void metadata_cache_forget(const struct file *file);
 /* Fills in the size, and the hit rate since the last call or resize. */
 void metadata_cache_measure(const struct file *file, struct metadata_use *use);

@@ -1,5 +1,7 @@
 #include "server/worker/progress.h"
 
+#include <stdlib.h>
+
 #include "proto/segment.h"
 
 /* A question that has read more metadata than this many times its file is going in circles. */
@@ -41,4 +43,11 @@ void progress_note_read(bool raw, uint64_t size, uint64_t file_size)
     metadata_bytes += raw ? 0 : size;
     if (raw || metadata_bytes / MOST_PASSES < file_size)
         progress->steps++;
+}
+
+void progress_give_up(enum shortage shortage, uint64_t refused_bytes)
+{
+    progress->refused_bytes = refused_bytes;
+    progress->shortage = shortage;
+    _exit(EXIT_FAILURE);
 }

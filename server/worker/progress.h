@@ -11,5 +11,7 @@ void progress_finish_job(void);
 /* The index of the question that comes now, or NO_QUESTION. */
 void progress_turn_to(uint64_t question);
 void progress_note_read(bool raw, uint64_t size, uint64_t file_size);
+/* Tells the daemon why, and exits. Safe in a signal handler, and inside malloc. */
+_Noreturn void progress_give_up(enum shortage shortage, uint64_t refused_bytes);
 
 #endif

@@ -265,6 +265,8 @@ static int read_values(const struct dataset *dataset, const struct question *que
     int rc = read_with_heap(dataset, question, &heap, stored);
     if (!rc)
         rc = values_write(dataset->file, form, stored, n, max_heap, body);
+    if (rc == H5C_ERR_LIMIT && max_heap == HEAP_MAX_BYTES)
+        rc = fail(rc, "the elements point to more than one answer may hold");
     values_release(form, stored, n, false);
     free(stored);
     msgpack_zone_free(heap.zone);

@@ -19,9 +19,6 @@
 #include "server/worker/plugins.h"
 #include "server/worker/progress.h"
 
-/* What receiving and parsing a job may need, whatever the last one was allowed. */
-#define JOB_OVERHEAD_BYTES (32 * JOB_MAX_BYTES)
-
 static struct channel channel;
 static struct parser parser;
 
@@ -59,11 +56,11 @@ static bool set_up_library(void)
            lzf_filter_init() && files_init();
 }
 
-/* Ends a job's work, and starts its report. `size` is roughly that of the values to come. */
-static struct writer *begin_report(struct report report, int status, size_t n_values, size_t size)
+/* Ends a job's work, and starts its report. */
+static struct writer *begin_report(struct report report, int status, size_t n_values)
 {
     memory_measure(&report);
-    memory_allow_at_least(2 * (channel.out.size + size));
+    memory_end_allowance();
     progress_finish_job();
     outbox_end_work();
     struct writer *writer = channel_begin(&channel);
@@ -80,8 +77,7 @@ static void write_handles(struct writer *writer, const struct writer *handles)
 
 static int report_closed(const struct writer *changed, const struct writer *deleted)
 {
-    struct writer *writer =
-        begin_report((struct report){0}, H5C_OK, 2, changed->size + deleted->size);
+    struct writer *writer = begin_report((struct report){0}, H5C_OK, 2);
     write_handles(writer, changed);
     write_handles(writer, deleted);
     return channel_end(&channel);
@@ -98,12 +94,11 @@ static int run_ask(struct reader *reader, const struct frame *frame)
         return -EPROTO;
 
     memory_allow(allowance);
-    uint64_t starvations = failure_starvations();
     int status = ask_run(&job, frame->fds, frame->n_fds, &result);
     struct report report = {.opens = result.n_opens,
-                            .starved = failure_starvations() > starvations,
+                            .starved = result.starved || (status && failure_is_for_memory()),
                             .metadata = result.metadata};
-    struct writer *writer = begin_report(report, status, status ? 1 : 2, result.answers.size);
+    struct writer *writer = begin_report(report, status, status ? 1 : 2);
     if (status) {
         write_text(writer, failure_cause());
     } else {
@@ -144,10 +139,6 @@ static int run_job(const struct frame *frame)
         return rc;
     progress_start_job();
     struct reader reader = parser_start(&parser, frame->body, JOB_MAX_BYTES);
-    if (parser.out_of_memory) {
-        memory_allow_at_least(JOB_OVERHEAD_BYTES);
-        reader = parser_start(&parser, frame->body, JOB_MAX_BYTES);
-    }
     switch (read_uint(&reader, JOB_SWEEP)) {
     case JOB_CLOSE:
         return run_close(&reader);
@@ -161,13 +152,7 @@ static int run_job(const struct frame *frame)
 static int await_jobs(void)
 {
     int rc = outbox_flush();
-    if (!rc)
-        rc = channel_receive(&channel);
-    if (rc == -ENOMEM) {
-        memory_allow_at_least(JOB_OVERHEAD_BYTES);
-        rc = channel_receive(&channel);
-    }
-    return rc;
+    return rc ? rc : channel_receive(&channel);
 }
 
 /* Runs the jobs that have arrived whole. */
@@ -204,7 +189,7 @@ static int serve(void)
 
 int worker_main(bool confined)
 {
-    if (!set_up_process() || !set_up_library() || !memory_init()) {
+    if (!set_up_process() || !memory_init() || !set_up_library()) {
         fputs("h5cached: a worker cannot start: it needs the daemon, libhdf5 and /proc\n", stderr);
         return EXIT_FAILURE;
     }
