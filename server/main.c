@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "server/daemon.h"
+#include "server/inheritance.h"
 #include "server/log.h"
 
 /* Otherwise a socket could get the number of stderr, and with it the log. */
@@ -30,13 +31,12 @@ static void hold_signals(bool hold)
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 }
 
-/* Lets go of the starter's pipes and folder, and tells it that the socket listens. */
+/* Lets go of the starter's pipes, and tells it that the socket listens. */
 static bool leave_starter(int *ready)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null < 0 || chdir("/")) {
+    if (null < 0) {
         log_line("cannot go into the background: %s", strerror(errno));
-        fd_close(&null);
         return false;
     }
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -55,6 +55,7 @@ static int serve(const struct options *options, int ready)
     struct daemon *daemon = NULL;
     hold_signals(true);
     enum listen_result result = listener_init(&listener, options->socket, options->is_shared);
+    inheritance_leave_folder();
     if (result == LISTEN_OK)
         daemon = daemon_new(options, &listener);
     else if (result == LISTEN_TAKEN && options->is_private)
@@ -103,7 +104,12 @@ int main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOLBF, 0);
     struct options options;
     options_parse(&options, argc, argv);
+    if (options.is_private)
+        inheritance_forget_reader();
+    options_settle(&options);
     signal(SIGPIPE, SIG_IGN);
+    if (!inheritance_lift_limits())
+        return EXIT_FAILURE;
     if (options.is_shared) /* it holds every user's descriptors */
         prctl(PR_SET_DUMPABLE, 0);
     return options.is_private ? serve_in_background(&options) : serve(&options, -1);

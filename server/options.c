@@ -223,8 +223,11 @@ void options_parse(struct options *options, int argc, char **argv)
             exit(EXIT_USAGE);
         argp_parse(&argp, argc, argv, 0, NULL, options); /* the command line has the last word */
     }
-    settle_defaults(options);
+}
 
+void options_settle(struct options *options)
+{
+    settle_defaults(options);
     uint64_t minimum = budget_minimum(options->workers);
     if (options->memory < minimum) {
         log_line("--memory of %" PRIu64 " bytes is too small: with --workers %" PRIu64

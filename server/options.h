@@ -16,5 +16,7 @@ struct options {
 
 /* Exits after --help or --version, and with EXIT_USAGE after a mistake. */
 void options_parse(struct options *options, int argc, char **argv);
+/* Fills in the defaults that depend on the process, such as its CPUs. Exits likewise. */
+void options_settle(struct options *options);
 
 #endif

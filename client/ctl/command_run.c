@@ -118,6 +118,7 @@ static int run_command(char **command)
         fail("cannot start a process: %s", strerror(errno));
         return W_EXITCODE(EXIT_CANNOT_RUN, 0);
     }
+    leave_folder();
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t info;

@@ -124,6 +124,12 @@ static void detach(int line)
     closefrom(LINE_FD + 1);
 }
 
+void leave_folder(void)
+{
+    if (chdir("/"))
+        fail("cannot leave the working folder: %s", strerror(errno));
+}
+
 static void keep(char *const *options, size_t n_options)
 {
     struct news news = {.status = EXIT_NO_DAEMON};
@@ -133,6 +139,7 @@ static void keep(char *const *options, size_t n_options)
     pid_t daemon = fork();
     if (daemon == 0)
         become_daemon(socket, options, n_options);
+    leave_folder();
     if (daemon < 0) {
         fail("cannot start a process: %s", strerror(errno));
     } else {

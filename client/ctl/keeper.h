@@ -23,4 +23,7 @@ int keeper_start(struct keeper *keeper, char *const *options, size_t n_options);
 /* Returns once nothing is left. Call it after a failed start too. */
 void keeper_stop(struct keeper *keeper);
 
+/* For a process that only waits, and should not keep its working folder from being unmounted. */
+void leave_folder(void);
+
 #endif

@@ -1,4 +1,5 @@
-/* Starting a private daemon, which must inherit nothing from the program but its environment. */
+/* Starting a private daemon, with none of the program's descriptors or signals. It sheds the rest.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -46,9 +47,7 @@ static int arrange_files(posix_spawn_file_actions_t *actions, int complaints)
     int error = posix_spawn_file_actions_adddup2(actions, complaints, STDERR_FILENO);
     for (int fd = STDIN_FILENO; !error && fd <= STDOUT_FILENO; fd++)
         error = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
-    if (!error)
-        error = posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
-    return error ? error : posix_spawn_file_actions_addchdir_np(actions, "/");
+    return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 }
 
 /* Returns an errno. */
