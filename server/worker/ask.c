@@ -16,6 +16,16 @@
 static struct parser parser;
 static struct writer body;
 
+/* Each box is an H5Dread of its own, and they must not all decode the same chunk. */
+static int answer_selections(const struct dataset *dataset, const struct question *question)
+{
+    int rc = !question->points && question->n_selections > 1 ? dataset_hold_chunk() : H5C_OK;
+    if (!rc)
+        rc = answer_elements(dataset, question, &body);
+    dataset_release_chunk();
+    return rc;
+}
+
 static int answer_about_dataset(const struct dataset *dataset, const struct question *question)
 {
     if (question->type && !dataset->form->type.number)
@@ -24,7 +34,7 @@ static int answer_about_dataset(const struct dataset *dataset, const struct ques
     case QUESTION_CHUNKS:
         return answer_chunks(dataset, question->page, &body);
     case QUESTION_READ:
-        return answer_elements(dataset, question, &body);
+        return answer_selections(dataset, question);
     case QUESTION_CONVERT:
         return answer_stored(dataset, question, &body);
     default:

@@ -190,6 +190,31 @@ int dataset_get(struct file *file, const char *name, const struct dataset **foun
     return rc;
 }
 
+int dataset_hold_chunk(void)
+{
+    struct dataset *dataset = kept[0];
+    uint64_t bytes = dataset->form->stored_size;
+    if (dataset->storage != H5C_CHUNKED || H5Pget_nfilters(dataset->creation) <= 0 ||
+        !multiply_all(&bytes, dataset->chunk_shape, dataset->rank) ||
+        bytes <= CHUNK_CACHE_BYTES / 2)
+        return H5C_OK;
+    /* Only the first open sets the size of a cache. One slot holds one chunk, however large. */
+    dataset->holds_chunk = true;
+    H5Dclose(dataset->id);
+    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, 1, UINT32_MAX, CHUNK_CACHE_PREEMPTION);
+    dataset->id = H5Dopen2(dataset->file->id, dataset->name, access);
+    int rc = dataset->id < 0 ? fail_in_library() : H5C_OK;
+    H5Pclose(access);
+    return rc;
+}
+
+void dataset_release_chunk(void)
+{
+    if (kept[0]->holds_chunk)
+        dataset_free(take(0));
+}
+
 int attribute_open(struct file *file, hid_t object, const char *name, struct dataset **attribute)
 {
     struct dataset *opened = *attribute = dataset_new(file);

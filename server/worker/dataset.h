@@ -13,7 +13,7 @@ struct dataset {
     msgpack_zone *zone;
     const struct form *form;
     h5c_storage storage;
-    bool is_null;
+    bool is_null, holds_chunk;
     int rank;
     uint64_t shape[H5C_MAX_RANK], max_shape[H5C_MAX_RANK], chunk_shape[H5C_MAX_RANK];
 };
@@ -24,6 +24,12 @@ bool datasets_init(hid_t file_access);
  * none by that name; object_open then tells why.
  */
 int dataset_get(struct file *file, const char *name, const struct dataset **found);
+/*
+ * Until dataset_release_chunk, keeps the last chunk decoded even if it is too large for the cache.
+ * Both act on the dataset that dataset_get gave last, and the second may close it.
+ */
+int dataset_hold_chunk(void);
+void dataset_release_chunk(void);
 void datasets_close_in(const struct file *file);
 
 /* The caller frees the attribute, also after a failure. */
