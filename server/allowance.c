@@ -27,8 +27,10 @@ static bool has_hungry_before(const struct worker *worker, const struct job *lat
 /* Whether the figure for free memory is about to change by much. */
 static bool is_unsettled(const struct worker *worker, const struct job *hungry)
 {
-    if (worker->state == WORKER_LOST || worker->state == WORKER_DISMISSED || worker->gives_way)
-        return monotonic_ns() - hungry->asked_at < EXIT_PATIENCE;
+    if (worker->state == WORKER_LOST || worker->state == WORKER_DISMISSED)
+        return monotonic_ns() - worker->withdrawn_at < EXIT_PATIENCE;
+    if (worker->gives_way)
+        return true;
     const struct job *last = TAILQ_LAST(&worker->sent, job_list);
     return worker == hungry->worker && last && last->hungry && last->weight == DATA_WEIGHT;
 }

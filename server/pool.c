@@ -93,6 +93,7 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
     struct user *user = worker->user;
     bool was_active = worker->state == WORKER_ACTIVE;
     worker->state = state;
+    worker->withdrawn_at = monotonic_ns();
     handles_disown(&user->daemon->handles, worker);
     struct job *job, *next;
     TAILQ_FOREACH (job, &worker->sent, in_worker)

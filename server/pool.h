@@ -43,6 +43,7 @@ struct worker {
     struct footprint memory;
     uint64_t newborn_bytes, metadata_bytes;
     int64_t asked_at; /* or started */
+    int64_t withdrawn_at;
 
     struct {
         uint64_t job, steps;

@@ -195,8 +195,7 @@ int dataset_hold_chunk(void)
     struct dataset *dataset = kept[0];
     uint64_t bytes = dataset->form->stored_size;
     if (dataset->storage != H5C_CHUNKED || H5Pget_nfilters(dataset->creation) <= 0 ||
-        !multiply_all(&bytes, dataset->chunk_shape, dataset->rank) ||
-        bytes <= CHUNK_CACHE_BYTES / 2)
+        !multiply_all(&bytes, dataset->chunk_shape, dataset->rank) || bytes <= CHUNK_CACHE_BYTES)
         return H5C_OK;
     /* Only the first open sets the size of a cache. One slot holds one chunk, however large. */
     dataset->holds_chunk = true;

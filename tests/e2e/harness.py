@@ -13,8 +13,10 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SOURCE_DIR = Path(__file__).resolve().parents[2]
@@ -109,6 +111,31 @@ def descriptors(pid):
             with contextlib.suppress(FileNotFoundError):
                 targets[int(number)] = os.readlink(f"/proc/{pid}/fd/{number}")
     return targets
+
+
+def descendants(pid):
+    tasks = os.listdir(f"/proc/{pid}/task")
+    children = " ".join(read_proc(pid, f"task/{task}/children") for task in tasks)
+    return [each for child in map(int, children.split()) for each in (child, *descendants(child))]
+
+
+@contextlib.contextmanager
+def staying_within(daemon, budget):
+    done = threading.Event()
+
+    def watch():
+        peak = 0
+        while not done.wait(0.01):
+            peak = max(peak, daemon.pss())
+        return peak
+
+    with ThreadPoolExecutor(1) as pool:
+        peak = pool.submit(watch)
+        try:
+            yield
+        finally:
+            done.set()
+    assert 0 < max(peak.result(), daemon.pss()) <= budget
 
 
 def memory_file():

@@ -91,12 +91,12 @@ def assert_unharmed(path, daemon, client):
     def n_sockets():
         return sum("socket:" in name for name in held())
 
-    def check():
+    def check(may_replace_workers=False):
         read()
         wait_until(lambda: daemon.stats()["connections"] == 2, "only the bystander is left")
         wait_until(lambda: n_sockets() <= n_at_first, "their sockets are closed")
         wait_until(lambda: str(path) not in held(), "their files are closed")
-        assert daemon.stats()["worker_restarts"] == 0
+        assert may_replace_workers or daemon.stats()["worker_restarts"] == 0
         for pid in [daemon.pid, *daemon.worker_pids()]:
             assert harness.sanitizer_runtime() or peak_memory(pid) < BUDGET
 
@@ -318,4 +318,4 @@ def test_the_reader_stops_inflating_at_the_chunks_end(path, daemon, name):
 def test_a_worker_stops_at_its_share_of_memory(unsanitized, path, client, assert_unharmed, name):
     with fails_with(Status.LIMIT, path, name, "--memory"):
         client.values(path, name, served=True)
-    assert_unharmed()
+    assert_unharmed(may_replace_workers=True)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -189,3 +190,15 @@ def test_top_follows_the_size_of_its_window(daemon):
         terminal.resize(1, 1)
         terminal.type(b"q")
         assert terminal.wait() == 0
+
+
+def test_operators_do_not_wait_for_a_stopped_daemon(daemon):
+    """A reader would wait for longer than the harness lets h5cctl run."""
+    daemon.process.send_signal(signal.SIGSTOP)
+    harness.wait_until(lambda: harness.process_status(daemon.pid)["State"][0] == "T", "it stops")
+    commands = ["stats --prometheus", "stats", "ping", "files", "top -n 1", "evict --all", "stop"]
+    with ThreadPoolExecutor(len(commands)) as pool:
+        results = list(pool.map(lambda words: daemon.ctl(*words.split(), check=False), commands))
+    assert metrics(results[0].stdout) == {"h5cached_up": "0"}
+    for result in results:
+        assert result.returncode == 1 and "did not answer in time" in result.stderr

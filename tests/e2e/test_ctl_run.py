@@ -1,7 +1,6 @@
 """h5cctl run, and the completion of h5cctl's command line."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -10,16 +9,10 @@ import pytest
 
 import harness
 import oracle
-from harness import ctl
+from harness import ctl, descendants
 from terminal import Terminal
 
 COMPLETION = harness.SOURCE_DIR / "client/ctl/h5cctl.bash"
-
-
-def descendants(pid):
-    tasks = os.listdir(f"/proc/{pid}/task")
-    children = " ".join(harness.read_proc(pid, f"task/{task}/children") for task in tasks)
-    return [each for child in map(int, children.split()) for each in (child, *descendants(child))]
 
 
 @pytest.fixture

@@ -347,6 +347,7 @@ def test_a_kill_from_outside_is_forgiven_once(path, start_daemon, connect):
     for expected in raw.AGAIN, [raw.CRASHED]:
         os.kill(start_endless_job(daemon, reader, path), signal.SIGKILL)
         assert statuses(reader.receive()) == expected
+    assert "set aside" not in daemon.log
 
 
 def test_a_long_job_holds_up_nobody_and_ends_with_its_client(path, start_daemon, connect):

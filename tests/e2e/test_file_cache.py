@@ -1,12 +1,10 @@
 """Which files the daemon keeps open, and what that costs in memory and descriptors."""
 
-import contextlib
 import os
 import random
 import resource
 import shutil
 import tempfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +15,7 @@ import pytest
 import h5c
 import harness
 import numbered_files
-from harness import MIB, wait_until
+from harness import MIB, staying_within, wait_until
 from numbered_files import check_batch, check_each
 
 FRAMES = (24, 1024, 1024)
@@ -57,25 +55,6 @@ def wait_for_open_files(daemon, paths):
     assert daemon.stats()["open_files"] == len(paths)
     wait_until(lambda: len(daemon.open_files()) == len(paths), f"{len(paths)} files are open")
     assert daemon.open_files() == sorted(paths)
-
-
-@contextlib.contextmanager
-def staying_within(daemon, budget):
-    done = threading.Event()
-
-    def watch():
-        peak = 0
-        while not done.wait(0.01):
-            peak = max(peak, daemon.pss())
-        return peak
-
-    with ThreadPoolExecutor(1) as pool:
-        peak = pool.submit(watch)
-        try:
-            yield
-        finally:
-            done.set()
-    assert 0 < max(peak.result(), daemon.pss()) <= budget
 
 
 def test_exactly_the_most_recent_files_stay_open(paths, start_daemon):

@@ -1,9 +1,11 @@
 """Readers under threads, fork and sudden death, and daemons that start, stall and stop."""
 
+import ctypes
 import fcntl
 import os
 import random
 import signal
+import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,8 @@ from h5c import Status
 from harness import Child, is_running, wait_until
 from numbered_files import check_batch, check_each
 from oracle import fails_with
+
+ALLOW_SEALING, ADD_SEALS, SEAL_SHRINK = 2, 1033, 2  # the Python of conda-forge lacks them
 
 
 @pytest.fixture(scope="module")
@@ -139,8 +143,31 @@ def test_a_dead_daemons_socket_is_replaced(paths, start_daemon, daemon, client):
     assert successor.stats()["file_misses"] == len(paths)
 
 
-def run_daemon(socket):
-    command = [harness.DAEMON, "--socket", socket]
+def test_a_worker_that_is_leaving_is_not_killed_with_its_daemon():
+    """A killed daemon's sockets may close well before the thread that started its workers ends.
+
+    The signal for that end must not cut a leak check short, which would leave a false report.
+    """
+    def start_and_hang_up():
+        ours, theirs = socket.socketpair()
+        progress = os.fdopen(ctypes.CDLL(None).memfd_create(b"progress", ALLOW_SEALING), "r+b")
+        with ours, theirs, progress:
+            progress.truncate(4096)
+            fcntl.fcntl(progress, ADD_SEALS, SEAL_SHRINK)
+            command = ["sh", "-c", 'exec "$0" --worker 3<&0 4>&1', harness.DAEMON]
+            worker = subprocess.Popen(command, stdin=theirs, stdout=progress)
+        children = f"task/{worker.pid}/children"
+        while is_running(worker.pid) and not harness.read_proc(worker.pid, children):
+            pass  # the leak check runs in a child
+        return worker
+
+    with ThreadPoolExecutor(1) as pool:
+        worker = pool.submit(start_and_hang_up).result()
+    assert worker.wait(harness.PATIENCE) == 0
+
+
+def run_daemon(path):
+    command = [harness.DAEMON, "--socket", path]
     return subprocess.run(command, capture_output=True, text=True, timeout=harness.PATIENCE)
 
 

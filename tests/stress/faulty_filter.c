@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -20,6 +21,9 @@ enum fault {
     CRASH = 1,
     BE_SLOW,
     REACH_OUT, /* the data becomes the errno of each attempt to leave the process */
+    TELL,      /* a line in the log for each chunk */
+    USE_STACK,
+    BE_VERY_SLOW,
 };
 
 static int error_of(long result)
@@ -44,6 +48,13 @@ static void reach_out(int *errors)
     *errors = error_of(prctl(PR_SET_DUMPABLE, 1));
 }
 
+__attribute__((noinline)) static void use_stack(void)
+{
+    volatile char deep[2 * MIB];
+    for (size_t i = sizeof deep; i > 0; i -= KIB)
+        deep[i - 1] = 0;
+}
+
 static size_t filter(unsigned flags, size_t n_parameters, const unsigned parameters[], size_t size,
                      size_t *room, void **buffer) /* NOLINT(readability-non-const-parameter) */
 {
@@ -55,8 +66,12 @@ static size_t filter(unsigned flags, size_t n_parameters, const unsigned paramet
     }
     if (fault == REACH_OUT)
         reach_out(*buffer);
-    int64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + SLOW_TIME;
-    while (fault == BE_SLOW && clock_ns(CLOCK_THREAD_CPUTIME_ID) < until)
+    if (fault == TELL)
+        fputs("a chunk is decoded\n", stderr);
+    if (fault == USE_STACK)
+        use_stack();
+    int64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + (fault == BE_SLOW ? SLOW_TIME : 3 * SECOND);
+    while ((fault == BE_SLOW || fault == BE_VERY_SLOW) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < until)
         continue;
     return size;
 }
