@@ -31,7 +31,8 @@ static void rescue_reports(int signal_number)
 bool outbox_init(struct channel *channel)
 {
     outbox = channel;
-    struct sigaction action = {.sa_handler = rescue_reports, .sa_flags = SA_RESTART};
+    /* On a full stack, the kernel would turn the signal into a crash with no address. */
+    struct sigaction action = {.sa_handler = rescue_reports, .sa_flags = SA_RESTART | SA_ONSTACK};
     sigset_t none;
     sigemptyset(&none);
     return sigaction(SIGALRM, &action, NULL) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
