@@ -35,27 +35,29 @@ int reply_failure(struct channel *channel, uint64_t id, int status, const char *
 
 int read_status(struct reader *reader)
 {
-    return (int)read_int(reader, SCHAR_MIN, STATUS_UNSETTLED);
+    return (int)read_int(reader, SCHAR_MIN, STATUS_MAYBE_BUSY);
 }
 
 void ask_write(struct writer *writer, const struct ask *ask)
 {
-    stamp_write(writer, &ask->stamp);
+    stamp_write(writer, &ask->claim.stamp);
     write_array(writer, ask->n_questions);
     for (size_t i = 0; i < ask->n_questions; i++)
         write_bytes(writer, ask->questions[i].data, ask->questions[i].size);
     write_uint(writer, ask->spread);
+    claim_write_rest(writer, &ask->claim);
 }
 
 void ask_read(struct reader *reader, struct ask *ask)
 {
-    stamp_read(reader, &ask->stamp);
+    stamp_read(reader, &ask->claim.stamp);
     struct reader questions = read_array(reader);
     bool fits = reader_require(reader, questions.left <= ASK_MAX_QUESTIONS);
     ask->n_questions = fits ? questions.left : 0;
     for (size_t i = 0; i < ask->n_questions; i++)
         ask->questions[i] = read_bytes(&questions);
     ask->spread = reader->left ? (enum spread)read_uint(reader, SPREAD_SPLIT) : SPREAD_SINGLE;
+    claim_read_rest(reader, &ask->claim);
 }
 
 void answer_write(struct writer *writer, const struct answer *answer)
@@ -77,5 +79,6 @@ void answer_read(struct reader *reader, struct answer *answer)
         answer->body = (struct bytes){NULL, read_uint(&fields, INT64_MAX)};
     else
         answer->body = read_bytes(&fields);
+    reader_require(reader, answer->status <= STATUS_AGAIN);
     reader_require(reader, !answer->in_segment || answer->status == H5C_OK);
 }

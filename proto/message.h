@@ -42,8 +42,9 @@ enum file_scope {
 
 /* Statuses that the library acts on and programs never see. */
 enum {
-    STATUS_AGAIN = 1,     /* nothing is wrong with the request: send it again */
-    STATUS_UNSETTLED = 2, /* marked as being written, with no lock in sight: busy if it changes */
+    STATUS_AGAIN = 1,      /* nothing is wrong with the request: send it again */
+    STATUS_UNSETTLED = 2,  /* marked as being written, with no lock in sight: busy if it changes */
+    STATUS_MAYBE_BUSY = 5, /* likewise marked, and this daemon cannot see all locks */
 };
 
 enum reply_flag {
@@ -76,13 +77,13 @@ static inline bool spread_fits(enum spread spread, size_t n_files)
 
 /* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
 struct ask {
-    struct stamp stamp; /* of the first */
+    struct claim claim; /* about the first */
     enum spread spread;
     size_t n_questions;
     struct bytes questions[ASK_MAX_QUESTIONS];
 };
 
-#define ASK_VALUES 3
+#define ASK_VALUES 4
 void ask_write(struct writer *writer, const struct ask *ask);
 void ask_read(struct reader *reader, struct ask *ask);
 

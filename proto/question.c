@@ -13,7 +13,7 @@ static void write_optional_type(struct writer *writer, const h5c_datatype *type)
 void question_write(struct writer *writer, const struct question *question)
 {
     static const size_t n_arguments[] = {
-        [QUESTION_CHUNKS] = 1, [QUESTION_READ] = 4, [QUESTION_CONVERT] = 3, [QUESTION_LIST] = 2};
+        [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4, [QUESTION_CONVERT] = 3, [QUESTION_LIST] = 2};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     write_array(writer, 2 + n_arguments[question->kind] + has_attribute);
     write_uint(writer, question->kind);
@@ -25,6 +25,7 @@ void question_write(struct writer *writer, const struct question *question)
         break;
     case QUESTION_CHUNKS:
         write_uint(writer, question->page);
+        write_uints(writer, question->shape, (size_t)question->rank);
         break;
     case QUESTION_READ:
         write_optional_type(writer, question->type);
@@ -52,6 +53,13 @@ static const h5c_datatype *read_optional_number_type(struct reader *reader)
     return reader_require(reader, type && type->type_class <= H5C_CLASS_FLOAT) ? type : NULL;
 }
 
+static void read_shape(struct reader *reader, struct question *question)
+{
+    uint64_t *shape = reader_allocate(reader, reader->parser->zone, H5C_MAX_RANK, sizeof *shape);
+    question->rank = shape ? (int)read_uints(reader, shape, H5C_MAX_RANK) : 0;
+    question->shape = question->rank > 0 ? shape : NULL;
+}
+
 int question_parse(struct parser *parser, struct bytes encoded, struct question *question)
 {
     struct reader reader = parser_start(parser, encoded, REQUEST_MAX_VALUES);
@@ -63,6 +71,8 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
         break;
     case QUESTION_CHUNKS:
         question->page = read_uint(&reader, UINT64_MAX / CHUNKS_PER_PAGE);
+        if (reader.left)
+            read_shape(&reader, question);
         break;
     case QUESTION_READ:
         question->type = read_optional_number_type(&reader);

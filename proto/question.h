@@ -19,8 +19,8 @@ enum question_kind {
 };
 
 /*
- * Chunks are numbered in row-major order over the dataset's current shape. Little-endian on the
- * wire. All zeros is a chunk that was never written.
+ * Chunks are numbered in row-major order. Little-endian on the wire. All zeros is a chunk that was
+ * never written.
  */
 struct chunk_address {
     uint64_t offset; /* from the start of the file, or CHUNK_UNKNOWN */
@@ -38,6 +38,10 @@ struct question {
 
     uint64_t page;   /* QUESTION_CHUNKS and QUESTION_LIST */
     h5c_order order; /* QUESTION_LIST */
+
+    /* QUESTION_CHUNKS: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */
+    const uint64_t *shape;
+    int rank;
 
     /* QUESTION_READ and QUESTION_CONVERT: a number type to deliver; NULL for the layout's type. */
     const h5c_datatype *type;

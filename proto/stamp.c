@@ -1,7 +1,13 @@
 #include "proto/stamp.h"
 
 #include <errno.h>
+#include <stddef.h>
+#include <string.h>
 #include <sys/sysmacros.h>
+
+/* From Linux 6.8, whose headers the build may not have. */
+#define UNIQUE_MOUNT_ID 0x4000U
+#define MOUNT_ID_OFFSET (offsetof(struct statx, stx_dev_minor) + sizeof(uint32_t))
 
 static uint64_t nanoseconds(struct statx_timestamp time)
 {
@@ -10,8 +16,8 @@ static uint64_t nanoseconds(struct statx_timestamp time)
 
 static int stat_at(int fd, const char *path, int flags, struct file_status *status)
 {
-    const unsigned wanted =
-        STATX_TYPE | STATX_NLINK | STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME;
+    const unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_SIZE |
+                            STATX_MTIME | STATX_CTIME | UNIQUE_MOUNT_ID;
     struct statx found;
     if (TEMP_FAILURE_RETRY(statx(fd, path, flags, wanted, &found)))
         return -errno;
@@ -22,14 +28,17 @@ static int stat_at(int fd, const char *path, int flags, struct file_status *stat
         .mtime = nanoseconds(found.stx_mtime),
         .ctime = nanoseconds(found.stx_ctime),
     };
+    status->mount = 0;
+    if (found.stx_mask & UNIQUE_MOUNT_ID)
+        memcpy(&status->mount, (char *)&found + MOUNT_ID_OFFSET, sizeof status->mount);
     status->mode = found.stx_mode;
     status->deleted = found.stx_nlink == 0;
     return 0;
 }
 
-int stat_path(const char *path, struct file_status *status)
+int stat_path(const char *path, enum stat_freshness freshness, struct file_status *status)
 {
-    return stat_at(AT_FDCWD, path, STAT_FRESH, status);
+    return stat_at(AT_FDCWD, path, (int)freshness, status);
 }
 
 int stat_fd(int fd, enum stat_freshness freshness, struct file_status *status)
@@ -43,12 +52,36 @@ void await_running_write(int fd)
     (void)lseek(fd, INT64_MAX, SEEK_DATA);
 }
 
-int64_t stamp_age(const struct stamp *stamp, int64_t now)
+void expose_mapped_stores(int fd, uint64_t offset, uint64_t size)
 {
-    int64_t since_change = (int64_t)((uint64_t)now - stamp->ctime);
-    int64_t since_write = (int64_t)((uint64_t)now - stamp->mtime);
+    /* Starting to write a dirty page back protects it, so that the next store faults. */
+    if (size > 0)
+        sync_file_range(fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
+int64_t stamp_apparent_age(const struct stamp *stamp)
+{
+    uint64_t now = (uint64_t)clock_ns(CLOCK_REALTIME);
+    int64_t since_change = (int64_t)(now - stamp->ctime);
+    int64_t since_write = (int64_t)(now - stamp->mtime);
     /* Some file systems keep no real ctime. But anybody can set an mtime far in the future. */
     return since_write > -STAMP_SETTLE_TIME ? MIN(since_change, since_write) : since_change;
+}
+
+bool stamp_is_ours(const struct stamp *stamp, unsigned traits)
+{
+    return traits & FS_OWN_CLOCK && !stamp_is_coarse(stamp) && stamp_apparent_age(stamp) >= 0;
+}
+
+enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age)
+{
+    if (traits & FS_IMAGE)
+        return TRUST_SETTLED;
+    if (age < stamp_tick(stamp))
+        return TRUST_NONE;
+    /* Past the tick, keeping too early costs only the effort, so our clock may decide. */
+    bool is_quiet = age >= STAMP_SETTLE_TIME || stamp_apparent_age(stamp) >= STAMP_SETTLE_TIME;
+    return is_quiet && !(traits & FS_MADE_UP_STAMPS) ? TRUST_SETTLED : TRUST_LIVE;
 }
 
 void stamp_write(struct writer *writer, const struct stamp *stamp)
@@ -57,9 +90,34 @@ void stamp_write(struct writer *writer, const struct stamp *stamp)
     write_uints(writer, fields, LENGTH(fields));
 }
 
+void claim_write_rest(struct writer *writer, const struct claim *claim)
+{
+    write_array(writer, 4);
+    write_uint(writer, claim->stamp.mount);
+    write_uint(writer, claim->traits);
+    write_uint(writer, (uint64_t)MAX(claim->age, 0));
+    write_bool(writer, claim->is_bare);
+}
+
 void stamp_read(struct reader *reader, struct stamp *stamp)
 {
     uint64_t fields[5] = {0};
     reader_require(reader, read_uints(reader, fields, LENGTH(fields)) == LENGTH(fields));
-    *stamp = (struct stamp){fields[0], fields[1], fields[2], fields[3], fields[4]};
+    *stamp = (struct stamp){fields[0], fields[1], fields[2], fields[3], fields[4], 0};
+}
+
+void claim_read_rest(struct reader *reader, struct claim *claim)
+{
+    if (!reader->left) {
+        const struct stamp *stamp = &claim->stamp;
+        claim->traits = FS_OWN_CLOCK | (major(stamp->device) == 0 ? FS_HIDES_DEVICE : 0);
+        claim->age = stamp_is_ours(stamp, claim->traits) ? stamp_apparent_age(stamp) : 0;
+        claim->is_bare = true;
+        return;
+    }
+    struct reader rest = read_array(reader);
+    claim->stamp.mount = read_uint(&rest, UINT64_MAX);
+    claim->traits = (unsigned)read_uint(&rest, UINT32_MAX) & FS_ALL_TRAITS;
+    claim->age = (int64_t)read_uint(&rest, INT64_MAX);
+    claim->is_bare = rest.left && read_bool(&rest);
 }

@@ -14,7 +14,8 @@
 static const struct answer again = {.status = STATUS_AGAIN, .body = {"", 0}};
 
 /* The descriptor is the reader's proof that it may know what the file holds. */
-static int check_descriptor(int fd, struct stamp *stamp, const char **cause)
+static int check_descriptor(int fd, const struct stamp *claimed, struct stamp *stamp,
+                            const char **cause)
 {
     int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
     if (flags < 0 || flags & O_PATH || (mode != O_RDONLY && mode != O_RDWR)) {
@@ -23,11 +24,15 @@ static int check_descriptor(int fd, struct stamp *stamp, const char **cause)
     }
     struct file_status status;
     int rc = stat_fd(fd, STAT_CACHED, &status);
+    if (rc == -EACCES || rc == -EPERM) {
+        *cause = "its file system does not let the daemon's account in";
+        return H5C_ERR_PERMISSION;
+    }
     if (rc) {
         *cause = strerror(-rc);
         return rc == -ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO;
     }
-    *stamp = status.stamp;
+    *stamp = stamp_like(&status, claimed);
     *cause = "it is not a regular file";
     return S_ISREG(status.mode) ? H5C_OK : H5C_ERR_NOT_HDF5;
 }
@@ -39,16 +44,34 @@ static int check_descriptors(const struct daemon *daemon, const struct frame *fr
         *cause = "it has more members than half of the daemon's descriptor limit";
         return H5C_ERR_LIMIT;
     }
-    int status = check_descriptor(frame->fds[0], &job->seen, cause);
+    int status = check_descriptor(frame->fds[0], &job->claim.stamp, &job->seen, cause);
     job->whole = job->seen;
     for (size_t i = 1; !status && i < frame->n_fds; i++) {
         struct stamp member = {0};
-        status = check_descriptor(frame->fds[i], &member, cause);
+        status = check_descriptor(frame->fds[i], &job->claim.stamp, &member, cause);
         job->whole.size += hash_bytes(&member, sizeof member);
         job->whole.ctime = MAX(job->whole.ctime, member.ctime);
     }
-    job->live = stamp_is_live(&job->whole, clock_ns(CLOCK_REALTIME));
     return status;
+}
+
+/*
+ * Decides whether the job's answers may be kept, and returns the version that has earlier ones.
+ * A reader that has only just met a stamp from another clock cannot tell its age, but we may.
+ */
+static struct version *judge_stamp(struct user *user, struct job *job, int fd)
+{
+    struct claim *claim = &job->claim;
+    struct version *version = version_observe(user, &job->seen);
+    bool is_named = job->spread == SPREAD_SINGLE && stamp_equal(&job->seen, &claim->stamp);
+    if (is_named && version)
+        claim->age = version_learn_age(version, claim->age);
+    job->live = stamp_trust(&job->whole, claim->traits, claim->age) != TRUST_SETTLED;
+    job->cacheable = is_named && !job->live;
+    if (is_named && job->live && !stamp_is_ours(&job->seen, claim->traits) &&
+        !(claim->traits & FS_MADE_UP_STAMPS))
+        version_note_sighting(user, &job->seen, fd);
+    return job->cacheable ? version : NULL;
 }
 
 /* Fills a slot for each question, and returns how many are left for a worker. */
@@ -165,6 +188,7 @@ static struct worker *route(struct user *user, struct job *job, int fd)
     struct version *version = job->cacheable ? version_obtain(user, &job->seen, fd) : NULL;
     if (!version)
         return worker;
+    version_learn_age(version, job->claim.age);
     struct handle *handle = choose_handle(version, job, worker);
     if (!handle && worker)
         handle = handle_new(version, worker);
@@ -210,18 +234,14 @@ void ask_start(struct connection *connection, uint64_t id, const struct ask *ask
                         .request_id = id,
                         .spread = ask->spread,
                         .n_fds = frame->n_fds,
-                        .claimed = ask->stamp};
+                        .claim = ask->claim};
     const char *cause;
     int status = check_descriptors(user->daemon, frame, &model, &cause);
     if (status) {
         connection_refuse(connection, id, status, cause);
         return;
     }
-    struct version *version = version_observe(user, &model.seen);
-    model.cacheable =
-        ask->spread == SPREAD_SINGLE && stamp_equal(&model.seen, &model.claimed) && !model.live;
-    if (!model.cacheable)
-        version = NULL;
+    struct version *version = judge_stamp(user, &model, frame->fds[0]);
     if (version)
         version->used_at = monotonic_ns();
     if (version && version->handles)
@@ -247,7 +267,7 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
 {
     struct stamp seen;
     const char *cause;
-    int status = check_descriptor(fd, &seen, &cause);
+    int status = check_descriptor(fd, claimed, &seen, &cause);
     if (status) {
         connection_refuse(connection, id, status, cause);
         return;
@@ -267,7 +287,7 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
 
 void ask_remainder(const struct job *job, struct ask *ask)
 {
-    ask->stamp = job->claimed;
+    ask->claim = job->claim;
     ask->spread = job->spread;
     ask->n_questions = 0;
     for (size_t i = 0; i < job->n_slots; i++)
@@ -304,7 +324,8 @@ void ask_fail_slot(struct job *job, const struct slot *slot, int status, const c
         answers[i] = again;
     answers[slot - job->slots] = (struct answer){.status = status, .body = {cause, strlen(cause)}};
     if (job->connection)
-        reply(job->connection, job->request_id, 0, answers, job->n_slots, NULL);
+        reply(job->connection, job->request_id, job->live ? REPLY_LIVE : 0, answers, job->n_slots,
+              NULL);
     ask_detach(job);
 }
 
@@ -347,7 +368,7 @@ static bool merge_answers(const struct job *job, struct reader *reader, bool liv
 static void remember(const struct job *job, bool live, const struct answer *answers)
 {
     struct user *user = job->worker->user;
-    struct version *version = version_find(user, &job->seen);
+    struct version *version = job->cacheable ? version_find(user, &job->seen) : NULL;
     if (version && live) {
         version_invalidate(version, INVALID_FOR_WRITER);
     } else if (version) {

@@ -36,7 +36,8 @@ struct job {
     enum spread spread;
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
-    struct stamp claimed, seen;
+    struct claim claim; /* with the age that we can prove, if that is more */
+    struct stamp seen;
     struct stamp whole; /* `seen`, but it also moves with the other files on disk */
     bool live;          /* by `whole`, when it was asked */
     bool cacheable;     /* the two stamps agree, and it is a single file that is not live */

@@ -22,6 +22,9 @@ struct memo {
     char bytes[]; /* the body, and then the question */
 };
 
+/* No question, since msgpack never uses this byte. */
+static const struct bytes sighting = {"\xc1", 1};
+
 static struct cache *cache_of(const struct version *version)
 {
     return &version->user->daemon->cache;
@@ -88,7 +91,7 @@ struct version *version_obtain(struct user *user, const struct stamp *stamp, int
         return NULL;
     struct cache *cache = &user->daemon->cache;
     *version = (struct version){.stamp = *stamp, .user = user, .serial = ++cache->last_serial};
-    version->seen_at = version->used_at = monotonic_ns();
+    version->made_by = version->seen_at = version->used_at = monotonic_ns();
     *(char *)mempcpy(version->path, path, length) = '\0';
     if (!table_add(&user->versions, &version->entry, &version->stamp, FILE_KEY_BYTES)) {
         free(version);
@@ -97,6 +100,24 @@ struct version *version_obtain(struct user *user, const struct stamp *stamp, int
     TAILQ_INSERT_TAIL(&cache->versions, version, in_cache);
     charge(version, (int64_t)(VERSION_BYTES + length));
     return version;
+}
+
+void version_note_sighting(struct user *user, const struct stamp *stamp, int fd)
+{
+    struct version *version = version_obtain(user, stamp, fd);
+    if (!version)
+        return;
+    /* As an answer, which gives it a place in the LRU and the budget. */
+    cache_offer(version, sighting,
+                &(struct answer){.status = H5C_ERR_UNSUPPORTED, .body = {"", 0}});
+    version_free_if_unused(version);
+}
+
+int64_t version_learn_age(struct version *version, int64_t age)
+{
+    int64_t now = monotonic_ns();
+    version->made_by = MIN(version->made_by, now - MIN(age, INT64_MAX / 2));
+    return now - version->made_by;
 }
 
 size_t version_count_open(const struct version *version)
@@ -129,7 +150,9 @@ void version_drop(struct version *version)
 
 void version_invalidate(struct version *version, enum invalidation_cause cause)
 {
-    version->user->daemon->counts.invalidations[cause]++;
+    bool was_only_seen = !version->handles && table_count(&version->answers) == 1 &&
+                         table_find(&version->answers, sighting.data, sighting.size);
+    version->user->daemon->counts.invalidations[cause] += !was_only_seen;
     version_drop(version);
 }
 

@@ -19,6 +19,7 @@ struct version {
     struct table answers;
     struct handle *handles; /* one for each worker that has the file */
     struct catalog *catalog;
+    int64_t made_by; /* its stamp, on the monotonic clock */
 
     /* For operators. */
     TAILQ_ENTRY(version) in_cache;
@@ -43,6 +44,10 @@ struct version *version_find(struct user *user, const struct stamp *stamp);
 struct version *version_observe(struct user *user, const struct stamp *stamp);
 /* Finds or adds it, named after `fd`. NULL if the file has another version, or memory ran out. */
 struct version *version_obtain(struct user *user, const struct stamp *stamp, int fd);
+/* Keeps a version that has no answers yet, so that it ages. */
+void version_note_sighting(struct user *user, const struct stamp *stamp, int fd);
+/* Takes note that its stamp is at least this old, and returns the most that is proven. */
+int64_t version_learn_age(struct version *version, int64_t age);
 size_t version_count_open(const struct version *version);
 void version_free_if_unused(struct version *version);
 /* Frees it with its answers and its handles. */

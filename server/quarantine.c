@@ -8,7 +8,7 @@
 static bool has_lapsed(const struct record *record)
 {
     return record->lapses_at && monotonic_ns() > record->lapses_at &&
-           !stamp_is_live(&record->stamp, clock_ns(CLOCK_REALTIME));
+           stamp_apparent_age(&record->stamp) >= STAMP_SETTLE_TIME;
 }
 
 struct record *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp)

@@ -111,14 +111,15 @@ static bool serve_ask(struct request *request)
 
 static bool serve_catalog(struct request *request)
 {
-    struct stamp stamp;
-    stamp_read(&request->arguments, &stamp);
+    struct claim claim;
+    stamp_read(&request->arguments, &claim.stamp);
     uint64_t n_had = read_uint(&request->arguments, UINT64_MAX);
+    claim_read_rest(&request->arguments, &claim);
     if (!reader_ok(&request->arguments) || request->frame->n_fds != 1)
         return false;
     if (!request->connection->user->is_served)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
-    ask_for_catalog(request->connection, request->id, &stamp, n_had, request->frame->fds[0]);
+    ask_for_catalog(request->connection, request->id, &claim.stamp, n_had, request->frame->fds[0]);
     return true;
 }
 

@@ -1,6 +1,7 @@
 add_subdirectory(bench)
 add_subdirectory(stress)
 add_subdirectory(shims)
+add_subdirectory(guest)
 add_subdirectory(fuzz)
 add_subdirectory(sweep)
 add_subdirectory(threads)

@@ -51,7 +51,7 @@ static char *resolve(const char *path)
 int targets_add_path(struct targets *targets, const char *path)
 {
     struct file_status status;
-    int error = -stat_path(path, &status);
+    int error = -stat_path(path, STAT_FRESH, &status);
     if (error && error != ENOENT)
         return error;
     char *resolved = resolve(path);

@@ -1,6 +1,7 @@
 /* Groups are entered once each, and only through hard links, so no other file is opened. */
 #include "client/ctl/warm.h"
 
+#include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +9,7 @@
 
 #include "client/ctl/command.h"
 #include "client/src/preload.h"
-#include "client/src/process.h"
 #include "proto/signature.h"
-#include "proto/stamp.h"
 
 #define NAMES_PER_ROUND 1024
 
@@ -101,17 +100,6 @@ static void list_next_group(struct warmer *warmer)
     h5c_listing_free(listing);
 }
 
-/* The daemon would keep nothing of a file that was copied in a moment ago. */
-static void await_settling(const char *path)
-{
-    struct file_status status;
-    if (stat_path(path, &status))
-        return;
-    int64_t age = stamp_age(&status.stamp, clock_ns(CLOCK_REALTIME));
-    if (age > -SECOND && age < STAMP_SETTLE_TIME)
-        sleep_ns(STAMP_SETTLE_TIME - age + 20 * MILLISECOND);
-}
-
 /* Of a log that keeps growing, the daemon can only say that it changes. */
 static bool lacks_signature(const char *path)
 {
@@ -127,7 +115,6 @@ static bool lacks_signature(const char *path)
 
 struct warming warm_file(h5c_client *client, const char *path)
 {
-    await_settling(path);
     struct warmer warmer = {.client = client, .path = path};
     add_name(&warmer, "/", "", true);
     while (warmer.n_names > 0) {

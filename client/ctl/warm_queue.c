@@ -10,6 +10,7 @@
 #include "client/ctl/command.h"
 #include "client/ctl/progress.h"
 #include "client/src/process.h"
+#include "proto/stamp.h"
 
 struct crew {
     struct warm_queue *queue;
@@ -93,7 +94,7 @@ static bool joins_soon(pthread_t thread)
     return pthread_timedjoin_np(thread, NULL, &until) == 0;
 }
 
-void warm_queue_run(struct warm_queue *queue, h5c_client *client, size_t n_threads)
+static void run_once(struct warm_queue *queue, h5c_client *client, size_t n_threads)
 {
     struct crew crew = {.queue = queue, .client = client};
     pthread_t *threads = allocated(calloc(n_threads, sizeof *threads));
@@ -110,6 +111,25 @@ void warm_queue_run(struct warm_queue *queue, h5c_client *client, size_t n_threa
     }
     progress_erase();
     free(threads);
+}
+
+/* The daemon keeps nothing of a file until it has seen its stamp settle. */
+void warm_queue_run(struct warm_queue *queue, h5c_client *client, size_t n_threads)
+{
+    run_once(queue, client, n_threads);
+    bool any_was_busy = false;
+    for (struct warm_item *item = queue->items; item < queue->items + queue->count; item++) {
+        if (item->result.status != H5C_ERR_BUSY)
+            continue;
+        free(item->result.error);
+        item->result = (struct warming){0};
+        item->was_tried = false;
+        any_was_busy = true;
+    }
+    if (any_was_busy) {
+        sleep_ns(STAMP_SETTLE_TIME + 20 * MILLISECOND);
+        run_once(queue, client, n_threads);
+    }
 }
 
 void warm_queue_deinit(struct warm_queue *queue)

@@ -3,7 +3,8 @@
  *
  * A read returns what a fresh libhdf5 open would return at that moment, or an error. Any number of
  * threads may share a client, and the child of a fork may go on using it. The library never exits,
- * prints or installs a signal handler, and never waits for the daemon without a deadline.
+ * prints or installs a signal handler, and never waits for the daemon without a deadline. A call
+ * is a cancellation point only as it begins.
  *
  * Functions that return int return H5C_OK or a negative H5C_ERR_ code from <h5ctypes.h>.
  * Start every struct from zeros (= {0}, or a designated initializer): zero is each field's default,

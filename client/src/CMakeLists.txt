@@ -3,10 +3,10 @@ pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
 add_library(h5c_client OBJECT
   ask.c attempt.c batch.c batch_window.c cache.c catalog.c chunk_index.c chunk_walk.c chunked.c
   client.c codec.c codec_builtin.c connection.c control.c converter.c converter_plan.c describe.c
-  descriptor.c error.c external.c filters.c gather.c interruption.c listing.c locate.c map.c
+  descriptor.c error.c external.c filesystem.c filters.c gather.c interruption.c listing.c locate.c map.c
   numbering.c numbers.c object.c parallel.c place.c preload.c process.c projection.c raw_chunk.c
   read.c reading.c request.c request_selection.c result_type.c search.c selection.c served.c
-  source.c spawn.c spread.c staged.c subscripts.c unchunked.c unpack.c usage.c virtual.c
+  sighting.c source.c spawn.c spread.c staged.c subscripts.c unchunked.c unpack.c usage.c virtual.c
   virtual_short.c virtual_sources.c)
 target_include_directories(h5c_client PUBLIC ../include)
 target_link_libraries(h5c_client PUBLIC h5c_proto PkgConfig::DEFLATE ${CMAKE_DL_LIBS})

@@ -24,6 +24,8 @@ struct round {
     struct query *queries;
     size_t n_queries, n_unanswered;
     answer_handler *handler;
+    enum route route;
+    bool own_daemon_may_do_better;
 
     struct connection *connection;
     struct writer encoded;
@@ -67,7 +69,7 @@ static int compose(struct round *round, struct flight *range, struct ask *ask)
     const struct query *first = &round->queries[range->first];
     struct writer *encoded = &round->encoded;
     writer_reset(encoded);
-    ask->stamp = first->source->file->stamp;
+    ask->claim = file_claim(first->source->file);
     ask->spread = first->source->spread;
     ask->n_questions = 0;
     size_t i = range->first;
@@ -158,14 +160,21 @@ static int take_answers(struct round *round, struct flight range, struct reply *
             continue;
         struct answer answer;
         answer_read(&answers, &answer);
-        if (!reader_require(&answers, answer.status != STATUS_UNSETTLED &&
-                                          n_segments + answer.in_segment <= reply->frame.n_fds))
+        if (!reader_require(&answers, n_segments + answer.in_segment <= reply->frame.n_fds))
             break;
+        round->own_daemon_may_do_better |=
+            answer.status == H5C_ERR_FILTER && round->connection->is_foreign;
         int *segment = answer.in_segment ? &reply->frame.fds[n_segments++] : NULL;
         if (answer.status != STATUS_AGAIN)
             settle(round, i, deliver(round, &round->queries[i], &answer, segment));
     }
     return connection_parse_status(round->connection);
+}
+
+static void take_refusal(struct round *round, struct flight range, int status)
+{
+    round->own_daemon_may_do_better |= status == H5C_ERR_PERMISSION || status == STATUS_MAYBE_BUSY;
+    settle_range(round, range, status == STATUS_MAYBE_BUSY ? H5C_ERR_BUSY : status);
 }
 
 static int take_reply(struct round *round)
@@ -184,7 +193,7 @@ static int take_reply(struct round *round)
     if (reply.status == H5C_OK)
         rc = take_answers(round, range, &reply);
     else if (reply.status != STATUS_AGAIN)
-        settle_range(round, range, reply.status);
+        take_refusal(round, range, reply.status);
     if (round->n_setbacks > MOST_IN_FLIGHT)
         sleep_ns(SETBACK_PAUSE);
     if (rc == H5C_OK)
@@ -194,7 +203,9 @@ static int take_reply(struct round *round)
 
 static int converse(struct round *round)
 {
-    int rc = connection_acquire(round->client, AWAIT_RESTART, &round->connection);
+    int rc = connection_acquire(round->client, round->route,
+                                round->route == USUAL_DAEMON ? AWAIT_RESTART : START_IF_ABSENT,
+                                &round->connection);
     if (rc) {
         round->n_setbacks = MOST_SETBACKS;
         return rc;
@@ -205,6 +216,33 @@ static int converse(struct round *round)
     } while (round->in_flight && (rc = take_reply(round)) == H5C_OK);
     (rc ? connection_discard : connection_release)(round->client, round->connection);
     return rc;
+}
+
+static void settle_all(struct round *round)
+{
+    while (round->n_unanswered > 0) {
+        int rc = converse(round);
+        if (rc != H5C_ERR_NO_DAEMON || ++round->n_setbacks > MOST_SETBACKS)
+            settle_range(round, (struct flight){0, round->n_queries}, rc);
+    }
+}
+
+/* A shared daemon is shut out of users' FUSE mounts, and lacks their filter plugins. */
+static void ask_own_daemon_too(struct round *round)
+{
+    struct connection *connection;
+    if (connection_acquire(round->client, OWN_DAEMON, START_IF_ABSENT, &connection))
+        return;
+    connection_release(round->client, connection);
+    for (size_t i = 0; i < round->n_queries; i++) {
+        if (round->queries[i].status) {
+            round->queries[i].status = UNANSWERED;
+            round->n_unanswered++;
+        }
+    }
+    round->first_failed = SIZE_MAX;
+    round->route = OWN_DAEMON;
+    settle_all(round);
 }
 
 int ask_all(h5c_client *client, struct query *queries, size_t n_queries, answer_handler *handler)
@@ -219,11 +257,9 @@ int ask_all(h5c_client *client, struct query *queries, size_t n_queries, answer_
                           .first_cause = &first_cause};
     for (size_t i = 0; i < n_queries; i++)
         queries[i].status = UNANSWERED;
-    while (round.n_unanswered > 0) {
-        int rc = converse(&round);
-        if (rc != H5C_ERR_NO_DAEMON || ++round.n_setbacks > MOST_SETBACKS)
-            settle_range(&round, (struct flight){0, n_queries}, rc);
-    }
+    settle_all(&round);
+    if (round.own_daemon_may_do_better)
+        ask_own_daemon_too(&round);
     writer_deinit(&round.encoded);
     if (round.first_failed == SIZE_MAX)
         return H5C_OK;

@@ -10,10 +10,9 @@
 /* A mark with no lock is a writer's only if the file goes on changing. */
 static int await_settling(struct source *source)
 {
-    const struct stamp *stamp = &source->file->stamp;
     int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
     while (monotonic_ns() < give_up && source_is_current(source)) {
-        if (!stamp_is_live(stamp, clock_ns(CLOCK_REALTIME)))
+        if (file_age(source->file) >= STAMP_SETTLE_TIME)
             return H5C_ERR_CHANGED;
         if (check_interruption(source->client))
             return H5C_ERR_INTERRUPTED;

@@ -6,6 +6,8 @@
 #include "client/src/usage.h"
 
 #define FILES_PER_WINDOW 64
+/* Until it is cached, a descriptor has one of the low numbers that select needs. */
+#define MOST_IN_WINDOWS 256
 #define WINDOWS_PER_THREAD 4
 /* A file with this many items is a window by itself, and has all the threads to itself. */
 #define CROWD 1024
@@ -78,7 +80,7 @@ static void read_files(struct batch *batch)
     /* While one thread waits for the daemon, another reads. */
     unsigned n_threads = parallel_width(batch->client, batch->n_files * FILE_TIME);
     size_t share = n_threads > 1 ? batch->n_files / (n_threads * WINDOWS_PER_THREAD) : SIZE_MAX;
-    size_t spare_descriptors = descriptor_budget() / (2 * n_threads);
+    size_t spare_descriptors = MIN(descriptor_budget() / 2, MOST_IN_WINDOWS) / n_threads;
     batch->files_per_window = MAX(MIN(MIN(share, spare_descriptors), FILES_PER_WINDOW), 1);
     if (n_threads > 1)
         descriptors_prepare_for_threads();
@@ -105,7 +107,7 @@ static int conclude_item(h5c_client *client, struct batch_item *item)
 
 int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!requests && n_requests > 0)
         return conclude(FAIL(H5C_ERR_INVALID, "no requests were given"), NULL, NULL);
     struct stopwatch stopwatch = stopwatch_start(n_requests);

@@ -23,8 +23,7 @@ static void open_file(h5c_client *client, struct batch_file *file)
 {
     struct source *source = &file->source;
     file->n_unread = file->n_items;
-    if (source_open(client, file->path, source) == H5C_OK &&
-        (source->within_tick || source_need_descriptor(source)))
+    if (source_open(client, file->path, source) == H5C_OK && source_need_descriptor(source))
         source_close(source);
 }
 
@@ -130,7 +129,8 @@ static void sort_items(struct batch_file *file)
 {
     for (size_t i = 0; i < file->n_items; i++) {
         struct batch_item *item = file->items[i];
-        const struct layout *layout = is_ordinary(item) ? &item->object->layout : NULL;
+        const struct layout *layout =
+            is_ordinary(item) && !file->source.within_tick ? &item->object->layout : NULL;
         if (layout && (layout->storage != H5C_CHUNKED || guess_first_chunk(item))) {
             item->position = layout->storage == H5C_CONTIGUOUS
                                  ? contiguous_position(layout, item->plan.request)

@@ -139,20 +139,11 @@ void cache_remove(struct node *node)
     library_unlock();
 }
 
-/* Also below nodes that stay alive, since their children's pools are about to go. */
-static void discard_descendants(struct node *parent)
-{
-    for (struct node *child = LIST_FIRST(&parent->children), *next; child; child = next) {
-        next = LIST_NEXT(child, in_parent);
-        discard_descendants(child);
-        discard(child);
-    }
-}
-
-void cache_remove_children(struct node *parent)
+void pool_deinit(struct pool *pool)
 {
     library_lock();
-    discard_descendants(parent);
+    while (!TAILQ_EMPTY(&pool->by_age))
+        discard(TAILQ_FIRST(&pool->by_age)); /* NOLINT(*.Malloc): it unlinks the node */
     library_unlock();
 }
 

@@ -41,6 +41,8 @@ struct node {
 };
 
 void pool_init(struct pool *pool, size_t budget);
+/* Removes all its nodes, also those under a parent that has been removed but is still in use. */
+void pool_deinit(struct pool *pool);
 
 /* The caller holds the first reference. `bytes` is the memory that `destroy` will free. */
 void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *));
@@ -57,7 +59,6 @@ void cache_add(struct pool *pool, struct node *parent, struct node *node, const 
                size_t name_size);
 /* Takes the node out of its parent. It keeps its children for as long as it is referenced. */
 void cache_remove(struct node *node);
-void cache_remove_children(struct node *parent);
 void node_ref(struct node *node);
 /* Takes NULL. */
 void node_unref(struct node *node);

@@ -42,15 +42,18 @@ static void adopt(struct source *source, struct node *previous, struct reply *re
             cache_remove(previous);
         cache_add(&source->client->layouts, &source->file->node, &catalog->node, &key, sizeof key);
         source->file->has_catalog = true;
+        source_heed(source, 0); /* only a settled version has one */
     }
     node_unref(&catalog->node);
 }
 
 static int exchange(struct connection *connection, struct source *source, struct node *previous)
 {
-    struct writer *writer = request_begin(&connection->channel, OP_CATALOG, 0, 2);
-    stamp_write(writer, &source->file->stamp);
+    struct writer *writer = request_begin(&connection->channel, OP_CATALOG, 0, 3);
+    struct claim claim = file_claim(source->file);
+    stamp_write(writer, &claim.stamp);
     write_uint(writer, previous ? CONTAINER_OF(previous, struct catalog, node)->n_answers : 0);
+    claim_write_rest(writer, &claim);
     channel_lend_fd(&connection->channel, source->descriptor->fd);
     if (channel_end(&connection->channel))
         return H5C_ERR_NO_MEMORY;
@@ -68,12 +71,13 @@ static int exchange(struct connection *connection, struct source *source, struct
 void catalog_consider(struct source *source, size_t n_wanted)
 {
     struct file *file = source->file;
-    if (file->live || (n_wanted < LEAST_WANTED && file->n_known_replies < LEAST_KNOWN_REPLIES))
+    if (file->state == FILE_LIVE ||
+        (n_wanted < LEAST_WANTED && file->n_known_replies < LEAST_KNOWN_REPLIES))
         return;
     file->n_known_replies = 0;
     struct connection *connection;
     if (source_need_descriptor(source) || !descriptor_is_intact(source->descriptor) ||
-        connection_acquire(source->client, ONLY_IF_PROMPT, &connection))
+        connection_acquire(source->client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
         return;
     struct node *previous = cache_find(&file->node, &key, sizeof key);
     int rc = exchange(connection, source, previous);

@@ -18,6 +18,15 @@ void chunk_grid(const struct layout *layout, uint64_t *grid)
         grid[axis] = divide_up(layout->shape[axis], layout->chunk_shape[axis]);
 }
 
+struct question chunk_page_question(const struct object *object, uint64_t page)
+{
+    return (struct question){.kind = QUESTION_CHUNKS,
+                             .name = object->name,
+                             .page = page,
+                             .shape = object->layout.shape,
+                             .rank = object->layout.rank};
+}
+
 static void copy_addresses(const struct chunk_page *page, struct chunk *chunks, size_t n_chunks)
 {
     for (size_t i = 0; i < n_chunks; i++) {
@@ -66,12 +75,11 @@ void chunks_look_up(struct source *source, struct object *object, struct chunk *
             node_unref(node);
             continue;
         }
-        struct query query = {
-            .source = source,
-            .question = {.kind = QUESTION_CHUNKS, .name = object->name, .page = key.number},
-            .subject = object,
-            .results = chunks + first,
-            .n_results = end - first};
+        struct query query = {.source = source,
+                              .question = chunk_page_question(object, key.number),
+                              .subject = object,
+                              .results = chunks + first,
+                              .n_results = end - first};
         if (!catalog_answer(&query, page_from_answer) || query.status)
             writer_append(queries, &query, sizeof query);
     }

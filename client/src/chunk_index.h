@@ -13,6 +13,8 @@ struct chunk {
 /* How many chunks there are along each axis. */
 void chunk_grid(const struct layout *layout, uint64_t *grid);
 
+struct question chunk_page_question(const struct object *object, uint64_t page);
+
 /*
  * Sets the addresses of those chunks, sorted by number, whose pages are cached. For the others, it
  * appends a struct query to `queries`.

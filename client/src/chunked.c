@@ -118,6 +118,8 @@ static int decode_and_keep(struct chunk_reader *reader, const struct chunk *chun
     node_init(&decoded->node, sizeof *decoded + reader->round->chunk_bytes, node_free);
     decoded->key = (struct part_key){PART_DECODED_CHUNK, chunk->number};
     *node = &decoded->node;
+    expose_mapped_stores(reading->source->descriptor->fd, chunk->address.offset,
+                         chunk->address.size);
     int rc = decode(reader, chunk, decoded->bytes);
     if (rc == H5C_OK)
         cache_add(&reading->source->client->decoded_chunks, &reading->object->node, *node,
@@ -262,8 +264,9 @@ static int run_round(struct round *round)
         return rc;
 
     /* More than fit would push each other out before the next read could use them. */
-    round->keeps_decoded = !source->file->live && round->n_chunks * (round->chunk_bytes + KIB) <=
-                                                      source->client->decoded_chunks.budget;
+    round->keeps_decoded =
+        file_is_settled(source->file) &&
+        round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
     uint64_t work = estimate_work(round);
     unsigned n_threads = reading_width(reading, work);
     if (round->all_filters && round->keeps_decoded && is_mostly_decoded_already(round))

@@ -28,6 +28,7 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
+    DEFER_CANCELLATION;
     descriptors_after_fork();
     for (h5c_client *client = clients; client; client = client->next)
         connections_close_all(client);
@@ -98,7 +99,7 @@ static int configure(h5c_client *client, const h5c_options *options)
 static int connect_once(h5c_client *client, enum patience patience)
 {
     struct connection *connection;
-    int rc = connection_acquire(client, patience, &connection);
+    int rc = connection_acquire(client, USUAL_DAEMON, patience, &connection);
     if (rc == H5C_OK)
         connection_release(client, connection);
     return rc;
@@ -106,7 +107,7 @@ static int connect_once(h5c_client *client, enum patience patience)
 
 int h5c_connect(h5c_client **result, const h5c_options *options)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!result)
         return conclude(FAIL(H5C_ERR_INVALID, "h5c_connect has nowhere to put the client"), NULL,
                         NULL);
@@ -133,11 +134,13 @@ void h5c_disconnect(h5c_client *client)
 {
     if (!client)
         return;
+    DEFER_CANCELLATION;
     library_lock();
     DL_DELETE(clients, client);
     connections_close_all(client);
     library_unlock();
-    cache_remove_children(&client->files);
+    pool_deinit(&client->layouts);
+    pool_deinit(&client->decoded_chunks);
     if (client->counters)
         munmap(client->counters, COUNTER_PAGE_BYTES);
     free(client->named_socket);

@@ -4,12 +4,13 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
 #include "client/src/descriptor.h"
-#include "client/src/locate.h"
 #include "client/src/process.h"
+#include "proto/endpoint.h"
 #include "proto/segment.h"
 
 /* Most replies come sooner than a sleeping thread could be woken for them. */
@@ -161,19 +162,29 @@ static int greet(h5c_client *client, struct connection *connection, int64_t dead
     if (reply.status || read_uint(&reply.values, UINT64_MAX) != PROTOCOL_VERSION ||
         reply.frame.n_fds != 1)
         return FAIL(H5C_ERR_PROTOCOL, "the daemon speaks another version of the protocol");
-    rc = adopt_counter_page(client, connection, reply.frame.fds[0]);
+    if (connection->route == USUAL_DAEMON)
+        rc = adopt_counter_page(client, connection, reply.frame.fds[0]);
     fd_close(&reply.frame.fds[0]);
     return rc;
 }
 
-static int open_connection(h5c_client *client, enum patience patience, struct connection **result)
+static bool is_run_by_another(int socket)
+{
+    struct ucred peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid != geteuid();
+}
+
+/* `way` says where to look for the daemon that is to be the one of `route`. */
+static int dial_and_greet(h5c_client *client, enum route route, enum route way,
+                          enum patience patience, struct connection **result)
 {
     int64_t deadline =
         monotonic_ns() +
         (patience == ONLY_IF_PROMPT ? MIN(PROMPT_TIME, client->timeout) : client->timeout);
     int socket;
     struct sockaddr_un address;
-    int rc = locate_daemon(client, patience != ONLY_IF_PROMPT, deadline, &socket, &address);
+    int rc = locate_daemon(client, way, patience != ONLY_IF_PROMPT, deadline, &socket, &address);
     if (rc)
         return rc;
     struct connection *connection = calloc(1, sizeof *connection);
@@ -184,26 +195,37 @@ static int open_connection(h5c_client *client, enum patience patience, struct co
     channel_init(&connection->channel, socket, REPLY_MAX_BYTES, NULL);
     connection->identity = identity_of(socket);
     connection->client = client;
+    connection->route = route;
+    connection->is_foreign = is_run_by_another(socket);
     connection->in_use = true;
     connection->may_spin = usable_processors() > 1;
     library_lock();
     DL_APPEND(client->connections, connection);
-    client->reached = address;
+    if (route == USUAL_DAEMON)
+        client->reached = address;
     library_unlock();
 
     rc = greet(client, connection, deadline);
-    if (rc)
-        connection_discard(client, connection);
-    else
+    if (rc == H5C_OK) {
         *result = connection;
+        return H5C_OK;
+    }
+    connection_discard(client, connection);
+    /* A program that did not ask for the system's daemon would have done without it. */
+    bool was_turned_away =
+        rc == H5C_ERR_PERMISSION || rc == H5C_ERR_PROTOCOL || rc == H5C_ERR_LIMIT;
+    if (was_turned_away && !client->named_socket && !client->no_start &&
+        strcmp(address.sun_path, SYSTEM_SOCKET) == 0)
+        return dial_and_greet(client, route, OWN_DAEMON, patience, result);
     return rc;
 }
 
-static struct connection *take_idle(h5c_client *client)
+static struct connection *take_idle(h5c_client *client, enum route route)
 {
     library_lock();
-    struct connection *connection = client->counting ? client->connections : NULL;
-    while (connection && connection->in_use)
+    bool needs_new_page = route == USUAL_DAEMON && !client->counting;
+    struct connection *connection = needs_new_page ? NULL : client->connections;
+    while (connection && (connection->in_use || connection->route != route))
         connection = connection->next;
     if (connection)
         connection->in_use = true;
@@ -223,15 +245,16 @@ static bool may_still_return(h5c_client *client, bool reachable)
     return !reachable && hopeful;
 }
 
-int connection_acquire(h5c_client *client, enum patience patience, struct connection **connection)
+int connection_acquire(h5c_client *client, enum route route, enum patience patience,
+                       struct connection **connection)
 {
-    while ((*connection = take_idle(client))) {
+    while ((*connection = take_idle(client, route))) {
         if (is_intact(*connection))
             return H5C_OK;
         connection_discard(client, *connection);
     }
     for (;;) {
-        int rc = open_connection(client, patience, connection);
+        int rc = dial_and_greet(client, route, route, patience, connection);
         if (patience != AWAIT_RESTART || !may_still_return(client, rc != H5C_ERR_NO_DAEMON))
             return rc;
         if (check_interruption(client))

@@ -5,7 +5,7 @@
 #ifndef CLIENT_CONNECTION_H
 #define CLIENT_CONNECTION_H
 
-#include "client/src/client.h"
+#include "client/src/locate.h"
 #include "proto/message.h"
 
 struct connection {
@@ -13,6 +13,8 @@ struct connection {
     struct channel channel;
     struct parser parser;
     uint64_t identity; /* tells our socket from whatever the program opens after closing it */
+    enum route route;
+    bool is_foreign; /* another account runs its daemon */
     bool in_use, may_spin;
     struct connection *prev, *next;
 };
@@ -30,7 +32,8 @@ enum patience {
     AWAIT_RESTART,   /* there was a daemon: give it a moment to come back */
 };
 
-int connection_acquire(h5c_client *client, enum patience patience, struct connection **connection);
+int connection_acquire(h5c_client *client, enum route route, enum patience patience,
+                       struct connection **connection);
 /* Gives it back, with no request outstanding. */
 void connection_release(h5c_client *client, struct connection *connection);
 void connection_discard(h5c_client *client, struct connection *connection);

@@ -15,9 +15,9 @@ static int exchange(struct connection *connection, int64_t deadline, enum operat
 int control_call(h5c_client *client, enum operation operation, struct bytes argument,
                  control_handler *handler, void *context)
 {
-    call_begin();
+    PUBLIC_CALL;
     struct connection *connection;
-    int rc = connection_acquire(client, START_IF_ABSENT, &connection);
+    int rc = connection_acquire(client, USUAL_DAEMON, START_IF_ABSENT, &connection);
     if (rc)
         return conclude(rc, NULL, NULL);
     struct reply reply;

@@ -95,7 +95,7 @@ static int describe(h5c_client *client, const char *file, struct lookup lookup, 
 int h5c_describe_attribute(h5c_client *client, const char *file, const char *name,
                            const char *attribute, h5c_info **info)
 {
-    call_begin();
+    PUBLIC_CALL;
     int rc = describe(client, file, (struct lookup){.name = name, .attribute = attribute}, info);
     if (rc)
         message_add(file, name, attribute);
@@ -111,6 +111,7 @@ void h5c_info_free(h5c_info *info)
 {
     if (!info)
         return;
+    DEFER_CANCELLATION;
     struct description *description = CONTAINER_OF(info, struct description, info);
     clear(description);
     free(description);

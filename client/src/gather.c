@@ -64,7 +64,7 @@ static bool fetch_through_view(struct gather *gather)
     static atomic_bool forbidden; /* by some containers */
     struct gather_queue *queue = gather->queue;
     const struct file *file = gather->source->file;
-    if (forbidden || file->live || file->remote)
+    if (forbidden || !file_is_settled(file) || file->traits & FS_REMOTE)
         return false;
     /* Filling a view takes page faults. Wait until as much time has gone on system calls. */
     struct descriptor *descriptor = gather->source->descriptor;

@@ -5,11 +5,16 @@
 #include <stdatomic.h>
 
 #include "client/src/error.h"
+#include "client/src/process.h"
 
 #define INTERRUPTION_POLL_TIME (50 * MILLISECOND)
 
-/* Every public function that returns a status starts with this. */
 void call_begin(void);
+/* Every public function that returns a status starts with this, its only cancellation point. */
+#define PUBLIC_CALL                                                                                \
+    pthread_testcancel();                                                                          \
+    DEFER_CANCELLATION;                                                                            \
+    call_begin()
 
 /* H5C_ERR_INTERRUPTED from the moment at which the program says so until the call ends. */
 int check_interruption(const h5c_client *client);

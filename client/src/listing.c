@@ -93,9 +93,11 @@ static int fetch_from(const struct place *place, void *context)
         return FAIL(H5C_ERR_NO_DATASET, "it is not a group");
     const struct file *file = place->source->file;
     /* A SWMR writer moves the stamp, but may not add or remove names. */
-    listing->fetched_version = file_is_growing(file) ? (struct stamp){.device = file->stamp.device,
-                                                                      .inode = file->stamp.inode}
-                                                     : file->stamp;
+    listing->fetched_version = file->stamp;
+    if (file_is_growing(file))
+        listing->fetched_version.size = listing->fetched_version.mtime =
+            listing->fetched_version.ctime = 0;
+    listing->fetched_version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
 
     struct part_key key = key_of(listing->order, listing->next / ENTRIES_PER_PAGE);
     struct node *node = cache_find(&place->object->node, &key, sizeof key);
@@ -154,7 +156,7 @@ static int start(h5c_client *client, const char *file, const char *name, h5c_ord
 int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order order,
              h5c_listing **listing)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!listing)
         return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the listing"), file, name);
     *listing = NULL;
@@ -171,7 +173,7 @@ static int take_next(h5c_listing *listing, const h5c_entry **entry)
 
 int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!listing || !entry)
         return conclude(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
     *entry = NULL;
@@ -182,7 +184,7 @@ int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 
 int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entry)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!listing || !name || !entry || listing->order != H5C_BY_NAME)
         return conclude(FAIL(H5C_ERR_INVALID, "it takes a listing by name, a name and an entry"),
                         NULL, NULL);
@@ -205,6 +207,7 @@ void h5c_listing_free(h5c_listing *listing)
 {
     if (!listing)
         return;
+    DEFER_CANCELLATION;
     release_page(&listing->page);
     release_page(&listing->fetched);
     free(listing->file);

@@ -75,7 +75,7 @@ static int dial(const struct sockaddr_un *address, int64_t deadline, int *fd)
 {
     int error;
     do {
-        *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        *fd = fd_clear_of_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
         error = errno;
     } while (*fd < 0 && descriptors_make_room(error));
     int rc = *fd < 0 ? fail_errno(error, "cannot make a socket")
@@ -114,12 +114,13 @@ static int dial_private(const h5c_client *client, bool may_start, int64_t deadli
     return rc;
 }
 
-int locate_daemon(const h5c_client *client, bool may_start, int64_t deadline, int *socket,
-                  struct sockaddr_un *address)
+int locate_daemon(const h5c_client *client, enum route route, bool may_start, int64_t deadline,
+                  int *socket, struct sockaddr_un *address)
 {
-    if (client->named_socket)
+    if (route == USUAL_DAEMON && client->named_socket)
         return dial_path(client->named_socket, deadline, socket, address);
-    int rc = dial_path(SYSTEM_SOCKET, deadline, socket, address);
+    int rc = route == USUAL_DAEMON ? dial_path(SYSTEM_SOCKET, deadline, socket, address)
+                                   : H5C_ERR_NO_DAEMON;
     if (rc != H5C_ERR_NO_DAEMON && rc != H5C_ERR_PERMISSION)
         return rc;
     return dial_private(client, may_start && !client->no_start, deadline, socket, address);

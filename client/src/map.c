@@ -83,6 +83,7 @@ static int map_bytes(struct mapped *mapped, struct source *source, uint64_t offs
     uint64_t file_size = source->file->stamp.size;
     if (offset > file_size || mapped->view.size > file_size - offset)
         return FAIL(H5C_ERR_CORRUPT, "its data lies past the end of the file");
+    expose_mapped_stores(source->descriptor->fd, offset, mapped->view.size);
     size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE), n_bytes = lead + mapped->view.size;
     void *pages =
         mmap(NULL, n_bytes, PROT_READ, MAP_SHARED, source->descriptor->fd, (off_t)(offset - lead));
@@ -117,8 +118,8 @@ static int map_place(const struct place *place, void *context)
 /* Waits out the tick of the file's last change: only then does its stamp show every later one. */
 static int add_landmark(struct mapped *mapped, const struct file *file)
 {
-    int64_t wait = tick_time_left(&file->stamp, clock_ns(CLOCK_REALTIME));
-    sleep_ns(MIN(wait, STAMP_SETTLE_TIME));
+    if (!file_is_settled(file))
+        sleep_ns(stamp_tick(&file->stamp) - file_age(file));
     struct landmark *landmark = arena_allocate(&mapped->arena, 1, sizeof *landmark);
     const char *path = arena_copy(&mapped->arena, file->path, strlen(file->path) + 1);
     if (!landmark || !path)
@@ -145,7 +146,7 @@ static int map_from(struct source *source, void *context)
 int h5c_map(h5c_client *client, const char *file, const char *dataset, uint64_t first_row,
             uint64_t n_rows, h5c_view **view)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!view)
         return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the view"), file, dataset);
     *view = NULL;
@@ -169,7 +170,7 @@ bool h5c_view_is_current(const h5c_view *view)
     const struct landmark *landmark = CONTAINER_OF(view, struct mapped, view)->landmarks;
     struct file_status now;
     for (; landmark; landmark = landmark->next)
-        if (stat_path(landmark->path, &now) || !stamp_equal(&now.stamp, &landmark->stamp))
+        if (stat_path(landmark->path, STAT_FRESH, &now) || !status_matches(&now, &landmark->stamp))
             return false;
     return true;
 }

@@ -32,9 +32,7 @@ static void add_chunk_queries(struct source *source, struct object *object, stru
         return;
     uint64_t n_pages = MIN(divide_up(n_chunks, CHUNKS_PER_PAGE), MOST_CHUNK_PAGES);
     for (uint64_t page = 0; page < n_pages; page++) {
-        struct query query = {
-            .source = source,
-            .question = {.kind = QUESTION_CHUNKS, .name = object->name, .page = page}};
+        struct query query = {.source = source, .question = chunk_page_question(object, page)};
         writer_append(queries, &query, sizeof query);
     }
 }
@@ -85,16 +83,17 @@ static int preload_from(struct source *source, void *context)
     writer_deinit(&queries);
     for (size_t i = 0; i < preloading->n_items; i++)
         object_release(preloading->objects[i]);
-    if (rc == H5C_OK && source->file->live)
-        return FAIL(H5C_ERR_BUSY, "the daemon keeps nothing of a file that is being written, or "
-                                  "of a family or split file");
+    if (rc == H5C_OK && !file_is_settled(source->file))
+        return FAIL(H5C_ERR_BUSY,
+                    "the daemon keeps nothing of a file that is being written, of a family or "
+                    "split file, or of one whose file system makes its timestamps up");
     return rc;
 }
 
 int preload_objects(h5c_client *client, const char *file, struct preload *items, size_t n_items,
                     bool with_chunks)
 {
-    call_begin();
+    PUBLIC_CALL;
     struct preloading preloading = {.items = items, .n_items = n_items, .with_chunks = with_chunks};
     preloading.objects = calloc(n_items, sizeof(struct object *));
     int rc = preloading.objects ? with_source(client, file, preload_from, &preloading)

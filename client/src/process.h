@@ -24,6 +24,23 @@ static inline struct timespec timespec_of(int64_t nanoseconds)
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }
 
+static inline int cancellation_disable(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void cancellation_restore(const int *state)
+{
+    pthread_setcancelstate(*state, NULL);
+}
+
+/* Until the end of the scope. A thread that ended there would leave locks, helpers and files. */
+#define DEFER_CANCELLATION                                                                         \
+    __attribute__((cleanup(cancellation_restore), unused)) const int cancel_state =                \
+        cancellation_disable()
+
 /* Starts a thread that takes none of the program's signals. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* How many processors this thread may run on. */

@@ -43,7 +43,7 @@ int request_read(h5c_client *client, h5c_request *request)
 
 int h5c_read(h5c_client *client, h5c_request *request)
 {
-    call_begin();
+    PUBLIC_CALL;
     if (!request)
         return conclude(FAIL(H5C_ERR_INVALID, "no request was given"), NULL, NULL);
     struct stopwatch stopwatch = stopwatch_start(1);

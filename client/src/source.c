@@ -2,37 +2,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
-#include <sys/vfs.h>
+#include <sys/xattr.h>
 
-/* The kernel's clock for files ticks at least 100 times a second. */
-#define FINE_TICK (20 * MILLISECOND)
+#include "client/src/filesystem.h"
+#include "client/src/sighting.h"
+
 #define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
-
-static bool is_remote(int fd, uint64_t device)
-{
-    static _Thread_local uint64_t last_local_device = UINT64_MAX;
-    struct statfs found;
-    if (device == last_local_device)
-        return false;
-    if (fstatfs(fd, &found))
-        return true;
-    switch ((uint32_t)found.f_type) {
-    case NFS_SUPER_MAGIC:
-    case CIFS_SUPER_MAGIC:
-    case SMB2_SUPER_MAGIC:
-    case FUSE_SUPER_MAGIC:
-    case V9FS_MAGIC:
-    case AFS_FS_MAGIC:
-        return true;
-    default:
-        last_local_device = device;
-        return false;
-    }
-}
+#define LOOP_MAJOR 7
+#define READABLE_BY_ALL (S_IRUSR | S_IRGRP | S_IROTH)
 
 static void destroy_file(struct node *node)
 {
@@ -41,56 +23,114 @@ static void destroy_file(struct node *node)
     free(file);
 }
 
-static int open_and_stat(struct source *source, const char *path, struct stamp *stamp)
+static int open_and_stat(struct source *source, const char *path, struct file_status *status)
 {
-    int rc = descriptor_open(path, &source->descriptor);
+    int rc = descriptor_open(source->client, path, &source->descriptor);
     if (rc)
         return rc;
-    struct file_status status;
-    int error = -stat_fd(source->descriptor->fd, STAT_FRESH, &status);
+    int error = -stat_fd(source->descriptor->fd, STAT_FRESH, status);
     if (error)
         return fail_errno(error, "cannot stat");
-    if (!S_ISREG(status.mode))
+    if (!S_ISREG(status->mode))
         return FAIL(H5C_ERR_NOT_HDF5, "not an HDF5 file: it is a %s",
-                    S_ISDIR(status.mode) ? "folder" : "device");
-    *stamp = status.stamp;
+                    S_ISDIR(status->mode) ? "folder" : "device");
+    source->descriptor->device = status->stamp.device;
+    source->descriptor->inode = status->stamp.inode;
     return H5C_OK;
 }
 
-int64_t tick_time_left(const struct stamp *stamp, int64_t now)
+/* Images have the same inode numbers and times as each other, and take turns on one device. */
+static uint64_t telling_mount(const struct file_status *status, unsigned traits)
 {
-    bool coarse = stamp->ctime % MILLISECOND == 0;
-    return (coarse ? STAMP_SETTLE_TIME : FINE_TICK) - MAX(stamp_age(stamp, now), -SECOND);
+    const struct stamp *stamp = &status->stamp;
+    bool may_be_image = traits & FS_IMAGE || major(stamp->device) == LOOP_MAJOR ||
+                        (traits & FS_OWN_CLOCK && stamp_is_coarse(stamp)) ||
+                        (traits & FS_OVERLAY && status->mount);
+    if (!may_be_image || status->mount)
+        return may_be_image ? status->mount : 0;
+    uint64_t invented = (uint64_t)monotonic_ns();
+    (void)!getrandom(&invented, sizeof invented, GRND_NONBLOCK);
+    return invented | INVENTED_MOUNT;
+}
+
+static bool is_public(int fd, const struct file_status *status, unsigned traits)
+{
+    return traits & (FS_OWN_CLOCK | FS_IMAGE) &&
+           (status->mode & READABLE_BY_ALL) == READABLE_BY_ALL &&
+           fgetxattr(fd, "system.posix_acl_access", NULL, 0) < 0 &&
+           (errno == ENODATA || errno == EOPNOTSUPP);
+}
+
+static void settle(struct source *source)
+{
+    struct file *file = source->file;
+    file->state = FILE_SETTLED;
+    source->within_tick = false;
+    cache_add(&source->client->layouts, &source->client->files, &file->node, file->path,
+              strlen(file->path));
 }
 
 static int open_new_version(struct source *source, const char *path, bool uncached)
 {
     size_t path_size = strlen(path);
-    /* The time from before the stat: a file must have been settled when it was stamped. */
-    int64_t now = clock_ns(CLOCK_REALTIME);
-    struct stamp stamp;
-    int rc = open_and_stat(source, path, &stamp);
+    struct file_status status;
+    int rc = open_and_stat(source, path, &status);
     if (rc)
         return rc;
     struct file *file = malloc(sizeof *file + path_size + 1);
     if (!file)
         return FAIL_NO_MEMORY();
-    *file = (struct file){.stamp = stamp,
-                          .remote = is_remote(source->descriptor->fd, stamp.device),
-                          .live = uncached || stamp_is_live(&stamp, now)};
+    int fd = source->descriptor->fd;
+    unsigned traits = filesystem_traits(fd, &status);
+    *file = (struct file){.stamp = status.stamp,
+                          .traits = traits,
+                          .made_by = sighting_date(source->client, path, &status, traits),
+                          .is_public = is_public(fd, &status, traits)};
+    file->stamp.mount = telling_mount(&status, traits);
     node_init(&file->node, sizeof *file + path_size, destroy_file);
     memcpy(file->path, path, path_size + 1);
     source->file = file;
+    source->descriptor->is_remote = traits & FS_REMOTE;
 
-    if (file->live) {
-        source->within_tick = tick_time_left(&stamp, now) > 0;
-    } else {
-        cache_add(&source->client->layouts, &source->client->files, &file->node, file->path,
-                  path_size);
-        if (!file->remote)
-            descriptor_keep(source->descriptor, &file->descriptor);
-    }
+    /* It need not have been that old at the stat: the proof of freshness comes after now. */
+    enum trust trust = stamp_trust(&file->stamp, traits, file_age(file));
+    source->within_tick = trust == TRUST_NONE;
+    if (trust == TRUST_SETTLED && !uncached)
+        settle(source);
+    else if (uncached || traits & FS_MADE_UP_STAMPS || stamp_is_ours(&file->stamp, traits))
+        file->state = FILE_LIVE;
     return H5C_OK;
+}
+
+static int reopen(struct source *source)
+{
+    const struct file *file = source->file;
+    struct file_status status;
+    int rc = open_and_stat(source, file->path, &status);
+    if (rc == H5C_OK && !status_matches(&status, &file->stamp))
+        rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
+    if (rc == H5C_OK) {
+        source->descriptor->is_remote = file->traits & FS_REMOTE;
+        return H5C_OK;
+    }
+    descriptor_release(source->descriptor);
+    source->descriptor = NULL;
+    return rc;
+}
+
+/* Whether the program could open the remembered version now. A stat needs no right to read. */
+static bool may_reuse(struct source *source)
+{
+    struct file *file = source->file;
+    bool must_hold = file->traits & FS_REMOTE || file->stamp.mount & INVENTED_MOUNT;
+    if (file->is_public && !must_hold)
+        return true;
+    source->descriptor = descriptor_use(&file->descriptor);
+    if (source->descriptor && descriptor_may_read(source->descriptor, file->path))
+        return true;
+    descriptor_release(source->descriptor);
+    source->descriptor = NULL;
+    return !(file->stamp.mount & INVENTED_MOUNT) && reopen(source) == H5C_OK;
 }
 
 int source_open_uncached(const char *path, struct source *source)
@@ -109,7 +149,7 @@ int source_open(h5c_client *client, const char *path, struct source *source)
         source->file = CONTAINER_OF(node, struct file, node);
         if (!source->file->reused)
             source->file->reused = true;
-        if (!source->file->remote || source_need_descriptor(source) == H5C_OK)
+        if (may_reuse(source))
             return H5C_OK;
         cache_remove(node);
         source_close(source);
@@ -128,26 +168,19 @@ int source_need_descriptor(struct source *source)
     struct file *file = source->file;
     if (source->descriptor || (source->descriptor = descriptor_use(&file->descriptor)))
         return H5C_OK;
-    struct stamp stamp;
-    int rc = open_and_stat(source, file->path, &stamp);
-    if (rc == H5C_OK && !stamp_equal(&stamp, &file->stamp))
-        rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
-    if (rc) {
-        descriptor_release(source->descriptor);
-        source->descriptor = NULL;
-    } else if (!file->remote) {
-        descriptor_keep(source->descriptor, &file->descriptor);
-    }
-    return rc;
+    return reopen(source);
 }
 
 static bool file_is_current(struct source *root, struct file *file)
 {
-    struct file_status now;
-    bool current = stat_path(file->path, &now) == 0 &&
-                   (file_is_growing(file) ? stamp_same_file(&now.stamp, &file->stamp) &&
-                                                now.stamp.size >= file->stamp.size
-                                          : stamp_equal(&now.stamp, &file->stamp));
+    struct file_status status;
+    bool current = stat_path(file->path, STAT_FRESH, &status) == 0;
+    if (current && file_is_growing(file)) {
+        struct stamp now = stamp_like(&status, &file->stamp);
+        current = stamp_same_file(&now, &file->stamp) && now.size >= file->stamp.size;
+    } else if (current) {
+        current = status_matches(&status, &file->stamp);
+    }
     if (!current)
         cache_remove(&file->node);
     root->misled |= !current && file->reused;
@@ -179,6 +212,8 @@ void source_close(struct source *source)
     for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
         node_unref(&files[i]->node);
     writer_deinit(&source->dependencies);
+    if (source->descriptor && source->file && file_is_settled(source->file))
+        descriptor_keep(source->descriptor, &source->file->descriptor);
     descriptor_release(source->descriptor);
     node_unref(source->file ? &source->file->node : NULL);
     *source = (struct source){.client = source->client};
@@ -195,8 +230,10 @@ void source_heed(struct source *source, uint64_t flags)
         file->seen_swmr = true;
     else
         file->seen_plain = true;
-    if (flags & REPLY_LIVE && !atomic_exchange(&file->live, true))
+    if (flags & REPLY_LIVE && atomic_exchange(&file->state, FILE_LIVE) == FILE_SETTLED)
         cache_remove(&file->node);
+    else if (file->state == FILE_UNPROVEN)
+        settle(source);
 }
 
 void source_witness(struct source *source, const void *data, size_t size)

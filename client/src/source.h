@@ -10,13 +10,23 @@
 #include "client/src/descriptor.h"
 #include "proto/message.h"
 
-/* One version of the file at one path. A live one is never in the cache. */
+/* Marks a mount's number that we made up, as the kernel has none. It holds for one descriptor. */
+#define INVENTED_MOUNT (UINT64_C(1) << 63)
+
+/* One version of the file at one path. Only a settled one is in the cache. */
 struct file {
     struct node node;
     struct stamp stamp;
+    unsigned traits; /* of enum filesystem_trait */
+    int64_t made_by; /* its stamp, on the monotonic clock */
+    _Atomic enum file_state {
+        FILE_UNPROVEN, /* we cannot tell its age, but the daemon's first reply may */
+        FILE_LIVE,
+        FILE_SETTLED,
+    } state;
+    bool is_public;                /* no change of the program's credentials can shut it out */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
-    bool remote;                   /* only an open shows what other hosts have done to the path */
-    atomic_bool live, has_catalog;
+    atomic_bool has_catalog;
     atomic_bool reused;                /* it was found in the cache, so it may predate this call */
     atomic_bool seen_swmr, seen_plain; /* replies came with a SWMR writer at work, and without */
     atomic_uint n_known_replies;       /* since a catalog was last asked for */
@@ -56,8 +66,21 @@ static inline bool file_is_growing(const struct file *file)
     return file->seen_swmr && !file->seen_plain && !file->has_catalog && !file->reused;
 }
 
-/* For how long a write could still leave this stamp as it is. It may be negative. */
-int64_t tick_time_left(const struct stamp *stamp, int64_t now);
+static inline bool file_is_settled(const struct file *file)
+{
+    return file->state == FILE_SETTLED;
+}
+
+/* The age that its stamp has at least. */
+static inline int64_t file_age(const struct file *file)
+{
+    return monotonic_ns() - file->made_by;
+}
+
+static inline struct claim file_claim(const struct file *file)
+{
+    return (struct claim){.stamp = file->stamp, .traits = file->traits, .age = file_age(file)};
+}
 
 int source_open(h5c_client *client, const char *path, struct source *source);
 /* As if the file were live. `source` has its client, and is otherwise zero. */

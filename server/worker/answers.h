@@ -13,7 +13,8 @@ int answer_attribute(struct file *file, const struct object *object, const char 
                      struct writer *body);
 int answer_list(struct file *file, const struct object *object, const struct question *question,
                 struct writer *body);
-int answer_chunks(const struct dataset *dataset, uint64_t page, struct writer *body);
+int answer_chunks(const struct dataset *dataset, const struct question *question,
+                  struct writer *body);
 int answer_elements(const struct dataset *dataset, const struct question *question,
                     struct writer *body);
 

@@ -32,7 +32,7 @@ static int answer_about_dataset(const struct dataset *dataset, const struct ques
         return fail(H5C_ERR_TYPE, "its elements are not numbers");
     switch (question->kind) {
     case QUESTION_CHUNKS:
-        return answer_chunks(dataset, question->page, &body);
+        return answer_chunks(dataset, question, &body);
     case QUESTION_READ:
         return answer_selections(dataset, question);
     case QUESTION_CONVERT:
@@ -153,7 +153,7 @@ int ask_run(const struct ask_job *job, int *fds, size_t n_fds, struct ask_result
     int rc = H5C_OK;
     if (!file)
         rc = file_open(fds, n_fds, &job->ask, &result->n_opens, &file);
-    else if (!stamp_equal(&file->stamp, &job->ask.stamp))
+    else if (!stamp_equal(&file->stamp, &job->ask.claim.stamp))
         rc = fail(H5C_ERR_CHANGED, "it has changed since it was opened");
     fd_close(fds);
     if (!rc)

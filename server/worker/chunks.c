@@ -79,15 +79,21 @@ static int look_up_run(const struct dataset *dataset, const uint64_t *grid, uint
     return H5C_OK;
 }
 
-int answer_chunks(const struct dataset *dataset, uint64_t page, struct writer *body)
+int answer_chunks(const struct dataset *dataset, const struct question *question,
+                  struct writer *body)
 {
     if (dataset->storage != H5C_CHUNKED)
         return fail(H5C_ERR_INVALID, "it is not chunked");
     if (dataset->file->spread != SPREAD_SINGLE)
         return fail(H5C_ERR_INVALID, "its chunks are spread over several files");
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1, first = page * CHUNKS_PER_PAGE;
-    for (int axis = 0; axis < dataset->rank; axis++)
-        grid[axis] = divide_up(dataset->shape[axis], dataset->chunk_shape[axis]);
+    const uint64_t *shape = question->shape ? question->shape : dataset->shape;
+    uint64_t grid[H5C_MAX_RANK], n_chunks = 1, first = question->page * CHUNKS_PER_PAGE;
+    for (int axis = 0; axis < dataset->rank; axis++) {
+        if ((question->shape && question->rank != dataset->rank) ||
+            shape[axis] > dataset->shape[axis])
+            return fail(H5C_ERR_CHANGED, "it no longer has the shape that numbers its chunks");
+        grid[axis] = divide_up(shape[axis], dataset->chunk_shape[axis]);
+    }
     if (!multiply_all(&n_chunks, grid, dataset->rank))
         return fail(H5C_ERR_LIMIT, "it has too many chunks to number");
     if (first >= n_chunks)

@@ -18,6 +18,8 @@ static const char *const harmless[] = {
     "lseek",
     "close",
     "fstat",
+    "fdatasync",
+    "sync_file_range",
     "ftruncate",
     "memfd_create",
     /* Memory. */

@@ -32,6 +32,8 @@ static struct source *source_of(const H5FD_t *file)
 ssize_t source_read(const struct source *source, void *buffer, size_t size, uint64_t offset)
 {
     size_t done = 0;
+    if (source->is_kept)
+        expose_mapped_stores(source->fd, offset, size);
     while (done < size) {
         ssize_t n = TEMP_FAILURE_RETRY(
             pread(source->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));

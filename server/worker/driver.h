@@ -25,6 +25,7 @@ struct source {
     int fd;
     uint64_t size;
     bool swmr;
+    bool is_kept;       /* what is read from it may be cached */
     uint64_t allocated; /* where libhdf5 takes the file to end */
     struct metadata_traffic traffic;
 };

@@ -61,6 +61,8 @@ int fail_for_memory(void)
 
 int fail_for_errno(int error)
 {
+    if (error == EACCES)
+        return fail(H5C_ERR_PERMISSION, "its file system does not let the daemon's account in");
     return fail(error == ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO, "%s", strerror(error));
 }
 

@@ -5,6 +5,7 @@
 
 #include "server/worker/dataset.h"
 #include "server/worker/failure.h"
+#include "server/worker/locks.h"
 #include "server/worker/metadata_cache.h"
 #include "server/worker/snapshot.h"
 #include "server/worker/writers.h"
@@ -17,7 +18,7 @@ static struct table kept;
 
 bool files_init(void)
 {
-    writers_init();
+    locks_init();
     hid_t access = access_lists[SPREAD_SINGLE] = H5Pcreate(H5P_FILE_ACCESS);
     return driver_install(access) && metadata_cache_install(access) && datasets_init(access) &&
            H5Pset_sieve_buf_size(access, 0) >= 0 && accept_padded_numbers(access) >= 0 &&
@@ -36,7 +37,7 @@ static int current_stamp(const struct file *file, struct stamp *stamp)
     int rc = stat_fd(file->source.fd, STAT_FRESH, &status);
     if (rc)
         return fail_for_errno(-rc);
-    *stamp = status.stamp;
+    *stamp = stamp_like(&status, &file->stamp);
     return S_ISREG(status.mode) && stamp_same_file(stamp, &file->stamp) ? H5C_OK
                                                                         : fail_as_changed();
 }
@@ -65,18 +66,19 @@ int file_check_unchanged(const struct file *file)
 }
 
 /* A file that seems to be bad may only be half written. */
-static int explain_refusal(const struct file *file, int status)
+static int explain_refusal(const struct file *file, struct claim claim, int status)
 {
-    int rc = writers_check_lock(file->source.fd, &file->stamp);
+    claim.age = 0;
+    int rc = writers_check(&(struct superblock){0}, file->source.fd, &claim);
     if (!rc)
         rc = file_check_unchanged(file);
     return rc ? rc : status;
 }
 
-static int inspect(struct file *file)
+static int inspect(struct file *file, struct claim claim)
 {
     /* The clock comes first: a file that settles later may have changed unseen until then. */
-    int64_t time = clock_ns(CLOCK_REALTIME);
+    file->live = stamp_trust(&claim.stamp, claim.traits, claim.age) != TRUST_SETTLED;
     await_running_write(file->source.fd);
     struct stamp now = {0};
     int rc = current_stamp(file, &now);
@@ -86,13 +88,19 @@ static int inspect(struct file *file)
     struct superblock superblock;
     rc = superblock_probe(&file->source, &superblock);
     if (rc)
-        return explain_refusal(file, rc);
+        return explain_refusal(file, claim, rc);
     file->user_block_bytes = superblock.offset;
     file->source.swmr = superblock.swmr;
-    file->live = superblock.swmr || stamp_is_live(&now, time);
+    file->live |= superblock.swmr || file->spread != SPREAD_SINGLE;
+    file->source.is_kept = !file->live;
+    /* An overlay passes only this on to the file that has the pages. */
+    if (file->source.is_kept && claim.traits & FS_OVERLAY)
+        fdatasync(file->source.fd);
 
     /* Writers come before the stamp, which a busy one never leaves alone for long enough. */
-    rc = writers_check_mark(&superblock, file->source.fd, &now, file->live);
+    if (!stamp_equal(&now, &claim.stamp))
+        claim.age = 0;
+    rc = writers_check(&superblock, file->source.fd, &claim);
     return rc ? rc : check_version(file, &now);
 }
 
@@ -135,19 +143,20 @@ int file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
     struct file *file = malloc(sizeof *file);
     if (!file)
         return fail_for_memory();
-    *file = (struct file){
-        .id = H5I_INVALID_HID, .stamp = ask->stamp, .source.fd = fds[0], .spread = ask->spread};
+    *file = (struct file){.id = H5I_INVALID_HID,
+                          .stamp = ask->claim.stamp,
+                          .source.fd = fds[0],
+                          .spread = ask->spread};
     fds[0] = -1;
-    int rc = inspect(file);
+    int rc = inspect(file, ask->claim);
     if (!rc)
         rc = take_others(file, fds + 1, n_fds - 1);
     if (!rc) {
         ++*n_opens;
-        file->live |= file->spread != SPREAD_SINGLE;
         file->id = driver_open(&file->source, file->others, file->n_others, file->spread,
                                access_lists[file->spread]);
         if (file->id < 0)
-            rc = explain_refusal(file, explain_failed_open(file));
+            rc = explain_refusal(file, ask->claim, explain_failed_open(file));
     }
     if (rc)
         file_close(file);
@@ -193,10 +202,10 @@ void files_sweep(struct writer *changed, struct writer *deleted)
     for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
         next = table_next(entry);
         struct file *file = CONTAINER_OF(entry, struct file, entry);
-        struct file_status status;
+        struct file_status status = {0};
         bool is_gone = stat_fd(file->source.fd, STAT_CACHED, &status) || status.deleted;
         struct writer *closed = is_gone ? deleted : changed;
-        if ((is_gone || !stamp_equal(&status.stamp, &file->stamp)) &&
+        if ((is_gone || !status_matches(&status, &file->stamp)) &&
             writer_reserve(closed, sizeof file->handle)) {
             writer_append(closed, &file->handle, sizeof file->handle);
             file_close(file);

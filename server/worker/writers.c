@@ -1,17 +1,13 @@
 #include "server/worker/writers.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "proto/message.h"
 #include "proto/signature.h"
 #include "server/worker/failure.h"
+#include "server/worker/locks.h"
 
-/* The kernel lists this much at one instant. In a longer list, an unlock can hide another's line.
- */
-#define LIST_PIECE_BYTES KIB
-#define LONG_LIST_SCANS 3
+#define MOST_CLOCK_SKEW (3600 * SECOND)
 
 enum {
     VERSION_AT = 8,
@@ -23,13 +19,6 @@ enum {
     FLAG_WRITE = 1,
     FLAG_SWMR = 4,
 };
-
-static FILE *lock_list;
-
-void writers_init(void)
-{
-    lock_list = fopen("/proc/locks", "re");
-}
 
 static struct superblock decode(const unsigned char *head, uint64_t offset)
 {
@@ -58,53 +47,42 @@ int superblock_probe(const struct source *source, struct superblock *superblock)
     return fail(H5C_ERR_NOT_HDF5, source->size ? "it has no HDF5 signature" : "it is empty");
 }
 
-static bool lock_is_listed(const struct stamp *stamp)
+/* A writer's mark is a write, so one that is still running here has left an mtime since boot. */
+static bool predates_boot(const struct stamp *stamp)
 {
-    /* Btrfs and overlays, whose major number is 0, list another device than stat gives. */
-    char file[64], line[256];
-    if (major(stamp->device) == 0)
-        snprintf(file, sizeof file, ":%ju ", (uintmax_t)stamp->inode);
-    else
-        snprintf(file, sizeof file, " %02x:%02x:%ju ", major(stamp->device), minor(stamp->device),
-                 (uintmax_t)stamp->inode);
-
-    for (int scan = 0; scan < LONG_LIST_SCANS; scan++) {
-        fflush(lock_list); /* or the rewind might keep what is buffered */
-        rewind(lock_list);
-        while (fgets(line, sizeof line, lock_list))
-            if (strstr(line, file) && strstr(line, " WRITE ") && !strstr(line, "->"))
-                return true;
-        if (ftell(lock_list) < (long)LIST_PIECE_BYTES)
-            break;
-    }
-    return false;
+    int64_t age = (int64_t)((uint64_t)clock_ns(CLOCK_REALTIME) - stamp->mtime);
+    return age > clock_ns(CLOCK_BOOTTIME) + MOST_CLOCK_SKEW;
 }
 
-/* NFS turns flock into this kind of lock, so this also sees writers on other hosts. */
-static bool has_range_lock(int fd)
+/* For a mark that libhdf5 would overlook, with no lock in sight. Old files and crashes leave one.
+ */
+static int check_unlocked_mark(int fd, const struct claim *claim)
 {
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
-int writers_check_lock(int fd, const struct stamp *stamp)
-{
-    if (has_range_lock(fd) || (lock_list && lock_is_listed(stamp)))
-        return fail(H5C_ERR_BUSY, "it is locked for writing");
-    return H5C_OK;
-}
-
-int writers_check_mark(const struct superblock *superblock, int fd, const struct stamp *stamp,
-                       bool live)
-{
-    if (!superblock->marked || superblock->swmr)
+    if (claim->age < STAMP_SETTLE_TIME)
+        return fail(STATUS_UNSETTLED, "it is marked as open for writing, and has just changed");
+    if (locks_are_all_visible(claim) || predates_boot(&claim->stamp))
         return H5C_OK;
-    int rc = writers_check_lock(fd, stamp);
-    if (rc)
-        return rc;
-    if (superblock->mark_is_binding)
+    switch (locks_probe_for_writer(fd)) {
+    case WRITER_ABSENT:
+        return H5C_OK;
+    case WRITER_PRESENT:
+        return fail(H5C_ERR_BUSY, "a writer has the file open");
+    default:
+        return fail(claim->is_bare ? H5C_ERR_BUSY : STATUS_MAYBE_BUSY,
+                    "it is marked as open for writing, and a writer outside the daemon's PID "
+                    "namespace may have it; if none does, h5clear -s removes the mark");
+    }
+}
+
+int writers_check(const struct superblock *superblock, int fd, const struct claim *claim)
+{
+    if (superblock->swmr)
+        return H5C_OK;
+    if (locks_find_writer(fd, claim, superblock->marked))
+        return fail(H5C_ERR_BUSY, "it is locked for writing");
+    if (superblock->marked && superblock->mark_is_binding)
         return fail(H5C_ERR_BUSY, "it is marked as open for writing; if its writer has crashed, "
                                   "h5clear -s removes the mark");
-    return live ? fail(STATUS_UNSETTLED, "it is marked as open for writing, and has just changed")
-                : H5C_OK;
+    bool may_have_writer = superblock->marked && !(claim->traits & FS_IMAGE);
+    return may_have_writer ? check_unlocked_mark(fd, claim) : H5C_OK;
 }

@@ -12,13 +12,8 @@ struct superblock {
     bool mark_is_binding; /* libhdf5 refuses a marked file of this format */
 };
 
-void writers_init(void);
-
 int superblock_probe(const struct source *source, struct superblock *superblock);
-/* H5C_ERR_BUSY or STATUS_UNSETTLED if the superblock's mark forbids reading. */
-int writers_check_mark(const struct superblock *superblock, int fd, const struct stamp *stamp,
-                       bool live);
-/* H5C_ERR_BUSY if somebody holds a write lock. It can take milliseconds. */
-int writers_check_lock(int fd, const struct stamp *stamp);
+/* H5C_ERR_BUSY, STATUS_UNSETTLED or STATUS_MAYBE_BUSY if a mark or a lock forbids reading. */
+int writers_check(const struct superblock *superblock, int fd, const struct claim *claim);
 
 #endif

@@ -98,10 +98,10 @@ static void write_missing(const struct job *job, const char *folder, char **path
 void await_settled(const char *path)
 {
     struct file_status status;
-    errno = -stat_path(path, &status);
+    errno = -stat_path(path, STAT_FRESH, &status);
     if (errno)
         err(EXIT_FAILURE, "%s", path);
-    while (stamp_is_live(&status.stamp, clock_ns(CLOCK_REALTIME)))
+    while (stamp_apparent_age(&status.stamp) < STAMP_SETTLE_TIME)
         usleep(100 * MILLISECOND / MICROSECOND);
 }
 

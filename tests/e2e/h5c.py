@@ -278,7 +278,7 @@ def _describe(info):
 
 class Client:
     def __init__(self, socket=None, timeout_ms=1000 * harness.PATIENCE, **options):
-        self.handle = c_void_p()
+        self.socket, self.handle = socket, c_void_p()
         options = Options(socket and os.fsencode(socket), timeout_ms=timeout_ms, **options)
         check(library().h5c_connect(byref(self.handle), options))
 

@@ -1,6 +1,8 @@
 """Whole-second timestamps, cached attributes and ESTALE, with reader and daemon under a shim."""
 
+import contextlib
 import ctypes
+import json
 import os
 import time
 
@@ -17,7 +19,10 @@ from h5c import Status
 from peer import Peer
 
 SHIM = harness.BUILD_DIR / "lib/libnetwork_fs.so"
+PRELOAD = f"{harness.sanitizer_runtime() or ''} {SHIM}"
 TRAITS = ["seconds", "nfs"]
+SKEWED = ["seconds nfs behind=3", "seconds behind=3", f"seconds behind={400 * 86400}"]
+AHEAD = "seconds behind=-600"
 
 
 def shimmed(traits):
@@ -26,14 +31,15 @@ def shimmed(traits):
 
 @pytest.fixture(scope="module")
 def readers():
-    with Peer(**shimmed("seconds")) as coarse, Peer(**shimmed("nfs")) as remote:
-        yield dict(zip(TRAITS, [coarse, remote]))
+    with contextlib.ExitStack() as stack:
+        kinds = [*TRAITS, *SKEWED, AHEAD]
+        yield {each: stack.enter_context(Peer(**shimmed(each))) for each in kinds}
 
 
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory, settle, readers):
     root = tmp_path_factory.mktemp("clocks")
-    paths = [root / str(n) / "file.h5" for n in range(20)]
+    paths = [root / str(n) / "file.h5" for n in range(24)]
     for path in paths:
         path.parent.mkdir()
         freshness.write_old(path)
@@ -51,9 +57,9 @@ def run(readers, start_daemon):
     """run(traits, scenario, *arguments) calls scenario(client, *arguments) under the shim."""
 
     def run_shimmed(traits, scenario, *arguments):
-        preload = f"{harness.sanitizer_runtime() or ''} {SHIM}"
-        daemon = start_daemon(env={**os.environ, **shimmed(traits), "LD_PRELOAD": preload})
+        daemon = start_daemon(env={**os.environ, **shimmed(traits), "LD_PRELOAD": PRELOAD})
         readers[traits].call(with_client, daemon.socket, scenario, *arguments)
+        return daemon
 
     return run_shimmed
 
@@ -115,8 +121,33 @@ def rewrite_within_one_second(client, folder):
         freshness.check_new(client, path)
 
 
-def test_a_change_that_leaves_the_stamp_as_it_is(tmp_path, run):
-    run("seconds", rewrite_within_one_second, tmp_path)
+@pytest.mark.parametrize("traits", ["seconds", *SKEWED])
+def test_a_change_that_leaves_the_stamp_as_it_is(tmp_path, run, traits):
+    run(traits, rewrite_within_one_second, tmp_path)
+
+
+def read_until_warm(client, path):
+    """Each reader here is new, so only the daemon can have seen the stamp stay still."""
+    environment = {**os.environ, "H5C_SOCKET": client.socket, "LD_PRELOAD": PRELOAD}
+
+    def opens():
+        return json.loads(harness.ctl("stats", "--json", env=environment).stdout)["file_misses"]
+
+    def read_takes_no_open():
+        before = opens()
+        harness.ctl("read", path, "data", env=environment)
+        return opens() == before
+
+    harness.wait_until(read_takes_no_open, "the daemon trusts the stamp")
+    before = opens()
+    for _ in range(3):
+        oracle.assert_same(client.read(path, "data"), freshness.OLD)
+    assert opens() == before
+
+
+@pytest.mark.parametrize("traits", ["nfs", SKEWED[0], AHEAD])
+def test_a_stamp_that_stays_still_is_trusted_whatever_the_clock(stock, run, traits):
+    run(traits, read_until_warm, stock.pop())
 
 
 def meet_a_writer_in_mid_read(client, path):

@@ -12,7 +12,10 @@ import scenario_files
 PROGRAM = harness.BUILD_DIR / "bin/h5csweep"
 ONE_IN = os.environ.get("H5C_SWEEP_ONE_IN", "40" if harness.sanitizer_runtime() else "8")
 # They cannot fail as the library calls them.
-INFALLIBLE = {"clock_gettime", "geteuid", "getpid", "gettid", "kill", "munmap", "sched_yield"}
+INFALLIBLE = {
+    "clock_gettime", "getegid", "geteuid", "getgid", "getpid", "gettid", "getuid", "kill", "munmap",
+    "sched_yield",
+}
 # Only the daemon runs the code in proto/ that calls them.
 DAEMON_ONLY = {"ftruncate", "memfd_create", "write"}
 

@@ -1,11 +1,14 @@
 """Files that grow under a SWMR writer in another process."""
 
 import os
+import sys
 
+import h5py
 import pytest
 
 import frames
 import h5c
+import harness
 import oracle
 from frames import ROUTES
 from h5c import Status
@@ -74,6 +77,30 @@ def test_it_is_busy_until_swmr_starts(stock, writer, client):
     writer.call(frames.start_swmr)
     check_frames(client, folder, 2)
     writer.call(frames.close)
+
+
+def grow_sideways(path, ready, stop):
+    with h5py.File(path, "w", libver="latest") as file:
+        data = file.create_dataset("data", (4, 1), "i4", maxshape=(4, None), chunks=(1, 1))
+        data[:, 0] = range(4)
+        file.swmr_mode = True
+        os.mkdir(ready)
+        while not os.path.exists(stop):
+            data.resize(data.shape[1] + 1, 1)
+            data[:, -1] = -1
+            data.flush()
+
+
+def test_a_raw_chunk_of_a_dataset_that_grows_along_its_second_axis(tmp_path, writer, client):
+    path, ready, stop = (tmp_path / name for name in ("wide.h5", "ready", "stop"))
+    writer.start(grow_sideways, path, ready, stop)
+    try:
+        harness.wait_until(ready.exists, "the writer is at work")
+        for row in list(range(4)) * 25:
+            assert client.raw_chunk(path, "data", [row, 0]) == (0, row.to_bytes(4, sys.byteorder))
+    finally:
+        stop.touch()
+        writer.result()
 
 
 def acquire(seconds, done):

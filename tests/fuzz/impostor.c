@@ -8,6 +8,7 @@
 #include "client/src/catalog.h"
 #include "client/src/chunk_index.h"
 #include "client/src/locate.h"
+#include "client/src/sighting.h"
 #include "proto/segment.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -20,7 +21,7 @@ WRAPPED(catalog_consider);
 WRAPPED(channel_flush);
 WRAPPED(descriptor_open);
 WRAPPED(locate_daemon);
-WRAPPED(stamp_age);
+WRAPPED(sighting_date);
 WRAPPED(stat_path);
 
 static const struct bytes *parts;
@@ -47,20 +48,22 @@ static const char *real_path(const char *path)
     return is_numbered(basename(path), 'f') ? only_file : "";
 }
 
-int __wrap_descriptor_open(const char *path, struct descriptor **descriptor)
+int __wrap_descriptor_open(const h5c_client *client, const char *path,
+                           struct descriptor **descriptor)
 {
-    return __real_descriptor_open(real_path(path), descriptor);
+    return __real_descriptor_open(client, real_path(path), descriptor);
 }
 
-int __wrap_stat_path(const char *path, struct file_status *status)
+int __wrap_stat_path(const char *path, enum stat_freshness freshness, struct file_status *status)
 {
-    return __real_stat_path(real_path(path), status);
+    return __real_stat_path(real_path(path), freshness, status);
 }
 
-int64_t __wrap_stamp_age(const struct stamp *stamp, int64_t now)
+int64_t __wrap_sighting_date(h5c_client *client, const char *path, const struct file_status *status,
+                             unsigned traits)
 {
-    (void)stamp, (void)now;
-    return 2 * STAMP_SETTLE_TIME;
+    (void)client, (void)path, (void)status, (void)traits;
+    return monotonic_ns() - 2 * STAMP_SETTLE_TIME;
 }
 
 void __wrap_catalog_consider(struct source *source, size_t n_wanted)
@@ -69,10 +72,10 @@ void __wrap_catalog_consider(struct source *source, size_t n_wanted)
     __real_catalog_consider(source, is_due ? SIZE_MAX : n_wanted);
 }
 
-int __wrap_locate_daemon(const h5c_client *client, bool may_start, int64_t deadline, int *socket,
-                         struct sockaddr_un *address)
+int __wrap_locate_daemon(const h5c_client *client, enum route route, bool may_start,
+                         int64_t deadline, int *socket, struct sockaddr_un *address)
 {
-    (void)client, (void)may_start, (void)deadline;
+    (void)client, (void)route, (void)may_start, (void)deadline;
     int ends[2];
     CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     channel_deinit(&channel);

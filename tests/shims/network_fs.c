@@ -1,7 +1,10 @@
 /*
- * For LD_PRELOAD: makes files named *.h5 behave as on a network file system. $SHIM_TRAITS has any
- * of seconds  timestamps are whole seconds; nfs      attributes stay cached until an open or a
- * forced statx, a path keeps its meaning until it is opened, and a deleted file answers ESTALE.
+ * For LD_PRELOAD: makes files behave as on a network file system. $SHIM_TRAITS has any of
+ * - seconds: timestamps are whole seconds;
+ * - behind=N: the clock that makes them is N seconds behind;
+ * - old: there are no unique mount ids, as before Linux 6.8;
+ * - nfs: the attributes of files named *.h5 stay cached until an open or a forced statx, a path
+ *   keeps its meaning until it is opened, and a deleted file answers ESTALE.
  */
 #undef _FORTIFY_SOURCE
 #include <errno.h>
@@ -97,7 +100,7 @@ int open(const char *file, int oflag, ...)
         close(lookup->fd);
     else
         lookup->path = strdup(file);
-    lookup->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    lookup->fd = openat(AT_FDCWD, file, O_PATH | O_CLOEXEC); /* a copy would keep its flock */
     pthread_mutex_unlock(&lock);
     return fd;
 }
@@ -112,6 +115,13 @@ int statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *b
                            : (int)syscall(SYS_statx, dirfd, path, flags, mask, buf);
     if (has_trait("seconds"))
         buf->stx_mtime.tv_nsec = buf->stx_ctime.tv_nsec = 0;
+    if (has_trait("behind=")) {
+        long lag = strtol(strchr(getenv("SHIM_TRAITS"), '=') + 1, NULL, 10);
+        buf->stx_mtime.tv_sec -= lag;
+        buf->stx_ctime.tv_sec -= lag;
+    }
+    if (has_trait("old"))
+        buf->stx_mask &= STATX_BASIC_STATS;
     return rc;
 }
 

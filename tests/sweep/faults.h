@@ -15,10 +15,12 @@
     X(clock_nanosleep, EINTR, EINTR)                                                               \
     X(faccessat, -1, EIO)                                                                          \
     X(fcntl, -1, EMFILE)                                                                           \
+    X(fgetxattr, -1, EIO)                                                                          \
     X(fstat, -1, EIO)                                                                              \
     X(fstatfs, -1, EIO)                                                                            \
     X(getcwd, 0, ENOENT)                                                                           \
     X(gethostname, -1, ENAMETOOLONG)                                                               \
+    X(getrandom, -1, EAGAIN)                                                                       \
     X(getrlimit, -1, EPERM)                                                                        \
     X(lstat, -1, EIO)                                                                              \
     X(madvise, -1, EAGAIN)                                                                         \
@@ -41,6 +43,7 @@
     X(socket, -1, EMFILE)                                                                          \
     X(stat, -1, EIO)                                                                               \
     X(statx, -1, EIO, EINTR, ESTALE)                                                               \
+    X(sync_file_range, -1, EIO)                                                                    \
     X(waitpid, -1, ECHILD)
 
 /* Those that faults.c has to write out. "malloc" stands for all of its family. */

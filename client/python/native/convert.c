@@ -40,7 +40,7 @@ static int convert_at(const struct place *place, void *context)
 
 static int convert(h5c_client *client, const char *path, struct conversion *conversion)
 {
-    call_begin();
+    PUBLIC_CALL;
     struct lookup lookup = {.name = "/", .work = convert_at, .context = conversion};
     return conclude(with_place_at(client, path, &lookup), path, NULL);
 }

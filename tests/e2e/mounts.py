@@ -1,0 +1,67 @@
+"""Real file systems of other kinds, mounted for a test. They take root."""
+
+import contextlib
+import ctypes
+import os
+import socket
+import subprocess
+
+import pytest
+
+SFTP_SERVER = "/usr/lib/openssh/sftp-server"
+IMAGE_MAKERS = {
+    "squashfs": lambda folder, image: ["mksquashfs", folder, image, "-all-time", "1000", "-quiet"],
+    "erofs": lambda folder, image: ["mkfs.erofs", "-T1000", image, folder],
+}
+
+
+def run_or_skip(*command):
+    try:
+        subprocess.run(command, check=True, capture_output=True)
+    except (FileNotFoundError, subprocess.CalledProcessError) as error:
+        pytest.skip(f"{command[0]} does not work here: {getattr(error, 'stderr', error)}")
+
+
+@contextlib.contextmanager
+def mounted(place, *arguments):
+    place.mkdir(exist_ok=True)
+    run_or_skip("mount", *arguments, place)
+    try:
+        yield place
+    finally:
+        subprocess.run(["umount", "--lazy", place], check=True)
+
+
+def make_image(kind, folder):
+    image = folder.with_suffix(".img")
+    run_or_skip(*IMAGE_MAKERS[kind](folder, image))
+    return image
+
+
+@contextlib.contextmanager
+def sshfs(folder, place, owner=0, subtype="sshfs"):
+    """`folder` through sshfs and an SFTP server on a socket pair, for `owner` alone."""
+    place.mkdir(exist_ok=True)
+    run_or_skip("test", "-x", SFTP_SERVER, "-a", "-w", "/dev/fuse")
+    run_or_skip("sshfs", "--version")
+    device = os.open("/dev/fuse", os.O_RDWR)
+    options = f"fd={device},rootmode=40000,user_id={owner},group_id={owner}"
+    kind = f"fuse.{subtype}".encode()
+    if ctypes.CDLL(None).mount(b"test", os.fsencode(place), kind, 0, options.encode()):
+        os.close(device)
+        pytest.skip("FUSE cannot be mounted here")
+    near, far = socket.socketpair()
+    command = ["sshfs", "-f", "-o", "passive,dir_cache=no", f":{folder}", f"/dev/fd/{device}"]
+    with near, far:
+        processes = [
+            subprocess.Popen([SFTP_SERVER], stdin=far, stdout=far),
+            subprocess.Popen(command, stdin=near, stdout=near, pass_fds=[device]),
+        ]
+    os.close(device)
+    try:
+        yield place
+    finally:
+        subprocess.run(["umount", "--lazy", place], check=True)
+        for process in processes:
+            process.kill()
+            process.wait()
