@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "proto/question.h"
+#include "proto/rpc/question.h"
 #include "server/catalog.h"
 #include "server/daemon.h"
 #include "server/dispatch.h"
@@ -108,9 +108,9 @@ static struct answer slot_answer(const struct slot *slot)
 static void reply(struct connection *connection, uint64_t id, uint64_t flags,
                   const struct answer *answers, size_t n_answers, int *fds)
 {
-    struct writer *writer = reply_begin(&connection->link.channel, id, 2);
-    write_uint(writer, flags);
-    write_array(writer, n_answers);
+    struct buffer *out = reply_begin(&connection->link.channel, id, 2);
+    encode_uint(out, flags);
+    encode_array(out, n_answers);
     size_t reply_bytes = 0;
     for (size_t i = 0; i < n_answers; i++) {
         const struct answer *answer = &answers[i];
@@ -120,7 +120,7 @@ static void reply(struct connection *connection, uint64_t id, uint64_t flags,
             answer = &again;
         else
             reply_bytes += answer->body.size;
-        answer_write(writer, answer);
+        answer_encode(out, answer);
     }
     connection_end_reply(connection);
 }
@@ -277,9 +277,9 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
         version && stamp_equal(&seen, claimed) ? catalog_obtain(version) : NULL;
     bool is_news = catalog && catalog->n_answers > n_had && connection_may_give_fd(connection);
     int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    struct writer *writer = reply_begin(&connection->link.channel, id, 2);
-    write_uint(writer, copy < 0 ? 0 : catalog->n_answers);
-    write_uint(writer, copy < 0 ? 0 : catalog->size);
+    struct buffer *out = reply_begin(&connection->link.channel, id, 2);
+    encode_uint(out, copy < 0 ? 0 : catalog->n_answers);
+    encode_uint(out, copy < 0 ? 0 : catalog->size);
     if (copy >= 0)
         connection_give_segment(connection, &copy, catalog->size);
     connection_end_reply(connection);
@@ -337,10 +337,10 @@ const struct slot *ask_slot_of(const struct job *job, uint64_t index)
     return NULL;
 }
 
-static bool finish_failed(struct job *job, int status, struct reader *reader)
+static bool finish_failed(struct job *job, int status, struct cursor *in)
 {
-    const char *cause = read_text(reader, reader->parser->zone);
-    if (!reader_ok(reader))
+    const char *cause = decode_text(in, in->parser->zone);
+    if (!cursor_ok(in))
         return false;
     ask_fail(job, status, cause);
     struct handle *handle = handle_find(&job->worker->user->daemon->handles, job->handle_id);
@@ -350,19 +350,19 @@ static bool finish_failed(struct job *job, int status, struct reader *reader)
 }
 
 /* Puts the worker's answers between those that the cache gave. */
-static bool merge_answers(const struct job *job, struct reader *reader, bool live, size_t n_fds,
+static bool merge_answers(const struct job *job, struct cursor *in, bool live, size_t n_fds,
                           struct answer *answers)
 {
-    struct reader given = read_array(reader);
+    struct cursor given = decode_array(in);
     size_t n_segments = 0;
     for (size_t i = 0; i < job->n_slots; i++) {
         if (!job->slots[i].answered)
-            answer_read(&given, &answers[i]);
+            answer_decode(&given, &answers[i]);
         else
             answers[i] = live ? again : slot_answer(&job->slots[i]);
         n_segments += answers[i].in_segment;
     }
-    return reader_require(reader, n_segments == n_fds);
+    return cursor_require(in, n_segments == n_fds);
 }
 
 static void remember(const struct job *job, bool live, const struct answer *answers)
@@ -381,14 +381,14 @@ static void remember(const struct job *job, bool live, const struct answer *answ
         handle_confirm(handle);
 }
 
-bool ask_finish(struct job *job, struct reader *reader, struct frame *frame, bool starved)
+bool ask_finish(struct job *job, struct cursor *in, struct frame *frame, bool starved)
 {
-    int status = read_status(reader);
+    int status = decode_status(in);
     if (status != H5C_OK)
-        return finish_failed(job, status, reader);
-    uint64_t flags = read_uint(reader, UINT32_MAX);
+        return finish_failed(job, status, in);
+    uint64_t flags = decode_uint(in, UINT32_MAX);
     struct answer answers[ASK_MAX_QUESTIONS];
-    if (!merge_answers(job, reader, flags & REPLY_LIVE, frame->n_fds, answers))
+    if (!merge_answers(job, in, flags & REPLY_LIVE, frame->n_fds, answers))
         return false;
     if (job->connection)
         reply(job->connection, job->request_id, flags, answers, job->n_slots, frame->fds);

@@ -57,7 +57,7 @@ void ask_for_catalog(struct connection *connection, uint64_t id, const struct st
 /* The questions that the worker must answer. */
 void ask_remainder(const struct job *job, struct ask *ask);
 /* Takes what follows the report in a worker's frame, and replies. False if it is malformed. */
-bool ask_finish(struct job *job, struct reader *reader, struct frame *frame, bool starved);
+bool ask_finish(struct job *job, struct cursor *in, struct frame *frame, bool starved);
 /* Replies with a failure, if somebody still waits. The job stays with its worker. */
 void ask_fail(struct job *job, int status, const char *cause);
 /* The same, but unless `slot` is NULL only it fails, and the others are to be asked again. */

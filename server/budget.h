@@ -6,7 +6,7 @@
 #ifndef SERVER_BUDGET_H
 #define SERVER_BUDGET_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define WORKER_BYTES (8 * MIB)
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "proto/question.h"
+#include "proto/rpc/question.h"
 #include "server/catalog.h"
 #include "server/daemon.h"
 

@@ -7,7 +7,7 @@
 
 #include <sys/queue.h>
 
-#include "proto/message.h"
+#include "proto/rpc/message.h"
 #include "server/stats.h"
 #include "server/user.h"
 

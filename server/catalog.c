@@ -1,7 +1,7 @@
 #include "server/catalog.h"
 
-#include "proto/catalog.h"
-#include "proto/segment.h"
+#include "proto/rpc/catalog.h"
+#include "proto/wire/segment.h"
 #include "server/daemon.h"
 
 #define LEAST_ANSWERS 64

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "proto/wire.h"
+#include "proto/wire/encoding.h"
 #include "server/thread.h"
 
 #define BATCH_FDS 64 /* waking a thread costs more than a close */
@@ -19,7 +19,7 @@ static struct {
 
     pthread_mutex_t lock; /* for what follows */
     pthread_cond_t wake;
-    struct writer queue;
+    struct buffer queue;
 } closer = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
 /* One at a time, so that a stuck thread keeps no others from being closed. */
@@ -56,7 +56,7 @@ void closer_hurry(void)
     if (closer.n_batched == 0)
         return;
     pthread_mutex_lock(&closer.lock);
-    writer_append(&closer.queue, closer.batch, closer.n_batched * sizeof(int));
+    buffer_append(&closer.queue, closer.batch, closer.n_batched * sizeof(int));
     bool queued = !closer.queue.failed;
     closer.queue.failed = false;
     pthread_mutex_unlock(&closer.lock);

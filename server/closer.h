@@ -7,7 +7,7 @@
 
 #include <event2/event.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 bool closer_start(struct event_base *base);
 /* Hands over what is left, and does not wait for it. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/text_file.h"
+#include "proto/util/text_file.h"
 #include "server/log.h"
 
 struct reading {
@@ -37,7 +37,7 @@ static int take_line(void *context, const char *section, const char *name, const
 }
 
 /* Returns NULL, or what is wrong. */
-static const char *load(const char *path, struct writer *content)
+static const char *load(const char *path, struct buffer *content)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -62,13 +62,13 @@ bool config_read(const char *path, setting_handler *handler, void *context)
     ini_inline_comment_prefixes = ";#";
     ini_max_line = 8 * KIB;
     struct reading reading = {handler, context, false};
-    struct writer content = {0};
+    struct buffer content = {0};
     const char *problem = load(path, &content);
     int line = problem ? 0 : ini_parse_string(content.data, take_line, &reading);
     if (problem)
         log_line("cannot read %s: %s", path, problem);
     else if (line)
         log_line("%s: line %d is not of the form 'name = value'", path, line);
-    writer_deinit(&content);
+    buffer_deinit(&content);
     return !problem && !line && !reading.refused;
 }

@@ -104,8 +104,8 @@ static bool take_requests(struct connection *connection)
 /* A UNIX socket may be the client's own end, or carry it. We would never see that client die. */
 static bool keeps_unix_socket(const struct channel *channel, size_t n_newest)
 {
-    const int *fds = (const int *)channel->in_fds.data;
-    size_t end = channel->in_fds.size / sizeof(int);
+    const int *fds = channel->in_fds.items;
+    size_t end = channel->in_fds.count;
     for (size_t i = end - MIN(n_newest, channel_waiting_fds(channel)); i < end; i++) {
         int domain;
         if (getsockopt(fds[i], SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) == 0 &&

@@ -5,7 +5,7 @@
 #ifndef SERVER_CONNECTION_H
 #define SERVER_CONNECTION_H
 
-#include "proto/counters.h"
+#include "proto/rpc/counters.h"
 #include "server/ask.h"
 #include "server/eviction.h"
 #include "server/leftovers.h"

@@ -55,7 +55,7 @@ void dispatch_close(struct worker *worker, uint64_t handle_id)
 {
     if (worker->state != WORKER_ACTIVE)
         return;
-    write_uint(&worker->closing, handle_id);
+    encode_uint(&worker->closing, handle_id);
     worker->n_closing++;
     link_wake(&worker->link);
 }
@@ -73,17 +73,17 @@ void dispatch_trim(struct worker *worker)
     link_wake(&worker->link);
 }
 
-static struct writer *begin_job(struct job *job, size_t n_arguments)
+static struct buffer *begin_job(struct job *job, size_t n_arguments)
 {
     struct worker *worker = job->worker;
     TAILQ_REMOVE(&worker->waiting, job, in_worker);
     TAILQ_INSERT_TAIL(&worker->sent, job, in_worker);
     job->number = ++worker->n_sent;
     worker->sent_weight += job->weight;
-    struct writer *writer = channel_begin(&worker->link.channel);
-    write_array(writer, 1 + n_arguments);
-    write_uint(writer, job->kind);
-    return writer;
+    struct buffer *out = channel_begin(&worker->link.channel);
+    encode_array(out, 1 + n_arguments);
+    encode_uint(out, job->kind);
+    return out;
 }
 
 static bool send_ask(struct worker *worker, struct job *job)
@@ -94,10 +94,10 @@ static bool send_ask(struct worker *worker, struct job *job)
         job->handle_id = NO_HANDLE;
     struct ask ask;
     ask_remainder(job, &ask);
-    struct writer *writer = begin_job(job, 2 + ASK_VALUES);
-    write_uint(writer, job->handle_id);
-    write_uint(writer, job->allowance);
-    ask_write(writer, &ask);
+    struct buffer *out = begin_job(job, 2 + ASK_VALUES);
+    encode_uint(out, job->handle_id);
+    encode_uint(out, job->allowance);
+    ask_encode(out, &ask);
     for (size_t i = 0; i < job->n_fds; i++)
         channel_give_fd(&worker->link.channel, &job->fds[i]);
     return channel_end(&worker->link.channel) == 0;
@@ -139,11 +139,11 @@ static bool send_closes(struct worker *worker)
     job->trim = worker->trim == CHORE_WANTED;
     if (job->trim)
         worker->trim = CHORE_SENT;
-    struct writer *writer = begin_job(job, 2);
-    write_array(writer, worker->n_closing);
-    writer_append(writer, worker->closing.data, worker->closing.size);
-    write_bool(writer, job->trim);
-    writer_reset(&worker->closing);
+    struct buffer *out = begin_job(job, 2);
+    encode_array(out, worker->n_closing);
+    buffer_append(out, worker->closing.data, worker->closing.size);
+    encode_bool(out, job->trim);
+    buffer_reset(&worker->closing);
     worker->n_closing = 0;
     return channel_end(&worker->link.channel) == 0;
 }
@@ -160,27 +160,27 @@ static bool send_sweep(struct worker *worker)
     return channel_end(&worker->link.channel) == 0;
 }
 
-static void invalidate_closed(const struct worker *worker, struct reader closed,
+static void invalidate_closed(const struct worker *worker, struct cursor closed,
                               enum invalidation_cause cause)
 {
     while (closed.left > 0) {
-        uint64_t id = read_uint(&closed, UINT64_MAX);
+        uint64_t id = decode_uint(&closed, UINT64_MAX);
         struct handle *handle = handle_find(&daemon_of(worker)->handles, id);
         if (handle && handle->worker == worker)
             version_invalidate(handle->version, cause);
     }
 }
 
-static bool finish_chore(struct worker *worker, const struct job *job, struct reader *reader)
+static bool finish_chore(struct worker *worker, const struct job *job, struct cursor *in)
 {
     if (job->kind == JOB_SWEEP)
         worker->sweep = CHORE_NONE;
     if (job->trim)
         worker->trim = CHORE_DONE;
-    reader_require(reader, read_status(reader) == H5C_OK);
-    invalidate_closed(worker, read_array(reader), INVALID_FOR_CHANGE);
-    invalidate_closed(worker, read_array(reader), INVALID_FOR_DELETION);
-    return reader_ok(reader);
+    cursor_require(in, decode_status(in) == H5C_OK);
+    invalidate_closed(worker, decode_array(in), INVALID_FOR_CHANGE);
+    invalidate_closed(worker, decode_array(in), INVALID_FOR_DELETION);
+    return cursor_ok(in);
 }
 
 static void note_metadata_use(const struct job *job, const struct metadata_use *use)
@@ -200,10 +200,10 @@ static bool take_report(struct worker *worker, struct frame *frame)
 {
     struct daemon *daemon = daemon_of(worker);
     struct job *job = TAILQ_FIRST(&worker->sent);
-    struct reader reader = parser_start(&daemon->parser, frame->body, REPLY_MAX_BYTES / 16);
+    struct cursor in = parser_start(&daemon->parser, frame->body, REPLY_MAX_BYTES / 16);
     struct report report;
-    report_read(&reader, &report);
-    if (!job || !reader_ok(&reader))
+    report_decode(&in, &report);
+    if (!job || !cursor_ok(&in))
         return false;
     worker->memory.private_bytes = report.private_bytes;
     /* Whatever a worker claims for the libraries would count against every user. */
@@ -215,8 +215,8 @@ static bool take_report(struct worker *worker, struct frame *frame)
     if (job->kind == JOB_ASK && worker->trim == CHORE_DONE)
         worker->trim = CHORE_NONE;
     bool is_repeated = job->kind == JOB_ASK && report.starved && shortage_retry(job);
-    if (!is_repeated && !(job->kind == JOB_ASK ? ask_finish(job, &reader, frame, report.starved)
-                                               : finish_chore(worker, job, &reader)))
+    if (!is_repeated && !(job->kind == JOB_ASK ? ask_finish(job, &in, frame, report.starved)
+                                               : finish_chore(worker, job, &in)))
         return false;
     worker->n_reported++;
     dispatch_drop(job);

@@ -32,23 +32,23 @@ static void drop(struct eviction *eviction, struct version *version)
     version_drop(version);
 }
 
-static void drop_files(struct eviction *eviction, struct user *user, struct reader files)
+static void drop_files(struct eviction *eviction, struct user *user, struct cursor files)
 {
     while (files.left > 0) {
         uint64_t key[2] = {0};
-        read_uints(&files, key, LENGTH(key));
+        decode_uints(&files, key, LENGTH(key));
         struct version *version =
             version_of_file(user, &(struct stamp){.device = key[0], .inode = key[1]});
-        if (version && reader_ok(&files))
+        if (version && cursor_ok(&files))
             drop(eviction, version);
     }
 }
 
-bool eviction_start(struct connection *connection, uint64_t id, struct reader *arguments)
+bool eviction_start(struct connection *connection, uint64_t id, struct cursor *arguments)
 {
-    bool all = read_nil(arguments);
-    struct reader files = all ? (struct reader){0} : read_array(arguments);
-    if (!reader_require(arguments, files.left <= EVICT_MAX_FILES))
+    bool all = decode_nil(arguments);
+    struct cursor files = all ? (struct cursor){0} : decode_array(arguments);
+    if (!cursor_require(arguments, files.left <= EVICT_MAX_FILES))
         return false;
     struct eviction *eviction = &connection->eviction;
     *eviction =
@@ -63,7 +63,7 @@ bool eviction_start(struct connection *connection, uint64_t id, struct reader *a
         if (all || eviction->n_forgotten > n_before)
             wait_for_workers_of(user, all);
     }
-    return reader_ok(arguments);
+    return cursor_ok(arguments);
 }
 
 static bool has_job_before(const struct job_list *jobs, uint64_t barrier)
@@ -118,8 +118,8 @@ void eviction_proceed(struct connection *connection)
         return;
     }
     eviction->under_way = false;
-    struct writer *writer = reply_begin(&connection->link.channel, eviction->request_id, 2);
-    write_uint(writer, eviction->n_closed);
-    write_uint(writer, eviction->n_forgotten);
+    struct buffer *out = reply_begin(&connection->link.channel, eviction->request_id, 2);
+    encode_uint(out, eviction->n_closed);
+    encode_uint(out, eviction->n_forgotten);
     connection_end_reply(connection);
 }

@@ -2,7 +2,7 @@
 #ifndef SERVER_EVICTION_H
 #define SERVER_EVICTION_H
 
-#include "proto/wire.h"
+#include "proto/wire/encoding.h"
 
 struct connection;
 
@@ -13,7 +13,7 @@ struct eviction {
 };
 
 /* Takes the request's arguments. False if they are malformed. */
-bool eviction_start(struct connection *connection, uint64_t id, struct reader *arguments);
+bool eviction_start(struct connection *connection, uint64_t id, struct cursor *arguments);
 /* Replies if the time has come, and otherwise has the connection served again soon. */
 void eviction_proceed(struct connection *connection);
 

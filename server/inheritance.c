@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "proto/counters.h"
+#include "proto/rpc/counters.h"
 #include "server/job.h"
 #include "server/log.h"
 

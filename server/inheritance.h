@@ -2,7 +2,7 @@
 #ifndef SERVER_INHERITANCE_H
 #define SERVER_INHERITANCE_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* Lifts soft limits, as --memory is the budget. False, and logged, if a hard one is too low. */
 bool inheritance_lift_limits(void);

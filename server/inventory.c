@@ -14,21 +14,21 @@ static uint64_t open_bytes(const struct handle *handle)
     return handle->open ? handle->metadata_bytes + growth / worker->n_files : 0;
 }
 
-static void write_file(struct writer *writer, const struct version *version, int64_t now)
+static void write_file(struct buffer *out, const struct version *version, int64_t now)
 {
     uint64_t memory = version->bytes;
     for (const struct handle *handle = version->handles; handle; handle = handle->next_of_version)
         memory += open_bytes(handle);
-    write_array(writer, 9);
-    write_uint(writer, version->user->uid);
-    write_uint(writer, version->stamp.device);
-    write_uint(writer, version->stamp.inode);
-    write_text(writer, version->path);
-    write_uint(writer, version_count_open(version));
-    write_uint(writer, memory);
-    write_uint(writer, version->hits);
-    write_int(writer, now - version->seen_at);
-    write_int(writer, now - version->used_at);
+    encode_array(out, 9);
+    encode_uint(out, version->user->uid);
+    encode_uint(out, version->stamp.device);
+    encode_uint(out, version->stamp.inode);
+    encode_text(out, version->path);
+    encode_uint(out, version_count_open(version));
+    encode_uint(out, memory);
+    encode_uint(out, version->hits);
+    encode_int(out, now - version->seen_at);
+    encode_int(out, now - version->used_at);
 }
 
 static bool is_in_scope(const struct version *version, enum file_scope scope, int64_t now)
@@ -46,21 +46,21 @@ static const struct version *version_after(const struct user *viewer, const stru
     return (const struct version *)(last ? table_next(&last->entry) : viewer->versions.first);
 }
 
-static void write_rows(struct writer *writer, struct writer *rows, size_t n_rows)
+static void write_rows(struct buffer *out, struct buffer *rows, size_t n_rows)
 {
-    write_array(writer, n_rows);
-    writer_append(writer, rows->data, rows->size);
-    writer->failed |= rows->failed;
-    writer_deinit(rows);
+    encode_array(out, n_rows);
+    buffer_append(out, rows->data, rows->size);
+    out->failed |= rows->failed;
+    buffer_deinit(rows);
 }
 
-void inventory_write_files(struct writer *writer, const struct user *viewer, enum file_scope scope,
+void inventory_write_files(struct buffer *out, const struct user *viewer, enum file_scope scope,
                            uint64_t after)
 {
     if (after == 0)
         tallies_collect_all(viewer->daemon, viewer);
     int64_t now = monotonic_ns();
-    struct writer rows = {0};
+    struct buffer rows = {0};
     size_t n_rows = 0;
     const struct version *version = NULL;
     while (rows.size < PAGE_BYTES && (version = version_after(viewer, version))) {
@@ -69,14 +69,14 @@ void inventory_write_files(struct writer *writer, const struct user *viewer, enu
             n_rows++;
         }
     }
-    write_rows(writer, &rows, n_rows);
-    write_uint(writer, version ? version->serial : 0);
+    write_rows(out, &rows, n_rows);
+    encode_uint(out, version ? version->serial : 0);
 }
 
-void inventory_write_clients(struct writer *writer, const struct user *viewer)
+void inventory_write_clients(struct buffer *out, const struct user *viewer)
 {
     int64_t now = monotonic_ns();
-    struct writer rows = {0};
+    struct buffer rows = {0};
     size_t n_rows = 0;
     const struct connection *connection;
     TAILQ_FOREACH (connection, &viewer->daemon->connections.all, in_daemon) {
@@ -89,8 +89,8 @@ void inventory_write_clients(struct writer *writer, const struct user *viewer)
                           counts[COUNT_BYTES_READ],
                           counts[COUNT_FAILED_READS],
                           (uint64_t)(now - connection->connected_at)};
-        write_uints(&rows, row, LENGTH(row));
+        encode_uints(&rows, row, LENGTH(row));
         n_rows++;
     }
-    write_rows(writer, &rows, n_rows);
+    write_rows(out, &rows, n_rows);
 }

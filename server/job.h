@@ -25,7 +25,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "proto/message.h"
+#include "proto/rpc/message.h"
 
 #define WORKER_ARGUMENT "--worker"
 #define WORKER_SOCKET_FD 3
@@ -55,17 +55,17 @@ struct report {
 
 #define REPORT_FIELDS (sizeof(struct report) / sizeof(uint64_t))
 
-static inline void report_write(struct writer *writer, const struct report *report)
+static inline void report_encode(struct buffer *out, const struct report *report)
 {
     uint64_t fields[REPORT_FIELDS];
     memcpy(fields, report, sizeof fields);
-    write_uints(writer, fields, REPORT_FIELDS);
+    encode_uints(out, fields, REPORT_FIELDS);
 }
 
-static inline void report_read(struct reader *reader, struct report *report)
+static inline void report_decode(struct cursor *in, struct report *report)
 {
     uint64_t fields[REPORT_FIELDS] = {0};
-    reader_require(reader, read_uints(reader, fields, REPORT_FIELDS) == REPORT_FIELDS);
+    cursor_require(in, decode_uints(in, fields, REPORT_FIELDS) == REPORT_FIELDS);
     memcpy(report, fields, sizeof fields);
 }
 

@@ -8,7 +8,7 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
-#include "proto/channel.h"
+#include "proto/wire/channel.h"
 
 struct loop {
     struct event_base *base;

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "proto/endpoint.h"
+#include "proto/wire/endpoint.h"
 
 struct listener {
     struct sockaddr_un address;

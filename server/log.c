@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 void log_line(const char *format, ...)
 {

@@ -2,7 +2,7 @@
 #ifndef SERVER_LOG_H
 #define SERVER_LOG_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* Writes one line. Control characters are escaped, so arguments may hold users' text. */
 void log_line(const char *format, ...) PRINTF_LIKE(1);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/endpoint.h"
+#include "proto/wire/endpoint.h"
 #include "server/budget.h"
 #include "server/config.h"
 #include "server/log.h"

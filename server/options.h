@@ -2,7 +2,7 @@
 #ifndef SERVER_OPTIONS_H
 #define SERVER_OPTIONS_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define EXIT_USAGE 2
 

@@ -195,7 +195,7 @@ static void worker_free(struct pool *pool, struct worker *worker)
     TAILQ_REMOVE(&pool->workers, worker, in_pool);
     worker->user->n_processes--;
     process_deinit(&worker->process);
-    writer_deinit(&worker->closing);
+    buffer_deinit(&worker->closing);
     free(worker);
 }
 

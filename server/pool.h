@@ -34,7 +34,7 @@ struct worker {
     struct job_list waiting, sent;
     size_t load, sent_weight; /* the weight of both lists, and of the second */
     uint64_t n_sent, n_reported;
-    struct writer closing; /* handles, encoded */
+    struct buffer closing; /* handles, encoded */
     size_t n_closing;
     enum chore sweep, trim;
     bool gives_way; /* to a job that needs its memory: it is dismissed at the end of this round */

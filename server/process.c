@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include "proto/segment.h"
+#include "proto/wire/segment.h"
 #include "server/spawner.h"
 
 int process_spawn(struct process *process)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "proto/question.h"
-#include "proto/table.h"
+#include "proto/rpc/question.h"
+#include "proto/util/table.h"
 
 static bool has_lapsed(const struct record *record)
 {

@@ -6,7 +6,7 @@
 #ifndef SERVER_QUARANTINE_H
 #define SERVER_QUARANTINE_H
 
-#include "proto/stamp.h"
+#include "proto/model/stamp.h"
 
 #define QUARANTINE_SIZE 1024
 

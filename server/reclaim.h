@@ -2,7 +2,7 @@
 #ifndef SERVER_RECLAIM_H
 #define SERVER_RECLAIM_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 struct daemon;
 struct user;

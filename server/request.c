@@ -2,21 +2,21 @@
 
 #include <stdio.h>
 
-#include "proto/segment.h"
+#include "proto/wire/segment.h"
 #include "server/daemon.h"
 #include "server/inventory.h"
 
 struct request {
     struct connection *connection;
     uint64_t id;
-    struct reader arguments;
+    struct cursor arguments;
     struct frame *frame;
 };
 
 static const char other_user[] =
     "the daemon serves only the user who started it, as it lacks --shared";
 
-static struct writer *begin(const struct request *request, size_t n_values)
+static struct buffer *begin(const struct request *request, size_t n_values)
 {
     return reply_begin(&request->connection->link.channel, request->id, n_values);
 }
@@ -42,7 +42,7 @@ static bool serve_hello(struct request *request)
 {
     struct connection *connection = request->connection;
     char cause[128];
-    if (read_uint(&request->arguments, UINT64_MAX) != PROTOCOL_VERSION) {
+    if (decode_uint(&request->arguments, UINT64_MAX) != PROTOCOL_VERSION) {
         snprintf(cause, sizeof cause, "h5cached %s speaks only version %d of the protocol",
                  H5C_VERSION_STRING, PROTOCOL_VERSION);
         return turn_away(request, H5C_ERR_PROTOCOL, cause);
@@ -64,18 +64,18 @@ static bool serve_hello(struct request *request)
         return turn_away(request, H5C_ERR_LIMIT, "the daemon cannot make a counter page");
     }
     connection->counters = page;
-    struct writer *writer = begin(request, 2);
-    write_uint(writer, PROTOCOL_VERSION);
-    write_int(writer, getpid());
+    struct buffer *out = begin(request, 2);
+    encode_uint(out, PROTOCOL_VERSION);
+    encode_int(out, getpid());
     connection_give_segment(connection, &fd, 0);
     return end(request);
 }
 
 static bool serve_ping(struct request *request)
 {
-    struct writer *writer = begin(request, 2);
-    write_text(writer, H5C_VERSION_STRING);
-    write_int(writer, getpid());
+    struct buffer *out = begin(request, 2);
+    encode_text(out, H5C_VERSION_STRING);
+    encode_int(out, getpid());
     return end(request);
 }
 
@@ -91,15 +91,15 @@ static bool serve_stop(struct request *request)
         return refuse(request, H5C_ERR_PERMISSION,
                       "only root and the daemon's own account may stop it");
     daemon_stop(request->connection->daemon);
-    write_int(begin(request, 1), getpid());
+    encode_int(begin(request, 1), getpid());
     return end(request);
 }
 
 static bool serve_ask(struct request *request)
 {
     struct ask ask;
-    ask_read(&request->arguments, &ask);
-    if (!reader_ok(&request->arguments))
+    ask_decode(&request->arguments, &ask);
+    if (!cursor_ok(&request->arguments))
         return false;
     if (!request->connection->user->is_served)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
@@ -112,10 +112,10 @@ static bool serve_ask(struct request *request)
 static bool serve_catalog(struct request *request)
 {
     struct claim claim;
-    stamp_read(&request->arguments, &claim.stamp);
-    uint64_t n_had = read_uint(&request->arguments, UINT64_MAX);
-    claim_read_rest(&request->arguments, &claim);
-    if (!reader_ok(&request->arguments) || request->frame->n_fds != 1)
+    stamp_decode(&request->arguments, &claim.stamp);
+    uint64_t n_had = decode_uint(&request->arguments, UINT64_MAX);
+    claim_decode_rest(&request->arguments, &claim);
+    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1)
         return false;
     if (!request->connection->user->is_served)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
@@ -125,10 +125,10 @@ static bool serve_catalog(struct request *request)
 
 static bool serve_files(struct request *request)
 {
-    struct reader query = read_array(&request->arguments);
-    enum file_scope scope = read_uint(&query, FILES_RECENT);
-    uint64_t after = read_uint(&query, UINT64_MAX);
-    if (!reader_ok(&query))
+    struct cursor query = decode_array(&request->arguments);
+    enum file_scope scope = decode_uint(&query, FILES_RECENT);
+    uint64_t after = decode_uint(&query, UINT64_MAX);
+    if (!cursor_ok(&query))
         return false;
     inventory_write_files(begin(request, 2), request->connection->user, scope, after);
     return end(request);
@@ -157,9 +157,9 @@ bool request_serve(struct connection *connection, struct frame *frame)
 {
     struct request request = {.connection = connection, .frame = frame};
     request.arguments = parser_start(&connection->daemon->parser, frame->body, REQUEST_MAX_VALUES);
-    uint64_t operation = read_uint(&request.arguments, UINT64_MAX);
-    request.id = read_uint(&request.arguments, UINT64_MAX);
-    if (!reader_ok(&request.arguments))
+    uint64_t operation = decode_uint(&request.arguments, UINT64_MAX);
+    request.id = decode_uint(&request.arguments, UINT64_MAX);
+    if (!cursor_ok(&request.arguments))
         return false;
     if ((operation == OP_HELLO) != !connection->counters)
         return turn_away(&request, H5C_ERR_PROTOCOL, "the greeting must come first, and once");

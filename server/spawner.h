@@ -6,7 +6,7 @@
 #ifndef SERVER_SPAWNER_H
 #define SERVER_SPAWNER_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* To be called before the daemon holds any data file. */
 bool spawner_start(bool confine_workers);

@@ -42,7 +42,7 @@ static double percentile(const uint64_t *buckets, double share)
     return 0;
 }
 
-void stats_write(struct writer *writer, struct daemon *daemon)
+void stats_write(struct buffer *out, struct daemon *daemon)
 {
     const struct counts *counts = &daemon->counts;
     uint64_t readers[N_READER_COUNTERS];
@@ -102,13 +102,13 @@ void stats_write(struct writer *writer, struct daemon *daemon)
         {"latency_p999_seconds", percentile(buckets, 0.999)},
         {"latency_sum_seconds", (double)readers[COUNT_LATENCY_NS] / SECOND},
     };
-    write_map(writer, LENGTH(wholes) + LENGTH(fractions));
+    encode_map(out, LENGTH(wholes) + LENGTH(fractions));
     for (size_t i = 0; i < LENGTH(wholes); i++) {
-        write_word(writer, wholes[i].name);
-        write_uint(writer, wholes[i].value);
+        encode_word(out, wholes[i].name);
+        encode_uint(out, wholes[i].value);
     }
     for (size_t i = 0; i < LENGTH(fractions); i++) {
-        write_word(writer, fractions[i].name);
-        write_double(writer, fractions[i].value);
+        encode_word(out, fractions[i].name);
+        encode_double(out, fractions[i].value);
     }
 }

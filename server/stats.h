@@ -2,8 +2,8 @@
 #ifndef SERVER_STATS_H
 #define SERVER_STATS_H
 
-#include "proto/counters.h"
-#include "proto/wire.h"
+#include "proto/rpc/counters.h"
+#include "proto/wire/encoding.h"
 
 struct daemon;
 
@@ -32,6 +32,6 @@ struct counts {
 
 void stats_add_page(uint64_t *totals, const struct counter_page *page);
 /* Writes the map of a stats reply. */
-void stats_write(struct writer *writer, struct daemon *daemon);
+void stats_write(struct buffer *out, struct daemon *daemon);
 
 #endif

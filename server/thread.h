@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define THREAD_STACK_BYTES (256 * KIB)
 

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "proto/table.h"
+#include "proto/util/table.h"
 #include "server/quarantine.h"
 
 struct user {

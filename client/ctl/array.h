@@ -3,7 +3,7 @@
 #define CTL_ARRAY_H
 
 #include "h5cclient.h"
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 struct array {
     const h5c_datatype *type;

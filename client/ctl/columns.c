@@ -6,7 +6,7 @@
 #include "client/ctl/element.h"
 #include "client/ctl/memory_text.h"
 #include "client/ctl/units.h"
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 #define GAP "  "
 #define LEAST_LAST_WIDTH 16

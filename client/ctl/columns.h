@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 struct column {
     const char *title; /* NULL ends a list of columns */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 /* The event loop answers an operator by itself, so a daemon that takes longer is not running. */
 #define OPERATOR_TIMEOUT_MS 5000

@@ -5,7 +5,7 @@
 #include <argp.h>
 
 #include "h5cclient.h"
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define EXIT_USAGE 2
 

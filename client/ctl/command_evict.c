@@ -6,8 +6,8 @@
 #include "client/ctl/holders.h"
 #include "client/ctl/json_value.h"
 #include "client/ctl/units.h"
-#include "client/src/control.h"
-#include "proto/text.h"
+#include "h5ctools.h"
+#include "proto/util/text.h"
 
 #define FILES_SHOWN_PER_HOLDER 5
 
@@ -58,27 +58,27 @@ static const struct argp argp = {
            "there, and names the readers that still do.",
 };
 
-static void add_counts(struct reader *values, void *context)
+static void add_counts(struct cursor *values, void *context)
 {
     struct eviction *eviction = context;
-    eviction->n_closed += read_uint(values, INT64_MAX);
-    eviction->n_forgotten += read_uint(values, INT64_MAX);
+    eviction->n_closed += decode_uint(values, INT64_MAX);
+    eviction->n_forgotten += decode_uint(values, INT64_MAX);
 }
 
 /* With no `files`, it evicts all. */
 static int ask_to_evict(h5c_client *client, const struct file_id *files, size_t n_files,
                         struct eviction *eviction)
 {
-    struct writer argument = {0};
+    struct buffer argument = {0};
     if (files)
-        write_array(&argument, n_files);
+        encode_array(&argument, n_files);
     else
-        write_nil(&argument);
+        encode_nil(&argument);
     for (size_t i = 0; i < n_files; i++)
-        write_uints(&argument, (uint64_t[]){files[i].device, files[i].inode}, 2);
+        encode_uints(&argument, (uint64_t[]){files[i].device, files[i].inode}, 2);
     allocated(argument.failed ? NULL : argument.data);
-    int rc = control_call(client, OP_EVICT, writer_bytes(&argument), add_counts, eviction);
-    writer_deinit(&argument);
+    int rc = tools_control(client, OP_EVICT, buffer_bytes(&argument), add_counts, eviction);
+    buffer_deinit(&argument);
     return rc;
 }
 

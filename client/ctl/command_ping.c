@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "client/ctl/command.h"
-#include "client/src/control.h"
-#include "proto/text.h"
+#include "h5ctools.h"
+#include "proto/util/text.h"
 
-static void print_identity(struct reader *values, void *socket)
+static void print_identity(struct cursor *values, void *socket)
 {
-    struct bytes release = read_bytes(values);
-    uint64_t pid = read_uint(values, INT32_MAX);
-    if (!reader_ok(values))
+    struct bytes release = decode_bytes(values);
+    uint64_t pid = decode_uint(values, INT32_MAX);
+    if (!cursor_ok(values))
         return;
     fputs("h5cached ", stdout);
     text_print(stdout, release, "");
@@ -29,8 +29,8 @@ int command_ping(struct invocation *invocation)
     if (!client)
         return EXIT_FAILURE;
 
-    struct bytes socket = {control_socket(client), strlen(control_socket(client))};
-    int rc = control_call(client, OP_PING, (struct bytes){0}, print_identity, &socket);
+    struct bytes socket = {tools_socket(client), strlen(tools_socket(client))};
+    int rc = tools_control(client, OP_PING, (struct bytes){0}, print_identity, &socket);
     int status = rc == H5C_OK ? EXIT_SUCCESS : fail_library();
     h5c_disconnect(client);
     return status;

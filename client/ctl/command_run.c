@@ -7,7 +7,7 @@
 
 #include "client/ctl/command.h"
 #include "client/ctl/keeper.h"
-#include "proto/endpoint.h"
+#include "proto/wire/endpoint.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 
 #include "client/ctl/command.h"
-#include "client/src/control.h"
-#include "proto/endpoint.h"
+#include "h5ctools.h"
+#include "proto/wire/endpoint.h"
 
 #define EXIT_WAIT_SECONDS 60
 
@@ -44,18 +44,18 @@ static int await_exit(int witness, pid_t pid)
     return EXIT_SUCCESS;
 }
 
-static void take_pid(struct reader *values, void *pid)
+static void take_pid(struct cursor *values, void *pid)
 {
-    *(pid_t *)pid = (pid_t)read_uint(values, INT32_MAX);
+    *(pid_t *)pid = (pid_t)decode_uint(values, INT32_MAX);
 }
 
 static int stop_daemon(h5c_client *client)
 {
-    int witness = open_witness(control_socket(client));
+    int witness = open_witness(tools_socket(client));
     if (witness < 0)
-        return fail("cannot connect to %s: %s", control_socket(client), strerror(errno));
+        return fail("cannot connect to %s: %s", tools_socket(client), strerror(errno));
     pid_t pid = 0;
-    int rc = control_call(client, OP_STOP, (struct bytes){0}, take_pid, &pid);
+    int rc = tools_control(client, OP_STOP, (struct bytes){0}, take_pid, &pid);
     int status = rc == H5C_OK ? await_exit(witness, pid) : fail_library();
     fd_close(&witness);
     return status;

@@ -5,7 +5,7 @@
 #include "client/ctl/json_value.h"
 #include "client/ctl/memory_text.h"
 #include "client/ctl/screen.h"
-#include "client/src/process.h"
+#include "proto/util/threads.h"
 
 #define DEFAULT_INTERVAL (2 * SECOND)
 #define DEFAULT_FILES 20

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "h5ctypes.h"
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 static inline bool is_number(const h5c_datatype *type)
 {

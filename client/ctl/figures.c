@@ -1,7 +1,7 @@
 #include "client/ctl/figures.h"
 
 #include "client/ctl/command.h"
-#include "client/src/control.h"
+#include "h5ctools.h"
 
 static json_t *json_from_number(const msgpack_object *number)
 {
@@ -18,22 +18,22 @@ static json_t *json_from_number(const msgpack_object *number)
     }
 }
 
-static void collect_figures(struct reader *values, void *figures)
+static void collect_figures(struct cursor *values, void *figures)
 {
-    if (!reader_require(values, reader_next_is(values, MSGPACK_OBJECT_MAP)))
+    if (!cursor_require(values, cursor_next_is(values, MSGPACK_OBJECT_MAP)))
         return;
     const msgpack_object_map *map = &values->next->via.map;
-    for (size_t i = 0; i < map->size && reader_ok(values); i++) {
-        struct bytes name = read_bytes(&(struct reader){values->parser, &map->ptr[i].key, 1});
+    for (size_t i = 0; i < map->size && cursor_ok(values); i++) {
+        struct bytes name = decode_bytes(&(struct cursor){values->parser, &map->ptr[i].key, 1});
         json_t *number = json_from_number(&map->ptr[i].val);
-        reader_require(values, json_object_setn_new(figures, name.data, name.size, number) == 0);
+        cursor_require(values, json_object_setn_new(figures, name.data, name.size, number) == 0);
     }
 }
 
 json_t *figures_fetch(h5c_client *client)
 {
     json_t *figures = allocated(json_object());
-    if (control_call(client, OP_STATS, (struct bytes){0}, collect_figures, figures) == H5C_OK)
+    if (tools_control(client, OP_STATS, (struct bytes){0}, collect_figures, figures) == H5C_OK)
         return figures;
     json_decref(figures);
     return NULL;

@@ -4,7 +4,7 @@
 #include "client/ctl/figure_rows.h"
 #include "client/ctl/figures.h"
 #include "client/ctl/units.h"
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 #define VALUE_WIDTH 12
 

@@ -6,40 +6,40 @@
 
 #include "client/ctl/command.h"
 #include "client/ctl/json_value.h"
-#include "client/src/control.h"
+#include "h5ctools.h"
 
 struct paging {
     struct known_files *files;
     uint64_t after;
 };
 
-static double read_seconds(struct reader *row)
+static double read_seconds(struct cursor *row)
 {
-    return (double)read_uint(row, UINT64_MAX) / SECOND;
+    return (double)decode_uint(row, UINT64_MAX) / SECOND;
 }
 
-static void take_files(struct reader *values, void *context)
+static void take_files(struct cursor *values, void *context)
 {
     struct paging *paging = context;
     struct known_files *files = paging->files;
-    struct reader rows = read_array(values);
+    struct cursor rows = decode_array(values);
     files->items =
         allocated(reallocarray(files->items, files->count + rows.left + 1, sizeof *files->items));
-    while (rows.left > 0 && reader_ok(&rows)) {
-        struct reader row = read_array(&rows);
+    while (rows.left > 0 && cursor_ok(&rows)) {
+        struct cursor row = decode_array(&rows);
         struct known_file *file = &files->items[files->count++];
-        file->uid = (uid_t)read_uint(&row, UINT32_MAX);
-        file->id.device = read_uint(&row, UINT64_MAX);
-        file->id.inode = read_uint(&row, UINT64_MAX);
-        struct bytes path = read_bytes(&row);
+        file->uid = (uid_t)decode_uint(&row, UINT32_MAX);
+        file->id.device = decode_uint(&row, UINT64_MAX);
+        file->id.inode = decode_uint(&row, UINT64_MAX);
+        struct bytes path = decode_bytes(&row);
         file->path = allocated(strndup(path.size ? path.data : "", path.size));
-        file->n_workers = read_uint(&row, INT64_MAX);
-        file->memory = read_uint(&row, INT64_MAX);
-        file->hits = read_uint(&row, UINT64_MAX);
+        file->n_workers = decode_uint(&row, INT64_MAX);
+        file->memory = decode_uint(&row, INT64_MAX);
+        file->hits = decode_uint(&row, UINT64_MAX);
         file->age = read_seconds(&row);
         file->idle = read_seconds(&row);
     }
-    paging->after = read_uint(values, UINT64_MAX);
+    paging->after = decode_uint(values, UINT64_MAX);
 }
 
 int known_files_fetch(h5c_client *client, enum file_scope scope, struct known_files *files)
@@ -48,11 +48,11 @@ int known_files_fetch(h5c_client *client, enum file_scope scope, struct known_fi
     struct paging paging = {.files = files};
     int rc;
     do {
-        struct writer argument = {0};
-        write_uints(&argument, (uint64_t[]){scope, paging.after}, 2);
+        struct buffer argument = {0};
+        encode_uints(&argument, (uint64_t[]){scope, paging.after}, 2);
         allocated(argument.failed ? NULL : argument.data);
-        rc = control_call(client, OP_FILES, writer_bytes(&argument), take_files, &paging);
-        writer_deinit(&argument);
+        rc = tools_control(client, OP_FILES, buffer_bytes(&argument), take_files, &paging);
+        buffer_deinit(&argument);
     } while (rc == H5C_OK && paging.after);
     return rc;
 }
@@ -73,21 +73,22 @@ static struct known_client *find_or_add(struct known_clients *clients, pid_t pid
     return &clients->items[clients->count++];
 }
 
-static void take_clients(struct reader *values, void *context)
+static void take_clients(struct cursor *values, void *context)
 {
     struct known_clients *clients = context;
-    struct reader rows = read_array(values);
+    struct cursor rows = decode_array(values);
     clients->items = allocated(calloc(rows.left + 1, sizeof *clients->items));
-    for (pid_t self = getpid(); rows.left > 0 && reader_ok(&rows);) {
-        struct reader row = read_array(&rows);
-        pid_t pid = (pid_t)read_uint(&row, INT32_MAX);
+    for (pid_t self = getpid(); rows.left > 0 && cursor_ok(&rows);) {
+        struct cursor row = decode_array(&rows);
+        pid_t pid = (pid_t)decode_uint(&row, INT32_MAX);
         if (pid == self)
             continue;
-        struct known_client *client = find_or_add(clients, pid, (uid_t)read_uint(&row, UINT32_MAX));
+        struct known_client *client =
+            find_or_add(clients, pid, (uid_t)decode_uint(&row, UINT32_MAX));
         client->n_connections++;
-        client->reads += read_uint(&row, UINT64_MAX);
-        client->bytes += read_uint(&row, UINT64_MAX);
-        client->failed_reads += read_uint(&row, UINT64_MAX);
+        client->reads += decode_uint(&row, UINT64_MAX);
+        client->bytes += decode_uint(&row, UINT64_MAX);
+        client->failed_reads += decode_uint(&row, UINT64_MAX);
         double age = read_seconds(&row);
         client->age = MAX(client->age, age);
     }
@@ -96,7 +97,7 @@ static void take_clients(struct reader *values, void *context)
 int known_clients_fetch(h5c_client *client, struct known_clients *clients)
 {
     *clients = (struct known_clients){0};
-    return control_call(client, OP_CLIENTS, (struct bytes){0}, take_clients, clients);
+    return tools_control(client, OP_CLIENTS, (struct bytes){0}, take_clients, clients);
 }
 
 static void put_user(json_t *object, uid_t uid)

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "h5cclient.h"
-#include "proto/message.h"
+#include "proto/rpc/message.h"
 
 struct file_id {
     uint64_t device, inode;

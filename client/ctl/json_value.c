@@ -7,7 +7,7 @@
 #include "client/ctl/memory_text.h"
 #include "client/ctl/number.h"
 #include "client/ctl/value.h"
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 void json_put(json_t *object, const char *key, json_t *value)
 {

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 
 #include "client/ctl/command.h"
-#include "client/src/locate.h"
-#include "client/src/process.h"
-#include "proto/endpoint.h"
+#include "client/src/daemon/locate.h"
+#include "proto/util/threads.h"
+#include "proto/wire/endpoint.h"
 
 #define LINE_FD (STDERR_FILENO + 1)
 #define STOP_PATIENCE (30 * SECOND)

@@ -7,7 +7,7 @@
 
 #include <sys/un.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* As env and timeout have it: neither the command's status, nor a failure to run it. */
 #define EXIT_NO_DAEMON 125

@@ -5,7 +5,7 @@
 #include "client/ctl/ls.h"
 #include "client/ctl/type_text.h"
 #include "client/ctl/value.h"
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 #define VALUE_MAX_BYTES 80
 

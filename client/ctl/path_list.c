@@ -6,12 +6,12 @@
 #include <string.h>
 
 #include "client/ctl/command.h"
-#include "proto/text_file.h"
+#include "proto/util/text_file.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
 /* Returns NULL, or what is wrong. */
-static const char *load(const char *name, bool nul_ended, struct writer *content)
+static const char *load(const char *name, bool nul_ended, struct buffer *content)
 {
     FILE *stream = strcmp(name, "-") == 0 ? stdin : fopen(name, "r");
     if (!stream)
@@ -96,7 +96,7 @@ static void take_line(char *line, path_handler *handler, void *context)
 
 bool path_list_read(const char *name, bool nul_ended, path_handler *handler, void *context)
 {
-    struct writer content = {0};
+    struct buffer content = {0};
     const char *problem = load(name, nul_ended, &content);
     if (problem) {
         fail("cannot read the list %s: %s", name, problem);
@@ -111,6 +111,6 @@ bool path_list_read(const char *name, bool nul_ended, path_handler *handler, voi
                 handler(line, context);
         }
     }
-    writer_deinit(&content);
+    buffer_deinit(&content);
     return !problem;
 }

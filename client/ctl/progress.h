@@ -2,7 +2,7 @@
 #ifndef CTL_PROGRESS_H
 #define CTL_PROGRESS_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define PROGRESS_PERIOD (100 * MILLISECOND)
 

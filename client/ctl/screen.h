@@ -3,7 +3,7 @@
 #ifndef CTL_SCREEN_H
 #define CTL_SCREEN_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* False if standard output is no terminal that can be drawn on. */
 bool screen_open(void);

@@ -3,7 +3,7 @@
 #define CTL_SLICING_H
 
 #include "h5cclient.h"
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* All zeros selects everything. */
 struct slicing {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 struct unit {
     const char *name;

@@ -4,7 +4,7 @@
 
 #include "client/ctl/element.h"
 #include "client/ctl/number.h"
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 static void print_quoted(FILE *stream, struct bytes text)
 {

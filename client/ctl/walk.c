@@ -10,7 +10,7 @@
 #include <utlist.h>
 
 #include "client/ctl/command.h"
-#include "proto/table.h"
+#include "proto/util/table.h"
 
 struct group {
     struct table_entry entry;

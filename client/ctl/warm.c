@@ -8,8 +8,8 @@
 #include <utlist.h>
 
 #include "client/ctl/command.h"
-#include "client/src/preload.h"
-#include "proto/signature.h"
+#include "h5ctools.h"
+#include "proto/model/signature.h"
 
 #define NAMES_PER_ROUND 1024
 
@@ -64,7 +64,7 @@ static void load_names(struct warmer *warmer)
 {
     if (warmer->n_names > 0 && !warmer->has_given_up)
         check(warmer,
-              preload_objects(warmer->client, warmer->path, warmer->names, warmer->n_names, true));
+              tools_preload(warmer->client, warmer->path, warmer->names, warmer->n_names, true));
     for (size_t i = 0; i < warmer->n_names; i++) {
         const struct preload *found = &warmer->names[i];
         warmer->result.n_datasets += found->is_dataset && warmer->is_hard[i];

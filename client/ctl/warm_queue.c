@@ -9,8 +9,8 @@
 
 #include "client/ctl/command.h"
 #include "client/ctl/progress.h"
-#include "client/src/process.h"
-#include "proto/stamp.h"
+#include "proto/model/stamp.h"
+#include "proto/util/threads.h"
 
 struct crew {
     struct warm_queue *queue;

@@ -1,21 +1,16 @@
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
 
-add_library(h5c_client OBJECT
-  ask.c attempt.c batch.c batch_window.c cache.c catalog.c chunk_index.c chunk_walk.c chunked.c
-  client.c codec.c codec_builtin.c connection.c control.c converter.c converter_plan.c describe.c
-  descriptor.c error.c external.c filesystem.c filters.c gather.c interruption.c listing.c locate.c map.c
-  numbering.c numbers.c object.c parallel.c place.c preload.c process.c projection.c raw_chunk.c
-  read.c reading.c request.c request_selection.c result_type.c search.c selection.c served.c
-  sighting.c source.c spawn.c spread.c staged.c subscripts.c unchunked.c unpack.c usage.c virtual.c
-  virtual_short.c virtual_sources.c)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+list(FILTER sources EXCLUDE REGEX ^decode/codec_) # add_codec chooses among those
+add_library(h5c_client OBJECT ${sources} decode/codec_builtin.c)
 target_include_directories(h5c_client PUBLIC ../include)
 target_link_libraries(h5c_client PUBLIC h5c_proto PkgConfig::DEFLATE ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH bindir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-set_source_files_properties(spawn.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(daemon/launch.c PROPERTIES COMPILE_DEFINITIONS
   "H5C_BINDIR_FROM_LIBDIR=\"${bindir_from_libdir}\";H5C_INSTALLED_BINDIR=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
 if(NOT H5C_SANITIZE)
   # Their loops are written for the vectorizer.
-  set_source_files_properties(codec_bitshuffle.c codec_builtin.c numbers.c
+  set_source_files_properties(decode/codec_bitshuffle.c decode/codec_builtin.c decode/numbers.c
     PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
@@ -27,7 +22,7 @@ function(add_codec name)
   if(NOT H5C_WITH_${name})
     return()
   endif()
-  string(TOLOWER codec_${name}.c source)
+  string(TOLOWER decode/codec_${name}.c source)
   target_sources(h5c_client PRIVATE ${source})
   target_compile_definitions(h5c_client PRIVATE H5C_WITH_${name})
   if(codec_LINKS)

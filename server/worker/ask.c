@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "proto/segment.h"
+#include "proto/wire/segment.h"
 #include "server/worker/answers.h"
 #include "server/worker/failure.h"
 #include "server/worker/memory.h"
@@ -14,7 +14,7 @@
 #define MOST_STARVATIONS 3
 
 static struct parser parser;
-static struct writer body;
+static struct buffer body;
 
 /* Each box is an H5Dread of its own, and they must not all decode the same chunk. */
 static int answer_selections(const struct dataset *dataset, const struct question *question)
@@ -114,7 +114,7 @@ static size_t answer_one(struct file *file, struct bytes question, struct ask_re
     int rc = result->starved_in_a_row < MOST_STARVATIONS ? write_body(file, question)
                                                          : fail_for_memory();
     size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
-    struct answer answer = {.body = writer_bytes(&body)};
+    struct answer answer = {.body = buffer_bytes(&body)};
     if (!rc && body.size > max_inline)
         rc = move_to_segment(&answer, result);
     bool starved = rc && failure_is_for_memory();
@@ -122,8 +122,8 @@ static size_t answer_one(struct file *file, struct bytes question, struct ask_re
     result->starved_in_a_row = starved ? result->starved_in_a_row + 1 : 0;
     if (rc)
         answer = (struct answer){.status = rc, .body = {failure_cause(), strlen(failure_cause())}};
-    answer_write(&result->answers, &answer);
-    writer_reset(&body);
+    answer_encode(&result->answers, &answer);
+    buffer_reset(&body);
     metadata_cache_adapt(file);
     return answer.body.size;
 }
@@ -136,7 +136,7 @@ static int answer_all(struct file *file, const struct ask_job *job, struct ask_r
         if (total < REPLY_FULL_BYTES)
             total += answer_one(file, job->ask.questions[i], result);
         else
-            answer_write(&result->answers, &(struct answer){.status = STATUS_AGAIN});
+            answer_encode(&result->answers, &(struct answer){.status = STATUS_AGAIN});
     }
     progress_turn_to(NO_QUESTION);
     metadata_cache_measure(file, &result->metadata);
@@ -178,7 +178,7 @@ void ask_result_reset(struct ask_result *result)
 {
     while (result->n_segments > 0)
         fd_close(&result->segments[--result->n_segments]);
-    writer_reset(&result->answers);
+    buffer_reset(&result->answers);
     result->metadata = (struct metadata_use){0};
     result->flags = result->n_opens = result->starved_in_a_row = 0;
     result->starved = false;

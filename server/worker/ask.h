@@ -14,7 +14,7 @@ struct ask_result {
     uint64_t flags, n_opens, starved_in_a_row;
     bool starved;
     struct metadata_use metadata;
-    struct writer answers; /* encoded, one after another */
+    struct buffer answers; /* encoded, one after another */
     size_t n_segments;
     int segments[ASK_MAX_QUESTIONS];
 };

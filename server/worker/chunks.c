@@ -80,7 +80,7 @@ static int look_up_run(const struct dataset *dataset, const uint64_t *grid, uint
 }
 
 int answer_chunks(const struct dataset *dataset, const struct question *question,
-                  struct writer *body)
+                  struct buffer *body)
 {
     if (dataset->storage != H5C_CHUNKED)
         return fail(H5C_ERR_INVALID, "it is not chunked");
@@ -102,6 +102,6 @@ int answer_chunks(const struct dataset *dataset, const struct question *question
     struct chunk_address addresses[CHUNKS_PER_PAGE] = {0};
     size_t n = MIN(n_chunks - first, CHUNKS_PER_PAGE);
     int rc = look_up_run(dataset, grid, first, n, addresses);
-    writer_append(body, addresses, n * sizeof *addresses);
+    buffer_append(body, addresses, n * sizeof *addresses);
     return rc;
 }

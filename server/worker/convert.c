@@ -18,24 +18,24 @@ static int count_brought(const struct question *question, size_t size, size_t *n
     return H5C_OK;
 }
 
-static int convert_numbers(hid_t from, const struct question *question, struct writer *body)
+static int convert_numbers(hid_t from, const struct question *question, struct buffer *body)
 {
     size_t n;
     int rc = count_brought(question, H5Tget_size(from), &n);
     if (rc)
         return rc;
-    writer_append(body, question->elements.data, question->elements.size);
+    buffer_append(body, question->elements.data, question->elements.size);
     return numbers_convert(from, question->type, n, body);
 }
 
-int answer_numbers(const struct question *question, struct writer *body)
+int answer_numbers(const struct question *question, struct buffer *body)
 {
     return convert_numbers(number_id(question->from), question, body);
 }
 
 /* Reads the first element `n` times, and each time libhdf5 finds the next brought one there. */
 static int read_on_loan(const struct dataset *dataset, const struct layout *layout,
-                        struct bytes elements, size_t n, struct writer *body)
+                        struct bytes elements, size_t n, struct buffer *body)
 {
     size_t point_size = (size_t)dataset->rank * sizeof(uint64_t);
     char *origins = calloc(n, MAX(point_size, 1));
@@ -54,7 +54,7 @@ static int read_on_loan(const struct dataset *dataset, const struct layout *layo
 
 /* libhdf5 follows pointers into the file only from bytes that it has read by itself. */
 static int convert_pointers(const struct dataset *dataset, const struct question *question,
-                            struct writer *body)
+                            struct buffer *body)
 {
     if (dataset->storage != H5C_EXTERNAL)
         return fail(H5C_ERR_INVALID, "it has no external storage");
@@ -71,7 +71,7 @@ static int convert_pointers(const struct dataset *dataset, const struct question
 }
 
 int answer_stored(const struct dataset *dataset, const struct question *question,
-                  struct writer *body)
+                  struct buffer *body)
 {
     const struct form *form = dataset->form;
     if (question->type)

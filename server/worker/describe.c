@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "proto/layout.h"
+#include "proto/model/layout.h"
 #include "server/worker/answers.h"
 #include "server/worker/elsewhere.h"
 #include "server/worker/failure.h"
@@ -14,7 +14,7 @@
 /* A layout, with room for what it points to. */
 struct description {
     struct layout layout;
-    struct writer fill, compact;
+    struct buffer fill, compact;
     msgpack_zone *zone;
     h5c_filter filters[LAYOUT_MAX_FILTERS];
     char filter_names[LAYOUT_MAX_FILTERS][256];
@@ -44,7 +44,7 @@ static herr_t fetch_attribute(const struct dataset *attribute, void *stored)
 
 static int fetch_values(const struct dataset *dataset,
                         herr_t (*fetch)(const struct dataset *, void *), uint64_t n,
-                        struct writer *values)
+                        struct buffer *values)
 {
     const struct form *form = dataset->form;
     if (n == 0)
@@ -77,7 +77,7 @@ static int describe_fill(const struct dataset *dataset, struct description *desc
         time == H5D_FILL_TIME_NEVER && dataset->storage != H5C_VIRTUAL;
     int rc =
         fetch_values(dataset, fetch_fill, kind == H5D_FILL_VALUE_USER_DEFINED, &description->fill);
-    description->layout.fill = writer_bytes(&description->fill);
+    description->layout.fill = buffer_bytes(&description->fill);
     return rc;
 }
 
@@ -104,7 +104,7 @@ static int describe_compact(const struct dataset *dataset, struct description *d
     if (description->layout.served_because)
         return H5C_OK;
     int rc = fetch_values(dataset, fetch_compact, dataset_count(dataset), &description->compact);
-    description->layout.compact = writer_bytes(&description->compact);
+    description->layout.compact = buffer_bytes(&description->compact);
     return rc;
 }
 
@@ -206,40 +206,40 @@ static int describe(const struct dataset *dataset, struct description *descripti
     return H5C_OK;
 }
 
-int answer_describe(const struct dataset *dataset, struct writer *body)
+int answer_describe(const struct dataset *dataset, struct buffer *body)
 {
     struct description description; /* too large to clear for every question */
-    description.fill = description.compact = (struct writer){0};
+    description.fill = description.compact = (struct buffer){0};
     description.zone = NULL;
     int rc = describe(dataset, &description);
     if (!rc)
-        layout_write(body, &description.layout);
-    writer_deinit(&description.fill);
-    writer_deinit(&description.compact);
+        layout_encode(body, &description.layout);
+    buffer_deinit(&description.fill);
+    buffer_deinit(&description.compact);
     msgpack_zone_free(description.zone);
     return rc;
 }
 
 int answer_attribute(struct file *file, const struct object *object, const char *name,
-                     struct writer *body)
+                     struct buffer *body)
 {
     struct dataset *attribute;
-    struct writer values = {0};
+    struct buffer values = {0};
     int rc = attribute_open(file, object->id, name, &attribute);
     if (!rc)
         rc = fetch_values(attribute, fetch_attribute, dataset_count(attribute), &values);
     if (!rc) {
         struct layout layout = outline(attribute);
         layout.address = object->address;
-        layout.compact = writer_bytes(&values);
-        layout_write(body, &layout);
+        layout.compact = buffer_bytes(&values);
+        layout_encode(body, &layout);
     }
-    writer_deinit(&values);
+    buffer_deinit(&values);
     dataset_free(attribute);
     return rc;
 }
 
-int answer_describe_object(const struct object *object, struct writer *body)
+int answer_describe_object(const struct object *object, struct buffer *body)
 {
     struct layout layout = {.kind = object->kind, .address = object->address};
     if (object->kind == KIND_ELSEWHERE) {
@@ -257,6 +257,6 @@ int answer_describe_object(const struct object *object, struct writer *body)
             return rc;
         layout.type = &form->type;
     }
-    layout_write(body, &layout);
+    layout_encode(body, &layout);
     return H5C_OK;
 }

@@ -5,7 +5,7 @@
 #ifndef WORKER_DRIVER_H
 #define WORKER_DRIVER_H
 
-#include "proto/message.h"
+#include "proto/rpc/message.h"
 #include "server/worker/compat.h"
 
 #define SOURCE_LARGE_BLOCKS 8

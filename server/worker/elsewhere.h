@@ -2,7 +2,7 @@
 #ifndef WORKER_ELSEWHERE_H
 #define WORKER_ELSEWHERE_H
 
-#include "proto/layout.h"
+#include "proto/model/layout.h"
 #include "server/worker/dataset.h"
 
 /* What these add to the layout lives in `zone`. */

@@ -3,7 +3,7 @@
 #define WORKER_FAILURE_H
 
 #include "h5ctypes.h"
-#include "proto/base.h"
+#include "proto/util/base.h"
 #include "server/worker/compat.h"
 
 /* The innermost entry of libhdf5's error stack. It lasts until the next call into libhdf5. */

@@ -197,17 +197,17 @@ struct file *file_find(uint64_t handle)
     return entry ? CONTAINER_OF(entry, struct file, entry) : NULL;
 }
 
-void files_sweep(struct writer *changed, struct writer *deleted)
+void files_sweep(struct buffer *changed, struct buffer *deleted)
 {
     for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
         next = table_next(entry);
         struct file *file = CONTAINER_OF(entry, struct file, entry);
         struct file_status status = {0};
         bool is_gone = stat_fd(file->source.fd, STAT_CACHED, &status) || status.deleted;
-        struct writer *closed = is_gone ? deleted : changed;
+        struct buffer *closed = is_gone ? deleted : changed;
         if ((is_gone || !status_matches(&status, &file->stamp)) &&
-            writer_reserve(closed, sizeof file->handle)) {
-            writer_append(closed, &file->handle, sizeof file->handle);
+            buffer_reserve(closed, sizeof file->handle)) {
+            buffer_append(closed, &file->handle, sizeof file->handle);
             file_close(file);
         }
     }

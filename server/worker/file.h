@@ -2,7 +2,7 @@
 #ifndef WORKER_FILE_H
 #define WORKER_FILE_H
 
-#include "proto/table.h"
+#include "proto/util/table.h"
 #include "server/job.h"
 #include "server/worker/driver.h"
 
@@ -32,6 +32,6 @@ int file_check_unchanged(const struct file *file);
 bool file_keep(struct file *file, uint64_t handle);
 struct file *file_find(uint64_t handle);
 /* Closes kept files that were deleted or changed, and appends their handles as native numbers. */
-void files_sweep(struct writer *changed, struct writer *deleted);
+void files_sweep(struct buffer *changed, struct buffer *deleted);
 
 #endif

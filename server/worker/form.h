@@ -5,7 +5,7 @@
 #ifndef WORKER_FORM_H
 #define WORKER_FORM_H
 
-#include "proto/datatype.h"
+#include "proto/model/datatype.h"
 #include "server/worker/compat.h"
 
 struct form {

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "proto/listing.h"
+#include "proto/model/entry.h"
 #include "server/worker/answers.h"
 #include "server/worker/failure.h"
 #include "server/worker/metadata_cache.h"
@@ -20,12 +20,12 @@ struct walk {
 
 static herr_t add_entry(struct walk *walk, uint64_t key, const h5c_entry *entry)
 {
-    struct writer *text = snapshot_add(walk->snapshot, key);
-    writer_append(text, entry->name, strlen(entry->name) + 1);
-    writer_append(text, &(char){(char)entry->link}, 1);
+    struct buffer *text = snapshot_add(walk->snapshot, key);
+    buffer_append(text, entry->name, strlen(entry->name) + 1);
+    buffer_append(text, &(char){(char)entry->link}, 1);
     if (entry->link != H5C_HARD_LINK) {
-        writer_append(text, entry->target, strlen(entry->target) + 1);
-        writer_append(text, entry->target_file, strlen(entry->target_file) + 1);
+        buffer_append(text, entry->target, strlen(entry->target) + 1);
+        buffer_append(text, entry->target_file, strlen(entry->target_file) + 1);
     }
     return text->failed ? -1 : 0;
 }
@@ -106,7 +106,7 @@ static int collect_attributes(struct file *file, hid_t object, int order, struct
 }
 
 int answer_list(struct file *file, const struct object *object, const struct question *question,
-                struct writer *body)
+                struct buffer *body)
 {
     bool attributes = question->order == H5C_ATTRIBUTES;
     if (!attributes && object->kind != H5C_GROUP)
@@ -118,12 +118,12 @@ int answer_list(struct file *file, const struct object *object, const struct que
         return rc;
     size_t n = snapshot_count(snapshot), first = MIN(question->page * ENTRIES_PER_PAGE, n);
     size_t end = MIN(first + ENTRIES_PER_PAGE, n);
-    write_array(body, 2);
-    write_uint(body, n);
-    write_array(body, end - first);
+    encode_array(body, 2);
+    encode_uint(body, n);
+    encode_array(body, end - first);
     for (size_t i = first; i < end; i++) {
         h5c_entry entry = entry_at(snapshot, i);
-        entry_write(body, &entry);
+        entry_encode(body, &entry);
     }
     return H5C_OK;
 }

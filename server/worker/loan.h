@@ -5,7 +5,7 @@
 #ifndef WORKER_LOAN_H
 #define WORKER_LOAN_H
 
-#include "proto/layout.h"
+#include "proto/model/layout.h"
 
 /* Each read of the dataset's first element finds the next of `elements` there. */
 int loan_begin(const struct layout *layout, struct bytes elements);

@@ -24,7 +24,7 @@ static struct lock_list {
     FILE *stream;
     bool is_complete;
     int64_t read_at;
-    struct writer locks; /* of struct write_lock */
+    struct buffer locks; /* of struct write_lock */
 } list;
 
 /* As in "1: FLOCK  ADVISORY  WRITE 4242 fe:01:1234 0 EOF". A waiter's line has "->". */
@@ -45,7 +45,7 @@ static bool parse_write_lock(const char *line, struct write_lock *lock)
 static void read_list(void)
 {
     int64_t now = monotonic_ns();
-    writer_reset(&list.locks);
+    buffer_reset(&list.locks);
     for (int scan = 0; list.stream && scan < LONG_LIST_SCANS; scan++) {
         fflush(list.stream); /* or the rewind might keep what is buffered */
         rewind(list.stream);
@@ -53,7 +53,7 @@ static void read_list(void)
         struct write_lock lock;
         while (fgets(line, sizeof line, list.stream))
             if (parse_write_lock(line, &lock))
-                writer_append(&list.locks, &lock, sizeof lock);
+                buffer_append(&list.locks, &lock, sizeof lock);
         if (ftell(list.stream) < (long)LIST_PIECE_BYTES)
             break;
     }

@@ -2,7 +2,7 @@
 #ifndef WORKER_LOCKS_H
 #define WORKER_LOCKS_H
 
-#include "proto/stamp.h"
+#include "proto/model/stamp.h"
 
 void locks_init(void);
 

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <lzf.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 #include "server/worker/compat.h"
 
 #define FILTER_LZF 32000

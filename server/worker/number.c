@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/exact.h"
+#include "proto/model/exact.h"
 #include "server/worker/failure.h"
 #include "server/worker/number_format.h"
 
@@ -137,10 +137,10 @@ static int convert(hid_t from, const h5c_datatype *to, size_t n, void *numbers, 
     return rc;
 }
 
-int numbers_convert(hid_t from, const h5c_datatype *to, size_t n, struct writer *numbers)
+int numbers_convert(hid_t from, const h5c_datatype *to, size_t n, struct buffer *numbers)
 {
     size_t size = n * to->size;
-    if (!writer_reserve(numbers, size - MIN(size, numbers->size)))
+    if (!buffer_reserve(numbers, size - MIN(size, numbers->size)))
         return fail_for_memory();
     numbers->size = size;
     return convert(from, to, n, numbers->data, H5P_DEFAULT);

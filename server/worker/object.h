@@ -2,7 +2,7 @@
 #ifndef WORKER_OBJECT_H
 #define WORKER_OBJECT_H
 
-#include "proto/layout.h"
+#include "proto/model/layout.h"
 #include "server/worker/file.h"
 
 struct object {

@@ -51,7 +51,7 @@ int outbox_begin_work(void)
     int64_t now = monotonic_ns();
     int rc = 0;
     if (now - batch_start > BATCH_TIME || channel_unsent(outbox) > BATCH_BYTES ||
-        outbox->out_fds.size > 0)
+        outbox->out_fds.count > 0)
         rc = outbox_flush();
     bool holding = channel_unsent(outbox) > 0;
     if (!holding)

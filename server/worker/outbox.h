@@ -6,7 +6,7 @@
 #ifndef WORKER_OUTBOX_H
 #define WORKER_OUTBOX_H
 
-#include "proto/channel.h"
+#include "proto/wire/channel.h"
 
 bool outbox_init(struct channel *channel);
 /* Returns 0, or a negative errno if the daemon has gone. */

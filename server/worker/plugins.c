@@ -6,7 +6,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 static bool register_filter(void *library)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proto/segment.h"
+#include "proto/wire/segment.h"
 
 /* A question that has read more metadata than this many times its file is going in circles. */
 #define MOST_PASSES 16

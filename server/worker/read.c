@@ -207,10 +207,10 @@ static int read_stored(const struct dataset *dataset, const struct question *que
 }
 
 static int read_in_place(const struct dataset *dataset, const struct question *question, size_t n,
-                         struct writer *body)
+                         struct buffer *body)
 {
     size_t size = n * dataset->form->stored_size;
-    char *out = writer_reserve(body, MAX(size, question->type ? n * question->type->size : 0));
+    char *out = buffer_reserve(body, MAX(size, question->type ? n * question->type->size : 0));
     if (!out)
         return fail_for_memory();
     body->size = size;
@@ -250,7 +250,7 @@ static int read_with_heap(const struct dataset *dataset, const struct question *
 }
 
 static int read_values(const struct dataset *dataset, const struct question *question, size_t n,
-                       struct writer *body)
+                       struct buffer *body)
 {
     const struct form *form = dataset->form;
     uint64_t max_heap = MIN(memory_allowance(), n > 1 ? HEAP_MAX_BYTES : UINT64_MAX);
@@ -274,7 +274,7 @@ static int read_values(const struct dataset *dataset, const struct question *que
 }
 
 int answer_elements(const struct dataset *dataset, const struct question *question,
-                    struct writer *body)
+                    struct buffer *body)
 {
     if (dataset_is_elsewhere(dataset))
         return fail(H5C_ERR_UNSUPPORTED, "its data is in other files, which the reader must open");

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/values.h"
+#include "proto/model/values.h"
 #include "server/worker/failure.h"
 #include "server/worker/metadata_cache.h"
 #include "server/worker/region.h"
@@ -15,9 +15,9 @@ static herr_t note_path(hid_t root, const char *name, const H5L_info_t *link, vo
 {
     if (link->type != H5L_TYPE_HARD)
         return 0;
-    struct writer *text = snapshot_add(snapshot, link_address(root, link));
-    writer_append(text, "/", 1);
-    writer_append(text, name, strlen(name) + 1);
+    struct buffer *text = snapshot_add(snapshot, link_address(root, link));
+    buffer_append(text, "/", 1);
+    buffer_append(text, name, strlen(name) + 1);
     return text->failed ? -1 : 0;
 }
 
@@ -28,7 +28,7 @@ static int collect_paths(struct file *file, hid_t root, int kind, struct snapsho
     uint64_t address;
     if (!object_address(root, &address))
         return fail_in_library();
-    writer_append(snapshot_add(snapshot, address), "/", sizeof "/");
+    buffer_append(snapshot_add(snapshot, address), "/", sizeof "/");
     metadata_cache_widen(file, WALK_OF_OBJECTS);
     herr_t rc = H5Lvisit(root, H5_INDEX_NAME, H5_ITER_NATIVE, note_path, snapshot);
     return rc < 0 ? fail_in_library() : H5C_OK;
@@ -100,7 +100,7 @@ static bool is_null(const char *stored, size_t size)
 }
 
 int reference_pack(struct file *file, const struct form *form, const char *stored,
-                   struct writer *out)
+                   struct buffer *out)
 {
     if (is_null(stored, form->stored_size))
         return H5C_OK;
@@ -116,7 +116,7 @@ int reference_pack(struct file *file, const struct form *form, const char *store
         rc = find_path(file, address, &reference);
     }
     if (!rc)
-        reference_write(out, &reference);
+        reference_encode(out, &reference);
     msgpack_zone_free(zone);
     return rc;
 }

@@ -5,8 +5,8 @@
 #include "server/worker/file.h"
 #include "server/worker/form.h"
 
-/* Appends one as reference_write does, or nothing if it is null. */
+/* Appends one as reference_encode does, or nothing if it is null. */
 int reference_pack(struct file *file, const struct form *form, const char *stored,
-                   struct writer *out);
+                   struct buffer *out);
 
 #endif

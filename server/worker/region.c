@@ -1,6 +1,6 @@
 #include "server/worker/region.h"
 
-#include "proto/values.h"
+#include "proto/model/values.h"
 #include "server/worker/failure.h"
 #include "server/worker/zone.h"
 

@@ -2,7 +2,7 @@
 #ifndef WORKER_REGION_H
 #define WORKER_REGION_H
 
-#include "proto/mapping.h"
+#include "proto/model/mapping.h"
 #include "server/worker/compat.h"
 
 /* Fills in a reference's region, rank, count and coordinates. */

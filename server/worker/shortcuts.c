@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* Each file's metadata cache has a hash table of this size, and few of its slots are ever used. */
 #define CACHE_TABLE_BYTES (64 * KIB * sizeof(void *))

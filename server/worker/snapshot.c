@@ -16,7 +16,7 @@ struct snapshot {
     const struct file *file; /* NULL if the place is free */
     uint64_t address, used_at;
     int kind;
-    struct writer rows, text;
+    struct buffer rows, text;
 };
 
 static struct snapshot kept[KEPT_SNAPSHOTS];
@@ -29,8 +29,8 @@ static struct row *rows_of(const struct snapshot *snapshot)
 
 static void drop(struct snapshot *snapshot)
 {
-    writer_deinit(&snapshot->rows);
-    writer_deinit(&snapshot->text);
+    buffer_deinit(&snapshot->rows);
+    buffer_deinit(&snapshot->text);
     *snapshot = (struct snapshot){0};
 }
 
@@ -84,9 +84,9 @@ void snapshots_drop_in(const struct file *file)
             drop(&kept[i]);
 }
 
-struct writer *snapshot_add(struct snapshot *snapshot, uint64_t key)
+struct buffer *snapshot_add(struct snapshot *snapshot, uint64_t key)
 {
-    writer_append(&snapshot->rows, &(struct row){key, snapshot->text.size}, sizeof(struct row));
+    buffer_append(&snapshot->rows, &(struct row){key, snapshot->text.size}, sizeof(struct row));
     snapshot->text.failed |= snapshot->rows.failed;
     return &snapshot->text;
 }

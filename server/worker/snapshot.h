@@ -22,7 +22,7 @@ int snapshot_get(struct file *file, hid_t object, uint64_t address, int kind, sn
 void snapshots_drop_in(const struct file *file);
 
 /* Starts a row. The walk appends a C string to the writer, and then whatever else it likes. */
-struct writer *snapshot_add(struct snapshot *snapshot, uint64_t key);
+struct buffer *snapshot_add(struct snapshot *snapshot, uint64_t key);
 
 size_t snapshot_count(const struct snapshot *snapshot);
 const char *snapshot_text(const struct snapshot *snapshot, size_t index);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/values.h"
+#include "proto/model/values.h"
 #include "server/worker/failure.h"
 #include "server/worker/number.h"
 #include "server/worker/reference.h"
@@ -18,7 +18,7 @@ struct column {
 /* The output moves as it grows, so places in it are offsets. */
 struct packing {
     struct file *file;
-    struct writer *out;
+    struct buffer *out;
     size_t heap_start;
     uint64_t max_heap;
 };
@@ -79,9 +79,9 @@ static int pack_column(const struct form *form, struct column column)
     return rc;
 }
 
-static char *append_zeros(struct writer *out, size_t size)
+static char *append_zeros(struct buffer *out, size_t size)
 {
-    char *zeros = writer_reserve(out, size);
+    char *zeros = buffer_reserve(out, size);
     if (!zeros)
         return NULL;
     out->size += size;
@@ -110,13 +110,13 @@ static int pack_elements(struct packing *packing, const struct form *form, const
 static int pack_target(struct packing *packing, const struct form *form, const char *from,
                        uint64_t *length)
 {
-    struct writer *out = packing->out;
+    struct buffer *out = packing->out;
     size_t start = out->size;
     if (form->type.type_class == H5C_CLASS_STRING) {
         const char *string = string_at(from);
         *length = string ? strlen(string) : 0;
         if (*length > 0)
-            writer_append(out, string, *length + 1);
+            buffer_append(out, string, *length + 1);
         return H5C_OK;
     }
     if (form->type.type_class == H5C_CLASS_REFERENCE) {
@@ -174,7 +174,7 @@ static int pack_elements(struct packing *packing, const struct form *form, const
 }
 
 int values_write(struct file *file, const struct form *form, const char *stored, size_t n,
-                 uint64_t max_heap, struct writer *out)
+                 uint64_t max_heap, struct buffer *out)
 {
     struct packing packing = {file, out, out->size + n * form->type.size, max_heap};
     return n > 0 ? pack_elements(&packing, form, stored, n) : H5C_OK;

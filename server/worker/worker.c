@@ -57,40 +57,40 @@ static bool set_up_library(void)
 }
 
 /* Ends a job's work, and starts its report. */
-static struct writer *begin_report(struct report report, int status, size_t n_values)
+static struct buffer *begin_report(struct report report, int status, size_t n_values)
 {
     memory_measure(&report);
     memory_end_allowance();
     progress_finish_job();
     outbox_end_work();
-    struct writer *writer = channel_begin(&channel);
-    write_array(writer, 2 + n_values);
-    report_write(writer, &report);
-    write_int(writer, status);
-    return writer;
+    struct buffer *out = channel_begin(&channel);
+    encode_array(out, 2 + n_values);
+    report_encode(out, &report);
+    encode_int(out, status);
+    return out;
 }
 
-static void write_handles(struct writer *writer, const struct writer *handles)
+static void write_handles(struct buffer *out, const struct buffer *handles)
 {
-    write_uints(writer, (const uint64_t *)handles->data, handles->size / sizeof(uint64_t));
+    encode_uints(out, (const uint64_t *)handles->data, handles->size / sizeof(uint64_t));
 }
 
-static int report_closed(const struct writer *changed, const struct writer *deleted)
+static int report_closed(const struct buffer *changed, const struct buffer *deleted)
 {
-    struct writer *writer = begin_report((struct report){0}, H5C_OK, 2);
-    write_handles(writer, changed);
-    write_handles(writer, deleted);
+    struct buffer *out = begin_report((struct report){0}, H5C_OK, 2);
+    write_handles(out, changed);
+    write_handles(out, deleted);
     return channel_end(&channel);
 }
 
-static int run_ask(struct reader *reader, const struct frame *frame)
+static int run_ask(struct cursor *in, const struct frame *frame)
 {
     static struct ask_result result;
     struct ask_job job;
-    job.handle = read_uint(reader, UINT64_MAX);
-    uint64_t allowance = read_uint(reader, UINT64_MAX);
-    ask_read(reader, &job.ask);
-    if (!reader_require(reader, spread_fits(job.ask.spread, frame->n_fds)))
+    job.handle = decode_uint(in, UINT64_MAX);
+    uint64_t allowance = decode_uint(in, UINT64_MAX);
+    ask_decode(in, &job.ask);
+    if (!cursor_require(in, spread_fits(job.ask.spread, frame->n_fds)))
         return -EPROTO;
 
     memory_allow(allowance);
@@ -98,13 +98,13 @@ static int run_ask(struct reader *reader, const struct frame *frame)
     struct report report = {.opens = result.n_opens,
                             .starved = result.starved || (status && failure_is_for_memory()),
                             .metadata = result.metadata};
-    struct writer *writer = begin_report(report, status, status ? 1 : 2);
+    struct buffer *out = begin_report(report, status, status ? 1 : 2);
     if (status) {
-        write_text(writer, failure_cause());
+        encode_text(out, failure_cause());
     } else {
-        write_uint(writer, result.flags);
-        write_array(writer, job.ask.n_questions);
-        writer_append(writer, result.answers.data, result.answers.size);
+        encode_uint(out, result.flags);
+        encode_array(out, job.ask.n_questions);
+        buffer_append(out, result.answers.data, result.answers.size);
         for (size_t i = 0; i < result.n_segments; i++)
             channel_give_fd(&channel, &result.segments[i]);
     }
@@ -112,23 +112,23 @@ static int run_ask(struct reader *reader, const struct frame *frame)
     return channel_end(&channel);
 }
 
-static int run_close(struct reader *reader)
+static int run_close(struct cursor *in)
 {
-    struct reader handles = read_array(reader);
+    struct cursor handles = decode_array(in);
     while (handles.left > 0)
-        file_close(file_find(read_uint(&handles, UINT64_MAX)));
-    if (read_bool(reader))
+        file_close(file_find(decode_uint(&handles, UINT64_MAX)));
+    if (decode_bool(in))
         memory_trim();
-    return reader_ok(reader) ? report_closed(&(struct writer){0}, &(struct writer){0}) : -EPROTO;
+    return cursor_ok(in) ? report_closed(&(struct buffer){0}, &(struct buffer){0}) : -EPROTO;
 }
 
 static int run_sweep(void)
 {
-    struct writer changed = {0}, deleted = {0};
+    struct buffer changed = {0}, deleted = {0};
     files_sweep(&changed, &deleted);
     int rc = report_closed(&changed, &deleted);
-    writer_deinit(&changed);
-    writer_deinit(&deleted);
+    buffer_deinit(&changed);
+    buffer_deinit(&deleted);
     return rc;
 }
 
@@ -138,14 +138,14 @@ static int run_job(const struct frame *frame)
     if (rc)
         return rc;
     progress_start_job();
-    struct reader reader = parser_start(&parser, frame->body, JOB_MAX_BYTES);
-    switch (read_uint(&reader, JOB_SWEEP)) {
+    struct cursor in = parser_start(&parser, frame->body, JOB_MAX_BYTES);
+    switch (decode_uint(&in, JOB_SWEEP)) {
     case JOB_CLOSE:
-        return run_close(&reader);
+        return run_close(&in);
     case JOB_SWEEP:
         return run_sweep();
     default:
-        return run_ask(&reader, frame);
+        return run_ask(&in, frame);
     }
 }
 

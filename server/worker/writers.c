@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "proto/message.h"
-#include "proto/signature.h"
+#include "proto/model/signature.h"
+#include "proto/rpc/message.h"
 #include "server/worker/failure.h"
 #include "server/worker/locks.h"
 

@@ -2,7 +2,7 @@
 #ifndef WORKER_WRITERS_H
 #define WORKER_WRITERS_H
 
-#include "proto/stamp.h"
+#include "proto/model/stamp.h"
 #include "server/worker/driver.h"
 
 struct superblock {

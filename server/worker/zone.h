@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "proto/wire.h"
+#include "proto/wire/encoding.h"
 
 #define ZONE_BYTES 512
 

@@ -2,7 +2,7 @@
 #ifndef BENCH_DAEMON_H
 #define BENCH_DAEMON_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 struct daemon {
     pid_t pid;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/stamp.h"
+#include "proto/model/stamp.h"
 #include "tests/bench/support.h"
 
 #define SLAB_BYTES (8 * MIB)

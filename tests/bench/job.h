@@ -11,7 +11,7 @@
 #include <h5cclient.h>
 #include <hdf5.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define MAX_WAYS 5
 #define MAX_TARGETS 6

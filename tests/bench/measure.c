@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/table.h"
+#include "proto/util/table.h"
 #include "tests/bench/daemon.h"
 #include "tests/bench/files.h"
 #include "tests/bench/reader.h"

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "proto/table.h"
+#include "proto/util/table.h"
 #include "tests/bench/files.h"
 #include "tests/bench/support.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "client/src/codec.h"
+#include "client/src/decode/codec.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ROOM_BYTES (64 * KIB)

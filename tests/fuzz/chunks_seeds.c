@@ -7,7 +7,7 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "client/src/filters.h"
+#include "client/src/decode/filters.h"
 #include "tests/fuzz/fuzz.h"
 
 #define CHUNK_BYTES 600
@@ -133,12 +133,12 @@ static void save_pipeline(const struct encoder *const *pipeline, size_t length)
           H5C_OK);
     decoder_deinit(&decoder);
 
-    struct writer seed = {0};
-    layout_write(&seed, &layout);
+    struct buffer seed = {0};
+    layout_encode(&seed, &layout);
     end_part(&seed);
-    writer_append(&seed, &(uint32_t){0}, sizeof(uint32_t));
+    buffer_append(&seed, &(uint32_t){0}, sizeof(uint32_t));
     end_part(&seed);
-    writer_append(&seed, stored.data, stored.size);
+    buffer_append(&seed, stored.data, stored.size);
     seed_save(&seed);
 }
 

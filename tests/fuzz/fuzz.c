@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/table.h"
+#include "proto/util/table.h"
 
 #define SEEDS_OPTION "--seeds="
 
@@ -52,9 +52,9 @@ struct bytes take_part(struct bytes *input)
     return part;
 }
 
-void end_part(struct writer *seed)
+void end_part(struct buffer *seed)
 {
-    writer_append(seed, separator, sizeof separator);
+    buffer_append(seed, separator, sizeof separator);
 }
 
 uint8_t take_byte(struct bytes *input)
@@ -65,7 +65,7 @@ uint8_t take_byte(struct bytes *input)
     return (uint8_t)*input->data++;
 }
 
-void seed_save(struct writer *seed)
+void seed_save(struct buffer *seed)
 {
     static unsigned n_seeds;
     char path[PATH_MAX];
@@ -74,7 +74,7 @@ void seed_save(struct writer *seed)
     CHECK(file && !seed->failed);
     CHECK(fwrite(seed->data, 1, seed->size, file) == seed->size);
     CHECK(fclose(file) == 0);
-    writer_deinit(seed);
+    buffer_deinit(seed);
 }
 
 struct bytes copy_exactly(struct bytes bytes)

@@ -2,7 +2,7 @@
 #ifndef FUZZ_FUZZ_H
 #define FUZZ_FUZZ_H
 
-#include "proto/wire.h"
+#include "proto/wire/encoding.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
 _Noreturn void fuzz_fail(const char *file, int line, const char *condition);
@@ -13,12 +13,12 @@ void seeds_write(void);
 
 /* An input is parts with a separator between them, so a mutation can resize one alone. */
 struct bytes take_part(struct bytes *input);
-void end_part(struct writer *seed);
+void end_part(struct buffer *seed);
 /* Zero once the input has run out. */
 uint8_t take_byte(struct bytes *input);
 
 /* Saves the seed, and frees it. */
-void seed_save(struct writer *seed);
+void seed_save(struct buffer *seed);
 
 /* A copy in an allocation of its own, past whose end ASan sees every access. */
 struct bytes copy_exactly(struct bytes bytes);

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "client/src/arena.h"
-#include "client/src/catalog.h"
-#include "client/src/chunk_index.h"
-#include "client/src/locate.h"
-#include "client/src/sighting.h"
-#include "proto/segment.h"
+#include "client/src/base/arena.h"
+#include "client/src/daemon/locate.h"
+#include "client/src/file/sighting.h"
+#include "client/src/meta/answers.h"
+#include "client/src/meta/chunk_index.h"
+#include "proto/wire/segment.h"
 #include "tests/fuzz/fuzz.h"
 
 #define FILE_BYTES 8192
@@ -86,7 +86,7 @@ int __wrap_locate_daemon(const h5c_client *client, enum route route, bool may_st
 }
 
 /* A page of the wrong length is refused at once, and would hide all that lies behind that check. */
-static void fill_page(struct writer *page, struct bytes encoded_layout, uint64_t number)
+static void fill_page(struct buffer *page, struct bytes encoded_layout, uint64_t number)
 {
     struct bytes addresses = parts[PART_ADDRESSES];
     struct parser parser = {0};
@@ -100,13 +100,13 @@ static void fill_page(struct writer *page, struct bytes encoded_layout, uint64_t
         size_t size =
             MIN(n - number * CHUNKS_PER_PAGE, CHUNKS_PER_PAGE) * sizeof(struct chunk_address);
         while (page->size < size)
-            writer_append(page, addresses.data, MIN(addresses.size, size - page->size));
+            buffer_append(page, addresses.data, MIN(addresses.size, size - page->size));
     }
     parser_deinit(&parser);
     arena_free(&arena);
 }
 
-static struct answer choose_answer(const struct question *question, struct writer *page)
+static struct answer choose_answer(const struct question *question, struct buffer *page)
 {
     bool is_first = strcmp(question->name, "a") == 0;
     if (++n_answers > MOST_ANSWERS || !(is_first || is_numbered(question->name, 'b')))
@@ -117,7 +117,7 @@ static struct answer choose_answer(const struct question *question, struct write
         return (struct answer){.body = layout};
     case QUESTION_CHUNKS:
         fill_page(page, layout, question->page);
-        return (struct answer){.body = writer_bytes(page)};
+        return (struct answer){.body = buffer_bytes(page)};
     case QUESTION_LIST:
         return (struct answer){.body = parts[PART_ENTRIES]};
     default:
@@ -125,22 +125,22 @@ static struct answer choose_answer(const struct question *question, struct write
     }
 }
 
-static void answer_ask(uint64_t id, struct reader *arguments)
+static void answer_ask(uint64_t id, struct cursor *arguments)
 {
     struct ask ask;
-    ask_read(arguments, &ask);
-    CHECK(reader_ok(arguments));
-    struct writer *reply = reply_begin(&channel, id, 2);
-    write_uint(reply, 0);
-    write_array(reply, ask.n_questions);
+    ask_decode(arguments, &ask);
+    CHECK(cursor_ok(arguments));
+    struct buffer *reply = reply_begin(&channel, id, 2);
+    encode_uint(reply, 0);
+    encode_array(reply, ask.n_questions);
     for (size_t i = 0; i < ask.n_questions; i++) {
         struct parser parser = {0};
         struct question question;
-        struct writer page = {0};
+        struct buffer page = {0};
         CHECK(question_parse(&parser, ask.questions[i], &question) == H5C_OK);
         struct answer answer = choose_answer(&question, &page);
-        answer_write(reply, &answer);
-        writer_deinit(&page);
+        answer_encode(reply, &answer);
+        buffer_deinit(&page);
         parser_deinit(&parser);
     }
 }
@@ -151,21 +151,21 @@ static void attach(int fd)
     channel_give_fd(&channel, &fd);
 }
 
-static void reply_to(struct reader *request)
+static void reply_to(struct cursor *request)
 {
-    uint64_t operation = read_uint(request, OP_CATALOG), id = read_uint(request, UINT64_MAX);
+    uint64_t operation = decode_uint(request, OP_CATALOG), id = decode_uint(request, UINT64_MAX);
     if (operation == OP_HELLO) {
-        write_uint(reply_begin(&channel, id, 1), PROTOCOL_VERSION);
+        encode_uint(reply_begin(&channel, id, 1), PROTOCOL_VERSION);
         attach(segment_writable(COUNTER_PAGE_BYTES));
     } else if (raw_reply_is_due) {
         raw_reply_is_due = false;
         struct bytes raw = parts[PART_RAW_REPLY];
-        writer_append(channel_begin(&channel), raw.data, raw.size);
+        buffer_append(channel_begin(&channel), raw.data, raw.size);
         attach(segment_from_bytes(parts[PART_LAYOUT]));
     } else if (operation == OP_CATALOG) {
-        struct writer *reply = reply_begin(&channel, id, 2);
-        write_uint(reply, 1);
-        write_uint(reply, parts[PART_WHOLE_CATALOG].size);
+        struct buffer *reply = reply_begin(&channel, id, 2);
+        encode_uint(reply, 1);
+        encode_uint(reply, parts[PART_WHOLE_CATALOG].size);
         attach(segment_from_bytes(parts[PART_WHOLE_CATALOG]));
     } else {
         answer_ask(id, request);
@@ -179,7 +179,7 @@ int __wrap_channel_flush(struct channel *library_end)
     struct parser parser = {0};
     while (channel_receive(&channel) == 0) {
         for (struct frame frame; channel_next(&channel, &frame) > 0;) {
-            struct reader request = parser_start(&parser, frame.body, REQUEST_MAX_VALUES);
+            struct cursor request = parser_start(&parser, frame.body, REQUEST_MAX_VALUES);
             reply_to(&request);
         }
     }

@@ -8,7 +8,7 @@
 #ifndef FUZZ_IMPOSTOR_H
 #define FUZZ_IMPOSTOR_H
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* The parts of an input. */
 enum part {

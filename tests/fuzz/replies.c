@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "h5cclient.h"
-#include "proto/values.h"
+#include "proto/model/values.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/impostor.h"
 

@@ -1,9 +1,9 @@
 
-#include "proto/catalog.h"
-#include "proto/layout.h"
-#include "proto/listing.h"
-#include "proto/question.h"
-#include "proto/values.h"
+#include "proto/model/entry.h"
+#include "proto/model/layout.h"
+#include "proto/model/values.h"
+#include "proto/rpc/catalog.h"
+#include "proto/rpc/question.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/impostor.h"
 
@@ -13,7 +13,7 @@
     ((struct region){kind, 2, LENGTH(NUMBERS(__VA_ARGS__)), NUMBERS(__VA_ARGS__)})
 
 static const uint64_t shape[] = {3, 4}, chunk_shape[] = {2, 3};
-static struct writer parts[N_PARTS];
+static struct buffer parts[N_PARTS];
 
 static struct layout dataset(const h5c_datatype *type, h5c_storage storage)
 {
@@ -39,39 +39,39 @@ static void save(struct layout layout)
     struct layout other = chunked(number);
     const struct chunk_address addresses[] = {
         {64, 6 * (layout.type ? layout.type : number)->size, 0}, {0}};
-    writer_append(&parts[PART_CHOICES], "\0\0\0\0\0\2\0\0\3\2\4\1\2\3\4\5\6\7\0\2\0\0\1\0\0\1", 26);
-    layout_write(&parts[PART_LAYOUT], &layout);
-    layout_write(&parts[PART_OTHER_LAYOUT], &other);
-    writer_append(&parts[PART_ADDRESSES], addresses, sizeof addresses);
-    struct writer seed = {0};
+    buffer_append(&parts[PART_CHOICES], "\0\0\0\0\0\2\0\0\3\2\4\1\2\3\4\5\6\7\0\2\0\0\1\0\0\1", 26);
+    layout_encode(&parts[PART_LAYOUT], &layout);
+    layout_encode(&parts[PART_OTHER_LAYOUT], &other);
+    buffer_append(&parts[PART_ADDRESSES], addresses, sizeof addresses);
+    struct buffer seed = {0};
     for (size_t i = 0; i < N_PARTS; i++) {
-        writer_append(&seed, parts[i].data, parts[i].size);
+        buffer_append(&seed, parts[i].data, parts[i].size);
         end_part(&seed);
-        writer_deinit(&parts[i]);
+        buffer_deinit(&parts[i]);
     }
     seed_save(&seed);
 }
 
 /* The first element starts with `length`, and owns the heap. The others are zeros. */
-static void write_values(struct writer *values, const h5c_datatype *type, uint64_t length,
+static void write_values(struct buffer *values, const h5c_datatype *type, uint64_t length,
                          struct bytes heap)
 {
-    writer_append(values, &length, sizeof length);
+    buffer_append(values, &length, sizeof length);
     while (values->size < N_ELEMENTS * type->size)
-        writer_append(values, "", 1);
-    writer_append(values, heap.data, heap.size);
+        buffer_append(values, "", 1);
+    buffer_append(values, heap.data, heap.size);
 }
 
 static void save_type(const h5c_datatype *type, uint64_t length, struct bytes heap)
 {
-    struct writer values = {0};
+    struct buffer values = {0};
     write_values(&values, type, length, heap);
     struct layout layout = dataset(type, H5C_COMPACT);
-    layout.compact = writer_bytes(&values);
+    layout.compact = buffer_bytes(&values);
     save(layout);
-    writer_append(&parts[PART_CHOICES], (char[]){1, H5C_FLOAT16}, 2); /* as an attribute */
+    buffer_append(&parts[PART_CHOICES], (char[]){1, H5C_FLOAT16}, 2); /* as an attribute */
     save(layout);
-    writer_deinit(&values);
+    buffer_deinit(&values);
 
     layout = chunked(type);
     layout.served_because = "so";
@@ -125,11 +125,11 @@ static void save_types(void)
         &(h5c_datatype){
             .type_class = H5C_CLASS_SEQUENCE, .size = 16, .has_pointers = true, .base = number},
         2, (struct bytes){"abcd", 4});
-    struct writer heap = {0};
-    reference_write(&heap, &(h5c_reference){"/b", "f", "x", H5C_REGION_BLOCKS, 1, 1, shape});
+    struct buffer heap = {0};
+    reference_encode(&heap, &(h5c_reference){"/b", "f", "x", H5C_REGION_BLOCKS, 1, 1, shape});
     save_type(&(h5c_datatype){.type_class = H5C_CLASS_REFERENCE, .size = 8, .has_pointers = true},
-              heap.size, writer_bytes(&heap));
-    writer_deinit(&heap);
+              heap.size, buffer_bytes(&heap));
+    buffer_deinit(&heap);
 }
 
 static void save_other_files(const h5c_datatype *type)
@@ -164,41 +164,41 @@ static void save_other_files(const h5c_datatype *type)
 
 static void save_listing(void)
 {
-    struct writer *page = &parts[PART_ENTRIES];
-    write_array(page, 2);
-    write_uint(page, 2);
-    write_array(page, 2);
-    entry_write(page, &(h5c_entry){"a", H5C_HARD_LINK, "", ""});
-    entry_write(page, &(h5c_entry){"b", H5C_EXTERNAL_LINK, "b", "f"});
+    struct buffer *page = &parts[PART_ENTRIES];
+    encode_array(page, 2);
+    encode_uint(page, 2);
+    encode_array(page, 2);
+    entry_encode(page, &(h5c_entry){"a", H5C_HARD_LINK, "", ""});
+    entry_encode(page, &(h5c_entry){"b", H5C_EXTERNAL_LINK, "b", "f"});
     save((struct layout){.kind = H5C_GROUP, .n_links = 2});
 }
 
 static void save_catalog(struct layout layout)
 {
-    struct writer question = {0}, body = {0};
-    question_write(&question, &(struct question){.name = "a"});
-    layout_write(&body, &layout);
+    struct buffer question = {0}, body = {0};
+    question_encode(&question, &(struct question){.name = "a"});
+    layout_encode(&body, &layout);
     uint32_t room[128] = {0};
     struct catalog_writer catalog = catalog_start(room, 1);
-    catalog_add(&catalog, writer_bytes(&question), &(struct answer){.body = writer_bytes(&body)});
-    writer_append(&parts[PART_WHOLE_CATALOG], room, catalog.used);
+    catalog_add(&catalog, buffer_bytes(&question), &(struct answer){.body = buffer_bytes(&body)});
+    buffer_append(&parts[PART_WHOLE_CATALOG], room, catalog.used);
     save(layout);
-    writer_deinit(&question);
-    writer_deinit(&body);
+    buffer_deinit(&question);
+    buffer_deinit(&body);
 }
 
 static void save_raw_reply(struct layout layout, int status, bool in_segment)
 {
-    struct writer body = {0}, *reply = &parts[PART_RAW_REPLY];
-    layout_write(&body, &layout);
-    write_array(reply, 4);
-    write_uint(reply, 0);
-    write_int(reply, H5C_OK);
-    write_uint(reply, REPLY_OPENED);
-    write_array(reply, 1);
-    answer_write(reply, &(struct answer){status, in_segment, writer_bytes(&body)});
+    struct buffer body = {0}, *reply = &parts[PART_RAW_REPLY];
+    layout_encode(&body, &layout);
+    encode_array(reply, 4);
+    encode_uint(reply, 0);
+    encode_int(reply, H5C_OK);
+    encode_uint(reply, REPLY_OPENED);
+    encode_array(reply, 1);
+    answer_encode(reply, &(struct answer){status, in_segment, buffer_bytes(&body)});
     save(layout);
-    writer_deinit(&body);
+    buffer_deinit(&body);
 }
 
 void seeds_write(void)

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "proto/message.h"
-#include "proto/question.h"
+#include "proto/rpc/message.h"
+#include "proto/rpc/question.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MOST_FDS 3
@@ -47,14 +47,14 @@ static void send_part(int socket, struct bytes part)
 /* What was accepted must say the same after being written and parsed again. */
 static void check_round_trip(struct parser *parser, const struct question *question)
 {
-    struct writer first = {0}, second = {0};
+    struct buffer first = {0}, second = {0};
     struct question again;
-    question_write(&first, question);
-    CHECK(question_parse(parser, writer_bytes(&first), &again) == H5C_OK);
-    question_write(&second, &again);
+    question_encode(&first, question);
+    CHECK(question_parse(parser, buffer_bytes(&first), &again) == H5C_OK);
+    question_encode(&second, &again);
     CHECK(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
-    writer_deinit(&first);
-    writer_deinit(&second);
+    buffer_deinit(&first);
+    buffer_deinit(&second);
 }
 
 static void take_question(struct bytes encoded)
@@ -78,16 +78,16 @@ static void take_request(struct parser *parser, const struct frame *frame)
 {
     struct bytes body = copy_exactly(frame->body);
     touch(frame->fds, frame->n_fds * sizeof *frame->fds);
-    struct reader reader = parser_start(parser, body, REQUEST_MAX_VALUES);
-    uint64_t operation = read_uint(&reader, UINT64_MAX);
-    read_uint(&reader, UINT64_MAX);
+    struct cursor in = parser_start(parser, body, REQUEST_MAX_VALUES);
+    uint64_t operation = decode_uint(&in, UINT64_MAX);
+    decode_uint(&in, UINT64_MAX);
     struct ask ask = {0};
     if (operation == OP_ASK)
-        ask_read(&reader, &ask);
+        ask_decode(&in, &ask);
     else if (operation == OP_CATALOG)
-        stamp_read(&reader, &ask.stamp);
+        stamp_decode(&in, &ask.stamp);
     CHECK(ask.n_questions <= ASK_MAX_QUESTIONS && ask.spread <= SPREAD_SPLIT);
-    for (size_t i = 0; reader_ok(&reader) && i < ask.n_questions; i++)
+    for (size_t i = 0; cursor_ok(&in) && i < ask.n_questions; i++)
         take_question(ask.questions[i]);
     copy_free(&body);
 }

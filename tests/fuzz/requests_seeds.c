@@ -1,11 +1,11 @@
-#include "proto/message.h"
-#include "proto/question.h"
+#include "proto/rpc/message.h"
+#include "proto/rpc/question.h"
 #include "tests/fuzz/fuzz.h"
 
-static void add_send(struct writer *seed, bool has_fd, bool framed, const char *data, size_t size)
+static void add_send(struct buffer *seed, bool has_fd, bool framed, const char *data, size_t size)
 {
-    writer_append(seed, (char[]){has_fd, framed}, 2);
-    writer_append(seed, data, size);
+    buffer_append(seed, (char[]){has_fd, framed}, 2);
+    buffer_append(seed, data, size);
     end_part(seed);
 }
 
@@ -14,8 +14,8 @@ static void save_frame(struct channel *channel)
 {
     channel_lend_fd(channel, STDERR_FILENO);
     CHECK(channel_end(channel) == 0);
-    struct bytes frame = writer_bytes(&channel->out);
-    struct writer whole = {0}, cut = {0};
+    struct bytes frame = buffer_bytes(&channel->out);
+    struct buffer whole = {0}, cut = {0};
     add_send(&whole, true, true, frame.data + FRAME_HEADER_BYTES, frame.size - FRAME_HEADER_BYTES);
     seed_save(&whole);
     add_send(&cut, true, false, frame.data, 5);
@@ -44,15 +44,15 @@ void seeds_write(void)
     struct channel channel;
     channel_init(&channel, -1, 0, NULL);
     for (size_t i = 0; i < LENGTH(questions); i++) {
-        struct writer encoded = {0};
-        question_write(&encoded, &questions[i]);
-        struct ask ask = {.n_questions = 1, .questions = {writer_bytes(&encoded)}};
-        ask_write(request_begin(&channel, OP_ASK, i, ASK_VALUES), &ask);
+        struct buffer encoded = {0};
+        question_encode(&encoded, &questions[i]);
+        struct ask ask = {.n_questions = 1, .questions = {buffer_bytes(&encoded)}};
+        ask_encode(request_begin(&channel, OP_ASK, i, ASK_VALUES), &ask);
         save_frame(&channel);
-        writer_deinit(&encoded);
+        buffer_deinit(&encoded);
     }
-    stamp_write(request_begin(&channel, OP_CATALOG, 0, 1), &(struct stamp){1, 2, 3, 4, 5});
+    stamp_encode(request_begin(&channel, OP_CATALOG, 0, 1), &(struct stamp){1, 2, 3, 4, 5});
     save_frame(&channel);
-    write_uint(request_begin(&channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
+    encode_uint(request_begin(&channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
     save_frame(&channel);
 }

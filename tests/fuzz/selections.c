@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "client/ctl/slicing.h"
-#include "client/src/request.h"
+#include "client/src/api/request.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LONGEST_AXIS 12

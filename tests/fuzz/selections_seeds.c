@@ -5,11 +5,11 @@
 
 static void save(const char *lengths, size_t rank, const char *text, size_t n_copies)
 {
-    struct writer seed = {0};
-    writer_append(&seed, lengths, rank);
+    struct buffer seed = {0};
+    buffer_append(&seed, lengths, rank);
     end_part(&seed);
     while (n_copies-- > 0)
-        writer_append(&seed, text, strlen(text));
+        buffer_append(&seed, text, strlen(text));
     seed_save(&seed);
 }
 

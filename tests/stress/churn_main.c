@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "proto/stamp.h"
+#include "proto/model/stamp.h"
 #include "tests/stress/churn.h"
 
 #define POLL_MICROSECONDS 10000

@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define FILTER_ID 400 /* in the range that is set aside for tests */
 #define SLOW_TIME (20 * MILLISECOND)

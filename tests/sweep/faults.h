@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* Calls that are just passed on or refused: name, what it returns on failure, and its errors. */
 #define PLAIN_CALLS(X)                                                                             \

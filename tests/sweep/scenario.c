@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 #define MAIN "data/main.h5"
 #define SHORT 4096

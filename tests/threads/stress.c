@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "proto/base.h"
+#include "proto/util/base.h"
 #include "tests/sweep/scenario.h"
 
 #define N_THREADS 6

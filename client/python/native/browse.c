@@ -1,38 +1,10 @@
 /* Names, descriptions and listings. */
 #include "client/python/native/core.h"
-#include "client/src/place.h"
-#include "client/src/preload.h"
-#include "client/src/request.h"
+#include "h5ctools.h"
 
-struct whereabouts {
-    h5c_kind kind;
-    struct writer elsewhere; /* behind an external link: the file and the name, each with its NUL */
-};
-
-static void append_text(struct writer *writer, const char *text)
+static void append_text(struct buffer *out, const char *text)
 {
-    writer_append(writer, text, strlen(text) + 1);
-}
-
-static int note_place(const struct place *place, void *context)
-{
-    struct whereabouts *found = context;
-    found->kind = place->layout->kind;
-    found->elsewhere.size = 0;
-    if (place->source->root) {
-        append_text(&found->elsewhere, place->source->name);
-        append_text(&found->elsewhere, place->object->name);
-    }
-    return found->elsewhere.failed ? FAIL_NO_MEMORY() : H5C_OK;
-}
-
-/* Unlike h5c_describe, it does not look at a virtual dataset's sources. */
-static int locate(h5c_client *client, const char *path, const char *name, struct whereabouts *found)
-{
-    call_begin();
-    struct lookup lookup = {.name = name, .work = note_place, .context = found};
-    int rc = check_names(client, path, name, NULL);
-    return conclude(rc ? rc : with_place_at(client, path, &lookup), path, name);
+    buffer_append(out, text, strlen(text) + 1);
 }
 
 PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments)
@@ -44,15 +16,16 @@ PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n
     struct visit visit;
     if (!name || !visit_begin(&visit))
         return NULL;
-    struct whereabouts found = {0};
-    int rc = locate(visit.client, path, name, &found);
+    h5c_kind kind;
+    struct buffer elsewhere = {0};
+    int rc = tools_locate(visit.client, path, name, &kind, &elsewhere);
     visit_end(&visit);
-    const char *file = found.elsewhere.data;
+    const char *file = elsewhere.data;
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
-                       : found.elsewhere.size > 0
-                           ? Py_BuildValue("iyy", found.kind, file, file + strlen(file) + 1)
-                           : PyLong_FromLong(found.kind);
-    writer_deinit(&found.elsewhere);
+                       : elsewhere.size > 0
+                           ? Py_BuildValue("iyy", kind, file, file + strlen(file) + 1)
+                           : PyLong_FromLong(kind);
+    buffer_deinit(&elsewhere);
     return result;
 }
 
@@ -115,29 +88,29 @@ PyObject *core_preload(PyObject *module, PyObject *arguments)
         items[i].name = text_of(PyTuple_GET_ITEM(names, i));
     struct visit visit;
     if (!PyErr_Occurred() && visit_begin(&visit)) {
-        preload_objects(visit.client, path, items, n, false);
+        tools_preload(visit.client, path, items, n, false);
         visit_end(&visit);
     }
     PyMem_Free(items);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
-static void append_entry(struct writer *writer, const h5c_entry *entry)
+static void append_entry(struct buffer *out, const h5c_entry *entry)
 {
-    append_text(writer, entry->name);
-    append_text(writer, (char[]){(char)('0' + entry->link), '\0'});
-    append_text(writer, entry->target);
-    append_text(writer, entry->target_file);
+    append_text(out, entry->name);
+    append_text(out, (char[]){(char)('0' + entry->link), '\0'});
+    append_text(out, entry->target);
+    append_text(out, entry->target_file);
 }
 
-static int collect(h5c_listing *listing, const char *wanted, struct writer *writer)
+static int collect(h5c_listing *listing, const char *wanted, struct buffer *out)
 {
     const h5c_entry *entry;
     int rc;
     do {
         rc = wanted ? h5c_list_find(listing, wanted, &entry) : h5c_list_next(listing, &entry);
         if (rc == H5C_OK && entry)
-            append_entry(writer, entry);
+            append_entry(out, entry);
     } while (rc == H5C_OK && entry && !wanted);
     return rc;
 }
@@ -152,7 +125,7 @@ PyObject *core_entries(PyObject *module, PyObject *arguments)
         !visit_begin(&visit))
         return NULL;
     h5c_listing *listing = NULL;
-    struct writer entries = {0};
+    struct buffer entries = {0};
     int rc = h5c_list(visit.client, path, name, order, &listing);
     if (rc == H5C_OK)
         rc = collect(listing, wanted, &entries);
@@ -162,6 +135,6 @@ PyObject *core_entries(PyObject *module, PyObject *arguments)
                        : entries.failed
                            ? PyErr_NoMemory()
                            : PyBytes_FromStringAndSize(entries.data, (Py_ssize_t)entries.size);
-    writer_deinit(&entries);
+    buffer_deinit(&entries);
     return result;
 }

@@ -1,12 +1,7 @@
 /* Has the library convert a column of numbers or fixed strings that it has read before. */
 #include "client/python/native/core.h"
-#include "client/src/reading.h"
-
-struct conversion {
-    h5c_datatype from, to;
-    struct bytes elements;
-    char *out;
-};
+#include "h5ctools.h"
+#include "proto/model/datatype.h"
 
 static int take_type(PyObject *description, void *result)
 {
@@ -23,45 +18,22 @@ static int take_type(PyObject *description, void *result)
     return size > 0 || PyErr_BadArgument();
 }
 
-/* The file only leads to a worker, for the values that libhdf5 must decide. */
-static int convert_at(const struct place *place, void *context)
-{
-    const struct conversion *conversion = context;
-    bool served;
-    struct arena arena = {0};
-    struct reading reading = {
-        .type = &conversion->to, .out = conversion->out, .arena = &arena, .served = &served};
-    reading_aim(&reading, place);
-    int rc = convert_elements(&reading, &conversion->from, conversion->elements,
-                              conversion->elements.size / conversion->from.size);
-    arena_free(&arena);
-    return rc;
-}
-
-static int convert(h5c_client *client, const char *path, struct conversion *conversion)
-{
-    PUBLIC_CALL;
-    struct lookup lookup = {.name = "/", .work = convert_at, .context = conversion};
-    return conclude(with_place_at(client, path, &lookup), path, NULL);
-}
-
 PyObject *core_convert(PyObject *module, PyObject *arguments)
 {
     (void)module;
     const char *path;
     Py_buffer in, out;
-    struct conversion conversion;
-    if (!PyArg_ParseTuple(arguments, "yO&y*O&w*", &path, take_type, &conversion.from, &in,
-                          take_type, &conversion.to, &out))
+    h5c_datatype from, to;
+    if (!PyArg_ParseTuple(arguments, "yO&y*O&w*", &path, take_type, &from, &in, take_type, &to,
+                          &out))
         return NULL;
-    conversion.elements = (struct bytes){in.buf, (size_t)in.len};
-    conversion.out = out.buf;
-    size_t count = (size_t)in.len / conversion.from.size;
+    size_t count = (size_t)in.len / from.size;
     struct visit visit;
-    if (count != (size_t)out.len / conversion.to.size) {
+    if (count != (size_t)out.len / to.size) {
         PyErr_BadArgument();
     } else if (count > 0 && visit_begin(&visit)) {
-        int rc = convert(visit.client, path, &conversion);
+        int rc = tools_convert(visit.client, path, &from, (struct bytes){in.buf, (size_t)in.len},
+                               &to, out.buf);
         visit_end(&visit);
         if (rc)
             error_raise(rc, h5c_last_error());

@@ -6,7 +6,7 @@
 #include <Python.h>
 
 #include "h5cclient.h"
-#include "proto/base.h"
+#include "proto/util/base.h"
 
 /* What the Python side has handed to configure(). */
 extern struct helpers {

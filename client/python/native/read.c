@@ -1,6 +1,5 @@
 /* Reads, and their results as arrays. */
 #include "client/python/native/call.h"
-#include "client/src/request.h"
 
 static PyObject *numbers_new(const h5c_request *request, PyObject *shape, PyObject *block)
 {

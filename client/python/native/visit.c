@@ -1,6 +1,6 @@
 /* The one client that all threads and files share, and the GIL around calls to it. */
 #include "client/python/native/core.h"
-#include "proto/endpoint.h"
+#include "proto/wire/endpoint.h"
 
 /* The GIL guards these. */
 struct shared_client {

@@ -1,0 +1,155 @@
+#include "client/src/base/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+#include "client/src/base/lock.h"
+#include "client/src/daemon/connection.h"
+#include "client/src/file/descriptor.h"
+#include "proto/wire/endpoint.h"
+
+#define DEFAULT_TIMEOUT (120 * SECOND)
+#define DEFAULT_LAYOUT_CACHE_BYTES (128 * MIB)
+#define DEFAULT_CHUNK_CACHE_BYTES (32 * MIB)
+
+static h5c_client *clients;
+
+static void before_fork(void)
+{
+    library_lock();
+}
+
+static void after_fork_in_parent(void)
+{
+    library_unlock();
+}
+
+static void after_fork_in_child(void)
+{
+    DEFER_CANCELLATION;
+    descriptors_after_fork();
+    for (h5c_client *client = clients; client; client = client->next)
+        connections_close_all(client);
+    library_unlock();
+}
+
+static int watch_forks(void)
+{
+    static pthread_mutex_t registering = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool watching;
+    if (watching)
+        return H5C_OK;
+    pthread_mutex_lock(&registering);
+    if (!watching)
+        watching = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+    pthread_mutex_unlock(&registering);
+    return watching ? H5C_OK : FAIL_NO_MEMORY();
+}
+
+/* An empty setting counts as none, as in `H5C_SOCKET= program`. */
+static bool copy_setting(const char *option, const char *variable, char **copy)
+{
+    const char *value = option && *option ? option : secure_getenv(variable);
+    if (!value || !*value)
+        return true;
+    *copy = strdup(value);
+    return *copy;
+}
+
+/* The program may change its folder before the next connection. */
+static bool anchor(char **path)
+{
+    if (!*path || **path == '/')
+        return true;
+    char *folder = getcwd(NULL, 0), *absolute;
+    if (!folder)
+        return true;
+    bool made = asprintf(&absolute, "%s/%s", folder, *path) >= 0;
+    free(folder);
+    struct sockaddr_un address;
+    if (made && endpoint_from_path(absolute, &address) == 0) {
+        free(*path);
+        *path = absolute;
+    } else if (made) {
+        free(absolute);
+    }
+    return made;
+}
+
+static int configure(h5c_client *client, const h5c_options *options)
+{
+    client->no_start = options->no_start;
+    client->timeout = options->timeout_ms ? options->timeout_ms * MILLISECOND : DEFAULT_TIMEOUT;
+    client->interrupted = options->interrupted;
+    client->interrupted_context = options->interrupted_context;
+    client->max_threads = options->max_threads;
+    pool_init(&client->layouts, options->layout_cache_bytes ? options->layout_cache_bytes
+                                                            : DEFAULT_LAYOUT_CACHE_BYTES);
+    pool_init(&client->decoded_chunks,
+              options->chunk_cache_bytes ? options->chunk_cache_bytes : DEFAULT_CHUNK_CACHE_BYTES);
+    if (!copy_setting(options->socket, SOCKET_VARIABLE, &client->named_socket) ||
+        !anchor(&client->named_socket) ||
+        !copy_setting(options->daemon_program, "H5C_DAEMON", &client->daemon_program))
+        return FAIL_NO_MEMORY();
+    return H5C_OK;
+}
+
+static int connect_once(h5c_client *client, enum patience patience)
+{
+    struct connection *connection;
+    int rc = connection_acquire(client, USUAL_DAEMON, patience, &connection);
+    if (rc == H5C_OK)
+        connection_release(client, connection);
+    return rc;
+}
+
+int h5c_connect(h5c_client **result, const h5c_options *options)
+{
+    PUBLIC_CALL;
+    if (!result)
+        return conclude(FAIL(H5C_ERR_INVALID, "h5c_connect has nowhere to put the client"), NULL,
+                        NULL);
+    *result = NULL;
+    int rc = watch_forks();
+    h5c_client *client = rc ? NULL : calloc(1, sizeof *client);
+    if (!client)
+        return conclude(FAIL_NO_MEMORY(), NULL, NULL);
+    library_lock();
+    DL_APPEND(clients, client);
+    library_unlock();
+
+    rc = configure(client, options ? options : &(h5c_options){0});
+    if (rc == H5C_OK)
+        rc = connect_once(client, START_IF_ABSENT);
+    if (rc == H5C_OK)
+        *result = client;
+    else
+        h5c_disconnect(client);
+    return conclude(rc, NULL, NULL);
+}
+
+void h5c_disconnect(h5c_client *client)
+{
+    if (!client)
+        return;
+    DEFER_CANCELLATION;
+    library_lock();
+    DL_DELETE(clients, client);
+    connections_close_all(client);
+    library_unlock();
+    pool_deinit(&client->layouts);
+    pool_deinit(&client->decoded_chunks);
+    if (client->counters)
+        munmap(client->counters, COUNTER_PAGE_BYTES);
+    free(client->named_socket);
+    free(client->daemon_program);
+    free(client);
+}
+
+void client_prepare_counters(h5c_client *client)
+{
+    if (client->counters_unseen && atomic_exchange(&client->counters_unseen, false))
+        connect_once(client, ONLY_IF_PROMPT);
+}

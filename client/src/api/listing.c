@@ -1,0 +1,216 @@
+#include "proto/model/entry.h"
+
+#include <stdlib.h>
+
+#include "client/src/api/request.h"
+
+struct listing_page {
+    struct node node;
+    struct part_key key;
+    msgpack_zone zone;
+    uint64_t n_in_all;
+    size_t n_entries;
+    h5c_entry entries[];
+};
+
+struct h5c_listing {
+    h5c_client *client;
+    char *file, *name;
+    h5c_order order;
+    uint64_t next;             /* the number of the next entry */
+    struct listing_page *page; /* the one that it is on, or the one before */
+    struct stamp version;      /* of the file that gave the first page */
+
+    struct listing_page *fetched;
+    struct stamp fetched_version;
+};
+
+static void destroy_page(struct node *node)
+{
+    struct listing_page *page = CONTAINER_OF(node, struct listing_page, node);
+    msgpack_zone_destroy(&page->zone);
+    free(page);
+}
+
+static void release_page(struct listing_page **page)
+{
+    node_unref(*page ? &(*page)->node : NULL);
+    *page = NULL;
+}
+
+static struct listing_page *read_page(struct cursor *in, uint64_t number, size_t body_size)
+{
+    uint64_t n_in_all = decode_uint(in, UINT64_MAX), first = number * ENTRIES_PER_PAGE;
+    struct cursor entries = decode_array(in);
+    size_t n = entries.left, size = sizeof(struct listing_page) + n * sizeof(h5c_entry);
+    if (!cursor_require(in, n == MIN(n_in_all - MIN(first, n_in_all), ENTRIES_PER_PAGE)))
+        return NULL;
+    struct listing_page *page = malloc(size);
+    if (!page || !msgpack_zone_init(&page->zone, body_size)) {
+        free(page);
+        cursor_require_memory(in, NULL);
+        return NULL;
+    }
+    node_init(&page->node, size + body_size, destroy_page);
+    page->n_in_all = n_in_all;
+    page->n_entries = n;
+    for (size_t i = 0; i < n; i++)
+        entry_decode(&entries, &page->zone, &page->entries[i]);
+    return page;
+}
+
+static struct part_key key_of(h5c_order order, uint64_t number)
+{
+    return (struct part_key){PART_LISTING + order, number};
+}
+
+static int page_from_answer(struct query *query, int status, struct bytes body)
+{
+    if (status)
+        return status;
+    struct parser parser = {0};
+    struct cursor in = parser_start(&parser, body, WIRE_MAX_VALUES);
+    struct listing_page *page = read_page(&in, query->question.page, body.size);
+    int rc = parser_status(&parser);
+    parser_deinit(&parser);
+    if (rc || !page) {
+        release_page(&page);
+        return rc == H5C_ERR_PROTOCOL ? FAIL(rc, "the daemon's listing is malformed")
+                                      : FAIL_NO_MEMORY();
+    }
+    page->key = key_of(query->question.order, query->question.page);
+    cache_add(&query->source->client->layouts, query->subject, &page->node, &page->key,
+              sizeof page->key);
+    *(struct listing_page **)query->results = page;
+    return H5C_OK;
+}
+
+static int fetch_from(const struct place *place, void *context)
+{
+    h5c_listing *listing = context;
+    release_page(&listing->fetched);
+    if (listing->order != H5C_ATTRIBUTES && place->layout->kind != H5C_GROUP)
+        return FAIL(H5C_ERR_NO_DATASET, "it is not a group");
+    const struct file *file = place->source->file;
+    /* A SWMR writer moves the stamp, but may not add or remove names. */
+    listing->fetched_version = file->stamp;
+    if (file_is_growing(file))
+        listing->fetched_version.size = listing->fetched_version.mtime =
+            listing->fetched_version.ctime = 0;
+    listing->fetched_version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
+
+    struct part_key key = key_of(listing->order, listing->next / ENTRIES_PER_PAGE);
+    struct node *node = cache_find(&place->object->node, &key, sizeof key);
+    if (node) {
+        listing->fetched = CONTAINER_OF(node, struct listing_page, node);
+        return H5C_OK;
+    }
+    struct query query = {.source = place->source,
+                          .question = {.kind = QUESTION_LIST,
+                                       .name = place->object->name,
+                                       .order = listing->order,
+                                       .page = key.number},
+                          .subject = &place->object->node,
+                          .results = &listing->fetched};
+    return ask_all(listing->client, &query, 1, page_from_answer);
+}
+
+static int turn_page(h5c_listing *listing)
+{
+    struct lookup lookup = {.name = listing->name, .work = fetch_from, .context = listing};
+    int rc = with_place_at(listing->client, listing->file, &lookup);
+    if (rc == H5C_OK && listing->page &&
+        (!stamp_equal(&listing->version, &listing->fetched_version) ||
+         listing->page->n_in_all != listing->fetched->n_in_all))
+        rc = FAIL(H5C_ERR_CHANGED, "the file changed while it was being listed");
+    if (rc == H5C_OK) {
+        release_page(&listing->page);
+        listing->page = listing->fetched;
+        listing->fetched = NULL;
+        listing->version = listing->fetched_version;
+    }
+    return rc;
+}
+
+static int start(h5c_client *client, const char *file, const char *name, h5c_order order,
+                 h5c_listing **result)
+{
+    int rc = check_names(client, file, name, NULL);
+    if (rc)
+        return rc;
+    if ((unsigned)order > H5C_ATTRIBUTES)
+        return FAIL(H5C_ERR_INVALID, "%d is not an h5c_order", (int)order);
+    h5c_listing *listing = malloc(sizeof *listing);
+    if (!listing)
+        return FAIL_NO_MEMORY();
+    *listing =
+        (h5c_listing){.client = client, .file = strdup(file), .name = strdup(name), .order = order};
+    rc = listing->file && listing->name ? turn_page(listing) : FAIL_NO_MEMORY();
+    if (rc == H5C_OK)
+        *result = listing;
+    else
+        h5c_listing_free(listing);
+    return rc;
+}
+
+int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order order,
+             h5c_listing **listing)
+{
+    PUBLIC_CALL;
+    if (!listing)
+        return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the listing"), file, name);
+    *listing = NULL;
+    return conclude(start(client, file, name, order, listing), file, name);
+}
+
+static int take_next(h5c_listing *listing, const h5c_entry **entry)
+{
+    bool is_on_page = listing->next / ENTRIES_PER_PAGE == listing->page->key.number;
+    int rc = is_on_page ? H5C_OK : turn_page(listing);
+    *entry = rc ? NULL : &listing->page->entries[listing->next++ % ENTRIES_PER_PAGE];
+    return rc;
+}
+
+int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
+{
+    PUBLIC_CALL;
+    if (!listing || !entry)
+        return conclude(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
+    *entry = NULL;
+    if (listing->next == listing->page->n_in_all)
+        return H5C_OK;
+    return conclude(take_next(listing, entry), listing->file, listing->name);
+}
+
+int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entry)
+{
+    PUBLIC_CALL;
+    if (!listing || !name || !entry || listing->order != H5C_BY_NAME)
+        return conclude(FAIL(H5C_ERR_INVALID, "it takes a listing by name, a name and an entry"),
+                        NULL, NULL);
+    for (uint64_t low = 0, high = listing->page->n_in_all; low < high;) {
+        uint64_t middle = listing->next = low + (high - low) / 2;
+        int rc = take_next(listing, entry);
+        int order = rc ? 0 : strcmp((*entry)->name, name);
+        if (order == 0)
+            return conclude(rc, listing->file, listing->name);
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *entry = NULL;
+    return H5C_OK;
+}
+
+void h5c_listing_free(h5c_listing *listing)
+{
+    if (!listing)
+        return;
+    DEFER_CANCELLATION;
+    release_page(&listing->page);
+    release_page(&listing->fetched);
+    free(listing->file);
+    free(listing->name);
+    free(listing);
+}

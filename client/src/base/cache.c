@@ -1,0 +1,165 @@
+#define HASH_KEYCMP(a, b, size) (!keys_equal(a, b))
+#include "client/src/base/cache.h"
+
+#include <stdlib.h>
+
+#include "client/src/base/lock.h"
+
+/* A share of the buckets, and malloc's header. */
+#define NODE_OVERHEAD_BYTES 48
+
+static struct node *all_nodes;
+
+static bool keys_equal(const struct node_key *a, const struct node_key *b)
+{
+    return a->parent == b->parent && a->name.size == b->name.size &&
+           memcmp(a->name.data, b->name.data, a->name.size) == 0;
+}
+
+static unsigned hash_of(const struct node_key *key)
+{
+    uint64_t parts[] = {hash_bytes(key->name.data, key->name.size), (uintptr_t)key->parent};
+    return (unsigned)hash_bytes(parts, sizeof parts);
+}
+
+static struct node *look_up(const struct node_key *key, unsigned hash)
+{
+    struct node *node = NULL;
+    HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
+    return node;
+}
+
+void pool_init(struct pool *pool, size_t budget)
+{
+    *pool = (struct pool){.budget = budget};
+    TAILQ_INIT(&pool->by_age);
+}
+
+void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *))
+{
+    *node =
+        (struct node){.destroy = destroy, .bytes = bytes + NODE_OVERHEAD_BYTES, .references = 1};
+}
+
+void node_free(struct node *node)
+{
+    free(node);
+}
+
+static void detach(struct node *node)
+{
+    if (!node->key.parent || !all_nodes)
+        return;
+    HASH_DELETE(hh, all_nodes, node);
+    LIST_REMOVE(node, in_parent);
+    TAILQ_REMOVE(&node->pool->by_age, node, in_age);
+    node->pool->bytes -= node->bytes;
+    node->pool->n_nodes--;
+    node->key.parent = NULL;
+}
+
+static void discard(struct node *node)
+{
+    detach(node);
+    if (node->references > 0)
+        return;
+    for (struct node *child = LIST_FIRST(&node->children), *next; child; child = next) {
+        next = LIST_NEXT(child, in_parent);
+        discard(child);
+    }
+    node->destroy(node);
+}
+
+static void evict(struct pool *pool)
+{
+    for (size_t n_spared = 0; pool->bytes > pool->budget && n_spared < 2 * pool->n_nodes;) {
+        struct node *oldest = TAILQ_FIRST(&pool->by_age);
+        if (oldest->references == 0 && !oldest->was_used) {
+            discard(oldest);
+            continue;
+        }
+        oldest->was_used = false;
+        TAILQ_REMOVE(&pool->by_age, oldest, in_age);
+        TAILQ_INSERT_TAIL(&pool->by_age, oldest, in_age);
+        n_spared++;
+    }
+}
+
+struct node *cache_find(struct node *parent, const void *name, size_t name_size)
+{
+    struct node_key key = {parent, {name, name_size}};
+    unsigned hash = hash_of(&key);
+    library_lock();
+    struct node *node = look_up(&key, hash);
+    if (node) {
+        for (size_t i = 1; i <= 4; i++) /* what the caller keeps behind its node */
+            __builtin_prefetch((char *)&node->key + 64 * i);
+        node->references++;
+        node->was_used = true;
+    }
+    library_unlock();
+    return node;
+}
+
+static bool attach(struct pool *pool, struct node *node, const struct node_key *key, unsigned hash)
+{
+    node->key = *key;
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
+    if (!node->hh.tbl) {
+        node->key.parent = NULL;
+        return false;
+    }
+    LIST_INSERT_HEAD(&key->parent->children, node, in_parent);
+    TAILQ_INSERT_TAIL(&pool->by_age, node, in_age);
+    node->pool = pool;
+    pool->bytes += node->bytes;
+    pool->n_nodes++;
+    return true;
+}
+
+void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *name,
+               size_t name_size)
+{
+    struct node_key key = {parent, {name, name_size}};
+    unsigned hash = hash_of(&key);
+    library_lock();
+    /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */
+    if (!look_up(&key, hash) && attach(pool, node, &key, hash) &&
+        pool->bytes > MAX(pool->budget, pool->evict_above)) {
+        evict(pool);
+        pool->evict_above = pool->bytes > pool->budget ? pool->bytes + pool->bytes / 8 : 0;
+    }
+    library_unlock();
+}
+
+void cache_remove(struct node *node)
+{
+    library_lock();
+    discard(node);
+    library_unlock();
+}
+
+void pool_deinit(struct pool *pool)
+{
+    library_lock();
+    while (!TAILQ_EMPTY(&pool->by_age))
+        discard(TAILQ_FIRST(&pool->by_age)); /* NOLINT(*.Malloc): it unlinks the node */
+    library_unlock();
+}
+
+void node_ref(struct node *node)
+{
+    library_lock();
+    node->references++;
+    library_unlock();
+}
+
+void node_unref(struct node *node)
+{
+    if (!node)
+        return;
+    library_lock();
+    if (--node->references == 0 && !node->key.parent)
+        discard(node);
+    library_unlock();
+}

@@ -1,0 +1,66 @@
+/*
+ * What the library remembers is a tree: files under a client, objects under a file, and chunk
+ * addresses and decoded chunks under an object. A node that goes takes its children with it, so
+ * nothing outlives the version of the file that it came from.
+ *
+ * Each node is charged to a pool, which evicts those that have gone unused the longest. A caller's
+ * reference keeps a node alive and in place, unless somebody removes it on purpose.
+ *
+ * A warm read spends its time here on cache misses. So all nodes share one hash table, and a use
+ * only marks its node instead of moving it among others.
+ */
+#ifndef CLIENT_BASE_CACHE_H
+#define CLIENT_BASE_CACHE_H
+
+#include <sys/queue.h>
+
+#include "proto/util/table.h"
+
+struct pool {
+    TAILQ_HEAD(, node) by_age; /* in the order in which eviction will look at them */
+    size_t bytes, budget, evict_above, n_nodes;
+};
+
+struct node_key {
+    struct node *parent; /* NULL once removed */
+    struct bytes name;
+};
+
+struct node {
+    LIST_HEAD(, node) children;
+    LIST_ENTRY(node) in_parent;
+    TAILQ_ENTRY(node) in_age;
+    struct pool *pool;
+    void (*destroy)(struct node *node); /* called under the library's lock */
+    size_t bytes;
+
+    UT_hash_handle hh;
+    struct node_key key;
+    unsigned references; /* callers' only */
+    bool was_used;       /* since eviction last looked */
+};
+
+void pool_init(struct pool *pool, size_t budget);
+/* Removes all its nodes, also those under a parent that has been removed but is still in use. */
+void pool_deinit(struct pool *pool);
+
+/* The caller holds the first reference. `bytes` is the memory that `destroy` will free. */
+void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *));
+/* A `destroy` for a node at the start of one allocation. */
+void node_free(struct node *node);
+
+/* Returns a new reference, or NULL. */
+struct node *cache_find(struct node *parent, const void *name, size_t name_size);
+/*
+ * Adds `node`, which owns the name, unless the parent has such a child or memory is short. The node
+ * is usable either way.
+ */
+void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *name,
+               size_t name_size);
+/* Takes the node out of its parent. It keeps its children for as long as it is referenced. */
+void cache_remove(struct node *node);
+void node_ref(struct node *node);
+/* Takes NULL. */
+void node_unref(struct node *node);
+
+#endif

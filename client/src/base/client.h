@@ -1,0 +1,40 @@
+#ifndef CLIENT_BASE_CLIENT_H
+#define CLIENT_BASE_CLIENT_H
+
+#include <sys/un.h>
+
+#include "client/src/base/cache.h"
+#include "client/src/base/call.h"
+#include "proto/rpc/counters.h"
+
+struct h5c_client {
+    char *named_socket, *daemon_program; /* either may be NULL */
+    bool no_start;
+    int64_t timeout;
+    bool (*interrupted)(void *context);
+    void *interrupted_context;
+    unsigned max_threads; /* 0: one for each processor */
+
+    struct node files, sightings; /* the roots of its cache */
+    struct pool layouts, decoded_chunks;
+
+    /* Under the library's lock. */
+    struct connection *connections;
+    struct connection *counting; /* the one whose page is mapped at `counters` */
+    struct sockaddr_un reached;
+    int64_t unreachable_since;
+    struct h5c_client *prev, *next;
+
+    struct counter_page *counters;
+    atomic_bool counters_unseen; /* the page is of a connection that has gone */
+};
+
+/* Makes sure that the daemon will see what client_count adds, if it can be reached. */
+void client_prepare_counters(h5c_client *client);
+
+static inline void client_count(h5c_client *client, enum reader_counter counter, uint64_t amount)
+{
+    atomic_fetch_add_explicit(&client->counters->counts[counter], amount, memory_order_relaxed);
+}
+
+#endif

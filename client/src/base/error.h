@@ -1,0 +1,60 @@
+/*
+ * A failing function returns a status and leaves its cause with the thread. The public functions
+ * then turn that cause into a message.
+ */
+#ifndef CLIENT_BASE_ERROR_H
+#define CLIENT_BASE_ERROR_H
+
+#include "h5cclient.h"
+#include "proto/util/base.h"
+
+struct cause {
+    char text[2048];
+};
+
+struct cause *thread_cause(void);
+
+/* The arguments may include the cause so far. */
+PRINTF_LIKE(1) void set_cause(const char *format, ...);
+/* Sets the cause and yields `status`, in a way that static analysis can follow. */
+#define FAIL(status, ...) (set_cause(__VA_ARGS__), (status))
+#define FAIL_NO_MEMORY() FAIL(H5C_ERR_NO_MEMORY, "out of memory")
+
+int status_of_errno(int error);
+const char *errno_text(int error);
+
+/* Fails with "action: the error's text", or the text alone if `action` is NULL. */
+static inline int fail_errno(int error, const char *action)
+{
+    int status = status_of_errno(error);
+    set_cause("%s%s%s", action ? action : "", action ? ": " : "", errno_text(error));
+    return status < 0 ? status : H5C_ERR_IO;
+}
+
+/* Frees this thread's messages. */
+void messages_clear(void);
+
+/* What a call has to report so far. It is set aside while a callback may make other calls. */
+struct report {
+    struct cause cause;
+    struct message *messages;
+    const char *first_message;
+    int error_number;
+};
+
+void report_suspend(struct report *report);
+/* Frees the messages that were made in between. */
+void report_resume(const struct report *report);
+
+/* Makes "file: name: attribute: cause", where any may be NULL. The first one is h5c_last_error. */
+const char *message_add(const char *file, const char *name, const char *attribute);
+
+/* Returns `status`, after making its message if it is a failure. */
+static inline int conclude(int status, const char *file, const char *name)
+{
+    if (status)
+        message_add(file, name, NULL);
+    return status;
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* The library as a guest in somebody's process: its one lock, and threads that get cancelled. */
+#ifndef CLIENT_BASE_LOCK_H
+#define CLIENT_BASE_LOCK_H
+
+#include "proto/util/threads.h"
+
+/* Guards the caches, descriptors and connections of all clients. Never held across a wait. */
+extern pthread_mutex_t library_mutex;
+
+static inline void library_lock(void)
+{
+    pthread_mutex_lock(&library_mutex);
+}
+
+static inline void library_unlock(void)
+{
+    pthread_mutex_unlock(&library_mutex);
+}
+
+static inline int cancellation_disable(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void cancellation_restore(const int *state)
+{
+    pthread_setcancelstate(*state, NULL);
+}
+
+/* Until the end of the scope. A thread that ended there would leave locks, helpers and files. */
+#define DEFER_CANCELLATION                                                                         \
+    __attribute__((cleanup(cancellation_restore), unused)) const int cancel_state =                \
+        cancellation_disable()
+
+#endif

@@ -1,0 +1,20 @@
+/* Shares one call's work among threads that end with it. */
+#ifndef CLIENT_BASE_PARALLEL_H
+#define CLIENT_BASE_PARALLEL_H
+
+#include "client/src/base/client.h"
+
+struct tasks;
+
+/* Takes tasks until tasks_take has no more. It runs once on each thread. */
+typedef int task_worker(struct tasks *tasks, void *context);
+
+/* How many threads are worth starting for about this many nanoseconds of work. */
+unsigned parallel_width(const h5c_client *client, uint64_t work);
+/* Returns the first failure's status and cause. The caller is one of the threads. */
+int parallel_run(const h5c_client *client, unsigned n_threads, size_t n_tasks, task_worker *worker,
+                 void *context);
+/* The next range of at most `most` tasks. False when none is left, or one has failed. */
+bool tasks_take(struct tasks *tasks, size_t most, size_t *first, size_t *end);
+
+#endif

@@ -1,0 +1,14 @@
+#ifndef CLIENT_BASE_SIMD_H
+#define CLIENT_BASE_SIMD_H
+
+/*
+ * Compiles a loop for several instruction sets, and picks one at load time. That happens before a
+ * sanitizer is ready.
+ */
+#if defined(__x86_64__) && !defined(H5C_SANITIZED) && !defined(__clang__)
+#define VECTORIZED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORIZED
+#endif
+
+#endif

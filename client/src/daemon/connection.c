@@ -1,0 +1,278 @@
+#include "client/src/daemon/connection.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+#include "client/src/base/lock.h"
+#include "client/src/file/descriptor.h"
+#include "proto/wire/endpoint.h"
+#include "proto/wire/segment.h"
+
+/* Most replies come sooner than a sleeping thread could be woken for them. */
+#define SPIN_TIME (200 * MICROSECOND)
+#define PROMPT_TIME (250 * MILLISECOND)
+#define RESTART_TIME (3 * SECOND)
+#define RESTART_POLL_TIME (10 * MILLISECOND)
+#define MOST_IDLE_CONNECTIONS 16
+
+static uint64_t identity_of(int socket)
+{
+    uint64_t cookie = 0;
+    getsockopt(socket, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof cookie});
+    return cookie;
+}
+
+static bool is_intact(const struct connection *connection)
+{
+    return identity_of(connection->channel.socket) == connection->identity;
+}
+
+static void unlist(h5c_client *client, struct connection *connection)
+{
+    DL_DELETE(client->connections, connection);
+    if (client->counting == connection) {
+        client->counting = NULL;
+        client->counters_unseen = true;
+    }
+}
+
+static void destroy(struct connection *connection)
+{
+    if (!is_intact(connection))
+        connection->channel.socket = -1;
+    channel_deinit(&connection->channel);
+    parser_deinit(&connection->parser);
+    free(connection);
+}
+
+void connection_discard(h5c_client *client, struct connection *connection)
+{
+    library_lock();
+    unlist(client, connection);
+    destroy(connection);
+    library_unlock();
+}
+
+void connections_close_all(h5c_client *client)
+{
+    while (client->connections) {
+        struct connection *connection = client->connections;
+        unlist(client, connection);
+        /* After a fork, another thread may have been half way through growing its buffers. */
+        if (!connection->in_use)
+            destroy(connection);
+        else if (is_intact(connection))
+            close(connection->channel.socket);
+    }
+}
+
+int connection_parse_status(const struct connection *connection)
+{
+    int rc = parser_status(&connection->parser);
+    if (rc == H5C_ERR_PROTOCOL)
+        return FAIL(rc, "the daemon's reply is malformed");
+    return rc ? FAIL_NO_MEMORY() : H5C_OK;
+}
+
+static int parse_reply(struct connection *connection, struct reply *reply)
+{
+    reply->values = parser_start(&connection->parser, reply->frame.body, WIRE_MAX_VALUES);
+    reply->id = decode_uint(&reply->values, UINT64_MAX);
+    reply->status = decode_status(&reply->values);
+    if (reply->status) {
+        struct bytes cause = decode_bytes(&reply->values);
+        set_cause("%.*s", (int)cause.size, cause.data);
+    }
+    return connection_parse_status(connection);
+}
+
+static int fail_channel(int error)
+{
+    if (error == EPROTO || error == EMSGSIZE)
+        return FAIL(H5C_ERR_PROTOCOL, "the daemon sent a malformed frame");
+    if (error == ECONNRESET || error == EPIPE || descriptors_make_room(error))
+        return FAIL(H5C_ERR_NO_DAEMON, "the daemon hung up");
+    if (error == EBADF || error == ENOTSOCK)
+        return FAIL(H5C_ERR_CHANGED, "the program closed a descriptor of the library's");
+    return fail_errno(error, "cannot talk to the daemon");
+}
+
+int connection_await(struct connection *connection, int64_t deadline, struct reply *reply)
+{
+    struct channel *channel = &connection->channel;
+    int64_t spin_until = connection->may_spin ? monotonic_ns() + SPIN_TIME : 0;
+    for (;;) {
+        int sent = channel_flush(channel), rc = channel_next(channel, &reply->frame);
+        if (rc > 0)
+            return parse_reply(connection, reply);
+        if (rc == 0)
+            rc = channel_receive(channel);
+        if (rc == 0)
+            continue;
+        if (rc != -EAGAIN)
+            return fail_channel(-rc);
+        if (sent && sent != -EAGAIN && sent != -ETOOMANYREFS)
+            return fail_channel(-sent);
+
+        int64_t now = monotonic_ns();
+        if (now > deadline)
+            return FAIL(H5C_ERR_TIMEOUT, "the daemon did not answer in time");
+        if (now < spin_until) {
+            sched_yield();
+            continue;
+        }
+        if (check_interruption(connection->client))
+            return H5C_ERR_INTERRUPTED;
+        int64_t wake_at = now + (sent == -ETOOMANYREFS ? MILLISECOND : INTERRUPTION_POLL_TIME);
+        await_fd(channel->socket, sent == -EAGAIN ? POLLIN | POLLOUT : POLLIN,
+                 MIN(wake_at, deadline));
+    }
+}
+
+/* Counting moves to the newest connection's page, at an address that threads can keep using. */
+static int adopt_counter_page(h5c_client *client, struct connection *connection, int page)
+{
+    library_lock();
+    void *address = client->counters;
+    int error = -segment_map_writable(page, COUNTER_PAGE_BYTES, &address);
+    if (!error) {
+        if (!client->counters)
+            client->counters = address;
+        client->counting = connection;
+        client->counters_unseen = false;
+    }
+    library_unlock();
+    return error ? fail_channel(error) : H5C_OK;
+}
+
+static int greet(h5c_client *client, struct connection *connection, int64_t deadline)
+{
+    encode_uint(request_begin(&connection->channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
+    if (channel_end(&connection->channel))
+        return FAIL_NO_MEMORY();
+    struct reply reply;
+    int rc = connection_await(connection, deadline, &reply);
+    if (rc || reply.status < 0)
+        return rc ? rc : reply.status;
+    if (reply.status || decode_uint(&reply.values, UINT64_MAX) != PROTOCOL_VERSION ||
+        reply.frame.n_fds != 1)
+        return FAIL(H5C_ERR_PROTOCOL, "the daemon speaks another version of the protocol");
+    if (connection->route == USUAL_DAEMON)
+        rc = adopt_counter_page(client, connection, reply.frame.fds[0]);
+    fd_close(&reply.frame.fds[0]);
+    return rc;
+}
+
+static bool is_run_by_another(int socket)
+{
+    struct ucred peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid != geteuid();
+}
+
+/* `way` says where to look for the daemon that is to be the one of `route`. */
+static int dial_and_greet(h5c_client *client, enum route route, enum route way,
+                          enum patience patience, struct connection **result)
+{
+    int64_t deadline =
+        monotonic_ns() +
+        (patience == ONLY_IF_PROMPT ? MIN(PROMPT_TIME, client->timeout) : client->timeout);
+    int socket;
+    struct sockaddr_un address;
+    int rc = locate_daemon(client, way, patience != ONLY_IF_PROMPT, deadline, &socket, &address);
+    if (rc)
+        return rc;
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
+        close(socket);
+        return FAIL_NO_MEMORY();
+    }
+    channel_init(&connection->channel, socket, REPLY_MAX_BYTES, NULL);
+    connection->identity = identity_of(socket);
+    connection->client = client;
+    connection->route = route;
+    connection->is_foreign = is_run_by_another(socket);
+    connection->in_use = true;
+    connection->may_spin = usable_processors() > 1;
+    library_lock();
+    DL_APPEND(client->connections, connection);
+    if (route == USUAL_DAEMON)
+        client->reached = address;
+    library_unlock();
+
+    rc = greet(client, connection, deadline);
+    if (rc == H5C_OK) {
+        *result = connection;
+        return H5C_OK;
+    }
+    connection_discard(client, connection);
+    /* A program that did not ask for the system's daemon would have done without it. */
+    bool was_turned_away =
+        rc == H5C_ERR_PERMISSION || rc == H5C_ERR_PROTOCOL || rc == H5C_ERR_LIMIT;
+    if (was_turned_away && !client->named_socket && !client->no_start &&
+        strcmp(address.sun_path, SYSTEM_SOCKET) == 0)
+        return dial_and_greet(client, route, OWN_DAEMON, patience, result);
+    return rc;
+}
+
+static struct connection *take_idle(h5c_client *client, enum route route)
+{
+    library_lock();
+    bool needs_new_page = route == USUAL_DAEMON && !client->counting;
+    struct connection *connection = needs_new_page ? NULL : client->connections;
+    while (connection && (connection->in_use || connection->route != route))
+        connection = connection->next;
+    if (connection)
+        connection->in_use = true;
+    library_unlock();
+    return connection;
+}
+
+/* Only the first calls of an outage wait. Later ones fail at once until the daemon is back. */
+static bool may_still_return(h5c_client *client, bool reachable)
+{
+    int64_t now = monotonic_ns();
+    library_lock();
+    if (reachable || !client->unreachable_since)
+        client->unreachable_since = reachable ? 0 : now;
+    bool hopeful = now - client->unreachable_since < MIN(RESTART_TIME, client->timeout);
+    library_unlock();
+    return !reachable && hopeful;
+}
+
+int connection_acquire(h5c_client *client, enum route route, enum patience patience,
+                       struct connection **connection)
+{
+    while ((*connection = take_idle(client, route))) {
+        if (is_intact(*connection))
+            return H5C_OK;
+        connection_discard(client, *connection);
+    }
+    for (;;) {
+        int rc = dial_and_greet(client, route, route, patience, connection);
+        if (patience != AWAIT_RESTART || !may_still_return(client, rc != H5C_ERR_NO_DAEMON))
+            return rc;
+        if (check_interruption(client))
+            return H5C_ERR_INTERRUPTED;
+        sleep_ns(RESTART_POLL_TIME);
+    }
+}
+
+void connection_release(h5c_client *client, struct connection *connection)
+{
+    library_lock();
+    size_t n_idle = 0;
+    for (const struct connection *other = client->connections; other; other = other->next)
+        n_idle += !other->in_use;
+    connection->in_use = false;
+    if (n_idle >= MOST_IDLE_CONNECTIONS && connection != client->counting) {
+        unlist(client, connection);
+        destroy(connection);
+    }
+    library_unlock();
+}

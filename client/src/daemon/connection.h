@@ -1,0 +1,51 @@
+/*
+ * A client's connections to the daemon. One thread uses one at a time, so none waits for another's
+ * reply. A connection that fails in any way is closed: a late reply then has nowhere to go.
+ */
+#ifndef CLIENT_DAEMON_CONNECTION_H
+#define CLIENT_DAEMON_CONNECTION_H
+
+#include "client/src/daemon/locate.h"
+#include "proto/rpc/message.h"
+
+struct connection {
+    const h5c_client *client;
+    struct channel channel;
+    struct parser parser;
+    uint64_t identity; /* tells our socket from whatever the program opens after closing it */
+    enum route route;
+    bool is_foreign; /* another account runs its daemon */
+    bool in_use, may_spin;
+    struct connection *prev, *next;
+};
+
+struct reply {
+    uint64_t id;
+    int status; /* if it is not H5C_OK, the thread's cause has been set */
+    struct cursor values;
+    struct frame frame;
+};
+
+enum patience {
+    ONLY_IF_PROMPT,  /* the caller can do without */
+    START_IF_ABSENT, /* the first connection */
+    AWAIT_RESTART,   /* there was a daemon: give it a moment to come back */
+};
+
+int connection_acquire(h5c_client *client, enum route route, enum patience patience,
+                       struct connection **connection);
+/* Gives it back, with no request outstanding. */
+void connection_release(h5c_client *client, struct connection *connection);
+void connection_discard(h5c_client *client, struct connection *connection);
+/* The caller holds the library's lock, and no thread is using them. */
+void connections_close_all(h5c_client *client);
+
+/*
+ * Sends what is queued and waits for the next reply, which lasts until the next call.
+ * H5C_ERR_NO_DAEMON if the daemon hung up.
+ */
+int connection_await(struct connection *connection, int64_t deadline, struct reply *reply);
+/* The status of parsing the reply so far. */
+int connection_parse_status(const struct connection *connection);
+
+#endif

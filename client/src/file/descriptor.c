@@ -1,0 +1,440 @@
+#include "client/src/file/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+
+#include "client/src/base/error.h"
+#include "client/src/base/lock.h"
+#include "proto/model/stamp.h"
+
+#define MOST_DESCRIPTORS 16384
+/* Cached descriptors with higher numbers move past those that select can take. */
+#define MOST_LOW_NUMBERS 64
+#define LEASE_POLL_TIME (5 * MILLISECOND)
+#define FACCESSAT2 439 /* on every architecture, from Linux 5.8 */
+#define CALLS_PER_LOOK_AT_LIMIT 16
+#define JANITOR_PERIOD SECOND
+#define IDLE_ROUNDS 5
+/* Marks stay below 2 GiB, which every file system can seek to. */
+#define FIRST_MARK ((off_t)0x4835c001)
+#define N_MARKS (1U << 29)
+/* Views are given up long before they could crowd the program's own mappings. */
+#define MOST_VIEWS 1024
+#define MOST_VIEW_BYTES (SIZE_MAX > UINT32_MAX ? 16384 * GIB : 256 * MIB)
+
+static TAILQ_HEAD(descriptors, descriptor) by_age = TAILQ_HEAD_INITIALIZER(by_age);
+static struct descriptors parked = TAILQ_HEAD_INITIALIZER(parked);
+static atomic_size_t n_parked;
+static size_t n_cached, n_views;
+static uint64_t view_bytes;
+static unsigned janitor_round;
+static atomic_bool janitor_running;
+static atomic_bool table_is_grown;
+static bool is_new_child; /* which has no locks to lose */
+
+size_t descriptor_budget(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) ? 0 : MIN(limit.rlim_cur / 4, MOST_DESCRIPTORS);
+}
+
+bool descriptor_is_intact(const struct descriptor *descriptor)
+{
+    return lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
+}
+
+bool descriptor_may_read(const struct descriptor *descriptor, const char *path)
+{
+    static atomic_bool kernel_lacks_it;
+    if (!kernel_lacks_it) {
+        if (syscall(FACCESSAT2, descriptor->fd, "", R_OK, AT_EACCESS | AT_EMPTY_PATH) == 0)
+            return true;
+        if (errno != ENOSYS && errno != EPERM)
+            return false;
+        kernel_lacks_it = true;
+    }
+    /* This asks for the real user. If that is not the effective one, the caller opens the file. */
+    return getuid() == geteuid() && getgid() == getegid() && getuid() != 0 &&
+           access(path, R_OK) == 0;
+}
+
+int fd_clear_of_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), error = errno;
+    close(fd);
+    errno = error;
+    return moved;
+}
+
+/* The kernel tells of one lock only, and a read lock of another process's can hide ours. */
+static bool program_may_have_lock(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type == F_UNLCK)
+        return false;
+    return lock.l_pid == getpid() || lock.l_type == F_RDLCK || lock.l_start > 0 || lock.l_len > 0;
+}
+
+static void uncache(struct descriptor *descriptor)
+{
+    TAILQ_REMOVE(&by_age, descriptor, in_age);
+    n_cached--;
+    *descriptor->home = NULL;
+    descriptor->home = NULL;
+}
+
+static void forget_view(struct descriptor *descriptor)
+{
+    n_views -= descriptor->view_size > 0;
+    view_bytes -= descriptor->view_size;
+}
+
+/*
+ * False if it has to be parked instead. A remote one is closed by the call that opened it, as
+ * libhdf5's would be, since a look at its locks would take a round trip.
+ */
+static bool try_to_destroy(struct descriptor *descriptor)
+{
+    if (descriptor->view)
+        munmap((void *)descriptor->view, descriptor->view_size);
+    descriptor->view = NULL;
+    descriptor->view_size = 0;
+    if (descriptor_is_intact(descriptor)) {
+        if (!descriptor->is_remote && !is_new_child && program_may_have_lock(descriptor->fd))
+            return false;
+        close(descriptor->fd);
+    }
+    free(descriptor);
+    return true;
+}
+
+static void park_locked(struct descriptor *descriptor)
+{
+    TAILQ_INSERT_TAIL(&parked, descriptor, in_age);
+    n_parked++;
+}
+
+/* Returns how many it could close. */
+static size_t destroy_all(struct descriptors *list)
+{
+    size_t n_closed = 0;
+    for (struct descriptor *descriptor = TAILQ_FIRST(list), *next; descriptor; descriptor = next) {
+        next = TAILQ_NEXT(descriptor, in_age);
+        if (try_to_destroy(descriptor)) {
+            n_closed++;
+            continue;
+        }
+        library_lock();
+        park_locked(descriptor);
+        library_unlock();
+    }
+    return n_closed;
+}
+
+/* Closes the oldest unused ones down to `keep`, if they were last used by `round`. */
+static size_t shrink(size_t keep, unsigned round)
+{
+    struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
+    struct descriptor *descriptor, *next;
+    library_lock();
+    for (descriptor = TAILQ_FIRST(&by_age); descriptor && n_cached > keep; descriptor = next) {
+        next = TAILQ_NEXT(descriptor, in_age);
+        if (descriptor->users > 0)
+            continue;
+        if (descriptor->last_used > round)
+            break;
+        uncache(descriptor);
+        forget_view(descriptor);
+        TAILQ_INSERT_TAIL(&closing, descriptor, in_age);
+    }
+    library_unlock();
+    return destroy_all(&closing);
+}
+
+static size_t close_parked(void)
+{
+    struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
+    library_lock();
+    TAILQ_CONCAT(&closing, &parked, in_age);
+    n_parked = 0;
+    library_unlock();
+    return destroy_all(&closing);
+}
+
+/* An idle program should not hold deleted files' space, or keep a file system mounted. */
+static void *janitor(void *unused)
+{
+    (void)unused;
+    for (bool running = true; running;) {
+        sleep_ns(JANITOR_PERIOD);
+        close_parked();
+        library_lock();
+        unsigned round = ++janitor_round;
+        running = janitor_running = n_cached + n_parked > 0;
+        library_unlock();
+        if (round >= IDLE_ROUNDS)
+            shrink(0, round - IDLE_ROUNDS);
+    }
+    return NULL;
+}
+
+void descriptors_prepare_for_threads(void)
+{
+    if (table_is_grown || atomic_exchange(&table_is_grown, true))
+        return;
+    size_t budget = descriptor_budget();
+    int low = open("/", O_PATH | O_CLOEXEC);
+    size_t highest = budget > FD_SETSIZE / 3 ? FD_SETSIZE + budget : budget + budget / 2;
+    int high = fcntl(low, F_DUPFD_CLOEXEC, (int)highest);
+    fd_close(&low);
+    fd_close(&high);
+}
+
+static void need_janitor(void)
+{
+    library_lock();
+    bool is_running = janitor_running;
+    janitor_running = true;
+    library_unlock();
+    if (is_running)
+        return;
+    descriptors_prepare_for_threads();
+    pthread_t thread;
+    if (thread_start(&thread, janitor, NULL)) {
+        pthread_detach(thread);
+        return;
+    }
+    library_lock();
+    janitor_running = false;
+    library_unlock();
+}
+
+bool descriptors_make_room(int error)
+{
+    if (error != EMFILE && error != ENFILE)
+        return false;
+    library_lock();
+    size_t keep = n_cached / 2;
+    library_unlock();
+    return close_parked() + shrink(keep, UINT_MAX) > 0;
+}
+
+static struct descriptor *unpark(const char *path)
+{
+    struct file_status status;
+    if (n_parked == 0 || stat_path(path, STAT_FRESH, &status))
+        return NULL;
+    struct descriptor *descriptor;
+    library_lock();
+    TAILQ_FOREACH (descriptor, &parked, in_age)
+        if (descriptor->inode == status.stamp.inode && descriptor->device == status.stamp.device)
+            break;
+    if (descriptor) {
+        TAILQ_REMOVE(&parked, descriptor, in_age);
+        n_parked--;
+        descriptor->users = 1;
+        descriptor->is_shared = false;
+    }
+    library_unlock();
+    if (!descriptor || (descriptor_is_intact(descriptor) && descriptor_may_read(descriptor, path)))
+        return descriptor;
+    descriptor_release(descriptor);
+    return NULL;
+}
+
+/* O_NONBLOCK, because the path may name a FIFO. It then falls to us to wait out a lease. */
+static int open_patiently(const h5c_client *client, const char *path, int *fd)
+{
+    for (int64_t deadline = 0;;) {
+        *fd = fd_clear_of_streams(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+        int error = errno;
+        if (*fd >= 0)
+            return H5C_OK;
+        if (error == EINTR || descriptors_make_room(error))
+            continue;
+        if (error != EWOULDBLOCK)
+            return fail_errno(error, NULL);
+        deadline = deadline ? deadline : monotonic_ns() + client->timeout;
+        if (monotonic_ns() > deadline)
+            return FAIL(H5C_ERR_BUSY, "the holder of a lease on it did not let go in time");
+        if (check_interruption(client))
+            return H5C_ERR_INTERRUPTED;
+        sleep_ns(LEASE_POLL_TIME);
+    }
+}
+
+int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor)
+{
+    static atomic_uint n_opened;
+    if ((*descriptor = unpark(path)))
+        return H5C_OK;
+    int fd, rc = open_patiently(client, path, &fd);
+    if (rc)
+        return rc;
+    *descriptor = malloc(sizeof **descriptor);
+    if (!*descriptor) {
+        close(fd);
+        return FAIL_NO_MEMORY();
+    }
+    off_t mark = lseek(fd, FIRST_MARK + n_opened++ % N_MARKS, SEEK_SET);
+    **descriptor = (struct descriptor){.fd = fd, .mark = mark, .users = 1};
+    if (mark >= 0)
+        return H5C_OK;
+    int error = errno;
+    close(fd);
+    free(*descriptor);
+    *descriptor = NULL;
+    if (error == ESPIPE)
+        return FAIL(H5C_ERR_NOT_HDF5, "not an HDF5 file: it is a pipe or a device");
+    return fail_errno(error, "cannot seek");
+}
+
+static void move_up(struct descriptor *descriptor)
+{
+    int fd = descriptor->fd;
+    if (fd < MOST_LOW_NUMBERS || fd >= FD_SETSIZE || program_may_have_lock(fd))
+        return;
+    int high = fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
+    if (high >= 0) {
+        descriptor->fd = high;
+        close(fd);
+    }
+}
+
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
+{
+    if (descriptor->is_shared || descriptor->is_remote)
+        return;
+    static atomic_uint n_calls;
+    static atomic_size_t known_budget;
+    if (n_calls++ % CALLS_PER_LOOK_AT_LIMIT == 0 || !known_budget)
+        known_budget = descriptor_budget();
+    size_t budget = known_budget;
+    descriptors_prepare_for_threads();
+    /* With a lower limit, we hold too few to push the program's past select's reach. */
+    if (budget > FD_SETSIZE / 3 && descriptor_is_intact(descriptor))
+        move_up(descriptor);
+    library_lock();
+    if (!*home) {
+        descriptor->is_shared = true;
+        *home = descriptor;
+        descriptor->home = home;
+        descriptor->last_used = janitor_round;
+        TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);
+        n_cached++;
+    }
+    bool too_many = n_cached > budget;
+    library_unlock();
+    if (too_many)
+        shrink(budget, UINT_MAX);
+    if (!janitor_running)
+        need_janitor();
+}
+
+struct descriptor *descriptor_use(struct descriptor **home)
+{
+    library_lock();
+    struct descriptor *descriptor = *home;
+    if (descriptor)
+        descriptor->users++;
+    /* Only once a round, since moving it costs two cache misses. */
+    if (descriptor && descriptor->last_used != janitor_round) {
+        descriptor->last_used = janitor_round;
+        TAILQ_REMOVE(&by_age, descriptor, in_age);
+        TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);
+    }
+    library_unlock();
+    return descriptor;
+}
+
+void descriptor_release(struct descriptor *descriptor)
+{
+    if (!descriptor)
+        return;
+    library_lock();
+    bool orphaned = --descriptor->users == 0 && !descriptor->home;
+    if (orphaned)
+        forget_view(descriptor);
+    library_unlock();
+    if (!orphaned || try_to_destroy(descriptor))
+        return;
+    library_lock();
+    park_locked(descriptor);
+    library_unlock();
+    need_janitor();
+}
+
+void descriptor_drop_locked(struct descriptor **home)
+{
+    struct descriptor *descriptor = *home;
+    if (!descriptor)
+        return;
+    uncache(descriptor);
+    if (descriptor->users == 0) {
+        forget_view(descriptor);
+        if (!try_to_destroy(descriptor))
+            park_locked(descriptor);
+    }
+}
+
+static char *map_lazily(int fd, size_t size)
+{
+    /* Without access at first, so that a program under mlockall does not load the whole file. */
+    char *view = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
+    if (view == MAP_FAILED)
+        return NULL;
+    if (munlock(view, size) == 0 && mprotect(view, size, PROT_READ) == 0 &&
+        madvise(view, size, MADV_RANDOM) == 0)
+        return view;
+    munmap(view, size);
+    return NULL;
+}
+
+const char *descriptor_view(struct descriptor *descriptor, uint64_t size)
+{
+    struct rlimit limit;
+    if (descriptor->view || size == 0 || getrlimit(RLIMIT_AS, &limit) ||
+        limit.rlim_cur != RLIM_INFINITY)
+        return descriptor->view;
+
+    library_lock();
+    bool ours_to_make =
+        !descriptor->view_size && n_views < MOST_VIEWS && size <= MOST_VIEW_BYTES - view_bytes;
+    if (ours_to_make) {
+        descriptor->view_size = size;
+        n_views++;
+        view_bytes += size;
+    }
+    library_unlock();
+    if (ours_to_make && descriptor_is_intact(descriptor))
+        descriptor->view = map_lazily(descriptor->fd, size);
+    return descriptor->view;
+}
+
+void descriptors_after_fork(void)
+{
+    janitor_running = false;
+    table_is_grown = false;
+    is_new_child = true;
+    for (struct descriptor *descriptor = TAILQ_FIRST(&by_age), *next; descriptor;
+         descriptor = next) {
+        next = TAILQ_NEXT(descriptor, in_age);
+        descriptor->users = 0; /* they were the parent's other threads */
+        descriptor_drop_locked(descriptor->home);
+    }
+    for (struct descriptor *descriptor = TAILQ_FIRST(&parked), *next; descriptor;
+         descriptor = next) {
+        next = TAILQ_NEXT(descriptor, in_age);
+        try_to_destroy(descriptor);
+    }
+    TAILQ_INIT(&parked);
+    n_parked = 0;
+    is_new_child = false;
+}

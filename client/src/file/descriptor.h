@@ -1,0 +1,65 @@
+/*
+ * The descriptors of recently read files, for the whole process: at most a quarter of its limit,
+ * closed when idle and at fork.
+ *
+ * They live among the program's own, which has three consequences:
+ * - Programs close descriptors that they do not own, and the number then comes to mean another
+ *   file. So each of ours is marked by its file offset, which pread never moves.
+ * - Closing any descriptor of a file drops the process's fcntl locks on it. So one is parked, and
+ *   used for later opens, for as long as the program may have such a lock.
+ * - Low numbers are the program's: the first three for its streams, and up to 1,023 for select.
+ */
+#ifndef CLIENT_FILE_DESCRIPTOR_H
+#define CLIENT_FILE_DESCRIPTOR_H
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "client/src/base/client.h"
+
+struct descriptor {
+    int fd;
+    off_t mark;
+    uint64_t device, inode; /* the opener sets these three, once it knows */
+    bool is_remote;
+    bool is_shared; /* it has been cached, so other threads may know its number */
+    size_t users;
+    struct descriptor **home; /* the pointer that caches it, if any */
+    TAILQ_ENTRY(descriptor) in_age;
+    unsigned last_used;         /* in rounds of the janitor */
+    _Atomic(const char *) view; /* a mapping of the file, made on demand */
+    size_t view_size;
+    _Atomic uint64_t n_scattered; /* reads that a view could have saved */
+};
+
+/* Opens a file for the caller's use. Returns a status. */
+int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor);
+/* Caches it at `*home` for later reads, unless one is there. Its number may change. */
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home);
+/* Starts to use the one at `*home`; NULL if it has been closed. */
+struct descriptor *descriptor_use(struct descriptor **home);
+/* Ends a use. Takes NULL. */
+void descriptor_release(struct descriptor *descriptor);
+/* Empties `*home`. The caller holds the library's lock. */
+void descriptor_drop_locked(struct descriptor **home);
+
+bool descriptor_is_intact(const struct descriptor *descriptor);
+/* Whether the thread's present credentials let it read the file, which `path` names. */
+bool descriptor_may_read(const struct descriptor *descriptor, const char *path);
+/* Returns the number that a new descriptor has once it is off the standard streams', or -1. */
+int fd_clear_of_streams(int fd);
+/*
+ * The file's `size` bytes as memory, or NULL if that is not to be had. Only the kernel may touch
+ * them: after a truncation, they raise SIGBUS.
+ */
+const char *descriptor_view(struct descriptor *descriptor, uint64_t size);
+
+/* How many the library allows itself. */
+size_t descriptor_budget(void);
+/* Closes unused ones after `error` said that the process has run out. False if that cannot help. */
+bool descriptors_make_room(int error);
+/* Grows the descriptor table. With a second thread, each growth would stall for milliseconds. */
+void descriptors_prepare_for_threads(void);
+void descriptors_after_fork(void);
+
+#endif

@@ -1,0 +1,16 @@
+/* How each kind of file system is treated, and what its own stamps tell of its clock. */
+#ifndef CLIENT_FILE_FILESYSTEM_H
+#define CLIENT_FILE_FILESYSTEM_H
+
+#include "proto/model/stamp.h"
+
+/* Bits of enum filesystem_trait, for an open file. */
+unsigned filesystem_traits(int fd, const struct file_status *status);
+
+/*
+ * An age that the stamp has at least, judged by later stamps of its own file system: those of the
+ * files opened before, and of the folders above `path`. 0 if they prove nothing.
+ */
+int64_t filesystem_vouch(const char *path, const struct file_status *status, unsigned traits);
+
+#endif

@@ -1,0 +1,52 @@
+#include "client/src/file/sighting.h"
+
+#include <stdlib.h>
+
+#include "client/src/file/filesystem.h"
+
+#define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
+
+/* The latest stamp of one file. */
+struct sighting {
+    struct node node;
+    struct stamp stamp;
+    int64_t seen_at;
+};
+
+static int64_t first_seen_at(h5c_client *client, const struct stamp *stamp)
+{
+    struct sighting *known =
+        (struct sighting *)cache_find(&client->sightings, stamp, FILE_KEY_BYTES);
+    bool is_same = known && stamp_equal(&known->stamp, stamp);
+    int64_t seen_at = is_same ? known->seen_at : monotonic_ns();
+    if (known && !is_same)
+        cache_remove(&known->node);
+    node_unref(known ? &known->node : NULL);
+
+    struct sighting *added = is_same ? NULL : malloc(sizeof *added);
+    if (added) {
+        *added = (struct sighting){.stamp = *stamp, .seen_at = seen_at};
+        node_init(&added->node, sizeof *added, node_free);
+        cache_add(&client->layouts, &client->sightings, &added->node, &added->stamp,
+                  FILE_KEY_BYTES);
+        node_unref(&added->node);
+    }
+    return seen_at;
+}
+
+int64_t sighting_date(h5c_client *client, const char *path, const struct file_status *status,
+                      unsigned traits)
+{
+    const struct stamp *stamp = &status->stamp;
+    if (traits & FS_IMAGE)
+        return monotonic_ns() - STAMP_SETTLE_TIME;
+    /* Each age is taken before the time that it is counted back from, which errs on the safe side.
+     */
+    bool is_ours = stamp_is_ours(stamp, traits);
+    int64_t age = is_ours ? stamp_apparent_age(stamp) : filesystem_vouch(path, status, traits);
+    int64_t made_by = monotonic_ns() - age;
+    if (is_ours || age >= STAMP_SETTLE_TIME)
+        return made_by;
+    int64_t seen_at = first_seen_at(client, stamp);
+    return MIN(made_by, seen_at);
+}

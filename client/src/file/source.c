@@ -1,0 +1,280 @@
+#include "client/src/file/source.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+#include <sys/xattr.h>
+
+#include "client/src/file/filesystem.h"
+#include "client/src/file/sighting.h"
+
+#define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
+#define LOOP_MAJOR 7
+#define READABLE_BY_ALL (S_IRUSR | S_IRGRP | S_IROTH)
+
+static void destroy_file(struct node *node)
+{
+    struct file *file = CONTAINER_OF(node, struct file, node);
+    descriptor_drop_locked(&file->descriptor);
+    free(file);
+}
+
+static int open_and_stat(struct source *source, const char *path, struct file_status *status)
+{
+    int rc = descriptor_open(source->client, path, &source->descriptor);
+    if (rc)
+        return rc;
+    int error = -stat_fd(source->descriptor->fd, STAT_FRESH, status);
+    if (error)
+        return fail_errno(error, "cannot stat");
+    if (!S_ISREG(status->mode))
+        return FAIL(H5C_ERR_NOT_HDF5, "not an HDF5 file: it is a %s",
+                    S_ISDIR(status->mode) ? "folder" : "device");
+    source->descriptor->device = status->stamp.device;
+    source->descriptor->inode = status->stamp.inode;
+    return H5C_OK;
+}
+
+/* Images have the same inode numbers and times as each other, and take turns on one device. */
+static uint64_t telling_mount(const struct file_status *status, unsigned traits)
+{
+    const struct stamp *stamp = &status->stamp;
+    bool may_be_image = traits & FS_IMAGE || major(stamp->device) == LOOP_MAJOR ||
+                        (traits & FS_OWN_CLOCK && stamp_is_coarse(stamp)) ||
+                        (traits & FS_OVERLAY && status->mount);
+    if (!may_be_image || status->mount)
+        return may_be_image ? status->mount : 0;
+    uint64_t invented = (uint64_t)monotonic_ns();
+    (void)!getrandom(&invented, sizeof invented, GRND_NONBLOCK);
+    return invented | INVENTED_MOUNT;
+}
+
+static bool is_public(int fd, const struct file_status *status, unsigned traits)
+{
+    return traits & (FS_OWN_CLOCK | FS_IMAGE) &&
+           (status->mode & READABLE_BY_ALL) == READABLE_BY_ALL &&
+           fgetxattr(fd, "system.posix_acl_access", NULL, 0) < 0 &&
+           (errno == ENODATA || errno == EOPNOTSUPP);
+}
+
+static void settle(struct source *source)
+{
+    struct file *file = source->file;
+    file->state = FILE_SETTLED;
+    source->within_tick = false;
+    cache_add(&source->client->layouts, &source->client->files, &file->node, file->path,
+              strlen(file->path));
+}
+
+static int open_new_version(struct source *source, const char *path, bool uncached)
+{
+    size_t path_size = strlen(path);
+    struct file_status status;
+    int rc = open_and_stat(source, path, &status);
+    if (rc)
+        return rc;
+    struct file *file = malloc(sizeof *file + path_size + 1);
+    if (!file)
+        return FAIL_NO_MEMORY();
+    int fd = source->descriptor->fd;
+    unsigned traits = filesystem_traits(fd, &status);
+    *file = (struct file){.stamp = status.stamp,
+                          .traits = traits,
+                          .made_by = sighting_date(source->client, path, &status, traits),
+                          .is_public = is_public(fd, &status, traits)};
+    file->stamp.mount = telling_mount(&status, traits);
+    node_init(&file->node, sizeof *file + path_size, destroy_file);
+    memcpy(file->path, path, path_size + 1);
+    source->file = file;
+    source->descriptor->is_remote = traits & FS_REMOTE;
+
+    /* It need not have been that old at the stat: the proof of freshness comes after now. */
+    enum trust trust = stamp_trust(&file->stamp, traits, file_age(file));
+    source->within_tick = trust == TRUST_NONE;
+    if (trust == TRUST_SETTLED && !uncached)
+        settle(source);
+    else if (uncached || traits & FS_MADE_UP_STAMPS || stamp_is_ours(&file->stamp, traits))
+        file->state = FILE_LIVE;
+    return H5C_OK;
+}
+
+static int reopen(struct source *source)
+{
+    const struct file *file = source->file;
+    struct file_status status;
+    int rc = open_and_stat(source, file->path, &status);
+    if (rc == H5C_OK && !status_matches(&status, &file->stamp))
+        rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
+    if (rc == H5C_OK) {
+        source->descriptor->is_remote = file->traits & FS_REMOTE;
+        return H5C_OK;
+    }
+    descriptor_release(source->descriptor);
+    source->descriptor = NULL;
+    return rc;
+}
+
+/* Whether the program could open the remembered version now. A stat needs no right to read. */
+static bool may_reuse(struct source *source)
+{
+    struct file *file = source->file;
+    bool must_hold = file->traits & FS_REMOTE || file->stamp.mount & INVENTED_MOUNT;
+    if (file->is_public && !must_hold)
+        return true;
+    source->descriptor = descriptor_use(&file->descriptor);
+    if (source->descriptor && descriptor_may_read(source->descriptor, file->path))
+        return true;
+    descriptor_release(source->descriptor);
+    source->descriptor = NULL;
+    return !(file->stamp.mount & INVENTED_MOUNT) && reopen(source) == H5C_OK;
+}
+
+int source_open_uncached(const char *path, struct source *source)
+{
+    int rc = open_new_version(source, path, true);
+    if (rc)
+        source_close(source);
+    return rc;
+}
+
+int source_open(h5c_client *client, const char *path, struct source *source)
+{
+    *source = (struct source){.client = client, .name = path};
+    struct node *node = cache_find(&client->files, path, strlen(path));
+    if (node) {
+        source->file = CONTAINER_OF(node, struct file, node);
+        if (!source->file->reused)
+            source->file->reused = true;
+        if (may_reuse(source))
+            return H5C_OK;
+        cache_remove(node);
+        source_close(source);
+    }
+    source->name = path;
+    int rc = open_new_version(source, path, false);
+    if (rc == H5C_ERR_NO_FILE)
+        rc = source_open_spread(path, source);
+    if (rc)
+        source_close(source);
+    return rc;
+}
+
+int source_need_descriptor(struct source *source)
+{
+    struct file *file = source->file;
+    if (source->descriptor || (source->descriptor = descriptor_use(&file->descriptor)))
+        return H5C_OK;
+    return reopen(source);
+}
+
+static bool file_is_current(struct source *root, struct file *file)
+{
+    struct file_status status;
+    bool current = stat_path(file->path, STAT_FRESH, &status) == 0;
+    if (current && file_is_growing(file)) {
+        struct stamp now = stamp_like(&status, &file->stamp);
+        current = stamp_same_file(&now, &file->stamp) && now.size >= file->stamp.size;
+    } else if (current) {
+        current = status_matches(&status, &file->stamp);
+    }
+    if (!current)
+        cache_remove(&file->node);
+    root->misled |= !current && file->reused;
+    return current;
+}
+
+bool source_is_current(struct source *source)
+{
+    bool current = file_is_current(source, source->file);
+    if (source->descriptor && !descriptor_is_intact(source->descriptor)) {
+        cache_remove(&source->file->node);
+        current = false;
+    }
+    for (size_t i = 0; i < source->n_others; i++)
+        current &= source_is_current(&source->others[i]);
+    /* All of them, so that one more attempt is enough. */
+    struct file **files = (struct file **)source->dependencies.data;
+    for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
+        current &= file_is_current(source, files[i]);
+    return current;
+}
+
+void source_close(struct source *source)
+{
+    for (size_t i = 0; i < source->n_others; i++)
+        source_close(&source->others[i]);
+    free(source->others);
+    struct file **files = (struct file **)source->dependencies.data;
+    for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
+        node_unref(&files[i]->node);
+    buffer_deinit(&source->dependencies);
+    if (source->descriptor && source->file && file_is_settled(source->file))
+        descriptor_keep(source->descriptor, &source->file->descriptor);
+    descriptor_release(source->descriptor);
+    node_unref(source->file ? &source->file->node : NULL);
+    *source = (struct source){.client = source->client};
+}
+
+void source_heed(struct source *source, uint64_t flags)
+{
+    struct file *file = source->file;
+    if (flags & REPLY_OPENED)
+        file->opened_for_us = true;
+    if (flags & REPLY_KNOWN)
+        file->n_known_replies++;
+    if (flags & REPLY_SWMR)
+        file->seen_swmr = true;
+    else
+        file->seen_plain = true;
+    if (flags & REPLY_LIVE && atomic_exchange(&file->state, FILE_LIVE) == FILE_SETTLED)
+        cache_remove(&file->node);
+    else if (file->state == FILE_UNPROVEN)
+        settle(source);
+}
+
+void source_witness(struct source *source, const void *data, size_t size)
+{
+    if (source->within_tick)
+        source->witness += hash_bytes(data, size);
+}
+
+int source_read(struct source *source, void *buffer, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        int rc = check_interruption(source->client);
+        if (rc)
+            return rc;
+        ssize_t got = offset > (uint64_t)INT64_MAX - size
+                          ? 0
+                          : pread(source->descriptor->fd, (char *)buffer + done,
+                                  MIN(size - done, LONGEST_READ_BYTES), (off_t)(offset + done));
+        if (got == 0)
+            return FAIL(H5C_ERR_CORRUPT,
+                        "the file is truncated: %zu bytes at %" PRIu64 " lie past its end", size,
+                        offset);
+        if (got < 0 && errno != EINTR)
+            return fail_errno(errno, "cannot read");
+        done += (size_t)MAX(got, 0);
+    }
+    source_witness(source, buffer, size);
+    return H5C_OK;
+}
+
+bool source_has_cached(const struct source *source, uint64_t offset)
+{
+    char byte;
+    struct iovec probe = {&byte, 1};
+    return preadv2(source->descriptor->fd, &probe, 1, (off_t)offset, RWF_NOWAIT) >= 0 ||
+           errno != EAGAIN;
+}
+
+void source_announce(const struct source *source, uint64_t offset, uint64_t size)
+{
+    /* The kernel's own read-ahead takes over within a long read. */
+    posix_fadvise(source->descriptor->fd, (off_t)offset, (off_t)MIN(size, MIB),
+                  POSIX_FADV_WILLNEED);
+}

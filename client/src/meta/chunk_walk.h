@@ -1,0 +1,32 @@
+/* Lists the chunks that a selection touches, in the order of their numbers. */
+#ifndef CLIENT_META_CHUNK_WALK_H
+#define CLIENT_META_CHUNK_WALK_H
+
+#include "client/src/meta/chunk_index.h"
+#include "client/src/select/selection.h"
+
+struct placed_point {
+    uint64_t chunk, from, to;
+    size_t index; /* in the selection */
+};
+
+struct chunk_walk {
+    const struct layout *layout;
+    uint64_t grid[H5C_MAX_RANK];
+    int stacking_axis; /* along which chunks with consecutive numbers make a longer one, or -1 */
+    bool done;
+    struct grid_walk cells;
+    struct placed_point *points; /* sorted by chunk; NULL unless the selection is points */
+    size_t n_points, next_point;
+};
+
+int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
+                     const struct selection *selection);
+/* Returns how many it listed: fewer than `most` only at the end. */
+size_t chunk_walk_take(struct chunk_walk *walk, struct chunk *chunks, size_t most);
+void chunk_walk_end(struct chunk_walk *walk);
+
+/* Moves a box of the chunk's shape onto this chunk. True if it overhangs the dataset. */
+bool chunk_walk_place(const struct chunk_walk *walk, uint64_t number, struct box *box);
+
+#endif

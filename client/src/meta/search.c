@@ -1,0 +1,152 @@
+/*
+ * Finds the files that a file names, as libhdf5 would in this process. Nothing is remembered of a
+ * search, since a file that appears earlier in the order takes over at once.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/src/meta/place.h"
+
+#define MOST_HOPS 16 /* as many links as libhdf5 follows */
+#define ORIGIN "${ORIGIN}"
+
+struct hunt {
+    struct source *parent;
+    const struct lookup *lookup;
+    bool arrived;
+    int status; /* the most telling failure so far */
+    struct cause cause;
+};
+
+/* What precedes the last name in a path, with its slash. */
+static struct bytes folder_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return (struct bytes){path, slash ? (size_t)(slash - path) + 1 : 0};
+}
+
+static char *join(struct bytes folder, const char *name)
+{
+    bool needs_slash = folder.size > 0 && folder.data[folder.size - 1] != '/';
+    char *path;
+    return asprintf(&path, "%.*s%s%s", (int)folder.size, folder.data, needs_slash ? "/" : "",
+                    name) < 0
+               ? NULL
+               : path;
+}
+
+/* A prefix from the environment, in which ORIGIN stands for the parent's folder. */
+static char *join_prefix(const struct source *parent, const char *prefix, const char *name)
+{
+    if (strncmp(prefix, ORIGIN, strlen(ORIGIN)) != 0)
+        return join((struct bytes){prefix, strlen(prefix)}, name);
+    struct bytes folder = folder_of(parent->file->path);
+    char *path;
+    return asprintf(&path, "%s%.*s%s/%s", folder.size ? "" : "./", (int)folder.size, folder.data,
+                    prefix + strlen(ORIGIN), name) < 0
+               ? NULL
+               : path;
+}
+
+char *external_storage_path(const struct source *parent, const char *file)
+{
+    const char *prefix = secure_getenv("HDF5_EXTFILE_PREFIX");
+    return prefix && *file != '/' ? join_prefix(parent, prefix, file) : strdup(file);
+}
+
+static int enter(struct source *source, void *context)
+{
+    struct hunt *hunt = context;
+    struct object *object;
+    int rc = object_get(source, hunt->lookup->name, &object);
+    hunt->arrived = rc != H5C_ERR_NOT_HDF5;
+    if (rc == H5C_OK)
+        rc = with_place(source, hunt->lookup);
+    object_release(object);
+    return rc;
+}
+
+/* Takes over `path`, which is NULL if memory ran out. */
+static int try_path(struct hunt *hunt, char *path)
+{
+    if (!path)
+        return FAIL_NO_MEMORY();
+    int rc = with_dependency(hunt->parent, path, enter, hunt);
+    bool passed_over = !hunt->arrived && (rc == H5C_ERR_NO_FILE || rc == H5C_ERR_PERMISSION);
+    /* libhdf5 1.10 would go on, and take a namesake for a file that is damaged or half written. */
+    if (!hunt->arrived && rc == H5C_ERR_NOT_HDF5)
+        set_cause("%s: %s", path, thread_cause()->text);
+    if (passed_over && rc != H5C_ERR_NO_FILE && hunt->status == H5C_ERR_NO_FILE) {
+        hunt->status = rc;
+        set_cause("%s: %s", path, thread_cause()->text);
+        hunt->cause = *thread_cause();
+    }
+    free(path);
+    return passed_over ? STATUS_NOT_HERE : rc;
+}
+
+static int try_prefixes(struct hunt *hunt, enum search search, const char *name)
+{
+    const char *list = secure_getenv(search == SEARCH_LINK ? "HDF5_EXT_PREFIX" : "HDF5_VDS_PREFIX");
+    int rc = STATUS_NOT_HERE;
+    for (const char *next = list; rc == STATUS_NOT_HERE && next && *next; next += *next == ':') {
+        struct bytes folder = {next, strcspn(next, ":")};
+        if (folder.size > 0)
+            rc = try_path(hunt, join(folder, name));
+        next += folder.size;
+    }
+    /* libhdf5 then takes the whole value as one folder, colons and all. */
+    if (rc == STATUS_NOT_HERE && search == SEARCH_VIRTUAL_SOURCE && list && *list &&
+        strcmp(list, ".") != 0)
+        rc = try_path(hunt, join_prefix(hunt->parent, list, name));
+    return rc;
+}
+
+static int try_everywhere(struct hunt *hunt, enum search search, const char *name)
+{
+    const char *parent = hunt->parent->file->path;
+    int rc = STATUS_NOT_HERE;
+    if (*name == '/') {
+        rc = try_path(hunt, strdup(name));
+        name += folder_of(name).size;
+    }
+    if (rc == STATUS_NOT_HERE)
+        rc = try_prefixes(hunt, search, name);
+    if (rc == STATUS_NOT_HERE)
+        rc = try_path(hunt, join(folder_of(parent), name));
+    if (rc == STATUS_NOT_HERE)
+        rc = try_path(hunt, strdup(name));
+    char *resolved = rc == STATUS_NOT_HERE ? realpath(parent, NULL) : NULL;
+    if (resolved)
+        rc = try_path(hunt, join(folder_of(resolved), name));
+    free(resolved);
+    return rc == STATUS_NOT_HERE ? FAIL(hunt->status, "%s", hunt->cause.text) : rc;
+}
+
+int with_place_in(struct source *parent, enum search search, const char *file,
+                  const struct lookup *lookup)
+{
+    struct hunt hunt;
+    hunt.parent = parent;
+    hunt.lookup = lookup;
+    hunt.arrived = false;
+    hunt.status = H5C_ERR_NO_FILE;
+    snprintf(hunt.cause.text, sizeof hunt.cause.text, "no such file");
+
+    int rc;
+    if (parent->depth == MOST_HOPS) {
+        rc = FAIL(search == SEARCH_LINK ? H5C_ERR_NO_DATASET : H5C_ERR_LIMIT,
+                  "it takes more than %d steps from file to file, or they form a loop", MOST_HOPS);
+    } else if (search == SEARCH_VIRTUAL_SOURCE && strcmp(file, ".") == 0) {
+        parent->depth++;
+        rc = with_place(parent, lookup);
+        parent->depth--;
+    } else {
+        rc = try_everywhere(&hunt, search, file);
+    }
+    if (rc < 0)
+        set_cause("%s %s in %s: %s", search == SEARCH_LINK ? "it links to" : "its source",
+                  lookup->name, file, thread_cause()->text);
+    return rc;
+}

@@ -1,0 +1,55 @@
+/* Numbers the elements of a region in row-major order, which is how a mapping pairs them. */
+#ifndef CLIENT_SELECT_NUMBERING_H
+#define CLIENT_SELECT_NUMBERING_H
+
+#include "client/src/select/selection.h"
+#include "proto/model/mapping.h"
+
+/* The first `length` indices of blocks that repeat. A solid stretch has stride and block 1. */
+struct pattern {
+    uint64_t start, stride, block, length;
+};
+
+struct numbering {
+    int rank;
+    bool is_empty;
+    struct box bounds;
+    const struct region *blocks; /* NULL if it is regular, and `axes` describe it */
+    struct pattern axes[H5C_MAX_RANK];
+    uint64_t n_elements; /* set by numbering_index */
+    struct span *spans;
+    size_t n_spans;
+};
+
+static inline uint64_t pattern_index(const struct pattern *pattern, uint64_t ordinal)
+{
+    return pattern->start + ordinal / pattern->block * pattern->stride + ordinal % pattern->block;
+}
+
+bool pattern_ordinal(const struct pattern *pattern, uint64_t index, uint64_t *ordinal);
+/* How many of an endless pattern's indices lie below `end`. */
+uint64_t pattern_length_below(const struct pattern *pattern, uint64_t end);
+
+/* The axis along which a region is unlimited, or -1. */
+int region_unlimited_axis(const struct region *region);
+/* One axis of a regular region. Its length is UNLIMITED if the region is, along that axis. */
+struct pattern region_pattern(const struct region *region, int axis);
+
+/* For a region that is not REGION_ALL. Cut an unlimited one with numbering_set_axis. */
+void numbering_init(struct numbering *numbering, const struct region *region);
+void numbering_init_all(struct numbering *numbering, int rank, const uint64_t *shape);
+void numbering_set_axis(struct numbering *numbering, int axis, struct pattern pattern);
+
+/* Prepares for the two functions below, and sets the strides of `bounds`. */
+int numbering_index(struct numbering *numbering);
+/* False if the element is not in the region. */
+bool numbering_ordinal(const struct numbering *numbering, const uint64_t *coordinates,
+                       uint64_t *ordinal);
+void numbering_coordinates(const struct numbering *numbering, uint64_t ordinal,
+                           uint64_t *coordinates);
+void numbering_deinit(struct numbering *numbering);
+
+/* The coordinates of the element at `offset` in a box. */
+void box_coordinates(const struct box *box, int rank, uint64_t offset, uint64_t *coordinates);
+
+#endif

@@ -1,0 +1,15 @@
+/* Carries a selection of a virtual dataset through one mapping, onto its source. */
+#ifndef CLIENT_SELECT_PROJECTION_H
+#define CLIENT_SELECT_PROJECTION_H
+
+#include "client/src/select/numbering.h"
+
+/* How many selected elements lie in `target`. Points must be sorted by their first coordinate. */
+int projection_count(const struct selection *selection, struct numbering *target, uint64_t *count);
+
+/* Passes `read` selections of the source, whose elements go where the virtual ones should. */
+typedef int projection_reader(const struct selection *selection, void *context);
+int projection_read(const struct selection *selection, struct numbering *target,
+                    struct numbering *source, projection_reader *read, void *context);
+
+#endif

@@ -1,0 +1,317 @@
+/* Direct reads of chunked datasets, in rounds of a bounded number of chunks. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "client/src/base/parallel.h"
+#include "client/src/decode/filters.h"
+#include "client/src/meta/chunk_walk.h"
+#include "client/src/storage/reading.h"
+
+#define CHUNKS_PER_ROUND 32768
+#define CHUNK_OVERHEAD_TIME 40
+#define TASK_TIME (200 * MICROSECOND)
+
+struct round {
+    const struct reading *reading;
+    struct chunk_walk walk;
+    size_t chunk_bytes;
+    uint32_t all_filters; /* a bit for each */
+
+    struct chunk *chunks;
+    size_t n_chunks, chunks_per_task;
+    bool keeps_decoded, only_checks_edges;
+};
+
+/* One thread's state. */
+struct chunk_reader {
+    const struct round *round;
+    struct box box;
+    struct gather gather;
+    struct decoder decoder;
+    struct buffer stored, decoded;
+};
+
+struct decoded_chunk {
+    struct node node;
+    struct part_key key;
+    char bytes[];
+};
+
+static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struct origin origin)
+{
+    const struct placed_point *points = reader->round->walk.points;
+    origin.reading = reader->round->reading;
+    if (reader->round->only_checks_edges)
+        return H5C_OK;
+    if (!points)
+        return selection_visit(origin.reading->selection, &reader->box, deliver_row, &origin);
+    int rc = H5C_OK;
+    for (size_t i = chunk->first_point; rc == H5C_OK && i < chunk->end_point; i++)
+        rc = deliver_row(&(struct row){points[i].from, 1, points[i].to, 1, 1}, &origin);
+    return rc;
+}
+
+/* Some writers end a chunk with its last element inside the shape. */
+static size_t bytes_needed(const struct chunk_reader *reader)
+{
+    const struct layout *layout = reader->round->walk.layout;
+    const struct box *box = &reader->box;
+    uint64_t last = 0;
+    for (int axis = 0; axis < layout->rank; axis++)
+        last = last * layout->chunk_shape[axis] +
+               (MIN(box->high[axis], layout->shape[axis]) - 1 - box->low[axis]);
+    return (last + 1) * layout->type->size;
+}
+
+static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *target)
+{
+    const struct reading *reading = reader->round->reading;
+    struct chunk_address address = chunk->address;
+    if (address.size > reading->source->file->stamp.size)
+        return FAIL(H5C_ERR_CORRUPT, "a chunk claims to be larger than the file");
+    char *stored = buffer_reserve(&reader->stored, address.size);
+    if (!stored || !target)
+        return FAIL_NO_MEMORY();
+    int rc = source_read(reading->source, stored, address.size, address.offset);
+    if (rc == H5C_OK)
+        rc = filters_decode(&reader->decoder, reading->layout, address.skipped_filters,
+                            (struct bytes){stored, address.size}, target,
+                            reader->round->chunk_bytes, bytes_needed(reader));
+    if (rc == H5C_ERR_CORRUPT)
+        set_cause("chunk %" PRIu64 " is damaged: %s", chunk->number, thread_cause()->text);
+    return rc;
+}
+
+/* Where the whole chunk lies in the result, if it does so unchanged and in one piece. */
+static char *place_in_result(const struct chunk_reader *reader)
+{
+    const struct reading *reading = reader->round->reading;
+    size_t size = reading->converter.to_size;
+    struct row row;
+    if (reading->converter.is_copy &&
+        selection_is_one_row(reading->selection, &reader->box, &row) && row.to_step == 1 &&
+        row.count * size == reader->round->chunk_bytes)
+        return reading->out + row.to * size;
+    return NULL;
+}
+
+static bool is_read_in_part(const struct chunk_reader *reader)
+{
+    const struct selection *selection = reader->round->reading->selection;
+    const uint64_t *shape = reader->round->reading->layout->shape;
+    for (int axis = 0; !selection->points && axis < selection->rank; axis++) {
+        uint64_t low = reader->box.low[axis], high = MIN(reader->box.high[axis], shape[axis]);
+        if (axis_count(selection->axes[axis], low, high) < high - low)
+            return true;
+    }
+    return selection->points;
+}
+
+/* The rest of it is likely to be wanted next. */
+static int decode_and_keep(struct chunk_reader *reader, const struct chunk *chunk,
+                           struct node **node)
+{
+    const struct reading *reading = reader->round->reading;
+    struct decoded_chunk *decoded = malloc(sizeof *decoded + reader->round->chunk_bytes);
+    if (!decoded)
+        return FAIL_NO_MEMORY();
+    node_init(&decoded->node, sizeof *decoded + reader->round->chunk_bytes, node_free);
+    decoded->key = (struct part_key){PART_DECODED_CHUNK, chunk->number};
+    *node = &decoded->node;
+    expose_mapped_stores(reading->source->descriptor->fd, chunk->address.offset,
+                         chunk->address.size);
+    int rc = decode(reader, chunk, decoded->bytes);
+    if (rc == H5C_OK)
+        cache_add(&reading->source->client->decoded_chunks, &reading->object->node, *node,
+                  &decoded->key, sizeof decoded->key);
+    return rc;
+}
+
+static int read_filtered(struct chunk_reader *reader, const struct chunk *chunk)
+{
+    char *target = place_in_result(reader);
+    if (target)
+        return decode(reader, chunk, target);
+
+    struct part_key key = {PART_DECODED_CHUNK, chunk->number};
+    struct node *node = cache_find(&reader->round->reading->object->node, &key, sizeof key);
+    int rc = H5C_OK;
+    if (!node && reader->round->keeps_decoded && is_read_in_part(reader))
+        rc = decode_and_keep(reader, chunk, &node);
+    if (node) {
+        target = CONTAINER_OF(node, struct decoded_chunk, node)->bytes;
+    } else if (rc == H5C_OK) {
+        target = buffer_reserve(&reader->decoded, reader->round->chunk_bytes);
+        rc = decode(reader, chunk, target);
+    }
+    if (rc == H5C_OK)
+        rc = deliver(reader, chunk, (struct origin){.memory = target});
+    node_unref(node);
+    return rc;
+}
+
+/* How many chunks from this one on lie in the file as one longer chunk would. */
+static size_t count_stacked(const struct chunk_reader *reader, const struct chunk *chunk,
+                            size_t n_left)
+{
+    const struct round *round = reader->round;
+    int axis = round->walk.stacking_axis;
+    if (axis < 0 || round->all_filters || round->walk.points)
+        return 1;
+    uint64_t length = round->walk.layout->chunk_shape[axis];
+    uint64_t room = round->walk.layout->shape[axis] - reader->box.low[axis];
+    size_t n = 1;
+    while (n < n_left && n * length < room && chunk[n].number == chunk->number + n &&
+           chunk[n].address.offset == chunk->address.offset + n * round->chunk_bytes &&
+           chunk[n].address.size == round->chunk_bytes)
+        n++;
+    return n;
+}
+
+/* Reads the first of `*n` chunks, and maybe some more with it. It sets `*n` to how many. */
+static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, size_t *n)
+{
+    size_t n_left = *n;
+    *n = 1;
+    const struct round *round = reader->round;
+    struct chunk_address address = chunk->address;
+    bool overhangs = chunk_walk_place(&round->walk, chunk->number, &reader->box);
+    if (round->only_checks_edges && !overhangs)
+        return H5C_OK;
+    if (address.offset == 0 && address.size == 0)
+        return deliver(reader, chunk, (struct origin){0});
+    if (address.offset > (uint64_t)INT64_MAX - address.size)
+        return STATUS_SERVE;
+    if (round->all_filters & ~address.skipped_filters &&
+        !(overhangs && round->walk.layout->raw_edge_chunks))
+        return read_filtered(reader, chunk);
+    if (address.size < round->chunk_bytes && address.size < bytes_needed(reader))
+        return FAIL(H5C_ERR_CORRUPT, "chunk %" PRIu64 " has %" PRIu32 " bytes instead of %zu",
+                    chunk->number, address.size, bytes_needed(reader));
+    *n = count_stacked(reader, chunk, n_left);
+    int axis = round->walk.stacking_axis;
+    if (*n > 1)
+        reader->box.high[axis] += (*n - 1) * round->walk.layout->chunk_shape[axis];
+    return deliver(reader, chunk,
+                   (struct origin){.gather = &reader->gather, .offset = address.offset});
+}
+
+static int read_chunks(struct tasks *tasks, void *context)
+{
+    const struct round *round = context;
+    struct chunk_reader reader = {.round = round, .gather.source = round->reading->source};
+    box_init(&reader.box, round->walk.layout->rank, round->walk.layout->chunk_shape);
+    int rc = H5C_OK;
+    for (size_t i, end; rc == H5C_OK && tasks_take(tasks, round->chunks_per_task, &i, &end);) {
+        for (size_t n; rc == H5C_OK && (n = end - i) > 0; i += n)
+            rc = read_chunk(&reader, &round->chunks[i], &n);
+        if (rc == H5C_OK)
+            rc = gather_flush(&reader.gather); /* or one thread might queue every task */
+    }
+    decoder_deinit(&reader.decoder);
+    buffer_deinit(&reader.stored);
+    buffer_deinit(&reader.decoded);
+    return gather_finish(&reader.gather, rc);
+}
+
+/* Filtered chunks are read one at a time, so the disk should hear of them all first. */
+static void announce(const struct round *round)
+{
+    const struct source *source = round->reading->source;
+    if (round->n_chunks < 4 ||
+        source_has_cached(source, round->chunks[round->n_chunks - 1].address.offset))
+        return;
+    uint64_t announced = 0;
+    for (size_t i = 0; i < round->n_chunks && announced < 256 * MIB; i++) {
+        struct chunk_address address = round->chunks[i].address;
+        if (address.size > 0)
+            source_announce(source, address.offset, address.size);
+        announced += address.size;
+    }
+}
+
+static uint64_t estimate_work(const struct round *round)
+{
+    const struct reading *reading = round->reading;
+    uint64_t bytes = round->n_chunks * round->chunk_bytes;
+    uint64_t work = round->n_chunks * CHUNK_OVERHEAD_TIME;
+    if (round->all_filters)
+        return work + DECODE_TIME(bytes);
+    if (round->walk.points)
+        return work + (round->chunks[round->n_chunks - 1].end_point - round->chunks->first_point) *
+                          SCATTERED_READ_TIME;
+    return work + COPY_TIME(MIN(bytes, reading->selection->n_elements * reading->type->size));
+}
+
+static bool is_mostly_decoded_already(const struct round *round)
+{
+    struct part_key key = {PART_DECODED_CHUNK, round->chunks[round->n_chunks / 2].number};
+    struct node *node = cache_find(&round->reading->object->node, &key, sizeof key);
+    node_unref(node);
+    return node;
+}
+
+static int run_round(struct round *round)
+{
+    const struct reading *reading = round->reading;
+    struct source *source = reading->source;
+    struct buffer queries = {0};
+    chunks_look_up(source, reading->object, round->chunks, round->n_chunks, &queries);
+    int rc = chunks_ask(source->client, &queries);
+    if (rc == H5C_OK)
+        rc = source_need_descriptor(source);
+    if (rc)
+        return rc;
+
+    /* More than fit would push each other out before the next read could use them. */
+    round->keeps_decoded =
+        file_is_settled(source->file) &&
+        round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
+    uint64_t work = estimate_work(round);
+    unsigned n_threads = reading_width(reading, work);
+    if (round->all_filters && round->keeps_decoded && is_mostly_decoded_already(round))
+        n_threads = 1;
+    else if (round->all_filters)
+        announce(round);
+    round->chunks_per_task =
+        n_threads == 1 ? round->n_chunks : divide_up(round->n_chunks, work / TASK_TIME);
+    return parallel_run(source->client, n_threads, round->n_chunks, read_chunks, round);
+}
+
+static int run_rounds(const struct reading *reading, bool only_checks_edges)
+{
+    const struct layout *layout = reading->layout;
+    uint64_t chunk_bytes = layout->type->size;
+    multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
+    size_t most = MIN(reading->selection->n_elements, CHUNKS_PER_ROUND);
+    struct round round = {.reading = reading,
+                          .chunk_bytes = chunk_bytes,
+                          .only_checks_edges = only_checks_edges,
+                          .all_filters = (uint32_t)((UINT64_C(1) << layout->n_filters) - 1),
+                          .chunks = malloc(most * sizeof(struct chunk))};
+    int rc =
+        round.chunks ? chunk_walk_start(&round.walk, layout, reading->selection) : FAIL_NO_MEMORY();
+    while (rc == H5C_OK && (round.n_chunks = chunk_walk_take(&round.walk, round.chunks, most)))
+        rc = run_round(&round);
+    chunk_walk_end(&round.walk);
+    free(round.chunks);
+    return rc;
+}
+
+int read_chunked(const struct reading *reading)
+{
+    return run_rounds(reading, false);
+}
+
+/* libhdf5 1.x makes up whatever a short chunk lacks, even inside the shape. */
+int check_edge_chunks(const struct reading *reading)
+{
+    const struct layout *layout = reading->layout;
+    if (layout->storage != H5C_CHUNKED || layout->served_because || filters_first_unknown(layout))
+        return H5C_OK;
+    bool overhangs = false;
+    for (int axis = 0; axis < layout->rank; axis++)
+        overhangs |= layout->shape[axis] % layout->chunk_shape[axis] != 0;
+    int rc = overhangs ? run_rounds(reading, true) : H5C_OK;
+    return rc == STATUS_SERVE ? H5C_OK : rc;
+}

@@ -1,0 +1,109 @@
+#include "client/src/storage/reading.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/src/base/parallel.h"
+#include "client/src/decode/filters.h"
+#include "client/src/decode/unpack.h"
+
+void reading_aim(struct reading *reading, const struct place *place)
+{
+    reading->source = place->source;
+    reading->object = place->object;
+    reading->layout = place->layout;
+    reading->source_lengths = place->source_lengths;
+}
+
+int reading_prepare_direct(struct reading *reading)
+{
+    const struct layout *layout = reading->layout;
+    if (reading->flags & H5C_SERVED || layout->served_because || filters_first_unknown(layout))
+        return STATUS_SERVE;
+    return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
+}
+
+int reading_run(struct reading *reading)
+{
+    h5c_storage storage = reading->layout->storage;
+    if (storage == H5C_VIRTUAL)
+        return read_virtual(reading);
+    if (storage == H5C_EXTERNAL)
+        return read_external(reading);
+    if (reading->object->attribute)
+        reading->flags &= ~(unsigned)H5C_SERVED; /* libhdf5 has read it already */
+    int rc = reading_prepare_direct(reading);
+    if (rc == H5C_OK)
+        rc = storage == H5C_CHUNKED ? read_chunked(reading) : read_unchunked(reading);
+    if (rc != STATUS_SERVE)
+        return rc;
+    *reading->served = true;
+    if (reading->object->attribute)
+        return read_compact_converted(reading);
+    rc = check_edge_chunks(reading);
+    return rc ? rc : read_served(reading);
+}
+
+const h5c_datatype *reading_served_type(const struct reading *reading)
+{
+    const h5c_datatype *stored = reading->layout->type, *wanted = reading->type;
+    bool is_as_stored = stored->number == wanted->number && !reading->type_was_named;
+    if (!stored->number || !wanted->number || is_as_stored)
+        return NULL;
+    return datatype_number(wanted->number, wanted->big_endian);
+}
+
+int reading_take_values(const struct reading *reading, size_t count, struct bytes values,
+                        values_handler *deliver, void *context)
+{
+    const h5c_datatype *sent = reading_served_type(reading) ? reading->type : reading->layout->type;
+    struct reading receiving = *reading;
+    struct unpacked unpacked = {0};
+    int rc = values.size ? converter_init(&receiving.converter, sent, reading->type, reading->arena)
+                         : FAIL(H5C_ERR_PROTOCOL, "the daemon sent no elements");
+    if (rc == H5C_OK)
+        rc = unpack_values(sent, count, values, reading->arena, &unpacked);
+    if (rc == H5C_OK)
+        rc = deliver(&(struct origin){.reading = &receiving, .memory = unpacked.elements}, context);
+    free(unpacked.allocation);
+    if (rc == STATUS_SERVE)
+        return FAIL(H5C_ERR_TYPE, "its fields have other number types, and cannot be converted "
+                                  "exactly");
+    return rc;
+}
+
+static int deliver_fill(const struct reading *reading, char *to, size_t to_step, size_t count)
+{
+    struct bytes fill = reading->layout->fill;
+    size_t size = reading->converter.to_size;
+    if (fill.size > 0 && !reading->layout->never_fills)
+        return converter_run(&reading->converter, to, to_step, fill.data, 0, count);
+    if (to_step == size)
+        memset(to, 0, count * size);
+    else
+        for (size_t i = 0; i < count; i++)
+            memset(to + i * to_step, 0, size);
+    return H5C_OK;
+}
+
+int deliver_row(const struct row *row, void *context)
+{
+    const struct origin *origin = context;
+    const struct converter *converter = &origin->reading->converter;
+    char *to = origin->reading->out + row->to * converter->to_size;
+    size_t to_step = row->to_step * converter->to_size;
+    uint64_t from = row->from * converter->from_size;
+    uint64_t from_step = row->from_step * converter->from_size;
+    if (origin->gather)
+        return gather_add(origin->gather, (struct piece){origin->offset + from, from_step, to,
+                                                         to_step, row->count, converter});
+    if (origin->memory)
+        return converter_run(converter, to, to_step, origin->memory + from, from_step, row->count);
+    return deliver_fill(origin->reading, to, to_step, row->count);
+}
+
+unsigned reading_width(const struct reading *reading, uint64_t work)
+{
+    /* Two passes only have the same witness if they read the same pieces. */
+    return reading->source->within_tick ? 1 : parallel_width(reading->source->client, work);
+}

@@ -1,0 +1,75 @@
+/* One selection of one dataset, on its way into a buffer. */
+#ifndef CLIENT_STORAGE_READING_H
+#define CLIENT_STORAGE_READING_H
+
+#include "client/src/file/gather.h"
+#include "client/src/meta/place.h"
+#include "client/src/select/selection.h"
+
+struct reading {
+    struct source *source;
+    struct object *object;
+    const struct layout *layout;
+    const uint64_t *source_lengths; /* as in struct place */
+
+    const struct selection *selection; /* not empty */
+    const h5c_datatype *type;          /* what to deliver */
+    bool type_was_named;               /* so values that do not fit it are clamped */
+    unsigned flags;                    /* of enum h5c_flag */
+    char *out;
+    struct arena *arena; /* for what the elements point to */
+    bool *served;        /* set when libhdf5 takes part */
+
+    struct converter converter;
+};
+
+/* Where a box's elements are: at `offset` through the gather, else in memory, else unwritten. */
+struct origin {
+    const struct reading *reading;
+    struct gather *gather;
+    uint64_t offset;
+    const char *memory;
+};
+
+void reading_aim(struct reading *reading, const struct place *place);
+/* Sets the converter for a direct read, or returns STATUS_SERVE. */
+int reading_prepare_direct(struct reading *reading);
+/* Reads directly where that is exact, and has the rest served. */
+int reading_run(struct reading *reading);
+
+/* These two need the converter, and may return STATUS_SERVE. */
+int read_unchunked(const struct reading *reading);
+int read_chunked(const struct reading *reading);
+/* Fails if a selected chunk at the edge of the shape is damaged. It delivers nothing. */
+int check_edge_chunks(const struct reading *reading);
+int read_served(const struct reading *reading);
+int read_external(const struct reading *reading);
+int read_virtual(const struct reading *reading);
+/* Has libhdf5 convert the numbers of a compact layout that it cannot read again: an attribute. */
+int read_compact_converted(const struct reading *reading);
+/* Delivers `count` elements that are in memory, whatever the reading's layout and selection. */
+int convert_elements(const struct reading *reading, const h5c_datatype *type, struct bytes values,
+                     uint64_t count);
+
+/* What to ask a worker for: the wanted number type, or NULL for the layout's. */
+const h5c_datatype *reading_served_type(const struct reading *reading);
+/* Passes `deliver` a reading whose converter fits the `count` elements that a worker sent. */
+typedef int values_handler(struct origin *origin, void *context);
+int reading_take_values(const struct reading *reading, size_t count, struct bytes values,
+                        values_handler *deliver, void *context);
+
+/* Adds all of a read from contiguous, written storage to somebody else's gather. */
+int gather_contiguous(const struct reading *reading, struct gather *gather);
+
+/* Delivers a row from the struct origin in `context`. */
+row_visitor deliver_row;
+
+/* How many threads a read deserves if it takes about `work` nanoseconds. */
+unsigned reading_width(const struct reading *reading, uint64_t work);
+
+/* Rough costs in nanoseconds, good enough to choose a number of threads. */
+#define SCATTERED_READ_TIME 200
+#define COPY_TIME(bytes) ((bytes) / 8)
+#define DECODE_TIME(bytes) (bytes)
+
+#endif

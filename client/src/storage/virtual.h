@@ -1,0 +1,47 @@
+/*
+ * Virtual datasets are put together here, from ordinary reads of their sources. libhdf5 never
+ * opens one, so each is found with this reader's environment and rights, and stamped.
+ */
+#ifndef CLIENT_STORAGE_VIRTUAL_H
+#define CLIENT_STORAGE_VIRTUAL_H
+
+#include "client/src/meta/place.h"
+#include "client/src/select/numbering.h"
+
+/* Finds its present shape, and the `source_lengths` of struct place, which are to be freed. */
+int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, uint64_t **lengths);
+
+/* Runs `work` on a mapping's source; in a patterned mapping, on the source of that block. */
+int with_virtual_source(struct source *parent, const struct mapping *mapping, uint64_t block,
+                        struct lookup lookup);
+
+/* An unlimited target with a limited source takes each block from a source of its own. */
+static inline bool mapping_is_patterned(const struct mapping *mapping)
+{
+    return region_unlimited_axis(&mapping->target) >= 0 &&
+           region_unlimited_axis(&mapping->source) < 0;
+}
+
+/* Where a patterned mapping's block lies along its unlimited axis. */
+struct pattern mapping_block(const struct mapping *mapping, uint64_t block);
+
+/* Whether H5C_FILL_MISSING overlooks this failure of a source. */
+static inline bool is_unreadable(int status)
+{
+    return status == H5C_ERR_NO_FILE || status == H5C_ERR_NO_DATASET ||
+           status == H5C_ERR_PERMISSION || status == H5C_ERR_NOT_HDF5;
+}
+
+/* Fails unless the place is a dataset of the rank that the mapping expects. */
+int check_source(const struct mapping *mapping, const struct place *place);
+
+/*
+ * Numbers all of a source, or the shape that `target` shows it will have in a finished scan. The
+ * target has been through projection_count.
+ */
+void number_intended_shape(struct numbering *source, const struct layout *layout,
+                           const struct numbering *target);
+/* Runs the struct reading in `context`. With H5C_FILL_MISSING, skips what its source lacks. */
+int read_from_source(const struct selection *selection, void *context);
+
+#endif

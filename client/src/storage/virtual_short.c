@@ -1,0 +1,166 @@
+/* Sources that are shorter than their mappings, as a running or aborted scan leaves them. */
+#include "client/src/storage/reading.h"
+#include "client/src/storage/virtual.h"
+
+/* Of an irregular target, its bounds say as much as can be said. */
+static uint64_t length_along(const struct numbering *target, int axis)
+{
+    return target->blocks ? target->bounds.high[axis] - target->bounds.low[axis]
+                          : target->axes[axis].length;
+}
+
+/* Whether the target's last few axes hold exactly that many elements. */
+static bool ends_with(const struct numbering *target, uint64_t n_elements)
+{
+    uint64_t product = 1;
+    for (int axis = target->rank - 1; axis >= 0 && product < n_elements; axis--)
+        product *= length_along(target, axis);
+    return product == n_elements;
+}
+
+/* The length along `axis` at which the source would fill the target, row for row; or 0. */
+static uint64_t fitting_length(const struct layout *layout, int axis,
+                               const struct numbering *target, uint64_t n_mapped)
+{
+    uint64_t outer = 1, inner = 1;
+    if (!multiply_all(&outer, layout->shape, axis) ||
+        !multiply_all(&inner, layout->shape + axis + 1, layout->rank - axis - 1) || outer == 0 ||
+        inner == 0 || n_mapped % outer != 0 || n_mapped / outer % inner != 0)
+        return 0;
+    int n_long_axes = 0;
+    for (int i = 0; i < target->rank; i++)
+        n_long_axes += length_along(target, i) > 1;
+    bool rows_agree =
+        ends_with(target, inner) && (outer == 1 || ends_with(target, n_mapped / outer));
+    return n_long_axes <= 1 || rows_agree ? n_mapped / outer / inner : 0;
+}
+
+/* Finds the target's own shape, if the source can grow into it along any number of axes. */
+static bool grows_into(const struct layout *layout, const struct numbering *target, uint64_t *shape)
+{
+    int n_spare = target->rank - layout->rank, axis = 0;
+    if (target->blocks || n_spare < 0)
+        return false;
+    for (int i = 0; i < target->rank; i++) {
+        uint64_t length = target->axes[i].length;
+        if (length == 1 && n_spare > 0) {
+            n_spare--;
+            continue;
+        }
+        if (axis == layout->rank || length < layout->shape[axis] ||
+            length > layout->max_shape[axis])
+            return false;
+        shape[axis++] = length;
+    }
+    return true;
+}
+
+/* A mapping of a whole source does not record the shape that it expects. */
+void number_intended_shape(struct numbering *source, const struct layout *layout,
+                           const struct numbering *target)
+{
+    uint64_t shape[H5C_MAX_RANK], n_mapped = target->blocks ? target->n_elements : 1;
+    if (grows_into(layout, target, shape)) {
+        numbering_init_all(source, layout->rank, shape);
+        return;
+    }
+    numbering_init_all(source, layout->rank, layout->shape);
+    for (int axis = 0; !target->blocks && axis < target->rank; axis++)
+        if (!multiply_all(&n_mapped, &target->axes[axis].length, 1))
+            return;
+    bool can_grow = false;
+    for (int axis = 0; axis < layout->rank; axis++)
+        can_grow |= layout->max_shape[axis] > layout->shape[axis];
+    for (int axis = 0; axis < layout->rank; axis++) {
+        uint64_t length = fitting_length(layout, axis, target, n_mapped);
+        bool is_scan_axis = can_grow ? length <= layout->max_shape[axis] : axis == 0;
+        if (length > layout->shape[axis] && is_scan_axis) {
+            source->is_empty = false;
+            numbering_set_axis(source, axis, (struct pattern){0, 1, 1, length});
+            return;
+        }
+    }
+}
+
+static bool lies_within(const uint64_t *point, const struct layout *layout)
+{
+    for (int axis = 0; axis < layout->rank; axis++)
+        if (point[axis] >= layout->shape[axis])
+            return false;
+    return true;
+}
+
+static bool reaches_past(const struct selection *selection, const struct layout *layout)
+{
+    for (size_t i = 0; selection->points && i < selection->n_elements; i++)
+        if (!lies_within(selection->points + i * (size_t)selection->rank, layout))
+            return true;
+    for (int i = 0; !selection->points && i < selection->rank; i++)
+        if (axis_count(selection->axes[i], layout->shape[i], UINT64_MAX) > 0)
+            return true;
+    return false;
+}
+
+static int read_selection(struct reading *reading, const struct selection *selection)
+{
+    struct reading selected = *reading;
+    selected.selection = selection;
+    return selection->n_elements > 0 ? reading_run(&selected) : H5C_OK;
+}
+
+static int read_present_points(struct reading *reading, const struct selection *selection)
+{
+    struct buffer points = {0}, point_to = {0};
+    struct selection present = {.rank = selection->rank};
+    for (size_t i = 0; i < selection->n_elements; i++) {
+        const uint64_t *point = selection->points + i * (size_t)selection->rank;
+        uint64_t to = selection_point_to(selection, i);
+        if (!lies_within(point, reading->layout))
+            continue;
+        buffer_append(&points, point, (size_t)selection->rank * sizeof *point);
+        buffer_append(&point_to, &to, sizeof to);
+        present.n_elements++;
+    }
+    present.points = (const uint64_t *)points.data;
+    present.point_to = (const uint64_t *)point_to.data;
+    int rc =
+        points.failed || point_to.failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
+    buffer_deinit(&points);
+    buffer_deinit(&point_to);
+    return rc;
+}
+
+static int read_present_runs(struct reading *reading, const struct selection *selection)
+{
+    struct buffer runs[H5C_MAX_RANK] = {0};
+    struct selection present = {
+        .rank = selection->rank, .n_elements = 1, .first_to = selection->first_to};
+    bool failed = false;
+    for (int axis = 0; axis < selection->rank; axis++) {
+        uint64_t length = reading->layout->shape[axis];
+        for (size_t i = 0; i < selection->axes[axis].n_runs; i++) {
+            struct run run = selection->axes[axis].runs[i];
+            if (run_clip(&run, 0, length))
+                runs_append(&runs[axis], run);
+        }
+        failed |= runs[axis].failed;
+        present.axes[axis] = axis_of_runs(&runs[axis]);
+        present.n_elements *= axis_count(selection->axes[axis], 0, length);
+    }
+    int rc = failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
+    for (int axis = 0; axis < selection->rank; axis++)
+        buffer_deinit(&runs[axis]);
+    return rc;
+}
+
+int read_from_source(const struct selection *selection, void *context)
+{
+    struct reading *reading = context;
+    if (!reading->layout->is_null && !reaches_past(selection, reading->layout))
+        return read_selection(reading, selection);
+    if (!(reading->flags & H5C_FILL_MISSING))
+        return FAIL(H5C_ERR_RANGE, "it is smaller than what is mapped to it");
+    if (reading->layout->is_null)
+        return H5C_OK;
+    return (selection->points ? read_present_points : read_present_runs)(reading, selection);
+}

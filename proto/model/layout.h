@@ -1,0 +1,69 @@
+/*
+ * A layout says what a name stands for, and where a dataset's bytes are. It answers
+ * QUESTION_DESCRIBE. An attribute is described as a compact dataset, whatever its size.
+ */
+#ifndef PROTO_MODEL_LAYOUT_H
+#define PROTO_MODEL_LAYOUT_H
+
+#include "proto/model/datatype.h"
+#include "proto/model/mapping.h"
+
+#define LAYOUT_MAX_FILTERS 32
+/* Datasets with larger chunks are served. */
+#define DIRECT_CHUNK_MAX_BYTES (2 * GIB - 1)
+#define OFFSET_UNWRITTEN UINT64_MAX
+/* A kind that programs never see: the name leads through an external link. */
+#define KIND_ELSEWHERE ((h5c_kind)3)
+
+struct layout {
+    h5c_kind kind;
+    h5c_storage storage;
+    int rank;
+    bool is_null;         /* no elements and no shape */
+    bool never_fills;     /* what was never written reads as zeros, whatever `fill` is */
+    bool raw_edge_chunks; /* chunks that overhang the shape skip every filter */
+    uint64_t address;     /* tells the objects of one file apart */
+
+    /* Odd numbers in it are replaced by the nearest standard ones, and the dataset is then served.
+     */
+    const h5c_datatype *type;
+    const uint64_t *shape;      /* if virtual, its sources may change that; see `mappings` */
+    const uint64_t *max_shape;  /* UINT64_MAX: unlimited */
+    const char *served_because; /* NULL if the bytes in the file are exactly as described */
+    struct bytes fill;          /* the values of one element of `type`; empty for zeros */
+
+    union {
+        struct { /* KIND_ELSEWHERE: the link's file, and the whole of the remaining path */
+            const char *other_file, *other_name;
+        };
+        uint64_t n_links;     /* a group */
+        uint64_t offset;      /* contiguous: from the start of the file, or OFFSET_UNWRITTEN */
+        struct bytes compact; /* compact: the values of every element, unless it is served */
+        const uint64_t *chunk_shape;
+        struct { /* external */
+            const struct stretch *stretches;
+            size_t n_stretches;
+            size_t stored_size; /* of an element; it differs from the type's only if served */
+        };
+        struct { /* virtual. Only the axes along which a target is unlimited depend on sources */
+            const struct mapping *mappings;
+            size_t n_mappings;
+        };
+    };
+    size_t n_filters;
+    const h5c_filter *filters; /* in the order in which the writer applied them */
+};
+
+void layout_encode(struct buffer *out, const struct layout *layout);
+
+/*
+ * Copies a layout into `zone`, and checks it: unless it is served, its sizes and offsets can be
+ * multiplied and added without overflow. Returns parser_status.
+ */
+int layout_parse(struct parser *parser, struct bytes encoded, msgpack_zone *zone,
+                 struct layout *layout);
+
+/* Whether a dataset's sizes are small enough for direct reads. If not, a worker must serve it. */
+bool layout_is_addressable(const struct layout *layout);
+
+#endif

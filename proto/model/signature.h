@@ -1,0 +1,15 @@
+/* How an HDF5 file begins, perhaps after a user block. */
+#ifndef PROTO_MODEL_SIGNATURE_H
+#define PROTO_MODEL_SIGNATURE_H
+
+#include <stdint.h>
+
+#define HDF5_SIGNATURE "\211HDF\r\n\032\n"
+
+/* The first place to look is 0. */
+static inline uint64_t next_signature_offset(uint64_t offset)
+{
+    return offset ? 2 * offset : 512;
+}
+
+#endif

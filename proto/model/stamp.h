@@ -1,0 +1,125 @@
+/*
+ * A stamp names one version of one file, as far as its file system allows.
+ *
+ * Two writes within one tick of the clock that makes stamps leave the same stamp. So a stamp is
+ * trusted by its age, and an age is only ever a proven lower bound: the stamp may come from another
+ * machine's clock, and ours then says nothing of how old it is.
+ */
+#ifndef PROTO_MODEL_STAMP_H
+#define PROTO_MODEL_STAMP_H
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "proto/wire/encoding.h"
+
+/* A file that changed this recently is live: its writer may not have finished. */
+#define STAMP_SETTLE_TIME (2 * SECOND)
+
+/* It has no padding, so it can be a hash key. Times are nanoseconds since 1970, modulo 2^64. */
+struct stamp {
+    uint64_t device, inode, size, mtime, ctime;
+    uint64_t mount; /* 0 unless another file system could come to have a file with the other five */
+};
+
+/* What the kind of file system means for its stamps, locks and descriptors. */
+enum filesystem_trait {
+    FS_OWN_CLOCK = 1,      /* this kernel makes the stamps */
+    FS_REMOTE = 2,         /* only an open shows what other hosts have done to a path */
+    FS_IMAGE = 4,          /* nothing changes while it is mounted */
+    FS_MADE_UP_STAMPS = 8, /* two versions of a file can have one stamp for ever */
+    FS_OVERLAY = 16,       /* a file's pages belong to a file in another file system */
+    FS_HIDES_DEVICE = 32,  /* /proc/locks gives another device than stat does */
+    FS_SERVER_LOCKS = 64,  /* a flock is a range lock at the server, which F_OFD_GETLK asks */
+    FS_ALL_TRAITS = 127,
+};
+
+enum trust {
+    TRUST_NONE,    /* a write could still leave the stamp as it is */
+    TRUST_LIVE,    /* it shows any change during a read, but nothing may be kept under it */
+    TRUST_SETTLED, /* what is learnt from now on holds for as long as the stamp does */
+};
+
+struct file_status {
+    struct stamp stamp; /* with no mount */
+    uint64_t mount;     /* a number that is never used again, or 0 before Linux 6.8 */
+    mode_t mode;
+    bool deleted;
+};
+
+enum stat_freshness {
+    STAT_FRESH = AT_STATX_FORCE_SYNC, /* asks the file server, if there is one */
+    STAT_CACHED = AT_STATX_DONT_SYNC, /* takes what the kernel has, and so does not wait */
+};
+
+/* Both return 0 or a negative errno. */
+int stat_path(const char *path, enum stat_freshness freshness, struct file_status *status);
+int stat_fd(int fd, enum stat_freshness freshness, struct file_status *status);
+
+/* The file's stamp, in a form to compare with `known`. */
+static inline struct stamp stamp_like(const struct file_status *status, const struct stamp *known)
+{
+    struct stamp stamp = status->stamp;
+    stamp.mount = known->mount && status->mount ? status->mount : known->mount;
+    return stamp;
+}
+
+/* Returns once a write() that has moved the stamp has also finished copying its data. */
+void await_running_write(int fd);
+/*
+ * Makes the next store to these bytes through anybody's mapping move the stamp, which a store to a
+ * dirty page does not. Call it before reading what is to be kept.
+ */
+void expose_mapped_stores(int fd, uint64_t offset, uint64_t size);
+
+static inline bool stamp_same_file(const struct stamp *a, const struct stamp *b)
+{
+    return a->device == b->device && a->inode == b->inode && a->mount == b->mount;
+}
+
+static inline bool stamp_equal(const struct stamp *a, const struct stamp *b)
+{
+    return stamp_same_file(a, b) && a->size == b->size && a->mtime == b->mtime &&
+           a->ctime == b->ctime;
+}
+
+static inline bool status_matches(const struct file_status *status, const struct stamp *known)
+{
+    struct stamp stamp = stamp_like(status, known);
+    return stamp_equal(&stamp, known);
+}
+
+static inline bool stamp_is_coarse(const struct stamp *stamp)
+{
+    return stamp->ctime % MILLISECOND == 0;
+}
+
+/* How long the clock that made it may stand still. The kernel's ticks 100 times a second or more.
+ */
+static inline int64_t stamp_tick(const struct stamp *stamp)
+{
+    return stamp_is_coarse(stamp) ? STAMP_SETTLE_TIME : 20 * MILLISECOND;
+}
+
+/* How old it looks by this machine's clock; negative if it lies ahead. */
+int64_t stamp_apparent_age(const struct stamp *stamp);
+/* Whether that is its true age. A coarse stamp is not this kernel's work, wherever it lies. */
+bool stamp_is_ours(const struct stamp *stamp, unsigned traits);
+/* How far to trust a stamp that was made at least `age` ago. Ask before checking that it holds. */
+enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age);
+
+/* A reader's word on a file that it has open. */
+struct claim {
+    struct stamp stamp;
+    unsigned traits; /* of enum filesystem_trait */
+    int64_t age;     /* that the stamp has at least */
+    bool is_bare;    /* the reader gave the first five numbers only, and the rest is a guess */
+};
+
+/* A claim is two values, which need not be neighbours: the stamp, and an optional rest. */
+void stamp_encode(struct buffer *out, const struct stamp *stamp);
+void claim_encode_rest(struct buffer *out, const struct claim *claim);
+void stamp_decode(struct cursor *in, struct stamp *stamp);
+void claim_decode_rest(struct cursor *in, struct claim *claim);
+
+#endif

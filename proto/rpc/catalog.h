@@ -1,0 +1,30 @@
+/*
+ * A catalog is many answers about one version of one file, laid out to be searched where it is
+ * mapped. Numbers are native and 32 bits wide: the number of slots, which is a power of two, then
+ * the slots, then the records. A slot is a record's offset, or zero. A search starts at the slot
+ * that the question's hash picks, and goes on to the first empty one. A record is the size of the
+ * question, the size of the body, the status, the question and the body.
+ */
+#ifndef PROTO_RPC_CATALOG_H
+#define PROTO_RPC_CATALOG_H
+
+#include "proto/rpc/message.h"
+
+#define CATALOG_MAX_BYTES (2 * GIB)
+
+/* What a catalog of this many answers takes, if their questions and bodies have `content` bytes. */
+uint64_t catalog_size(uint64_t n_answers, uint64_t content);
+
+/* Fills zeroed memory of the size above. */
+struct catalog_writer {
+    char *bytes;
+    size_t used;
+};
+
+struct catalog_writer catalog_start(void *bytes, uint64_t n_answers);
+void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer);
+
+/* It trusts nothing in the catalog. The answer's body points into it. */
+bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer);
+
+#endif

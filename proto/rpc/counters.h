@@ -1,0 +1,54 @@
+/*
+ * What a reader counts by itself, because direct reads never reach the daemon. The daemon gives
+ * each connection a shared page of these, and so has the figures even if the reader is killed.
+ */
+#ifndef PROTO_RPC_COUNTERS_H
+#define PROTO_RPC_COUNTERS_H
+
+#include <stdatomic.h>
+
+#include "proto/util/base.h"
+
+#define COUNTER_PAGE_BYTES (100 * KIB)
+#define TALLIES_OFFSET (4 * KIB)
+#define N_TALLIES 4096
+#define N_LATENCY_BUCKETS 160
+
+enum reader_counter {
+    COUNT_DIRECT_READS,
+    COUNT_SERVED_READS,
+    COUNT_COLD_READS, /* those of the above that needed an H5Fopen */
+    COUNT_FAILED_READS,
+    COUNT_BYTES_READ,
+    COUNT_LATENCY_NS, /* the sum of what the buckets hold */
+    COUNT_FIRST_LATENCY_BUCKET,
+    N_READER_COUNTERS = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS
+};
+
+/* The hits on one file since the daemon last took them. */
+struct tally {
+    _Atomic uint64_t device, inode, hits;
+};
+
+struct counter_page {
+    _Atomic uint64_t counts[N_READER_COUNTERS];
+    _Atomic uint64_t n_tallies_claimed; /* they are claimed in turn, and then from the start */
+    _Alignas(TALLIES_OFFSET) struct tally tallies[N_TALLIES];
+};
+
+_Static_assert(sizeof(struct counter_page) == COUNTER_PAGE_BYTES, "the protocol fixes the size");
+
+/* Four buckets for each doubling. */
+static inline unsigned latency_bucket(uint64_t ns)
+{
+    unsigned shift = 61 - (unsigned)__builtin_clzll(ns | 4);
+    return (unsigned)MIN(4 * (uint64_t)shift + (ns >> shift), N_LATENCY_BUCKETS - 1);
+}
+
+/* The least time that falls into a bucket. */
+static inline uint64_t latency_bucket_start(unsigned bucket)
+{
+    return bucket < 4 ? bucket : (uint64_t)(4 + bucket % 4) << (bucket / 4 - 1);
+}
+
+#endif

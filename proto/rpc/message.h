@@ -1,0 +1,92 @@
+/* Requests and replies between a reader and the daemon. docs/protocol.md describes them. */
+#ifndef PROTO_RPC_MESSAGE_H
+#define PROTO_RPC_MESSAGE_H
+
+#include "proto/model/stamp.h"
+#include "proto/model/status.h"
+#include "proto/wire/channel.h"
+
+#define PROTOCOL_VERSION 1
+
+#define REQUEST_MAX_BYTES (1 * MIB)
+#define REQUEST_MAX_VALUES 32768
+#define REPLY_MAX_BYTES (16 * MIB)
+#define ASK_MAX_QUESTIONS 256
+/* Once a reply's answers add up to this, the questions left get STATUS_AGAIN. */
+#define REPLY_FULL_BYTES (1 * MIB)
+/* Larger answers travel as sealed segments. The daemon keeps only those that came inline. */
+#define INLINE_DATA_BYTES (64 * KIB)
+#define INLINE_METADATA_BYTES (4 * MIB)
+
+enum operation {
+    OP_HELLO,
+    OP_PING,
+    OP_STATS,
+    OP_STOP,
+    OP_ASK,
+    OP_CATALOG,
+    OP_FILES,
+    OP_CLIENTS,
+    OP_EVICT,
+};
+
+/* Which files OP_FILES lists. */
+enum file_scope {
+    FILES_OPEN,
+    FILES_KNOWN,  /* open, or with cached answers */
+    FILES_RECENT, /* known, with a hit in the last ten seconds */
+};
+
+#define EVICT_MAX_FILES 8192
+#define EVICT_PATIENCE (20 * SECOND) /* how long the reply may wait for workers */
+
+enum reply_flag {
+    REPLY_LIVE = 1,   /* good for this request only */
+    REPLY_OPENED = 2, /* it took an H5Fopen */
+    REPLY_SWMR = 4,   /* a SWMR writer has the file, so its stamp will move */
+    REPLY_KNOWN = 8,  /* the daemon had every answer already */
+};
+
+/* Starts [operation, id, ...]; the caller writes `n_arguments` more values and ends the frame. */
+struct buffer *request_begin(struct channel *channel, enum operation operation, uint64_t id,
+                             size_t n_arguments);
+/* Starts [id, H5C_OK, ...] likewise. */
+struct buffer *reply_begin(struct channel *channel, uint64_t id, size_t n_values);
+/* Queues the whole frame [id, status, cause]. */
+int reply_failure(struct channel *channel, uint64_t id, int status, const char *cause);
+int decode_status(struct cursor *in);
+
+/* How one HDF5 file is spread over files on disk. Nothing is cached about the last two. */
+enum spread {
+    SPREAD_SINGLE,
+    SPREAD_FAMILY, /* the members, in order */
+    SPREAD_SPLIT,  /* the metadata, then the raw data */
+};
+
+static inline bool spread_fits(enum spread spread, size_t n_files)
+{
+    return spread == SPREAD_FAMILY ? n_files > 0 : n_files == (spread == SPREAD_SPLIT ? 2 : 1);
+}
+
+/* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
+struct ask {
+    struct claim claim; /* about the first */
+    enum spread spread;
+    size_t n_questions;
+    struct bytes questions[ASK_MAX_QUESTIONS];
+};
+
+#define ASK_VALUES 4
+void ask_encode(struct buffer *out, const struct ask *ask);
+void ask_decode(struct cursor *in, struct ask *ask);
+
+struct answer {
+    int status;
+    bool in_segment;   /* the body is the frame's next descriptor, and only its size is set here */
+    struct bytes body; /* the cause, if the status is an error */
+};
+
+void answer_encode(struct buffer *out, const struct answer *answer);
+void answer_decode(struct cursor *in, struct answer *answer);
+
+#endif

@@ -1,0 +1,103 @@
+#include "proto/rpc/question.h"
+
+#include "proto/rpc/message.h"
+
+static void encode_optional_type(struct buffer *out, const h5c_datatype *type)
+{
+    if (type)
+        datatype_encode(out, type);
+    else
+        encode_nil(out);
+}
+
+void question_encode(struct buffer *out, const struct question *question)
+{
+    static const size_t n_arguments[] = {
+        [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4, [QUESTION_CONVERT] = 3, [QUESTION_LIST] = 2};
+    bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
+    encode_array(out, 2 + n_arguments[question->kind] + has_attribute);
+    encode_uint(out, question->kind);
+    encode_text(out, question->name);
+    switch (question->kind) {
+    case QUESTION_DESCRIBE:
+        if (has_attribute)
+            encode_text(out, question->attribute);
+        break;
+    case QUESTION_CHUNKS:
+        encode_uint(out, question->page);
+        encode_uints(out, question->shape, (size_t)question->rank);
+        break;
+    case QUESTION_READ:
+        encode_optional_type(out, question->type);
+        encode_bool(out, question->points);
+        encode_uint(out, question->n_selections);
+        encode_bytes(out, question->selections.data, question->selections.size);
+        break;
+    case QUESTION_CONVERT:
+        encode_optional_type(out, question->type);
+        encode_optional_type(out, question->from);
+        encode_bytes(out, question->elements.data, question->elements.size);
+        break;
+    case QUESTION_LIST:
+        encode_uint(out, question->order);
+        encode_uint(out, question->page);
+        break;
+    }
+}
+
+static const h5c_datatype *decode_optional_number_type(struct cursor *in)
+{
+    if (decode_nil(in))
+        return NULL;
+    const h5c_datatype *type = datatype_decode(in, in->parser->zone);
+    return cursor_require(in, type && type->type_class <= H5C_CLASS_FLOAT) ? type : NULL;
+}
+
+static void decode_shape(struct cursor *in, struct question *question)
+{
+    uint64_t *shape = cursor_allocate(in, in->parser->zone, H5C_MAX_RANK, sizeof *shape);
+    question->rank = shape ? (int)decode_uints(in, shape, H5C_MAX_RANK) : 0;
+    question->shape = question->rank > 0 ? shape : NULL;
+}
+
+int question_parse(struct parser *parser, struct bytes encoded, struct question *question)
+{
+    struct cursor in = parser_start(parser, encoded, REQUEST_MAX_VALUES);
+    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_LIST)};
+    question->name = decode_text(&in, parser->zone);
+    switch (question->kind) {
+    case QUESTION_DESCRIBE:
+        question->attribute = in.left ? decode_text(&in, parser->zone) : NULL;
+        break;
+    case QUESTION_CHUNKS:
+        question->page = decode_uint(&in, UINT64_MAX / CHUNKS_PER_PAGE);
+        if (in.left)
+            decode_shape(&in, question);
+        break;
+    case QUESTION_READ:
+        question->type = decode_optional_number_type(&in);
+        question->points = decode_bool(&in);
+        question->n_selections = decode_uint(&in, REQUEST_MAX_BYTES);
+        question->selections = decode_bytes(&in);
+        cursor_require(&in, question_reads_data(encoded));
+        break;
+    case QUESTION_CONVERT:
+        question->type = decode_optional_number_type(&in);
+        question->from = decode_optional_number_type(&in);
+        question->elements = decode_bytes(&in);
+        cursor_require(&in, question_reads_data(encoded) && (question->type || !question->from));
+        break;
+    case QUESTION_LIST:
+        question->order = (h5c_order)decode_uint(&in, H5C_ATTRIBUTES);
+        question->page = decode_uint(&in, UINT32_MAX);
+        break;
+    }
+    return parser_status(parser);
+}
+
+bool question_reads_data(struct bytes encoded)
+{
+    /* In the shortest encoding, which these must use, the kind is the byte after the array's. */
+    return encoded.size >= 2 && (encoded.data[0] & 0xf0) == 0x90 &&
+           (encoded.data[1] == QUESTION_READ || encoded.data[1] == QUESTION_CONVERT);
+}

@@ -1,0 +1,70 @@
+/*
+ * What a reader can ask about one version of one file. The daemon does not parse questions or
+ * answers: it passes them to a worker, and remembers the answer under the question's bytes.
+ */
+#ifndef PROTO_RPC_QUESTION_H
+#define PROTO_RPC_QUESTION_H
+
+#include "proto/model/datatype.h"
+
+#define NAME_MAX_BYTES (64 * KIB - 1)
+#define CHUNKS_PER_PAGE 256
+
+enum question_kind {
+    QUESTION_DESCRIBE, /* answered by a struct layout */
+    QUESTION_CHUNKS,   /* by a page of struct chunk_address, shorter at the end of the grid */
+    QUESTION_READ,     /* by the selected elements, as values (see proto/model/values.h) */
+    QUESTION_CONVERT,  /* by the elements that the question brings, likewise */
+    QUESTION_LIST,     /* by a page of entries (see proto/model/entry.h) */
+};
+
+/*
+ * Chunks are numbered in row-major order. Little-endian on the wire. All zeros is a chunk that was
+ * never written.
+ */
+struct chunk_address {
+    uint64_t offset; /* from the start of the file, or CHUNK_UNKNOWN */
+    uint32_t size;
+    uint32_t skipped_filters; /* bit i: filter i was not applied */
+};
+
+/* The worker could not place this chunk, so a read that touches it must be served. */
+#define CHUNK_UNKNOWN UINT64_MAX
+
+struct question {
+    enum question_kind kind;
+    const char *name;
+    const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this instead */
+
+    uint64_t page;   /* QUESTION_CHUNKS and QUESTION_LIST */
+    h5c_order order; /* QUESTION_LIST */
+
+    /* QUESTION_CHUNKS: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */
+    const uint64_t *shape;
+    int rank;
+
+    /* QUESTION_READ and QUESTION_CONVERT: a number type to deliver; NULL for the layout's type. */
+    const h5c_datatype *type;
+
+    /* QUESTION_CONVERT: packed elements of this number type, or else as the dataset stores them. */
+    const h5c_datatype *from;
+    struct bytes elements;
+
+    /* QUESTION_READ */
+    bool points;
+    uint64_t n_selections;
+    /*
+     * Little-endian 64-bit numbers, unaligned. A point has one for each axis. A box has start,
+     * stride and count for the first axis, then for the next. Results follow in the order given.
+     */
+    struct bytes selections;
+};
+
+void question_encode(struct buffer *out, const struct question *question);
+/* The question lasts until the parser's next message. Returns parser_status. */
+int question_parse(struct parser *parser, struct bytes encoded, struct question *question);
+
+/* Whether it asks for data, which is never cached, rather than for metadata. */
+bool question_reads_data(struct bytes encoded);
+
+#endif

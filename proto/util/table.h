@@ -1,0 +1,42 @@
+/* uthash behind a few functions, so that its macros expand once. Entries live in their owners. */
+#ifndef PROTO_UTIL_TABLE_H
+#define PROTO_UTIL_TABLE_H
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+/* Each step along a chain is a cache miss, and by default they grow to ten. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
+#include "proto/util/base.h"
+
+struct table_entry {
+    UT_hash_handle hh;
+};
+
+/* All zeros is an empty table, and an empty table holds no memory. */
+struct table {
+    struct table_entry *first;
+};
+
+uint64_t hash_bytes(const void *data, size_t size);
+
+struct table_entry *table_find(const struct table *table, const void *key, size_t key_size);
+/* The key must last as long as the entry is in the table. False if memory ran out. */
+bool table_add(struct table *table, struct table_entry *entry, const void *key, size_t key_size);
+void table_remove(struct table *table, struct table_entry *entry);
+/* Empties it, without touching the entries. */
+void table_clear(struct table *table);
+
+static inline size_t table_count(const struct table *table)
+{
+    return HASH_COUNT(table->first);
+}
+
+/* The entry that was added next, or NULL. */
+static inline struct table_entry *table_next(const struct table_entry *entry)
+{
+    return entry->hh.next;
+}
+
+#endif

@@ -1,0 +1,15 @@
+/* Users' text, made safe for a terminal or a log. */
+#ifndef PROTO_UTIL_TEXT_H
+#define PROTO_UTIL_TEXT_H
+
+#include <stdio.h>
+
+#include "proto/util/base.h"
+
+/*
+ * Prints UTF-8 as it is, and control characters and invalid bytes as \n, \t or \xNN. Characters in
+ * `also_escaped` get a backslash before them.
+ */
+void text_print(FILE *stream, struct bytes text, const char *also_escaped);
+
+#endif

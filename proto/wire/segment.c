@@ -1,0 +1,80 @@
+#include "proto/wire/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW)
+
+static int create(void)
+{
+    int fd = memfd_create("h5cached", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return fd < 0 ? -errno : fd;
+}
+
+static int seal(int fd, bool filled, int seals)
+{
+    if (filled && fcntl(fd, F_ADD_SEALS, seals | F_SEAL_SEAL) == 0)
+        return fd;
+    int rc = -errno;
+    close(fd);
+    return rc;
+}
+
+int segment_from_bytes(struct bytes content)
+{
+    int fd = create();
+    if (fd < 0)
+        return fd;
+    size_t done = 0;
+    while (done < content.size) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.size - done));
+        if (written < 0)
+            break;
+        done += (size_t)written;
+    }
+    return seal(fd, done == content.size, FIXED_SIZE | F_SEAL_WRITE);
+}
+
+int segment_writable(size_t size)
+{
+    int fd = create();
+    return fd < 0 ? fd : seal(fd, ftruncate(fd, (off_t)size) == 0, FIXED_SIZE);
+}
+
+static int map(int fd, size_t size, int needed_seals, int protection, int flags, void **address)
+{
+    /* Seals first: only shared memory has them, so the fstat cannot wait on a file system. */
+    int seals = fcntl(fd, F_GET_SEALS);
+    struct stat status;
+    if (seals < 0 || (seals & needed_seals) != needed_seals || fstat(fd, &status) ||
+        (uint64_t)status.st_size < size)
+        return -EPROTO;
+    void *mapping = mmap(*address, size, protection, flags, fd, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+    *address = mapping;
+    return 0;
+}
+
+int segment_map(int fd, size_t size, struct bytes *content)
+{
+    void *address = NULL;
+    int rc = map(fd, size, F_SEAL_SHRINK | F_SEAL_WRITE, PROT_READ, MAP_PRIVATE, &address);
+    *content = (struct bytes){address, rc ? 0 : size};
+    return rc;
+}
+
+void segment_unmap(struct bytes *content)
+{
+    if (content->data)
+        munmap((void *)content->data, content->size);
+    *content = (struct bytes){0};
+}
+
+int segment_map_writable(int fd, size_t size, void **address)
+{
+    return map(fd, size, F_SEAL_SHRINK, PROT_READ | PROT_WRITE,
+               MAP_SHARED | (*address ? MAP_FIXED : 0), address);
+}

@@ -1,0 +1,18 @@
+/* Shared memory, sealed so that it cannot shrink under whoever maps it. Errors are -errno. */
+#ifndef PROTO_WIRE_SEGMENT_H
+#define PROTO_WIRE_SEGMENT_H
+
+#include "proto/util/base.h"
+
+/* Returns a descriptor for a copy of `content` that nobody can change. */
+int segment_from_bytes(struct bytes content);
+/* Returns a descriptor for `size` zero bytes that can be written but not resized. */
+int segment_writable(size_t size);
+
+/* Maps `size` bytes, after checking that they are there and can neither change nor go. */
+int segment_map(int fd, size_t size, struct bytes *content);
+void segment_unmap(struct bytes *content);
+/* Maps a writable segment at `*address`, replacing what is there, or anywhere if that is NULL. */
+int segment_map_writable(int fd, size_t size, void **address);
+
+#endif
