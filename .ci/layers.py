@@ -19,7 +19,11 @@ PARTS = {
     "client/src": "base select decode file daemon meta storage api",
     "client/ctl": ".",
     "client/python": "native",
-    "server": "worker .",
+    "server": "jobs "
+    # What a worker process runs.
+    "worker "
+    # What the daemon's own process runs.
+    ".",
 }
 LEVELS = {
     Path(part, folder): (part, level)

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 struct connection;
 

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 #include "proto/rpc/counters.h"
-#include "server/job.h"
+#include "server/jobs/job.h"
 #include "server/log.h"
 
 #define MOST_CPUS 8192

@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 struct process {
     pid_t pid;

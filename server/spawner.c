@@ -5,7 +5,7 @@
 #include <spawn.h>
 #include <sys/socket.h>
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 #include "server/thread.h"
 
 /* An order is one byte with the worker's descriptors. The outcome comes back as a pid_t. */

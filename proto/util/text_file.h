@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "proto/wire/encoding.h"
+#include "proto/util/buffer.h"
 
 /* Each returns NULL, or what is wrong. A NUL follows the content, and is not counted in it. */
 const char *text_file_read(FILE *stream, struct buffer *content);

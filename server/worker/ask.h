@@ -2,7 +2,7 @@
 #ifndef WORKER_ASK_H
 #define WORKER_ASK_H
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 struct ask_job {
     uint64_t handle;

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 static const char *const harmless[] = {
     /* Descriptors that it has. */

@@ -3,7 +3,7 @@
 #define WORKER_FILE_H
 
 #include "proto/util/table.h"
-#include "server/job.h"
+#include "server/jobs/job.h"
 #include "server/worker/driver.h"
 
 struct file {

@@ -7,7 +7,7 @@
 #ifndef WORKER_MEMORY_H
 #define WORKER_MEMORY_H
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 bool memory_init(void);
 /* Fills in the report's memory figures. The limits below count from this moment. */

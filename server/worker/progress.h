@@ -2,7 +2,7 @@
 #ifndef WORKER_PROGRESS_H
 #define WORKER_PROGRESS_H
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 /* Maps and closes WORKER_PROGRESS_FD. */
 bool progress_init(void);

@@ -19,8 +19,8 @@
  *
  * With REPLY_LIVE among the flags, the file was not kept, whatever the handle.
  */
-#ifndef SERVER_JOB_H
-#define SERVER_JOB_H
+#ifndef SERVER_JOBS_JOB_H
+#define SERVER_JOBS_JOB_H
 
 #include <stdatomic.h>
 #include <string.h>
