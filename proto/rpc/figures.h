@@ -1,0 +1,85 @@
+/*
+ * The daemon's figures, in the order in which they are shown. A stats reply maps each name to a
+ * number. The end of a name gives its unit. docs/daemon.md lists the same names.
+ *
+ *   GROUP(heading)
+ *   FIGURE(name, kind, type, sample, limit, description)
+ *
+ * `kind` is WHOLE or REAL. `type` is Prometheus's, and `sample` the metric with its labels; both
+ * are NULL for a sum of other samples. Only the first sample of a metric has a type and a
+ * description. `limit` names the figure that is its budget, or is NULL.
+ */
+#ifndef PROTO_RPC_FIGURES_H
+#define PROTO_RPC_FIGURES_H
+
+#define FIGURES(GROUP, FIGURE)                                                                     \
+    GROUP("Reads")                                                                                 \
+    FIGURE(reads, WHOLE, NULL, NULL, NULL, NULL)                                                   \
+    FIGURE(direct_reads, WHOLE, "counter", "reads_total{way=\"direct\"}", NULL,                    \
+           "Successful reads, by who decoded them")                                                \
+    FIGURE(served_reads, WHOLE, NULL, "reads_total{way=\"served\"}", NULL, NULL)                   \
+    FIGURE(failed_reads, WHOLE, "counter", "failed_reads_total", NULL,                             \
+           "Reads that returned an error")                                                         \
+    FIGURE(read_bytes, WHOLE, "counter", "read_bytes_total", NULL, "Bytes delivered to programs")  \
+    GROUP("Latency")                                                                               \
+    FIGURE(latency_p50_seconds, REAL, "summary", "read_duration_seconds{quantile=\"0.5\"}", NULL,  \
+           "Duration of successful reads since the start, from a sample")                          \
+    FIGURE(latency_p90_seconds, REAL, NULL, "read_duration_seconds{quantile=\"0.9\"}", NULL, NULL) \
+    FIGURE(latency_p99_seconds, REAL, NULL, "read_duration_seconds{quantile=\"0.99\"}", NULL,      \
+           NULL)                                                                                   \
+    FIGURE(latency_p999_seconds, REAL, NULL, "read_duration_seconds{quantile=\"0.999\"}", NULL,    \
+           NULL)                                                                                   \
+    FIGURE(latency_sum_seconds, REAL, NULL, "read_duration_seconds_sum", NULL, NULL)               \
+    FIGURE(latency_count, WHOLE, NULL, "read_duration_seconds_count", NULL, NULL)                  \
+    GROUP("Files")                                                                                 \
+    FIGURE(hit_rate, REAL, "gauge", "file_hit_ratio", NULL,                                        \
+           "Share of reads since the start that needed no H5Fopen")                                \
+    FIGURE(file_hits, WHOLE, "counter", "file_hits_total", NULL, "Reads that needed no H5Fopen")   \
+    FIGURE(file_misses, WHOLE, "counter", "file_misses_total", NULL, "H5Fopen calls")              \
+    FIGURE(open_files, WHOLE, "gauge", "open_files", "max_files", "Files open now")                \
+    FIGURE(max_files, WHOLE, "gauge", "max_files", NULL, "The most files that are kept open")      \
+    FIGURE(metadata_cache_hit_rate, REAL, "gauge", "metadata_cache_hit_ratio", NULL,               \
+           "Hit rate of the metadata caches of libhdf5 since the start")                           \
+    GROUP("Layouts")                                                                               \
+    FIGURE(layout_hit_rate, REAL, "gauge", "layout_hit_ratio", NULL,                               \
+           "Share of questions since the start that the layout cache answered")                    \
+    FIGURE(layout_hits, WHOLE, "counter", "layout_hits_total", NULL,                               \
+           "Questions that the layout cache answered")                                             \
+    FIGURE(layout_misses, WHOLE, "counter", "layout_misses_total", NULL,                           \
+           "Questions about metadata that needed a worker")                                        \
+    FIGURE(layout_evictions, WHOLE, "counter", "layout_evictions_total", NULL,                     \
+           "Answers dropped for lack of memory")                                                   \
+    GROUP("Closed files")                                                                          \
+    FIGURE(evictions, WHOLE, NULL, NULL, NULL, NULL)                                               \
+    FIGURE(evictions_for_max_files, WHOLE, "counter", "evictions_total{cause=\"max_files\"}",      \
+           NULL, "Files closed for lack of room")                                                  \
+    FIGURE(evictions_for_memory, WHOLE, NULL, "evictions_total{cause=\"memory\"}", NULL, NULL)     \
+    FIGURE(evictions_for_descriptors, WHOLE, NULL, "evictions_total{cause=\"descriptors\"}", NULL, \
+           NULL)                                                                                   \
+    FIGURE(idle_closes, WHOLE, "counter", "closes_total{cause=\"idle\"}", NULL,                    \
+           "Files closed though there was room")                                                   \
+    FIGURE(requested_closes, WHOLE, NULL, "closes_total{cause=\"request\"}", NULL, NULL)           \
+    GROUP("Outdated files")                                                                        \
+    FIGURE(invalidations, WHOLE, NULL, NULL, NULL, NULL)                                           \
+    FIGURE(invalidations_for_change, WHOLE, "counter", "invalidations_total{cause=\"change\"}",    \
+           NULL, "Versions of files that were dropped as outdated")                                \
+    FIGURE(invalidations_for_deletion, WHOLE, NULL, "invalidations_total{cause=\"deletion\"}",     \
+           NULL, NULL)                                                                             \
+    FIGURE(invalidations_for_writer, WHOLE, NULL, "invalidations_total{cause=\"writer\"}", NULL,   \
+           NULL)                                                                                   \
+    GROUP("Memory")                                                                                \
+    FIGURE(rss_bytes, WHOLE, "gauge", "memory_bytes", "memory_budget_bytes",                       \
+           "Summed PSS of all processes, plus shared segments")                                    \
+    FIGURE(layout_bytes, WHOLE, "gauge", "layout_cache_bytes", "memory_budget_bytes",              \
+           "Size of the layout cache")                                                             \
+    FIGURE(memory_budget_bytes, WHOLE, "gauge", "memory_budget_bytes", NULL, "The memory budget")  \
+    GROUP("Daemon")                                                                                \
+    FIGURE(workers, WHOLE, "gauge", "workers", NULL, "Workers in service")                         \
+    FIGURE(worker_restarts, WHOLE, "counter", "worker_restarts_total", NULL,                       \
+           "Workers replaced, for any reason")                                                     \
+    FIGURE(users, WHOLE, "gauge", "users", NULL,                                                   \
+           "Users with a connection, a worker or anything cached")                                 \
+    FIGURE(connections, WHOLE, "gauge", "connections", NULL, "Connections now")                    \
+    FIGURE(uptime_seconds, WHOLE, "gauge", "uptime_seconds", NULL, "Time since the start")
+
+#endif
