@@ -17,7 +17,7 @@ MOST_FILES_IN_CIRCLE = 4
 PARTS = {
     "proto": "include util wire model rpc",
     "client/src": "base select decode file daemon meta storage api",
-    "client/ctl": ".",
+    "client/ctl": "base format admin commands .",
     "client/python": "native",
     "server": "jobs "
     # What a worker process runs.

@@ -1,12 +1,9 @@
 /* h5cctl: finds the command, and hands it the rest of the command line. */
-#include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "client/ctl/command.h"
+#include "client/ctl/commands/command.h"
 
 struct command {
     const char *name;
@@ -26,7 +23,7 @@ static const struct argp_option help_rows[] = {
     {0},
 };
 
-struct choice {
+struct chosen_command {
     const struct command *command;
     struct invocation invocation;
 };
@@ -41,7 +38,7 @@ static const struct command *find_command(const char *name)
 
 static error_t parse_word(int key, char *word, struct argp_state *state)
 {
-    struct choice *choice = state->input;
+    struct chosen_command *choice = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &choice->invocation;
@@ -100,7 +97,9 @@ int main(int argc, char **argv)
                "1 for a failure and 2 for wrong usage.",
         .children = children,
     };
-    struct choice choice = {0};
+    struct chosen_command choice = {0};
     error_t error = argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &choice);
-    return error ? fail("%s", strerror(error)) : choice.command->run(&choice.invocation);
+    int status = error ? fail("%s", strerror(error)) : choice.command->run(&choice.invocation);
+    h5c_disconnect(choice.invocation.client);
+    return status;
 }

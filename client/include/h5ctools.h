@@ -5,6 +5,8 @@
 #ifndef H5CTOOLS_H
 #define H5CTOOLS_H
 
+#include <limits.h>
+
 #include "h5cclient.h"
 #include "proto/rpc/message.h"
 
@@ -20,6 +22,20 @@ int tools_control(h5c_client *client, enum operation operation, struct bytes arg
 /* The socket that the client reached. */
 const char *tools_socket(const h5c_client *client);
 
+struct daemon_spawn {
+    const char *program; /* NULL: the one installed with us, else PATH's */
+    const char *socket;
+    char *const *options;
+    size_t n_options;
+    int input, log; /* its standard input (-1: none) and error. It gets no other descriptor */
+    /* The result. */
+    char found[PATH_MAX]; /* the program that was tried */
+    pid_t pid;
+};
+
+/* Starts h5cached in a session of its own, and does not wait for it. Returns 0 or an errno. */
+int tools_spawn_daemon(struct daemon_spawn *spawn);
+
 struct preload {
     const char *name;
     /* The rest is the result. An external link is neither a group nor a dataset. */
@@ -33,6 +49,34 @@ struct preload {
  */
 int tools_preload(h5c_client *client, const char *file, struct preload *items, size_t n_items,
                   bool for_daemon);
+
+/* Each goes depth first and by name, except the last. */
+enum walk_mode {
+    WALK_CHILDREN, /* the start, and its links */
+    WALK_LINKS,    /* all links below it; a group that only a soft link leads to comes last */
+    WALK_OBJECTS,  /* through hard links, to each object once; a group's names are read at once */
+    WALK_WARM,     /* breadth first: preloads for the daemon, and opens no other file */
+};
+
+/* It lasts until the next step, and `error` only until the next call of the library's. */
+struct walk_step {
+    const char *path;       /* NULL if the step is only a failure */
+    const h5c_entry *entry; /* the link; NULL at the start */
+    h5c_info *info;         /* NULL if it cannot be read, and in WALK_WARM */
+    bool is_dataset;        /* in WALK_WARM, and only through a hard link */
+    const char *same_as;    /* the path under which this group's links were listed, or NULL */
+    int status;             /* the walk can go on after a failure */
+    const char *error;
+    bool omits_names; /* the failure leaves names out */
+};
+
+/* Starts at `name`, which the steps call `path`. NULL if memory ran out. */
+struct tree_walk *tools_walk_new(h5c_client *client, const char *file, const char *name,
+                                 const char *path, enum walk_mode mode);
+/* NULL at the end. */
+const struct walk_step *tools_walk_next(struct tree_walk *walk);
+/* Takes NULL. */
+void tools_walk_free(struct tree_walk *walk);
 
 /*
  * Finds what a name is, without looking at a virtual dataset's sources. If it lies behind an

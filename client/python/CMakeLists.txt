@@ -3,8 +3,8 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 set(package ${PROJECT_BINARY_DIR}/python/h5cclient)
 
 Python3_add_library(_core MODULE WITH_SOABI
-  native/block.c native/browse.c native/call.c native/convert.c native/module.c native/read.c
-  native/values.c native/visit.c)
+  native/py_block.c native/py_browse.c native/py_client.c native/py_convert.c native/py_module.c
+  native/py_read.c native/py_values.c)
 target_link_libraries(_core PRIVATE h5c_client h5c_proto)
 # Its copy of the library must not mix with a libh5cclient.so in the same process.
 target_link_options(_core PRIVATE

@@ -1,9 +1,11 @@
 """h5cctl run, and the completion of h5cctl's command line."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -98,6 +100,15 @@ def test_nothing_is_left_after_sigkill(start, run_dir):
     process.kill()
     harness.wait_until(lambda: not any(map(harness.is_running, family)), "all have exited")
     assert not list(run_dir.iterdir())
+
+
+def test_the_daemon_ends_if_its_supervisor_is_killed(start):
+    process = start("echo; read line")
+    named = {Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in descendants(process.pid)}
+    daemon = descendants(named["h5c-supervisor"])
+    assert daemon
+    os.kill(named["h5c-supervisor"], signal.SIGKILL)
+    harness.wait_until(lambda: not any(map(harness.is_running, daemon)), "the daemon has exited")
 
 
 @pytest.mark.parametrize("line, expected", [

@@ -17,7 +17,7 @@ add_fuzzer(requests)
 add_fuzzer(replies SOURCES impostor.c
   WRAPS catalog_consider channel_flush descriptor_open locate_daemon sighting_date stat_path)
 add_fuzzer(chunks)
-add_fuzzer(selections SOURCES ${PROJECT_SOURCE_DIR}/client/ctl/slicing.c)
+add_fuzzer(selections SOURCES ${PROJECT_SOURCE_DIR}/client/ctl/base/slicing.c)
 
 if(H5C_WITH_BLOSC AND H5C_WITH_LZF)
   pkg_check_modules(ENCODERS REQUIRED IMPORTED_TARGET blosc liblzf)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/ctl/slicing.h"
+#include "client/ctl/base/slicing.h"
 #include "client/src/api/request.h"
 #include "tests/fuzz/fuzz.h"
 

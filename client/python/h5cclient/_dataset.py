@@ -23,6 +23,12 @@ _SZIP_ENTROPY_CODING = 4
 _ITERATION_BYTES = 1 << 14  # rows share their block, so one that is kept should not hold much
 
 
+def _length(shape: tuple[int, ...] | None) -> int:
+    if not shape:
+        raise TypeError("a scalar or empty dataset has no length")
+    return shape[0]
+
+
 class Dataset(Object):
     """An array in a file, which indexing reads."""
 
@@ -111,16 +117,15 @@ class Dataset(Object):
         return parameters[1] if parameters else None
 
     def __len__(self) -> int:
-        shape = self._info().shape
-        if not shape:
-            raise TypeError("a scalar or empty dataset has no length")
-        return shape[0]
+        return _length(self.shape)
 
     len = __len__
 
     def __iter__(self) -> Iterator[Any]:
-        length, itemsize = self.__len__(), self.dtype.itemsize
-        step = max(_ITERATION_BYTES // max(math.prod(self.shape[1:]) * itemsize, 1), 1)
+        info = self._info()
+        length = _length(info.shape)
+        row_bytes = math.prod((info.shape or ())[1:]) * type_of(info.datatype).dtype.itemsize
+        step = max(_ITERATION_BYTES // max(row_bytes, 1), 1)
         blocks = (self._rows(at, min(at + step, length)) for at in range(0, length, step))
         return itertools.chain.from_iterable(blocks)
 
@@ -196,10 +201,11 @@ class Dataset(Object):
 
     def iter_chunks(self, sel: Any = None) -> Iterator[tuple[slice, ...]]:
         """The part of each chunk that lies in a box of slices, by default the whole dataset."""
-        shape, chunks = self.shape, self.chunks
-        if not chunks:
+        info = self._info()
+        shape, chunks = info.shape, info.chunk_shape
+        if not (info.is_chunked and shape):
             raise TypeError("the dataset is not chunked")
-        box = (sel,) if isinstance(sel, slice) else sel or (slice(None),) * self.ndim
+        box = (sel,) if isinstance(sel, slice) else sel or (slice(None),) * len(shape)
         axes = []
         for part, length, step in zip(box, shape, chunks, strict=True):
             start, stop, _ = part.indices(length)
@@ -215,11 +221,12 @@ class Dataset(Object):
         It shows later writes, and touching it after the file was truncated raises SIGBUS. Ask
         `h5cclient.is_current` after using it.
         """
-        if self.shape is None:
+        whole = self.shape
+        if whole is None:
             raise TypeError("an empty dataset has no array")
         first, count = 0, _ALL_ROWS
         if rows is not None:
-            chosen = range(self.__len__())[rows]
+            chosen = range(_length(whole))[rows]
             if chosen.step != 1:
                 raise ValueError("the rows of a mapping must be adjacent")
             first, count = chosen.start, len(chosen)

@@ -8,7 +8,7 @@ from . import _core
 from ._dataset import Dataset
 from ._dtypes import Dtype, type_of
 from ._errors import leads_nowhere
-from ._info import BY_CREATION, Entry, Kind, Link, describe, list_links, list_names
+from ._info import BY_CREATION, Entry, Link, list_links, list_names
 from ._object import Object, closed_error, join, make_object
 from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode, encode
 
@@ -197,34 +197,19 @@ class Group(Object, Mapping[str, Any]):
             _core.preload(path, tuple(join(own, name) for name in some))
             yield from some
 
-    def _walk(self) -> Iterator[tuple[bytes, int]]:
-        """Depth first and by name, through hard links, to each object once."""
-        seen = {self._info().identity}
-        entered = [self._hard_links(b"")]
-        while entered:
-            name = next(entered[-1], None)
-            if name is None:
-                entered.pop()
-                continue
-            info = describe(*self._find(name))
-            if info.identity not in seen:
-                seen.add(info.identity)
-                yield name, info.kind
-                if info.kind == Kind.GROUP and info.n_links:
-                    entered.append(self._hard_links(name + b"/"))
-
-    def _hard_links(self, prefix: bytes) -> Iterator[bytes]:
-        links = list_links(*self._find(prefix))
-        return self._preloading([prefix + link.name for link in links if link.link == Link.HARD])
-
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Calls func(name, object) for all below this group, until it returns other than None."""
-        for name, kind in self._walk():
+        walk = _core.walk(*self._where())
+        while step := _core.walk_next(walk):
+            name, kind, error = step
+            if not self:
+                raise closed_error()
             full = join(self._name, name)
             child = make_object(_CLASSES[kind], self._opening, self._path, self._links, full)
-            result = func(decode(name), child)
-            if result is not None:
+            if name and (result := func(decode(name), child)) is not None:
                 return result
+            if error:
+                raise error
         return None
 
     def visit(self, func: Callable[[Any], Any]) -> Any:

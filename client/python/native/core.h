@@ -22,16 +22,19 @@ const char *text_of(PyObject *bytes);
 PyObject *shape_new(const uint64_t *lengths, int rank);
 
 /* One stretch of work in the library, during which other threads may run Python. */
-struct visit {
+struct nogil {
     struct shared_client *shared;
     h5c_client *client;
     PyThreadState *thread;
-    struct visit *outer; /* a signal handler may read too */
+    struct nogil *outer; /* a signal handler may read too */
 };
 
 /* Releases the GIL, and connects if need be. False, with an exception and the GIL, if it fails. */
-bool visit_begin(struct visit *visit);
-void visit_end(struct visit *visit);
+bool nogil_begin(struct nogil *nogil);
+void nogil_end(struct nogil *nogil);
+/* The same, but the caller keeps the reference to the client, to drop it later under the GIL. */
+struct shared_client *nogil_end_keeping_client(struct nogil *nogil);
+void shared_client_unref(struct shared_client *shared);
 
 extern PyTypeObject block_type;
 /* A writable buffer that takes over memory from malloc, even if it fails. */
@@ -55,5 +58,7 @@ PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n
 PyObject *core_describe(PyObject *module, PyObject *arguments);
 PyObject *core_preload(PyObject *module, PyObject *arguments);
 PyObject *core_entries(PyObject *module, PyObject *arguments);
+PyObject *core_walk(PyObject *module, PyObject *arguments);
+PyObject *core_walk_next(PyObject *module, PyObject *capsule);
 
 #endif

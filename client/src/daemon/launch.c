@@ -1,4 +1,6 @@
-/* Starting a private daemon, with none of the program's descriptors or signals. It sheds the rest.
+/*
+ * Starting a daemon, be it a private one or that of `h5cctl run`. It gets none of the program's
+ * descriptors or signal settings, and sheds the rest by itself.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,8 +13,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "client/src/base/lock.h"
 #include "client/src/daemon/locate.h"
+#include "h5ctools.h"
+#include "proto/util/threads.h"
 
 #define PROGRAM_NAME "h5cached"
 
@@ -30,29 +33,38 @@ static bool find_near(const char *neighbour, char program[PATH_MAX])
     return false;
 }
 
-const char *find_daemon_program(const char *named, char program[PATH_MAX])
+/* An absolute path, or a name to look for in PATH. */
+static void find_program(const char *named, char program[PATH_MAX])
 {
-    if (named)
-        return strchr(named, '/') && realpath(named, program) ? program : named;
-    Dl_info library;
-    bool is_shared = dladdr(&library_mutex, &library) && strstr(library.dli_fname, ".so");
-    if (find_near(is_shared ? library.dli_fname : "/proc/self/exe", program))
-        return program;
     static const char installed[] = H5C_INSTALLED_BINDIR "/" PROGRAM_NAME;
-    return access(installed, X_OK) == 0 ? installed : PROGRAM_NAME;
+    Dl_info library;
+    bool is_shared = dladdr(installed, &library) && strstr(library.dli_fname, ".so");
+    if (named ? strchr(named, '/') && realpath(named, program)
+              : find_near(is_shared ? library.dli_fname : "/proc/self/exe", program))
+        return;
+    const char *usual = access(installed, X_OK) == 0 ? installed : PROGRAM_NAME;
+    snprintf(program, PATH_MAX, "%s", named ? named : usual);
 }
 
-static int arrange_files(posix_spawn_file_actions_t *actions, int complaints)
+static int arrange_files(posix_spawn_file_actions_t *actions, int input, int log)
 {
-    int error = posix_spawn_file_actions_adddup2(actions, complaints, STDERR_FILENO);
-    for (int fd = STDIN_FILENO; !error && fd <= STDOUT_FILENO; fd++)
+    int error = posix_spawn_file_actions_adddup2(actions, log, STDERR_FILENO);
+    if (!error && input >= 0)
+        error = posix_spawn_file_actions_adddup2(actions, input, STDIN_FILENO);
+    for (int fd = input >= 0 ? STDOUT_FILENO : STDIN_FILENO; !error && fd <= STDOUT_FILENO; fd++)
         error = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
     return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 }
 
-/* Returns an errno. */
-static int spawn(const char *program, const char *socket_path, int complaints, pid_t *child)
+int tools_spawn_daemon(struct daemon_spawn *spawn)
 {
+    find_program(spawn->program, spawn->found);
+    char *const first[] = {PROGRAM_NAME, "--socket", (char *)spawn->socket};
+    char **words = calloc(LENGTH(first) + spawn->n_options + 1, sizeof *words);
+    if (!words)
+        return ENOMEM;
+    memcpy(mempcpy(words, first, sizeof first), spawn->options, spawn->n_options * sizeof *words);
+
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
@@ -64,18 +76,17 @@ static int spawn(const char *program, const char *socket_path, int complaints, p
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-
-    char *arguments[] = {PROGRAM_NAME, "--private", "--socket", (char *)socket_path, NULL};
-    int error = arrange_files(&actions, complaints);
+    int error = arrange_files(&actions, spawn->input, spawn->log);
     if (!error)
-        error = posix_spawnp(child, program, &actions, &attributes, arguments, environ);
+        error = posix_spawnp(&spawn->pid, spawn->found, &actions, &attributes, words, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
+    free(words);
     return error;
 }
 
 /* The pipe cannot tell when it is done: another thread's fork may have copied our end. */
-static int await_start(pid_t child, int complaints, int64_t deadline)
+static int await_start(pid_t child, int log_pipe, int64_t deadline)
 {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) { /* -1 if the program reaped it for us */
@@ -89,7 +100,7 @@ static int await_start(pid_t child, int complaints, int64_t deadline)
     if (status == 0)
         return H5C_OK;
     char said[512];
-    ssize_t size = read(complaints, said, sizeof said);
+    ssize_t size = read(log_pipe, said, sizeof said);
     while (size > 0 && said[size - 1] == '\n')
         size--;
     return FAIL(H5C_ERR_NO_DAEMON, "the private daemon did not start%s%.*s", size > 0 ? ": " : "",
@@ -98,17 +109,20 @@ static int await_start(pid_t child, int complaints, int64_t deadline)
 
 int start_private_daemon(const char *program, const char *socket_path, int64_t deadline)
 {
-    char found[PATH_MAX];
-    program = find_daemon_program(program, found);
-    int complaints[2];
-    if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK))
+    int log_pipe[2];
+    if (pipe2(log_pipe, O_CLOEXEC | O_NONBLOCK))
         return fail_errno(errno, "cannot start a private daemon");
-    pid_t child = 0;
-    int error = spawn(program, socket_path, complaints[1], &child);
-    close(complaints[1]);
+    struct daemon_spawn spawn = {.program = program,
+                                 .socket = socket_path,
+                                 .options = (char *[]){"--private"},
+                                 .n_options = 1,
+                                 .input = -1,
+                                 .log = log_pipe[1]};
+    int error = tools_spawn_daemon(&spawn);
+    close(log_pipe[1]);
     int rc = error ? FAIL(H5C_ERR_NO_DAEMON, "no daemon runs, and %s cannot be started: %s",
-                          program, errno_text(error))
-                   : await_start(child, complaints[0], deadline);
-    close(complaints[0]);
+                          spawn.found, errno_text(error))
+                   : await_start(spawn.pid, log_pipe[0], deadline);
+    close(log_pipe[0]);
     return rc;
 }

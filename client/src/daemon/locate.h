@@ -16,9 +16,6 @@ enum route {
 int locate_daemon(const h5c_client *client, enum route route, bool may_start, int64_t deadline,
                   int *socket, struct sockaddr_un *address);
 
-/* An absolute path, which may be in `program`, or a name to look for in PATH. Takes NULL. */
-const char *find_daemon_program(const char *named, char program[PATH_MAX]);
-
 /* Returns once a daemon listens at `socket_path`. `program` may be NULL. */
 int start_private_daemon(const char *program, const char *socket_path, int64_t deadline);
 

@@ -1,0 +1,22 @@
+/* The daemon's figures, as a JSON object of numbers. The end of a name gives its unit. */
+#ifndef CLIENT_CTL_ADMIN_DAEMON_FIGURES_H
+#define CLIENT_CTL_ADMIN_DAEMON_FIGURES_H
+
+#include <jansson.h>
+
+#include "client/ctl/base/diagnostics.h"
+
+/* NULL after a failure of the library's. */
+json_t *figures_fetch(h5c_client *client);
+
+/* 0 if the daemon has no such figure. */
+static inline double figure(const json_t *figures, const char *name)
+{
+    return json_number_value(json_object_get(figures, name));
+}
+
+/* Both also print figures that they do not know. The first takes NULL for a daemon that is down. */
+void figures_print_metrics(FILE *stream, json_t *figures);
+void figures_print_table(FILE *stream, json_t *figures);
+
+#endif

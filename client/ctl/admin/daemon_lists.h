@@ -1,0 +1,49 @@
+/* The files and the clients that the daemon has, as far as the caller may see them. */
+#ifndef CLIENT_CTL_ADMIN_DAEMON_LISTS_H
+#define CLIENT_CTL_ADMIN_DAEMON_LISTS_H
+
+#include <jansson.h>
+
+#include "client/ctl/base/diagnostics.h"
+#include "proto/rpc/message.h"
+
+struct file_id {
+    uint64_t device, inode;
+};
+
+struct known_file {
+    uid_t uid;
+    struct file_id id;
+    char *path; /* when the daemon first saw it */
+    uint64_t n_workers, memory, hits;
+    double age, idle; /* seconds */
+};
+
+struct known_files {
+    struct known_file *items;
+    size_t count;
+};
+
+/* All the connections of one process. */
+struct known_client {
+    pid_t pid; /* 0 for those that the daemon cannot see */
+    uid_t uid;
+    uint64_t n_connections, reads, bytes, failed_reads;
+    double age;
+};
+
+struct known_clients {
+    struct known_client *items; /* from malloc */
+    size_t count;
+};
+
+/* Both return the library's status. Free the list either way. The second leaves out h5cctl. */
+int known_files_fetch(h5c_client *client, enum file_scope scope, struct known_files *files);
+int known_clients_fetch(h5c_client *client, struct known_clients *clients);
+void known_files_deinit(struct known_files *files);
+
+json_t *json_from_known_file(const struct known_file *file);
+/* Who it is: `pid`, `uid`, `user` and `command`. */
+json_t *json_from_known_client(const struct known_client *client);
+
+#endif

@@ -1,0 +1,190 @@
+#include "client/ctl/admin/evict_targets.h"
+
+#include <dirent.h>
+#include <libgen.h>
+#include <search.h>
+#include <sys/sysmacros.h>
+
+#include "client/ctl/format/json_value.h"
+
+#define DELETED_MARK " (deleted)"
+
+static int compare_ids(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct file_id));
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+/* Takes over `key`. */
+static void insert(void **tree, void *key, comparison_fn_t compare)
+{
+    if (*(void **)allocated(tsearch(key, tree, compare)) != key)
+        free(key);
+}
+
+static void insert_id(void **tree, struct file_id id)
+{
+    insert(tree, memcpy(allocated(malloc(sizeof id)), &id, sizeof id), compare_ids);
+}
+
+/* As realpath, but the end of the path may be missing. */
+static char *resolve(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved || errno != ENOENT || !*path || strcmp(path, ".") == 0)
+        return resolved;
+    char *head = allocated(strdup(path)), *tail = allocated(strdup(path));
+    char *folder = resolve(dirname(head));
+    if (folder && asprintf(&resolved, "%s/%s", folder[1] ? folder : "", basename(tail)) < 0)
+        resolved = NULL;
+    free(folder);
+    free(head);
+    free(tail);
+    return resolved;
+}
+
+int targets_add_path(struct evict_targets *targets, const char *path)
+{
+    struct file_status status;
+    int error = -stat_path(path, STAT_FRESH, &status);
+    if (error && error != ENOENT)
+        return error;
+    char *resolved = resolve(path);
+    if (!resolved)
+        return errno;
+    insert(&targets->paths, resolved, compare_paths);
+    if (!error && S_ISDIR(status.mode))
+        insert_id(&targets->folder_devices, (struct file_id){.device = status.stamp.device});
+    else if (!error)
+        targets_add_id(targets, (struct file_id){status.stamp.device, status.stamp.inode});
+    return error;
+}
+
+void targets_add_id(struct evict_targets *targets, struct file_id id)
+{
+    insert_id(&targets->ids, id);
+}
+
+void targets_deinit(struct evict_targets *targets)
+{
+    tdestroy(targets->ids, free);
+    tdestroy(targets->paths, free);
+    tdestroy(targets->folder_devices, free);
+}
+
+bool targets_cover(const struct evict_targets *targets, struct file_id id, const char *path)
+{
+    if (tfind(&id, &targets->ids, compare_ids))
+        return true;
+    if (*path != '/')
+        return false;
+    size_t length = strlen(path), bare = length - MIN(length, strlen(DELETED_MARK));
+    char *copy = allocated(strndup(path, strcmp(path + bare, DELETED_MARK) == 0 ? bare : length));
+    bool found = tfind("/", &targets->paths, compare_paths);
+    for (char *end = strchr(copy, '\0'); end && !found; end = strrchr(copy, '/')) {
+        *end = '\0';
+        found = tfind(copy, &targets->paths, compare_paths);
+    }
+    free(copy);
+    return found;
+}
+
+bool targets_may_cover(const struct evict_targets *targets, struct file_id id, const char *path)
+{
+    if (!targets->folder_devices)
+        return false;
+    struct stat status;
+    if (stat(path, &status) || status.st_dev != id.device || status.st_ino != id.inode)
+        return true;
+    /* Only a search of the whole folder could tell where its other names are. */
+    return status.st_nlink > 1 &&
+           tfind(&(struct file_id){.device = id.device}, &targets->folder_devices, compare_ids);
+}
+
+/* `paths` is an object used as a set. */
+static void consider(const struct evict_targets *targets, struct file_id id, const char *path,
+                     json_t *paths)
+{
+    if (targets_cover(targets, id, path))
+        require_memory(json_object_set_new_nocheck(paths, path, json_null()) == 0);
+}
+
+/* Both return 0 or an errno. */
+static int search_descriptors(pid_t pid, const struct evict_targets *targets, json_t *paths)
+{
+    char name[32];
+    snprintf(name, sizeof name, "/proc/%d/fd", pid);
+    DIR *folder = opendir(name);
+    if (!folder)
+        return errno;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char path[PATH_MAX] = "";
+        struct statx status;
+        if (readlinkat(dirfd(folder), entry->d_name, path, sizeof path - 1) <= 0 ||
+            statx(dirfd(folder), entry->d_name, STAT_CACHED, STATX_TYPE | STATX_INO, &status) ||
+            !S_ISREG(status.stx_mode))
+            continue;
+        uint64_t device = makedev(status.stx_dev_major, status.stx_dev_minor);
+        consider(targets, (struct file_id){device, status.stx_ino}, path, paths);
+    }
+    closedir(folder);
+    return 0;
+}
+
+static int search_mappings(pid_t pid, const struct evict_targets *targets, json_t *paths)
+{
+    char name[32], *line = NULL;
+    snprintf(name, sizeof name, "/proc/%d/maps", pid);
+    FILE *maps = fopen(name, "r");
+    if (!maps)
+        return errno;
+    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
+        unsigned major, minor;
+        unsigned long long inode;
+        int path_at = 0;
+        line[strcspn(line, "\n")] = '\0';
+        if (sscanf(line, "%*s %*s %*s %x:%x %llu %n", &major, &minor, &inode, &path_at) == 3 &&
+            inode)
+            consider(targets, (struct file_id){makedev(major, minor), inode}, line + path_at,
+                     paths);
+    }
+    free(line);
+    fclose(maps);
+    return 0;
+}
+
+static json_t *files_held_by(pid_t pid, const struct evict_targets *targets)
+{
+    json_t *paths = allocated(json_object()), *files = allocated(json_array()), *unused;
+    int error = pid ? search_descriptors(pid, targets, paths) : EACCES;
+    if (!error)
+        error = search_mappings(pid, targets, paths);
+    const char *path;
+    json_object_foreach (paths, path, unused)
+        json_push(files, json_from_text(path));
+    json_decref(paths);
+    if (!error || error == ENOENT || error == ESRCH) /* it has just exited */
+        return files;
+    json_decref(files);
+    return json_null();
+}
+
+json_t *holders_find(const struct known_clients *clients, const struct evict_targets *targets)
+{
+    json_t *holders = allocated(json_array());
+    for (size_t i = 0; i < clients->count; i++) {
+        json_t *files = files_held_by(clients->items[i].pid, targets);
+        if (json_is_array(files) && json_array_size(files) == 0) {
+            json_decref(files);
+            continue;
+        }
+        json_t *holder = json_from_known_client(&clients->items[i]);
+        json_put(holder, "files", files);
+        json_push(holders, holder);
+    }
+    return holders;
+}

@@ -1,0 +1,30 @@
+/* The files and folders that `evict` was asked to clear. They need not exist any more. */
+#ifndef CLIENT_CTL_ADMIN_EVICT_TARGETS_H
+#define CLIENT_CTL_ADMIN_EVICT_TARGETS_H
+
+#include "client/ctl/admin/daemon_lists.h"
+
+/* All zeros is an empty set. */
+struct evict_targets {
+    void *ids, *paths;    /* tsearch trees. The paths are resolved */
+    void *folder_devices; /* one of file_id, with no inodes */
+};
+
+/* Returns 0 or an errno. It adds a path that has gone too, and returns ENOENT. */
+int targets_add_path(struct evict_targets *targets, const char *path);
+void targets_add_id(struct evict_targets *targets, struct file_id id);
+void targets_deinit(struct evict_targets *targets);
+
+/* Whether it is one of them, or lies under one. The path is as /proc gives it. */
+bool targets_cover(const struct evict_targets *targets, struct file_id id, const char *path);
+/* Whether a file that once had this path may now have one under a target folder. */
+bool targets_may_cover(const struct evict_targets *targets, struct file_id id, const char *path);
+
+/*
+ * Readers keep descriptors and mappings of their own, which the daemon cannot take from them.
+ * Returns an array of the clients that have a target open or mapped, each with its `files`. That is
+ * null for one whose part of /proc cannot be read.
+ */
+json_t *holders_find(const struct known_clients *clients, const struct evict_targets *targets);
+
+#endif

@@ -1,0 +1,13 @@
+/* A list of paths, as a program prints it or as a person saves it. */
+#ifndef CLIENT_CTL_ADMIN_PATH_LIST_H
+#define CLIENT_CTL_ADMIN_PATH_LIST_H
+
+#include "client/ctl/admin/warm_queue.h"
+
+/*
+ * Adds the paths in the file `name`, or on standard input for "-". Those that end in NULs are
+ * taken as they are. Returns false once it has reported a failure.
+ */
+bool path_list_read(const char *name, bool nul_ended, warm_queue *queue);
+
+#endif

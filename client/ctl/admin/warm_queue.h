@@ -1,0 +1,24 @@
+/* The files that `warm` was asked for, and the threads that work through them. */
+#ifndef CLIENT_CTL_ADMIN_WARM_QUEUE_H
+#define CLIENT_CTL_ADMIN_WARM_QUEUE_H
+
+#include "client/ctl/base/diagnostics.h"
+
+struct warm_item {
+    char *path;
+    bool was_named; /* and not just found in a folder */
+    bool was_tried;
+    uint64_t n_datasets;
+    int status;  /* the first failure. The rest of the file is loaded if it can be */
+    char *error; /* its message */
+};
+
+typedef VECTOR(struct warm_item) warm_queue;
+
+/* Adds a file, or the files under a folder. What cannot be searched is added as a failure. */
+void warm_queue_add(warm_queue *queue, const char *path);
+/* Shows its progress. It leaves the rest untried if the daemon is lost. */
+void warm_queue_run(warm_queue *queue, h5c_client *client, size_t n_threads);
+void warm_queue_deinit(warm_queue *queue);
+
+#endif

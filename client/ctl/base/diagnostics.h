@@ -1,0 +1,59 @@
+/* Reporting failures. h5cctl exits when memory runs out, so nothing above here handles that. */
+#ifndef CLIENT_CTL_BASE_DIAGNOSTICS_H
+#define CLIENT_CTL_BASE_DIAGNOSTICS_H
+
+#include <argp.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+
+#include "h5cclient.h"
+#include "proto/util/vector.h"
+
+#define EXIT_USAGE 2
+
+/* Each prints a line that is safe for a terminal. Those that return give EXIT_FAILURE. */
+int fail(const char *format, ...) PRINTF_LIKE(1);
+int fail_library(void); /* with the library's last failure */
+_Noreturn void fail_usage(const struct argp_state *state, const char *format, ...) PRINTF_LIKE(2);
+
+/* Exits unless an allocation succeeded. `allocated` returns its argument. */
+void require_memory(bool succeeded);
+void *allocated(void *memory) __attribute__((returns_nonnull));
+#define PUSH(vector, ...) (vector_push(vector, __VA_ARGS__), require_memory(!(vector)->failed))
+/* The result is from malloc. */
+char *string_printf(const char *format, ...) PRINTF_LIKE(1);
+
+static inline struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){text, strlen(text)};
+}
+
+/* Text that is printed into memory. */
+struct memory_text {
+    FILE *stream;
+    char *data;
+    size_t size;
+};
+
+static inline FILE *memory_text_open(struct memory_text *text)
+{
+    text->stream = allocated(open_memstream(&text->data, &text->size));
+    __fsetlocking(text->stream, FSETLOCKING_BYCALLER);
+    return text->stream;
+}
+
+/* What has been printed since the stream was opened or rewound. It lasts until the next write. */
+static inline struct bytes memory_text_get(struct memory_text *text)
+{
+    bool complete = fflush(text->stream) == 0 && !ferror(text->stream);
+    return (struct bytes){allocated(complete ? text->data : NULL), text->size};
+}
+
+static inline void memory_text_close(struct memory_text *text)
+{
+    fclose(text->stream);
+    free(text->data);
+}
+
+#endif

@@ -1,0 +1,86 @@
+#include "client/ctl/commands/command.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "proto/util/text.h"
+
+/* The event loop answers an operator by itself, so a daemon that takes longer is not running. */
+#define OPERATOR_TIMEOUT_MS 5000
+
+static error_t parse_global(int key, char *value, struct argp_state *state)
+{
+    struct invocation *invocation = state->input;
+    if (key != OPTION_SOCKET)
+        return ARGP_ERR_UNKNOWN;
+    if (!*value)
+        fail_usage(state, "--socket needs a path");
+    invocation->socket = value;
+    return 0;
+}
+
+static const struct argp_option global_options[] = {
+    {"socket", OPTION_SOCKET, "PATH",
+     .doc = "The daemon's socket (default: $H5C_SOCKET, else the system's, else your own)",
+     .group = -1},
+    {0},
+};
+
+const struct argp global_argp = {.options = global_options, .parser = parse_global};
+
+struct parser_inputs {
+    void *command;
+    struct invocation *invocation;
+};
+
+static error_t share_inputs(int key, char *value, struct argp_state *state)
+{
+    (void)value;
+    const struct parser_inputs *inputs = state->input;
+    if (key != ARGP_KEY_INIT)
+        return ARGP_ERR_UNKNOWN;
+    state->child_inputs[0] = inputs->command;
+    state->child_inputs[1] = inputs->invocation;
+    return 0;
+}
+
+void command_parse(struct invocation *invocation, const struct argp *argp, void *input)
+{
+    const struct argp_child children[] = {{.argp = argp}, {.argp = &global_argp}, {0}};
+    const struct argp both = {.parser = share_inputs, .children = children};
+    struct parser_inputs inputs = {input, invocation};
+    error_t error =
+        argp_parse(&both, invocation->argc, invocation->argv, ARGP_IN_ORDER, NULL, &inputs);
+    if (error)
+        exit(fail("%s", strerror(error)));
+}
+
+uint64_t parse_count(const struct argp_state *state, const char *option, const char *text,
+                     uint64_t most)
+{
+    char *end;
+    intmax_t count = strtoimax(text, &end, 10);
+    if (*end || count < 1 || (uint64_t)count > most)
+        fail_usage(state, "%s takes a whole number from 1 to %" PRIu64 ", not '%s'", option, most,
+                   text);
+    return (uint64_t)count;
+}
+
+h5c_client *command_try_connect(struct invocation *invocation, enum daemon_need need)
+{
+    h5c_options options = {.socket = invocation->socket,
+                           .layout_cache_bytes = invocation->layout_cache_bytes,
+                           .interrupted = invocation->interrupted,
+                           .timeout_ms = need == RUNNING_DAEMON ? OPERATOR_TIMEOUT_MS : 0,
+                           .no_start = need == RUNNING_DAEMON};
+    if (h5c_connect(&invocation->client, &options) != H5C_OK)
+        fail_library();
+    return invocation->client;
+}
+
+h5c_client *command_connect(struct invocation *invocation, enum daemon_need need)
+{
+    if (!command_try_connect(invocation, need))
+        exit(EXIT_FAILURE);
+    return invocation->client;
+}

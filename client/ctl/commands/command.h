@@ -1,0 +1,63 @@
+/* The commands of h5cctl, and what they share. */
+#ifndef CLIENT_CTL_COMMANDS_COMMAND_H
+#define CLIENT_CTL_COMMANDS_COMMAND_H
+
+#include "client/ctl/base/diagnostics.h"
+
+/* The keys of options with no letter. A command numbers its own from OPTION_OWN. */
+enum {
+    OPTION_SOCKET = 0x100,
+    OPTION_JSON,
+    OPTION_OWN
+};
+
+/* One row per command: name, summary. command_NAME.c defines the function of that name. */
+#define COMMANDS(X)                                                                                \
+    X(ping, "Check that the daemon answers")                                                       \
+    X(stats, "Show the daemon's counters")                                                         \
+    X(top, "Watch rates, clients and the hottest files")                                           \
+    X(files, "List the files that the daemon has open")                                            \
+    X(warm, "Load files ahead of a job")                                                           \
+    X(evict, "Have the daemon let go of files")                                                    \
+    X(run, "Run a command with a daemon of its own")                                               \
+    X(ls, "List what a file holds")                                                                \
+    X(read, "Print a dataset or an attribute, or save it for NumPy")                               \
+    X(stop, "Stop the daemon, and wait until it has exited")
+
+/* For a command that comes by each object once, and so has little worth keeping. */
+#define ONE_PASS_CACHE_BYTES (8 * MIB)
+
+struct invocation {
+    const char *socket;                /* NULL: wherever the library finds a daemon */
+    size_t layout_cache_bytes;         /* 0: the library's default */
+    bool (*interrupted)(void *unused); /* as in h5c_options */
+    int argc;
+    char **argv;        /* from the command's name on */
+    h5c_client *client; /* main disconnects it */
+};
+
+/* Each returns the exit status. */
+#define DECLARE_COMMAND(name, summary) int command_##name(struct invocation *invocation);
+COMMANDS(DECLARE_COMMAND)
+#undef DECLARE_COMMAND
+
+/* The options that may stand before or after the command. Its input is a struct invocation. */
+extern const struct argp global_argp;
+
+/* Parses the command's words, with `input` for its parser. Exits on --help and on a usage error. */
+void command_parse(struct invocation *invocation, const struct argp *argp, void *input);
+
+/* The value of an option that takes a whole number from 1 to `most`. Exits on a usage error. */
+uint64_t parse_count(const struct argp_state *state, const char *option, const char *text,
+                     uint64_t most);
+
+enum daemon_need {
+    RUNNING_DAEMON,
+    ANY_DAEMON, /* start a private one if need be */
+};
+
+/* After reporting a failure, the first returns NULL and the second exits. */
+h5c_client *command_try_connect(struct invocation *invocation, enum daemon_need need);
+h5c_client *command_connect(struct invocation *invocation, enum daemon_need need);
+
+#endif

@@ -1,0 +1,161 @@
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "client/ctl/admin/run_supervisor.h"
+#include "client/ctl/commands/command.h"
+#include "proto/wire/endpoint.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_SIGNAL_BASE 128
+
+struct run_arguments {
+    char **options, **command;
+    size_t n_options;
+};
+
+/* The daemon takes abbreviations too. */
+static bool is_option(const char *word, const char *option, size_t least_length)
+{
+    size_t length = strcspn(word, "=");
+    return length >= least_length && strncmp(word, option, length) == 0;
+}
+
+static void check_options(const struct argp_state *state, const struct run_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->n_options; i++) {
+        const char *word = arguments->options[i];
+        if (is_option(word, "--help", 3) || is_option(word, "--usage", 4) || !strcmp(word, "-?"))
+            argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+        if (is_option(word, "--version", 3) || !strcmp(word, "-V")) {
+            puts(argp_program_version);
+            exit(EXIT_SUCCESS);
+        }
+        if (is_option(word, "--socket", 4) || is_option(word, "--private", 3))
+            fail_usage(state, "%s does not go with run, which makes a socket of its own", word);
+    }
+}
+
+/* Only the daemon knows its options, so argp gets none of the words. */
+static error_t parse_words(int key, char *value, struct argp_state *state)
+{
+    (void)value;
+    if (key != ARGP_KEY_END)
+        return ARGP_ERR_UNKNOWN;
+    const struct run_arguments *arguments = state->input;
+    check_options(state, arguments);
+    if (!*arguments->command)
+        fail_usage(state, "name a command after --");
+    return 0;
+}
+
+static const struct argp argp = {
+    .parser = parse_words,
+    .args_doc = "-- COMMAND [ARGUMENT...]",
+    .doc = "Runs a command with a daemon of its own, which " SOCKET_VARIABLE " names.\v"
+           "'h5cached --help' lists the other options, such as --memory 4G; --socket is not "
+           "one of them here. Signals are passed on. The exit status is the command's, or 125 if "
+           "the daemon cannot start, 126 if the command cannot be run, and 127 if it is not found.",
+};
+
+static struct run_arguments split_words(char **words)
+{
+    struct run_arguments arguments = {.options = words, .command = words};
+    if (!*words || **words != '-')
+        return arguments;
+    while (*arguments.command && strcmp(*arguments.command++, "--") != 0)
+        arguments.n_options++;
+    return arguments;
+}
+
+static _Noreturn void become_command(char **command, pid_t parent, const sigset_t *mask)
+{
+    /* The one signal that cannot be passed on by hand. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+    signal(SIGXFSZ, SIG_DFL);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(*command, command);
+    int error = errno;
+    fail("cannot run %s: %s", *command, strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static sigset_t awaited_signals(void)
+{
+    static const int numbers[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGXCPU, SIGURG,  SIGPWR,  SIGWINCH};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < LENGTH(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&signals, number);
+    return signals;
+}
+
+/* The terminal sends these to the whole group, and a second Ctrl-C often means "now". */
+static bool command_has_it(const siginfo_t *info)
+{
+    return info->si_code == SI_KERNEL &&
+           (info->si_signo == SIGINT || info->si_signo == SIGQUIT || info->si_signo == SIGWINCH);
+}
+
+/* Returns a status as from waitpid. Signals stay blocked, so that none cuts the clean-up short. */
+static int run_command(char **command)
+{
+    sigset_t signals = awaited_signals(), original;
+    sigprocmask(SIG_BLOCK, &signals, &original);
+    pid_t parent = getpid(), child = fork();
+    if (child == 0)
+        become_command(command, parent, &original);
+    if (child < 0) {
+        fail("cannot start a process: %s", strerror(errno));
+        return W_EXITCODE(EXIT_CANNOT_RUN, 0);
+    }
+    leave_folder();
+    int status = 0;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        siginfo_t info;
+        if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD && !command_has_it(&info))
+            kill(child, info.si_signo);
+    }
+    return status;
+}
+
+/* A shell ends a loop on Ctrl-C only if its child died of the signal. */
+static int die_of(int number)
+{
+    prctl(PR_SET_DUMPABLE, 0); /* our core would replace the command's */
+    signal(number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    return EXIT_SIGNAL_BASE + number;
+}
+
+int command_run(struct invocation *invocation)
+{
+    struct run_arguments arguments = split_words(invocation->argv + 1);
+    error_t error = argp_parse(&argp, 1, invocation->argv, 0, NULL, &arguments);
+    if (error)
+        return fail("%s", strerror(error));
+    if (invocation->socket) {
+        fail("--socket does not go with run, which makes a socket of its own");
+        return EXIT_USAGE;
+    }
+    signal(SIGCHLD, SIG_DFL); /* if it was ignored, there would be no status to wait for */
+    struct run_supervisor supervisor;
+    int code = supervisor_start(&supervisor, arguments.options, arguments.n_options);
+    int status = W_EXITCODE(code, 0);
+    if (code == EXIT_SUCCESS) {
+        require_memory(setenv(SOCKET_VARIABLE, supervisor.address.sun_path, 1) == 0);
+        status = run_command(arguments.command);
+    }
+    supervisor_stop(&supervisor);
+    return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
+}

@@ -1,0 +1,24 @@
+/* The two forms of `ls`. Both print as the walk proceeds, and hold only the current object. */
+#ifndef CLIENT_CTL_FORMAT_LS_FORMAT_H
+#define CLIENT_CTL_FORMAT_LS_FORMAT_H
+
+#include <jansson.h>
+
+#include "client/ctl/format/element.h"
+#include "h5ctools.h"
+
+/* Each object is begun, gets its attributes, and is ended. Work on a copy. */
+struct ls_format {
+    void (*begin)(struct ls_format *format, const struct walk_step *step);
+    /* No `value`: it cannot be read. No `name`: the attributes cannot be listed. */
+    void (*attribute)(struct ls_format *format, const char *name, const struct array *value,
+                      const char *error);
+    void (*end)(struct ls_format *format); /* may be NULL */
+    json_t *object;
+    const char *closing; /* to print after the last object, or NULL */
+};
+
+/* The JSON is one array, with an object on each line. */
+extern const struct ls_format ls_table, ls_json;
+
+#endif

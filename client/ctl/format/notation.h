@@ -1,0 +1,20 @@
+/* Values, types and whole arrays as text. A write error ends a long one early. */
+#ifndef CLIENT_CTL_FORMAT_NOTATION_H
+#define CLIENT_CTL_FORMAT_NOTATION_H
+
+#include "client/ctl/format/element.h"
+
+void value_print(FILE *stream, const h5c_datatype *type, const char *element);
+/* In nested brackets. */
+void values_print(FILE *stream, const h5c_datatype *type, const char *elements, int rank,
+                  const uint64_t *shape);
+/* Bare if it is one plain word or path, else quoted. */
+void name_print(FILE *stream, const char *name);
+
+void type_print(FILE *stream, const h5c_datatype *type);
+void shape_print(FILE *stream, int rank, const uint64_t *shape);
+
+/* As nested rows in brackets. Stops at the first write error, and returns false with errno set. */
+bool print_array(FILE *stream, const struct array *array);
+
+#endif

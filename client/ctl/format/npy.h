@@ -1,0 +1,24 @@
+/* NumPy's .npy format, in the oldest version that holds the header. */
+#ifndef CLIENT_CTL_FORMAT_NPY_H
+#define CLIENT_CTL_FORMAT_NPY_H
+
+#include "client/ctl/format/element.h"
+
+/* The NumPy type that an HDF5 type is saved as. */
+struct npy_dtype {
+    const h5c_datatype *source;
+    size_t size;
+    size_t offset;    /* in the structure that holds it */
+    bool is_verbatim; /* its bytes are those of the source */
+    size_t n_parts;
+    struct npy_dtype *parts; /* a structure's fields, or the one item type of a subarray */
+};
+
+/* Returns why the format cannot hold the array, or NULL. Deinitialize it either way. */
+const char *npy_dtype_init(struct npy_dtype *dtype, const struct array *array);
+void npy_dtype_deinit(struct npy_dtype *dtype);
+
+/* False, with errno set, on a write error. */
+bool npy_write(FILE *stream, const struct array *array, const struct npy_dtype *dtype);
+
+#endif

@@ -1,0 +1,38 @@
+/* Quantities as people like to read them, and tables of them. */
+#ifndef CLIENT_CTL_FORMAT_TABULATE_H
+#define CLIENT_CTL_FORMAT_TABULATE_H
+
+#include <jansson.h>
+
+#include "client/ctl/base/diagnostics.h"
+
+struct quantity {
+    char text[48];
+};
+
+struct quantity format_seconds(double seconds);
+/* A share from 0 to 1, as a percentage. */
+struct quantity format_rate(double share);
+/* In the unit that the end of the name gives: _bytes, _rate, _seconds, _per_second, or a count. */
+struct quantity format_named(const char *name, double amount);
+
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* JSON objects as the rows of a table, so that both forms show the same. */
+struct text_column {
+    const char *title; /* NULL ends a list of columns */
+    const char *key;   /* its end gives the unit */
+    int width;         /* negative: flush left. The last column has none, and takes the rest */
+};
+
+/*
+ * Prints the titles and the first rows. To fit `width`, the columns before the last are dropped
+ * from the right, and the last loses its start. Both limits may be SIZE_MAX.
+ */
+void columns_print(FILE *stream, const struct text_column *columns, const json_t *rows,
+                   size_t most_rows, size_t width);
+
+#endif

@@ -1,0 +1,75 @@
+/* Memory of the library's, which an array uses as its own and so keeps alive. */
+#include "client/python/native/core.h"
+
+struct py_block {
+    PyObject object;
+    void *data;
+    size_t size;
+    h5c_view *view; /* NULL if the data is from malloc */
+};
+
+static void free_data(void *data, h5c_view *view)
+{
+    if (view)
+        h5c_unmap(view);
+    else
+        free(data);
+}
+
+static PyObject *block_new(void *data, size_t size, h5c_view *view)
+{
+    struct py_block *block = PyObject_New(struct py_block, &block_type);
+    if (!block) {
+        free_data(data, view);
+        return NULL;
+    }
+    block->data = data;
+    block->size = size;
+    block->view = view;
+    return &block->object;
+}
+
+PyObject *block_from_memory(void *memory, size_t size)
+{
+    return block_new(memory, size, NULL);
+}
+
+PyObject *block_from_view(h5c_view *view)
+{
+    return block_new((void *)view->data, view->size, view);
+}
+
+static void block_free(PyObject *object)
+{
+    struct py_block *block = (struct py_block *)object;
+    free_data(block->data, block->view);
+    PyObject_Free(block);
+}
+
+static int block_get_buffer(PyObject *object, Py_buffer *buffer, int flags)
+{
+    struct py_block *block = (struct py_block *)object;
+    return PyBuffer_FillInfo(buffer, object, block->data, (Py_ssize_t)block->size,
+                             block->view != NULL, flags);
+}
+
+PyTypeObject block_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "h5cclient._core.Block",
+    .tp_basicsize = sizeof(struct py_block),
+    .tp_dealloc = block_free,
+    .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = block_get_buffer},
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+};
+
+PyObject *core_is_current(PyObject *module, PyObject *block)
+{
+    (void)module;
+    const h5c_view *view = Py_IS_TYPE(block, &block_type) ? ((struct py_block *)block)->view : NULL;
+    if (!view)
+        return PyErr_Format(PyExc_TypeError, "the array does not come from Dataset.map()");
+    PyThreadState *thread = PyEval_SaveThread();
+    bool is_current = h5c_view_is_current(view);
+    PyEval_RestoreThread(thread);
+    return PyBool_FromLong(is_current);
+}

@@ -1,0 +1,183 @@
+/* Names, descriptions, listings and walks. */
+#include "client/python/native/core.h"
+#include "h5ctools.h"
+
+static void append_text(struct buffer *out, const char *text)
+{
+    buffer_append(out, text, strlen(text) + 1);
+}
+
+PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments)
+{
+    (void)module;
+    if (n_arguments < 2)
+        return PyErr_Format(PyExc_TypeError, "it takes a path and a name");
+    const char *path = text_of(arguments[0]), *name = path ? text_of(arguments[1]) : NULL;
+    struct nogil nogil;
+    if (!name || !nogil_begin(&nogil))
+        return NULL;
+    h5c_kind kind;
+    struct buffer elsewhere = {0};
+    int rc = tools_locate(nogil.client, path, name, &kind, &elsewhere);
+    nogil_end(&nogil);
+    const char *file = elsewhere.data;
+    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
+                       : elsewhere.size > 0
+                           ? Py_BuildValue("iyy", kind, file, file + strlen(file) + 1)
+                           : PyLong_FromLong(kind);
+    buffer_deinit(&elsewhere);
+    return result;
+}
+
+static PyObject *filters_new(const h5c_info *info)
+{
+    PyObject *filters = PyDict_New();
+    for (size_t i = 0; filters && i < info->n_filters; i++) {
+        const h5c_filter *filter = &info->filters[i];
+        PyObject *id = PyLong_FromUnsignedLong(filter->id);
+        PyObject *parameters =
+            PyBytes_FromStringAndSize((const char *)filter->parameters,
+                                      (Py_ssize_t)(filter->n_parameters * sizeof(uint32_t)));
+        if (!id || !parameters || PyDict_SetItem(filters, id, parameters))
+            Py_CLEAR(filters);
+        Py_XDECREF(id);
+        Py_XDECREF(parameters);
+    }
+    return filters;
+}
+
+static PyObject *info_new(const h5c_info *info)
+{
+    PyObject *shape = info->is_null ? Py_NewRef(Py_None) : shape_new(info->shape, info->rank);
+    PyObject *fill =
+        info->fill_value ? column_new(info->datatype, info->fill_value, 1) : Py_NewRef(Py_None);
+    return Py_BuildValue("iNKNNNNiNN", info->kind,
+                         shape_new(info->identity, LENGTH(info->identity)),
+                         (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
+                         shape_new(info->max_shape, info->rank), fill, info->storage,
+                         shape_new(info->chunk_shape, info->rank), filters_new(info));
+}
+
+PyObject *core_describe(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name, *attribute = NULL;
+    struct nogil nogil;
+    if (!PyArg_ParseTuple(arguments, "yy|y", &path, &name, &attribute) || !nogil_begin(&nogil))
+        return NULL;
+    h5c_info *info = NULL;
+    int rc = h5c_describe_attribute(nogil.client, path, name, attribute, &info);
+    nogil_end(&nogil);
+    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : info_new(info);
+    h5c_info_free(info);
+    return result;
+}
+
+PyObject *core_preload(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path;
+    PyObject *names;
+    if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
+        return NULL;
+    size_t n = (size_t)PyTuple_GET_SIZE(names);
+    struct preload *items = PyMem_New(struct preload, n);
+    if (!items)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < n && !PyErr_Occurred(); i++)
+        items[i].name = text_of(PyTuple_GET_ITEM(names, i));
+    struct nogil nogil;
+    if (!PyErr_Occurred() && nogil_begin(&nogil)) {
+        tools_preload(nogil.client, path, items, n, false);
+        nogil_end(&nogil);
+    }
+    PyMem_Free(items);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static void append_entry(struct buffer *out, const h5c_entry *entry)
+{
+    append_text(out, entry->name);
+    append_text(out, (char[]){(char)('0' + entry->link), '\0'});
+    append_text(out, entry->target);
+    append_text(out, entry->target_file);
+}
+
+static int collect(h5c_listing *listing, const char *wanted, struct buffer *out)
+{
+    const h5c_entry *entry;
+    int rc;
+    do {
+        rc = wanted ? h5c_list_find(listing, wanted, &entry) : h5c_list_next(listing, &entry);
+        if (rc == H5C_OK && entry)
+            append_entry(out, entry);
+    } while (rc == H5C_OK && entry && !wanted);
+    return rc;
+}
+
+PyObject *core_entries(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name, *wanted = NULL;
+    int order;
+    struct nogil nogil;
+    if (!PyArg_ParseTuple(arguments, "yyi|y", &path, &name, &order, &wanted) ||
+        !nogil_begin(&nogil))
+        return NULL;
+    h5c_listing *listing = NULL;
+    struct buffer entries = {0};
+    int rc = h5c_list(nogil.client, path, name, order, &listing);
+    if (rc == H5C_OK)
+        rc = collect(listing, wanted, &entries);
+    h5c_listing_free(listing);
+    nogil_end(&nogil);
+    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
+                       : entries.failed
+                           ? PyErr_NoMemory()
+                           : PyBytes_FromStringAndSize(entries.data, (Py_ssize_t)entries.size);
+    buffer_deinit(&entries);
+    return result;
+}
+
+/* The capsule's pointer is the walk, and its context the client that the walk needs. */
+static void walk_free(PyObject *capsule)
+{
+    tools_walk_free(PyCapsule_GetPointer(capsule, NULL));
+    shared_client_unref(PyCapsule_GetContext(capsule));
+}
+
+PyObject *core_walk(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name;
+    struct nogil nogil;
+    if (!PyArg_ParseTuple(arguments, "yy", &path, &name) || !nogil_begin(&nogil))
+        return NULL;
+    struct tree_walk *walk = tools_walk_new(nogil.client, path, name, "", WALK_OBJECTS);
+    struct shared_client *shared = nogil_end_keeping_client(&nogil);
+    PyObject *capsule = walk ? PyCapsule_New(walk, NULL, walk_free) : PyErr_NoMemory();
+    if (capsule) {
+        PyCapsule_SetContext(capsule, shared);
+    } else {
+        tools_walk_free(walk);
+        shared_client_unref(shared);
+    }
+    return capsule;
+}
+
+PyObject *core_walk_next(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    struct tree_walk *walk = PyCapsule_GetPointer(capsule, NULL);
+    struct nogil nogil;
+    if (!walk || !nogil_begin(&nogil))
+        return NULL;
+    const struct walk_step *step = tools_walk_next(walk);
+    nogil_end(&nogil);
+    if (!step || PyErr_Occurred())
+        return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    if (!step->path || !step->info)
+        return error_raise(step->status, step->error);
+    return Py_BuildValue("yiN", step->path, step->info->kind,
+                         step->status ? error_new(step->status, step->error) : Py_NewRef(Py_None));
+}

@@ -1,0 +1,55 @@
+/* The table of functions and the constants of h5cclient._core. */
+#include "client/python/native/core.h"
+
+static PyObject *core_configure(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    if (!PyArg_ParseTuple(arguments, "OO!OO", &helpers.ndarray, &PyTuple_Type,
+                          &helpers.number_dtypes, &helpers.make_error, &helpers.make_value))
+        return NULL;
+    Py_INCREF(arguments); /* for ever */
+    Py_RETURN_NONE;
+}
+
+#define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
+
+static PyMethodDef functions[] = {
+    {"configure", core_configure, METH_VARARGS, NULL},
+    {"convert", core_convert, METH_VARARGS, NULL},
+    {"describe", core_describe, METH_VARARGS, NULL},
+    {"entries", core_entries, METH_VARARGS, NULL},
+    {"is_basic", core_is_basic, METH_O, NULL},
+    {"is_current", core_is_current, METH_O, NULL},
+    {"locate", FAST(core_locate), NULL},
+    {"map", core_map, METH_VARARGS, NULL},
+    {"preload", core_preload, METH_VARARGS, NULL},
+    {"read", FAST(core_read), NULL},
+    {"read_many", core_read_many, METH_O, NULL},
+    {"walk", core_walk, METH_VARARGS, NULL},
+    {"walk_next", core_walk_next, METH_O, NULL},
+    {0},
+};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "h5cclient._core",
+                                        .m_size = -1, .m_methods = functions};
+
+#define CONSTANT(name) {&#name[sizeof "H5C_" - 1], name},
+#define STATUS(name, value, meaning) CONSTANT(name)
+
+static const struct {
+    const char *name;
+    long value;
+} constants[] = {H5C_STATUSES(STATUS) CONSTANT(H5C_FILL_MISSING)};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    PyObject *module = PyType_Ready(&block_type) ? NULL : PyModule_Create(&definition);
+    if (module && PyModule_AddStringConstant(module, "VERSION", H5C_VERSION_STRING))
+        Py_CLEAR(module);
+    for (size_t i = 0; module && i < LENGTH(constants); i++)
+        if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value))
+            Py_CLEAR(module);
+    return module;
+}

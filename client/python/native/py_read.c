@@ -1,0 +1,324 @@
+/*
+ * Reads: the arguments of _core.read become a request, and its result an array. Numbers keep the
+ * library's buffer, with no copy. Everything else is put together by the Python side's make_value.
+ */
+#include "client/python/native/core.h"
+
+/* What a request needs beyond its arguments, which must outlive it. */
+struct read_call {
+    h5c_subscript *subscripts;
+    const char **fields;
+    Py_buffer out;
+    PyObject *refusal; /* in a batch: the exception that its arguments gave */
+    bool keeps_axes;   /* the key is `...`, for which h5py gives a scalar as an array */
+};
+
+enum argument {
+    PATH,
+    NAME,
+    KEY,
+    FLAGS,
+    ATTRIBUTE,
+    FIELDS,
+    TYPE,
+    INDICES,
+    RANK,
+    OUT,
+    N_ARGUMENTS
+};
+
+static bool is_integer(PyObject *item)
+{
+    /* Every NumPy array has an __index__, which fails for most. */
+    return PyLong_CheckExact(item) || (PyIndex_Check(item) && !PySequence_Check(item));
+}
+
+static PyObject *const *items_of(PyObject *const *key, size_t *n)
+{
+    *n = PyTuple_Check(*key) ? (size_t)PyTuple_GET_SIZE(*key) : 1;
+    return PyTuple_Check(*key) ? PySequence_Fast_ITEMS(*key) : key;
+}
+
+static bool is_basic(PyObject *key, bool has_list)
+{
+    size_t n;
+    PyObject *const *items = items_of(&key, &n);
+    for (size_t i = 0; i < n; i++)
+        if (items[i] != Py_Ellipsis && !PySlice_Check(items[i]) && !is_integer(items[i]) &&
+            !(has_list && items[i] == Py_None))
+            return false;
+    return true;
+}
+
+PyObject *core_is_basic(PyObject *module, PyObject *key)
+{
+    (void)module;
+    return PyBool_FromLong(is_basic(key, false));
+}
+
+/* A number too large for this is out of range of every dataset, and still is once clamped. */
+static bool take_number(PyObject *item, int64_t *number)
+{
+    if (item == Py_None) {
+        *number = H5C_OMITTED;
+        return true;
+    }
+    Py_ssize_t value = PyNumber_AsSsize_t(item, NULL);
+    *number = MAX(value, H5C_OMITTED + 1);
+    return value != -1 || !PyErr_Occurred();
+}
+
+static bool take_subscript(PyObject *item, struct bytes indices, h5c_subscript *subscript)
+{
+    *subscript = (h5c_subscript){.kind = H5C_ELLIPSIS};
+    if (item == Py_Ellipsis)
+        return true;
+    if (item == Py_None) {
+        *subscript = (h5c_subscript){.kind = H5C_INDEX_LIST,
+                                     .indices = (const int64_t *)indices.data,
+                                     .n_indices = indices.size / sizeof(int64_t)};
+        return true;
+    }
+    subscript->kind = PySlice_Check(item) ? H5C_SLICE : H5C_INDEX;
+    if (subscript->kind == H5C_INDEX)
+        return take_number(item, &subscript->start);
+    const PySliceObject *slice = (PySliceObject *)item;
+    return take_number(slice->start, &subscript->start) &&
+           take_number(slice->stop, &subscript->stop) && take_number(slice->step, &subscript->step);
+}
+
+static bool take_key(struct read_call *call, h5c_request *request, PyObject *key,
+                     struct bytes indices)
+{
+    size_t n;
+    PyObject *const *items = items_of(&key, &n);
+    call->keeps_axes = n == 1 && items[0] == Py_Ellipsis;
+    if (n == 0 || call->keeps_axes)
+        return true;
+    request->subscripts = call->subscripts = PyMem_New(h5c_subscript, n);
+    request->n_subscripts = n;
+    if (!call->subscripts)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < n; i++)
+        if (!take_subscript(items[i], indices, &call->subscripts[i]))
+            return false;
+    return true;
+}
+
+static bool take_fields(struct read_call *call, h5c_request *request, PyObject *fields)
+{
+    PyObject *const *names = items_of(&fields, &request->n_fields);
+    request->fields = call->fields = PyMem_New(const char *, request->n_fields);
+    if (!call->fields)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < request->n_fields; i++)
+        if (!(call->fields[i] = text_of(names[i])))
+            return false;
+    return true;
+}
+
+static bool take_out(struct read_call *call, h5c_request *request, PyObject *out)
+{
+    if (PyObject_GetBuffer(out, &call->out, PyBUF_WRITABLE))
+        return false;
+    request->buffer = call->out.buf;
+    request->buffer_size = (size_t)call->out.len;
+    return true;
+}
+
+static bool take_bytes(PyObject *object, struct bytes *bytes)
+{
+    Py_ssize_t size = 0;
+    int rc = PyBytes_AsStringAndSize(object, (char **)&bytes->data, &size);
+    bytes->size = (size_t)size;
+    return rc == 0;
+}
+
+/* 1 if it is ready, 0 if the key is not basic, or -1 with an exception. Always call call_deinit. */
+static int call_init(struct read_call *call, h5c_request *request, PyObject *const *arguments,
+                     size_t n)
+{
+    *call = (struct read_call){0};
+    *request = (h5c_request){0};
+    PyObject *given[N_ARGUMENTS] = {0};
+    for (size_t i = 0; i < MIN(n, N_ARGUMENTS); i++)
+        given[i] = arguments[i] == Py_None && i > FLAGS ? NULL : arguments[i];
+    if (n <= FLAGS) {
+        PyErr_BadArgument();
+        return -1;
+    }
+    if (!is_basic(given[KEY], given[INDICES]))
+        return 0;
+    request->flags = PyLong_AsLong(given[FLAGS]) | H5C_STORED_ORDER | H5C_ZERO_PADDED | H5C_PACKED;
+    request->type = given[TYPE] ? PyLong_AsLong(given[TYPE]) : H5C_STORED;
+    request->rank = given[RANK] ? (int)PyLong_AsLong(given[RANK]) : 0;
+    struct bytes indices = {0};
+    if (PyErr_Occurred() || !(request->file = text_of(given[PATH])) ||
+        !(request->dataset = text_of(given[NAME])) ||
+        (given[ATTRIBUTE] && !(request->attribute = text_of(given[ATTRIBUTE]))) ||
+        (given[FIELDS] && !take_fields(call, request, given[FIELDS])) ||
+        (given[INDICES] && !take_bytes(given[INDICES], &indices)) ||
+        (given[OUT] && !take_out(call, request, given[OUT])) ||
+        !take_key(call, request, given[KEY], indices))
+        return -1;
+    if (request->rank > 0) {
+        request->points = (const uint64_t *)indices.data;
+        request->n_points = indices.size / sizeof(uint64_t) / (size_t)request->rank;
+    }
+    return 1;
+}
+
+static void call_deinit(struct read_call *call, h5c_request *request)
+{
+    h5c_release(request);
+    PyMem_Free(call->subscripts);
+    PyMem_Free(call->fields);
+    PyBuffer_Release(&call->out);
+    Py_XDECREF(call->refusal);
+}
+
+static PyObject *numbers_new(const h5c_request *request, PyObject *shape, PyObject *block)
+{
+    const h5c_datatype *type = request->datatype;
+    PyObject *dtype = PyTuple_GetItem(helpers.number_dtypes, 2 * type->number + type->big_endian);
+    PyObject *arguments[] = {shape, dtype, block};
+    return dtype ? PyObject_Vectorcall(helpers.ndarray, arguments, LENGTH(arguments), NULL) : NULL;
+}
+
+static PyObject *payload_new(h5c_request *request)
+{
+    const h5c_datatype *type = request->datatype;
+    if (type->has_pointers)
+        return column_new(type, request->buffer, request->size / type->size);
+    void *taken = request->buffer;
+    request->buffer = NULL;
+    return block_from_memory(taken, request->size);
+}
+
+static PyObject *result_new(const struct read_call *call, h5c_request *request)
+{
+    const h5c_datatype *type = request->datatype;
+    PyObject *shape = request->is_null ? Py_NewRef(Py_None)
+                                       : shape_new(request->result_shape, request->result_rank);
+    if (!shape || call->out.obj)
+        return Py_BuildValue("NN", shape, shape ? datatype_new(type) : NULL);
+    PyObject *payload = payload_new(request), *result = NULL;
+    if (payload && type->type_class <= H5C_CLASS_FLOAT && request->result_rank > 0)
+        result = numbers_new(request, shape, payload);
+    else if (payload)
+        result = PyObject_CallFunction(helpers.make_value, "NOOi", datatype_new(type), shape,
+                                       payload, call->keeps_axes);
+    Py_XDECREF(payload);
+    Py_DECREF(shape);
+    return result;
+}
+
+PyObject *core_read(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments)
+{
+    (void)module;
+    struct read_call call;
+    h5c_request request;
+    struct nogil nogil;
+    int ready = call_init(&call, &request, arguments, (size_t)n_arguments);
+    PyObject *result = ready == 0 ? Py_NewRef(Py_NotImplemented) : NULL;
+    if (ready > 0 && nogil_begin(&nogil)) {
+        int rc = h5c_read(nogil.client, &request);
+        nogil_end(&nogil);
+        result =
+            rc || PyErr_Occurred() ? error_raise(rc, request.message) : result_new(&call, &request);
+    }
+    call_deinit(&call, &request);
+    return result;
+}
+
+/* Messages last only until the next call, and making a value may run any Python code. */
+static PyObject *messages_new(const h5c_request *requests, size_t n)
+{
+    PyObject *messages = PyList_New((Py_ssize_t)n);
+    for (size_t i = 0; messages && i < n; i++) {
+        PyObject *message = PyBytes_FromString(requests[i].message);
+        PyList_SET_ITEM(messages, (Py_ssize_t)i, message);
+        if (!message)
+            Py_CLEAR(messages);
+    }
+    return messages;
+}
+
+static PyObject *read_all(const struct read_call *calls, h5c_request *requests, size_t n)
+{
+    struct nogil nogil;
+    if (!nogil_begin(&nogil))
+        return NULL;
+    h5c_read_many(nogil.client, requests, n);
+    nogil_end(&nogil);
+    PyObject *results = PyErr_Occurred() ? NULL : messages_new(requests, n);
+    for (size_t i = 0; results && i < n; i++) {
+        const char *message = PyBytes_AS_STRING(PyList_GET_ITEM(results, i));
+        PyObject *result = calls[i].refusal     ? Py_NewRef(calls[i].refusal)
+                           : requests[i].status ? error_new(requests[i].status, message)
+                                                : result_new(&calls[i], &requests[i]);
+        h5c_release(&requests[i]);
+        if (!result || PyList_SetItem(results, (Py_ssize_t)i, result))
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+/* A bad argument fails only its own request, which is left with no file to read. */
+static bool init_from_tuple(struct read_call *call, h5c_request *request, PyObject *tuple)
+{
+    size_t n = PyTuple_Check(tuple) ? (size_t)PyTuple_GET_SIZE(tuple) : 0;
+    int ready = call_init(call, request, n ? PySequence_Fast_ITEMS(tuple) : NULL, n);
+    if (ready >= 0 || !PyErr_ExceptionMatches(PyExc_Exception))
+        return ready > 0 || (ready == 0 && PyErr_BadArgument());
+    PyObject *type, *traceback;
+    PyErr_Fetch(&type, &call->refusal, &traceback);
+    PyErr_NormalizeException(&type, &call->refusal, &traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    *request = (h5c_request){0};
+    return true;
+}
+
+PyObject *core_read_many(PyObject *module, PyObject *calls)
+{
+    (void)module;
+    PyObject *tuples = PySequence_Tuple(calls), *results = NULL;
+    if (!tuples)
+        return NULL;
+    size_t n = (size_t)PyTuple_GET_SIZE(tuples), n_begun = 0;
+    struct read_call *held = PyMem_New(struct read_call, n);
+    h5c_request *requests = PyMem_New(h5c_request, n);
+    bool ready = (held && requests) || PyErr_NoMemory();
+    for (; ready && held && requests && n_begun < n; n_begun++)
+        ready =
+            init_from_tuple(&held[n_begun], &requests[n_begun], PyTuple_GET_ITEM(tuples, n_begun));
+    if (ready && held && requests)
+        results = read_all(held, requests, n);
+    for (size_t i = 0; i < n_begun; i++)
+        call_deinit(&held[i], &requests[i]);
+    PyMem_Free(held);
+    PyMem_Free(requests);
+    Py_DECREF(tuples);
+    return results;
+}
+
+PyObject *core_map(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name;
+    unsigned long long first_row, n_rows;
+    struct nogil nogil;
+    if (!PyArg_ParseTuple(arguments, "yyKK", &path, &name, &first_row, &n_rows) ||
+        !nogil_begin(&nogil))
+        return NULL;
+    h5c_view *view = NULL;
+    int rc = h5c_map(nogil.client, path, name, first_row, n_rows, &view);
+    nogil_end(&nogil);
+    if (rc || PyErr_Occurred()) {
+        h5c_unmap(view);
+        return error_raise(rc, h5c_last_error());
+    }
+    PyObject *type = datatype_new(view->datatype), *shape = shape_new(view->shape, view->rank);
+    return Py_BuildValue("NNN", type, shape, block_from_view(view));
+}
