@@ -21,7 +21,7 @@ PARTS = {
     "client/python": "native",
     "server": "jobs "
     # What a worker process runs.
-    "worker "
+    "worker/runtime worker/hdf5 worker/types worker/files worker/answers worker "
     # What the daemon's own process runs.
     ".",
 }

@@ -1,0 +1,319 @@
+/* QUESTION_DESCRIBE. Data that lies in other files is described without a look at those. */
+#include "server/worker/answers/answering.h"
+#include "server/worker/answers/packing.h"
+#include "server/worker/files/metadata_cache.h"
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/runtime/zone.h"
+#include "server/worker/types/dataspace.h"
+
+#define FILTER_MAX_PARAMETERS 256 /* H5Pget_filter2 gives no more */
+#define USUAL_NAME_BYTES 128
+#define FILTER_NAME_BYTES 256
+
+static void mark_served(struct layout *layout, const char *reason)
+{
+    if (!layout->served_because)
+        layout->served_because = reason;
+}
+
+static herr_t fetch(const struct dataset *dataset, bool fill, void *stored)
+{
+    if (fill)
+        return H5Pget_fill_value(dataset->creation, dataset->type_id, stored);
+    if (!dataset->name)
+        return H5Aread(dataset->id, dataset->type_id, stored);
+    return H5Dread(dataset->id, dataset->type_id, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored);
+}
+
+/* The fill value, or else every element. */
+static int fetch_values(const struct dataset *dataset, bool fill, struct buffer *values)
+{
+    const struct element_type *element = dataset->element;
+    uint64_t n = fill ? 1 : dataset_count(dataset);
+    if (n == 0)
+        return H5C_OK;
+    if (n > memory_allowance() / element->stored_size)
+        return failure_for_memory();
+    char *stored = memory_require(calloc(n, element->stored_size));
+    if (element->type.has_pointers && n > WALK_MIN_STEPS)
+        metadata_cache_widen(dataset->file, WALK_OF_HEAPS);
+    int rc;
+    if (fetch(dataset, fill, stored) < 0) {
+        rc = failure_in_hdf5();
+    } else {
+        rc = pack_values(dataset->file, element, stored, n, memory_allowance(), values);
+        release_elements(element, stored, n, true);
+    }
+    free(stored);
+    return rc;
+}
+
+static bool stores_nothing(const struct dataset *dataset)
+{
+    /* The first chunk mostly spares a walk through the whole index. */
+    hsize_t origin[H5S_MAX_RANK] = {0}, size = 0;
+    if (dataset->storage == H5C_CHUNKED &&
+        H5Dget_chunk_storage_size(dataset->id, origin, &size) >= 0 && size > 0)
+        return false;
+    return H5Dget_storage_size(dataset->id) == 0;
+}
+
+static int describe_fill(const struct dataset *dataset, struct layout *layout, struct buffer *fill)
+{
+    H5D_fill_value_t kind;
+    H5D_fill_time_t time;
+    if (H5Pfill_value_defined(dataset->creation, &kind) < 0 ||
+        H5Pget_fill_time(dataset->creation, &time) < 0)
+        return failure_in_hdf5();
+    layout->never_fills = time == H5D_FILL_TIME_NEVER && dataset->storage != H5C_VIRTUAL;
+    /* libhdf5 may refuse to read this. */
+    if (kind == H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER &&
+        !dataset_is_elsewhere(dataset) && dataset_count(dataset) > 0 && stores_nothing(dataset))
+        layout->served_because = UNDEFINED_CAUSE;
+    int rc = kind == H5D_FILL_VALUE_USER_DEFINED ? fetch_values(dataset, true, fill) : H5C_OK;
+    layout->fill = buffer_bytes(fill);
+    return rc;
+}
+
+static void describe_contiguous(const struct dataset *dataset, struct layout *layout)
+{
+    const struct hdf5_file *file = dataset->file;
+    layout->offset = OFFSET_UNWRITTEN;
+    if (file->spread != SPREAD_SINGLE)
+        return;
+    uint64_t offset = H5Dget_offset(dataset->id), needed = dataset_bytes(dataset);
+    /* Some versions add the user block to "no address" as to any other. */
+    if (needed == 0 || offset == HADDR_UNDEF || offset + 1 == file->user_block_bytes)
+        return;
+    layout->offset = offset;
+    uint64_t end = MIN(file->disk.size, file->disk.allocated);
+    if (H5Dget_storage_size(dataset->id) < needed)
+        mark_served(layout, "it stores fewer bytes than its shape needs");
+    if (offset < file->user_block_bytes || offset > end || needed > end - offset)
+        mark_served(layout, "its data lies past the end of the file");
+}
+
+static int describe_chunked(const struct dataset *dataset, msgpack_zone *zone,
+                            struct layout *layout)
+{
+    unsigned options;
+    if (H5Pget_chunk_opts(dataset->creation, &options) < 0)
+        return failure_in_hdf5();
+    int n_filters = H5Pget_nfilters(dataset->creation);
+    if (n_filters < 0 || n_filters > LAYOUT_MAX_FILTERS)
+        return failure(H5C_ERR_CORRUPT, "its list of filters cannot be read");
+    layout->chunk_shape = dataset->chunk_shape;
+    layout->raw_edge_chunks = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
+    layout->n_filters = (size_t)n_filters;
+    h5c_filter *filters = zone_allocate(zone, layout->n_filters, sizeof *filters);
+    layout->filters = filters;
+    for (unsigned i = 0; i < layout->n_filters; i++) {
+        size_t n = FILTER_MAX_PARAMETERS;
+        uint32_t *parameters = zone_allocate(zone, n, sizeof *parameters);
+        char *name = zone_allocate(zone, FILTER_NAME_BYTES, 1);
+        H5Z_filter_t id = H5Pget_filter2(dataset->creation, i, NULL, &n, parameters,
+                                         FILTER_NAME_BYTES, name, NULL);
+        if (id < 0)
+            return failure_in_hdf5();
+        if (n > FILTER_MAX_PARAMETERS)
+            mark_served(layout, "one of its filters has too many parameters");
+        filters[i] = (h5c_filter){(unsigned)id, name, MIN(n, FILTER_MAX_PARAMETERS), parameters};
+    }
+    return H5C_OK;
+}
+
+/* libhdf5 does not tell the length of the name, only cuts it short. */
+static int load_stretch(hid_t creation, unsigned index, msgpack_zone *zone, struct stretch *stretch)
+{
+    for (size_t room = USUAL_NAME_BYTES;; room *= 4) {
+        char *name = zone_allocate(zone, room, 1);
+        off_t offset;
+        hsize_t size;
+        if (H5Pget_external(creation, index, room, name, &offset, &size) < 0)
+            return failure_in_hdf5();
+        if (offset < 0)
+            return failure(H5C_ERR_CORRUPT, "its external storage starts at a negative offset");
+        *stretch = (struct stretch){name, (uint64_t)offset, size};
+        if (strnlen(name, room) < room - 1)
+            return H5C_OK;
+    }
+}
+
+int describe_external(const struct dataset *dataset, msgpack_zone *zone, struct layout *layout)
+{
+    int n = H5Pget_external_count(dataset->creation);
+    if (n < 0)
+        return failure_in_hdf5();
+    struct stretch *stretches = zone_allocate(zone, (size_t)n, sizeof *stretches);
+    layout->stretches = stretches;
+    layout->n_stretches = (size_t)n;
+    layout->stored_size = dataset->element->stored_size;
+    uint64_t n_elements = dataset_count(dataset);
+    if (dataset->element->is_in_heap && n_elements > 0)
+        layout->stored_size = MAX(H5Dget_storage_size(dataset->id) / n_elements, 1);
+    int rc = H5C_OK;
+    for (int i = 0; !rc && i < n; i++)
+        rc = load_stretch(dataset->creation, (unsigned)i, zone, &stretches[i]);
+    return rc;
+}
+
+static int load_name(ssize_t (*get)(hid_t, size_t, char *, size_t), hid_t creation, size_t index,
+                     msgpack_zone *zone, const char **name)
+{
+    ssize_t length = get(creation, index, NULL, 0);
+    if (length < 0)
+        return failure_in_hdf5();
+    char *text = zone_allocate(zone, (size_t)length + 1, 1);
+    *name = text;
+    return get(creation, index, text, (size_t)length + 1) < 0 ? failure_in_hdf5() : H5C_OK;
+}
+
+static int load_side(hid_t creation, size_t index, bool is_source, msgpack_zone *zone,
+                     struct region *region)
+{
+    hid_t space = (is_source ? H5Pget_virtual_srcspace : H5Pget_virtual_vspace)(creation, index);
+    if (space < 0)
+        return failure_in_hdf5();
+    int rc = dataspace_to_region(space, is_source, zone, region);
+    H5Sclose(space);
+    return rc;
+}
+
+static int load_mapping(hid_t creation, size_t index, msgpack_zone *zone, struct mapping *mapping)
+{
+    int rc = load_name(H5Pget_virtual_filename, creation, index, zone, &mapping->file);
+    if (!rc)
+        rc = load_name(H5Pget_virtual_dsetname, creation, index, zone, &mapping->dataset);
+    if (!rc)
+        rc = load_side(creation, index, false, zone, &mapping->target);
+    /* libhdf5 fails to give the source of a mapping that selects nothing. */
+    mapping->source = mapping->target;
+    if (!rc && (mapping->target.kind != REGION_BLOCKS || mapping->target.n_numbers > 0))
+        rc = load_side(creation, index, true, zone, &mapping->source);
+    return rc;
+}
+
+static int describe_virtual(const struct dataset *dataset, msgpack_zone *zone,
+                            struct layout *layout)
+{
+    size_t n;
+    if (H5Pget_virtual_count(dataset->creation, &n) < 0)
+        return failure_in_hdf5();
+    struct mapping *mappings = zone_allocate(zone, n, sizeof *mappings);
+    layout->mappings = mappings;
+    layout->n_mappings = n;
+    int rc = H5C_OK;
+    for (size_t i = 0; !rc && i < n; i++)
+        rc = load_mapping(dataset->creation, i, zone, &mappings[i]);
+    return rc;
+}
+
+static int describe_storage(const struct dataset *dataset, msgpack_zone *zone,
+                            struct layout *layout, struct buffer *compact)
+{
+    switch (dataset->storage) {
+    case H5C_CHUNKED:
+        return describe_chunked(dataset, zone, layout);
+    case H5C_EXTERNAL:
+        return describe_external(dataset, zone, layout);
+    case H5C_VIRTUAL:
+        return describe_virtual(dataset, zone, layout);
+    case H5C_CONTIGUOUS:
+        describe_contiguous(dataset, layout);
+        return H5C_OK;
+    default: {
+        int rc = layout->served_because ? H5C_OK : fetch_values(dataset, false, compact);
+        layout->compact = buffer_bytes(compact);
+        return rc;
+    }
+    }
+}
+
+static const char *reason_to_serve(const struct dataset *dataset)
+{
+    if (dataset->storage == H5C_VIRTUAL)
+        return NULL;
+    if (dataset->element->type.has_pointers)
+        return "it holds variable-length data or references";
+    if (dataset->element->is_odd)
+        return "its numbers are not in a standard format";
+    if (dataset->storage == H5C_EXTERNAL)
+        return NULL;
+    if (dataset->file->spread != SPREAD_SINGLE)
+        return "its file is a family, or split";
+    return dataset->file->disk.swmr ? "a SWMR writer has the file" : NULL;
+}
+
+static struct layout outline(const struct dataset *dataset)
+{
+    return (struct layout){.type = &dataset->element->type,
+                           .is_null = dataset->is_null,
+                           .rank = dataset->rank,
+                           .shape = dataset->shape,
+                           .max_shape = dataset->max_shape,
+                           .storage = dataset->storage};
+}
+
+int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct buffer *body)
+{
+    struct layout layout = outline(dataset);
+    layout.served_because = reason_to_serve(dataset);
+    if (!object_address(dataset->id, &layout.address))
+        return failure_in_hdf5();
+    struct buffer fill = {0}, compact = {0};
+    int rc = describe_fill(dataset, &layout, &fill);
+    if (!rc)
+        rc = describe_storage(dataset, zone, &layout, &compact);
+    if (!rc && !layout_is_addressable(&layout)) {
+        if (dataset_is_elsewhere(dataset))
+            rc = failure(H5C_ERR_UNSUPPORTED, "it is larger than 2^63");
+        mark_served(&layout, "it, or one of its chunks, is too large to read directly");
+    }
+    if (!rc)
+        layout_encode(body, &layout);
+    buffer_deinit(&fill);
+    buffer_deinit(&compact);
+    return rc;
+}
+
+int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
+                     struct buffer *body)
+{
+    struct dataset *attribute;
+    struct buffer values = {0};
+    int rc = attribute_open(file, object->id, name, &attribute);
+    if (!rc)
+        rc = fetch_values(attribute, false, &values);
+    if (!rc) {
+        struct layout layout = outline(attribute);
+        layout.address = object->address;
+        layout.compact = buffer_bytes(&values);
+        layout_encode(body, &layout);
+    }
+    buffer_deinit(&values);
+    dataset_free(attribute);
+    return rc;
+}
+
+int answer_describe_object(const struct named_object *object, msgpack_zone *zone,
+                           struct buffer *body)
+{
+    struct layout layout = {.kind = object->kind, .address = object->address};
+    if (object->kind == KIND_ELSEWHERE) {
+        layout.other_file = object->other_file;
+        layout.other_name = object->other_name;
+    } else if (object->kind == H5C_GROUP) {
+        H5G_info_t info;
+        if (H5Gget_info(object->id, &info) < 0)
+            return failure_in_hdf5();
+        layout.n_links = info.nlinks;
+    } else {
+        const struct element_type *element;
+        int rc = element_type_load(object->id, zone, &element);
+        if (rc)
+            return rc;
+        layout.type = &element->type;
+    }
+    layout_encode(body, &layout);
+    return H5C_OK;
+}

@@ -1,0 +1,71 @@
+#include "server/worker/answers/answering.h"
+
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/runtime/zone.h"
+
+static int about_dataset(struct dataset *dataset, const struct question *question,
+                         msgpack_zone *zone, struct buffer *body)
+{
+    if (question->type && !dataset->element->type.number)
+        return failure(H5C_ERR_TYPE, "its elements are not numbers");
+    if (question->kind == QUESTION_DESCRIBE)
+        return answer_describe(dataset, zone, body);
+    if (question->kind == QUESTION_CHUNKS)
+        return answer_chunks(dataset, question, body);
+    if (question->kind == QUESTION_CONVERT)
+        return answer_convert(dataset, question, zone, body);
+    /* Each box is an H5Dread of its own, and they must not all decode the same chunk. */
+    int rc = !question->points && question->n_selections > 1 ? dataset_hold_chunk(dataset) : H5C_OK;
+    if (!rc)
+        rc = answer_read(dataset, question, body);
+    dataset_release_chunk(dataset);
+    return rc;
+}
+
+static int about_object(struct hdf5_file *file, const struct named_object *object,
+                        const struct question *question, msgpack_zone *zone, struct buffer *body)
+{
+    if (object->kind == KIND_ELSEWHERE)
+        return question->kind == QUESTION_DESCRIBE
+                   ? answer_describe_object(object, zone, body)
+                   : failure(H5C_ERR_UNSUPPORTED, "it lies behind an external link, to %s in %s",
+                             object->other_name, object->other_file);
+    if (question->kind == QUESTION_LIST)
+        return answer_list(file, object, question, body);
+    if (question->attribute)
+        return answer_attribute(file, object, question->attribute, body);
+    if (object->kind == H5C_DATASET)
+        return failure(H5C_ERR_CORRUPT, "libhdf5 cannot open it as a dataset");
+    if (question->kind == QUESTION_DESCRIBE)
+        return answer_describe_object(object, zone, body);
+    return failure(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
+                   object->kind == H5C_GROUP ? "group" : "named datatype");
+}
+
+static int route(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+                 struct buffer *body)
+{
+    if (question->from)
+        return answer_convert(NULL, question, zone, body);
+    /* Most names are those of datasets, and opening them as such is the quickest way to tell. */
+    if (question->kind != QUESTION_LIST && !question->attribute) {
+        struct dataset *dataset;
+        int rc = dataset_get(file, question->name, &dataset);
+        if (rc || dataset)
+            return rc ? rc : about_dataset(dataset, question, zone, body);
+    }
+    struct named_object object;
+    int rc = named_object_open(file, question->name, zone, &object);
+    if (!rc)
+        rc = about_object(file, &object, question, zone, body);
+    named_object_close(&object);
+    return rc;
+}
+
+int answer_question(struct hdf5_file *file, const struct question *question, struct buffer *body)
+{
+    msgpack_zone *zone = zone_new();
+    int rc = route(file, question, zone, body);
+    msgpack_zone_free(zone);
+    return body->failed ? failure_for_memory() : rc;
+}

@@ -1,0 +1,36 @@
+/*
+ * From a question about an open file to the body of its answer. An answer depends on nothing but
+ * the question and that version of the file, which is what lets the daemon keep it.
+ */
+#ifndef SERVER_WORKER_ANSWERS_ANSWERING_H
+#define SERVER_WORKER_ANSWERS_ANSWERING_H
+
+#include "proto/rpc/question.h"
+#include "server/worker/files/dataset.h"
+#include "server/worker/files/named_object.h"
+
+#define UNDEFINED_CAUSE "it has never been written, and has no fill value"
+
+/* Fills the empty `body`, and returns the answer's status. */
+int answer_question(struct hdf5_file *file, const struct question *question, struct buffer *body);
+
+/* It chooses among these. What they put into `zone` lasts until the answer is complete. */
+int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct buffer *body);
+int answer_describe_object(const struct named_object *object, msgpack_zone *zone,
+                           struct buffer *body);
+int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
+                     struct buffer *body);
+int answer_list(struct hdf5_file *file, const struct named_object *object,
+                const struct question *question, struct buffer *body);
+int answer_chunks(const struct dataset *dataset, const struct question *question,
+                  struct buffer *body);
+int answer_read(const struct dataset *dataset, const struct question *question,
+                struct buffer *body);
+/* With no dataset if the question names the type to convert from. */
+int answer_convert(const struct dataset *dataset, const struct question *question,
+                   msgpack_zone *zone, struct buffer *body);
+
+/* The part of a layout that says where external storage lies. */
+int describe_external(const struct dataset *dataset, msgpack_zone *zone, struct layout *layout);
+
+#endif

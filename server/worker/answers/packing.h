@@ -1,0 +1,19 @@
+/*
+ * From elements in libhdf5's memory to values on the wire (see proto/model/values.h). One pass
+ * packs the fixed parts, a member at a time. A second follows the pointers, and appends their
+ * targets.
+ */
+#ifndef SERVER_WORKER_ANSWERS_PACKING_H
+#define SERVER_WORKER_ANSWERS_PACKING_H
+
+#include "server/worker/files/hdf5_file.h"
+#include "server/worker/types/element_type.h"
+
+/* Appends the values of `n` elements. H5C_ERR_LIMIT if they point to more than `max_heap` bytes. */
+int pack_values(struct hdf5_file *file, const struct element_type *element, const char *stored,
+                size_t n, uint64_t max_heap, struct buffer *out);
+/* Lets go of what they point to. Strings and sequences are freed only if `from_malloc`. */
+void release_elements(const struct element_type *element, const char *stored, size_t n,
+                      bool from_malloc);
+
+#endif

@@ -1,0 +1,54 @@
+/*
+ * Open datasets and attributes. The last few datasets stay open, since questions about one tend to
+ * come in runs. Opening one never touches another file, even if its data lies there.
+ */
+#ifndef SERVER_WORKER_FILES_DATASET_H
+#define SERVER_WORKER_FILES_DATASET_H
+
+#include <sys/queue.h>
+
+#include "server/worker/files/hdf5_file.h"
+#include "server/worker/types/element_type.h"
+
+/* Or an attribute, which has no name and no creation properties here. */
+struct dataset {
+    TAILQ_ENTRY(dataset) recency;
+    struct hdf5_file *file;
+    const char *name;
+    hid_t id, creation, type_id, space;
+    msgpack_zone *zone;
+    const struct element_type *element;
+    h5c_storage storage;
+    bool is_null, holds_chunk;
+    int rank;
+    uint64_t shape[H5C_MAX_RANK], max_shape[H5C_MAX_RANK], chunk_shape[H5C_MAX_RANK];
+};
+
+bool datasets_init(hid_t file_access);
+/*
+ * The dataset lasts until the next call, or until its file closes. It is NULL if libhdf5 can open
+ * none by that name; named_object_open then tells why.
+ */
+int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found);
+/* Until dataset_release_chunk, keeps the last chunk decoded even if it is too large to cache. */
+int dataset_hold_chunk(struct dataset *dataset);
+/* This may close the dataset. */
+void dataset_release_chunk(struct dataset *dataset);
+void datasets_close_in(const struct hdf5_file *file);
+
+/* The caller frees the attribute, also after a failure. */
+int attribute_open(struct hdf5_file *file, hid_t object, const char *name,
+                   struct dataset **attribute);
+void dataset_free(struct dataset *dataset);
+
+/* Whether its data is in other files, which only the reader may open. */
+static inline bool dataset_is_elsewhere(const struct dataset *dataset)
+{
+    return dataset->storage == H5C_EXTERNAL || dataset->storage == H5C_VIRTUAL;
+}
+
+/* How many elements it has, and their size as stored. UINT64_MAX if that is too large to count. */
+uint64_t dataset_count(const struct dataset *dataset);
+uint64_t dataset_bytes(const struct dataset *dataset);
+
+#endif

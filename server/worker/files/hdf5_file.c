@@ -1,0 +1,204 @@
+#include "server/worker/files/hdf5_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/worker/files/dataset.h"
+#include "server/worker/files/metadata_cache.h"
+#include "server/worker/files/name_index.h"
+#include "server/worker/files/writers.h"
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/runtime/memory_limit.h"
+
+/* The name of the driver that wrote a file follows its superblock within this many bytes. */
+#define DRIVER_NAME_REACH 256
+
+static hid_t access_lists[SPREAD_SPLIT + 1];
+static struct table kept;
+
+bool hdf5_files_init(void)
+{
+    writers_init();
+    hid_t access = access_lists[SPREAD_SINGLE] = H5Pcreate(H5P_FILE_ACCESS);
+    return driver_install(access) && metadata_cache_install(access) && datasets_init(access) &&
+           H5Pset_sieve_buf_size(access, 0) >= 0 && accept_padded_numbers(access) >= 0 &&
+           (access_lists[SPREAD_FAMILY] = driver_spread(access, SPREAD_FAMILY)) >= 0 &&
+           (access_lists[SPREAD_SPLIT] = driver_spread(access, SPREAD_SPLIT)) >= 0;
+}
+
+static int failure_as_changed(void)
+{
+    return failure(H5C_ERR_CHANGED, "it changed while it was being read");
+}
+
+static int current_stamp(const struct hdf5_file *file, struct stamp *stamp)
+{
+    struct file_status status;
+    int rc = stat_fd(file->disk.fd, STAT_FRESH, &status);
+    if (rc)
+        return failure_for_errno(-rc);
+    *stamp = stamp_like(&status, &file->stamp);
+    return S_ISREG(status.mode) && stamp_same_file(stamp, &file->stamp) ? H5C_OK
+                                                                        : failure_as_changed();
+}
+
+static int check_version(const struct hdf5_file *file, const struct stamp *now)
+{
+    bool same = file->disk.swmr ? now->size >= file->stamp.size : stamp_equal(now, &file->stamp);
+    return same ? H5C_OK : failure_as_changed();
+}
+
+int hdf5_file_verify(const struct hdf5_file *file)
+{
+    struct stamp now = {0};
+    int rc = current_stamp(file, &now);
+    /* Once its SWMR writer has left, another may have done anything to the file. */
+    struct superblock superblock;
+    if (!rc && file->disk.swmr && (superblock_probe(&file->disk, &superblock) || !superblock.swmr))
+        rc = failure_as_changed();
+    return rc ? rc : check_version(file, &now);
+}
+
+/* A file that seems to be bad may only be half written. */
+static int explain_refusal(const struct hdf5_file *file, struct claim claim, int status)
+{
+    claim.age = 0;
+    int rc = writers_check(&(struct superblock){0}, file->disk.fd, &claim);
+    if (!rc)
+        rc = hdf5_file_verify(file);
+    return rc ? rc : status;
+}
+
+static int inspect(struct hdf5_file *file, struct claim claim)
+{
+    /* The clock comes first: a file that settles later may have changed unseen until then. */
+    file->live = stamp_trust(&claim.stamp, claim.traits, claim.age) != TRUST_SETTLED;
+    await_running_write(file->disk.fd);
+    struct stamp now = {0};
+    int rc = current_stamp(file, &now);
+    if (rc)
+        return rc;
+    file->disk.size = now.size;
+    struct superblock superblock;
+    rc = superblock_probe(&file->disk, &superblock);
+    if (rc)
+        return explain_refusal(file, claim, rc);
+    file->user_block_bytes = superblock.offset;
+    file->disk.swmr = superblock.swmr;
+    file->live |= superblock.swmr || file->spread != SPREAD_SINGLE;
+    file->disk.is_kept = !file->live;
+    /* An overlay passes only this on to the file that has the pages. */
+    if (file->disk.is_kept && claim.traits & FS_OVERLAY)
+        fdatasync(file->disk.fd);
+
+    /* Writers come before the stamp, which a busy one never leaves alone for long enough. */
+    if (!stamp_equal(&now, &claim.stamp))
+        claim.age = 0;
+    rc = writers_check(&superblock, file->disk.fd, &claim);
+    return rc ? rc : check_version(file, &now);
+}
+
+static int take_others(struct hdf5_file *file, int *fds, size_t n)
+{
+    file->others = n > 0 ? memory_require(calloc(n, sizeof *file->others)) : NULL;
+    for (size_t i = 0; i < n; i++) {
+        struct file_status status;
+        await_running_write(fds[i]);
+        int rc = stat_fd(fds[i], STAT_FRESH, &status);
+        if (rc)
+            return failure_for_errno(-rc);
+        file->others[file->n_others++] =
+            (struct disk_file){.fd = fds[i], .size = status.stamp.size};
+        fds[i] = -1;
+    }
+    return H5C_OK;
+}
+
+/* Alone, the first part of a larger file looks truncated, or wants "another driver". */
+static int explain_failed_open(const struct hdf5_file *file)
+{
+    int rc = failure_in_hdf5();
+    if (rc != H5C_ERR_CORRUPT || file->spread != SPREAD_SINGLE)
+        return rc;
+    char head[DRIVER_NAME_REACH] = "";
+    disk_file_read(&file->disk, head, sizeof head, file->user_block_bytes);
+    if (memmem(head, sizeof head, "NCSAfami", strlen("NCSAfami")))
+        return failure(H5C_ERR_UNSUPPORTED, "it is one member of a family; name them all, with %%d "
+                                            "for the number, as in name-%%d.h5");
+    if (memmem(head, sizeof head, "NCSAmult", strlen("NCSAmult")))
+        return failure(H5C_ERR_UNSUPPORTED,
+                       "it is the metadata half of a split file; give the base "
+                       "name, without -m.h5 or .meta");
+    return rc;
+}
+
+int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
+                   struct hdf5_file **opened)
+{
+    struct hdf5_file *file = memory_require(malloc(sizeof *file));
+    *file = (struct hdf5_file){
+        .id = H5I_INVALID_HID, .stamp = ask->claim.stamp, .disk.fd = fds[0], .spread = ask->spread};
+    fds[0] = -1;
+    int rc = inspect(file, ask->claim);
+    if (!rc)
+        rc = take_others(file, fds + 1, n_fds - 1);
+    if (!rc) {
+        ++*n_opens;
+        file->id = driver_open(&file->disk, file->others, file->n_others, file->spread,
+                               access_lists[file->spread]);
+        if (file->id < 0)
+            rc = explain_refusal(file, ask->claim, explain_failed_open(file));
+    }
+    if (rc)
+        hdf5_file_close(file);
+    else
+        *opened = file;
+    return rc;
+}
+
+void hdf5_file_close(struct hdf5_file *file)
+{
+    if (!file)
+        return;
+    if (file->handle != NO_HANDLE)
+        table_remove(&kept, &file->entry);
+    datasets_close_in(file);
+    name_indexes_drop_in(file);
+    metadata_cache_forget(file);
+    if (file->id >= 0)
+        H5Fclose(file->id);
+    fd_close(&file->disk.fd);
+    for (size_t i = 0; i < file->n_others; i++)
+        fd_close(&file->others[i].fd);
+    free(file->others);
+    free(file);
+}
+
+bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle)
+{
+    file->handle = handle;
+    if (!table_add(&kept, &file->entry, &file->handle, sizeof file->handle))
+        file->handle = NO_HANDLE;
+    return file->handle != NO_HANDLE;
+}
+
+struct hdf5_file *hdf5_file_find(uint64_t handle)
+{
+    struct table_entry *entry = table_find(&kept, &handle, sizeof handle);
+    return entry ? CONTAINER_OF(entry, struct hdf5_file, entry) : NULL;
+}
+
+void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted)
+{
+    for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
+        next = table_next(entry);
+        struct hdf5_file *file = CONTAINER_OF(entry, struct hdf5_file, entry);
+        struct file_status status = {0};
+        bool is_gone = stat_fd(file->disk.fd, STAT_CACHED, &status) || status.deleted;
+        handle_vector *closed = is_gone ? deleted : changed;
+        if ((is_gone || !status_matches(&status, &file->stamp)) && vector_reserve(closed, 1)) {
+            vector_push(closed, file->handle);
+            hdf5_file_close(file);
+        }
+    }
+}

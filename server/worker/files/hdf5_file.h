@@ -1,0 +1,44 @@
+/*
+ * Open HDF5 files. Each is one version of a file, opened only once no writer stands in the way.
+ * What was read from it counts only after hdf5_file_verify. Those with a handle are kept in a
+ * table.
+ */
+#ifndef SERVER_WORKER_FILES_HDF5_FILE_H
+#define SERVER_WORKER_FILES_HDF5_FILE_H
+
+#include "proto/util/table.h"
+#include "server/jobs/job.h"
+#include "server/worker/hdf5/driver.h"
+
+struct hdf5_file {
+    struct table_entry entry;
+    uint64_t handle; /* NO_HANDLE unless it is kept */
+    hid_t id;
+    struct stamp stamp;
+    bool live;
+    uint64_t user_block_bytes;
+    struct disk_file disk;
+    enum spread spread;
+    struct disk_file
+        *others; /* the files on disk after the first, whose stamps the reader checks */
+    size_t n_others;
+};
+
+typedef VECTOR(uint64_t) handle_vector;
+
+bool hdf5_files_init(void);
+
+/* Sets the descriptors that it takes to -1, and adds its H5Fopen calls to `n_opens`. */
+int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
+                   struct hdf5_file **opened);
+void hdf5_file_close(struct hdf5_file *file);
+/* H5C_ERR_CHANGED unless the file on disk is still the version that was opened. */
+int hdf5_file_verify(const struct hdf5_file *file);
+
+/* False if memory ran out. */
+bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle);
+struct hdf5_file *hdf5_file_find(uint64_t handle);
+/* Closes kept files that were deleted or changed, and appends their handles. */
+void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted);
+
+#endif

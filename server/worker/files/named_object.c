@@ -1,0 +1,142 @@
+#include "server/worker/files/named_object.h"
+
+#include <string.h>
+
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/runtime/zone.h"
+
+#define MAX_SOFT_LINKS 16 /* as in libhdf5 */
+
+static hid_t refuse_to_follow(const char *name, hid_t group, const void *link, size_t size,
+                              hid_t access, hid_t transfer)
+{
+    (void)name, (void)group, (void)link, (void)size, (void)access, (void)transfer;
+    return H5I_INVALID_HID;
+}
+
+static ssize_t copy_link(const char *name, const void *link, size_t size, void *copy, size_t room)
+{
+    (void)name;
+    if (copy && size > 0)
+        memcpy(copy, link, MIN(size, room));
+    return (ssize_t)size;
+}
+
+/* This replaces libhdf5's own class, so that no call can go looking for another file. */
+bool named_objects_init(void)
+{
+    static const H5L_class_t external_links = {.version = H5L_LINK_CLASS_T_VERS,
+                                               .id = H5L_TYPE_EXTERNAL,
+                                               .comment = "external",
+                                               .trav_func = refuse_to_follow,
+                                               .query_func = copy_link};
+    return H5Lregister(&external_links) >= 0;
+}
+
+int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
+              h5c_entry *entry)
+{
+    *entry = (h5c_entry){name, H5C_HARD_LINK, "", ""};
+    if (link->type != H5L_TYPE_SOFT && link->type != H5L_TYPE_EXTERNAL) {
+        entry->link = link->type == H5L_TYPE_HARD ? H5C_HARD_LINK : H5C_USER_LINK;
+        return H5C_OK;
+    }
+    size_t size = link->u.val_size;
+    char *value = zone_allocate(zone, size + 1, 1);
+    entry->link = link->type == H5L_TYPE_SOFT ? H5C_SOFT_LINK : H5C_EXTERNAL_LINK;
+    entry->target = value;
+    if (H5Lget_val(group, name, value, size, H5P_DEFAULT) < 0 ||
+        (entry->link == H5C_EXTERNAL_LINK &&
+         H5Lunpack_elink_val(value, size, NULL, &entry->target_file, &entry->target) < 0))
+        return failure_in_hdf5();
+    return H5C_OK;
+}
+
+static int move_to(struct named_object *object, hid_t from, const char *name)
+{
+    hid_t next = H5Oopen(from, name, H5P_DEFAULT);
+    if (next < 0)
+        return failure_in_hdf5();
+    named_object_close(object);
+    object->id = next;
+    return H5C_OK;
+}
+
+static int find_link(const struct named_object *group, const char *name, msgpack_zone *zone,
+                     h5c_entry *entry)
+{
+    if (H5Iget_type(group->id) != H5I_GROUP)
+        return failure(H5C_ERR_NO_DATASET, "its path leads through something that is not a group");
+    htri_t exists = H5Lexists(group->id, name, H5P_DEFAULT);
+    if (exists == 0)
+        return failure(H5C_ERR_NO_DATASET, "nothing in the file has that name");
+    H5L_info_t link;
+    if (exists < 0 || H5Lget_info(group->id, name, &link, H5P_DEFAULT) < 0)
+        return failure_in_hdf5();
+    return link_load(group->id, name, &link, zone, entry);
+}
+
+static char *join(msgpack_zone *zone, const char *head, const char *tail)
+{
+    char *path = zone_allocate(zone, strlen(head) + strlen(tail) + sizeof "/", 1);
+    stpcpy(stpcpy(stpcpy(path, head), *tail ? "/" : ""), tail);
+    return path;
+}
+
+/* libhdf5 does not say where a path failed, or what was left of it. So go link by link. */
+static int walk(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
+                struct named_object *object)
+{
+    char *rest = zone_text(zone, name);
+    int rc = move_to(object, file->id, "/");
+    for (int n_soft_links = 0; !rc && rest;) {
+        const char *part = strsep(&rest, "/");
+        if (!*part || strcmp(part, ".") == 0)
+            continue;
+        h5c_entry link = {0};
+        if ((rc = find_link(object, part, zone, &link)))
+            break;
+        if (link.link == H5C_HARD_LINK) {
+            rc = move_to(object, object->id, part);
+            continue;
+        }
+        if (link.link == H5C_USER_LINK)
+            return failure(H5C_ERR_UNSUPPORTED, "its path has the user-defined link %s", part);
+        rest = join(zone, link.target, rest ? rest : "");
+        if (link.link == H5C_EXTERNAL_LINK) {
+            object->other_file = link.target_file;
+            object->other_name = rest;
+            break;
+        }
+        if (++n_soft_links > MAX_SOFT_LINKS)
+            return failure(H5C_ERR_NO_DATASET,
+                           "its path has too many soft links, or a loop of them");
+        if (*rest == '/')
+            rc = move_to(object, file->id, "/");
+    }
+    return rc;
+}
+
+int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
+                      struct named_object *object)
+{
+    *object = (struct named_object){.kind = KIND_ELSEWHERE, .id = H5I_INVALID_HID};
+    int rc = move_to(object, file->id, *name ? name : "/");
+    if (rc == H5C_ERR_CORRUPT) {
+        failure_reset();
+        rc = walk(file, name, zone, object);
+    }
+    if (rc || object->other_file)
+        return rc;
+    H5I_type_t kind = H5Iget_type(object->id);
+    object->kind = kind == H5I_GROUP     ? H5C_GROUP
+                   : kind == H5I_DATASET ? H5C_DATASET
+                                         : H5C_NAMED_DATATYPE;
+    return object_address(object->id, &object->address) ? H5C_OK : failure_in_hdf5();
+}
+
+void named_object_close(struct named_object *object)
+{
+    if (object->id >= 0)
+        H5Oclose(object->id);
+}

@@ -1,0 +1,28 @@
+/*
+ * From names to objects of any kind. Links to other files are reported and never followed: they
+ * resolve differently for each reader, and only a reader may open a file.
+ */
+#ifndef SERVER_WORKER_FILES_NAMED_OBJECT_H
+#define SERVER_WORKER_FILES_NAMED_OBJECT_H
+
+#include "proto/model/layout.h"
+#include "server/worker/files/hdf5_file.h"
+
+struct named_object {
+    h5c_kind kind;
+    hid_t id;
+    uint64_t address;
+    const char *other_file, *other_name; /* instead of those two, for KIND_ELSEWHERE */
+};
+
+bool named_objects_init(void);
+/* Its texts live in `zone`. It must be closed, also after a failure. */
+int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
+                      struct named_object *object);
+void named_object_close(struct named_object *object);
+
+/* Describes a link of `group`. Its targets live in `zone`. */
+int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
+              h5c_entry *entry);
+
+#endif

@@ -1,0 +1,229 @@
+#include "server/worker/hdf5/driver.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/hdf5/fast_open.h"
+#include "server/worker/runtime/heartbeat.h"
+#include "server/worker/runtime/memory_limit.h"
+
+#define LARGE_BLOCK_BYTES (32 * KIB)
+/* A disk file's name is this and its number. As a path, it would lead libhdf5 nowhere. */
+#define NAME_PREFIX "/dev/null/"
+
+struct driver_file {
+    H5FD_t base;
+    struct disk_file *disk;
+};
+
+/* Not in the property list, which linked files inherit: they would silently read their parent. */
+static struct opening {
+    struct disk_file *first, *others;
+    size_t n_others;
+} opening;
+static struct recording *active_recording;
+
+static struct disk_file *disk_file_of(const H5FD_t *file)
+{
+    return ((const struct driver_file *)file)->disk;
+}
+
+ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    if (disk->is_kept)
+        expose_mapped_stores(disk->fd, offset, size);
+    while (done < size) {
+        ssize_t n = TEMP_FAILURE_RETRY(
+            pread(disk->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        if (n < 0)
+            return failure_for_errno(errno);
+        if (n == 0)
+            break;
+        done += (size_t)n;
+    }
+    return (ssize_t)done;
+}
+
+static struct disk_file *disk_file_named(const char *name)
+{
+    if (strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
+        return NULL;
+    char *end;
+    size_t number = strtoul(name + strlen(NAME_PREFIX), &end, 10);
+    if (*end || number > opening.n_others)
+        return NULL;
+    return number == 0 ? opening.first : &opening.others[number - 1];
+}
+
+static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t max_address)
+{
+    (void)flags, (void)access, (void)max_address;
+    struct disk_file *disk = disk_file_named(name);
+    if (!disk)
+        return NULL;
+    struct driver_file *file = memory_require(calloc(1, sizeof *file));
+    file->disk = disk;
+    return &file->base;
+}
+
+static herr_t on_close(H5FD_t *file)
+{
+    free(file);
+    return 0;
+}
+
+/* No two opens are the same file, or a rewritten one would inherit the old one's caches. */
+static int on_compare(const H5FD_t *a, const H5FD_t *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+/* With no sieve buffer and no accumulator, each read of libhdf5's arrives here as it is. */
+static herr_t on_query(const H5FD_t *file, unsigned long *features)
+{
+    (void)file;
+    *features = H5FD_FEAT_SUPPORTS_SWMR_IO;
+    return 0;
+}
+
+static haddr_t on_get_allocated(const H5FD_t *file, H5FD_mem_t type)
+{
+    (void)type;
+    return disk_file_of(file)->allocated;
+}
+
+static herr_t on_set_allocated(H5FD_t *file, H5FD_mem_t type, haddr_t end)
+{
+    (void)type;
+    disk_file_of(file)->allocated = end;
+    return 0;
+}
+
+static haddr_t on_get_size(const H5FD_t *file, H5FD_mem_t type)
+{
+    (void)type;
+    return disk_file_of(file)->size;
+}
+
+static void note_metadata(struct metadata_traffic *traffic, struct file_span block)
+{
+    traffic->bytes += block.size;
+    if (block.size < LARGE_BLOCK_BYTES)
+        return;
+    for (size_t i = 0; i < NOTED_LARGE_BLOCKS; i++)
+        if (traffic->large_blocks[i].offset == block.offset)
+            return;
+    traffic->large_blocks[traffic->n_large_blocks_seen++ % NOTED_LARGE_BLOCKS] = block;
+}
+
+static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t offset, size_t size,
+                      void *buffer)
+{
+    (void)transfer;
+    struct disk_file *disk = disk_file_of(file);
+    bool raw = type == H5FD_MEM_DRAW;
+    heartbeat_note_read(raw, size, disk->size);
+    if (raw && active_recording) {
+        active_recording->n_reads++;
+        active_recording->last = (struct file_span){offset, size};
+        return 0;
+    }
+    bool addressable = size <= INT64_MAX && offset <= INT64_MAX - size;
+    ssize_t n = addressable ? disk_file_read(disk, buffer, size, offset) : 0;
+    if (n < 0)
+        return -1;
+    /* libhdf5 reads headers with room to spare, which a SWMR writer may not have filled yet. */
+    if ((size_t)n < size && (raw || !disk->swmr)) {
+        failure(H5C_ERR_CORRUPT, "truncated: %zu bytes at offset %ju lie past the end of the file",
+                size, (uintmax_t)offset);
+        return -1;
+    }
+    memset((char *)buffer + n, 0, size - (size_t)n);
+    if (!raw)
+        note_metadata(&disk->traffic, (struct file_span){offset, size});
+    return 0;
+}
+
+static herr_t on_write(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t offset, size_t size,
+                       const void *buffer)
+{
+    (void)file, (void)type, (void)transfer, (void)offset, (void)size, (void)buffer;
+    return -1;
+}
+
+/* Without this callback, libhdf5 would skip its check that no writer has marked the file. */
+static herr_t on_lock(H5FD_t *file, hbool_t exclusive)
+{
+    (void)file, (void)exclusive;
+    return 0;
+}
+
+bool driver_install(hid_t access)
+{
+    static const H5FD_class_t driver = {
+        DRIVER_IDENTITY,
+        .maxaddr = INT64_MAX,
+        .fc_degree = H5F_CLOSE_WEAK,
+        .open = on_open,
+        .close = on_close,
+        .cmp = on_compare,
+        .query = on_query,
+        .get_eoa = on_get_allocated,
+        .set_eoa = on_set_allocated,
+        .get_eof = on_get_size,
+        .read = on_read,
+        .write = on_write,
+        .lock = on_lock,
+        .fl_map = H5FD_FLMAP_DICHOTOMY,
+    };
+    return H5Pset_driver(access, H5FDregister(&driver), NULL) >= 0;
+}
+
+/* As H5Pset_fapl_split, but whatever other members a file may ask for also get our driver. */
+static herr_t set_split(hid_t outer, hid_t inner)
+{
+    H5FD_mem_t map[H5FD_MEM_NTYPES];
+    hid_t lists[H5FD_MEM_NTYPES];
+    const char *names[H5FD_MEM_NTYPES];
+    haddr_t starts[H5FD_MEM_NTYPES];
+    for (H5FD_mem_t kind = H5FD_MEM_DEFAULT; kind < H5FD_MEM_NTYPES; kind++) {
+        bool raw = kind == H5FD_MEM_DRAW || kind == H5FD_MEM_GHEAP;
+        map[kind] = raw ? H5FD_MEM_DRAW : H5FD_MEM_SUPER;
+        lists[kind] = inner;
+        names[kind] = raw ? "%s1" : "%s0";
+        starts[kind] = raw ? HADDR_MAX / 2 : 0;
+    }
+    return H5Pset_fapl_multi(outer, map, lists, names, starts, false);
+}
+
+hid_t driver_spread(hid_t access, enum spread spread)
+{
+    hid_t outer = H5Pcopy(access);
+    /* With no size given, libhdf5 finds it from the first member. */
+    herr_t rc = spread == SPREAD_FAMILY ? H5Pset_fapl_family(outer, H5F_FAMILY_DEFAULT, access)
+                                        : set_split(outer, access);
+    return rc < 0 ? H5I_INVALID_HID : outer;
+}
+
+hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_others,
+                  enum spread spread, hid_t access)
+{
+    static const char *const names[] = {[SPREAD_SINGLE] = NAME_PREFIX "0",
+                                        [SPREAD_FAMILY] = NAME_PREFIX "%d",
+                                        [SPREAD_SPLIT] = NAME_PREFIX};
+    opening = (struct opening){first, others, n_others};
+    fast_open_begin();
+    hid_t file =
+        H5Fopen(names[spread], H5F_ACC_RDONLY | (first->swmr ? H5F_ACC_SWMR_READ : 0), access);
+    fast_open_end();
+    opening = (struct opening){0};
+    return file;
+}
+
+void driver_record(struct recording *recording)
+{
+    active_recording = recording;
+}

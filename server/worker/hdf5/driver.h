@@ -1,0 +1,53 @@
+/*
+ * A read-only file driver over a descriptor. It opens nothing by name and takes no lock. It never
+ * moves the file offset either, which it shares with the reader that opened the file. libhdf5 holds
+ * only a pointer to each disk file, so the owner may change its descriptor and size between calls.
+ */
+#ifndef SERVER_WORKER_HDF5_DRIVER_H
+#define SERVER_WORKER_HDF5_DRIVER_H
+
+#include "proto/rpc/message.h"
+#include "server/worker/hdf5/compat.h"
+
+#define NOTED_LARGE_BLOCKS 8
+
+struct file_span {
+    uint64_t offset, size;
+};
+
+/* The metadata that libhdf5 has had to fetch. */
+struct metadata_traffic {
+    uint64_t bytes;
+    struct file_span large_blocks[NOTED_LARGE_BLOCKS]; /* the latest distinct ones */
+    unsigned n_large_blocks_seen;
+};
+
+struct disk_file {
+    int fd;
+    uint64_t size;
+    bool swmr;
+    bool is_kept;       /* what is read from it may be cached */
+    uint64_t allocated; /* where libhdf5 takes the file to end */
+    struct metadata_traffic traffic;
+};
+
+/* During a recording, reads of raw data are noted in it and not carried out. */
+struct recording {
+    unsigned n_reads;
+    struct file_span last;
+};
+
+/* Makes a file access property list use this driver. */
+bool driver_install(hid_t access);
+/* A copy of such a list, with libhdf5's driver for family or split files on top of ours. */
+hid_t driver_spread(hid_t access, enum spread spread);
+/* H5Fopen, over the files on disk, which must outlive the file. */
+hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_others,
+                  enum spread spread, hid_t access);
+/* NULL ends the recording. */
+void driver_record(struct recording *recording);
+
+/* Reads until `size` bytes or the end of the file. Returns how many, or a failure's status. */
+ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset);
+
+#endif

@@ -1,0 +1,32 @@
+/*
+ * Why the step in hand failed. Functions return a status, and leave its cause here. What a callback
+ * records survives libhdf5, which passes on only that something failed.
+ */
+#ifndef SERVER_WORKER_HDF5_FAILURE_H
+#define SERVER_WORKER_HDF5_FAILURE_H
+
+#include "proto/util/base.h"
+#include "server/worker/hdf5/compat.h"
+
+/* The innermost entry of libhdf5's error stack. It lasts until the next call into libhdf5. */
+const char *hdf5_error(void);
+
+void failure_reset(void);
+const char *failure_cause(void);
+/* Whether a larger allowance could have avoided the last failure. */
+bool failure_is_for_memory(void);
+
+/* These return the status that they record. */
+PRINTF_LIKE(2) int failure(int status, const char *format, ...);
+int failure_for_memory(void);
+/* For a system call on a data file. */
+int failure_for_errno(int error);
+/*
+ * For a call into libhdf5 that has just failed. If one of our callbacks made it fail, that failure
+ * stands. Otherwise a limit was reached, or the file is damaged.
+ */
+int failure_in_hdf5(void);
+/* The same, but H5C_OK with nothing recorded if libhdf5 only objects to what the file holds. */
+int failure_unless_corrupt(void);
+
+#endif

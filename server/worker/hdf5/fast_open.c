@@ -1,0 +1,75 @@
+/* This file must not include string.h, which may define memset inline. */
+#include "server/worker/hdf5/fast_open.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include "proto/util/base.h"
+#include "server/worker/runtime/interpose.h"
+
+/* Each file's metadata cache has a hash table of this size, and few of its slots are ever used. */
+#define CACHE_TABLE_BYTES (64 * KIB * sizeof(void *))
+/* Smaller buffers come from the heap, so that one read reuses the pages of the one before. */
+#define HEAP_BUFFER_BYTES (8 * MIB)
+
+static bool opening;
+
+void fast_open_begin(void)
+{
+    /* In the heap, closed files' tables would leave holes that escape the limit on memory. */
+    mallopt(M_MMAP_THRESHOLD, CACHE_TABLE_BYTES);
+    opening = true;
+}
+
+void fast_open_end(void)
+{
+    opening = false;
+    mallopt(M_MMAP_THRESHOLD, HEAP_BUFFER_BYTES);
+}
+
+/*
+ * libhdf5 lists its open files to notice one that is opened twice, and walks that list at every
+ * open and close. Our driver never finds two files equal, so the list can stay empty.
+ */
+INTERPOSED int H5F__sfile_add(void *file);
+int H5F__sfile_add(void *file)
+{
+    (void)file;
+    return 0;
+}
+
+INTERPOSED int H5F__sfile_remove(void *file) __attribute__((alias("H5F__sfile_add")));
+
+INTERPOSED void *H5F__sfile_search(void *file);
+void *H5F__sfile_search(void *file)
+{
+    (void)file;
+    return NULL;
+}
+
+#ifndef H5C_SANITIZED
+
+/* The C library's memset, under a name that the compiler does not turn back into ours. */
+void *checked_memset(void *memory, int byte, size_t size, size_t room) __asm__("__memset_chk");
+
+/* Zeroes private memory by handing its whole pages back, so that they cost nothing until used. */
+static bool zero_lazily(char *memory, size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    size_t head = -(uintptr_t)memory % page, tail = ((uintptr_t)memory + size) % page;
+    if (madvise(memory + head, size - head - tail, MADV_DONTNEED))
+        return false;
+    checked_memset(memory, 0, head, head);
+    checked_memset(memory + size - tail, 0, tail, tail);
+    return true;
+}
+
+INTERPOSED void *memset(void *memory, int byte, size_t size);
+void *memset(void *memory, int byte, size_t size)
+{
+    if (size >= CACHE_TABLE_BYTES && byte == 0 && opening && zero_lazily(memory, size))
+        return memory;
+    return checked_memset(memory, byte, size, size);
+}
+
+#endif

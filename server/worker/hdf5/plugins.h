@@ -1,0 +1,22 @@
+/* The filters that libhdf5 does not bring itself. */
+#ifndef SERVER_WORKER_HDF5_PLUGINS_H
+#define SERVER_WORKER_HDF5_PLUGINS_H
+
+#include "server/worker/hdf5/compat.h"
+
+/* To find a filter, libhdf5 loads and unloads every plugin, and some of those leak as they load. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IGNORING_LEAKS(statement) (__lsan_disable(), (statement), __lsan_enable())
+#else
+#define IGNORING_LEAKS(statement) (statement)
+#endif
+
+/* h5py builds LZF in, so its users' files need it and their machines have no plugin for it. */
+bool plugins_add_lzf(void);
+/* Registers every filter that libhdf5 could find as a plugin, and has it look for no more. */
+void plugins_load_all(void);
+/* H5C_ERR_FILTER if a filter is missing. libhdf5 would not name it, and may blame another. */
+int plugins_check(hid_t dataset_creation);
+
+#endif

@@ -1,0 +1,206 @@
+#include "server/worker/job_runner.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "proto/wire/segment.h"
+#include "server/worker/answers/answering.h"
+#include "server/worker/files/metadata_cache.h"
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/runtime/heartbeat.h"
+#include "server/worker/runtime/memory_limit.h"
+#include "server/worker/runtime/outbox.h"
+
+/* After so many in a row over the allowance, it is the file that does not fit. */
+#define MOST_DECLINED 3
+
+struct ask_result {
+    struct report report;
+    uint64_t flags, n_declined_in_a_row;
+    struct buffer answers; /* encoded, one after another */
+    size_t n_segments;
+    int segments[ASK_MAX_QUESTIONS];
+};
+
+static struct buffer body;
+
+static int write_body(struct hdf5_file *file, struct bytes encoded)
+{
+    static struct parser parser;
+    struct question question;
+    int rc = question_parse(&parser, encoded, &question);
+    if (rc)
+        return rc == H5C_ERR_NO_MEMORY ? failure_for_memory()
+                                       : failure(rc, "the question is malformed");
+    return answer_question(file, &question, &body);
+}
+
+static int move_to_segment(struct answer *answer, struct ask_result *result)
+{
+    /* The copy escapes the limit on this process. A usual one fits in the budget's reserve. */
+    if (body.size > MAX(memory_allowance() / 2, INLINE_METADATA_BYTES))
+        return failure_for_memory();
+    int segment = segment_from_bytes(answer->body);
+    if (segment == -EFBIG)
+        return body.size <= INLINE_METADATA_BYTES ? H5C_OK
+                                                  : failure(H5C_ERR_LIMIT, FILE_SIZE_CAUSE);
+    if (segment < 0)
+        return failure(H5C_ERR_LIMIT, "the daemon cannot make shared memory for the result: %s",
+                       strerror(-segment));
+    result->segments[result->n_segments++] = segment;
+    answer->in_segment = true;
+    return H5C_OK;
+}
+
+/* Returns the size of the answer's body. */
+static size_t answer_one(struct hdf5_file *file, struct bytes question, struct ask_result *result)
+{
+    failure_reset();
+    int rc = result->n_declined_in_a_row < MOST_DECLINED ? write_body(file, question)
+                                                         : failure_for_memory();
+    size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
+    struct answer answer = {.body = buffer_bytes(&body)};
+    if (!rc && body.size > max_inline)
+        rc = move_to_segment(&answer, result);
+    bool is_declined = rc && failure_is_for_memory();
+    result->report.starved |= is_declined;
+    result->n_declined_in_a_row = is_declined ? result->n_declined_in_a_row + 1 : 0;
+    if (rc)
+        answer = (struct answer){.status = rc, .body = {failure_cause(), strlen(failure_cause())}};
+    answer_encode(&result->answers, &answer);
+    buffer_reset(&body);
+    metadata_cache_adapt(file);
+    return answer.body.size;
+}
+
+static int answer_all(struct hdf5_file *file, const struct ask *ask, struct ask_result *result)
+{
+    uint64_t total = 0, fetched_before = file->disk.traffic.bytes;
+    for (size_t i = 0; i < ask->n_questions; i++) {
+        heartbeat_turn_to(i);
+        if (total < REPLY_FULL_BYTES)
+            total += answer_one(file, ask->questions[i], result);
+        else
+            answer_encode(&result->answers, &(struct answer){.status = STATUS_AGAIN});
+    }
+    heartbeat_turn_to(NO_QUESTION);
+    metadata_cache_measure(file, &result->report.metadata);
+    /* libhdf5 gives the same rate for no hits as for no lookups. */
+    if (result->report.metadata.hit_ppm > 0 || file->disk.traffic.bytes != fetched_before)
+        result->report.metadata.questions = ask->n_questions;
+    return result->answers.failed ? failure_for_memory() : hdf5_file_verify(file);
+}
+
+/* Returns the status of the file as a whole. */
+static int open_and_answer(uint64_t handle, const struct ask *ask, const struct frame *frame,
+                           struct ask_result *result)
+{
+    failure_reset();
+    struct hdf5_file *file = hdf5_file_find(handle);
+    int rc = H5C_OK;
+    if (!file)
+        rc = hdf5_file_open(frame->fds, frame->n_fds, ask, &result->report.opens, &file);
+    else if (!stamp_equal(&file->stamp, &ask->claim.stamp))
+        rc = failure(H5C_ERR_CHANGED, "it has changed since it was opened");
+    fd_close(frame->fds);
+    if (!rc)
+        rc = answer_all(file, ask, result);
+    if (!rc) {
+        result->flags = (file->live ? REPLY_LIVE : 0) | (file->disk.swmr ? REPLY_SWMR : 0) |
+                        (result->report.opens > 0 ? REPLY_OPENED : 0);
+        if (!file->live && handle != file->handle && !hdf5_file_keep(file, handle))
+            rc = failure_for_memory();
+    }
+    if (rc || file->handle == NO_HANDLE)
+        hdf5_file_close(file);
+    return rc;
+}
+
+/* Ends a job's work, and starts its report. */
+static struct buffer *begin_report(struct channel *channel, struct report report, int status,
+                                   size_t n_values)
+{
+    memory_measure(&report);
+    memory_end_allowance();
+    heartbeat_finish_job();
+    outbox_end_work();
+    struct buffer *out = channel_begin(channel);
+    encode_array(out, 2 + n_values);
+    report_encode(out, &report);
+    encode_int(out, status);
+    return out;
+}
+
+static int run_ask(struct channel *channel, struct cursor *in, const struct frame *frame)
+{
+    static struct ask_result result;
+    uint64_t handle = decode_uint(in, UINT64_MAX), allowance = decode_uint(in, UINT64_MAX);
+    struct ask ask;
+    ask_decode(in, &ask);
+    if (!cursor_require(in, spread_fits(ask.spread, frame->n_fds)))
+        return -EPROTO;
+
+    memory_allow(allowance);
+    int status = open_and_answer(handle, &ask, frame, &result);
+    result.report.starved |= status && failure_is_for_memory();
+    struct buffer *out = begin_report(channel, result.report, status, status ? 1 : 2);
+    if (status) {
+        encode_text(out, failure_cause());
+    } else {
+        encode_uint(out, result.flags);
+        encode_array(out, ask.n_questions);
+        buffer_append(out, result.answers.data, result.answers.size);
+        for (size_t i = 0; i < result.n_segments; i++)
+            channel_give_fd(channel, &result.segments[i]);
+    }
+    while (result.n_segments > 0)
+        fd_close(&result.segments[--result.n_segments]);
+    buffer_reset(&result.answers);
+    result.report = (struct report){0};
+    result.n_declined_in_a_row = 0;
+    return channel_end(channel);
+}
+
+static void close_files(struct cursor *in)
+{
+    struct cursor handles = decode_array(in);
+    while (handles.left > 0)
+        hdf5_file_close(hdf5_file_find(decode_uint(&handles, UINT64_MAX)));
+    if (decode_bool(in)) {
+        H5garbage_collect();
+        malloc_trim(0);
+    }
+}
+
+static int run_job(struct channel *channel, const struct frame *frame)
+{
+    static struct parser parser;
+    heartbeat_start_job();
+    struct cursor in = parser_start(&parser, frame->body, JOB_MAX_BYTES);
+    uint64_t kind = decode_uint(&in, JOB_SWEEP);
+    if (kind == JOB_ASK)
+        return run_ask(channel, &in, frame);
+    handle_vector changed = {0}, deleted = {0};
+    if (kind == JOB_CLOSE)
+        close_files(&in);
+    else
+        hdf5_files_sweep(&changed, &deleted);
+    if (!cursor_ok(&in))
+        return -EPROTO;
+    struct buffer *out = begin_report(channel, (struct report){0}, H5C_OK, 2);
+    encode_uints(out, changed.items, changed.count);
+    encode_uints(out, deleted.items, deleted.count);
+    vector_deinit(&changed);
+    vector_deinit(&deleted);
+    return channel_end(channel);
+}
+
+int run_jobs(struct channel *channel)
+{
+    struct frame frame;
+    int rc;
+    while ((rc = channel_next(channel, &frame)) > 0)
+        if ((rc = outbox_begin_work()) || (rc = run_job(channel, &frame)))
+            break;
+    return rc;
+}

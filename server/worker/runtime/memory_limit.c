@@ -1,0 +1,192 @@
+#include "server/worker/runtime/memory_limit.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "server/worker/runtime/heartbeat.h"
+#include "server/worker/runtime/interpose.h"
+
+/* The limit counts addresses, not pages in use, and an open file is mostly untouched addresses. */
+#define UNTOUCHED_BYTES (1 * MIB)
+/* The limit may be this much too generous, so that it seldom has to move. */
+#define LIMIT_SLACK_BYTES (4 * MIB)
+#define KEPT_FREE_BYTES (4 * MIB)
+/* Closing files leaves some holes in any heap. */
+#define USUAL_HOLE_BYTES (8 * MIB)
+#define SIGNAL_STACK_BYTES (64 * KIB)
+
+enum statm_field {
+    STATM_ADDRESSES = 0,
+    STATM_RESIDENT = 1,
+    STATM_SHARED = 2,
+    STATM_DATA = 5,
+    N_STATM_FIELDS
+};
+
+static int statm = -1;
+static uint64_t data_bytes, hole_bytes, allowance;
+static uintptr_t heap_start;
+static bool is_in_job;
+static struct rlimit limit;
+
+static uint64_t soft_limit(int resource)
+{
+    struct rlimit found = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &found);
+    return found.rlim_cur;
+}
+
+static bool read_statm(uint64_t bytes[N_STATM_FIELDS])
+{
+    char text[160] = "", *next = text;
+    bool is_read = pread(statm, text, sizeof text - 1, 0) > 0;
+    for (size_t i = 0; i < N_STATM_FIELDS; i++)
+        bytes[i] = strtoull(next, &next, 10) * (uint64_t)getpagesize();
+    return is_read;
+}
+
+static bool lacks_addresses(size_t size)
+{
+    uint64_t bytes[N_STATM_FIELDS], most = soft_limit(RLIMIT_AS);
+    return most != RLIM_INFINITY && read_statm(bytes) &&
+           size >= most - MIN(most, bytes[STATM_ADDRESSES] + LIMIT_SLACK_BYTES);
+}
+
+/* A stack that may not grow raises the same signal as a bug does. */
+static void on_segmentation_fault(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    uintptr_t depth = getauxval(AT_EXECFN) - (uintptr_t)fault->si_addr; /* that is at its top */
+    if (fault->si_code > 0 && depth < WORKER_STACK_BYTES) {
+        if (lacks_addresses(0))
+            heartbeat_give_up(SHORT_OF_ADDRESSES, 0);
+        if (soft_limit(RLIMIT_STACK) < WORKER_STACK_BYTES)
+            heartbeat_give_up(SHORT_OF_STACK, 0);
+    }
+    raise(number);
+}
+
+static void watch_stack(void)
+{
+    static char stack[SIGNAL_STACK_BYTES];
+    struct sigaction action = {.sa_sigaction = on_segmentation_fault,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
+    if (sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0)
+        sigaction(SIGSEGV, &action, NULL);
+}
+
+bool memory_init(void)
+{
+    /* A huge page would make the untouched tables of four files resident. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    if (soft_limit(RLIMIT_STACK) < WORKER_STACK_BYTES || soft_limit(RLIMIT_AS) != RLIM_INFINITY)
+        watch_stack();
+    heap_start = (uintptr_t)sbrk(0);
+    statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    return statm >= 0 && getrlimit(RLIMIT_DATA, &limit) == 0;
+}
+
+uint64_t memory_heap_bytes(void)
+{
+    return MAX((uintptr_t)sbrk(0), heap_start) - heap_start;
+}
+
+void memory_measure(struct report *report)
+{
+    uint64_t bytes[N_STATM_FIELDS], heap_bytes = memory_heap_bytes();
+    if (!read_statm(bytes))
+        return;
+    report->private_bytes = bytes[STATM_RESIDENT] - bytes[STATM_SHARED];
+    report->shared_bytes = bytes[STATM_SHARED];
+    data_bytes = bytes[STATM_DATA];
+    hole_bytes = heap_bytes - MIN(heap_bytes, report->private_bytes);
+}
+
+static void set_limit(uint64_t bytes)
+{
+    limit.rlim_cur = MIN(bytes, limit.rlim_max);
+#ifndef H5C_SANITIZED /* a sanitizer dies when it is refused memory */
+    setrlimit(RLIMIT_DATA, &limit);
+#endif
+}
+
+void memory_allow(uint64_t bytes)
+{
+    allowance = MIN(bytes, INT64_MAX);
+    is_in_job = true;
+    /* Pages that were given back come again without counting against the limit. */
+    if (hole_bytes > allowance + USUAL_HOLE_BYTES)
+        heartbeat_give_up(SHORT_OF_CONTROL, 0);
+    uint64_t growth = allowance - MIN(allowance, hole_bytes - MIN(hole_bytes, USUAL_HOLE_BYTES));
+    uint64_t least = MIN(data_bytes + UNTOUCHED_BYTES + growth, limit.rlim_max);
+    if (limit.rlim_cur < least || limit.rlim_cur - least > LIMIT_SLACK_BYTES)
+        set_limit(least + LIMIT_SLACK_BYTES / 2);
+}
+
+uint64_t memory_allowance(void)
+{
+    return allowance;
+}
+
+void memory_end_allowance(void)
+{
+    is_in_job = false;
+}
+
+void memory_give_up(size_t size)
+{
+    if (lacks_addresses(size))
+        heartbeat_give_up(SHORT_OF_ADDRESSES, size);
+    bool is_capped = limit.rlim_max != RLIM_INFINITY && limit.rlim_cur == limit.rlim_max;
+    heartbeat_give_up(is_capped ? SHORT_OF_DATA : SHORT_OF_ALLOWANCE, size);
+}
+
+#ifndef H5C_SANITIZED
+
+/* Whether to try a failed allocation again. False in the daemon, which is the same program. */
+static bool make_room(size_t size)
+{
+    if (statm < 0 || size == 0)
+        return false;
+    if (is_in_job || limit.rlim_cur == limit.rlim_max)
+        memory_give_up(size);
+    set_limit(limit.rlim_max);
+    errno = 0;
+    return true;
+}
+
+/* The allocator itself stays the C library's, or whichever was preloaded. */
+#define WATCH(name, size, parameters, arguments)                                                   \
+    INTERPOSED void *watched_##name parameters __asm__(#name);                                     \
+    void *watched_##name parameters                                                                \
+    {                                                                                              \
+        static __typeof__(name) *_Atomic next;                                                     \
+        if (!next)                                                                                 \
+            next = dlsym(RTLD_NEXT, #name);                                                        \
+        void *memory;                                                                              \
+        while (!(memory = next arguments) && errno == ENOMEM && make_room(size))                   \
+            continue;                                                                              \
+        return memory;                                                                             \
+    }
+
+WATCH(malloc, size, (size_t size), (size))
+WATCH(calloc, size &&n > SIZE_MAX / size ? SIZE_MAX : n * size, (size_t n, size_t size), (n, size))
+WATCH(realloc, size, (void *old, size_t size), (old, size))
+WATCH(aligned_alloc, size, (size_t alignment, size_t size), (alignment, size))
+
+INTERPOSED int watched_posix_memalign(void **memory, size_t alignment,
+                                      size_t size) __asm__("posix_memalign");
+int watched_posix_memalign(void **memory, size_t alignment, size_t size)
+{
+    *memory = watched_aligned_alloc(alignment, size);
+    return *memory ? 0 : errno;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* Memory that is freed all at once, with its zone. Like every allocation here, it never fails. */
+#ifndef SERVER_WORKER_RUNTIME_ZONE_H
+#define SERVER_WORKER_RUNTIME_ZONE_H
+
+#include "server/worker/runtime/memory_limit.h"
+
+static inline msgpack_zone *zone_new(void)
+{
+    return memory_require(msgpack_zone_new(512));
+}
+
+/* It is zeroed. */
+static inline void *zone_allocate(msgpack_zone *zone, size_t count, size_t size)
+{
+    void *memory = count <= SIZE_MAX / 4 / size ? msgpack_zone_malloc(zone, count * size) : NULL;
+    return memset(memory_require(memory), 0, count * size);
+}
+
+static inline char *zone_text(msgpack_zone *zone, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    return memcpy(zone_allocate(zone, size, 1), text, size);
+}
+
+#endif
