@@ -1,4 +1,7 @@
-/* h5cctl: finds the command, and hands it the rest of the command line. */
+/*
+ * h5cctl: finds the command, and hands it the rest of the command line. From the top down:
+ * commands/ parse options, admin/ deals with the daemon, format/ prints, and base/ is for all.
+ */
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>

@@ -60,7 +60,7 @@ static void put_rates(json_t *report, const json_t *now, const json_t *before, d
 }
 
 /* Notes each file's hits in `noted`, which may be `before`. */
-static json_t *rank_files(const struct known_files *files, const json_t *before, json_t *noted,
+static json_t *rank_files(const known_files *files, const json_t *before, json_t *noted,
                           double seconds, size_t most)
 {
     struct ranked_item *ranks = allocated(calloc(files->count + 1, sizeof *ranks));
@@ -90,8 +90,8 @@ static double client_gain(const json_t *row, const json_t *before, const char *k
     return MAX(figure(row, key) - figure(before, key), 0);
 }
 
-static json_t *rank_clients(const struct known_clients *clients, const json_t *before,
-                            json_t *noted, double seconds)
+static json_t *rank_clients(const known_clients *clients, const json_t *before, json_t *noted,
+                            double seconds)
 {
     struct ranked_item *ranks = allocated(calloc(clients->count + 1, sizeof *ranks));
     json_t *unsorted = allocated(json_array()), *rows = allocated(json_array());
@@ -128,8 +128,8 @@ json_t *activity_look(struct activity *activity, h5c_client *client, size_t most
     double seconds =
         activity->n_looks ? (double)(next.looked_at - activity->looked_at) / SECOND : 0;
     bool in_full = activity->n_looks % LOOKS_PER_FULL_LISTING == 0 || seconds > RECENT_SECONDS;
-    struct known_files files = {0};
-    struct known_clients clients = {0};
+    known_files files = {0};
+    known_clients clients = {0};
     json_t *report = NULL;
     next.figures = figures_fetch(client);
     if (next.figures && known_clients_fetch(client, &clients) == H5C_OK &&
@@ -150,7 +150,7 @@ json_t *activity_look(struct activity *activity, h5c_client *client, size_t most
         activity_deinit(&next);
     }
     known_files_deinit(&files);
-    free(clients.items);
+    vector_deinit(&clients);
     return report;
 }
 

@@ -1,4 +1,4 @@
-/* What happened between two looks at the daemon. */
+/* What `top` shows: the rates between two looks at the daemon, as JSON and as text. */
 #ifndef CLIENT_CTL_ADMIN_ACTIVITY_H
 #define CLIENT_CTL_ADMIN_ACTIVITY_H
 

@@ -7,7 +7,7 @@
 #include "h5ctools.h"
 
 struct file_paging {
-    struct known_files *files;
+    known_files *files;
     uint64_t after;
 };
 
@@ -19,10 +19,9 @@ static double read_seconds(struct cursor *row)
 static void take_files(struct cursor *values, void *context)
 {
     struct file_paging *paging = context;
-    struct known_files *files = paging->files;
+    known_files *files = paging->files;
     struct cursor rows = decode_array(values);
-    files->items =
-        allocated(reallocarray(files->items, files->count + rows.left + 1, sizeof *files->items));
+    require_memory(vector_reserve(files, rows.left + 1));
     while (rows.left > 0 && cursor_ok(&rows)) {
         struct cursor row = decode_array(&rows);
         struct known_file *file = &files->items[files->count++];
@@ -40,9 +39,9 @@ static void take_files(struct cursor *values, void *context)
     paging->after = decode_uint(values, UINT64_MAX);
 }
 
-int known_files_fetch(h5c_client *client, enum file_scope scope, struct known_files *files)
+int known_files_fetch(h5c_client *client, enum file_scope scope, known_files *files)
 {
-    *files = (struct known_files){0};
+    *files = (known_files){0};
     struct file_paging paging = {.files = files};
     int rc;
     do {
@@ -55,14 +54,14 @@ int known_files_fetch(h5c_client *client, enum file_scope scope, struct known_fi
     return rc;
 }
 
-void known_files_deinit(struct known_files *files)
+void known_files_deinit(known_files *files)
 {
     for (size_t i = 0; i < files->count; i++)
         free(files->items[i].path);
     free(files->items);
 }
 
-static struct known_client *find_or_add(struct known_clients *clients, pid_t pid, uid_t uid)
+static struct known_client *find_or_add(known_clients *clients, pid_t pid, uid_t uid)
 {
     for (size_t i = 0; i < clients->count; i++)
         if (clients->items[i].pid == pid && clients->items[i].uid == uid)
@@ -73,9 +72,9 @@ static struct known_client *find_or_add(struct known_clients *clients, pid_t pid
 
 static void take_clients(struct cursor *values, void *context)
 {
-    struct known_clients *clients = context;
+    known_clients *clients = context;
     struct cursor rows = decode_array(values);
-    clients->items = allocated(calloc(rows.left + 1, sizeof *clients->items));
+    require_memory(vector_reserve(clients, rows.left + 1));
     for (pid_t self = getpid(); rows.left > 0 && cursor_ok(&rows);) {
         struct cursor row = decode_array(&rows);
         pid_t pid = (pid_t)decode_uint(&row, INT32_MAX);
@@ -92,9 +91,9 @@ static void take_clients(struct cursor *values, void *context)
     }
 }
 
-int known_clients_fetch(h5c_client *client, struct known_clients *clients)
+int known_clients_fetch(h5c_client *client, known_clients *clients)
 {
-    *clients = (struct known_clients){0};
+    *clients = (known_clients){0};
     return tools_control(client, OP_CLIENTS, (struct bytes){0}, take_clients, clients);
 }
 

@@ -19,10 +19,7 @@ struct known_file {
     double age, idle; /* seconds */
 };
 
-struct known_files {
-    struct known_file *items;
-    size_t count;
-};
+typedef VECTOR(struct known_file) known_files;
 
 /* All the connections of one process. */
 struct known_client {
@@ -32,15 +29,12 @@ struct known_client {
     double age;
 };
 
-struct known_clients {
-    struct known_client *items; /* from malloc */
-    size_t count;
-};
+typedef VECTOR(struct known_client) known_clients;
 
 /* Both return the library's status. Free the list either way. The second leaves out h5cctl. */
-int known_files_fetch(h5c_client *client, enum file_scope scope, struct known_files *files);
-int known_clients_fetch(h5c_client *client, struct known_clients *clients);
-void known_files_deinit(struct known_files *files);
+int known_files_fetch(h5c_client *client, enum file_scope scope, known_files *files);
+int known_clients_fetch(h5c_client *client, known_clients *clients);
+void known_files_deinit(known_files *files);
 
 json_t *json_from_known_file(const struct known_file *file);
 /* Who it is: `pid`, `uid`, `user` and `command`. */

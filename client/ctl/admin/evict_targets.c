@@ -173,7 +173,7 @@ static json_t *files_held_by(pid_t pid, const struct evict_targets *targets)
     return json_null();
 }
 
-json_t *holders_find(const struct known_clients *clients, const struct evict_targets *targets)
+json_t *holders_find(const known_clients *clients, const struct evict_targets *targets)
 {
     json_t *holders = allocated(json_array());
     for (size_t i = 0; i < clients->count; i++) {

@@ -25,6 +25,6 @@ bool targets_may_cover(const struct evict_targets *targets, struct file_id id, c
  * Returns an array of the clients that have a target open or mapped, each with its `files`. That is
  * null for one whose part of /proc cannot be read.
  */
-json_t *holders_find(const struct known_clients *clients, const struct evict_targets *targets);
+json_t *holders_find(const known_clients *clients, const struct evict_targets *targets);
 
 #endif

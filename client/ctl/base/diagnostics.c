@@ -1,5 +1,6 @@
 #include "client/ctl/base/diagnostics.h"
 
+#include <signal.h>
 #include <stdarg.h>
 
 #include "proto/util/text.h"
@@ -40,6 +41,13 @@ void fail_usage(const struct argp_state *state, const char *format, ...)
 int fail_library(void)
 {
     return fail("%s", h5c_last_error());
+}
+
+void catch_signals(const int *numbers, void (*handler)(int number))
+{
+    for (; *numbers; numbers++)
+        if (signal(*numbers, handler) == SIG_IGN)
+            signal(*numbers, SIG_IGN);
 }
 
 void require_memory(bool succeeded)

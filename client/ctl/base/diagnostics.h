@@ -1,4 +1,4 @@
-/* Reporting failures. h5cctl exits when memory runs out, so nothing above here handles that. */
+/* Failures and signals. h5cctl exits when memory runs out, so nothing above here handles that. */
 #ifndef CLIENT_CTL_BASE_DIAGNOSTICS_H
 #define CLIENT_CTL_BASE_DIAGNOSTICS_H
 
@@ -16,6 +16,9 @@
 int fail(const char *format, ...) PRINTF_LIKE(1);
 int fail_library(void); /* with the library's last failure */
 _Noreturn void fail_usage(const struct argp_state *state, const char *format, ...) PRINTF_LIKE(2);
+
+/* Has `handler` take the listed signals, unless they are ignored. The list ends with 0. */
+void catch_signals(const int *numbers, void (*handler)(int number));
 
 /* Exits unless an allocation succeeded. `allocated` returns its argument. */
 void require_memory(bool succeeded);

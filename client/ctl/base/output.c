@@ -15,14 +15,6 @@ static void discard_and_die(int number)
     raise(number);
 }
 
-static void discard_on_signals(void)
-{
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    for (size_t i = 0; i < LENGTH(fatal); i++)
-        if (signal(fatal[i], discard_and_die) == SIG_IGN)
-            signal(fatal[i], SIG_IGN);
-}
-
 /* Replaces the last part of `path` with `name`, or all of it if that is absolute. */
 static bool move_to(char path[static PATH_MAX], const char *name)
 {
@@ -70,7 +62,7 @@ static FILE *open_replacement(struct output *output, const char *path, const str
     int fd = move_to(temporary, ".h5cctl-XXXXXX") ? mkstemp(temporary) : -1;
     if (fd < 0)
         return NULL;
-    discard_on_signals();
+    catch_signals((int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}, discard_and_die);
     inherit_access(fd, old);
     FILE *stream = fdopen(fd, "w");
     if (!stream) {

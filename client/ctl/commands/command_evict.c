@@ -7,10 +7,6 @@
 
 #define FILES_SHOWN_PER_HOLDER 5
 
-enum {
-    OPTION_ALL = 'a',
-};
-
 struct evict_arguments {
     const char **paths;
     size_t n_paths;
@@ -24,7 +20,7 @@ struct evicted_counts {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct evict_arguments *arguments = state->input;
-    if (key == OPTION_ALL)
+    if (key == 'a')
         arguments->all = true;
     else if (key == OPTION_JSON)
         arguments->json = true;
@@ -40,7 +36,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"all", OPTION_ALL, .doc = "Evict every file"},
+    {"all", 'a', .doc = "Evict every file"},
     {"json", OPTION_JSON, .doc = "Print the outcome as a JSON object"},
     {0},
 };
@@ -69,7 +65,7 @@ static int ask_to_evict(h5c_client *client, const struct file_id *files, size_t 
         encode_array(&argument, n_files);
     else
         encode_nil(&argument);
-    for (size_t i = 0; i < n_files; i++)
+    for (size_t i = 0; files && i < n_files; i++)
         encode_uints(&argument, (uint64_t[]){files[i].device, files[i].inode}, 2);
     require_memory(!argument.failed);
     int rc = tools_control(client, OP_EVICT, buffer_bytes(&argument), add_counts, eviction);
@@ -77,7 +73,7 @@ static int ask_to_evict(h5c_client *client, const struct file_id *files, size_t 
     return rc;
 }
 
-static int evict_some(h5c_client *client, const struct known_files *files,
+static int evict_some(h5c_client *client, const known_files *files,
                       const struct evict_targets *targets, struct evicted_counts *eviction)
 {
     VECTOR(struct file_id) chosen = {0};
@@ -134,8 +130,8 @@ static void print_outcome(const struct evicted_counts *eviction, json_t *holders
 static int evict(h5c_client *client, struct evict_targets *targets,
                  const struct evict_arguments *arguments)
 {
-    struct known_files files;
-    struct known_clients clients = {0};
+    known_files files;
+    known_clients clients = {0};
     struct evicted_counts eviction = {0};
     int rc = known_files_fetch(client, FILES_KNOWN, &files);
     for (size_t i = 0; arguments->all && i < files.count; i++)
@@ -150,7 +146,7 @@ static int evict(h5c_client *client, struct evict_targets *targets,
         print_outcome(&eviction, holders, arguments->json);
         json_decref(holders);
     }
-    free(clients.items);
+    vector_deinit(&clients);
     known_files_deinit(&files);
     return rc ? fail_library() : EXIT_SUCCESS;
 }

@@ -3,12 +3,6 @@
 #include "client/ctl/format/json_value.h"
 #include "client/ctl/format/tabulate.h"
 
-enum {
-    OPTION_ALL = 'a',
-    OPTION_REVERSE = 'r',
-    OPTION_SORT = 's',
-};
-
 enum order {
     BY_PATH,
     BY_MEMORY,
@@ -34,11 +28,11 @@ static enum order parse_order(const struct argp_state *state, const char *word)
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct files_arguments *arguments = state->input;
-    if (key == OPTION_ALL)
+    if (key == 'a')
         arguments->all = true;
-    else if (key == OPTION_REVERSE)
+    else if (key == 'r')
         arguments->reverse = true;
-    else if (key == OPTION_SORT)
+    else if (key == 's')
         arguments->order = parse_order(state, value);
     else if (key == OPTION_JSON)
         arguments->json = true;
@@ -48,10 +42,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"all", OPTION_ALL, .doc = "Also list closed files whose layouts are cached"},
-    {"sort", OPTION_SORT, "KEY",
+    {"all", 'a', .doc = "Also list closed files whose layouts are cached"},
+    {"sort", 's', "KEY",
      .doc = "By path (the default), or largest first by memory, hits, age or idle"},
-    {"reverse", OPTION_REVERSE, .doc = "Reverse the order"},
+    {"reverse", 'r', .doc = "Reverse the order"},
     {"json", OPTION_JSON, .doc = "Print a JSON array"},
     {0},
 };
@@ -80,7 +74,7 @@ static int compare_files(const void *left, const void *right, void *context)
     return excess > 0 ? -1 : excess < 0 ? 1 : strcmp(a->path, b->path);
 }
 
-static void print_files(struct known_files *files, struct files_arguments *arguments)
+static void print_files(known_files *files, struct files_arguments *arguments)
 {
     static const struct text_column columns[] = {
         {"MEMORY", "memory_bytes", 10},
@@ -108,7 +102,7 @@ int command_files(struct invocation *invocation)
     struct files_arguments arguments = {0};
     command_parse(invocation, &argp, &arguments);
     h5c_client *client = command_connect(invocation, RUNNING_DAEMON);
-    struct known_files files;
+    known_files files;
     int status = EXIT_SUCCESS;
     if (known_files_fetch(client, arguments.all ? FILES_KNOWN : FILES_OPEN, &files) == H5C_OK)
         print_files(&files, &arguments);

@@ -1,10 +1,6 @@
 #include "client/ctl/commands/command.h"
 #include "client/ctl/format/ls_format.h"
 
-enum {
-    OPTION_RECURSIVE = 'r',
-};
-
 struct ls_arguments {
     const char *file, *name;
     bool recursive, json;
@@ -20,7 +16,7 @@ struct lister {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct ls_arguments *arguments = state->input;
-    if (key == OPTION_RECURSIVE)
+    if (key == 'r')
         arguments->recursive = true;
     else if (key == OPTION_JSON)
         arguments->json = true;
@@ -36,7 +32,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"recursive", OPTION_RECURSIVE, .doc = "List the groups below it too"},
+    {"recursive", 'r', .doc = "List the groups below it too"},
     {"json", OPTION_JSON, .doc = "Print a JSON array, with attributes in full"},
     {0},
 };

@@ -3,10 +3,7 @@
 #include "client/ctl/commands/command.h"
 #include "client/ctl/format/json_value.h"
 
-enum {
-    OPTION_OUTPUT = 'o',
-    OPTION_PROMETHEUS = OPTION_OWN,
-};
+#define OPTION_PROMETHEUS OPTION_OWN
 
 struct stats_arguments {
     bool json, prometheus;
@@ -20,9 +17,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->json = true;
     else if (key == OPTION_PROMETHEUS)
         arguments->prometheus = true;
-    else if (key == OPTION_OUTPUT && !*value)
+    else if (key == 'o' && !*value)
         fail_usage(state, "--output needs a path");
-    else if (key == OPTION_OUTPUT)
+    else if (key == 'o')
         arguments->output = value;
     else if (key == ARGP_KEY_END && arguments->json && arguments->prometheus)
         fail_usage(state, "choose one of --json and --prometheus");
@@ -34,7 +31,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp_option options[] = {
     {"json", OPTION_JSON, .doc = "Print one JSON object of plain numbers"},
     {"prometheus", OPTION_PROMETHEUS, .doc = "Print metrics for Prometheus"},
-    {"output", OPTION_OUTPUT, "FILE",
+    {"output", 'o', "FILE",
      .doc = "Replace this file in one step, as node_exporter's textfile collector needs"},
     {0},
 };

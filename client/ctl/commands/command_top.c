@@ -8,12 +8,7 @@
 #define DEFAULT_FILES 20
 #define FILES_ON_SCREEN 256
 
-enum {
-    OPTION_BATCH = 'b',
-    OPTION_INTERVAL = 'd',
-    OPTION_ITERATIONS = 'n',
-    OPTION_FILES = OPTION_OWN,
-};
+#define OPTION_FILES OPTION_OWN
 
 struct top_arguments {
     int64_t interval;
@@ -33,13 +28,13 @@ static int64_t parse_interval(const struct argp_state *state, const char *text)
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct top_arguments *arguments = state->input;
-    if (key == OPTION_BATCH)
+    if (key == 'b')
         arguments->batch = true;
     else if (key == OPTION_JSON)
         arguments->batch = arguments->json = true;
-    else if (key == OPTION_INTERVAL)
+    else if (key == 'd')
         arguments->interval = parse_interval(state, value);
-    else if (key == OPTION_ITERATIONS)
+    else if (key == 'n')
         arguments->n_iterations = parse_count(state, "--iterations", value, INT32_MAX);
     else if (key == OPTION_FILES)
         arguments->n_files = parse_count(state, "--files", value, INT32_MAX);
@@ -49,11 +44,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"interval", OPTION_INTERVAL, "SECONDS", .doc = "Default: 2"},
-    {"iterations", OPTION_ITERATIONS, "N", .doc = "Stop after N intervals"},
+    {"interval", 'd', "SECONDS", .doc = "Default: 2"},
+    {"iterations", 'n', "N", .doc = "Stop after N intervals"},
     {"files", OPTION_FILES, "N",
      .doc = "Show the N hottest files (default: 20, or what fits the screen)"},
-    {"batch", OPTION_BATCH, .doc = "Print plain text, as when not on a terminal"},
+    {"batch", 'b', .doc = "Print plain text, as when not on a terminal"},
     {"json", OPTION_JSON, .doc = "Print a line of JSON for each interval"},
     {0},
 };

@@ -7,12 +7,6 @@
 #define JOBS_PER_WORKER 2
 #define MOST_JOBS 256
 
-enum {
-    OPTION_NULL = '0',
-    OPTION_JOBS = 'j',
-    OPTION_LIST = 'l',
-};
-
 struct warm_arguments {
     const char **paths, **lists; /* each ends with NULL */
     size_t n_paths, n_lists, n_jobs;
@@ -26,13 +20,13 @@ struct warm_totals {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct warm_arguments *arguments = state->input;
-    if (key == OPTION_NULL)
+    if (key == '0')
         arguments->nul_ended = true;
     else if (key == OPTION_JSON)
         arguments->json = true;
-    else if (key == OPTION_JOBS)
+    else if (key == 'j')
         arguments->n_jobs = parse_count(state, "--jobs", value, MOST_JOBS);
-    else if (key == OPTION_LIST || (key == ARGP_KEY_ARG && strcmp(value, "-") == 0))
+    else if (key == 'l' || (key == ARGP_KEY_ARG && strcmp(value, "-") == 0))
         arguments->lists[arguments->n_lists++] = value;
     else if (key == ARGP_KEY_ARG)
         arguments->paths[arguments->n_paths++] = value;
@@ -44,10 +38,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"list", OPTION_LIST, "FILE",
-     .doc = "Take paths from the lines of this file; - is standard input"},
-    {"null", OPTION_NULL, .doc = "Listed paths end in NULs, as from find -print0"},
-    {"jobs", OPTION_JOBS, "N", .doc = "Files to load at once (default: two for each worker)"},
+    {"list", 'l', "FILE", .doc = "Take paths from the lines of this file; - is standard input"},
+    {"null", '0', .doc = "Listed paths end in NULs, as from find -print0"},
+    {"jobs", 'j', "N", .doc = "Files to load at once (default: two for each worker)"},
     {"json", OPTION_JSON, .doc = "Print the outcome as a JSON object"},
     {0},
 };

@@ -95,7 +95,7 @@ const char *element_name(const h5c_datatype *type, const char *element)
     return NULL;
 }
 
-static const void *element_pointer(const char *element)
+const void *element_pointer(const char *element)
 {
     const void *pointer;
     memcpy(&pointer, element, sizeof pointer);
@@ -117,11 +117,6 @@ h5c_sequence element_sequence(const char *element)
     h5c_sequence sequence;
     memcpy(&sequence, element, sizeof sequence);
     return sequence;
-}
-
-const h5c_reference *element_reference(const char *element)
-{
-    return element_pointer(element);
 }
 
 struct float_format {

@@ -23,8 +23,7 @@ static inline struct array array_from_result(const h5c_request *result)
                           .is_null = result->is_null,
                           .rank = result->result_rank,
                           .elements = {result->buffer, result->size}};
-    for (int axis = 0; axis < array.rank; axis++)
-        array.shape[axis] = result->result_shape[axis];
+    memcpy(array.shape, result->result_shape, sizeof array.shape);
     return array;
 }
 
@@ -47,7 +46,8 @@ const char *element_name(const h5c_datatype *type, const char *element);
 /* Of a string of either kind, which was read with H5C_ZERO_PADDED. */
 struct bytes element_text(const h5c_datatype *type, const char *element);
 h5c_sequence element_sequence(const char *element);
-const h5c_reference *element_reference(const char *element);
+/* Of a reference, or a variable-length string. */
+const void *element_pointer(const char *element);
 
 struct number_text {
     char text[56];

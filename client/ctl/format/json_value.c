@@ -175,7 +175,7 @@ static json_t *from_element(const h5c_datatype *type, const char *element)
         return from_elements(type->base, element_sequence(element).items, 1,
                              &(uint64_t){element_sequence(element).length});
     case H5C_CLASS_REFERENCE:
-        return from_reference(element_reference(element));
+        return from_reference(element_pointer(element));
     default:
         return from_integer(type, element);
     }

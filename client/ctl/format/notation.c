@@ -129,11 +129,6 @@ void values_print(FILE *stream, const h5c_datatype *type, const char *elements, 
     fputc(']', stream);
 }
 
-static void print_sequence(FILE *stream, const h5c_datatype *base, h5c_sequence sequence)
-{
-    values_print(stream, base, sequence.items, 1, &(uint64_t){sequence.length});
-}
-
 void value_print(FILE *stream, const h5c_datatype *type, const char *element)
 {
     switch (complex_part(type) ? H5C_CLASS_COMPLEX : type->type_class) {
@@ -163,10 +158,11 @@ void value_print(FILE *stream, const h5c_datatype *type, const char *element)
         values_print(stream, type->base, element, type->rank, type->shape);
         break;
     case H5C_CLASS_SEQUENCE:
-        print_sequence(stream, type->base, element_sequence(element));
+        values_print(stream, type->base, element_sequence(element).items, 1,
+                     &(uint64_t){element_sequence(element).length});
         break;
     case H5C_CLASS_REFERENCE:
-        print_reference(stream, element_reference(element));
+        print_reference(stream, element_pointer(element));
         break;
     }
 }

@@ -22,15 +22,6 @@ static void note_signal(int number)
     fatal_signal = number;
 }
 
-/* Curses deals with SIGTSTP and SIGWINCH by itself. */
-static void catch_signals(void)
-{
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    for (size_t i = 0; i < LENGTH(fatal); i++)
-        if (signal(fatal[i], note_signal) == SIG_IGN)
-            signal(fatal[i], SIG_IGN);
-}
-
 static void restore(void)
 {
     if (!screen)
@@ -48,7 +39,9 @@ bool screen_open(void)
         restore();
         return false;
     }
-    catch_signals();
+    /* Curses deals with SIGTSTP and SIGWINCH by itself. */
+    catch_signals((int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, 0},
+                  note_signal);
     atexit(restore);
     has_keyboard = isatty(STDIN_FILENO);
     cbreak();
