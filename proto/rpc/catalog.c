@@ -7,7 +7,7 @@
 /* Honest catalogs are half empty, so a longer search means a broken one. */
 #define MOST_PROBES 256
 
-struct record {
+struct record_header {
     uint32_t question_size, body_size;
     int32_t status;
 };
@@ -20,7 +20,7 @@ static uint32_t slots_for(uint64_t n_answers)
 uint64_t catalog_size(uint64_t n_answers, uint64_t content)
 {
     return (1 + (uint64_t)slots_for(n_answers)) * sizeof(uint32_t) +
-           n_answers * sizeof(struct record) + content;
+           n_answers * sizeof(struct record_header) + content;
 }
 
 struct catalog_writer catalog_start(void *bytes, uint64_t n_answers)
@@ -37,7 +37,8 @@ void catalog_add(struct catalog_writer *writer, struct bytes question, const str
     while (slots[slot & mask])
         slot++;
     slots[slot & mask] = (uint32_t)writer->used;
-    struct record record = {(uint32_t)question.size, (uint32_t)answer->body.size, answer->status};
+    struct record_header record = {(uint32_t)question.size, (uint32_t)answer->body.size,
+                                   answer->status};
     char *end = mempcpy(writer->bytes + writer->used, &record, sizeof record);
     end = mempcpy(end, question.data, question.size);
     end = mempcpy(end, answer->body.data, answer->body.size);
@@ -58,7 +59,7 @@ bool catalog_find(struct bytes catalog, struct bytes question, struct answer *an
     uint64_t first = hash_bytes(question.data, question.size);
     for (uint64_t slot = first; slot - first < MOST_PROBES; slot++) {
         uint64_t at = number_at(catalog, 1 + (slot & mask));
-        struct record record;
+        struct record_header record;
         if (at == 0 || at + sizeof record > catalog.size)
             return false;
         memcpy(&record, catalog.data + at, sizeof record);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,6 +29,11 @@ struct bytes {
     const char *data;
     size_t size;
 };
+
+static inline struct bytes bytes_of_text(const char *text)
+{
+    return (struct bytes){text, strlen(text)};
+}
 
 static inline int64_t clock_ns(clockid_t clock)
 {

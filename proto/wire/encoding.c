@@ -74,28 +74,28 @@ void encode_uints(struct buffer *out, const uint64_t *values, size_t length)
 }
 
 /* What follows a msgpack tag: a length field, and then that many bytes or values. */
-struct extent {
+struct value_size {
     size_t field_bytes;
     uint64_t length;
     unsigned values_per_unit; /* 0 for bytes, 1 in an array, 2 in a map */
 };
 
-static bool extent_of(unsigned char tag, struct extent *extent)
+static bool size_of_value(unsigned char tag, struct value_size *size)
 {
     if (tag <= 0x7f || tag >= 0xe0 || tag == 0xc0 || tag == 0xc2 || tag == 0xc3)
-        *extent = (struct extent){0};
+        *size = (struct value_size){0};
     else if (tag <= 0x9f)
-        *extent = (struct extent){.length = tag & 0xf, .values_per_unit = tag <= 0x8f ? 2 : 1};
+        *size = (struct value_size){.length = tag & 0xf, .values_per_unit = tag <= 0x8f ? 2 : 1};
     else if (tag <= 0xbf)
-        *extent = (struct extent){.length = tag & 0x1f};
+        *size = (struct value_size){.length = tag & 0x1f};
     else if (tag >= 0xc4 && tag <= 0xc6)
-        *extent = (struct extent){.field_bytes = 1U << (tag - 0xc4)};
+        *size = (struct value_size){.field_bytes = 1U << (tag - 0xc4)};
     else if (tag >= 0xca && tag <= 0xd3)
-        *extent = (struct extent){.length = 1U << (tag & 3)};
+        *size = (struct value_size){.length = 1U << (tag & 3)};
     else if (tag >= 0xd9 && tag <= 0xdb)
-        *extent = (struct extent){.field_bytes = 1U << (tag - 0xd9)};
+        *size = (struct value_size){.field_bytes = 1U << (tag - 0xd9)};
     else if (tag >= 0xdc)
-        *extent = (struct extent){2U << (tag & 1), 0, tag >= 0xde ? 2 : 1};
+        *size = (struct value_size){2U << (tag & 1), 0, tag >= 0xde ? 2 : 1};
     else
         return false;
     return true;
@@ -113,22 +113,22 @@ static bool within_bounds(struct bytes message, size_t max_values)
             continue;
         }
         open[depth]--;
-        struct extent extent;
-        if (at == message.size || !extent_of(bytes[at++], &extent) ||
-            extent.field_bytes > message.size - at)
+        struct value_size size;
+        if (at == message.size || !size_of_value(bytes[at++], &size) ||
+            size.field_bytes > message.size - at)
             return false;
-        for (size_t i = 0; i < extent.field_bytes; i++)
-            extent.length = extent.length << 8 | bytes[at++];
-        if (extent.length > message.size - at)
+        for (size_t i = 0; i < size.field_bytes; i++)
+            size.length = size.length << 8 | bytes[at++];
+        if (size.length > message.size - at)
             return false;
-        if (extent.values_per_unit == 0) {
-            at += extent.length;
+        if (size.values_per_unit == 0) {
+            at += size.length;
             continue;
         }
-        declared += extent.length * extent.values_per_unit;
+        declared += size.length * size.values_per_unit;
         if (depth == WIRE_MAX_DEPTH || declared > max_values)
             return false;
-        open[++depth] = extent.length * extent.values_per_unit;
+        open[++depth] = size.length * size.values_per_unit;
     }
     return at == message.size;
 }

@@ -17,7 +17,7 @@
 
 /* The linker sends the library's calls of these to the wrappers. */
 #define WRAPPED(name) __typeof__(name) __wrap_##name, __real_##name
-WRAPPED(catalog_consider);
+WRAPPED(source_open);
 WRAPPED(channel_flush);
 WRAPPED(descriptor_open);
 WRAPPED(locate_daemon);
@@ -66,10 +66,13 @@ int64_t __wrap_sighting_date(h5c_client *client, const char *path, const struct 
     return monotonic_ns() - 2 * STAMP_SETTLE_TIME;
 }
 
-void __wrap_catalog_consider(struct source *source, size_t n_wanted)
+/* Makes the first question fetch the catalog, if there is one. */
+int __wrap_source_open(h5c_client *client, const char *path, struct source *source)
 {
-    bool is_due = parts[PART_WHOLE_CATALOG].size > 0 && !source->file->has_catalog;
-    __real_catalog_consider(source, is_due ? SIZE_MAX : n_wanted);
+    int rc = __real_source_open(client, path, source);
+    if (rc == H5C_OK && parts[PART_WHOLE_CATALOG].size > 0 && source->file->state == FILE_NEW)
+        source->file->n_known_replies = UINT16_MAX;
+    return rc;
 }
 
 int __wrap_locate_daemon(const h5c_client *client, enum route route, bool may_start,

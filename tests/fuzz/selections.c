@@ -102,19 +102,22 @@ static void resolve(const struct slicing *slicing, struct bytes lengths)
                            .n_subscripts = slicing->n_subscripts,
                            .datatype = datatype_number(H5C_UINT64, HOST_BIG_ENDIAN)};
     struct plan plan = {.request = &request};
-    struct selection selection;
-    int rc = plan_fit_selection(&plan, &layout, &selection);
+    int rc = plan_fit_selection(&plan, &layout);
     CHECK(rc == (model_slicing(axes, layout.rank, slicing) ? H5C_OK : H5C_ERR_RANGE));
-    if (rc)
+    if (rc) {
+        plan_abandon(&plan);
         return;
+    }
     request.buffer = malloc(MAX(request.size, 1));
     CHECK(request.buffer);
     memset(request.buffer, 0xff, request.size);
-    if (selection.n_elements > 0)
-        CHECK(selection_visit_all(&selection, shape, deliver_positions, request.buffer) == H5C_OK);
+    if (plan.selection.n_elements > 0)
+        CHECK(selection_visit_all(&plan.selection, shape, deliver_positions, request.buffer) ==
+              H5C_OK);
     arrangement_apply(plan.arrangement, &request, true);
     compare(axes, layout.rank, &request);
     free(request.buffer);
+    plan_abandon(&plan);
 }
 
 /* Takes the next number that the text spells, as strtoll reads it. */

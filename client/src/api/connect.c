@@ -96,38 +96,29 @@ static int configure(h5c_client *client, const h5c_options *options)
     return H5C_OK;
 }
 
-static int connect_once(h5c_client *client, enum patience patience)
-{
-    struct connection *connection;
-    int rc = connection_acquire(client, USUAL_DAEMON, patience, &connection);
-    if (rc == H5C_OK)
-        connection_release(client, connection);
-    return rc;
-}
-
 int h5c_connect(h5c_client **result, const h5c_options *options)
 {
     PUBLIC_CALL;
     if (!result)
-        return conclude(FAIL(H5C_ERR_INVALID, "h5c_connect has nowhere to put the client"), NULL,
-                        NULL);
+        return call_result(FAIL(H5C_ERR_INVALID, "h5c_connect has nowhere to put the client"), NULL,
+                           NULL);
     *result = NULL;
     int rc = watch_forks();
     h5c_client *client = rc ? NULL : calloc(1, sizeof *client);
     if (!client)
-        return conclude(FAIL_NO_MEMORY(), NULL, NULL);
+        return call_result(FAIL_NO_MEMORY(), NULL, NULL);
     library_lock();
     DL_APPEND(clients, client);
     library_unlock();
 
     rc = configure(client, options ? options : &(h5c_options){0});
     if (rc == H5C_OK)
-        rc = connect_once(client, START_IF_ABSENT);
+        rc = connection_probe(client, USUAL_DAEMON, START_IF_ABSENT);
     if (rc == H5C_OK)
         *result = client;
     else
         h5c_disconnect(client);
-    return conclude(rc, NULL, NULL);
+    return call_result(rc, NULL, NULL);
 }
 
 void h5c_disconnect(h5c_client *client)
@@ -146,10 +137,4 @@ void h5c_disconnect(h5c_client *client)
     free(client->named_socket);
     free(client->daemon_program);
     free(client);
-}
-
-void client_prepare_counters(h5c_client *client)
-{
-    if (client->counters_unseen && atomic_exchange(&client->counters_unseen, false))
-        connect_once(client, ONLY_IF_PROMPT);
 }

@@ -59,11 +59,6 @@ static struct listing_page *read_page(struct cursor *in, uint64_t number, size_t
     return page;
 }
 
-static struct part_key key_of(h5c_order order, uint64_t number)
-{
-    return (struct part_key){PART_LISTING + order, number};
-}
-
 static int page_from_answer(struct query *query, int status, struct bytes body)
 {
     if (status)
@@ -78,10 +73,8 @@ static int page_from_answer(struct query *query, int status, struct bytes body)
         return rc == H5C_ERR_PROTOCOL ? FAIL(rc, "the daemon's listing is malformed")
                                       : FAIL_NO_MEMORY();
     }
-    page->key = key_of(query->question.order, query->question.page);
-    cache_add(&query->source->client->layouts, query->subject, &page->node, &page->key,
-              sizeof page->key);
-    *(struct listing_page **)query->results = page;
+    page->key = query_part_key(query);
+    query_keep(query, &page->node, KEY_BYTES(page->key));
     return H5C_OK;
 }
 
@@ -94,25 +87,22 @@ static int fetch_from(const struct place *place, void *context)
     const struct file *file = place->source->file;
     /* A SWMR writer moves the stamp, but may not add or remove names. */
     listing->fetched_version = file->stamp;
-    if (file_is_growing(file))
+    if (file->state == FILE_GROWING)
         listing->fetched_version.size = listing->fetched_version.mtime =
             listing->fetched_version.ctime = 0;
     listing->fetched_version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
 
-    struct part_key key = key_of(listing->order, listing->next / ENTRIES_PER_PAGE);
-    struct node *node = cache_find(&place->object->node, &key, sizeof key);
-    if (node) {
-        listing->fetched = CONTAINER_OF(node, struct listing_page, node);
-        return H5C_OK;
-    }
     struct query query = {.source = place->source,
                           .question = {.kind = QUESTION_LIST,
                                        .name = place->object->name,
                                        .order = listing->order,
-                                       .page = key.number},
-                          .subject = &place->object->node,
-                          .results = &listing->fetched};
-    return ask_all(listing->client, &query, 1, page_from_answer);
+                                       .page = listing->next / ENTRIES_PER_PAGE},
+                          .handler = page_from_answer,
+                          .parent = &place->object->node};
+    struct node *page;
+    int rc = answer_obtain(query, &page);
+    listing->fetched = (struct listing_page *)page;
+    return rc;
 }
 
 static int turn_page(h5c_listing *listing)
@@ -158,9 +148,10 @@ int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order o
 {
     PUBLIC_CALL;
     if (!listing)
-        return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the listing"), file, name);
+        return call_result(FAIL(H5C_ERR_INVALID, "there is nowhere to put the listing"), file,
+                           name);
     *listing = NULL;
-    return conclude(start(client, file, name, order, listing), file, name);
+    return call_result(start(client, file, name, order, listing), file, name);
 }
 
 static int take_next(h5c_listing *listing, const h5c_entry **entry)
@@ -175,25 +166,25 @@ int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 {
     PUBLIC_CALL;
     if (!listing || !entry)
-        return conclude(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
+        return call_result(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
     *entry = NULL;
     if (listing->next == listing->page->n_in_all)
         return H5C_OK;
-    return conclude(take_next(listing, entry), listing->file, listing->name);
+    return call_result(take_next(listing, entry), listing->file, listing->name);
 }
 
 int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entry)
 {
     PUBLIC_CALL;
     if (!listing || !name || !entry || listing->order != H5C_BY_NAME)
-        return conclude(FAIL(H5C_ERR_INVALID, "it takes a listing by name, a name and an entry"),
-                        NULL, NULL);
+        return call_result(FAIL(H5C_ERR_INVALID, "it takes a listing by name, a name and an entry"),
+                           NULL, NULL);
     for (uint64_t low = 0, high = listing->page->n_in_all; low < high;) {
         uint64_t middle = listing->next = low + (high - low) / 2;
         int rc = take_next(listing, entry);
         int order = rc ? 0 : strcmp((*entry)->name, name);
         if (order == 0)
-            return conclude(rc, listing->file, listing->name);
+            return call_result(rc, listing->file, listing->name);
         if (order < 0)
             low = middle + 1;
         else

@@ -9,10 +9,10 @@
 #include "client/src/decode/result_type.h"
 
 /* A file on the way to the dataset, as it was. */
-struct landmark {
+struct path_version {
     const char *path;
     struct stamp stamp;
-    const struct landmark *next;
+    const struct path_version *next;
 };
 
 struct mapped {
@@ -20,7 +20,7 @@ struct mapped {
     void *pages;
     size_t n_bytes;
     struct arena arena;
-    const struct landmark *landmarks;
+    const struct path_version *versions;
 };
 
 struct mapping_request {
@@ -116,16 +116,16 @@ static int map_place(const struct place *place, void *context)
 }
 
 /* Waits out the tick of the file's last change: only then does its stamp show every later one. */
-static int add_landmark(struct mapped *mapped, const struct file *file)
+static int add_version(struct mapped *mapped, const struct file *file)
 {
     if (!file_is_settled(file))
         sleep_ns(stamp_tick(&file->stamp) - file_age(file));
-    struct landmark *landmark = arena_allocate(&mapped->arena, 1, sizeof *landmark);
+    struct path_version *version = arena_allocate(&mapped->arena, 1, sizeof *version);
     const char *path = arena_copy(&mapped->arena, file->path, strlen(file->path) + 1);
-    if (!landmark || !path)
+    if (!version || !path)
         return FAIL_NO_MEMORY();
-    *landmark = (struct landmark){path, file->stamp, mapped->landmarks};
-    mapped->landmarks = landmark;
+    *version = (struct path_version){path, file->stamp, mapped->versions};
+    mapped->versions = version;
     return H5C_OK;
 }
 
@@ -136,10 +136,10 @@ static int map_from(struct source *source, void *context)
     int rc = with_place(
         source, &(struct lookup){.name = request->dataset, .work = map_place, .context = request});
     if (rc == H5C_OK)
-        rc = add_landmark(request->mapped, source->file);
-    struct file **files = (struct file **)source->dependencies.data;
-    for (size_t i = 0; rc == H5C_OK && i < source->dependencies.size / sizeof(struct file *); i++)
-        rc = add_landmark(request->mapped, files[i]);
+        rc = add_version(request->mapped, source->file);
+    const struct transaction *transaction = source->transaction;
+    for (size_t i = 0; rc == H5C_OK && i < transaction->dependencies.count; i++)
+        rc = add_version(request->mapped, transaction->dependencies.items[i]);
     return rc;
 }
 
@@ -148,29 +148,30 @@ int h5c_map(h5c_client *client, const char *file, const char *dataset, uint64_t 
 {
     PUBLIC_CALL;
     if (!view)
-        return conclude(FAIL(H5C_ERR_INVALID, "there is nowhere to put the view"), file, dataset);
+        return call_result(FAIL(H5C_ERR_INVALID, "there is nowhere to put the view"), file,
+                           dataset);
     *view = NULL;
     int rc = check_names(client, file, dataset, NULL);
     if (rc)
-        return conclude(rc, file, dataset);
+        return call_result(rc, file, dataset);
     struct mapped *mapped = calloc(1, sizeof *mapped);
     if (!mapped)
-        return conclude(FAIL_NO_MEMORY(), file, dataset);
+        return call_result(FAIL_NO_MEMORY(), file, dataset);
     rc = with_source(client, file, map_from,
                      &(struct mapping_request){dataset, first_row, n_rows, mapped});
     if (rc == H5C_OK)
         *view = &mapped->view;
     else
         h5c_unmap(&mapped->view);
-    return conclude(rc, file, dataset);
+    return call_result(rc, file, dataset);
 }
 
 bool h5c_view_is_current(const h5c_view *view)
 {
-    const struct landmark *landmark = CONTAINER_OF(view, struct mapped, view)->landmarks;
+    const struct path_version *version = CONTAINER_OF(view, struct mapped, view)->versions;
     struct file_status now;
-    for (; landmark; landmark = landmark->next)
-        if (stat_path(landmark->path, STAT_FRESH, &now) || !status_matches(&now, &landmark->stamp))
+    for (; version; version = version->next)
+        if (stat_path(version->path, STAT_FRESH, &now) || !status_matches(&now, &version->stamp))
             return false;
     return true;
 }

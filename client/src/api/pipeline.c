@@ -1,320 +1,244 @@
-#include <stdlib.h>
+#include "client/src/api/pipeline.h"
 
-#include "client/src/api/batch.h"
-#include "client/src/base/parallel.h"
-#include "client/src/daemon/usage.h"
-#include "client/src/meta/answers.h"
+/* With more to do, a file is worth all the threads. */
+#define HEAVY_FILE_TIME (4 * MILLISECOND)
+/* After that, a file changes too often for all of its requests to be read between two changes. */
+#define MOST_ATTEMPTS_TOGETHER 3
 
-/* A larger read makes better use of the threads when it is alone. */
-#define LARGEST_ITEM_BYTES (8 * MIB)
-#define ITEM_TIME MICROSECOND
-#define TASK_TIME (200 * MICROSECOND)
-#define LOOKUPS_PER_TASK 64
-#define QUERIES_PER_ROUND 16384
-#define MOST_ANNOUNCED_BYTES (256 * MIB)
+static bool needs_attempt(const struct window_file *file)
+{
+    return !file->is_finished && file->n_items > 0;
+}
 
-struct window {
-    h5c_client *client;
-    struct batch_item **items; /* those of all its files */
-    size_t n_items, items_per_task;
+/* Questions on their way, each with its item as the context. */
+struct questions {
+    struct query *queries;
+    size_t count, capacity;
 };
 
-static void open_file(h5c_client *client, struct batch_file *file)
+static void take_objects(h5c_client *client, struct questions *questions)
 {
-    struct source *source = &file->source;
-    file->n_unread = file->n_items;
-    if (source_open(client, file->path, source) == H5C_OK && source_need_descriptor(source))
-        source_close(source);
-}
-
-static void ask_for_objects(struct window *window, struct buffer *list)
-{
-    struct query *queries = (struct query *)list->data;
-    size_t n_queries = list->size / sizeof *queries;
-    if (n_queries > 0)
-        ask_all(window->client, queries, n_queries, object_from_answer);
-    for (size_t i = 0; i < n_queries; i++)
-        if (queries[i].status == H5C_ERR_TIMEOUT)
-            CONTAINER_OF(queries[i].source, struct batch_file, source)->silence = H5C_ERR_TIMEOUT;
-    list->size = 0;
-}
-
-static int take_from_catalog(struct tasks *tasks, void *context)
-{
-    struct batch_file *file = context;
-    for (size_t i, end; tasks_take(tasks, LOOKUPS_PER_TASK, &i, &end);) {
-        for (; i < end; i++) {
-            struct batch_item *item = file->items[i];
-            struct query query =
-                object_query(&file->source, item->plan.request->dataset, &item->object);
-            if (!item->object)
-                catalog_answer(&query, object_from_answer);
-        }
+    answers_obtain(client, questions->queries, questions->count);
+    for (size_t i = 0; i < questions->count; i++) {
+        struct item *item = questions->queries[i].context;
+        struct object *owner = item->object;
+        item_note(item, object_take(&questions->queries[i], &item->object));
+        object_release(owner);
     }
-    return H5C_OK;
+    questions->count = 0;
 }
 
-static void find_objects(struct window *window, struct batch_file *file, struct buffer *queries)
-{
-    size_t n_missing = 0;
-    for (size_t i = 0; i < file->n_items; i++) {
-        struct batch_item *item = file->items[i];
-        item->object = object_find(&file->source, item->plan.request->dataset);
-        n_missing += !item->object;
-    }
-    if (n_missing > 0)
-        catalog_consider(&file->source, n_missing);
-    if (n_missing > 0 && file->source.file->has_catalog)
-        parallel_run(window->client, parallel_width(window->client, n_missing * ITEM_TIME),
-                     file->n_items, take_from_catalog, file);
-    for (size_t i = 0; n_missing > 0 && !file->silence && i < file->n_items; i++) {
-        struct batch_item *item = file->items[i];
-        struct query query =
-            object_query(&file->source, item->plan.request->dataset, &item->object);
-        if (!item->object)
-            buffer_append(queries, &query, sizeof query);
-        if (queries->size == QUERIES_PER_ROUND * sizeof query)
-            ask_for_objects(window, queries);
-    }
-}
-
-static bool is_ordinary(const struct batch_item *item)
-{
-    const struct object *object = item->object;
-    const h5c_request *request = item->plan.request;
-    return object && !object->status && object->layout.kind == H5C_DATASET &&
-           object->layout.storage <= H5C_CHUNKED && !request->attribute &&
-           !(request->flags & H5C_RAW_CHUNK);
-}
-
-/* Only a guess, from a request that has not been checked yet. */
-static bool guess_first_chunk(struct batch_item *item)
+/* Whether the rest of the way to its data is for with_place to find. */
+static bool leads_elsewhere(const struct item *item)
 {
     const struct layout *layout = &item->object->layout;
-    const h5c_request *request = item->plan.request;
-    const uint64_t *corner = request->n_points ? request->points : request->start;
-    uint64_t grid[H5C_MAX_RANK], number = 0;
-    chunk_grid(layout, grid);
-    for (int axis = 0; axis < layout->rank; axis++) {
-        uint64_t index = corner && request->rank == layout->rank ? corner[axis] : 0;
-        if (index >= layout->shape[axis])
-            return false;
-        number = number * grid[axis] + index / layout->chunk_shape[axis];
-    }
-    item->first_chunk.number = number;
-    return true;
+    if (layout->kind == KIND_ELSEWHERE || item->plan.request->attribute)
+        return layout->kind == KIND_ELSEWHERE;
+    return layout->kind == H5C_DATASET && layout->storage > H5C_CHUNKED;
 }
 
-static int compare_positions(const void *left, const void *right)
+/* Returns whether any of them wants an attribute next. */
+static bool find_objects(struct window *window, struct questions *questions, bool attributes)
 {
-    const struct batch_item *a = *(struct batch_item *const *)left;
-    const struct batch_item *b = *(struct batch_item *const *)right;
-    if (a->position != b->position)
-        return a->position < b->position ? -1 : 1;
-    return (a->first_chunk.number > b->first_chunk.number) -
-           (a->first_chunk.number < b->first_chunk.number);
-}
-
-static uint64_t contiguous_position(const struct layout *layout, const h5c_request *request)
-{
-    uint64_t element = 0;
-    for (int axis = 0; request->start && request->rank == layout->rank && axis < layout->rank;
-         axis++)
-        element = element * layout->shape[axis] + request->start[axis];
-    return layout->offset + element * layout->type->size;
-}
-
-/* Leaves an object only with the items that the window will read. */
-static void sort_items(struct batch_file *file)
-{
-    for (size_t i = 0; i < file->n_items; i++) {
-        struct batch_item *item = file->items[i];
-        const struct layout *layout =
-            is_ordinary(item) && !file->source.within_tick ? &item->object->layout : NULL;
-        if (layout && (layout->storage != H5C_CHUNKED || guess_first_chunk(item))) {
-            item->position = layout->storage == H5C_CONTIGUOUS
-                                 ? contiguous_position(layout, item->plan.request)
-                                 : layout->address;
-        } else {
-            object_release(item->object);
-            item->object = NULL;
+    bool wants_attributes = false;
+    FOREACH_FILE(file, window)
+    {
+        struct source *source = &file->transaction.source;
+        for (size_t i = 0; is_at_work(file) && i < file->n_items; i++) {
+            struct item *item = file->items[i];
+            const h5c_request *request = item->plan.request;
+            wants_attributes |= request->attribute != NULL;
+            if (attributes && (!request->attribute || item->status || leads_elsewhere(item)))
+                continue;
+            struct query *query = &questions->queries[questions->count++];
+            *query = attributes ? attribute_query(source, item->object, request->attribute)
+                                : object_query(source, request->dataset);
+            query->context = item;
+            if (questions->count == questions->capacity)
+                take_objects(window->client, questions);
         }
     }
-    if (file->n_items > 1)
-        qsort(file->items, file->n_items, sizeof(struct batch_item *), compare_positions);
+    take_objects(window->client, questions);
+    return wants_attributes;
 }
 
-/* Most items of a batch are small, and need no other page than this one. */
-static void fetch_first_chunk_pages(struct window *window)
+static void open_file(h5c_client *client, struct window_file *file)
 {
-    struct buffer queries = {0};
-    const struct batch_item *last = NULL;
-    for (size_t i = 0; i < window->n_items; i++) {
-        struct batch_item *item = window->items[i];
-        if (!item->object || item->object->layout.storage != H5C_CHUNKED ||
-            item->object->layout.served_because ||
-            (last && last->file == item->file && last->position == item->position &&
-             last->first_chunk.number / CHUNKS_PER_PAGE ==
-                 item->first_chunk.number / CHUNKS_PER_PAGE))
-            continue;
-        chunks_look_up(&item->file->source, item->object, &item->first_chunk, 1, &queries);
-        last = item;
+    file->status = transaction_begin(&file->transaction, client, file->path);
+    /* Threads will share it. */
+    if (file->status == H5C_OK && file->n_items > 1 &&
+        source_need_descriptor(&file->transaction.source)) {
+        file_forget(file->transaction.source.file);
+        transaction_end(&file->transaction);
+        file->status = H5C_ERR_CHANGED;
     }
-    chunks_ask(window->client, &queries);
+    for (size_t i = 0; i < file->n_items; i++)
+        item_note(file->items[i], file->status);
 }
 
-static uint64_t guess_bytes(const struct batch_item *item)
+/* Opens the files, and finds what each request names. */
+static void resolve(struct window *window)
 {
-    const struct layout *layout = &item->object->layout;
-    const h5c_request *request = item->plan.request;
-    uint64_t bytes = layout->type->size * (request->points ? request->n_points : 1);
-    bool has_count = request->count && request->rank == layout->rank;
-    if (!request->points &&
-        !multiply_all(&bytes, has_count ? request->count : layout->shape, layout->rank))
-        return UINT64_MAX;
-    return bytes;
-}
-
-static uint64_t guess_work(const struct batch_item *item)
-{
-    if (!item->object)
-        return 0;
-    const struct layout *layout = &item->object->layout;
-    uint64_t bytes = guess_bytes(item), chunk_bytes = layout->type->size;
-    if (layout->n_filters == 0)
-        return ITEM_TIME + COPY_TIME(MIN(bytes, LARGEST_ITEM_BYTES));
-    multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
-    return ITEM_TIME + DECODE_TIME(MIN(MAX(bytes, chunk_bytes), LARGEST_ITEM_BYTES));
-}
-
-/* If the last item is not in the page cache, lets the disk work on all of them at once. */
-static void announce(const struct window *window)
-{
-    uint64_t announced = 0;
-    for (size_t i = 0; i < window->n_items && announced < MOST_ANNOUNCED_BYTES; i++) {
-        const struct batch_item *item = window->items[i ? i - 1 : window->n_items - 1];
-        if (!item->object)
-            continue;
-        const struct layout *layout = &item->object->layout;
-        uint64_t offset = item->first_chunk.address.offset, size = item->first_chunk.address.size;
-        if (layout->storage == H5C_CONTIGUOUS && layout->offset != OFFSET_UNWRITTEN) {
-            offset = item->position;
-            size = guess_bytes(item);
-            size = MIN(size, MIB);
-        }
-        if (size == 0)
-            continue;
-        if (announced == 0 && source_has_cached(&item->file->source, offset + size - 1))
-            return;
-        source_announce(&item->file->source, offset, size);
-        announced += size;
+    size_t n_items = 0;
+    FOREACH_FILE(file, window)
+    {
+        if (needs_attempt(file))
+            open_file(window->client, file);
+        n_items += is_at_work(file) ? file->n_items : 0;
     }
+    struct query only;
+    size_t capacity = MIN(n_items, QUERIES_PER_ROUND);
+    struct query *many = capacity > 1 ? malloc(capacity * sizeof *many) : NULL;
+    struct questions questions = {many ? many : &only, 0, many ? capacity : 1};
+    if (find_objects(window, &questions, false))
+        find_objects(window, &questions, true);
+    free(many);
 }
 
-/* Returns a status only if the gather, and so all that it holds, has failed. */
-static int read_item(struct batch_item *item, struct gather *gather)
+static void plan_item(struct item *item, struct source *source)
 {
-    struct plan *plan = &item->plan;
     struct object *object = item->object;
-    struct selection selection;
-    if (!object ||
-        plan_fit(plan, &(struct place){gather->source, object, &object->layout, NULL}, &selection))
-        return H5C_OK;
-    if (plan->request->size > LARGEST_ITEM_BYTES)
-        return H5C_OK;
-    int rc = H5C_OK;
-    bool gathers = selection.n_elements > 0 && object->layout.storage == H5C_CONTIGUOUS &&
-                   object->layout.offset != OFFSET_UNWRITTEN &&
-                   reading_prepare_direct(&plan->reading) == H5C_OK;
-    if (gathers)
-        rc = gather_contiguous(&plan->reading, gather);
-    else if (selection.n_elements > 0)
-        rc = item->file->silence ? H5C_ERR_TIMEOUT : reading_run(&plan->reading);
-    if (rc == H5C_ERR_TIMEOUT)
-        item->file->silence = rc;
-    item->is_read = rc == H5C_OK;
-    plan->cold |= item->is_read && source_took_open(gather->source);
-    return gathers ? rc : H5C_OK;
-}
-
-/* Reads a run of items of one file. Whoever reads a file's last ones checks its stamp. */
-static void read_run(struct batch_item **items, size_t n_items, struct gather *gather)
-{
-    struct batch_file *file = items[0]->file;
-    if (!file->source.file)
+    if (item->status)
         return;
-    gather->source = &file->source;
-    int rc = H5C_OK;
-    for (size_t i = 0; rc == H5C_OK && i < n_items; i++)
-        rc = read_item(items[i], gather);
-    if (rc || gather_flush(gather)) {
-        gather_finish(gather, H5C_ERR_IO);
-        for (size_t i = 0; i < n_items; i++)
-            items[i]->is_read = false;
+    if (leads_elsewhere(item) || item->plan.request->flags & H5C_RAW_CHUNK) {
+        item->pace = INDIRECT;
+        item->work = item->plan.request->flags & H5C_RAW_CHUNK ? 0 : HEAVY_FILE_TIME;
+    } else if (item_note(item, plan_fit(&item->plan,
+                                        &(struct place){source, object, &object->layout, NULL}))) {
+        item->pace = item->plan.selection.n_elements > 0 ? WITH_OTHERS : NOTHING_TO_FETCH;
+        item->work = COPY_TIME(item->plan.request->size);
+        if (object->layout.n_filters > 0)
+            item->work = DECODE_TIME(item->plan.request->size);
     }
-    if (atomic_fetch_sub(&file->n_unread, n_items) == n_items)
-        file->is_current = source_is_current(&file->source);
 }
 
-static int read_items(struct tasks *tasks, void *context)
+static void end_attempt(struct window_file *file)
 {
-    const struct window *window = context;
-    struct gather gather = {0};
-    for (size_t first, end; tasks_take(tasks, window->items_per_task, &first, &end);) {
-        for (size_t next = first; first < end; first = next) {
-            while (next < end && window->items[next]->file == window->items[first]->file)
-                next++;
-            read_run(window->items + first, next - first, &gather);
+    for (size_t i = 0; i < file->n_items; i++) {
+        struct item *item = file->items[i];
+        object_release(item->object);
+        free(item->cause);
+        item->object = NULL;
+        item->cause = NULL;
+        item->status = H5C_OK;
+        item->pace = NOTHING_TO_FETCH;
+    }
+    if (is_at_work(file))
+        transaction_end(&file->transaction);
+}
+
+static void give_back(struct window_file *file)
+{
+    end_attempt(file);
+    for (size_t i = 0; i < file->n_items; i++)
+        plan_abandon(&file->items[i]->plan);
+    file->n_items = 0;
+}
+
+/* Fits each request to its object, gives it a buffer, and puts them in order. */
+static void plan(struct window *window)
+{
+    FOREACH_FILE(file, window)
+    {
+        uint64_t work = 0;
+        for (size_t i = 0; is_at_work(file) && i < file->n_items; i++) {
+            plan_item(file->items[i], &file->transaction.source);
+            work += file->items[i]->work;
         }
+        if (window->leaves_heavy && work >= HEAVY_FILE_TIME)
+            give_back(file);
     }
-    return gather_finish(&gather, H5C_OK);
+    if (window->n_files > 1 || window->files->n_items > 1)
+        schedule_order(window);
 }
 
-static void read_all(struct window *window)
+/* The status that speaks for all of a file's items, and a digest of the rest. */
+static int summarize(const struct window_file *file, uint64_t *details)
 {
-    uint64_t work = 0;
-    for (size_t i = 0; i < window->n_items; i++)
-        work += guess_work(window->items[i]);
-    unsigned n_threads = parallel_width(window->client, work);
-    window->items_per_task =
-        n_threads == 1 ? window->n_items : divide_up(window->n_items, MAX(work / TASK_TIME, 1));
-    if (window->n_items >= 4)
-        announce(window);
-    parallel_run(window->client, n_threads, window->n_items, read_items, window);
+    int summary = file->items[0]->status;
+    for (size_t i = 0; i < file->n_items; i++) {
+        int status = file->items[i]->status;
+        if (status == STATUS_UNSETTLED || status == H5C_ERR_CHANGED)
+            return status;
+        summary = status == summary ? summary : H5C_OK;
+        *details += (uint64_t)(status * status);
+    }
+    return summary;
 }
 
-/* Now rather than with each item's conclusion, by when another file may have the tally. */
-static void count_hits(const struct batch_file *file)
+/* `failure` is one of the file as a whole, whose cause is the thread's. */
+static void finish_file(h5c_client *client, struct window_file *file, int failure)
 {
-    size_t n_hits = 0;
-    for (size_t i = 0; file->is_current && i < file->n_items; i++)
-        n_hits += file->items[i]->is_read && !file->items[i]->plan.cold;
-    if (n_hits > 0)
-        tally_add(usage_tally(&file->source), n_hits);
+    struct usage usage = {0};
+    for (size_t i = 0; i < file->n_items; i++) {
+        struct item *item = file->items[i];
+        if (failure) {
+            free(item->cause);
+            item->status = H5C_OK;
+            item_note(item, failure);
+        }
+        plan_finish(&item->plan, item->status, &item->cause, &usage);
+    }
+    usage_record(client, file->transaction.source.file, &usage, file->n_opens);
+    file->is_finished = true;
 }
 
-void batch_read_window(h5c_client *client, struct batch_file *files, size_t n_files)
+static void verify_file(h5c_client *client, struct window_file *file)
 {
-    if (n_files == 0 || check_interruption(client))
-        return;
-    struct window window = {.client = client, .items = files->items};
-    struct buffer queries = {0};
-    for (struct batch_file *file = files; file < files + n_files; file++) {
-        window.n_items += file->n_items;
-        open_file(client, file);
-        if (file->source.file)
-            find_objects(&window, file, &queries);
+    int outcome = file->status, summary = outcome;
+    if (is_at_work(file)) {
+        uint64_t details = 0;
+        summary = summarize(file, &details);
+        outcome = transaction_verify(&file->transaction, summary, details);
     }
-    ask_for_objects(&window, &queries);
-    buffer_deinit(&queries);
-    for (size_t i = 0; i < n_files; i++)
-        sort_items(&files[i]);
-    fetch_first_chunk_pages(&window);
-    read_all(&window);
-    for (size_t i = 0; i < window.n_items; i++)
-        object_release(window.items[i]->object);
-    for (size_t i = 0; i < n_files; i++) {
-        count_hits(&files[i]);
-        source_close(&files[i].source);
+    if (outcome != H5C_ERR_CHANGED)
+        finish_file(client, file, outcome == summary ? H5C_OK : outcome);
+    else if (is_at_work(file))
+        file->n_opens = MAX(file->n_opens, file->transaction.source.file->n_opens);
+    end_attempt(file);
+}
+
+static void run_one_by_one(h5c_client *client, struct window_file *file)
+{
+    for (size_t i = 0; i < file->n_items; i++) {
+        struct window_file single = {.path = file->path, .items = &file->items[i], .n_items = 1};
+        pipeline_run(&(struct window){.client = client, .files = &single, .n_files = 1});
     }
+    file->is_finished = true;
+}
+
+/* Finishes the files whose outcomes are proven current. False if some need another attempt. */
+static bool verify(struct window *window, struct retry *retry)
+{
+    bool all_stand = true;
+    FOREACH_FILE(file, window)
+    {
+        if (needs_attempt(file))
+            verify_file(window->client, file);
+        all_stand &= !needs_attempt(file);
+    }
+    if (all_stand)
+        return true;
+    int rc = retry_after_change(retry, window->client);
+    all_stand = true;
+    FOREACH_FILE(file, window)
+    {
+        if (needs_attempt(file) && rc)
+            finish_file(window->client, file, rc);
+        else if (needs_attempt(file) && file->n_items > 1 &&
+                 retry->n_attempts >= MOST_ATTEMPTS_TOGETHER)
+            run_one_by_one(window->client, file);
+        all_stand &= !needs_attempt(file);
+    }
+    return all_stand;
+}
+
+void pipeline_run(struct window *window)
+{
+    struct retry retry = {0};
+    do {
+        resolve(window);
+        plan(window);
+        schedule_fetch(window);
+    } while (!verify(window, &retry));
 }

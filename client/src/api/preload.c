@@ -1,8 +1,7 @@
-#include "h5ctools.h"
-
-#include <stdlib.h>
-
+/* Learns layouts ahead of any read. */
+#include "client/src/file/transaction.h"
 #include "client/src/meta/chunk_index.h"
+#include "h5ctools.h"
 
 /* Of each dataset: 64 KiB of the daemon's memory. */
 #define MOST_CHUNK_PAGES 16
@@ -11,79 +10,61 @@ struct preloading {
     struct preload *items;
     size_t n_items;
     bool for_daemon;
-    struct object **objects;
+    struct query *queries;
     const char *culprit;
 };
 
-static int ignore_answer(struct query *query, int status, struct bytes body)
-{
-    (void)query, (void)body;
-    return status;
-}
-
-static void add_chunk_queries(struct source *source, struct object *object, struct buffer *queries)
+static void want_chunk_pages(struct source *source, struct object *object, query_vector *queries)
 {
     const struct layout *layout = &object->layout;
     if (layout->storage != H5C_CHUNKED || layout->served_because)
         return;
     uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
     chunk_grid(layout, grid);
-    if (!multiply_all(&n_chunks, grid, layout->rank))
-        return;
-    uint64_t n_pages = MIN(divide_up(n_chunks, CHUNKS_PER_PAGE), MOST_CHUNK_PAGES);
-    for (uint64_t page = 0; page < n_pages; page++) {
-        struct query query = {.source = source, .question = chunk_page_question(object, page)};
-        buffer_append(queries, &query, sizeof query);
-    }
-}
-
-static int ask_list(h5c_client *client, struct buffer *queries, answer_handler *handler)
-{
-    size_t n_queries = queries->size / sizeof(struct query);
-    if (queries->failed)
-        return FAIL_NO_MEMORY();
-    return n_queries ? ask_all(client, (struct query *)queries->data, n_queries, handler) : H5C_OK;
+    multiply_all(&n_chunks, grid, layout->rank);
+    for (uint64_t n = 0; n < MIN(n_chunks, MOST_CHUNK_PAGES * CHUNKS_PER_PAGE);
+         n += CHUNKS_PER_PAGE)
+        vector_push(queries, chunk_page_query(source, object, n));
 }
 
 static int preload_from(struct source *source, void *context)
 {
     struct preloading *preloading = context;
-    struct buffer queries = {0};
+    /* The daemon may have dropped what we still have, so that goes under a parent of its own. */
+    struct node *parent = preloading->for_daemon ? malloc(sizeof *parent) : NULL;
+    if (parent)
+        node_init(parent, sizeof *parent, node_free);
     for (size_t i = 0; i < preloading->n_items; i++) {
-        /* With chunks it is for the daemon's sake, which may have dropped what we still have. */
-        preloading->objects[i] =
-            preloading->for_daemon ? NULL : object_find(source, preloading->items[i].name);
-        if (preloading->objects[i])
-            continue;
-        struct query query =
-            object_query(source, preloading->items[i].name, &preloading->objects[i]);
-        buffer_append(&queries, &query, sizeof query);
+        preloading->queries[i] = object_query(source, preloading->items[i].name);
+        preloading->queries[i].parent = parent ? parent : &source->file->node;
     }
-    int rc = ask_list(source->client, &queries, object_from_answer);
+    int rc = answers_obtain(source->client, preloading->queries, preloading->n_items);
 
-    buffer_reset(&queries);
+    query_vector pages = {0};
     preloading->culprit = NULL;
     for (size_t i = 0; i < preloading->n_items; i++) {
         struct preload *item = &preloading->items[i];
-        struct object *object = preloading->objects[i];
+        struct object *object = (struct object *)preloading->queries[i].answer;
         *item = (struct preload){.name = item->name};
         if (object && !object->status) {
             item->is_group = object->layout.kind == H5C_GROUP;
             item->is_dataset = object->layout.kind == H5C_DATASET;
             item->address = object->layout.address;
             if (item->is_dataset && preloading->for_daemon)
-                add_chunk_queries(source, object, &queries);
+                want_chunk_pages(source, object, &pages);
         } else if (object && object->status != H5C_ERR_NO_DATASET && rc == H5C_OK) {
-            rc = FAIL(object->status, "%s", object->cause);
+            rc = fail_again(object->status, object->cause);
             preloading->culprit = item->name;
         }
     }
     if (rc == H5C_OK)
-        rc = ask_list(source->client, &queries, ignore_answer);
-    buffer_deinit(&queries);
-    for (size_t i = 0; i < preloading->n_items; i++)
-        object_release(preloading->objects[i]);
-    if (rc == H5C_OK && !file_is_settled(source->file))
+        rc = pages.failed ? FAIL_NO_MEMORY()
+                          : answers_obtain(source->client, pages.items, pages.count);
+    answers_release(pages.items, pages.count);
+    vector_deinit(&pages);
+    answers_release(preloading->queries, preloading->n_items);
+    node_unref(parent);
+    if (rc == H5C_OK && preloading->for_daemon && !file_is_settled(source->file))
         return FAIL(H5C_ERR_BUSY,
                     "the daemon keeps nothing of a file that is being written, of a family or "
                     "split file, or of one whose file system makes its timestamps up");
@@ -94,10 +75,10 @@ int tools_preload(h5c_client *client, const char *file, struct preload *items, s
                   bool for_daemon)
 {
     PUBLIC_CALL;
-    struct preloading preloading = {.items = items, .n_items = n_items, .for_daemon = for_daemon};
-    preloading.objects = calloc(n_items, sizeof(struct object *));
-    int rc = preloading.objects ? with_source(client, file, preload_from, &preloading)
+    struct preloading preloading = {items, n_items, for_daemon,
+                                    calloc(n_items + 1, sizeof(struct query)), NULL};
+    int rc = preloading.queries ? with_source(client, file, preload_from, &preloading)
                                 : FAIL_NO_MEMORY();
-    free(preloading.objects);
-    return conclude(rc, file, preloading.culprit);
+    free(preloading.queries);
+    return call_result(rc, file, preloading.culprit);
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "client/src/daemon/usage.h"
 #include "client/src/decode/result_type.h"
 
 #define KNOWN_FLAGS (2 * H5C_RAW_CHUNK - 1)
@@ -29,14 +28,6 @@ int check_names(const h5c_client *client, const char *file, const char *name, co
     return H5C_OK;
 }
 
-int check_is_dataset(const struct layout *layout)
-{
-    if (layout->kind == H5C_DATASET)
-        return H5C_OK;
-    return FAIL(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
-                layout->kind == H5C_GROUP ? "group" : "named datatype");
-}
-
 static void free_arena(h5c_request *request)
 {
     arena_free(&(struct arena){request->internal[OWNED_ARENA]});
@@ -51,21 +42,8 @@ static void forget_taken_buffer(h5c_request *request)
         request->internal[OWNED_BUFFER] = NULL;
 }
 
-int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
+static int check_request(const h5c_client *client, const h5c_request *request)
 {
-    plan->request = request;
-    plan->allocates = !request->buffer;
-    plan->cold = false;
-    plan->arrangement = (struct arrangement){0};
-    plan->arena = (struct arena){0};
-    plan->index_runs = (struct buffer){0};
-    forget_taken_buffer(request);
-    free_arena(request);
-    request->size = request->skipped_filters = 0;
-    request->served = request->is_null = false;
-    request->result_type = H5C_STORED;
-    request->result_rank = 0;
-
     if (request->type != H5C_STORED && !is_number_type(request->type))
         return FAIL(H5C_ERR_INVALID, "%d is not an h5c_type", (int)request->type);
     if (request->flags & ~(unsigned)KNOWN_FLAGS)
@@ -84,6 +62,34 @@ int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request)
     if (request->type && request->n_fields)
         return FAIL(H5C_ERR_INVALID, "the request has both a number type and fields");
     return check_names(client, request->file, request->dataset, request->attribute);
+}
+
+bool request_accept(h5c_client *client, h5c_request *request)
+{
+    forget_taken_buffer(request);
+    if (request->internal[OWNED_ARENA])
+        free_arena(request);
+    request->datatype = NULL;
+    request->size = request->skipped_filters = 0;
+    request->served = request->is_null = false;
+    request->result_type = H5C_STORED;
+    request->result_rank = 0;
+    request->status = check_request(client, request);
+    request->message = request->status ? cause_copy() : "";
+    if (request->status && client)
+        usage_record(client, NULL, &(struct usage){.n_failed = 1}, 0);
+    return !request->status;
+}
+
+/* Until then, `message` holds the cause of a failure. */
+int request_report(h5c_request *request)
+{
+    if (request->status) {
+        (void)fail_again(request->status, request->message);
+        free((char *)request->message);
+        request->message = message_add(request->file, request->dataset, request->attribute);
+    }
+    return request->status;
 }
 
 static void free_buffer(h5c_request *request)
@@ -128,7 +134,7 @@ int plan_fit_buffer(struct plan *plan)
     return H5C_OK;
 }
 
-int plan_fit(struct plan *plan, const struct place *place, struct selection *selection)
+int plan_fit(struct plan *plan, const struct place *place)
 {
     h5c_request *request = plan->request;
     const struct layout *layout = place->layout;
@@ -142,10 +148,10 @@ int plan_fit(struct plan *plan, const struct place *place, struct selection *sel
     if (rc)
         return rc;
     request->result_type = request->datatype->number;
-    rc = plan_fit_selection(plan, layout, selection);
+    rc = plan_fit_selection(plan, layout);
     if (rc == H5C_OK)
         rc = plan_fit_buffer(plan);
-    plan->reading = (struct reading){.selection = selection,
+    plan->reading = (struct reading){.selection = &plan->selection,
                                      .type = request->datatype,
                                      .type_was_named = request->type != H5C_STORED,
                                      .flags = request->flags,
@@ -156,34 +162,58 @@ int plan_fit(struct plan *plan, const struct place *place, struct selection *sel
     return rc;
 }
 
-int plan_conclude(struct plan *plan, h5c_client *client, int status)
+static int fit_and_fetch(const struct place *place, void *context)
+{
+    struct plan *plan = context;
+    if (plan->request->flags & H5C_RAW_CHUNK)
+        return plan_read_raw_chunk(plan, place);
+    int rc = plan_fit(plan, place);
+    return rc || plan->selection.n_elements == 0 ? rc : reading_run(&plan->reading);
+}
+
+int plan_follow_and_fetch(struct plan *plan, struct source *source)
+{
+    const h5c_request *request = plan->request;
+    return with_place(source, &(struct lookup){.name = request->dataset,
+                                               .attribute = request->attribute,
+                                               .needs_shape = true,
+                                               .flags = request->flags,
+                                               .work = fit_and_fetch,
+                                               .context = plan});
+}
+
+static void plan_end(struct plan *plan, bool keeps_type, bool keeps_buffer)
+{
+    plan->request->internal[OWNED_ARENA] = plan->arena.zone;
+    if (!keeps_type)
+        free_arena(plan->request);
+    if (!keeps_buffer && plan->allocates)
+        free_buffer(plan->request);
+    free(plan->index_runs.items);
+    free(plan->for_higher_rank);
+}
+
+void plan_abandon(struct plan *plan)
+{
+    plan_end(plan, false, false);
+}
+
+void plan_finish(struct plan *plan, int status, char **cause, struct usage *usage)
 {
     h5c_request *request = plan->request;
-    request->internal[OWNED_ARENA] = plan->arena.zone;
-    if (status && status != H5C_ERR_BUFFER)
-        free_arena(request);
-    buffer_deinit(&plan->index_runs);
-    if (request->n_subscripts > 0 && (status == H5C_OK || status == H5C_ERR_BUFFER))
+    bool has_shape = status == H5C_OK || status == H5C_ERR_BUFFER;
+    if (request->n_subscripts > 0 && has_shape)
         arrangement_apply(plan->arrangement, request, status == H5C_OK);
+    plan_end(plan, has_shape, status == H5C_OK);
     request->status = status;
-    request->message =
-        status ? message_add(request->file, request->dataset, request->attribute) : "";
-    if (status && plan->allocates)
-        free_buffer(request);
-    if (!client)
-        return status;
-    client_prepare_counters(client);
     if (status) {
-        client_count(client, COUNT_FAILED_READS, 1);
-        return status;
+        request->message = *cause;
+        *cause = NULL;
+        usage->n_failed++;
+    } else {
+        *(request->served ? &usage->n_served : &usage->n_direct) += 1;
+        usage->bytes += request->size;
     }
-    client_count(client, request->served ? COUNT_SERVED_READS : COUNT_DIRECT_READS, 1);
-    client_count(client, COUNT_BYTES_READ, request->size);
-    if (plan->cold)
-        client_count(client, COUNT_COLD_READS, 1);
-    else if (plan->tally)
-        tally_add(plan->tally, 1);
-    return status;
 }
 
 void h5c_release(h5c_request *request)

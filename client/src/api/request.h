@@ -2,45 +2,60 @@
 #ifndef CLIENT_API_REQUEST_H
 #define CLIENT_API_REQUEST_H
 
+#include "client/src/daemon/usage.h"
 #include "client/src/select/subscripts.h"
-#include "client/src/storage/reading.h"
+#include "client/src/storage/fetch.h"
+
+#define USUAL_RANK 3
 
 /* A request being read. Once fitted, it points into itself and must not move. */
 struct plan {
     h5c_request *request;
-    bool allocates;      /* the caller brought no buffer */
-    bool cold;           /* it has needed an H5Fopen */
-    struct tally *tally; /* where plan_conclude counts its hit, or NULL */
+    bool allocates; /* the caller brought no buffer */
     struct arrangement arrangement;
     struct arena arena;
-    struct buffer index_runs;
+    struct selection selection;
     struct reading reading;
+
+    /* What the selection points to. */
+    run_vector index_runs;
+    struct axis usual_axes[USUAL_RANK];
+    struct run usual_runs[USUAL_RANK];
+    void *for_higher_rank;
 };
 
 int check_names(const h5c_client *client, const char *file, const char *name,
                 const char *attribute);
-
-int check_is_dataset(const struct layout *layout);
 
 static inline bool request_has_slab(const h5c_request *request)
 {
     return request->start || request->count || request->stride || request->indices;
 }
 
-/* Clears the request's result, and checks what can be checked without the file. */
-int plan_init(struct plan *plan, const h5c_client *client, h5c_request *request);
+/* Clears the result, and checks what can be checked without the file. A failure finishes it. */
+bool request_accept(h5c_client *client, h5c_request *request);
+/* Gives a finished request its message, which belongs to the calling thread. Returns its status. */
+int request_report(h5c_request *request);
+
+/* For an accepted request, and a plan that is all zeros. */
+static inline void plan_init(struct plan *plan, h5c_request *request)
+{
+    plan->request = request;
+    plan->allocates = !request->buffer;
+}
+
 /* Fits the request to a dataset, and finds its buffer. It can be repeated for another version. */
-int plan_fit(struct plan *plan, const struct place *place, struct selection *selection);
+int plan_fit(struct plan *plan, const struct place *place);
 /* Its parts. The first also sets the result's shape and size. */
-int plan_fit_selection(struct plan *plan, const struct layout *layout, struct selection *selection);
+int plan_fit_selection(struct plan *plan, const struct layout *layout);
 int plan_fit_buffer(struct plan *plan);
 int plan_read_raw_chunk(struct plan *plan, const struct place *place);
-/* Sets the request's status and message, and counts the read. Returns `status`. */
-int plan_conclude(struct plan *plan, h5c_client *client, int status);
+/* Follows its name through any links, and then fits and fetches it. */
+int plan_follow_and_fetch(struct plan *plan, struct source *source);
 
-/* The whole of h5c_read, after plan_init. */
-int plan_read_alone(struct plan *plan, h5c_client *client);
-/* The same from the start, but keeping earlier messages. */
-int request_read(h5c_client *client, h5c_request *request);
+/* Ends it, and takes over the cause of a failure. */
+void plan_finish(struct plan *plan, int status, char **cause, struct usage *usage);
+/* Ends it, and leaves the request for another plan. */
+void plan_abandon(struct plan *plan);
 
 #endif

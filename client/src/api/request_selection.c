@@ -4,7 +4,7 @@
 
 #include "client/src/api/request.h"
 
-static int fit_points(struct plan *plan, const struct layout *layout, struct selection *selection)
+static int fit_points(struct plan *plan, const struct layout *layout)
 {
     h5c_request *request = plan->request;
     const uint64_t *coordinate = request->points;
@@ -17,7 +17,7 @@ static int fit_points(struct plan *plan, const struct layout *layout, struct sel
                             i, axis, layout->shape[axis], *coordinate);
     if (layout->rank == 0)
         return FAIL(H5C_ERR_RANGE, "points are out of range: the dataset has no axes");
-    selection->points = request->points;
+    plan->selection.points = request->points;
     request->result_rank = 1;
     request->result_shape[0] = request->n_points;
     return H5C_OK;
@@ -70,66 +70,72 @@ static int list_indices(const h5c_request *request, const h5c_subscript *subscri
 
 /* The axis's single run is left to say how many there are, and how far apart they go. */
 static int fit_indices(struct plan *plan, const h5c_subscript *subscript, int axis, uint64_t length,
-                       struct selection *selection)
+                       struct run *whole)
 {
-    struct run *whole = &selection->single_runs[axis];
     size_t n = whole->count = subscript ? subscript->n_indices : plan->request->n_indices;
     struct listed_index *listed = reallocarray(NULL, n + 1, sizeof *listed);
     int rc =
         listed ? list_indices(plan->request, subscript, axis, length, listed, n) : FAIL_NO_MEMORY();
     if (rc == H5C_OK)
         qsort(listed, n, sizeof *listed, compare_indices);
-    buffer_reset(&plan->index_runs);
+    vector_clear(&plan->index_runs);
     for (size_t i = 0; rc == H5C_OK && i < n; i++)
         runs_append(&plan->index_runs,
                     (struct run){listed[i].index, 1, 1, listed[i].position * whole->to_step, 1});
     free(listed);
-    selection->axes[axis] = axis_of_runs(&plan->index_runs);
     return plan->index_runs.failed ? FAIL_NO_MEMORY() : rc;
 }
 
 static int fit_axis(struct plan *plan, const h5c_subscript *subscript, int axis, uint64_t length,
-                    struct selection *selection)
+                    struct run *run, struct axis *fitted)
 {
     const h5c_request *request = plan->request;
-    struct run *run = &selection->single_runs[axis];
-    selection->axes[axis] = (struct axis){run, 1};
-    if (subscript ? subscript->kind == H5C_INDEX_LIST
-                  : request->indices && axis == request->index_axis)
-        return fit_indices(plan, subscript, axis, length, selection);
-    return subscript ? subscript_run(subscript, axis, length, run, &plan->arrangement)
-                     : fit_run(request, axis, length, run);
+    *fitted = (struct axis){run, 1};
+    if (subscript ? subscript->kind != H5C_INDEX_LIST
+                  : !request->indices || axis != request->index_axis)
+        return subscript ? subscript_run(subscript, axis, length, run, &plan->arrangement)
+                         : fit_run(request, axis, length, run);
+    int rc = fit_indices(plan, subscript, axis, length, run);
+    *fitted = axis_of_runs(&plan->index_runs);
+    return rc;
 }
 
-static int fit_slab(struct plan *plan, const struct layout *layout, struct selection *selection)
+static int fit_slab(struct plan *plan, const struct layout *layout)
 {
     h5c_request *request = plan->request;
     const h5c_subscript *subscripts[H5C_MAX_RANK];
     bool has_subscripts = request->n_subscripts > 0;
     int rc = has_subscripts ? subscripts_by_axis(request, layout->rank, subscripts) : H5C_OK;
     plan->arrangement = (struct arrangement){0};
+    struct axis *axes = plan->usual_axes;
+    struct run *runs = plan->usual_runs;
+    if (layout->rank > USUAL_RANK) {
+        free(plan->for_higher_rank);
+        if (!(axes = plan->for_higher_rank = calloc(layout->rank, sizeof *axes + sizeof *runs)))
+            return FAIL_NO_MEMORY();
+        runs = (struct run *)(axes + layout->rank);
+    }
+    plan->selection.axes = axes;
     uint64_t to_step = 1;
     for (int axis = layout->rank - 1; rc == H5C_OK && axis >= 0; axis--) {
-        selection->single_runs[axis] = (struct run){.to_step = to_step};
+        runs[axis] = (struct run){.to_step = to_step};
         rc = fit_axis(plan, has_subscripts ? subscripts[axis] : NULL, axis, layout->shape[axis],
-                      selection);
-        to_step *= request->result_shape[axis] = selection->single_runs[axis].count;
+                      &runs[axis], &axes[axis]);
+        to_step *= request->result_shape[axis] = runs[axis].count;
     }
     request->result_rank = layout->rank;
     return rc;
 }
 
-int plan_fit_selection(struct plan *plan, const struct layout *layout, struct selection *selection)
+int plan_fit_selection(struct plan *plan, const struct layout *layout)
 {
     h5c_request *request = plan->request;
-    selection->rank = layout->rank;
-    selection->first_to = 0;
-    selection->points = selection->point_to = NULL;
+    struct selection *selection = &plan->selection;
+    *selection = (struct selection){.rank = layout->rank};
     if ((request->points || request_has_slab(request)) && request->rank != layout->rank)
         return FAIL(H5C_ERR_RANGE, "the selection has rank %d, but the dataset has rank %d",
                     request->rank, layout->rank);
-    int rc =
-        request->points ? fit_points(plan, layout, selection) : fit_slab(plan, layout, selection);
+    int rc = request->points ? fit_points(plan, layout) : fit_slab(plan, layout);
     if (rc)
         return rc;
 

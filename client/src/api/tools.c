@@ -3,16 +3,6 @@
 #include "client/src/api/request.h"
 #include "client/src/daemon/connection.h"
 
-static int exchange(struct connection *connection, int64_t deadline, enum operation operation,
-                    struct bytes argument, struct reply *reply)
-{
-    struct buffer *out = request_begin(&connection->channel, operation, 0, argument.size > 0);
-    buffer_append(out, argument.data, argument.size);
-    if (channel_end(&connection->channel))
-        return FAIL_NO_MEMORY();
-    return connection_await(connection, deadline, reply);
-}
-
 int tools_control(h5c_client *client, enum operation operation, struct bytes argument,
                   control_handler *handler, void *context)
 {
@@ -20,20 +10,22 @@ int tools_control(h5c_client *client, enum operation operation, struct bytes arg
     struct connection *connection;
     int rc = connection_acquire(client, USUAL_DAEMON, START_IF_ABSENT, &connection);
     if (rc)
-        return conclude(rc, NULL, NULL);
+        return call_result(rc, NULL, NULL);
     struct reply reply;
     int64_t timeout = client->timeout + (operation == OP_EVICT ? EVICT_PATIENCE : 0);
-    rc = exchange(connection, monotonic_ns() + timeout, operation, argument, &reply);
+    buffer_append(request_begin(&connection->channel, operation, 0, argument.size > 0),
+                  argument.data, argument.size);
+    rc = connection_call(connection, monotonic_ns() + timeout, &reply);
     if (rc == H5C_OK && reply.status == H5C_OK && handler) {
         handler(&reply.values, context);
         rc = connection_parse_status(connection);
     }
     if (rc) {
         connection_discard(client, connection);
-        return conclude(rc, NULL, NULL);
+        return call_result(rc, NULL, NULL);
     }
     connection_release(client, connection);
-    return conclude(reply.status > 0 ? H5C_ERR_PROTOCOL : reply.status, NULL, NULL);
+    return call_result(reply.status > 0 ? H5C_ERR_PROTOCOL : reply.status, NULL, NULL);
 }
 
 const char *tools_socket(const h5c_client *client)
@@ -51,7 +43,7 @@ static int note_place(const struct place *place, void *context)
     const struct location *found = context;
     *found->kind = place->layout->kind;
     found->elsewhere->size = 0;
-    if (place->source->root) {
+    if (source_is_dependency(place->source)) {
         buffer_append(found->elsewhere, place->source->name, strlen(place->source->name) + 1);
         buffer_append(found->elsewhere, place->object->name, strlen(place->object->name) + 1);
     }
@@ -65,7 +57,7 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
     struct lookup lookup = {
         .name = name, .work = note_place, .context = &(struct location){kind, elsewhere}};
     int rc = check_names(client, file, name, NULL);
-    return conclude(rc ? rc : with_place_at(client, file, &lookup), file, name);
+    return call_result(rc ? rc : with_place_at(client, file, &lookup), file, name);
 }
 
 struct conversion {
@@ -94,5 +86,5 @@ int tools_convert(h5c_client *client, const char *file, const h5c_datatype *from
     PUBLIC_CALL;
     struct lookup lookup = {
         .name = "/", .work = convert_at, .context = &(struct conversion){from, to, elements, out}};
-    return conclude(with_place_at(client, file, &lookup), file, NULL);
+    return call_result(with_place_at(client, file, &lookup), file, NULL);
 }

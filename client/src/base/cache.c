@@ -29,9 +29,9 @@ static struct node *look_up(const struct node_key *key, unsigned hash)
     return node;
 }
 
-void pool_init(struct pool *pool, size_t budget)
+void pool_init(struct cache_pool *pool, size_t budget)
 {
-    *pool = (struct pool){.budget = budget};
+    *pool = (struct cache_pool){.budget = budget};
     TAILQ_INIT(&pool->by_age);
 }
 
@@ -70,7 +70,7 @@ static void discard(struct node *node)
     node->destroy(node);
 }
 
-static void evict(struct pool *pool)
+static void evict(struct cache_pool *pool)
 {
     for (size_t n_spared = 0; pool->bytes > pool->budget && n_spared < 2 * pool->n_nodes;) {
         struct node *oldest = TAILQ_FIRST(&pool->by_age);
@@ -85,9 +85,9 @@ static void evict(struct pool *pool)
     }
 }
 
-struct node *cache_find(struct node *parent, const void *name, size_t name_size)
+struct node *cache_find(struct node *parent, struct bytes name)
 {
-    struct node_key key = {parent, {name, name_size}};
+    struct node_key key = {parent, name};
     unsigned hash = hash_of(&key);
     library_lock();
     struct node *node = look_up(&key, hash);
@@ -101,7 +101,8 @@ struct node *cache_find(struct node *parent, const void *name, size_t name_size)
     return node;
 }
 
-static bool attach(struct pool *pool, struct node *node, const struct node_key *key, unsigned hash)
+static bool attach(struct cache_pool *pool, struct node *node, const struct node_key *key,
+                   unsigned hash)
 {
     node->key = *key;
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
@@ -117,19 +118,25 @@ static bool attach(struct pool *pool, struct node *node, const struct node_key *
     return true;
 }
 
-void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *name,
-               size_t name_size)
+struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node *node,
+                       struct bytes name)
 {
-    struct node_key key = {parent, {name, name_size}};
+    struct node_key key = {parent, name};
     unsigned hash = hash_of(&key);
     library_lock();
-    /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */
-    if (!look_up(&key, hash) && attach(pool, node, &key, hash) &&
-        pool->bytes > MAX(pool->budget, pool->evict_above)) {
+    struct node *rival = look_up(&key, hash);
+    if (rival) {
+        rival->references++;
+    } else if (attach(pool, node, &key, hash) &&
+               pool->bytes > MAX(pool->budget, pool->evict_above)) {
         evict(pool);
+        /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */
         pool->evict_above = pool->bytes > pool->budget ? pool->bytes + pool->bytes / 8 : 0;
     }
     library_unlock();
+    if (rival)
+        node_unref(node);
+    return rival ? rival : node;
 }
 
 void cache_remove(struct node *node)
@@ -139,7 +146,7 @@ void cache_remove(struct node *node)
     library_unlock();
 }
 
-void pool_deinit(struct pool *pool)
+void pool_deinit(struct cache_pool *pool)
 {
     library_lock();
     while (!TAILQ_EMPTY(&pool->by_age))

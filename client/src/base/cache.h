@@ -16,10 +16,12 @@
 
 #include "proto/util/table.h"
 
-struct pool {
+struct cache_pool {
     TAILQ_HEAD(, node) by_age; /* in the order in which eviction will look at them */
     size_t bytes, budget, evict_above, n_nodes;
 };
+
+#define KEY_BYTES(key) ((struct bytes){(const char *)&(key), sizeof(key)})
 
 struct node_key {
     struct node *parent; /* NULL once removed */
@@ -30,7 +32,7 @@ struct node {
     LIST_HEAD(, node) children;
     LIST_ENTRY(node) in_parent;
     TAILQ_ENTRY(node) in_age;
-    struct pool *pool;
+    struct cache_pool *pool;
     void (*destroy)(struct node *node); /* called under the library's lock */
     size_t bytes;
 
@@ -40,9 +42,9 @@ struct node {
     bool was_used;       /* since eviction last looked */
 };
 
-void pool_init(struct pool *pool, size_t budget);
+void pool_init(struct cache_pool *pool, size_t budget);
 /* Removes all its nodes, also those under a parent that has been removed but is still in use. */
-void pool_deinit(struct pool *pool);
+void pool_deinit(struct cache_pool *pool);
 
 /* The caller holds the first reference. `bytes` is the memory that `destroy` will free. */
 void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *));
@@ -50,13 +52,13 @@ void node_init(struct node *node, size_t bytes, void (*destroy)(struct node *));
 void node_free(struct node *node);
 
 /* Returns a new reference, or NULL. */
-struct node *cache_find(struct node *parent, const void *name, size_t name_size);
+struct node *cache_find(struct node *parent, struct bytes name);
 /*
- * Adds `node`, which owns the name, unless the parent has such a child or memory is short. The node
- * is usable either way.
+ * Adds `node`, which owns the name, unless memory is short. It takes the caller's reference, and
+ * returns one: to `node`, or to the child of that name that another thread has added meanwhile.
  */
-void cache_add(struct pool *pool, struct node *parent, struct node *node, const void *name,
-               size_t name_size);
+struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node *node,
+                       struct bytes name);
 /* Takes the node out of its parent. It keeps its children for as long as it is referenced. */
 void cache_remove(struct node *node);
 void node_ref(struct node *node);

@@ -31,7 +31,7 @@ void interruption_follow(atomic_bool *flag)
 
 static void run_callback(const h5c_client *client)
 {
-    struct report report;
+    struct call_report report;
     report_suspend(&report);
     next_poll = clock_ns(CLOCK_MONOTONIC_COARSE) + INTERRUPTION_POLL_TIME / 2;
     depth++;

@@ -16,7 +16,7 @@ struct h5c_client {
     unsigned max_threads; /* 0: one for each processor */
 
     struct node files, sightings; /* the roots of its cache */
-    struct pool layouts, decoded_chunks;
+    struct cache_pool layouts, decoded_chunks;
 
     /* Under the library's lock. */
     struct connection *connections;
@@ -28,13 +28,5 @@ struct h5c_client {
     struct counter_page *counters;
     atomic_bool counters_unseen; /* the page is of a connection that has gone */
 };
-
-/* Makes sure that the daemon will see what client_count adds, if it can be reached. */
-void client_prepare_counters(h5c_client *client);
-
-static inline void client_count(h5c_client *client, enum reader_counter counter, uint64_t amount)
-{
-    atomic_fetch_add_explicit(&client->counters->counts[counter], amount, memory_order_relaxed);
-}
 
 #endif

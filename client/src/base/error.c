@@ -36,6 +36,11 @@ void set_cause(const char *format, ...)
     memcpy(cause.text, next.text, strlen(next.text) + 1);
 }
 
+char *cause_copy(void)
+{
+    return strdup(cause.text);
+}
+
 int status_of_errno(int error)
 {
     switch (error) {
@@ -77,14 +82,14 @@ void messages_clear(void)
     }
 }
 
-void report_suspend(struct report *report)
+void report_suspend(struct call_report *report)
 {
-    *report = (struct report){cause, messages, first_message, errno};
+    *report = (struct call_report){cause, messages, first_message, errno};
     messages = NULL;
     first_message = NULL;
 }
 
-void report_resume(const struct report *report)
+void report_resume(const struct call_report *report)
 {
     messages_clear();
     cause = report->cause;

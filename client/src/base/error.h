@@ -20,6 +20,15 @@ PRINTF_LIKE(1) void set_cause(const char *format, ...);
 #define FAIL(status, ...) (set_cause(__VA_ARGS__), (status))
 #define FAIL_NO_MEMORY() FAIL(H5C_ERR_NO_MEMORY, "out of memory")
 
+/* For a failure that is reported later, perhaps by another thread. NULL if memory ran out. */
+char *cause_copy(void);
+
+static inline int fail_again(int status, const char *copied_cause)
+{
+    return FAIL(status, "%s",
+                copied_cause ? copied_cause : "out of memory while describing an error");
+}
+
 int status_of_errno(int error);
 const char *errno_text(int error);
 
@@ -35,22 +44,22 @@ static inline int fail_errno(int error, const char *action)
 void messages_clear(void);
 
 /* What a call has to report so far. It is set aside while a callback may make other calls. */
-struct report {
+struct call_report {
     struct cause cause;
     struct message *messages;
     const char *first_message;
     int error_number;
 };
 
-void report_suspend(struct report *report);
+void report_suspend(struct call_report *report);
 /* Frees the messages that were made in between. */
-void report_resume(const struct report *report);
+void report_resume(const struct call_report *report);
 
 /* Makes "file: name: attribute: cause", where any may be NULL. The first one is h5c_last_error. */
 const char *message_add(const char *file, const char *name, const char *attribute);
 
 /* Returns `status`, after making its message if it is a failure. */
-static inline int conclude(int status, const char *file, const char *name)
+static inline int call_result(int status, const char *file, const char *name)
 {
     if (status)
         message_add(file, name, NULL);

@@ -134,6 +134,12 @@ int connection_await(struct connection *connection, int64_t deadline, struct rep
     }
 }
 
+int connection_call(struct connection *connection, int64_t deadline, struct reply *reply)
+{
+    return channel_end(&connection->channel) ? FAIL_NO_MEMORY()
+                                             : connection_await(connection, deadline, reply);
+}
+
 /* Counting moves to the newest connection's page, at an address that threads can keep using. */
 static int adopt_counter_page(h5c_client *client, struct connection *connection, int page)
 {
@@ -153,10 +159,8 @@ static int adopt_counter_page(h5c_client *client, struct connection *connection,
 static int greet(h5c_client *client, struct connection *connection, int64_t deadline)
 {
     encode_uint(request_begin(&connection->channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
-    if (channel_end(&connection->channel))
-        return FAIL_NO_MEMORY();
     struct reply reply;
-    int rc = connection_await(connection, deadline, &reply);
+    int rc = connection_call(connection, deadline, &reply);
     if (rc || reply.status < 0)
         return rc ? rc : reply.status;
     if (reply.status || decode_uint(&reply.values, UINT64_MAX) != PROTOCOL_VERSION ||
@@ -275,4 +279,13 @@ void connection_release(h5c_client *client, struct connection *connection)
         destroy(connection);
     }
     library_unlock();
+}
+
+int connection_probe(h5c_client *client, enum route route, enum patience patience)
+{
+    struct connection *connection;
+    int rc = connection_acquire(client, route, patience, &connection);
+    if (rc == H5C_OK)
+        connection_release(client, connection);
+    return rc;
 }

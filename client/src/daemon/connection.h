@@ -34,6 +34,8 @@ enum patience {
 
 int connection_acquire(h5c_client *client, enum route route, enum patience patience,
                        struct connection **connection);
+/* Whether there is one to be had. */
+int connection_probe(h5c_client *client, enum route route, enum patience patience);
 /* Gives it back, with no request outstanding. */
 void connection_release(h5c_client *client, struct connection *connection);
 void connection_discard(h5c_client *client, struct connection *connection);
@@ -45,6 +47,8 @@ void connections_close_all(h5c_client *client);
  * H5C_ERR_NO_DAEMON if the daemon hung up.
  */
 int connection_await(struct connection *connection, int64_t deadline, struct reply *reply);
+/* The same, after ending the request that is being written. */
+int connection_call(struct connection *connection, int64_t deadline, struct reply *reply);
 /* The status of parsing the reply so far. */
 int connection_parse_status(const struct connection *connection);
 

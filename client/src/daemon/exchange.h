@@ -1,28 +1,40 @@
-/* Puts questions about any number of files to the daemon, in a few pipelined messages. */
+/*
+ * All that the library says to the daemon. Questions about any number of files go in a few
+ * pipelined messages, and are sent again if a worker or the daemon dies under them.
+ */
 #ifndef CLIENT_DAEMON_EXCHANGE_H
 #define CLIENT_DAEMON_EXCHANGE_H
 
 #include "client/src/file/source.h"
 #include "proto/rpc/question.h"
 
+#define UNANSWERED STATUS_AGAIN
+
+struct query;
+/* Gets an answer, which lasts for the call. If it is an error, the thread's cause is set. */
+typedef int answer_handler(struct query *query, int status, struct bytes body);
+
 struct query {
     struct source *source;
     struct question question;
-    void *subject, *results; /* the handler's own */
-    size_t n_results;
-    int status; /* the outcome: the file's failure, or what the handler returned */
+    answer_handler *handler;
+    void *context;
+    struct node *parent; /* under which the answer is cached; NULL for data, which is not */
+
+    int status;          /* the file's failure, or what the handler returned */
+    char *cause;         /* of a failure */
+    struct node *answer; /* a reference to what the handler made of it */
 };
 
 /* Encodes its question. "/a" and "a" become one, so that they share the daemon's cached answer. */
 void query_encode(struct buffer *out, const struct query *query);
+/* Passes an answer to the handler, and records the outcome. */
+void query_answer(struct query *query, const struct answer *answer);
 
-/* Gets each answer, which lasts for the call. If it is an error, the thread's cause is set. */
-typedef int answer_handler(struct query *query, int status, struct bytes body);
+/* Settles the queries that are UNANSWERED. Neighbours with the same source share a message. */
+void exchange_queries(h5c_client *client, struct query *queries, size_t n_queries);
 
-/*
- * Settles every query, and returns the first failure's status and cause. Neighbours with the same
- * source share a message.
- */
-int ask_all(h5c_client *client, struct query *queries, size_t n_queries, answer_handler *handler);
+/* Maps the file's catalog, if the daemon promptly gives one with more than `*n_answers`. */
+bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *content);
 
 #endif

@@ -1,15 +1,21 @@
 #include "client/src/daemon/usage.h"
 
+#include "client/src/daemon/connection.h"
+
 /* A short program has every read timed. */
 #define ALWAYS_TIMED_CALLS 256
 #define SAMPLE_BITS 4
 #define SAMPLE_WEIGHT (1U << SAMPLE_BITS)
 
-struct tally *usage_tally(const struct source *source)
+static void count(h5c_client *client, enum reader_counter counter, uint64_t amount)
 {
-    client_prepare_counters(source->client);
-    struct counter_page *page = source->client->counters;
-    struct file *file = source->file;
+    if (amount > 0)
+        atomic_fetch_add_explicit(&client->counters->counts[counter], amount, memory_order_relaxed);
+}
+
+/* It is claimed anew once another file has taken it. */
+static struct tally *tally_of(struct counter_page *page, struct file *file)
+{
     struct tally *tally = &page->tallies[atomic_load_explicit(&file->tally, memory_order_relaxed)];
     if (tally->inode == file->stamp.inode && tally->device == file->stamp.device)
         return tally;
@@ -20,6 +26,27 @@ struct tally *usage_tally(const struct source *source)
     atomic_store_explicit(&tally->inode, file->stamp.inode, memory_order_release);
     atomic_store_explicit(&file->tally, index, memory_order_relaxed);
     return tally;
+}
+
+void usage_record(h5c_client *client, struct file *file, const struct usage *usage,
+                  unsigned n_opens)
+{
+    if (client->counters_unseen && atomic_exchange(&client->counters_unseen, false))
+        connection_probe(client, USUAL_DAEMON, ONLY_IF_PROMPT);
+    uint64_t n_reads = usage->n_direct + usage->n_served;
+    if (file && n_reads > 0 && file->n_opens > 0) {
+        unsigned n_new = atomic_exchange(&file->n_opens, 0);
+        n_opens = MAX(n_opens, n_new);
+    }
+    uint64_t n_cold = MIN(n_opens, n_reads);
+    count(client, COUNT_DIRECT_READS, usage->n_direct);
+    count(client, COUNT_SERVED_READS, usage->n_served);
+    count(client, COUNT_FAILED_READS, usage->n_failed);
+    count(client, COUNT_BYTES_READ, usage->bytes);
+    count(client, COUNT_COLD_READS, n_cold);
+    if (file && n_reads > n_cold)
+        atomic_fetch_add_explicit(&tally_of(client->counters, file)->hits, n_reads - n_cold,
+                                  memory_order_release);
 }
 
 /* At random, since every sixteenth read of a loop may always be the same one. */
@@ -46,10 +73,10 @@ struct stopwatch stopwatch_start(size_t n_reads)
 void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_reads,
                     size_t n_succeeded)
 {
-    uint64_t count = (uint64_t)stopwatch.weight * n_succeeded;
-    if (count == 0)
+    uint64_t weight = (uint64_t)stopwatch.weight * n_succeeded;
+    if (weight == 0)
         return;
     uint64_t each = (uint64_t)(monotonic_ns() - stopwatch.started_at) / n_reads;
-    client_count(client, COUNT_FIRST_LATENCY_BUCKET + latency_bucket(each), count);
-    client_count(client, COUNT_LATENCY_NS, each * count);
+    count(client, COUNT_FIRST_LATENCY_BUCKET + latency_bucket(each), weight);
+    count(client, COUNT_LATENCY_NS, each * weight);
 }

@@ -1,16 +1,19 @@
-/* What operators see of reads beyond their number: which files they hit, and how long they take. */
+/* Counts reads on the page that the daemon shares: their number, their files and their times. */
 #ifndef CLIENT_DAEMON_USAGE_H
 #define CLIENT_DAEMON_USAGE_H
 
 #include "client/src/file/source.h"
 
-/* The file's tally on the counter page. It is claimed anew once another file has taken it. */
-struct tally *usage_tally(const struct source *source);
+struct usage {
+    uint64_t n_direct, n_served, n_failed, bytes;
+};
 
-static inline void tally_add(struct tally *tally, uint64_t hits)
-{
-    atomic_fetch_add_explicit(&tally->hits, hits, memory_order_release);
-}
+/*
+ * Counts finished reads of one file, which may be NULL. They answer for its H5Fopen calls so far,
+ * or for `n_opens` if that is more.
+ */
+void usage_record(h5c_client *client, struct file *file, const struct usage *usage,
+                  unsigned n_opens);
 
 struct stopwatch {
     int64_t started_at;

@@ -199,21 +199,11 @@ void descriptors_prepare_for_threads(void)
 
 static void need_janitor(void)
 {
-    library_lock();
-    bool is_running = janitor_running;
-    janitor_running = true;
-    library_unlock();
-    if (is_running)
+    if (janitor_running || atomic_exchange(&janitor_running, true))
         return;
     descriptors_prepare_for_threads();
-    pthread_t thread;
-    if (thread_start(&thread, janitor, NULL)) {
-        pthread_detach(thread);
-        return;
-    }
-    library_lock();
-    janitor_running = false;
-    library_unlock();
+    if (!thread_start(NULL, janitor, NULL))
+        janitor_running = false;
 }
 
 bool descriptors_make_room(int error)
@@ -317,6 +307,14 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
     if (n_calls++ % CALLS_PER_LOOK_AT_LIMIT == 0 || !known_budget)
         known_budget = descriptor_budget();
     size_t budget = known_budget;
+    /* Among more busy files than fit, each newcomer would only push out the next one wanted. */
+    library_lock();
+    bool is_crowded =
+        n_cached >= budget && (budget == 0 || TAILQ_FIRST(&by_age)->last_used + 1 >= janitor_round);
+    bool is_over = n_cached > budget;
+    library_unlock();
+    if (is_crowded && !is_over)
+        return;
     descriptors_prepare_for_threads();
     /* With a lower limit, we hold too few to push the program's past select's reach. */
     if (budget > FD_SETSIZE / 3 && descriptor_is_intact(descriptor))
@@ -334,8 +332,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
     library_unlock();
     if (too_many)
         shrink(budget, UINT_MAX);
-    if (!janitor_running)
-        need_janitor();
+    need_janitor();
 }
 
 struct descriptor *descriptor_use(struct descriptor **home)

@@ -20,7 +20,7 @@
  * Any other kind, such as Lustre, GPFS, CephFS or BeeGFS, has no traits: its stamps are taken to be
  * real, but to come from other machines' clocks.
  */
-static const struct kind {
+static const struct filesystem_kind {
     const char *name; /* for FUSE, the subtype */
     uint32_t magic;
     unsigned traits;
@@ -60,12 +60,12 @@ static const struct kind {
 
 struct mount {
     uint64_t id, device;
-    const struct kind *kind; /* NULL for a free place */
+    const struct filesystem_kind *kind; /* NULL for a free place */
     /* Its clock had passed `latest_ctime` by `seen_at`, on the monotonic clock. */
     int64_t latest_ctime, seen_at;
 };
 
-static const struct kind other_kind = {"", 0, 0};
+static const struct filesystem_kind other_kind = {"", 0, 0};
 static struct mount mounts[REMEMBERED_MOUNTS]; /* under the library's lock */
 
 static struct mount *mount_of(const struct file_status *status)
@@ -99,7 +99,7 @@ static void find_fuse_subtype(uint64_t device, char *name, size_t size)
 }
 
 /* NULL if the kernel does not say. */
-static const struct kind *find_kind(int fd, uint64_t device)
+static const struct filesystem_kind *find_kind(int fd, uint64_t device)
 {
     struct statfs found;
     if (fstatfs(fd, &found))
@@ -107,8 +107,8 @@ static const struct kind *find_kind(int fd, uint64_t device)
     char subtype[32] = "";
     if ((uint32_t)found.f_type == FUSE_MAGIC)
         find_fuse_subtype(device, subtype, sizeof subtype);
-    const struct kind *best = &other_kind;
-    for (const struct kind *kind = kinds; kind < kinds + LENGTH(kinds); kind++)
+    const struct filesystem_kind *best = &other_kind;
+    for (const struct filesystem_kind *kind = kinds; kind < kinds + LENGTH(kinds); kind++)
         if (kind->magic == (uint32_t)found.f_type &&
             (best == &other_kind || strcmp(kind->name, subtype) == 0))
             best = kind;
@@ -121,7 +121,8 @@ unsigned filesystem_traits(int fd, const struct file_status *status)
     struct mount *mount = mount_of(status);
     library_lock();
     /* Without an id, the device's number may have passed to another file system. */
-    const struct kind *kind = status->mount && is_mount_of(mount, status) ? mount->kind : NULL;
+    const struct filesystem_kind *kind =
+        status->mount && is_mount_of(mount, status) ? mount->kind : NULL;
     library_unlock();
     if (!kind) {
         kind = find_kind(fd, stamp->device);

@@ -4,8 +4,6 @@
 
 #include "client/src/file/filesystem.h"
 
-#define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
-
 /* The latest stamp of one file. */
 struct sighting {
     struct node node;
@@ -13,10 +11,14 @@ struct sighting {
     int64_t seen_at;
 };
 
+static struct bytes key_of(const struct stamp *stamp)
+{
+    return (struct bytes){(const char *)stamp, offsetof(struct stamp, size)}; /* device and inode */
+}
+
 static int64_t first_seen_at(h5c_client *client, const struct stamp *stamp)
 {
-    struct sighting *known =
-        (struct sighting *)cache_find(&client->sightings, stamp, FILE_KEY_BYTES);
+    struct sighting *known = (struct sighting *)cache_find(&client->sightings, key_of(stamp));
     bool is_same = known && stamp_equal(&known->stamp, stamp);
     int64_t seen_at = is_same ? known->seen_at : monotonic_ns();
     if (known && !is_same)
@@ -27,9 +29,8 @@ static int64_t first_seen_at(h5c_client *client, const struct stamp *stamp)
     if (added) {
         *added = (struct sighting){.stamp = *stamp, .seen_at = seen_at};
         node_init(&added->node, sizeof *added, node_free);
-        cache_add(&client->layouts, &client->sightings, &added->node, &added->stamp,
-                  FILE_KEY_BYTES);
-        node_unref(&added->node);
+        node_unref(
+            cache_add(&client->layouts, &client->sightings, &added->node, key_of(&added->stamp)));
     }
     return seen_at;
 }

@@ -61,25 +61,16 @@ static bool is_public(int fd, const struct file_status *status, unsigned traits)
            (errno == ENODATA || errno == EOPNOTSUPP);
 }
 
-static void settle(struct source *source)
-{
-    struct file *file = source->file;
-    file->state = FILE_SETTLED;
-    source->within_tick = false;
-    cache_add(&source->client->layouts, &source->client->files, &file->node, file->path,
-              strlen(file->path));
-}
-
-static int open_new_version(struct source *source, const char *path, bool uncached)
+int source_open_anew(const char *path, struct source *source)
 {
     size_t path_size = strlen(path);
     struct file_status status;
     int rc = open_and_stat(source, path, &status);
-    if (rc)
-        return rc;
-    struct file *file = malloc(sizeof *file + path_size + 1);
-    if (!file)
-        return FAIL_NO_MEMORY();
+    struct file *file = rc ? NULL : malloc(sizeof *file + path_size + 1);
+    if (!file) {
+        source_close(source);
+        return rc ? rc : FAIL_NO_MEMORY();
+    }
     int fd = source->descriptor->fd;
     unsigned traits = filesystem_traits(fd, &status);
     *file = (struct file){.stamp = status.stamp,
@@ -93,12 +84,7 @@ static int open_new_version(struct source *source, const char *path, bool uncach
     source->descriptor->is_remote = traits & FS_REMOTE;
 
     /* It need not have been that old at the stat: the proof of freshness comes after now. */
-    enum trust trust = stamp_trust(&file->stamp, traits, file_age(file));
-    source->within_tick = trust == TRUST_NONE;
-    if (trust == TRUST_SETTLED && !uncached)
-        settle(source);
-    else if (uncached || traits & FS_MADE_UP_STAMPS || stamp_is_ours(&file->stamp, traits))
-        file->state = FILE_LIVE;
+    source->within_tick = stamp_trust(&file->stamp, traits, file_age(file)) == TRUST_NONE;
     return H5C_OK;
 }
 
@@ -133,32 +119,18 @@ static bool may_reuse(struct source *source)
     return !(file->stamp.mount & INVENTED_MOUNT) && reopen(source) == H5C_OK;
 }
 
-int source_open_uncached(const char *path, struct source *source)
-{
-    int rc = open_new_version(source, path, true);
-    if (rc)
-        source_close(source);
-    return rc;
-}
-
 int source_open(h5c_client *client, const char *path, struct source *source)
 {
     *source = (struct source){.client = client, .name = path};
-    struct node *node = cache_find(&client->files, path, strlen(path));
-    if (node) {
-        source->file = CONTAINER_OF(node, struct file, node);
-        if (!source->file->reused)
-            source->file->reused = true;
-        if (may_reuse(source))
-            return H5C_OK;
-        cache_remove(node);
+    source->file = (struct file *)cache_find(&client->files, bytes_of_text(path));
+    if (source->file && may_reuse(source))
+        return H5C_OK;
+    if (source->file) {
+        file_forget(source->file);
         source_close(source);
     }
-    source->name = path;
-    int rc = open_new_version(source, path, false);
-    if (rc == H5C_ERR_NO_FILE)
-        rc = source_open_spread(path, source);
-    if (rc)
+    int rc = source_open_anew(path, source);
+    if (rc == H5C_ERR_NO_FILE && (rc = source_open_spread(path, source)))
         source_close(source);
     return rc;
 }
@@ -171,75 +143,75 @@ int source_need_descriptor(struct source *source)
     return reopen(source);
 }
 
-static bool file_is_current(struct source *root, struct file *file)
+void file_forget(struct file *file)
+{
+    if (atomic_exchange(&file->state, FILE_LIVE) == FILE_SETTLED)
+        cache_remove(&file->node);
+}
+
+bool file_is_current(struct file *file)
 {
     struct file_status status;
     bool current = stat_path(file->path, STAT_FRESH, &status) == 0;
-    if (current && file_is_growing(file)) {
+    if (current && file->state == FILE_GROWING) {
         struct stamp now = stamp_like(&status, &file->stamp);
         current = stamp_same_file(&now, &file->stamp) && now.size >= file->stamp.size;
     } else if (current) {
         current = status_matches(&status, &file->stamp);
     }
     if (!current)
-        cache_remove(&file->node);
-    root->misled |= !current && file->reused;
-    return current;
-}
-
-bool source_is_current(struct source *source)
-{
-    bool current = file_is_current(source, source->file);
-    if (source->descriptor && !descriptor_is_intact(source->descriptor)) {
-        cache_remove(&source->file->node);
-        current = false;
-    }
-    for (size_t i = 0; i < source->n_others; i++)
-        current &= source_is_current(&source->others[i]);
-    /* All of them, so that one more attempt is enough. */
-    struct file **files = (struct file **)source->dependencies.data;
-    for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
-        current &= file_is_current(source, files[i]);
+        file_forget(file);
     return current;
 }
 
 void source_close(struct source *source)
 {
-    for (size_t i = 0; i < source->n_others; i++)
-        source_close(&source->others[i]);
-    free(source->others);
-    struct file **files = (struct file **)source->dependencies.data;
-    for (size_t i = 0; i < source->dependencies.size / sizeof(struct file *); i++)
-        node_unref(&files[i]->node);
-    buffer_deinit(&source->dependencies);
+    for (size_t i = 0; i < source->members.count; i++)
+        source_close(&source->members.items[i]);
+    free(source->members.items);
     if (source->descriptor && source->file && file_is_settled(source->file))
         descriptor_keep(source->descriptor, &source->file->descriptor);
     descriptor_release(source->descriptor);
-    node_unref(source->file ? &source->file->node : NULL);
-    *source = (struct source){.client = source->client};
+    node_unref((struct node *)source->file);
+    *source = (struct source){.client = source->client, .name = source->name};
 }
 
-void source_heed(struct source *source, uint64_t flags)
+void source_note_reply(struct source *source, uint64_t flags)
 {
     struct file *file = source->file;
-    if (flags & REPLY_OPENED)
-        file->opened_for_us = true;
-    if (flags & REPLY_KNOWN)
-        file->n_known_replies++;
-    if (flags & REPLY_SWMR)
-        file->seen_swmr = true;
-    else
-        file->seen_plain = true;
-    if (flags & REPLY_LIVE && atomic_exchange(&file->state, FILE_LIVE) == FILE_SETTLED)
-        cache_remove(&file->node);
-    else if (file->state == FILE_UNPROVEN)
-        settle(source);
+    file->n_opens += (flags & REPLY_OPENED) != 0;
+    file->n_known_replies += (flags & REPLY_KNOWN) != 0;
+    enum file_state state = flags & REPLY_SWMR                                       ? FILE_GROWING
+                            : flags & REPLY_LIVE || file->traits & FS_MADE_UP_STAMPS ? FILE_LIVE
+                                                                                     : FILE_SETTLED;
+    if (file->state != FILE_NEW) {
+        if (file->state != state)
+            file_forget(file);
+        return;
+    }
+    file->state = state;
+    if (state == FILE_SETTLED) {
+        source->within_tick = false;
+        node_ref(&file->node);
+        node_unref(cache_add(&source->client->layouts, &source->client->files, &file->node,
+                             bytes_of_text(file->path)));
+    }
 }
 
-void source_witness(struct source *source, const void *data, size_t size)
+void source_inspect_raw(struct source *source)
+{
+    const struct file *file = source->file;
+    if (file->state != FILE_NEW)
+        return;
+    bool is_settled = stamp_trust(&file->stamp, file->traits, file_age(file)) == TRUST_SETTLED;
+    await_running_write(source->descriptor->fd);
+    source_note_reply(source, is_settled ? 0 : REPLY_LIVE);
+}
+
+void source_note_bytes(struct source *source, const void *data, size_t size)
 {
     if (source->within_tick)
-        source->witness += hash_bytes(data, size);
+        source->digest += hash_bytes(data, size);
 }
 
 int source_read(struct source *source, void *buffer, size_t size, uint64_t offset)
@@ -260,7 +232,7 @@ int source_read(struct source *source, void *buffer, size_t size, uint64_t offse
             return fail_errno(errno, "cannot read");
         done += (size_t)MAX(got, 0);
     }
-    source_witness(source, buffer, size);
+    source_note_bytes(source, buffer, size);
     return H5C_OK;
 }
 

@@ -25,7 +25,7 @@ static size_t find_member_number(const char *name, const char **number)
 static int add_member(struct source *source, char *path)
 {
     struct source member = {.client = source->client};
-    int rc = path ? source_open_uncached(path, &member) : FAIL_NO_MEMORY();
+    int rc = path ? source_open_anew(path, &member) : FAIL_NO_MEMORY();
     if (rc && rc != H5C_ERR_NO_FILE && path)
         set_cause("%s: %s", path, thread_cause()->text);
     free(path);
@@ -37,14 +37,11 @@ static int add_member(struct source *source, char *path)
         source->descriptor = member.descriptor;
         return H5C_OK;
     }
-    struct source *others = reallocarray(source->others, source->n_others + 1, sizeof *others);
-    if (!others) {
-        source_close(&member);
-        return FAIL_NO_MEMORY();
-    }
-    source->others = others;
-    others[source->n_others++] = member;
-    return H5C_OK;
+    vector_push(&source->members, member);
+    if (!source->members.failed)
+        return H5C_OK;
+    source_close(&member);
+    return FAIL_NO_MEMORY();
 }
 
 static int open_family(struct source *source, const char *name, const char *number, size_t length)

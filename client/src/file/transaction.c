@@ -1,17 +1,16 @@
-/* Runs work on files until its outcome is proven to be current. */
-#include "client/src/base/lock.h"
-#include "client/src/file/source.h"
+#include "client/src/file/transaction.h"
 
 #define LEAST_ATTEMPTS 8
 #define RETRY_TIME SECOND
-#define LONGEST_PAUSE (16 * MILLISECOND)
+#define FIRST_PAUSE (100 * MICROSECOND)
+#define MOST_DOUBLINGS 7
 #define SETTLE_POLL_TIME (10 * MILLISECOND)
 
 /* A mark with no lock is a writer's only if the file goes on changing. */
 static int await_settling(struct source *source)
 {
     int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
-    while (monotonic_ns() < give_up && source_is_current(source)) {
+    while (monotonic_ns() < give_up && file_is_current(source->file)) {
         if (file_age(source->file) >= STAMP_SETTLE_TIME)
             return H5C_ERR_CHANGED;
         if (check_interruption(source->client))
@@ -21,113 +20,127 @@ static int await_settling(struct source *source)
     return FAIL(H5C_ERR_BUSY, "a writer has the file open");
 }
 
-static bool needs_second_pass(const struct source *source)
+static void depend_on(struct transaction *transaction, struct file *file)
 {
-    return source->within_tick && !file_is_growing(source->file);
+    size_t n = transaction->dependencies.count;
+    if ((n > 0 && transaction->dependencies.items[n - 1] == file) ||
+        !vector_reserve(&transaction->dependencies, 1))
+        return;
+    vector_push(&transaction->dependencies, file);
+    node_ref(&file->node);
 }
 
-/* What two passes must agree on. They never would on a growing file. */
-static uint64_t testimony(const struct source *source)
+/* Hands the transaction all that it needs to verify a source after that has been closed. */
+static int enlist(struct source *source, int status)
 {
-    const struct file *file = source->file;
-    return file_is_growing(file) ? 0
-                                 : source->witness + hash_bytes(&file->stamp, sizeof file->stamp);
+    struct transaction *transaction = source->transaction;
+    struct file *file = source->file;
+    if (status == STATUS_UNSETTLED)
+        status = await_settling(source);
+    bool is_intact = !source->descriptor || descriptor_is_intact(source->descriptor);
+    for (size_t i = 0; i < source->members.count; i++) {
+        is_intact &= descriptor_is_intact(source->members.items[i].descriptor);
+        depend_on(transaction, source->members.items[i].file);
+    }
+    if (!is_intact && !status_is_final(status))
+        status = H5C_ERR_CHANGED;
+    if (!is_intact || status == H5C_ERR_CHANGED)
+        file_forget(file);
+    /* Two passes would never agree on a growing file. */
+    if (source->within_tick && file->state != FILE_GROWING) {
+        transaction->needs_second_pass = true;
+        transaction->digest += source->digest + hash_bytes(&file->stamp, sizeof file->stamp);
+    }
+    return transaction->dependencies.failed ? FAIL_NO_MEMORY() : status;
 }
 
-/* `last` is what the previous pass saw. */
-static bool is_confirmed(const struct source *source, int status, uint64_t *last)
+int transaction_begin(struct transaction *transaction, h5c_client *client, const char *path)
 {
-    if (!source->must_confirm && !needs_second_pass(source))
-        return true;
-    uint64_t previous = *last;
-    *last = testimony(source) + source->others_witness + (uint64_t)status;
-    return *last == previous;
-}
-
-/* These say nothing of the file's content, and would only cost as much again. */
-static bool is_final(const struct source *source, int status)
-{
-    /* A writer moves the stamp. But a remembered file may be one that the path no longer names. */
-    return (status == H5C_ERR_BUSY && !source->misled) || status == H5C_ERR_TIMEOUT ||
-           status == H5C_ERR_NO_DAEMON || status == H5C_ERR_INTERRUPTED;
-}
-
-static int attempt(h5c_client *client, const char *path, source_work *work, void *context,
-                   uint64_t *last)
-{
-    struct source source = {0};
     int rc = check_interruption(client);
     if (rc == H5C_OK)
-        rc = source_open(client, path, &source);
-    if (rc)
-        return rc;
-    rc = work(&source, context);
-    if (rc == STATUS_UNSETTLED)
-        rc = await_settling(&source);
-    if ((!source_is_current(&source) || !is_confirmed(&source, rc, last)) && !is_final(&source, rc))
-        rc = H5C_ERR_CHANGED;
-    if (rc == H5C_ERR_CHANGED)
-        cache_remove(&source.file->node);
-    source_close(&source);
+        rc = source_open(client, path, &transaction->source);
+    transaction->source.transaction = transaction;
     return rc;
+}
+
+bool status_is_final(int status)
+{
+    return status == H5C_ERR_TIMEOUT || status == H5C_ERR_NO_DAEMON ||
+           status == H5C_ERR_INTERRUPTED;
+}
+
+int transaction_verify(struct transaction *transaction, int status, uint64_t details)
+{
+    status = enlist(&transaction->source, status);
+    /* All of them, so that one more attempt is enough. */
+    bool is_current = true, memory_was_stale = false;
+    for (size_t i = 0; i <= transaction->dependencies.count; i++) {
+        struct file *file = i ? transaction->dependencies.items[i - 1] : transaction->source.file;
+        bool was_settled = file_is_settled(file), holds = file_is_current(file);
+        is_current &= holds;
+        memory_was_stale |= was_settled && !holds;
+    }
+    if (is_current && transaction->needs_second_pass) {
+        uint64_t digest = transaction->digest + details + (uint64_t)status;
+        is_current = digest == transaction->last_digest;
+        transaction->last_digest = digest;
+    }
+    /* A writer moves the stamp. But a remembered file may be one that the path no longer names. */
+    bool stands = status_is_final(status) || (status == H5C_ERR_BUSY && !memory_was_stale);
+    return is_current || stands ? status : H5C_ERR_CHANGED;
+}
+
+void transaction_end(struct transaction *transaction)
+{
+    for (size_t i = 0; i < transaction->dependencies.count; i++)
+        node_unref(&transaction->dependencies.items[i]->node);
+    vector_deinit(&transaction->dependencies);
+    source_close(&transaction->source);
+    transaction->needs_second_pass = false;
+    transaction->digest = 0;
+}
+
+int retry_after_change(struct retry *retry, const h5c_client *client)
+{
+    int64_t now = monotonic_ns();
+    if (++retry->n_attempts == 1)
+        retry->give_up_at = now + MIN(RETRY_TIME, client->timeout);
+    if (retry->n_attempts >= LEAST_ATTEMPTS && now > retry->give_up_at)
+        return FAIL(H5C_ERR_CHANGED, "the file changed during each of %d attempts to read it",
+                    retry->n_attempts);
+    if (retry->n_attempts > 2)
+        sleep_ns(FIRST_PAUSE << MIN(retry->n_attempts - 3, MOST_DOUBLINGS));
+    return H5C_OK;
 }
 
 int with_source(h5c_client *client, const char *path, source_work *work, void *context)
 {
-    uint64_t last = 0;
-    int64_t give_up = 0, pause = 100 * MICROSECOND;
-    for (int n_attempts = 1;; n_attempts++) {
-        int rc = attempt(client, path, work, context, &last);
-        if (rc != H5C_ERR_CHANGED)
-            return rc;
-        int64_t now = monotonic_ns();
-        if (n_attempts == 1)
-            give_up = now + MIN(RETRY_TIME, client->timeout);
-        if (n_attempts >= LEAST_ATTEMPTS && now > give_up)
-            return FAIL(rc, "the file changed during each of %d attempts to read it", n_attempts);
-        if (n_attempts > 2) {
-            sleep_ns(pause);
-            pause = MIN(2 * pause, LONGEST_PAUSE);
+    struct transaction transaction = {0};
+    struct retry retry = {0};
+    int rc;
+    do {
+        rc = transaction_begin(&transaction, client, path);
+        if (rc == H5C_OK) {
+            rc = transaction_verify(&transaction, work(&transaction.source, context), 0);
+            transaction_end(&transaction);
         }
-    }
-}
-
-static void depend_on(struct source *root, struct file *file)
-{
-    struct file **files = (struct file **)root->dependencies.data;
-    size_t n_files = root->dependencies.size / sizeof(struct file *);
-    if (n_files > 0 && files[n_files - 1] == file)
-        return;
-    buffer_append(&root->dependencies, &file, sizeof(struct file *));
-    if (!root->dependencies.failed)
-        node_ref(&file->node);
+    } while (rc == H5C_ERR_CHANGED && retry_after_change(&retry, client) == H5C_OK);
+    return rc;
 }
 
 int with_dependency(struct source *parent, const char *path, source_work *work, void *context)
 {
-    struct source source, *root = parent->root ? parent->root : parent;
+    struct transaction *transaction = parent->transaction;
+    struct source source;
     int rc = source_open(parent->client, path, &source);
     if (rc)
         return rc;
-    source.root = root;
+    source.transaction = transaction;
     source.depth = parent->depth + 1;
-    rc = work(&source, context);
-    if (rc == STATUS_UNSETTLED)
-        rc = await_settling(&source);
-    if (source.descriptor && !descriptor_is_intact(source.descriptor))
-        rc = H5C_ERR_CHANGED;
-    if (rc == H5C_ERR_CHANGED)
-        cache_remove(&source.file->node);
-
-    depend_on(root, source.file);
-    for (size_t i = 0; i < source.n_others; i++)
-        depend_on(root, source.others[i].file);
-    if (needs_second_pass(&source)) {
-        root->must_confirm = true;
-        root->others_witness += testimony(&source);
-    }
-    if (source_took_open(&source))
-        root->file->opened_for_us = true;
+    depend_on(transaction, source.file);
+    rc = enlist(&source, work(&source, context));
+    if (source.file->n_opens > 0)
+        transaction->source.file->n_opens += atomic_exchange(&source.file->n_opens, 0);
     source_close(&source);
-    return root->dependencies.failed ? FAIL_NO_MEMORY() : rc;
+    return rc;
 }

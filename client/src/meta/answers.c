@@ -1,9 +1,6 @@
 #include "client/src/meta/answers.h"
 
-#include <stdlib.h>
-
-#include "client/src/daemon/connection.h"
-#include "client/src/meta/object.h"
+#include "client/src/base/parallel.h"
 #include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
@@ -12,96 +9,200 @@
 #define LEAST_WANTED 128
 /* Its pages are shared. This stands for one of the process's limited number of mappings. */
 #define CATALOG_CHARGE (64 * KIB)
+#define LOOKUP_TIME MICROSECOND
+#define LOOKUPS_PER_TASK 64
+#define DUPLICATE STATUS_UNSETTLED /* while it waits for its twin; anything but UNANSWERED */
 
-struct catalog {
+struct mapped_catalog {
     struct node node;
     struct bytes content;
     uint64_t n_answers;
 };
 
-static const struct part_key key = {PART_CATALOG, 0};
+static const struct part_key catalog_key = {PART_CATALOG, 0};
+
+struct part_key query_part_key(const struct query *query)
+{
+    const struct question *question = &query->question;
+    return (struct part_key){question->kind == QUESTION_LIST ? PART_LISTING + question->order
+                                                             : PART_CHUNK_PAGE,
+                             question->page};
+}
+
+static struct bytes key_of(const struct query *query, struct part_key *room)
+{
+    const struct question *question = &query->question;
+    if (question->kind == QUESTION_DESCRIBE)
+        return bytes_of_text(question->attribute ? question->attribute : question->name);
+    *room = query_part_key(query);
+    return KEY_BYTES(*room);
+}
+
+void query_keep(struct query *query, struct node *node, struct bytes key)
+{
+    query->answer = cache_add(&query->source->client->layouts, query->parent, node, key);
+}
+
+static size_t take_from_cache(struct query *queries, size_t n_queries)
+{
+    size_t n_left = 0;
+    for (struct query *query = queries; query < queries + n_queries; query++) {
+        struct part_key room;
+        query->answer = query->parent ? cache_find(query->parent, key_of(query, &room)) : NULL;
+        query->status = query->answer ? H5C_OK : UNANSWERED;
+        query->cause = NULL;
+        n_left += !query->answer;
+    }
+    return n_left;
+}
+
+static int compare_questions(const void *left, const void *right)
+{
+    const struct query *a = *(struct query *const *)left, *b = *(struct query *const *)right;
+    if (a->parent != b->parent)
+        return a->parent < b->parent ? -1 : 1;
+    struct part_key rooms[2];
+    struct bytes x = key_of(a, &rooms[0]), y = key_of(b, &rooms[1]);
+    return x.size != y.size ? (x.size < y.size ? -1 : 1) : memcmp(x.data, y.data, x.size);
+}
+
+/* Lists the open queries so that each DUPLICATE follows its twin. NULL: all will be asked. */
+static struct query **mark_duplicates(struct query *queries, size_t n_queries, size_t n_open)
+{
+    struct query **sorted = calloc(n_open + 1, sizeof(struct query *));
+    size_t n = 0;
+    for (struct query *query = queries; sorted && query < queries + n_queries; query++)
+        if (query->status == UNANSWERED && query->parent)
+            sorted[n++] = query;
+    if (n > 1)
+        qsort(sorted, n, sizeof(struct query *), compare_questions);
+    for (size_t i = 1; i < n; i++)
+        if (compare_questions(&sorted[i - 1], &sorted[i]) == 0)
+            sorted[i]->status = DUPLICATE;
+    return sorted;
+}
+
+static void settle_duplicates(struct query **sorted)
+{
+    for (size_t i = 1; sorted && sorted[0] && sorted[i]; i++) {
+        const struct query *twin = sorted[i - 1];
+        if (sorted[i]->status != DUPLICATE || compare_questions(&twin, &sorted[i]) != 0)
+            continue;
+        sorted[i]->status = twin->status;
+        sorted[i]->cause = twin->cause ? strdup(twin->cause) : NULL;
+        if ((sorted[i]->answer = twin->answer))
+            node_ref(twin->answer);
+    }
+    free(sorted);
+}
 
 static void destroy_catalog(struct node *node)
 {
-    struct catalog *catalog = CONTAINER_OF(node, struct catalog, node);
+    struct mapped_catalog *catalog = (struct mapped_catalog *)node;
     segment_unmap(&catalog->content);
     free(catalog);
 }
 
-static void adopt(struct source *source, struct node *previous, struct reply *reply)
-{
-    uint64_t n_answers = decode_uint(&reply->values, UINT64_MAX);
-    size_t size = decode_uint(&reply->values, CATALOG_MAX_BYTES);
-    struct catalog *catalog = size && reply->frame.n_fds == 1 ? malloc(sizeof *catalog) : NULL;
-    if (!catalog)
-        return;
-    node_init(&catalog->node, CATALOG_CHARGE, destroy_catalog);
-    catalog->n_answers = n_answers;
-    if (segment_map(reply->frame.fds[0], size, &catalog->content) == 0) {
-        if (previous)
-            cache_remove(previous);
-        cache_add(&source->client->layouts, &source->file->node, &catalog->node, &key, sizeof key);
-        source->file->has_catalog = true;
-        source_heed(source, 0); /* only a settled version has one */
-    }
-    node_unref(&catalog->node);
-}
-
-static int exchange(struct connection *connection, struct source *source, struct node *previous)
-{
-    struct buffer *out = request_begin(&connection->channel, OP_CATALOG, 0, 3);
-    struct claim claim = file_claim(source->file);
-    stamp_encode(out, &claim.stamp);
-    encode_uint(out, previous ? CONTAINER_OF(previous, struct catalog, node)->n_answers : 0);
-    claim_encode_rest(out, &claim);
-    channel_lend_fd(&connection->channel, source->descriptor->fd);
-    if (channel_end(&connection->channel))
-        return H5C_ERR_NO_MEMORY;
-    struct reply reply;
-    int rc =
-        connection_await(connection, monotonic_ns() + MIN(source->client->timeout, SECOND), &reply);
-    if (rc == H5C_OK && reply.status == H5C_OK)
-        adopt(source, previous, &reply);
-    for (size_t i = 0; rc == H5C_OK && i < reply.frame.n_fds; i++)
-        fd_close(&reply.frame.fds[i]);
-    return rc;
-}
-
-/* Any failure here is left for the ordinary questions to meet. */
-void catalog_consider(struct source *source, size_t n_wanted)
+/* The file's catalog, or NULL. It fetches a newer one if that seems better than asking. */
+static struct mapped_catalog *catalog_for(struct source *source, size_t n_wanted)
 {
     struct file *file = source->file;
-    if (file->state == FILE_LIVE ||
+    struct bytes key = KEY_BYTES(catalog_key);
+    struct mapped_catalog *old = (struct mapped_catalog *)cache_find(&file->node, key);
+    if (file->state > FILE_SETTLED || source->spread ||
         (n_wanted < LEAST_WANTED && file->n_known_replies < LEAST_KNOWN_REPLIES))
-        return;
+        return old;
     file->n_known_replies = 0;
-    struct connection *connection;
-    if (source_need_descriptor(source) || !descriptor_is_intact(source->descriptor) ||
-        connection_acquire(source->client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
-        return;
-    struct node *previous = cache_find(&file->node, &key, sizeof key);
-    int rc = exchange(connection, source, previous);
-    (rc ? connection_discard : connection_release)(source->client, connection);
-    node_unref(previous);
+    struct mapped_catalog *catalog = malloc(sizeof *catalog);
+    if (catalog)
+        catalog->n_answers = old ? old->n_answers : 0;
+    if (!catalog || !exchange_catalog(source, &catalog->n_answers, &catalog->content)) {
+        free(catalog);
+        return old;
+    }
+    if (old) {
+        cache_remove(&old->node);
+        node_unref(&old->node);
+    }
+    source_note_reply(source, 0); /* only a settled version has one */
+    node_init(&catalog->node, CATALOG_CHARGE, destroy_catalog);
+    return (struct mapped_catalog *)cache_add(&source->client->layouts, &file->node, &catalog->node,
+                                              key);
 }
 
-bool catalog_answer(struct query *query, answer_handler *handler)
+struct catalog_search {
+    struct bytes content;
+    struct query *queries;
+};
+
+static int search_catalog(struct tasks *tasks, void *context)
 {
-    struct file *file = query->source->file;
-    struct node *node = file->has_catalog ? cache_find(&file->node, &key, sizeof key) : NULL;
-    if (!node)
-        return false;
+    const struct catalog_search *search = context;
     struct buffer question = {0};
-    struct answer answer;
-    query_encode(&question, query);
-    bool found = !question.failed && catalog_find(CONTAINER_OF(node, struct catalog, node)->content,
-                                                  buffer_bytes(&question), &answer);
-    if (found) {
-        if (answer.status)
-            set_cause("%.*s", (int)MIN(answer.body.size, INT_MAX), answer.body.data);
-        query->status = handler(query, answer.status, answer.body);
+    for (size_t i, end; tasks_take(tasks, LOOKUPS_PER_TASK, &i, &end);) {
+        for (struct query *query = search->queries + i; query < search->queries + end; query++) {
+            if (query->status != UNANSWERED || !query->parent)
+                continue;
+            struct answer answer;
+            buffer_reset(&question);
+            query_encode(&question, query);
+            if (!question.failed && catalog_find(search->content, buffer_bytes(&question), &answer))
+                query_answer(query, &answer);
+        }
     }
     buffer_deinit(&question);
-    node_unref(node);
-    return found;
+    return H5C_OK;
+}
+
+static void take_from_catalogs(h5c_client *client, struct query *queries, size_t n_queries)
+{
+    for (size_t first = 0, end = 0; first < n_queries; first = end) {
+        struct source *source = queries[first].source;
+        size_t n_wanted = 0;
+        for (; end < n_queries && queries[end].source == source; end++)
+            n_wanted += queries[end].status == UNANSWERED && queries[end].parent;
+        struct mapped_catalog *catalog = n_wanted ? catalog_for(source, n_wanted) : NULL;
+        if (!catalog)
+            continue;
+        parallel_run(client, parallel_width(client, n_wanted * LOOKUP_TIME), end - first,
+                     search_catalog, &(struct catalog_search){catalog->content, queries + first});
+        node_unref(&catalog->node);
+    }
+}
+
+int query_outcome(const struct query *query)
+{
+    return query->status ? fail_again(query->status, query->cause) : H5C_OK;
+}
+
+int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
+{
+    size_t n_left = take_from_cache(queries, n_queries);
+    if (n_left == 0)
+        return H5C_OK;
+    struct query **sorted = n_left > 1 ? mark_duplicates(queries, n_queries, n_left) : NULL;
+    take_from_catalogs(client, queries, n_queries);
+    exchange_queries(client, queries, n_queries);
+    settle_duplicates(sorted);
+    for (size_t i = 0; i < n_queries; i++)
+        if (queries[i].status)
+            return query_outcome(&queries[i]);
+    return H5C_OK;
+}
+
+void answers_release(struct query *queries, size_t n_queries)
+{
+    for (struct query *query = queries; query < queries + n_queries; query++) {
+        node_unref(query->answer);
+        free(query->cause);
+    }
+}
+
+int answer_obtain(struct query query, struct node **answer)
+{
+    int rc = answers_obtain(query.source->client, &query, 1);
+    free(query.cause);
+    if (answer)
+        *answer = query.answer;
+    return rc;
 }

@@ -1,12 +1,38 @@
-/* Fetches what the daemon knows of a file with many datasets all at once, and looks things up. */
+/*
+ * The one way to get an answer about a file: from the library's cache, else from the file's
+ * catalog, else from the daemon. Equal questions are asked once.
+ */
 #ifndef CLIENT_META_ANSWERS_H
 #define CLIENT_META_ANSWERS_H
 
 #include "client/src/daemon/exchange.h"
 
-/* Fetches the file's catalog if that seems better than `n_wanted` more questions. */
-void catalog_consider(struct source *source, size_t n_wanted);
-/* Passes the handler the answer, if the catalog has it, and sets the query's status. */
-bool catalog_answer(struct query *query, answer_handler *handler);
+typedef VECTOR(struct query) query_vector;
+
+/* The key of a node that has no name. No name equals one, since it has NULs. */
+struct part_key {
+    uint64_t kind, number;
+};
+
+enum part_kind {
+    PART_CHUNK_PAGE,
+    PART_DECODED_CHUNK,
+    PART_CATALOG, /* under a file */
+    PART_LISTING, /* plus the h5c_order */
+};
+
+/* Settles every query, and returns the first failure's status and cause. */
+int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries);
+/* Frees what that has left in them. */
+void answers_release(struct query *queries, size_t n_queries);
+/* Both for one query. It takes the reference, which is NULL after a failure. */
+int answer_obtain(struct query query, struct node **answer);
+
+/* The query's status, with its cause made the thread's. */
+int query_outcome(const struct query *query);
+/* What the answer to a question about a page is cached under. */
+struct part_key query_part_key(const struct query *query);
+/* For handlers: caches `node`, which owns the key, and makes it the query's answer. */
+void query_keep(struct query *query, struct node *node, struct bytes key);
 
 #endif

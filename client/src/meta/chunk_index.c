@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/src/meta/answers.h"
-
 struct chunk_page {
     struct node node;
     struct part_key key;
@@ -18,29 +16,28 @@ void chunk_grid(const struct layout *layout, uint64_t *grid)
         grid[axis] = divide_up(layout->shape[axis], layout->chunk_shape[axis]);
 }
 
-struct question chunk_page_question(const struct object *object, uint64_t page)
+uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates)
 {
-    return (struct question){.kind = QUESTION_CHUNKS,
-                             .name = object->name,
-                             .page = page,
-                             .shape = object->layout.shape,
-                             .rank = object->layout.rank};
+    uint64_t number = 0;
+    for (int axis = 0; axis < layout->rank; axis++)
+        number = number * divide_up(layout->shape[axis], layout->chunk_shape[axis]) +
+                 coordinates[axis] / layout->chunk_shape[axis];
+    return number;
 }
 
-static void copy_addresses(const struct chunk_page *page, struct chunk *chunks, size_t n_chunks)
+struct chunk_address chunk_page_address(const struct node *page, uint64_t number)
 {
-    for (size_t i = 0; i < n_chunks; i++) {
-        struct chunk_address stored = page->addresses[chunks[i].number % CHUNKS_PER_PAGE];
-        chunks[i].address = (struct chunk_address){le64toh(stored.offset), le32toh(stored.size),
-                                                   le32toh(stored.skipped_filters)};
-    }
+    struct chunk_address stored =
+        ((const struct chunk_page *)page)->addresses[number % CHUNKS_PER_PAGE];
+    return (struct chunk_address){le64toh(stored.offset), le32toh(stored.size),
+                                  le32toh(stored.skipped_filters)};
 }
 
 static int page_from_answer(struct query *query, int status, struct bytes body)
 {
     if (status)
         return status;
-    struct object *object = query->subject;
+    const struct object *object = (struct object *)query->parent;
     uint64_t grid[H5C_MAX_RANK], n_chunks = 1, number = query->question.page;
     chunk_grid(&object->layout, grid);
     multiply_all(&n_chunks, grid, object->layout.rank);
@@ -52,44 +49,43 @@ static int page_from_answer(struct query *query, int status, struct bytes body)
     if (!page)
         return FAIL_NO_MEMORY();
     node_init(&page->node, sizeof *page + body.size, node_free);
-    page->key = (struct part_key){PART_CHUNK_PAGE, number};
+    page->key = query_part_key(query);
     memcpy(page->addresses, body.data, body.size);
-    copy_addresses(page, query->results, query->n_results);
-    cache_add(&query->source->client->layouts, &object->node, &page->node, &page->key,
-              sizeof page->key);
-    node_unref(&page->node);
+    query_keep(query, &page->node, KEY_BYTES(page->key));
     return H5C_OK;
 }
 
-void chunks_look_up(struct source *source, struct object *object, struct chunk *chunks,
-                    size_t n_chunks, struct buffer *queries)
+struct query chunk_page_query(struct source *source, struct object *object, uint64_t number)
 {
-    for (size_t first = 0, end = 0; first < n_chunks; first = end) {
-        struct part_key key = {PART_CHUNK_PAGE, chunks[first].number / CHUNKS_PER_PAGE};
-        while (end < n_chunks && chunks[end].number / CHUNKS_PER_PAGE == key.number)
-            end++;
-        struct node *node = cache_find(&object->node, &key, sizeof key);
-        if (node) {
-            copy_addresses(CONTAINER_OF(node, struct chunk_page, node), chunks + first,
-                           end - first);
-            node_unref(node);
-            continue;
-        }
-        struct query query = {.source = source,
-                              .question = chunk_page_question(object, key.number),
-                              .subject = object,
-                              .results = chunks + first,
-                              .n_results = end - first};
-        if (!catalog_answer(&query, page_from_answer) || query.status)
-            buffer_append(queries, &query, sizeof query);
-    }
+    return (struct query){.source = source,
+                          .question = {.kind = QUESTION_CHUNKS,
+                                       .name = object->name,
+                                       .page = number / CHUNKS_PER_PAGE,
+                                       .shape = object->layout.shape,
+                                       .rank = object->layout.rank},
+                          .handler = page_from_answer,
+                          .parent = &object->node};
 }
 
-int chunks_ask(h5c_client *client, struct buffer *queries)
+static bool starts_page(const struct chunk *chunks, size_t i)
 {
-    int rc = queries->failed ? FAIL_NO_MEMORY()
-                             : ask_all(client, (struct query *)queries->data,
-                                       queries->size / sizeof(struct query), page_from_answer);
-    buffer_deinit(queries);
+    return i == 0 || chunks[i].number / CHUNKS_PER_PAGE != chunks[i - 1].number / CHUNKS_PER_PAGE;
+}
+
+int chunks_locate(struct source *source, struct object *object, struct chunk *chunks,
+                  size_t n_chunks)
+{
+    query_vector queries = {0};
+    for (size_t i = 0; i < n_chunks; i++)
+        if (starts_page(chunks, i))
+            vector_push(&queries, chunk_page_query(source, object, chunks[i].number));
+    int rc = queries.failed ? FAIL_NO_MEMORY()
+                            : answers_obtain(source->client, queries.items, queries.count);
+    for (size_t i = 0, n_pages = 0; rc == H5C_OK && i < n_chunks; i++) {
+        n_pages += starts_page(chunks, i);
+        chunks[i].address = chunk_page_address(queries.items[n_pages - 1].answer, chunks[i].number);
+    }
+    answers_release(queries.items, queries.count);
+    vector_deinit(&queries);
     return rc;
 }

@@ -1,4 +1,4 @@
-/* Where chunks are stored. Their addresses come from the daemon, a page at a time. */
+/* Where chunks are stored. Their addresses come a page at a time, so no read waits for all. */
 #ifndef CLIENT_META_CHUNK_INDEX_H
 #define CLIENT_META_CHUNK_INDEX_H
 
@@ -12,16 +12,15 @@ struct chunk {
 
 /* How many chunks there are along each axis. */
 void chunk_grid(const struct layout *layout, uint64_t *grid);
+/* The number of the chunk that holds an element. */
+uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates);
 
-struct question chunk_page_question(const struct object *object, uint64_t page);
-
-/*
- * Sets the addresses of those chunks, sorted by number, whose pages are cached. For the others, it
- * appends a struct query to `queries`.
- */
-void chunks_look_up(struct source *source, struct object *object, struct chunk *chunks,
-                    size_t n_chunks, struct buffer *queries);
-/* Asks those queries, which sets the other addresses, and empties the list. */
-int chunks_ask(h5c_client *client, struct buffer *queries);
+/* Asks for the page that has the address of this chunk. */
+struct query chunk_page_query(struct source *source, struct object *object, uint64_t number);
+/* Takes that address from the answer. */
+struct chunk_address chunk_page_address(const struct node *page, uint64_t number);
+/* Sets the addresses of chunks that are sorted by number. */
+int chunks_locate(struct source *source, struct object *object, struct chunk *chunks,
+                  size_t n_chunks);
 
 #endif

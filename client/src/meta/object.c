@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/src/meta/answers.h"
-
 static void destroy_object(struct node *node)
 {
     struct object *object = CONTAINER_OF(node, struct object, node);
@@ -43,7 +41,7 @@ static size_t estimate_zone_bytes(const struct object *object)
     return object->zone.chunk_size * (is_dense ? 2 : 6);
 }
 
-int object_from_answer(struct query *query, int status, struct bytes body)
+static int object_from_answer(struct query *query, int status, struct bytes body)
 {
     /* Other failures may be the daemon's, and pass. */
     if (status && status != H5C_ERR_NO_DATASET && status != H5C_ERR_UNSUPPORTED)
@@ -67,70 +65,52 @@ int object_from_answer(struct query *query, int status, struct bytes body)
         return rc;
     }
     object->node.bytes += estimate_zone_bytes(object);
-    const char *key = attribute ? object->attribute : object->name;
-    cache_add(&query->source->client->layouts, query->subject, &object->node, key, strlen(key));
-    *(struct object **)query->results = object;
+    query_keep(query, &object->node, bytes_of_text(attribute ? object->attribute : object->name));
     return H5C_OK;
 }
 
-struct query object_query(struct source *source, const char *name, struct object **object)
+struct query object_query(struct source *source, const char *name)
 {
     return (struct query){.source = source,
                           .question = {.kind = QUESTION_DESCRIBE, .name = name},
-                          .subject = &source->file->node,
-                          .results = object};
+                          .handler = object_from_answer,
+                          .parent = &source->file->node};
 }
 
-static struct object *find_under(struct node *parent, const char *name)
+struct query attribute_query(struct source *source, struct object *owner, const char *name)
 {
-    struct node *node = cache_find(parent, name, strlen(name));
-    return node ? CONTAINER_OF(node, struct object, node) : NULL;
-}
-
-struct object *object_find(struct source *source, const char *name)
-{
-    return find_under(&source->file->node, name);
-}
-
-static int take_status(int status, struct object **object)
-{
-    if (*object && (*object)->status) {
-        status = FAIL((*object)->status, "%s", (*object)->cause);
-        object_release(*object);
-        *object = NULL;
-    }
-    return status;
-}
-
-static int resolve(struct query *query)
-{
-    catalog_consider(query->source, 1);
-    if (catalog_answer(query, object_from_answer))
-        return query->status;
-    return ask_all(query->source->client, query, 1, object_from_answer);
-}
-
-int object_get(struct source *source, const char *name, struct object **object)
-{
-    if ((*object = object_find(source, name)))
-        return take_status(H5C_OK, object);
-    struct query query = object_query(source, name, object);
-    return take_status(resolve(&query), object);
-}
-
-int attribute_get(struct source *source, struct object *owner, const char *name,
-                  struct object **attribute)
-{
-    if ((*attribute = find_under(&owner->node, name)))
-        return take_status(H5C_OK, attribute);
-    struct query query = object_query(source, owner->name, attribute);
+    struct query query = object_query(source, owner->name);
     query.question.attribute = name;
-    query.subject = &owner->node;
-    return take_status(resolve(&query), attribute);
+    query.parent = &owner->node;
+    return query;
+}
+
+int object_take(struct query *query, struct object **object)
+{
+    struct object *found = (struct object *)query->answer;
+    int rc =
+        found && found->status ? fail_again(found->status, found->cause) : query_outcome(query);
+    *object = rc ? NULL : found;
+    if (rc)
+        answers_release(query, 1);
+    return rc;
+}
+
+int object_get(struct query query, struct object **object)
+{
+    answers_obtain(query.source->client, &query, 1);
+    return object_take(&query, object);
 }
 
 void object_release(struct object *object)
 {
-    if (object)
-        node_unref(&object->node);
+    node_unref((struct node *)object);
+}
+
+int check_is_dataset(const struct layout *layout)
+{
+    if (layout->kind == H5C_DATASET)
+        return H5C_OK;
+    return FAIL(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
+                layout->kind == H5C_GROUP ? "group" : "named datatype");
 }

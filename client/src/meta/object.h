@@ -2,7 +2,7 @@
 #ifndef CLIENT_META_OBJECT_H
 #define CLIENT_META_OBJECT_H
 
-#include "client/src/daemon/exchange.h"
+#include "client/src/meta/answers.h"
 #include "proto/model/layout.h"
 
 struct object {
@@ -15,28 +15,14 @@ struct object {
     char name[];
 };
 
-/* The key of a node under an object. No attribute's name equals one, since it has NULs. */
-struct part_key {
-    uint64_t kind, number;
-};
-
-enum part_kind {
-    PART_CHUNK_PAGE,
-    PART_DECODED_CHUNK,
-    PART_CATALOG, /* under a file */
-    PART_LISTING, /* plus the h5c_order */
-};
-
-/* From the cache or the daemon. After a failure, `*object` is NULL. */
-int object_get(struct source *source, const char *name, struct object **object);
-int attribute_get(struct source *source, struct object *owner, const char *name,
-                  struct object **attribute);
+struct query object_query(struct source *source, const char *name);
+struct query attribute_query(struct source *source, struct object *owner, const char *name);
+/* Takes the reference out of a settled query. After a failure, `*object` is NULL. */
+int object_take(struct query *query, struct object **object);
+/* Settles the query first. */
+int object_get(struct query query, struct object **object);
 void object_release(struct object *object);
 
-/* For batches: a reference to the cached one, or NULL. Its status may be a failure. */
-struct object *object_find(struct source *source, const char *name);
-/* A query that stores a reference in `*object`, when object_from_answer handles it. */
-struct query object_query(struct source *source, const char *name, struct object **object);
-answer_handler object_from_answer;
+int check_is_dataset(const struct layout *layout);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "client/src/storage/virtual.h"
+#include "client/src/meta/virtual_sources.h"
 
 static int work_on_virtual(struct place place, const struct lookup *lookup)
 {
@@ -21,7 +21,8 @@ static int work_on_virtual(struct place place, const struct lookup *lookup)
 static int work_on_attribute(const struct place *owner, const struct lookup *lookup)
 {
     struct object *attribute;
-    int rc = attribute_get(owner->source, owner->object, lookup->attribute, &attribute);
+    int rc =
+        object_get(attribute_query(owner->source, owner->object, lookup->attribute), &attribute);
     if (rc == H5C_OK)
         rc = lookup->work(&(struct place){owner->source, attribute, &attribute->layout, NULL},
                           lookup->context);
@@ -32,7 +33,7 @@ static int work_on_attribute(const struct place *owner, const struct lookup *loo
 int with_place(struct source *source, const struct lookup *lookup)
 {
     struct object *object;
-    int rc = object_get(source, lookup->name, &object);
+    int rc = object_get(object_query(source, lookup->name), &object);
     if (rc)
         return rc;
     const struct layout *layout = &object->layout;

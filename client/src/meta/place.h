@@ -2,6 +2,7 @@
 #ifndef CLIENT_META_PLACE_H
 #define CLIENT_META_PLACE_H
 
+#include "client/src/file/transaction.h"
 #include "client/src/meta/object.h"
 
 struct place {

@@ -11,7 +11,7 @@
 #define MOST_HOPS 16 /* as many links as libhdf5 follows */
 #define ORIGIN "${ORIGIN}"
 
-struct hunt {
+struct file_search {
     struct source *parent;
     const struct lookup *lookup;
     bool arrived;
@@ -57,82 +57,82 @@ char *external_storage_path(const struct source *parent, const char *file)
 
 static int enter(struct source *source, void *context)
 {
-    struct hunt *hunt = context;
+    struct file_search *state = context;
     struct object *object;
-    int rc = object_get(source, hunt->lookup->name, &object);
-    hunt->arrived = rc != H5C_ERR_NOT_HDF5;
+    int rc = object_get(object_query(source, state->lookup->name), &object);
+    state->arrived = rc != H5C_ERR_NOT_HDF5;
     if (rc == H5C_OK)
-        rc = with_place(source, hunt->lookup);
+        rc = with_place(source, state->lookup);
     object_release(object);
     return rc;
 }
 
 /* Takes over `path`, which is NULL if memory ran out. */
-static int try_path(struct hunt *hunt, char *path)
+static int try_path(struct file_search *state, char *path)
 {
     if (!path)
         return FAIL_NO_MEMORY();
-    int rc = with_dependency(hunt->parent, path, enter, hunt);
-    bool passed_over = !hunt->arrived && (rc == H5C_ERR_NO_FILE || rc == H5C_ERR_PERMISSION);
+    int rc = with_dependency(state->parent, path, enter, state);
+    bool passed_over = !state->arrived && (rc == H5C_ERR_NO_FILE || rc == H5C_ERR_PERMISSION);
     /* libhdf5 1.10 would go on, and take a namesake for a file that is damaged or half written. */
-    if (!hunt->arrived && rc == H5C_ERR_NOT_HDF5)
+    if (!state->arrived && rc == H5C_ERR_NOT_HDF5)
         set_cause("%s: %s", path, thread_cause()->text);
-    if (passed_over && rc != H5C_ERR_NO_FILE && hunt->status == H5C_ERR_NO_FILE) {
-        hunt->status = rc;
+    if (passed_over && rc != H5C_ERR_NO_FILE && state->status == H5C_ERR_NO_FILE) {
+        state->status = rc;
         set_cause("%s: %s", path, thread_cause()->text);
-        hunt->cause = *thread_cause();
+        state->cause = *thread_cause();
     }
     free(path);
     return passed_over ? STATUS_NOT_HERE : rc;
 }
 
-static int try_prefixes(struct hunt *hunt, enum search search, const char *name)
+static int try_prefixes(struct file_search *state, enum search search, const char *name)
 {
     const char *list = secure_getenv(search == SEARCH_LINK ? "HDF5_EXT_PREFIX" : "HDF5_VDS_PREFIX");
     int rc = STATUS_NOT_HERE;
     for (const char *next = list; rc == STATUS_NOT_HERE && next && *next; next += *next == ':') {
         struct bytes folder = {next, strcspn(next, ":")};
         if (folder.size > 0)
-            rc = try_path(hunt, join(folder, name));
+            rc = try_path(state, join(folder, name));
         next += folder.size;
     }
     /* libhdf5 then takes the whole value as one folder, colons and all. */
     if (rc == STATUS_NOT_HERE && search == SEARCH_VIRTUAL_SOURCE && list && *list &&
         strcmp(list, ".") != 0)
-        rc = try_path(hunt, join_prefix(hunt->parent, list, name));
+        rc = try_path(state, join_prefix(state->parent, list, name));
     return rc;
 }
 
-static int try_everywhere(struct hunt *hunt, enum search search, const char *name)
+static int try_everywhere(struct file_search *state, enum search search, const char *name)
 {
-    const char *parent = hunt->parent->file->path;
+    const char *parent = state->parent->file->path;
     int rc = STATUS_NOT_HERE;
     if (*name == '/') {
-        rc = try_path(hunt, strdup(name));
+        rc = try_path(state, strdup(name));
         name += folder_of(name).size;
     }
     if (rc == STATUS_NOT_HERE)
-        rc = try_prefixes(hunt, search, name);
+        rc = try_prefixes(state, search, name);
     if (rc == STATUS_NOT_HERE)
-        rc = try_path(hunt, join(folder_of(parent), name));
+        rc = try_path(state, join(folder_of(parent), name));
     if (rc == STATUS_NOT_HERE)
-        rc = try_path(hunt, strdup(name));
+        rc = try_path(state, strdup(name));
     char *resolved = rc == STATUS_NOT_HERE ? realpath(parent, NULL) : NULL;
     if (resolved)
-        rc = try_path(hunt, join(folder_of(resolved), name));
+        rc = try_path(state, join(folder_of(resolved), name));
     free(resolved);
-    return rc == STATUS_NOT_HERE ? FAIL(hunt->status, "%s", hunt->cause.text) : rc;
+    return rc == STATUS_NOT_HERE ? FAIL(state->status, "%s", state->cause.text) : rc;
 }
 
 int with_place_in(struct source *parent, enum search search, const char *file,
                   const struct lookup *lookup)
 {
-    struct hunt hunt;
-    hunt.parent = parent;
-    hunt.lookup = lookup;
-    hunt.arrived = false;
-    hunt.status = H5C_ERR_NO_FILE;
-    snprintf(hunt.cause.text, sizeof hunt.cause.text, "no such file");
+    struct file_search state;
+    state.parent = parent;
+    state.lookup = lookup;
+    state.arrived = false;
+    state.status = H5C_ERR_NO_FILE;
+    snprintf(state.cause.text, sizeof state.cause.text, "no such file");
 
     int rc;
     if (parent->depth == MOST_HOPS) {
@@ -143,7 +143,7 @@ int with_place_in(struct source *parent, enum search search, const char *file,
         rc = with_place(parent, lookup);
         parent->depth--;
     } else {
-        rc = try_everywhere(&hunt, search, file);
+        rc = try_everywhere(&state, search, file);
     }
     if (rc < 0)
         set_cause("%s %s in %s: %s", search == SEARCH_LINK ? "it links to" : "its source",

@@ -1,9 +1,7 @@
-/* Finds a virtual dataset's sources, and the shape that they give it. */
+#include "client/src/meta/virtual_sources.h"
+
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-#include "client/src/storage/virtual.h"
 
 /* Returns a C string in `name`. */
 static const char *expand(struct buffer *name, const char *pattern, uint64_t block)

@@ -107,13 +107,15 @@ void box_coordinates(const struct box *box, int rank, uint64_t offset, uint64_t 
         coordinates[axis] = box->low[axis] + offset / box->strides[axis];
 }
 
-static void add_spans(struct buffer *spans, const struct numbering *numbering,
-                      const uint64_t *first, int axis, uint64_t offset)
+typedef VECTOR(struct span) span_vector;
+
+static void add_spans(span_vector *spans, const struct numbering *numbering, const uint64_t *first,
+                      int axis, uint64_t offset)
 {
     uint64_t length = first[numbering->rank + axis] - first[axis] + 1;
     if (axis == numbering->rank - 1) {
-        buffer_append(spans, &(struct span){offset, length, 0}, sizeof(struct span));
-        spans->failed |= spans->size > MOST_SPANS * sizeof(struct span);
+        vector_push(spans, (struct span){offset, length, 0});
+        spans->failed |= spans->count > MOST_SPANS;
         return;
     }
     for (uint64_t i = 0; i < length && !spans->failed; i++)
@@ -129,12 +131,12 @@ static int compare_spans(const void *left, const void *right)
 static int index_blocks(struct numbering *numbering)
 {
     const struct region *region = numbering->blocks;
-    struct buffer spans = {0};
+    span_vector spans = {0};
     for (size_t i = 0; i < region->n_numbers; i += 2 * (size_t)region->rank)
         add_spans(&spans, numbering, region->numbers + i, 0,
                   offset_in(&numbering->bounds, region->rank, region->numbers + i));
-    numbering->spans = (struct span *)spans.data;
-    numbering->n_spans = spans.size / sizeof(struct span);
+    numbering->spans = spans.items;
+    numbering->n_spans = spans.count;
     if (numbering->n_spans > MOST_SPANS)
         return FAIL(H5C_ERR_LIMIT, "an irregular mapping can have at most %d rows", MOST_SPANS);
     if (spans.failed)

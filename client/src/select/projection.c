@@ -9,7 +9,7 @@
 
 /* Appends the runs of `source` that stand for what `axis` selects of `target`. */
 static void project_axis(struct axis axis, const struct pattern *target,
-                         const struct pattern *source, struct buffer *runs)
+                         const struct pattern *source, run_vector *runs)
 {
     uint64_t high = pattern_index(target, target->length - 1) + 1, ordinal;
     axis = axis_slice(axis, target->start, high);
@@ -49,7 +49,7 @@ struct elements {
     const struct numbering *target, *source; /* no source: only count */
     projection_reader *read;
     void *context;
-    struct buffer points, point_to;
+    VECTOR(uint64_t) points, point_to;
     uint64_t count;
 };
 
@@ -59,9 +59,9 @@ static int read_points(struct elements *elements)
         return FAIL_NO_MEMORY();
     struct selection selection = {.rank = elements->source->rank,
                                   .n_elements = elements->count,
-                                  .points = (const uint64_t *)elements->points.data,
-                                  .point_to = (const uint64_t *)elements->point_to.data};
-    elements->points.size = elements->point_to.size = elements->count = 0;
+                                  .points = elements->points.items,
+                                  .point_to = elements->point_to.items};
+    elements->points.count = elements->point_to.count = elements->count = 0;
     if (selection.rank > 0)
         return selection.n_elements ? elements->read(&selection, elements->context) : H5C_OK;
     int rc = H5C_OK; /* a scalar has no points */
@@ -80,8 +80,8 @@ static int take_element(struct elements *elements, const uint64_t *coordinates, 
     if (!elements->source)
         return H5C_OK;
     numbering_coordinates(elements->source, ordinal, in_source);
-    buffer_append(&elements->points, in_source, (size_t)elements->source->rank * sizeof *in_source);
-    buffer_append(&elements->point_to, &to, sizeof to);
+    vector_append(&elements->points, in_source, (size_t)elements->source->rank);
+    vector_push(&elements->point_to, to);
     return elements->count == POINTS_PER_READ ? read_points(elements) : H5C_OK;
 }
 
@@ -155,8 +155,8 @@ static int read_by_elements(const struct selection *selection, struct numbering 
         rc = take_elements(selection, &elements);
     if (rc == H5C_OK)
         rc = read_points(&elements);
-    buffer_deinit(&elements.points);
-    buffer_deinit(&elements.point_to);
+    vector_deinit(&elements.points);
+    vector_deinit(&elements.point_to);
     numbering_deinit(target);
     numbering_deinit(source);
     return rc;
@@ -183,7 +183,7 @@ static bool pair_axes(const struct numbering *target, const struct numbering *so
 /* The target's axes without a partner only shift where elements go, once for each repeat. */
 struct by_axes {
     struct selection projected;
-    struct buffer runs[H5C_MAX_RANK];
+    run_vector runs[H5C_MAX_RANK];
     int rank, partner[H5C_MAX_RANK];
     projection_reader *read;
     void *context;
@@ -208,9 +208,12 @@ static int read_by_axes(const struct selection *selection, const struct numberin
                         const struct numbering *source, struct by_axes *plan)
 {
     struct selection *projected = &plan->projected;
+    struct axis axes[H5C_MAX_RANK];
+    struct run firsts[H5C_MAX_RANK];
+    projected->axes = axes;
     for (int axis = 0; axis < source->rank; axis++) {
-        projected->single_runs[axis] = (struct run){source->axes[axis].start, 1, 1, 0, 1};
-        projected->axes[axis] = (struct axis){&projected->single_runs[axis], 1};
+        firsts[axis] = (struct run){source->axes[axis].start, 1, 1, 0, 1};
+        axes[axis] = (struct axis){&firsts[axis], 1};
     }
     bool failed = false;
     for (int axis = 0; axis < target->rank; axis++) {
@@ -219,15 +222,16 @@ static int read_by_axes(const struct selection *selection, const struct numberin
                      partner < 0 ? &target->axes[axis] : &source->axes[partner], &plan->runs[axis]);
         failed |= plan->runs[axis].failed;
         if (partner >= 0) {
-            projected->axes[partner] = axis_of_runs(&plan->runs[axis]);
-            projected->n_elements *= axis_count(projected->axes[partner], 0, UINT64_MAX);
+            axes[partner] = axis_of_runs(&plan->runs[axis]);
+            projected->n_elements *= axis_count(axes[partner], 0, UINT64_MAX);
         }
     }
     int rc = failed                  ? FAIL_NO_MEMORY()
              : projected->n_elements ? read_shifted(plan, 0, selection->first_to)
                                      : H5C_OK;
     for (int axis = 0; axis < target->rank; axis++)
-        buffer_deinit(&plan->runs[axis]);
+        vector_deinit(&plan->runs[axis]);
+    projected->axes = NULL;
     return rc;
 }
 

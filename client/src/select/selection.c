@@ -1,8 +1,8 @@
 #include "client/src/select/selection.h"
 
-void runs_append(struct buffer *runs, struct run run)
+void runs_append(run_vector *runs, struct run run)
 {
-    struct run *last = runs->size ? (struct run *)(runs->data + runs->size) - 1 : NULL;
+    struct run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
     if (last && run.count == 1 && last->count == 1 && run.start > last->start &&
         run.to > last->to) {
         last->step = run.start - last->start;
@@ -12,7 +12,7 @@ void runs_append(struct buffer *runs, struct run run)
         run.to == last->to + last->count * last->to_step)
         last->count++;
     else
-        buffer_append(runs, &run, sizeof run);
+        vector_push(runs, run);
 }
 
 /* The first run that reaches `index`, or the end. */
@@ -101,7 +101,7 @@ static inline int fold_last_axes(const struct selection *selection, const struct
     return n_left;
 }
 
-struct visit {
+struct box_walk {
     const struct box *box;
     struct axis axes[H5C_MAX_RANK];
     int last_axis;
@@ -109,7 +109,7 @@ struct visit {
     void *context;
 };
 
-static int visit_axis(const struct visit *visit, int axis, struct row inner)
+static int visit_axis(const struct box_walk *visit, int axis, struct row inner)
 {
     int rc = H5C_OK;
     for (size_t i = 0; rc == H5C_OK && i < visit->axes[axis].n_runs; i++) {
@@ -139,7 +139,7 @@ int selection_visit(const struct selection *selection, const struct box *box, ro
     int n_left = fold_last_axes(selection, box, &row);
     if (n_left <= 0)
         return n_left < 0 ? H5C_OK : visitor(&row, context);
-    struct visit visit;
+    struct box_walk visit;
     visit.box = box;
     visit.last_axis = n_left - 1;
     visit.visitor = visitor;

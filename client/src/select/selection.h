@@ -6,13 +6,15 @@
 #define CLIENT_SELECT_SELECTION_H
 
 #include "h5ctypes.h"
-#include "proto/wire/encoding.h"
+#include "proto/util/vector.h"
 
 /* Index start + i * step adds to + i * to_step to an element's position in the result. */
 struct run {
     uint64_t start, step, count;
     uint64_t to, to_step;
 };
+
+typedef VECTOR(struct run) run_vector;
 
 /* No run is empty, and none starts before the last index of the one before it. */
 struct axis {
@@ -26,8 +28,7 @@ struct selection {
     uint64_t first_to;        /* added to the positions that runs give */
     const uint64_t *points;   /* n_elements rows of coordinates, or NULL */
     const uint64_t *point_to; /* their positions in the result; NULL: in order */
-    struct axis axes[H5C_MAX_RANK];
-    struct run single_runs[H5C_MAX_RANK]; /* for axes to point to */
+    const struct axis *axes;  /* if there are no points */
 };
 
 /* The indices from `low` up to `high` on each axis, stored `strides` apart. */
@@ -68,12 +69,12 @@ static inline bool run_clip(struct run *run, uint64_t low, uint64_t high)
     return true;
 }
 
-/* Appends to a list of struct run, lengthening its last run where that has the same effect. */
-void runs_append(struct buffer *runs, struct run run);
+/* Appends a run, or lengthens the last one where that has the same effect. */
+void runs_append(run_vector *runs, struct run run);
 
-static inline struct axis axis_of_runs(const struct buffer *runs)
+static inline struct axis axis_of_runs(const run_vector *runs)
 {
-    return (struct axis){(const struct run *)runs->data, runs->size / sizeof(struct run)};
+    return (struct axis){runs->items, runs->count};
 }
 
 /* The runs that may have indices from `low` up to `high`. */

@@ -5,13 +5,13 @@
 #include "client/src/base/parallel.h"
 #include "client/src/decode/filters.h"
 #include "client/src/meta/chunk_walk.h"
-#include "client/src/storage/reading.h"
+#include "client/src/storage/fetch.h"
 
 #define CHUNKS_PER_ROUND 32768
 #define CHUNK_OVERHEAD_TIME 40
 #define TASK_TIME (200 * MICROSECOND)
 
-struct round {
+struct chunk_round {
     const struct reading *reading;
     struct chunk_walk walk;
     size_t chunk_bytes;
@@ -24,7 +24,7 @@ struct round {
 
 /* One thread's state. */
 struct chunk_reader {
-    const struct round *round;
+    const struct chunk_round *round;
     struct box box;
     struct gather gather;
     struct decoder decoder;
@@ -107,23 +107,36 @@ static bool is_read_in_part(const struct chunk_reader *reader)
     return selection->points;
 }
 
+static struct node *find_decoded(struct object *object, uint64_t number)
+{
+    struct part_key key = {PART_DECODED_CHUNK, number};
+    return cache_find(&object->node, KEY_BYTES(key));
+}
+
+bool chunk_is_decoded(struct object *object, uint64_t number)
+{
+    struct node *node = find_decoded(object, number);
+    node_unref(node);
+    return node;
+}
+
 /* The rest of it is likely to be wanted next. */
 static int decode_and_keep(struct chunk_reader *reader, const struct chunk *chunk,
                            struct node **node)
 {
     const struct reading *reading = reader->round->reading;
+    const struct source *source = reading->source;
     struct decoded_chunk *decoded = malloc(sizeof *decoded + reader->round->chunk_bytes);
     if (!decoded)
         return FAIL_NO_MEMORY();
     node_init(&decoded->node, sizeof *decoded + reader->round->chunk_bytes, node_free);
     decoded->key = (struct part_key){PART_DECODED_CHUNK, chunk->number};
-    *node = &decoded->node;
-    expose_mapped_stores(reading->source->descriptor->fd, chunk->address.offset,
-                         chunk->address.size);
+    if (file_is_settled(source->file))
+        expose_mapped_stores(source->descriptor->fd, chunk->address.offset, chunk->address.size);
     int rc = decode(reader, chunk, decoded->bytes);
-    if (rc == H5C_OK)
-        cache_add(&reading->source->client->decoded_chunks, &reading->object->node, *node,
-                  &decoded->key, sizeof decoded->key);
+    *node = rc ? &decoded->node
+               : cache_add(&source->client->decoded_chunks, &reading->object->node, &decoded->node,
+                           KEY_BYTES(decoded->key));
     return rc;
 }
 
@@ -133,8 +146,7 @@ static int read_filtered(struct chunk_reader *reader, const struct chunk *chunk)
     if (target)
         return decode(reader, chunk, target);
 
-    struct part_key key = {PART_DECODED_CHUNK, chunk->number};
-    struct node *node = cache_find(&reader->round->reading->object->node, &key, sizeof key);
+    struct node *node = find_decoded(reader->round->reading->object, chunk->number);
     int rc = H5C_OK;
     if (!node && reader->round->keeps_decoded && is_read_in_part(reader))
         rc = decode_and_keep(reader, chunk, &node);
@@ -154,7 +166,7 @@ static int read_filtered(struct chunk_reader *reader, const struct chunk *chunk)
 static size_t count_stacked(const struct chunk_reader *reader, const struct chunk *chunk,
                             size_t n_left)
 {
-    const struct round *round = reader->round;
+    const struct chunk_round *round = reader->round;
     int axis = round->walk.stacking_axis;
     if (axis < 0 || round->all_filters || round->walk.points)
         return 1;
@@ -173,7 +185,7 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
 {
     size_t n_left = *n;
     *n = 1;
-    const struct round *round = reader->round;
+    const struct chunk_round *round = reader->round;
     struct chunk_address address = chunk->address;
     bool overhangs = chunk_walk_place(&round->walk, chunk->number, &reader->box);
     if (round->only_checks_edges && !overhangs)
@@ -198,7 +210,7 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
 
 static int read_chunks(struct tasks *tasks, void *context)
 {
-    const struct round *round = context;
+    const struct chunk_round *round = context;
     struct chunk_reader reader = {.round = round, .gather.source = round->reading->source};
     box_init(&reader.box, round->walk.layout->rank, round->walk.layout->chunk_shape);
     int rc = H5C_OK;
@@ -215,7 +227,7 @@ static int read_chunks(struct tasks *tasks, void *context)
 }
 
 /* Filtered chunks are read one at a time, so the disk should hear of them all first. */
-static void announce(const struct round *round)
+static void announce(const struct chunk_round *round)
 {
     const struct source *source = round->reading->source;
     if (round->n_chunks < 4 ||
@@ -230,7 +242,7 @@ static void announce(const struct round *round)
     }
 }
 
-static uint64_t estimate_work(const struct round *round)
+static uint64_t estimate_work(const struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
     uint64_t bytes = round->n_chunks * round->chunk_bytes;
@@ -243,21 +255,11 @@ static uint64_t estimate_work(const struct round *round)
     return work + COPY_TIME(MIN(bytes, reading->selection->n_elements * reading->type->size));
 }
 
-static bool is_mostly_decoded_already(const struct round *round)
-{
-    struct part_key key = {PART_DECODED_CHUNK, round->chunks[round->n_chunks / 2].number};
-    struct node *node = cache_find(&round->reading->object->node, &key, sizeof key);
-    node_unref(node);
-    return node;
-}
-
-static int run_round(struct round *round)
+static int run_round(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
     struct source *source = reading->source;
-    struct buffer queries = {0};
-    chunks_look_up(source, reading->object, round->chunks, round->n_chunks, &queries);
-    int rc = chunks_ask(source->client, &queries);
+    int rc = chunks_locate(source, reading->object, round->chunks, round->n_chunks);
     if (rc == H5C_OK)
         rc = source_need_descriptor(source);
     if (rc)
@@ -265,11 +267,11 @@ static int run_round(struct round *round)
 
     /* More than fit would push each other out before the next read could use them. */
     round->keeps_decoded =
-        file_is_settled(source->file) &&
         round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
     uint64_t work = estimate_work(round);
     unsigned n_threads = reading_width(reading, work);
-    if (round->all_filters && round->keeps_decoded && is_mostly_decoded_already(round))
+    if (round->all_filters && round->keeps_decoded &&
+        chunk_is_decoded(reading->object, round->chunks[round->n_chunks / 2].number))
         n_threads = 1;
     else if (round->all_filters)
         announce(round);
@@ -284,11 +286,11 @@ static int run_rounds(const struct reading *reading, bool only_checks_edges)
     uint64_t chunk_bytes = layout->type->size;
     multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
     size_t most = MIN(reading->selection->n_elements, CHUNKS_PER_ROUND);
-    struct round round = {.reading = reading,
-                          .chunk_bytes = chunk_bytes,
-                          .only_checks_edges = only_checks_edges,
-                          .all_filters = (uint32_t)((UINT64_C(1) << layout->n_filters) - 1),
-                          .chunks = malloc(most * sizeof(struct chunk))};
+    struct chunk_round round = {.reading = reading,
+                                .chunk_bytes = chunk_bytes,
+                                .only_checks_edges = only_checks_edges,
+                                .all_filters = (uint32_t)((UINT64_C(1) << layout->n_filters) - 1),
+                                .chunks = malloc(most * sizeof(struct chunk))};
     int rc =
         round.chunks ? chunk_walk_start(&round.walk, layout, reading->selection) : FAIL_NO_MEMORY();
     while (rc == H5C_OK && (round.n_chunks = chunk_walk_take(&round.walk, round.chunks, most)))

@@ -43,9 +43,8 @@ static int fetch_from(struct source *source, void *context)
     struct gather gather = {.source = source};
     int rc =
         source->spread ? FAIL(H5C_ERR_NO_FILE, "no such file") : source_need_descriptor(source);
-    /* For an HDF5 file, the worker that opens it does this. */
-    if (rc == H5C_OK && !source->file->reused)
-        await_running_write(source->descriptor->fd);
+    if (rc == H5C_OK)
+        source_inspect_raw(source);
     while (rc == H5C_OK && has_range(fetching) && fetching->offset >= first &&
            fetching->offset < end) {
         uint64_t size = MIN(fetching->size, end - fetching->offset);

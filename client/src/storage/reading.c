@@ -23,27 +23,6 @@ int reading_prepare_direct(struct reading *reading)
     return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
 }
 
-int reading_run(struct reading *reading)
-{
-    h5c_storage storage = reading->layout->storage;
-    if (storage == H5C_VIRTUAL)
-        return read_virtual(reading);
-    if (storage == H5C_EXTERNAL)
-        return read_external(reading);
-    if (reading->object->attribute)
-        reading->flags &= ~(unsigned)H5C_SERVED; /* libhdf5 has read it already */
-    int rc = reading_prepare_direct(reading);
-    if (rc == H5C_OK)
-        rc = storage == H5C_CHUNKED ? read_chunked(reading) : read_unchunked(reading);
-    if (rc != STATUS_SERVE)
-        return rc;
-    *reading->served = true;
-    if (reading->object->attribute)
-        return read_compact_converted(reading);
-    rc = check_edge_chunks(reading);
-    return rc ? rc : read_served(reading);
-}
-
 const h5c_datatype *reading_served_type(const struct reading *reading)
 {
     const h5c_datatype *stored = reading->layout->type, *wanted = reading->type;
@@ -104,6 +83,6 @@ int deliver_row(const struct row *row, void *context)
 
 unsigned reading_width(const struct reading *reading, uint64_t work)
 {
-    /* Two passes only have the same witness if they read the same pieces. */
+    /* Two passes only have the same digest if they read the same pieces. */
     return reading->source->within_tick ? 1 : parallel_width(reading->source->client, work);
 }

@@ -34,22 +34,6 @@ struct origin {
 void reading_aim(struct reading *reading, const struct place *place);
 /* Sets the converter for a direct read, or returns STATUS_SERVE. */
 int reading_prepare_direct(struct reading *reading);
-/* Reads directly where that is exact, and has the rest served. */
-int reading_run(struct reading *reading);
-
-/* These two need the converter, and may return STATUS_SERVE. */
-int read_unchunked(const struct reading *reading);
-int read_chunked(const struct reading *reading);
-/* Fails if a selected chunk at the edge of the shape is damaged. It delivers nothing. */
-int check_edge_chunks(const struct reading *reading);
-int read_served(const struct reading *reading);
-int read_external(const struct reading *reading);
-int read_virtual(const struct reading *reading);
-/* Has libhdf5 convert the numbers of a compact layout that it cannot read again: an attribute. */
-int read_compact_converted(const struct reading *reading);
-/* Delivers `count` elements that are in memory, whatever the reading's layout and selection. */
-int convert_elements(const struct reading *reading, const h5c_datatype *type, struct bytes values,
-                     uint64_t count);
 
 /* What to ask a worker for: the wanted number type, or NULL for the layout's. */
 const h5c_datatype *reading_served_type(const struct reading *reading);
@@ -57,9 +41,6 @@ const h5c_datatype *reading_served_type(const struct reading *reading);
 typedef int values_handler(struct origin *origin, void *context);
 int reading_take_values(const struct reading *reading, size_t count, struct bytes values,
                         values_handler *deliver, void *context);
-
-/* Adds all of a read from contiguous, written storage to somebody else's gather. */
-int gather_contiguous(const struct reading *reading, struct gather *gather);
 
 /* Delivers a row from the struct origin in `context`. */
 row_visitor deliver_row;

@@ -31,7 +31,7 @@ static int deliver_stage(struct origin *origin, void *context)
 
 static int take_converted(struct query *query, int status, struct bytes body)
 {
-    struct staging *staging = query->subject;
+    struct staging *staging = query->context;
     if (status == H5C_ERR_LIMIT && staging->n_elements > 1)
         return STATUS_TOO_HEAVY;
     return status ? status
@@ -49,7 +49,8 @@ static int have_converted(struct staging *staging)
                      .name = reading->object->name,
                      .type = reading_served_type(reading),
                      .elements = {staging->packed, staging->n_elements * staging->stored_size}},
-        .subject = staging};
+        .handler = take_converted,
+        .context = staging};
     if (reading->layout->storage == H5C_COMPACT && !query.question.type)
         return reading_take_values(reading, staging->n_elements, query.question.elements,
                                    deliver_stage, staging);
@@ -58,7 +59,7 @@ static int have_converted(struct staging *staging)
     if (query.question.elements.size > REQUEST_MAX_BYTES - 2 * NAME_MAX_BYTES)
         return FAIL(H5C_ERR_LIMIT, "its elements are too large to be converted");
     *reading->served = true;
-    return ask_all(reading->source->client, &query, 1, take_converted);
+    return answer_obtain(query, NULL);
 }
 
 static int flush(struct staging *staging)
@@ -143,8 +144,8 @@ int convert_elements(const struct reading *reading, const h5c_datatype *type, st
 {
     struct layout layout = {
         .storage = H5C_COMPACT, .type = type, .rank = 1, .shape = &count, .compact = values};
-    struct selection all = {.rank = 1, .n_elements = count, .single_runs = {{0, 1, count, 0, 1}}};
-    all.axes[0] = (struct axis){all.single_runs, 1};
+    struct axis axis = {&(struct run){0, 1, count, 0, 1}, 1};
+    struct selection all = {.rank = 1, .n_elements = count, .axes = &axis};
     struct reading converting = *reading;
     converting.layout = &layout;
     converting.selection = &all;

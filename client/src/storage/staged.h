@@ -5,7 +5,7 @@
 #ifndef CLIENT_STORAGE_STAGED_H
 #define CLIENT_STORAGE_STAGED_H
 
-#include "client/src/storage/reading.h"
+#include "client/src/storage/fetch.h"
 
 typedef int stage_fetcher(const struct row *rows, size_t n_rows, char *packed, void *context);
 

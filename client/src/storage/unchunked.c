@@ -3,7 +3,7 @@
 
 #include "client/src/base/parallel.h"
 #include "client/src/decode/unpack.h"
-#include "client/src/storage/reading.h"
+#include "client/src/storage/fetch.h"
 
 #define TASKS_PER_THREAD 8
 

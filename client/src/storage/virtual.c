@@ -1,10 +1,8 @@
 /* Reads a virtual dataset. Where mappings overlap, the later one wins. */
-#include "client/src/storage/virtual.h"
-
 #include <stdlib.h>
 
 #include "client/src/select/projection.h"
-#include "client/src/storage/reading.h"
+#include "client/src/storage/fetch.h"
 
 /* What one source gives: all of a mapping, or one block of a patterned one. */
 struct part {

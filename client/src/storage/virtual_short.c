@@ -1,6 +1,5 @@
 /* Sources that are shorter than their mappings, as a running or aborted scan leaves them. */
-#include "client/src/storage/reading.h"
-#include "client/src/storage/virtual.h"
+#include "client/src/storage/fetch.h"
 
 /* Of an irregular target, its bounds say as much as can be said. */
 static uint64_t length_along(const struct numbering *target, int axis)
@@ -110,31 +109,32 @@ static int read_selection(struct reading *reading, const struct selection *selec
 
 static int read_present_points(struct reading *reading, const struct selection *selection)
 {
-    struct buffer points = {0}, point_to = {0};
+    VECTOR(uint64_t) points = {0}, point_to = {0};
     struct selection present = {.rank = selection->rank};
     for (size_t i = 0; i < selection->n_elements; i++) {
         const uint64_t *point = selection->points + i * (size_t)selection->rank;
         uint64_t to = selection_point_to(selection, i);
         if (!lies_within(point, reading->layout))
             continue;
-        buffer_append(&points, point, (size_t)selection->rank * sizeof *point);
-        buffer_append(&point_to, &to, sizeof to);
+        vector_append(&points, point, (size_t)selection->rank);
+        vector_push(&point_to, to);
         present.n_elements++;
     }
-    present.points = (const uint64_t *)points.data;
-    present.point_to = (const uint64_t *)point_to.data;
+    present.points = points.items;
+    present.point_to = point_to.items;
     int rc =
         points.failed || point_to.failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
-    buffer_deinit(&points);
-    buffer_deinit(&point_to);
+    vector_deinit(&points);
+    vector_deinit(&point_to);
     return rc;
 }
 
 static int read_present_runs(struct reading *reading, const struct selection *selection)
 {
-    struct buffer runs[H5C_MAX_RANK] = {0};
+    run_vector runs[H5C_MAX_RANK] = {0};
+    struct axis axes[H5C_MAX_RANK];
     struct selection present = {
-        .rank = selection->rank, .n_elements = 1, .first_to = selection->first_to};
+        .rank = selection->rank, .n_elements = 1, .first_to = selection->first_to, .axes = axes};
     bool failed = false;
     for (int axis = 0; axis < selection->rank; axis++) {
         uint64_t length = reading->layout->shape[axis];
@@ -144,12 +144,12 @@ static int read_present_runs(struct reading *reading, const struct selection *se
                 runs_append(&runs[axis], run);
         }
         failed |= runs[axis].failed;
-        present.axes[axis] = axis_of_runs(&runs[axis]);
+        axes[axis] = axis_of_runs(&runs[axis]);
         present.n_elements *= axis_count(selection->axes[axis], 0, length);
     }
     int rc = failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
     for (int axis = 0; axis < selection->rank; axis++)
-        buffer_deinit(&runs[axis]);
+        vector_deinit(&runs[axis]);
     return rc;
 }
 

@@ -1,9 +1,9 @@
 /*
- * Virtual datasets are put together here, from ordinary reads of their sources. libhdf5 never
- * opens one, so each is found with this reader's environment and rights, and stamped.
+ * Finds a virtual dataset's sources, and the shape that they give it. libhdf5 never opens one, so
+ * each is found with this reader's environment and rights, and stamped.
  */
-#ifndef CLIENT_STORAGE_VIRTUAL_H
-#define CLIENT_STORAGE_VIRTUAL_H
+#ifndef CLIENT_META_VIRTUAL_SOURCES_H
+#define CLIENT_META_VIRTUAL_SOURCES_H
 
 #include "client/src/meta/place.h"
 #include "client/src/select/numbering.h"
@@ -34,14 +34,5 @@ static inline bool is_unreadable(int status)
 
 /* Fails unless the place is a dataset of the rank that the mapping expects. */
 int check_source(const struct mapping *mapping, const struct place *place);
-
-/*
- * Numbers all of a source, or the shape that `target` shows it will have in a finished scan. The
- * target has been through projection_count.
- */
-void number_intended_shape(struct numbering *source, const struct layout *layout,
-                           const struct numbering *target);
-/* Runs the struct reading in `context`. With H5C_FILL_MISSING, skips what its source lacks. */
-int read_from_source(const struct selection *selection, void *context);
 
 #endif

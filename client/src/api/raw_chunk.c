@@ -41,9 +41,7 @@ static int locate(const h5c_request *request, const struct place *place, struct 
     int rc = check_corner(request, layout, &chunk->number, &overhangs);
     if (rc)
         return rc;
-    struct buffer queries = {0};
-    chunks_look_up(place->source, place->object, chunk, 1, &queries);
-    rc = chunks_ask(place->source->client, &queries);
+    rc = chunks_locate(place->source, place->object, chunk, 1);
     if (rc == H5C_OK && chunk->address.offset == CHUNK_UNKNOWN)
         return FAIL(H5C_ERR_CORRUPT, "the address of chunk %" PRIu64 " cannot be found",
                     chunk->number);
