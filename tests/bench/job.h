@@ -14,7 +14,7 @@
 #include "proto/util/base.h"
 
 #define MAX_WAYS 5
-#define MAX_TARGETS 6
+#define MAX_TARGETS 12
 #define MAX_ROUNDS 16
 #define MAX_AXES 3
 
@@ -74,9 +74,14 @@ struct tuning {
 struct target {
     const struct way *way;
     enum state state;
-    double ratio;              /* the least, of our speed to libhdf5's */
+    double ratio;              /* the least, of our speed to the other way's */
     const struct way *against; /* default: the job's first */
 };
+
+/* A batch is never slower than its loop. */
+#define BATCH_BEATS_LOOP                                                                           \
+    {&h5c_batched, WARM, 1, &h5c_singly}, {&h5c_batched, FRESH, 1, &h5c_singly},                   \
+        {&h5c_batched, COLD, 1, &h5c_singly}
 
 struct job {
     const char *name, *summary;

@@ -13,6 +13,7 @@
 #define N_FRAMES 256
 #define SCAN_SIDE 1024
 #define GZIP_SIDE 512
+#define N_SAMPLED_FRAMES 16
 #define N_LARGE_FRAMES 16
 #define LARGE_SIDE 2560
 #define WINDOW_SIDE 256
@@ -157,6 +158,13 @@ static struct read draw_next_row(const struct job *job, size_t round, size_t ind
     return pixels(index / GZIP_SIDE, index % GZIP_SIDE, 0, 1, 1, GZIP_SIDE);
 }
 
+static struct read draw_sample(const struct job *job, size_t round, size_t index)
+{
+    (void)job, (void)round, (void)index;
+    uint64_t frame = lrand48() % N_SAMPLED_FRAMES;
+    return pixels(frame, lrand48() % GZIP_SIDE, 0, 1, 1, GZIP_SIDE);
+}
+
 static struct read draw_large_frame(const struct job *job, size_t round, size_t index)
 {
     (void)job, (void)round;
@@ -233,6 +241,10 @@ const struct job array_jobs[] = {
      .targets = {{&h5c_singly, WARM, 1, NULL},
                  {&h5c_singly, FRESH, 1, NULL},
                  {&h5c_singly, COLD, 1, NULL}}},
+    {"loader", "512 random rows of 16 of those frames, as a DataLoader's batch", .files = &gzip,
+     .draw = draw_sample, .reads_per_round = 512, .tuning.chunk_cache_bytes = 32 * MIB,
+     .ways = {&hdf5_datasets_held, &hdf5_tuned, &h5c_singly, &h5c_batched},
+     .targets = {BATCH_BEATS_LOOP}},
     {"tiny", "400,001 doubles in chunks of one", .files = &tiny, TINY,
      .ways = {&hdf5_datasets_held, &hdf5_in_slabs, &h5c_singly},
      .targets = {{&h5c_singly, WARM, 100, NULL}, {&h5c_singly, COLD, 5, NULL}},

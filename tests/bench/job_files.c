@@ -48,7 +48,7 @@ const struct job file_jobs[] = {
                  {&h5c_singly, FRESH, 2, NULL},
                  {&h5c_singly, COLD, 0.3, NULL},
                  {&h5c_batched, FRESH, 8, NULL},
-                 {&h5c_batched, COLD, 0.7, NULL}}},
+                 {&h5c_batched, COLD, 0.7, NULL}, BATCH_BEATS_LOOP}},
     {"hold", "a read from each of 10,000 files, which all stay open", SWEEPS(10000, 1),
      .ways = {&hdf5_keeping_files, &h5c_singly}, .daemon_option = "--max-files=10000",
      .most_daemon_growth = GIB},

@@ -36,7 +36,8 @@ static void judge(struct row *row, const struct job *job, const struct outcome *
     size_t against = 0;
     while (target->against && job->ways[against] != target->against)
         against++;
-    double ratio = better_time(&outcome->ways[against]) / row->ours;
+    const struct figures *other = &outcome->ways[against];
+    double ratio = (job->ways[against]->uses_daemon ? other->time[target->state] : better_time(other)) / row->ours;
     row->is_missed |= ratio < target->ratio;
     char *earlier = row->target;
     char *text = against

@@ -189,3 +189,25 @@ def test_a_random_batch_equals_single_reads(folder, daemon, client, seed):
                 continue
             for result in results:
                 oracle.assert_same(result, expected, f"{path.name} {name} {options}")
+
+
+@pytest.mark.parametrize("state", ["settled", "live"])
+def test_rows_of_one_dataset_share_their_questions_and_chunks(tmp_path, daemon, settle, state):
+    def bytes_read():
+        return int(re.search(r"rchar: (\d+)", harness.read_proc("self", "io"))[1])
+
+    values, path = np.random.default_rng(0).integers(0, 99, (1024, 256)), tmp_path / "rows.h5"
+    with h5py.File(path, "w") as file:
+        data = file.create_dataset("data", data=values, chunks=(256, 256), compression="gzip")
+        data.attrs["unit"] = 7
+    settle(path) if state == "settled" else time.sleep(0.05)
+    rows = np.random.default_rng(1).permutation(1024)[:512]
+    requests = [h5c.request(path, "data", subscripts=[row]) for row in rows]
+    requests += [h5c.request(path, "data", attribute="unit") for _ in range(50)]
+    with h5c.Client(daemon.socket) as client:
+        before = bytes_read()
+        got = client.read_many(requests)
+        assert bytes_read() - before < 1.5 * path.stat().st_size
+    assert np.array_equal(got[:512], values[rows]) and got[512:] == [7] * 50
+    stats = daemon.stats()
+    assert stats["layout_hits"] + stats["layout_misses"] == 3

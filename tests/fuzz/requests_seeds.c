@@ -51,7 +51,7 @@ void seeds_write(void)
         save_frame(&channel);
         buffer_deinit(&encoded);
     }
-    stamp_encode(request_begin(&channel, OP_CATALOG, 0, 1), &(struct stamp){1, 2, 3, 4, 5});
+    stamp_encode(request_begin(&channel, OP_CATALOG, 0, 1), &(struct stamp){1, 2, 3, 4, 5, 0});
     save_frame(&channel);
     encode_uint(request_begin(&channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
     save_frame(&channel);

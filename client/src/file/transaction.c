@@ -10,6 +10,8 @@
 static int await_settling(struct source *source)
 {
     int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
+    if (file_is_settled(source->file) && !file_is_current(source->file))
+        return H5C_ERR_CHANGED; /* it was only our memory that was old */
     while (monotonic_ns() < give_up && file_is_current(source->file)) {
         if (file_age(source->file) >= STAMP_SETTLE_TIME)
             return H5C_ERR_CHANGED;
