@@ -7,17 +7,23 @@
  * is a cancellation point only as it begins.
  *
  * Functions that return int return H5C_OK or a negative H5C_ERR_ code from <h5ctypes.h>.
- * Start every struct from zeros (= {0}, or a designated initializer): zero is each field's default,
- * and later releases give meaning to the reserved ones.
+ * Start every struct from zeros (= H5C_INIT, or a designated initializer): zero is each field's
+ * default, and later releases give meaning to the reserved ones.
  */
 #ifndef H5CCLIENT_H
 #define H5CCLIENT_H
 
 #include "h5ctypes.h"
 
+/* All zeros, with no warning in either language. */
+/* clang-format off */
 #ifdef __cplusplus
+#define H5C_INIT {}
 extern "C" {
+#else
+#define H5C_INIT {0}
 #endif
+/* clang-format on */
 
 #define H5C_API __attribute__((visibility("default")))
 

@@ -2,7 +2,9 @@
 
 import os
 import random
+import re
 import resource
+import time
 
 import h5py
 import numpy as np
