@@ -4,11 +4,13 @@ pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 
-add_executable(h5cached
-  allowance.c ask.c budget.c cache.c catalog.c closer.c config.c connection.c daemon.c dispatch.c
-  eviction.c handle.c inheritance.c inventory.c leftovers.c link.c listener.c log.c main.c
-  options.c pool.c process.c quarantine.c reclaim.c request.c shortage.c spawner.c staffing.c
-  stats.c tallies.c user.c watchdog.c)
-target_link_libraries(h5cached PRIVATE
-  h5c_worker h5c_proto PkgConfig::LIBEVENT PkgConfig::SYSTEMD PkgConfig::INIH)
+file(GLOB sources CONFIGURE_DEPENDS os/*.c quota/*.c setup/*.c cache/*.c pool/*.c session/*.c)
+add_library(h5c_daemon STATIC ${sources})
+# The daemon asserts its invariants in release builds too.
+target_compile_options(h5c_daemon PUBLIC -UNDEBUG)
+target_link_libraries(h5c_daemon PUBLIC
+  h5c_proto PkgConfig::LIBEVENT PkgConfig::SYSTEMD PkgConfig::INIH)
+
+add_executable(h5cached daemon.c main.c)
+target_link_libraries(h5cached PRIVATE h5c_daemon h5c_worker)
 install(TARGETS h5cached RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

@@ -7,20 +7,43 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "server/catalog.h"
-#include "server/closer.h"
-#include "server/dispatch.h"
-#include "server/log.h"
-#include "server/reclaim.h"
-#include "server/spawner.h"
-#include "server/staffing.h"
-#include "server/watchdog.h"
+#include "proto/util/threads.h"
+#include "server/cache/catalogs.h"
+#include "server/os/closer.h"
+#include "server/os/log.h"
+#include "server/pool/handles.h"
+#include "server/pool/reclaim.h"
+#include "server/pool/scheduler.h"
+#include "server/pool/supervisor.h"
+#include "server/session/admission.h"
+#include "server/session/tallies.h"
+#include "server/setup/inheritance.h"
 
 #define TICK_MICROSECONDS 200000
-#define SWEEP_INTERVAL (2 * SECOND)
 #define TALLY_INTERVAL SECOND
 #define ACCEPTS_PER_ROUND 8
 #define SPIN_TIME (50 * MICROSECOND)
+
+enum daemon_event {
+    EVENT_ACCEPT,
+    EVENT_TICK,
+    EVENT_SIGTERM,
+    EVENT_SIGINT,
+    EVENT_SIGCHLD,
+    N_DAEMON_EVENTS
+};
+
+struct daemon {
+    const struct options *options;
+    struct listener *listener;
+    struct event *events[N_DAEMON_EVENTS];
+    int64_t tallied_at;
+    struct loop loop;
+    struct budget budget;
+    struct answer_cache cache;
+    struct worker_pool pool;
+    struct sessions sessions;
+};
 
 static void accept_some(struct daemon *daemon)
 {
@@ -32,7 +55,7 @@ static void accept_some(struct daemon *daemon)
                 event_del(daemon->events[EVENT_ACCEPT]);
             return;
         }
-        connection_accept(daemon, socket);
+        admission_accept(&daemon->sessions, socket);
     }
 }
 
@@ -42,27 +65,17 @@ static void on_accept(evutil_socket_t fd, short what, void *daemon)
     accept_some(daemon);
 }
 
-static void sweep(struct daemon *daemon, int64_t now)
-{
-    daemon->swept_at = now;
-    struct worker *worker;
-    TAILQ_FOREACH (worker, &daemon->pool.workers, in_pool)
-        if (worker->n_files > 0)
-            dispatch_sweep(worker);
-}
-
 static void exit_if_idle(struct daemon *daemon, int64_t now)
 {
-    const struct connections *connections = &daemon->connections;
-    int64_t patience = (int64_t)daemon->options.idle_exit;
+    int64_t patience = (int64_t)daemon->options->idle_exit;
     bool is_reachable = daemon->listener->named || daemon->listener->inherited;
-    if (patience == 0 || connections->n > 0 ||
-        (is_reachable && now - connections->last_left_at < patience))
+    if (patience == 0 || daemon->budget.held.connections > 0 ||
+        (is_reachable && now - daemon->sessions.last_left_at < patience))
         return;
-    /* Readers that got in before the name went are still served. */
+    /* Readers that got in before the name went are still answered. */
     listener_unlink(daemon->listener);
     accept_some(daemon);
-    daemon->stopping |= connections->n == 0;
+    daemon->loop.stopping |= daemon->budget.held.connections == 0;
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
@@ -72,20 +85,17 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     int64_t now = monotonic_ns();
     event_add(daemon->events[EVENT_ACCEPT], NULL);
     closer_tick();
-    watchdog_tick(daemon, now);
-    staffing_tick(daemon, now);
-    budget_tick(daemon);
+    supervisor_tick(&daemon->pool, now);
+    scheduler_tick(&daemon->pool, now);
+    pool_measure_self(&daemon->pool);
     catalogs_expire(&daemon->cache, now);
-    connections_tick(&daemon->connections, now);
-    if (daemon->options.idle_close > 0)
-        handles_close_unused_since(&daemon->handles, now - (int64_t)daemon->options.idle_close);
-    if (now - daemon->swept_at >= SWEEP_INTERVAL)
-        sweep(daemon, now);
+    admission_tick(&daemon->sessions, now);
+    handles_close_idle(&daemon->pool, now);
     if (now - daemon->tallied_at >= TALLY_INTERVAL) {
         daemon->tallied_at = now;
-        tallies_collect_all(daemon, NULL);
+        tallies_collect_all(&daemon->sessions, NULL);
     }
-    users_forget_idle(&daemon->users);
+    users_forget_idle(&daemon->pool.users);
     exit_if_idle(daemon, now);
 }
 
@@ -94,9 +104,9 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
     (void)what;
     struct daemon *daemon = context;
     if (signal == SIGCHLD)
-        pool_reap(&daemon->pool);
+        supervisor_reap(&daemon->pool);
     else
-        daemon_stop(daemon);
+        sessions_stop(&daemon->sessions);
 }
 
 static bool add_events(struct daemon *daemon)
@@ -123,16 +133,15 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
         log_line("out of memory");
         return NULL;
     }
-    daemon->options = *options;
+    daemon->options = options;
     daemon->listener = listener;
-    daemon->started_at = daemon->swept_at = daemon->connections.last_left_at = monotonic_ns();
     TAILQ_INIT(&daemon->loop.due);
-    TAILQ_INIT(&daemon->connections.all);
-    TAILQ_INIT(&daemon->pool.workers);
-    TAILQ_INIT(&daemon->handles.by_age);
-    TAILQ_INIT(&daemon->cache.versions);
-    TAILQ_INIT(&daemon->cache.catalogs);
-    if (budget_init(&daemon->budget)) {
+    size_t max_fds = inheritance_lift_fd_limit();
+    budget_init(&daemon->budget, options->memory, max_fds, options->is_shared);
+    answer_cache_init(&daemon->cache, &daemon->budget);
+    sessions_init(&daemon->sessions, &daemon->pool, listener);
+    if (pool_init(&daemon->pool, options, &daemon->loop, &daemon->budget, &daemon->cache) &&
+        max_fds) {
         daemon->loop.base = event_base_new();
         if (daemon->loop.base && add_events(daemon) && closer_start(daemon->loop.base))
             return daemon;
@@ -146,33 +155,23 @@ void daemon_free(struct daemon *daemon)
 {
     if (!daemon)
         return;
-    daemon_stop(daemon);
-    connections_close(&daemon->connections);
-    pool_stop(&daemon->pool);
-    cache_shrink(daemon, 0);
-    FOREACH_USER (user, &daemon->users)
-        user->wanted_workers = 0;
-    users_forget_idle(&daemon->users);
+    sessions_deinit(&daemon->sessions);
+    supervisor_stop(&daemon->pool);
+    pool_deinit(&daemon->pool);
+    account_close(&daemon->budget.held);
     closer_stop();
     for (int i = 0; i < N_DAEMON_EVENTS; i++)
         if (daemon->events[i])
             event_free(daemon->events[i]);
     if (daemon->loop.base)
         event_base_free(daemon->loop.base);
-    budget_deinit(&daemon->budget);
-    parser_deinit(&daemon->parser);
+    parser_deinit(&daemon->loop.parser);
     free(daemon);
-}
-
-void daemon_stop(struct daemon *daemon)
-{
-    listener_unlink(daemon->listener);
-    daemon->stopping = true;
 }
 
 static void log_start(const struct daemon *daemon)
 {
-    const struct options *options = &daemon->options;
+    const struct options *options = daemon->options;
     log_line("%s listening on %s (workers: %" PRIu64 ", files: %" PRIu64 ", memory: %" PRIu64 "M)",
              H5C_VERSION_STRING, daemon->listener->address.sun_path, options->workers,
              options->max_files, options->memory / MIB);
@@ -182,24 +181,36 @@ static void log_start(const struct daemon *daemon)
                  daemon->budget.max_fds, room);
 }
 
+/* A reader that hoards memory goes before anything that is cached. */
+static void keep_within_memory(struct daemon *daemon)
+{
+    enum memory_pressure pressure = reclaim_assess(&daemon->pool);
+    if (pressure == PRESSURE_NONE)
+        return;
+    if (admission_shed_memory(&daemon->sessions, pressure == PRESSURE_URGENT))
+        pool_measure_self(&daemon->pool);
+    else
+        reclaim_step(&daemon->pool, pressure);
+}
+
 /*
  * Waking a sleeping CPU takes longer than answering from the cache. So while requests follow each
  * other closely the loop polls for the next, unless a worker has a better use for the CPU.
  */
 int daemon_run(struct daemon *daemon)
 {
-    if (!spawner_start(daemon->options.is_shared)) {
+    if (!process_start_spawner(daemon->options->is_shared)) {
         log_line("cannot start the thread that starts workers");
         return EXIT_FAILURE;
     }
-    if (!staffing_start(daemon))
+    if (!scheduler_start(&daemon->pool))
         return EXIT_FAILURE;
     log_start(daemon);
     sd_notify(0, "READY=1");
-    bool may_spin = usable_cpus() > 1;
+    bool may_spin = usable_processors() > 1;
     int64_t busy_at = 0, spin_until = 0;
-    while (!daemon->stopping) {
-        bool spin = daemon->pool.n_jobs == 0 && monotonic_ns() < spin_until;
+    while (!daemon->loop.stopping) {
+        bool spin = daemon->budget.held.load == 0 && monotonic_ns() < spin_until;
         if (spin)
             sched_yield(); /* the reader that was just answered may be waiting for this CPU */
         bool hurry = spin || !TAILQ_EMPTY(&daemon->loop.due);
@@ -208,8 +219,8 @@ int daemon_run(struct daemon *daemon)
             return EXIT_FAILURE;
         }
         bool busy = !TAILQ_EMPTY(&daemon->loop.due);
-        loop_serve_due(&daemon->loop);
-        reclaim_if_over_budget(daemon);
+        loop_run_due(&daemon->loop);
+        keep_within_memory(daemon);
         if (busy && may_spin) {
             int64_t now = monotonic_ns();
             spin_until = now - busy_at < 4 * SPIN_TIME ? now + SPIN_TIME : 0;

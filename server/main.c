@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 
 #include "server/daemon.h"
-#include "server/inheritance.h"
-#include "server/log.h"
+#include "server/jobs/job.h"
+#include "server/os/log.h"
+#include "server/setup/inheritance.h"
 
 /* Otherwise a socket could get the number of stderr, and with it the log. */
 static void open_standard_fds(void)
@@ -48,7 +49,7 @@ static bool leave_starter(int *ready)
 }
 
 /* `ready` is the pipe to the parent of a private daemon. */
-static int serve(const struct options *options, int ready)
+static int run(const struct options *options, int ready)
 {
     int code = EXIT_FAILURE;
     struct listener listener;
@@ -71,7 +72,7 @@ static int serve(const struct options *options, int ready)
     return code;
 }
 
-static int serve_in_background(const struct options *options)
+static int run_in_background(const struct options *options)
 {
     closefrom(STDERR_FILENO + 1); /* one of them may carry the starter's lock on a file */
     signal(SIGCHLD, SIG_DFL);
@@ -84,7 +85,7 @@ static int serve_in_background(const struct options *options)
     if (child == 0) {
         close(ready[0]);
         setsid();
-        return serve(options, ready[1]);
+        return run(options, ready[1]);
     }
     close(ready[1]);
     char byte;
@@ -112,5 +113,5 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     if (options.is_shared) /* it holds every user's descriptors */
         prctl(PR_SET_DUMPABLE, 0);
-    return options.is_private ? serve_in_background(&options) : serve(&options, -1);
+    return options.is_private ? run_in_background(&options) : run(&options, -1);
 }

@@ -1,0 +1,74 @@
+/*
+ * What is known about files. Each user has a partition, with at most one version of each file. A
+ * version has the answers that workers gave, under the bytes of their questions, and lasts while it
+ * has an answer or a handle. A partition's answers are in one LRU.
+ */
+#ifndef SERVER_CACHE_ANSWER_CACHE_H
+#define SERVER_CACHE_ANSWER_CACHE_H
+
+#include "proto/rpc/message.h"
+#include "proto/util/table.h"
+#include "server/os/foreach.h"
+#include "server/quota/budget.h"
+
+struct answer_cache {
+    const struct budget *budget;
+    TAILQ_HEAD(, version) versions;        /* of all users, the oldest first */
+    TAILQ_HEAD(, sealed_catalog) catalogs; /* the least recently used first */
+    uint64_t last_serial;
+    uint64_t hits, misses, evictions;
+};
+
+struct partition {
+    struct answer_cache *cache;
+    struct account *account;
+    struct table versions;              /* by device and inode */
+    TAILQ_HEAD(, cached_answer) by_age; /* the least recently used first */
+};
+
+struct version {
+    struct table_entry entry;
+    struct stamp stamp;
+    struct partition *partition;
+    struct table answers;
+    struct receipt bytes;   /* for itself and its answers */
+    struct handle *handles; /* the pool's: one for each worker that has the file */
+    struct sealed_catalog *catalog;
+    int64_t made_by; /* its stamp, on the monotonic clock */
+
+    /* For operators. */
+    TAILQ_ENTRY(version) in_cache;
+    uint64_t serial, hits;
+    int64_t seen_at, used_at;
+    char path[];
+};
+
+void answer_cache_init(struct answer_cache *cache, const struct budget *budget);
+void partition_init(struct partition *partition, struct answer_cache *cache,
+                    struct account *account);
+/* Drops the least recently used answers until it has at most `bytes`. */
+void partition_shrink(struct partition *partition, uint64_t bytes);
+
+/* Whichever version of the stamp's file there is, or NULL. */
+struct version *version_of_file(struct partition *partition, const struct stamp *stamp);
+/* The version with this stamp, or NULL. */
+struct version *version_find(struct partition *partition, const struct stamp *stamp);
+/* Finds or adds it, named after `fd`. NULL if the file has another version, or memory ran out. */
+struct version *version_obtain(struct partition *partition, const struct stamp *stamp, int fd);
+/* Keeps a version that has no answers yet, so that it ages. */
+void version_note_sighting(struct partition *partition, const struct stamp *stamp, int fd);
+bool version_was_only_sighted(const struct version *version);
+/* Takes note that its stamp is at least this old, and returns the most that is proven. */
+int64_t version_learn_age(struct version *version, int64_t age);
+void version_free_if_unused(struct version *version);
+/* Drops its answers, which frees it unless it has a handle. */
+void version_clear(struct version *version);
+
+/* The answer's body lasts until the cache is next changed. */
+bool version_get(struct version *version, struct bytes question, struct answer *answer);
+/* Keeps a copy, if it is the kind of answer that holds for as long as the stamp does. */
+void version_put(struct version *version, struct bytes question, const struct answer *answer);
+typedef void answer_visitor(struct bytes question, const struct answer *answer, void *context);
+void version_visit(const struct version *version, answer_visitor *visit, void *context);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * Closes readers' descriptors on other threads, because close() can wait on a file system.
+ * There is one closer in the process, and only the event loop calls it.
+ */
+#ifndef SERVER_OS_CLOSER_H
+#define SERVER_OS_CLOSER_H
+
+#include <event2/event.h>
+
+#include "proto/util/base.h"
+
+bool closer_start(struct event_base *base);
+/* Hands over what is left, and does not wait for it. */
+void closer_stop(void);
+
+/* Takes over `fd`, and has it closed within some milliseconds. */
+void closer_release(int fd);
+/* Starts on the released descriptors now. */
+void closer_hurry(void);
+/* Descriptors that were released and are still open. */
+size_t closer_backlog(void);
+/* To be called now and then: adds a thread if all have been stuck since the last call. */
+void closer_tick(void);
+
+#endif

@@ -1,0 +1,51 @@
+/*
+ * A channel in the event loop. Events only mark a link as due, and the loop then runs the due
+ * links in turn. So output is coalesced, and no link is run or freed from inside another's code.
+ */
+#ifndef SERVER_OS_LINK_H
+#define SERVER_OS_LINK_H
+
+#include <event2/event.h>
+
+#include "proto/wire/channel.h"
+#include "server/os/foreach.h"
+
+struct loop {
+    struct event_base *base;
+    TAILQ_HEAD(, link) due;
+    uint64_t traffic;     /* bytes moved so far, which bounds how far the daemon can have grown */
+    struct parser parser; /* for one frame at a time */
+    bool stopping;        /* this round is the last */
+};
+
+struct link {
+    struct channel channel;
+    struct loop *loop;
+    void (*on_due)(struct link *link);
+    struct event *read_event, *write_event, *retry_event;
+    int64_t retry_delay;
+    bool readable, due;
+    TAILQ_ENTRY(link) in_due;
+};
+
+void loop_run_due(struct loop *loop);
+
+/* Takes over `socket`, also when it fails for lack of memory. */
+bool link_init(struct link *link, struct loop *loop, int socket, size_t max_body,
+               void (*on_due)(struct link *));
+/* May be called more than once. */
+void link_deinit(struct link *link);
+
+/* Has the link run before the loop waits again. */
+void link_wake(struct link *link);
+/* Has it run after the loop has looked for events. */
+void link_defer(struct link *link);
+/* Has it run soon, for a condition that no event reports. Repeated calls back off. */
+void link_retry(struct link *link);
+void link_watch_input(struct link *link, bool wanted);
+
+/* Both return 0, or a negative errno if the link is broken. What must wait is not an error. */
+int link_receive(struct link *link);
+int link_flush(struct link *link);
+
+#endif

@@ -1,0 +1,119 @@
+#include "server/pool/allowance.h"
+
+#include "server/pool/handles.h"
+
+/* After this, an exclusive job tries what the ordinary jobs under way leave. */
+#define EXCLUSIVE_PATIENCE (100 * MILLISECOND)
+/* After this, a worker's files may go for another user's job. */
+#define REST_TIME (2 * SECOND)
+/* A reader that repeats a hopeless request must not keep the caches empty. */
+#define MAKE_ROOM_INTERVAL (30 * SECOND)
+
+/* The most that the worker may be taking for a job that it has been sent. */
+static uint64_t promised_to(const struct worker *worker, uint64_t least)
+{
+    FOREACH (job, &worker->sent, in_worker)
+        least = MAX(least, job->allowance);
+    return least;
+}
+
+static bool has_exclusive_before(const struct worker *worker, const struct job *later)
+{
+    FOREACH (job, &worker->waiting, in_worker)
+        if (job->exclusive)
+            return job->serial < later->serial;
+    return false;
+}
+
+/* Whether the figure for free memory is about to change by much. */
+static bool is_unsettled(const struct worker *worker, const struct job *job)
+{
+    if (!worker_is_alive(worker))
+        return monotonic_ns() - worker->withdrawn_at < EXIT_PATIENCE;
+    const struct job *last = TAILQ_LAST(&worker->sent, job_list);
+    return worker->preempted ||
+           (worker == job->worker && last && last->exclusive && last->weight == DATA_WEIGHT);
+}
+
+/* Exclusive jobs are sent in the order in which they came. */
+static uint64_t exclusive_allowance(struct job *job, uint64_t free_bytes, uint64_t least)
+{
+    uint64_t promised = 0;
+    job->has_all = true;
+    FOREACH (worker, &job->worker->pool->workers, in_pool) {
+        if (is_unsettled(worker, job))
+            return 0;
+        if (worker == job->worker || worker->state != WORKER_ACTIVE)
+            continue;
+        if (has_exclusive_before(worker, job))
+            return 0;
+        promised += promised_to(worker, least);
+        job->has_all &= promised_to(worker, least) == least;
+    }
+    uint64_t left = free_bytes - MIN(promised, free_bytes);
+    bool has_waited = monotonic_ns() - job->asked_at > EXCLUSIVE_PATIENCE;
+    return job->has_all || (has_waited && left > free_bytes / 4) ? left : 0;
+}
+
+void allowance_set(struct job *job)
+{
+    const struct budget *budget = job->worker->pool->budget;
+    uint64_t used = MIN(budget->memory, pool_used_bytes(job->worker->pool));
+    uint64_t free_bytes = MAX(budget->memory - used, budget->reserve / 2);
+    uint64_t n_workers = MAX(budget->held.workers, 1), least = budget->reserve / 2 / n_workers;
+    if (job->exclusive)
+        job->allowance = exclusive_allowance(job, free_bytes, least);
+    else /* while an exclusive job waits or runs, the others get by on the least */
+        job->allowance = budget->held.exclusive_jobs > 0 ? least : free_bytes / n_workers;
+}
+
+/* What replacing the worker would gain. Closing its files would take longer, and leave holes. */
+static uint64_t idle_bytes(const struct worker *worker, const struct user *claimant)
+{
+    bool may_go = worker->user == claimant ||
+                  (worker->held.load == 0 && monotonic_ns() - worker->asked_at > REST_TIME);
+    return worker->state == WORKER_ACTIVE && may_go ? worker_growth(worker) : 0;
+}
+
+/* Takes the user's answers and files, and resting users' files, unless that gains too little. */
+static bool preempt_idle(struct user *user)
+{
+    struct worker_pool *pool = user->pool;
+    uint64_t gain = user->held.cache_bytes;
+    FOREACH (worker, &pool->workers, in_pool)
+        gain += idle_bytes(worker, user);
+    if (!pool_is_worth_freeing(pool, gain))
+        return false;
+    FOREACH (worker, &pool->workers, in_pool)
+        worker->preempted |= idle_bytes(worker, user) > MIB;
+    if (pool_is_worth_freeing(pool, user->held.cache_bytes)) {
+        partition_shrink(&user->cache, 0);
+        pool_trim_self(pool);
+    }
+    return true;
+}
+
+static bool make_room(const struct job *job, struct incident *incident)
+{
+    if (incident->made_room_at && job->asked_at - incident->made_room_at < MAKE_ROOM_INTERVAL)
+        return false;
+    bool was_replaced = job->worker->process.progress->shortage && !job_had_new_worker(job);
+    if (!preempt_idle(job->worker->user) && !was_replaced)
+        return false;
+    incident->made_room_at = monotonic_ns();
+    return true;
+}
+
+bool allowance_retry(struct job *job)
+{
+    struct user *user = job->worker->user;
+    struct incident *incident = quarantine_obtain(&user->quarantine, &job->whole, job->live);
+    if (job->has_all && !make_room(job, incident))
+        return false;
+    incident->needs_all_memory = true;
+    job_fail(job, STATUS_AGAIN, "it needs more memory");
+    struct version *version = job->cacheable ? version_find(&user->cache, &job->seen) : NULL;
+    if (version && !job->exclusive)
+        handles_close_all(version->handles); /* its copies may be holding what it needs */
+    return true;
+}

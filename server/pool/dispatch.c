@@ -1,0 +1,185 @@
+#include "server/pool/dispatch.h"
+
+#include "server/pool/allowance.h"
+#include "server/pool/handles.h"
+
+void dispatch_want(struct worker *worker, enum maintenance *task)
+{
+    if (*task != MAINTENANCE_SENT)
+        *task = MAINTENANCE_WANTED;
+    link_wake(&worker->link);
+}
+
+static struct buffer *begin_job(struct job *job, size_t n_arguments)
+{
+    job_note_sent(job);
+    struct buffer *out = channel_begin(&job->worker->link.channel);
+    encode_array(out, 1 + n_arguments);
+    encode_uint(out, job->kind);
+    return out;
+}
+
+static bool send_ask(struct worker *worker, struct job *job)
+{
+    /* The close of a handle overtakes waiting jobs, which must not open it again. */
+    if (!handle_find(worker->pool, job->handle_id))
+        job->handle_id = NO_HANDLE;
+    struct ask ask; /* too large to clear for every job */
+    ask.claim = job->claim;
+    ask.spread = job->spread;
+    ask.n_questions = 0;
+    for (size_t i = 0; i < job->n_slots; i++)
+        if (!job->slots[i].answered)
+            ask.questions[ask.n_questions++] = job->slots[i].bytes;
+    struct buffer *out = begin_job(job, 2 + ASK_VALUES);
+    encode_uint(out, job->handle_id);
+    encode_uint(out, job->allowance);
+    ask_encode(out, &ask);
+    for (size_t i = 0; i < job->n_fds; i++)
+        channel_give_fd(&worker->link.channel, &job->fds[i]);
+    return channel_end(&worker->link.channel) == 0;
+}
+
+static bool send_asks(struct worker *worker)
+{
+    const struct budget *budget = worker->pool->budget;
+    FOREACH (job, &worker->waiting, in_worker) {
+        if (worker->held.sent_load >= budget->worker_window)
+            break;
+        allowance_set(job);
+        if (job->allowance == 0 ||
+            (job->weight == DATA_WEIGHT && budget_segments_are_full(budget, &worker->user->held)))
+            link_retry(&worker->link);
+        else if (!send_ask(worker, job))
+            return false;
+    }
+    return true;
+}
+
+/* Returns where its arguments go, or NULL if memory ran out. */
+static struct buffer *begin_maintenance(struct worker *worker, const struct job *model,
+                                        size_t n_arguments)
+{
+    struct job *job = job_new(model, NULL, 0);
+    if (!job)
+        return NULL;
+    job_enqueue(job, worker, NULL, NULL);
+    return begin_job(job, n_arguments);
+}
+
+static bool send_closes(struct worker *worker)
+{
+    bool trim = worker->trim == MAINTENANCE_WANTED;
+    if (worker->closing.failed)
+        return false;
+    if (worker->closing.count == 0 && !trim)
+        return true;
+    struct buffer *out =
+        begin_maintenance(worker, &(struct job){.kind = JOB_CLOSE, .trim = trim}, 2);
+    if (!out)
+        return false;
+    if (trim)
+        worker->trim = MAINTENANCE_SENT;
+    encode_uints(out, worker->closing.items, worker->closing.count);
+    encode_bool(out, trim);
+    vector_deinit(&worker->closing);
+    return channel_end(&worker->link.channel) == 0;
+}
+
+static bool send_sweep(struct worker *worker)
+{
+    if (worker->sweep != MAINTENANCE_WANTED)
+        return true;
+    worker->sweep = MAINTENANCE_SENT;
+    return begin_maintenance(worker, &(struct job){.kind = JOB_SWEEP}, 0) &&
+           channel_end(&worker->link.channel) == 0;
+}
+
+bool dispatch_send(struct worker *worker)
+{
+    if (worker->state == WORKER_ACTIVE &&
+        !(send_asks(worker) && send_closes(worker) && send_sweep(worker)))
+        return false;
+    return link_flush(&worker->link) == 0;
+}
+
+static void invalidate_closed(const struct worker *worker, struct cursor closed,
+                              enum invalidation_cause cause)
+{
+    while (closed.left > 0) {
+        struct handle *handle = handle_find(worker->pool, decode_uint(&closed, UINT64_MAX));
+        if (handle && handle->worker == worker)
+            handles_invalidate(worker->pool, handle->version, cause);
+    }
+}
+
+static bool finish_maintenance(struct worker *worker, const struct job *job, struct cursor *in)
+{
+    if (job->kind == JOB_SWEEP)
+        worker->sweep = MAINTENANCE_NONE;
+    if (job->trim)
+        worker->trim = MAINTENANCE_DONE;
+    cursor_require(in, decode_status(in) == H5C_OK);
+    invalidate_closed(worker, decode_array(in), INVALID_FOR_CHANGE);
+    invalidate_closed(worker, decode_array(in), INVALID_FOR_DELETION);
+    return cursor_ok(in);
+}
+
+static void note_usage(struct worker *worker, const struct job *job, const struct report *report)
+{
+    struct worker_pool *pool = worker->pool;
+    worker->process.private_bytes = report->private_bytes;
+    /* Whatever a worker claims for the libraries would count against every user. */
+    worker->process.shared_bytes = MIN(report->shared_bytes, pool->budget->memory / 2);
+    if (job->number == 1)
+        worker->baseline_bytes = report->private_bytes;
+    pool->file_misses += report->opens;
+    uint64_t questions = MIN(report->metadata.questions, job->n_slots);
+    pool->metadata_questions += questions;
+    pool->metadata_hit_ppm += questions * MIN(report->metadata.hit_ppm, MILLION);
+    struct handle *handle = handle_find(pool, job->handle_id);
+    if (handle)
+        CHARGE(&handle->metadata_bytes, &worker->held, metadata_bytes, report->metadata.bytes);
+}
+
+static bool take_report(struct worker *worker, struct frame *frame)
+{
+    struct job *job = TAILQ_FIRST(&worker->sent);
+    struct cursor in = parser_start(&worker->pool->loop->parser, frame->body, REPLY_MAX_BYTES / 16);
+    struct report report;
+    report_decode(&in, &report);
+    if (!job || !cursor_ok(&in))
+        return false;
+    note_usage(worker, job, &report);
+    if (job->kind == JOB_ASK && worker->trim == MAINTENANCE_DONE)
+        worker->trim = MAINTENANCE_NONE;
+    bool is_repeated = job->kind == JOB_ASK && report.starved && allowance_retry(job);
+    if (!is_repeated && !(job->kind == JOB_ASK ? job_finish(job, &in, frame, report.starved)
+                                               : finish_maintenance(worker, job, &in)))
+        return false;
+    worker->n_reported++;
+    job_free(job);
+    return true;
+}
+
+int dispatch_receive(struct worker *worker)
+{
+    if (link_receive(&worker->link))
+        return -1;
+    struct frame frame;
+    int rc, n = 0;
+    for (; (rc = channel_next(&worker->link.channel, &frame)) > 0; n++)
+        if (!take_report(worker, &frame))
+            return -1;
+    return rc ? -1 : n;
+}
+
+void dispatch_receive_last(struct worker *worker)
+{
+    for (uint64_t traffic = UINT64_MAX; traffic != worker->link.loop->traffic;) {
+        traffic = worker->link.loop->traffic;
+        worker->link.readable = true;
+        if (dispatch_receive(worker) < 0)
+            return;
+    }
+}

@@ -1,0 +1,19 @@
+/*
+ * The traffic with one worker: jobs go out through a bounded window, and reports come in order.
+ * Nothing that a worker says is trusted.
+ */
+#ifndef SERVER_POOL_DISPATCH_H
+#define SERVER_POOL_DISPATCH_H
+
+#include "server/pool/pool.h"
+
+/* Sends the jobs that may go now, and any maintenance. False if the worker is beyond use. */
+bool dispatch_send(struct worker *worker);
+/* Finishes the jobs that have been reported. Returns how many, or -1 likewise. */
+int dispatch_receive(struct worker *worker);
+/* Takes the reports that a dead worker left in its socket. */
+void dispatch_receive_last(struct worker *worker);
+/* Asks for a worker's `sweep` or `trim`, unless one is under way. */
+void dispatch_want(struct worker *worker, enum maintenance *task);
+
+#endif

@@ -1,0 +1,132 @@
+#include "server/pool/handles.h"
+
+#include <utlist.h>
+
+struct handle *handle_new(struct version *version, struct worker *worker)
+{
+    assert(worker->state == WORKER_ACTIVE && version->partition == &worker->user->cache);
+    struct worker_pool *pool = worker->pool;
+    struct handle *handle = malloc(sizeof *handle);
+    if (!handle)
+        return NULL;
+    *handle = (struct handle){.id = ++pool->last_handle_id, .version = version, .worker = worker};
+    if (!table_add(&pool->handles, &handle->entry, &handle->id, sizeof handle->id)) {
+        free(handle);
+        return NULL;
+    }
+    handle->used_at = monotonic_ns();
+    TAILQ_INSERT_TAIL(&pool->handles_by_age, handle, in_age);
+    LL_APPEND2(version->handles, handle, next_of_version);
+    return handle;
+}
+
+struct handle *handle_find(const struct worker_pool *pool, uint64_t id)
+{
+    return (struct handle *)table_find(&pool->handles, &id, sizeof id);
+}
+
+void handle_touch(struct handle *handle)
+{
+    struct worker_pool *pool = handle->worker->pool;
+    TAILQ_REMOVE(&pool->handles_by_age, handle, in_age);
+    TAILQ_INSERT_TAIL(&pool->handles_by_age, handle, in_age);
+    handle->used_at = monotonic_ns();
+}
+
+void handle_confirm(struct handle *handle)
+{
+    if (handle->open.amount)
+        return;
+    struct worker *worker = handle->worker;
+    struct worker_pool *pool = worker->pool;
+    CHARGE(&handle->open, &worker->held, open_files, 1);
+    if (pool->budget->held.open_files > pool->options->max_files) {
+        FOREACH_USER (user, &pool->users)
+            user->weight = user->held.open_files;
+        handles_evict(users_take_heaviest(&pool->users), NULL, 1, CLOSED_FOR_MAX_FILES);
+    }
+    if (worker->held.open_files > pool->budget->files_per_worker)
+        handles_evict(worker->user, worker, 1, CLOSED_FOR_DESCRIPTORS);
+}
+
+void handle_close(struct handle *handle)
+{
+    struct worker *worker = handle->worker;
+    if (worker->state == WORKER_ACTIVE) {
+        vector_push(&worker->closing, handle->id);
+        link_wake(&worker->link);
+    }
+    receipt_refund(&handle->open);
+    receipt_refund(&handle->metadata_bytes);
+    TAILQ_REMOVE(&worker->pool->handles_by_age, handle, in_age);
+    table_remove(&worker->pool->handles, &handle->entry);
+    LL_DELETE2(handle->version->handles, handle, next_of_version);
+    version_free_if_unused(handle->version);
+    free(handle);
+}
+
+size_t handles_count_open(const struct handle *first)
+{
+    size_t n = 0;
+    for (const struct handle *handle = first; handle; handle = handle->next_of_version)
+        n += handle->open.amount;
+    return n;
+}
+
+void handles_close_all(struct handle *first)
+{
+    struct handle *handle, *next;
+    LL_FOREACH_SAFE2 (first, handle, next, next_of_version)
+        handle_close(handle);
+}
+
+void handles_evict(const struct user *user, const struct worker *worker, size_t n,
+                   enum close_cause cause)
+{
+    FOREACH (handle, &user->pool->handles_by_age, in_age) {
+        if (n == 0)
+            return;
+        if (handle->open.amount &&
+            (worker ? handle->worker == worker : handle->worker->user == user)) {
+            handle_close(handle);
+            user->pool->closes[cause]++;
+            n--;
+        }
+    }
+}
+
+void handles_close_idle(struct worker_pool *pool, int64_t now)
+{
+    int64_t patience = (int64_t)pool->options->idle_close;
+    FOREACH (handle, &pool->handles_by_age, in_age) {
+        if (patience == 0 || now - handle->used_at <= patience)
+            return;
+        if (handle->n_jobs == 0) {
+            pool->closes[CLOSED_WHEN_IDLE]++;
+            handle_close(handle);
+        }
+    }
+}
+
+void handles_drop_version(struct version *version)
+{
+    struct handle *handles = version->handles;
+    version_clear(version);
+    handles_close_all(handles);
+}
+
+void handles_invalidate(struct worker_pool *pool, struct version *version,
+                        enum invalidation_cause cause)
+{
+    pool->invalidations[cause] += !version_was_only_sighted(version);
+    handles_drop_version(version);
+}
+
+struct version *handles_observe(struct user *user, const struct stamp *stamp)
+{
+    struct version *version = version_of_file(&user->cache, stamp);
+    if (!version || stamp_equal(&version->stamp, stamp))
+        return version;
+    handles_invalidate(user->pool, version, INVALID_FOR_CHANGE);
+    return NULL;
+}

@@ -1,0 +1,100 @@
+/*
+ * Jobs, from the queue of a worker to their outcome. A job belongs to its worker: it waits, is
+ * sent, and is freed after its report or with the worker. Its requester is given one outcome at
+ * most, which may come earlier. That callback is the only call from the pool to the layers above.
+ */
+#ifndef SERVER_POOL_JOB_QUEUE_H
+#define SERVER_POOL_JOB_QUEUE_H
+
+#include "server/pool/pool.h"
+
+/* How much of a window of jobs one takes. Data weighs more, as its answers can be large. */
+#define METADATA_WEIGHT 1
+#define DATA_WEIGHT 16
+#define ANSWER_AGAIN ((struct answer){.status = STATUS_AGAIN, .body = {"", 0}})
+
+struct job_outcome {
+    int status; /* if not H5C_OK, there is only the cause */
+    const char *cause;
+    uint64_t flags;
+    const struct answer *answers;
+    size_t n_answers;
+    int *fds; /* one for each answer in a segment; to keep one, set it to -1 */
+};
+
+/* Whoever waits for jobs. */
+struct requester {
+    void (*deliver)(struct requester *requester, uint64_t request_id,
+                    const struct job_outcome *outcome);
+    struct job_list jobs;
+    struct account held; /* their load and bytes */
+};
+
+/* One question of an ask. */
+struct job_slot {
+    bool answered; /* without the worker */
+    int status;
+    struct bytes bytes; /* the answer's body if so, else the question */
+};
+
+struct job {
+    enum job_kind kind;
+    struct worker *worker;
+    TAILQ_ENTRY(job) in_worker;
+    uint64_t number; /* 0 until it is sent, then as the progress page counts */
+    uint64_t serial; /* among the jobs of all workers */
+    size_t weight;
+    struct {
+        struct receipt load, sent_load, fds, exclusive, requester_load, requester_bytes;
+    } receipts;
+    bool trim; /* JOB_CLOSE */
+
+    /* JOB_ASK */
+    struct requester *requester; /* NULL once nobody waits for the outcome */
+    TAILQ_ENTRY(job) in_requester;
+    uint64_t request_id, handle_id;
+    int64_t asked_at;
+    enum spread spread;
+    int *fds; /* one for each file on disk; -1 once it is sent */
+    size_t n_fds;
+    struct claim claim; /* with the age that we can prove, if that is more */
+    struct stamp seen;
+    struct stamp whole; /* `seen`, but it also moves with the other files on disk */
+    bool live;          /* by `whole`, when it was asked */
+    bool cacheable;     /* the two stamps agree, and it is a single file that is not live */
+    bool exclusive;     /* it is to have all the free memory */
+    bool has_all;       /* and it got that */
+    uint64_t allowance; /* once it is sent */
+    size_t bytes, n_slots;
+    struct job_slot slots[];
+};
+
+static inline struct answer slot_answer(const struct job_slot *slot)
+{
+    return (struct answer){.status = slot->status, .body = slot->bytes};
+}
+
+/* A copy of `model` and the slots' bytes, with room for its descriptors. NULL if memory ran out. */
+struct job *job_new(const struct job *model, const struct job_slot *slots, size_t n_slots);
+/* Gives it to the worker. Takes over `fds`. `requester` may be NULL. */
+void job_enqueue(struct job *job, struct worker *worker, struct requester *requester, int *fds);
+void job_note_sent(struct job *job);
+/* Takes it from its worker. One that has been sent must get no report later. */
+void job_free(struct job *job);
+/* Gives up all its jobs, with no outcome. */
+void requester_deinit(struct requester *requester);
+
+/* The job that the worker is in the middle of, or NULL; the second only if that is an ask. */
+struct job *job_running(const struct worker *worker);
+struct job *job_running_ask(const struct worker *worker);
+/* The question of a running job that its worker is busy with, or NULL. */
+const struct job_slot *job_running_slot(const struct job *job);
+
+/* These three deliver an outcome, if somebody still waits. The job stays with its worker. */
+void job_fail(struct job *job, int status, const char *cause);
+/* Unless `slot` is NULL only it fails, and the others are to be asked again. */
+void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
+/* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
+bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool starved);
+
+#endif

@@ -1,0 +1,126 @@
+/*
+ * The pool: every user's workers, with their jobs and open files. This file has the state that the
+ * folder shares, and what the processes weigh.
+ *
+ * A worker is active from its start until it is withdrawn, and never again. Only an active one has
+ * handles and is sent jobs. Its struct lasts until the process has been reaped.
+ */
+#ifndef SERVER_POOL_POOL_H
+#define SERVER_POOL_POOL_H
+
+#include "server/os/link.h"
+#include "server/os/process.h"
+#include "server/pool/user.h"
+#include "server/setup/options.h"
+
+#define EXIT_PATIENCE (2 * SECOND) /* a worker that is stuck in the kernel may never exit */
+
+enum worker_state {
+    WORKER_ACTIVE,
+    WORKER_DRAINING,  /* stuck or slow: it keeps that one job, and is dismissed when it reports */
+    WORKER_LOST,      /* dying: its job waits for the exit status */
+    WORKER_DISMISSED, /* it has no jobs, and only remains to be reaped */
+};
+
+enum maintenance {
+    MAINTENANCE_NONE,
+    MAINTENANCE_WANTED,
+    MAINTENANCE_SENT,
+    MAINTENANCE_DONE, /* a trim, with no ask since */
+};
+
+/* Why a file was closed. The first three are evictions. */
+enum close_cause {
+    CLOSED_FOR_MAX_FILES,
+    CLOSED_FOR_MEMORY,
+    CLOSED_FOR_DESCRIPTORS,
+    CLOSED_WHEN_IDLE,
+    CLOSED_ON_REQUEST,
+    N_CLOSE_CAUSES
+};
+
+enum invalidation_cause {
+    INVALID_FOR_CHANGE,
+    INVALID_FOR_DELETION,
+    INVALID_FOR_WRITER,
+    N_INVALIDATION_CAUSES
+};
+
+TAILQ_HEAD(job_list, job);
+
+struct worker {
+    struct link link;
+    struct process process;
+    struct worker_pool *pool;
+    struct user *user;
+    TAILQ_ENTRY(worker) in_pool;
+    enum worker_state state;
+    struct receipt as_process, in_service;
+    struct account held; /* by its jobs and handles */
+
+    struct job_list waiting, sent;
+    uint64_t n_sent, n_reported;
+    VECTOR(uint64_t) closing; /* handles that it has yet to be told to close */
+    enum maintenance sweep, trim;
+    bool preempted; /* by a job that needs its memory: it is dismissed at the end of this round */
+    uint64_t baseline_bytes; /* its private memory before its first ask */
+    int64_t asked_at;        /* or started */
+    int64_t withdrawn_at;
+    uint64_t last_job; /* WORKER_DRAINING: the number of the one that it keeps */
+
+    struct {
+        uint64_t job, steps;
+        int64_t cpu_at_job, cpu_at_step, cpu, moved_at;
+        bool stuck; /* it has stopped using CPU time */
+    } watch;
+    struct {
+        bool waits;       /* it may still hold a file that an operator has evicted */
+        uint64_t barrier; /* once the closes are sent: the first job that is not waited for */
+    } eviction;
+};
+
+struct worker_pool {
+    const struct options *options;
+    struct loop *loop;
+    struct budget *budget;
+    struct answer_cache *cache;
+
+    struct table users; /* by uid */
+    TAILQ_HEAD(, worker) workers;
+    struct table handles;                /* by id */
+    TAILQ_HEAD(, handle) handles_by_age; /* the least recently used first */
+    uint64_t last_job_serial, last_handle_id;
+    struct process self;
+    uint64_t traffic_at_measure;
+    int64_t swept_at;
+    bool spawn_failed; /* and was logged */
+
+    uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
+    uint64_t file_misses, restarts;
+    uint64_t metadata_questions, metadata_hit_ppm; /* the second is summed over the first */
+};
+
+/* Borrows its arguments. False, and logged, if it fails. Call pool_deinit whatever the result. */
+bool pool_init(struct worker_pool *pool, const struct options *options, struct loop *loop,
+               struct budget *budget, struct answer_cache *cache);
+/* Workers and connections must have ended. */
+void pool_deinit(struct worker_pool *pool);
+
+void pool_measure_self(struct worker_pool *pool);
+/* Gives the daemon's free heap back to the kernel, and measures again. */
+void pool_trim_self(struct worker_pool *pool);
+/* What counts against --memory, by the latest measures and reports. */
+uint64_t pool_used_bytes(const struct worker_pool *pool);
+/* The summed PSS of all processes, and the segments. */
+uint64_t pool_resident_bytes(struct worker_pool *pool);
+/* Whether getting this much back is worth losing what it holds. */
+bool pool_is_worth_freeing(const struct worker_pool *pool, uint64_t bytes);
+/* What replacing the worker would give back. */
+uint64_t worker_growth(const struct worker *worker);
+
+static inline bool worker_is_alive(const struct worker *worker)
+{
+    return worker->state == WORKER_ACTIVE || worker->state == WORKER_DRAINING;
+}
+
+#endif

@@ -1,0 +1,185 @@
+#include "server/pool/scheduler.h"
+
+#include "server/os/log.h"
+#include "server/pool/handles.h"
+#include "server/pool/supervisor.h"
+
+#define IDLE_TIME (10 * SECOND) /* after which a shared daemon lets a worker with no files go */
+#define LONG_JOB_QUESTIONS 32   /* enough to pay for opening a file in one more worker */
+/* One stuck file may be on its way from tape. Two say that the whole file system is stuck. */
+#define STUCK_PER_DEVICE 2
+
+bool scheduler_start(struct worker_pool *pool)
+{
+    struct user *owner = user_obtain(pool, geteuid());
+    if (!owner) {
+        log_line("out of memory");
+        return false;
+    }
+    /* A shared daemon starts one too, so that the log shows at once if workers cannot run. */
+    owner->wanted_workers = pool->options->is_shared ? 1 : pool->options->workers;
+    return supervisor_fill(owner);
+}
+
+static bool is_better(const struct worker *a, const struct worker *b, size_t files_per_worker)
+{
+    bool a_full = a->held.open_files >= files_per_worker,
+         b_full = b->held.open_files >= files_per_worker;
+    if (a_full != b_full)
+        return b_full;
+    return a->held.load != b->held.load ? a->held.load < b->held.load
+                                        : a->held.open_files < b->held.open_files;
+}
+
+static struct worker *least_busy(const struct user *user)
+{
+    struct worker_pool *pool = user->pool;
+    struct worker *best = NULL;
+    FOREACH (worker, &pool->workers, in_pool)
+        if (worker->user == user && worker->state == WORKER_ACTIVE &&
+            (!best || is_better(worker, best, pool->budget->files_per_worker)))
+            best = worker;
+    return best;
+}
+
+static void retire(struct worker *worker)
+{
+    worker->user->wanted_workers = worker->user->held.workers - 1;
+    supervisor_dismiss(worker);
+}
+
+static bool is_missed_less(const struct worker *a, const struct worker *b)
+{
+    if ((a->held.load == 0) != (b->held.load == 0))
+        return a->held.load == 0;
+    /* The longest at rest, or else the one with the least work to lose. */
+    return a->held.load == 0 ? a->asked_at < b->asked_at : a->asked_at > b->asked_at;
+}
+
+/* One of those that `user` has a better right to. */
+static struct worker *spare_for(const struct user *user)
+{
+    struct worker *spare = NULL;
+    FOREACH (worker, &user->pool->workers, in_pool) {
+        bool has_more = worker->user->held.workers > user->held.workers + 1;
+        bool may_go = has_more || (user->held.workers == 0 && worker->held.load == 0);
+        if (worker->state == WORKER_ACTIVE && may_go && (!spare || is_missed_less(worker, spare)))
+            spare = worker;
+    }
+    return spare;
+}
+
+static bool make_room(const struct user *user)
+{
+    struct worker_pool *pool = user->pool;
+    size_t usual = MAX(pool->options->workers, pool->budget->shared_workers);
+    if (pool->budget->held.workers < usual)
+        return true;
+    struct worker *spare = spare_for(user);
+    if (spare)
+        retire(spare);
+    return spare || (user->held.workers == 0 && pool->budget->held.workers < 2 * usual);
+}
+
+/* The worker that should open the user's next file, or NULL if none can be had. */
+static struct worker *pick_worker(struct user *user)
+{
+    struct worker_pool *pool = user->pool;
+    struct worker *best = least_busy(user);
+    bool needs_more =
+        !best || best->held.load > 0 || best->held.open_files >= pool->budget->files_per_worker;
+    if (needs_more && user->held.workers == user->wanted_workers &&
+        user->wanted_workers < pool->options->workers && make_room(user))
+        user->wanted_workers++;
+    else if (best)
+        return best;
+    supervisor_fill(user);
+    return least_busy(user);
+}
+
+/* The stuck worker behind which an ask about this file must wait, or NULL. */
+static struct worker *find_stuck(const struct user *user, const struct stamp *stamp)
+{
+    size_t on_device = 0;
+    FOREACH (worker, &user->pool->workers, in_pool) {
+        bool is_stuck =
+            worker->user == user && worker->state == WORKER_DRAINING && worker->watch.stuck;
+        const struct job *job = is_stuck ? job_running_ask(worker) : NULL;
+        if (job && job->seen.device == stamp->device &&
+            (job->seen.inode == stamp->inode || ++on_device == STUCK_PER_DEVICE))
+            return worker;
+    }
+    return NULL;
+}
+
+/*
+ * The handle that should take the job, or NULL for a new one. Opening a file again pays only if its
+ * workers are at work on that very file, the job is a long one, and another has less to do.
+ */
+static struct handle *choose_handle(const struct version *version, const struct job *job,
+                                    const struct worker *idlest)
+{
+    struct handle *best = version->handles;
+    bool all_busy = true;
+    for (struct handle *handle = best; handle; handle = handle->next_of_version) {
+        all_busy &= handle->n_jobs > 0 && handle->worker != idlest;
+        if (handle->worker->held.load < best->worker->held.load)
+            best = handle;
+    }
+    bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
+    if (job->exclusive)
+        return best;
+    return best && all_busy && is_long && idlest && idlest->held.load < best->worker->held.load
+               ? NULL
+               : best;
+}
+
+/* A worker that has the file, or gets it now. NULL if there is none. */
+static struct worker *route(struct user *user, struct job *job, int fd)
+{
+    struct worker *worker = find_stuck(user, &job->seen);
+    if (worker)
+        return worker;
+    worker = pick_worker(user);
+    struct version *version = job->cacheable ? version_obtain(&user->cache, &job->seen, fd) : NULL;
+    if (!version)
+        return worker;
+    version_learn_age(version, job->claim.age);
+    struct handle *handle = choose_handle(version, job, worker);
+    if (!handle && worker)
+        handle = handle_new(version, worker);
+    if (handle) {
+        worker = handle->worker;
+        job->handle_id = handle->id;
+        handle->n_jobs++;
+        handle_touch(handle);
+    }
+    version_free_if_unused(version);
+    return worker;
+}
+
+bool scheduler_submit(struct user *user, struct job *job, struct requester *requester, int *fds)
+{
+    struct worker *worker = route(user, job, fds[0]);
+    if (!worker)
+        return false;
+    worker->asked_at = job->asked_at = monotonic_ns();
+    job_enqueue(job, worker, requester, fds);
+    link_wake(&worker->link);
+    return true;
+}
+
+void scheduler_tick(struct worker_pool *pool, int64_t now)
+{
+    bool shared = pool->options->is_shared;
+    FOREACH (worker, &pool->workers, in_pool)
+        if (shared && worker->state == WORKER_ACTIVE &&
+            worker->held.load + worker->held.open_files == 0 && now - worker->asked_at > IDLE_TIME)
+            retire(worker);
+    FOREACH_USER (user, &pool->users) {
+        if (shared && user->held.connections == 0)
+            user->wanted_workers = user->held.workers;
+        if (user->held.workers < user->wanted_workers)
+            supervisor_fill(user);
+    }
+}

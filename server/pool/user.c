@@ -1,0 +1,52 @@
+#include "server/pool/user.h"
+
+#include "server/pool/pool.h"
+
+struct user *user_obtain(struct worker_pool *pool, uid_t uid)
+{
+    struct user *user = (struct user *)table_find(&pool->users, &uid, sizeof uid);
+    if (user || !(user = calloc(1, sizeof *user)))
+        return user;
+    user->pool = pool;
+    user->uid = uid;
+    user->may_read = pool->options->is_shared || uid == geteuid();
+    user->is_admin = uid == 0 || uid == geteuid();
+    user->held.parent = &pool->budget->held;
+    partition_init(&user->cache, pool->cache, &user->held);
+    if (!table_add(&pool->users, &user->entry, &user->uid, sizeof user->uid)) {
+        free(user);
+        return NULL;
+    }
+    CHARGE(&user->count, &pool->budget->held, users, 1);
+    return user;
+}
+
+void users_forget_idle(struct table *users)
+{
+    for (struct table_entry *entry = users->first, *next; entry; entry = next) {
+        next = table_next(entry);
+        struct user *user = (struct user *)entry;
+        const struct account *held = &user->held;
+        if (held->connections || held->fds || held->processes || held->cache_bytes ||
+            user->wanted_workers)
+            continue;
+        account_close(held);
+        receipt_refund(&user->count);
+        table_remove(users, entry);
+        free(user);
+    }
+}
+
+struct user *users_take_heaviest(const struct table *users)
+{
+    struct user *heaviest = NULL;
+    uint64_t most = 0;
+    FOREACH_USER (user, users) {
+        if (user->weight > most) {
+            heaviest = user;
+            most = user->weight;
+        }
+        user->weight = 0;
+    }
+    return heaviest;
+}

@@ -1,0 +1,42 @@
+/* What the daemon keeps for one uid. Users share the budgets, and nothing else. */
+#ifndef SERVER_POOL_USER_H
+#define SERVER_POOL_USER_H
+
+#include "server/cache/answer_cache.h"
+#include "server/cache/quarantine.h"
+
+struct worker_pool;
+
+struct user {
+    struct table_entry entry;
+    struct worker_pool *pool;
+    uid_t uid;
+    bool may_read; /* the daemon reads files for it */
+    bool is_admin; /* it sees and evicts everybody's files, and may stop the daemon */
+    struct receipt count;
+    struct account held;
+    size_t wanted_workers; /* in service */
+    uint64_t weight;       /* for whoever is choosing among users */
+    struct partition cache;
+    struct quarantine quarantine;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument */
+#define FOREACH_USER(user, users)                                                                  \
+    for (struct user *user = (struct user *)(users)->first; (user);                                \
+         (user) = (struct user *)table_next(&(user)->entry))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Finds or adds it. NULL if memory ran out. */
+struct user *user_obtain(struct worker_pool *pool, uid_t uid);
+/* Frees those that hold nothing. */
+void users_forget_idle(struct table *users);
+/* The one with the greatest `weight`, or NULL if none has any. It sets them all to 0 again. */
+struct user *users_take_heaviest(const struct table *users);
+
+static inline bool user_may_see(const struct user *viewer, const struct user *owner)
+{
+    return viewer == owner || viewer->is_admin;
+}
+
+#endif

@@ -1,0 +1,82 @@
+/*
+ * The one owner of the budgets. Whatever holds a resource keeps a receipt for it, and refunds that
+ * in its destructor. A receipt is drawn on an account, and counts in that account's parents too: a
+ * worker's, its user's, the daemon's. An account must be empty when it is closed.
+ *
+ * What is kept may fill three quarters of --memory. The rest is the reserve: for the jobs under
+ * way, and for the segments that readers have not taken yet. Any user may take all that is free;
+ * when a budget is full, whoever holds the most of it gives way.
+ */
+#ifndef SERVER_QUOTA_BUDGET_H
+#define SERVER_QUOTA_BUDGET_H
+
+#include <assert.h>
+
+#include "proto/util/base.h"
+
+#ifdef NDEBUG
+#error "the daemon asserts its invariants in every build"
+#endif
+
+#define WORKER_BYTES (8 * MIB)
+
+#ifdef H5C_SANITIZED
+#define INFLATION 8 /* shadow memory, red zones, and freed blocks that are held back */
+#else
+#define INFLATION 1
+#endif
+
+/* How much of each resource is held. Only receipts change these. */
+struct account {
+    struct account *parent;
+    uint64_t users, connections, processes, workers; /* the last are those in service */
+    uint64_t open_files, metadata_bytes;             /* the second in libhdf5's caches */
+    uint64_t cache_bytes, catalogs, catalog_bytes;
+    uint64_t load, sent_load; /* the weight of jobs, and of those that workers have got */
+    uint64_t job_bytes, exclusive_jobs;
+    uint64_t fds, channel_fds;          /* of jobs and ended connections; queued in live ones */
+    uint64_t unread_fds, segment_bytes; /* sent to readers, and perhaps not taken */
+    uint64_t abandoned_bytes;           /* of segments in connections that have ended */
+};
+
+/* For an amount of one resource. All zeros is a receipt for nothing. */
+struct receipt {
+    struct account *account;
+    size_t resource; /* its offset in an account */
+    uint64_t amount;
+};
+
+/* Makes it a receipt for `amount` of a member of the account, in place of what it was for. */
+#define CHARGE(receipt, payer, resource, amount)                                                   \
+    receipt_charge(receipt, payer, offsetof(struct account, resource), amount)
+void receipt_charge(struct receipt *receipt, struct account *payer, size_t resource,
+                    uint64_t amount);
+/* May be called more than once. */
+void receipt_refund(struct receipt *receipt);
+/* Asserts that all its receipts have been refunded. */
+void account_close(const struct account *account);
+
+struct budget {
+    struct account held;
+    bool is_shared;
+    uint64_t memory, reserve;
+    uint64_t segment_share;    /* what all readers together may leave unread before jobs wait */
+    uint64_t connection_share; /* what one may, before its requests wait */
+    uint64_t catalog_share;    /* for all catalogs; making one takes as much again, for a moment */
+    size_t max_fds, max_connections, files_per_worker;
+    size_t worker_window;  /* the load that a worker is sent ahead */
+    size_t shared_workers; /* for all users together, unless more users than that are busy */
+};
+
+/* The least --memory that this many workers can run in. */
+uint64_t budget_minimum(uint64_t workers);
+void budget_init(struct budget *budget, uint64_t memory, size_t max_fds, bool is_shared);
+
+/* The kernel limits the descriptors that all of the daemon's sockets have in flight. */
+bool budget_may_give_fd(const struct budget *budget, const struct account *user);
+/* Whether the user's served reads must wait until readers have taken earlier ones. */
+bool budget_segments_are_full(const struct budget *budget, const struct account *user);
+/* Whether there is room for the descriptors that one receive can bring. `user` may be NULL. */
+bool budget_has_fds(const struct budget *budget, const struct account *user);
+
+#endif

@@ -1,0 +1,175 @@
+#include "server/session/asks.h"
+
+#include <errno.h>
+
+#include "proto/rpc/question.h"
+#include "server/cache/catalogs.h"
+#include "server/pool/handles.h"
+#include "server/pool/scheduler.h"
+
+#define SET_ASIDE "it took a worker down before, and is set aside until the file changes"
+
+/* The descriptor is the reader's proof that it may know what the file holds. */
+static int check_descriptor(int fd, const struct stamp *claimed, struct stamp *stamp,
+                            const char **cause)
+{
+    int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
+    if (flags < 0 || flags & O_PATH || (mode != O_RDONLY && mode != O_RDWR)) {
+        *cause = "the descriptor is not open for reading";
+        return H5C_ERR_PERMISSION;
+    }
+    struct file_status status;
+    int rc = stat_fd(fd, STAT_CACHED, &status);
+    if (rc == -EACCES || rc == -EPERM) {
+        *cause = "its file system does not let the daemon's account in";
+        return H5C_ERR_PERMISSION;
+    }
+    if (rc) {
+        *cause = strerror(-rc);
+        return rc == -ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO;
+    }
+    *stamp = stamp_like(&status, claimed);
+    *cause = "it is not a regular file";
+    return S_ISREG(status.mode) ? H5C_OK : H5C_ERR_NOT_HDF5;
+}
+
+static int check_descriptors(const struct budget *budget, const struct frame *frame,
+                             struct job *job, const char **cause)
+{
+    if (frame->n_fds > budget->max_fds / 2) {
+        *cause = "it has more members than half of the daemon's descriptor limit";
+        return H5C_ERR_LIMIT;
+    }
+    int status = check_descriptor(frame->fds[0], &job->claim.stamp, &job->seen, cause);
+    job->whole = job->seen;
+    for (size_t i = 1; !status && i < frame->n_fds; i++) {
+        struct stamp member = {0};
+        status = check_descriptor(frame->fds[i], &job->claim.stamp, &member, cause);
+        job->whole.size += hash_bytes(&member, sizeof member);
+        job->whole.ctime = MAX(job->whole.ctime, member.ctime);
+    }
+    return status;
+}
+
+/*
+ * Decides whether the job's answers may be kept, and returns the version that has earlier ones.
+ * A reader that has only just met a stamp from another clock cannot tell its age, but we may.
+ */
+static struct version *judge_stamp(struct user *user, struct job *job, int fd)
+{
+    struct claim *claim = &job->claim;
+    struct version *version = handles_observe(user, &job->seen);
+    bool is_named = job->spread == SPREAD_SINGLE && stamp_equal(&job->seen, &claim->stamp);
+    if (is_named && version)
+        claim->age = version_learn_age(version, claim->age);
+    job->live = stamp_trust(&job->whole, claim->traits, claim->age) != TRUST_SETTLED;
+    job->cacheable = is_named && !job->live;
+    if (is_named && job->live && !stamp_is_ours(&job->seen, claim->traits) &&
+        !(claim->traits & FS_MADE_UP_STAMPS))
+        version_note_sighting(&user->cache, &job->seen, fd);
+    return job->cacheable ? version : NULL;
+}
+
+/* Fills a slot for each question, and returns how many are left for a worker. */
+static size_t consult_cache(struct answer_cache *cache, struct version *version,
+                            const struct incident *incident, const struct ask *ask,
+                            struct job_slot *slots)
+{
+    size_t n_left = 0, reply_bytes = 0;
+    for (size_t i = 0; i < ask->n_questions; i++) {
+        struct bytes question = ask->questions[i];
+        struct answer answer = ANSWER_AGAIN;
+        bool full = reply_bytes >= REPLY_FULL_BYTES, metadata = !question_reads_data(question);
+        bool hit = !full && metadata && version && version_get(version, question, &answer);
+        if (full || hit) {
+            slots[i] = (struct job_slot){true, answer.status, answer.body};
+            reply_bytes += answer.body.size;
+            cache->hits += hit;
+        } else if (incident_forbids(incident, question)) {
+            slots[i] = (struct job_slot){true, H5C_ERR_CRASHED, {SET_ASIDE, strlen(SET_ASIDE)}};
+        } else {
+            slots[i] = (struct job_slot){.bytes = question};
+            cache->misses += metadata;
+            n_left++;
+        }
+    }
+    return n_left;
+}
+
+static void reply_from_slots(struct session *session, uint64_t id, const struct job_slot *slots,
+                             size_t n_slots)
+{
+    struct answer answers[ASK_MAX_QUESTIONS];
+    for (size_t i = 0; i < n_slots; i++)
+        answers[i] = slot_answer(&slots[i]);
+    struct job_outcome outcome = {.flags = REPLY_KNOWN, .answers = answers, .n_answers = n_slots};
+    session_deliver(&session->requester, id, &outcome);
+}
+
+/* Takes NULL for a job that there was no memory for. */
+static void submit(struct session *session, uint64_t id, struct job *job, int *fds)
+{
+    if (!job) {
+        session_refuse(session, id, H5C_ERR_NO_MEMORY, "the daemon is out of memory");
+    } else if (!scheduler_submit(session->user, job, &session->requester, fds)) {
+        /* If it wants none, that is because other users keep all of them busy. */
+        session_refuse(session, id, session->user->wanted_workers ? H5C_ERR_LIMIT : STATUS_AGAIN,
+                       "the daemon cannot start a worker process");
+        free(job);
+    }
+}
+
+void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame)
+{
+    struct user *user = session->user;
+    struct job model = {.kind = JOB_ASK,
+                        .request_id = id,
+                        .spread = ask->spread,
+                        .n_fds = frame->n_fds,
+                        .claim = ask->claim};
+    const char *cause;
+    int status = check_descriptors(user->pool->budget, frame, &model, &cause);
+    if (status) {
+        session_refuse(session, id, status, cause);
+        return;
+    }
+    struct version *version = judge_stamp(user, &model, frame->fds[0]);
+    if (version)
+        version->used_at = monotonic_ns();
+    if (version && version->handles)
+        handle_touch(version->handles);
+
+    struct job_slot slots[ASK_MAX_QUESTIONS];
+    const struct incident *incident = quarantine_find(&user->quarantine, &model.whole);
+    model.exclusive = incident && incident->needs_all_memory;
+    if (consult_cache(user->pool->cache, version, incident, ask, slots) == 0 &&
+        ask->n_questions > 0)
+        reply_from_slots(session, id, slots, ask->n_questions);
+    else if (incident && incident->forbids_all)
+        session_refuse(session, id, H5C_ERR_CRASHED, SET_ASIDE);
+    else
+        submit(session, id, job_new(&model, slots, ask->n_questions), frame->fds);
+}
+
+void asks_send_catalog(struct session *session, uint64_t id, const struct stamp *claimed,
+                       uint64_t n_had, int fd)
+{
+    struct stamp seen;
+    const char *cause;
+    int status = check_descriptor(fd, claimed, &seen, &cause);
+    if (status) {
+        session_refuse(session, id, status, cause);
+        return;
+    }
+    struct version *version = handles_observe(session->user, &seen);
+    const struct sealed_catalog *catalog =
+        version && stamp_equal(&seen, claimed) ? catalog_obtain(version) : NULL;
+    bool is_news = catalog && catalog->n_answers > n_had && session_may_give_fd(session);
+    int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct buffer *out = session_begin_reply(session, id, 2);
+    encode_uint(out, copy < 0 ? 0 : catalog->n_answers);
+    encode_uint(out, copy < 0 ? 0 : catalog->bytes.amount);
+    if (copy >= 0)
+        session_give_segment(session, &copy, catalog->bytes.amount);
+    session_end_reply(session);
+}

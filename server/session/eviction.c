@@ -1,0 +1,122 @@
+#include "server/session/eviction.h"
+
+#include "server/os/closer.h"
+#include "server/pool/handles.h"
+
+/* The closer may be stuck on another file, or never rest on a busy node. */
+#define CLOSER_PATIENCE (200 * MILLISECOND)
+
+static void wait_for(struct worker *worker)
+{
+    worker->eviction.waits = true;
+    worker->eviction.barrier = 0;
+}
+
+/* A worker out of service keeps all its files to the end, and we no longer know which. */
+static void wait_for_workers_of(const struct user *user, bool in_service_too)
+{
+    FOREACH (worker, &user->pool->workers, in_pool)
+        if (worker->user == user && (in_service_too || worker->state != WORKER_ACTIVE))
+            wait_for(worker);
+}
+
+static void drop(struct eviction *eviction, struct user *user, struct version *version)
+{
+    size_t n_open = handles_count_open(version->handles);
+    user->pool->closes[CLOSED_ON_REQUEST] += n_open;
+    eviction->n_closed += n_open > 0;
+    eviction->n_forgotten++;
+    for (struct handle *handle = version->handles; handle; handle = handle->next_of_version)
+        wait_for(handle->worker);
+    handles_drop_version(version);
+}
+
+static void drop_files(struct eviction *eviction, struct user *user, struct cursor files)
+{
+    while (files.left > 0) {
+        uint64_t key[2] = {0};
+        decode_uints(&files, key, LENGTH(key));
+        struct version *version =
+            version_of_file(&user->cache, &(struct stamp){.device = key[0], .inode = key[1]});
+        if (version && cursor_ok(&files))
+            drop(eviction, user, version);
+    }
+}
+
+bool eviction_start(struct session *session, uint64_t id, struct cursor *arguments)
+{
+    bool all = decode_nil(arguments);
+    struct cursor files = all ? (struct cursor){0} : decode_array(arguments);
+    if (!cursor_require(arguments, files.left <= EVICT_MAX_FILES))
+        return false;
+    struct eviction *eviction = &session->eviction;
+    *eviction =
+        (struct eviction){.under_way = true, .request_id = id, .started_at = monotonic_ns()};
+    FOREACH_USER (user, &session->user->pool->users) {
+        if (!user_may_see(session->user, user))
+            continue;
+        uint64_t n_before = eviction->n_forgotten;
+        drop_files(eviction, user, files);
+        while (all && user->cache.versions.first)
+            drop(eviction, user, (struct version *)user->cache.versions.first);
+        if (all || eviction->n_forgotten > n_before)
+            wait_for_workers_of(user, all);
+    }
+    return cursor_ok(arguments);
+}
+
+static bool has_job_before(const struct job_list *jobs, uint64_t barrier)
+{
+    FOREACH (job, jobs, in_worker)
+        if (job->serial < barrier)
+            return true;
+    return false;
+}
+
+/* Each job that came before the closes has a descriptor of its own. */
+static bool is_through(struct worker *worker)
+{
+    uint64_t *barrier = &worker->eviction.barrier;
+    if (worker->state != WORKER_ACTIVE || (!*barrier && worker->closing.count > 0))
+        return false;
+    if (!*barrier)
+        *barrier = worker->pool->last_job_serial + 1;
+    return !has_job_before(&worker->sent, *barrier) && !has_job_before(&worker->waiting, *barrier);
+}
+
+static bool workers_are_through(const struct session *session)
+{
+    bool all_are = true;
+    FOREACH (worker, &session->user->pool->workers, in_pool) {
+        if (worker->eviction.waits && user_may_see(session->user, worker->user)) {
+            worker->eviction.waits = !is_through(worker);
+            all_are &= !worker->eviction.waits;
+        }
+    }
+    return all_are;
+}
+
+void eviction_proceed(struct session *session)
+{
+    struct eviction *eviction = &session->eviction;
+    int64_t now = monotonic_ns();
+    if (!eviction->cleared_at && workers_are_through(session))
+        eviction->cleared_at = now;
+    if (!eviction->cleared_at && now - eviction->started_at > EVICT_PATIENCE) {
+        eviction->under_way = false;
+        session_refuse(session, eviction->request_id, H5C_ERR_TIMEOUT,
+                       "a worker that may still hold them is stuck, or busy with a long job");
+        return;
+    }
+    closer_hurry();
+    if (!eviction->cleared_at ||
+        (closer_backlog() > 0 && now - eviction->cleared_at < CLOSER_PATIENCE)) {
+        link_retry(&session->link);
+        return;
+    }
+    eviction->under_way = false;
+    struct buffer *out = session_begin_reply(session, eviction->request_id, 2);
+    encode_uint(out, eviction->n_closed);
+    encode_uint(out, eviction->n_forgotten);
+    session_end_reply(session);
+}

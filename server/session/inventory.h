@@ -1,0 +1,12 @@
+/* The lists of files and readers that operators see. Each gets only what it may see. */
+#ifndef SERVER_SESSION_INVENTORY_H
+#define SERVER_SESSION_INVENTORY_H
+
+#include "server/session/session.h"
+
+/* Writes two values: a page of the files that follow `after`, and where the next page starts. */
+void inventory_write_files(struct buffer *out, const struct session *viewer, enum file_scope scope,
+                           uint64_t after);
+void inventory_write_clients(struct buffer *out, const struct session *viewer);
+
+#endif

@@ -1,0 +1,177 @@
+#include "server/session/operations.h"
+
+#include <stdio.h>
+
+#include "proto/wire/segment.h"
+#include "server/session/asks.h"
+#include "server/session/eviction.h"
+#include "server/session/inventory.h"
+#include "server/session/stats.h"
+
+struct incoming {
+    struct session *session;
+    uint64_t id;
+    struct cursor arguments;
+    struct frame *frame;
+};
+
+static const char other_user[] =
+    "the daemon serves only the user who started it, as it lacks --shared";
+
+static struct buffer *begin(const struct incoming *request, size_t n_values)
+{
+    return session_begin_reply(request->session, request->id, n_values);
+}
+
+static bool end(const struct incoming *request)
+{
+    session_end_reply(request->session);
+    return true;
+}
+
+static bool refuse(const struct incoming *request, int status, const char *cause)
+{
+    session_refuse(request->session, request->id, status, cause);
+    return true;
+}
+
+static bool turn_away(const struct incoming *request, int status, const char *cause)
+{
+    return !refuse(request, status, cause);
+}
+
+static bool handle_hello(struct incoming *request)
+{
+    struct session *session = request->session;
+    char cause[128];
+    if (decode_uint(&request->arguments, UINT64_MAX) != PROTOCOL_VERSION) {
+        snprintf(cause, sizeof cause, "h5cached %s speaks only version %d of the protocol",
+                 H5C_VERSION_STRING, PROTOCOL_VERSION);
+        return turn_away(request, H5C_ERR_PROTOCOL, cause);
+    }
+    if (!session->user->may_read && !session->user->is_admin)
+        return turn_away(request, H5C_ERR_PERMISSION, other_user);
+    if (session->over_limit) {
+        snprintf(cause, sizeof cause, "the daemon is at its limit of %zu connections",
+                 session->user->pool->budget->max_connections);
+        return turn_away(request, H5C_ERR_LIMIT, cause);
+    }
+    if (!session_may_give_fd(session))
+        return turn_away(request, H5C_ERR_LIMIT,
+                         "this user's readers have left too many replies unread");
+    void *page = NULL;
+    int fd = segment_writable(COUNTER_PAGE_BYTES);
+    if (fd < 0 || segment_map_writable(fd, COUNTER_PAGE_BYTES, &page)) {
+        fd_close(&fd);
+        return turn_away(request, H5C_ERR_LIMIT, "the daemon cannot make a counter page");
+    }
+    session->counters = page;
+    struct buffer *out = begin(request, 2);
+    encode_uint(out, PROTOCOL_VERSION);
+    encode_int(out, getpid());
+    session_give_segment(session, &fd, 0);
+    return end(request);
+}
+
+static bool handle_ping(struct incoming *request)
+{
+    struct buffer *out = begin(request, 2);
+    encode_text(out, H5C_VERSION_STRING);
+    encode_int(out, getpid());
+    return end(request);
+}
+
+static bool handle_stats(struct incoming *request)
+{
+    stats_write(begin(request, 1), request->session->sessions);
+    return end(request);
+}
+
+static bool handle_stop(struct incoming *request)
+{
+    if (!request->session->user->is_admin)
+        return refuse(request, H5C_ERR_PERMISSION,
+                      "only root and the daemon's own account may stop it");
+    sessions_stop(request->session->sessions);
+    encode_int(begin(request, 1), getpid());
+    return end(request);
+}
+
+static bool handle_ask(struct incoming *request)
+{
+    struct ask ask;
+    ask_decode(&request->arguments, &ask);
+    if (!cursor_ok(&request->arguments))
+        return false;
+    if (!request->session->user->may_read)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    if (!spread_fits(ask.spread, request->frame->n_fds))
+        return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
+    asks_start(request->session, request->id, &ask, request->frame);
+    return true;
+}
+
+static bool handle_catalog(struct incoming *request)
+{
+    struct claim claim;
+    stamp_decode(&request->arguments, &claim.stamp);
+    uint64_t n_had = decode_uint(&request->arguments, UINT64_MAX);
+    claim_decode_rest(&request->arguments, &claim);
+    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1)
+        return false;
+    if (!request->session->user->may_read)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    asks_send_catalog(request->session, request->id, &claim.stamp, n_had, request->frame->fds[0]);
+    return true;
+}
+
+static bool handle_files(struct incoming *request)
+{
+    struct cursor query = decode_array(&request->arguments);
+    enum file_scope scope = decode_uint(&query, FILES_RECENT);
+    uint64_t after = decode_uint(&query, UINT64_MAX);
+    if (!cursor_ok(&query))
+        return false;
+    inventory_write_files(begin(request, 2), request->session, scope, after);
+    return end(request);
+}
+
+static bool handle_clients(struct incoming *request)
+{
+    inventory_write_clients(begin(request, 1), request->session);
+    return end(request);
+}
+
+static bool handle_evict(struct incoming *request)
+{
+    if (request->session->eviction.under_way)
+        return refuse(request, H5C_ERR_LIMIT, "this connection has an eviction under way");
+    return eviction_start(request->session, request->id, &request->arguments);
+}
+
+static const struct {
+    bool (*handle)(struct incoming *request); /* false if the session must end */
+    bool is_costly;                           /* so it ends the session's turn */
+} operations[] = {
+    [OP_HELLO] = {handle_hello, false}, [OP_PING] = {handle_ping, false},
+    [OP_STATS] = {handle_stats, true},  [OP_STOP] = {handle_stop, false},
+    [OP_ASK] = {handle_ask, false},     [OP_CATALOG] = {handle_catalog, false},
+    [OP_FILES] = {handle_files, true},  [OP_CLIENTS] = {handle_clients, true},
+    [OP_EVICT] = {handle_evict, true},
+};
+
+bool operation_handle(struct session *session, struct frame *frame)
+{
+    struct incoming request = {.session = session, .frame = frame};
+    request.arguments = parser_start(&session->link.loop->parser, frame->body, REQUEST_MAX_VALUES);
+    uint64_t operation = decode_uint(&request.arguments, UINT64_MAX);
+    request.id = decode_uint(&request.arguments, UINT64_MAX);
+    if (!cursor_ok(&request.arguments))
+        return false;
+    if ((operation == OP_HELLO) != !session->counters)
+        return turn_away(&request, H5C_ERR_PROTOCOL, "the greeting must come first, and once");
+    if (operation >= LENGTH(operations))
+        return refuse(&request, H5C_ERR_UNSUPPORTED, "this daemon does not know the operation");
+    session->turn_is_over = operations[operation].is_costly;
+    return operations[operation].handle(&request);
+}

@@ -1,0 +1,192 @@
+#include "server/session/session.h"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "server/os/closer.h"
+#include "server/session/tallies.h"
+
+/*
+ * The socket of an ended session, with descriptors that the reader has left unread. The kernel
+ * counts those against the daemon until the reader closes its end, so the user goes on paying.
+ */
+struct lingering_socket {
+    TAILQ_ENTRY(lingering_socket) in_all;
+    int socket;
+    struct receipt fd, unread_fds, bytes;
+};
+
+/* Whether the other end has read all that was sent, or has closed. */
+static bool is_drained(int socket)
+{
+    int unread;
+    return ioctl(socket, SIOCOUTQ, &unread) == 0 && unread == 0;
+}
+
+static void linger(const struct session *session)
+{
+    struct lingering_socket *lingering = malloc(sizeof *lingering);
+    int copy = lingering ? fcntl(session->link.channel.socket, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy < 0) {
+        free(lingering);
+        return;
+    }
+    *lingering = (struct lingering_socket){.socket = copy};
+    TAILQ_INSERT_TAIL(&session->sessions->lingering, lingering, in_all);
+    struct account *user = &session->user->held;
+    CHARGE(&lingering->fd, user, fds, 1);
+    CHARGE(&lingering->unread_fds, user, unread_fds, session->unread_fds.amount);
+    CHARGE(&lingering->bytes, user, abandoned_bytes, session->segment_bytes.amount);
+}
+
+void sessions_sweep_lingering(struct sessions *sessions, bool all)
+{
+    FOREACH (lingering, &sessions->lingering, in_all) {
+        if (!all && !is_drained(lingering->socket))
+            continue;
+        receipt_refund(&lingering->fd);
+        receipt_refund(&lingering->unread_fds);
+        receipt_refund(&lingering->bytes);
+        closer_release(lingering->socket);
+        TAILQ_REMOVE(&sessions->lingering, lingering, in_all);
+        free(lingering);
+    }
+}
+
+void sessions_init(struct sessions *sessions, struct worker_pool *pool, struct listener *listener)
+{
+    *sessions = (struct sessions){.pool = pool, .listener = listener};
+    sessions->started_at = sessions->last_left_at = monotonic_ns();
+    TAILQ_INIT(&sessions->all);
+    TAILQ_INIT(&sessions->lingering);
+}
+
+void sessions_stop(struct sessions *sessions)
+{
+    listener_unlink(sessions->listener);
+    sessions->pool->loop->stopping = true;
+}
+
+void sessions_deinit(struct sessions *sessions)
+{
+    sessions_stop(sessions);
+    FOREACH (session, &sessions->all, in_all)
+        session_free(session);
+    sessions_sweep_lingering(sessions, true);
+}
+
+bool session_new(struct sessions *sessions, const struct session *model, int socket,
+                 void (*on_due)(struct link *))
+{
+    struct session *session = malloc(sizeof *session);
+    if (!session)
+        return false;
+    *session = *model;
+    session->sessions = sessions;
+    session->connected_at = session->replied_at = monotonic_ns();
+    session->requester.deliver = session_deliver;
+    TAILQ_INIT(&session->requester.jobs);
+    TAILQ_INSERT_TAIL(&sessions->all, session, in_all);
+    CHARGE(&session->count, &session->user->held, connections, 1);
+    if (!link_init(&session->link, sessions->pool->loop, socket, REQUEST_MAX_BYTES, on_due))
+        session_free(session);
+    return true;
+}
+
+void session_free(struct session *session)
+{
+    struct sessions *sessions = session->sessions;
+    requester_deinit(&session->requester);
+    if (session->counters) {
+        tallies_collect(session);
+        tallies_add_counts(sessions->ended_counts, session->counters);
+        munmap(session->counters, COUNTER_PAGE_BYTES);
+    }
+    if (sessions->pool->options->is_shared && session->unread_fds.amount > 0 &&
+        !is_drained(session->link.channel.socket))
+        linger(session);
+    link_deinit(&session->link);
+    receipt_refund(&session->count);
+    receipt_refund(&session->channel_fds);
+    receipt_refund(&session->unread_fds);
+    receipt_refund(&session->segment_bytes);
+    TAILQ_REMOVE(&sessions->all, session, in_all);
+    sessions->last_left_at = monotonic_ns();
+    free(session);
+}
+
+struct buffer *session_begin_reply(struct session *session, uint64_t id, size_t n_values)
+{
+    return reply_begin(&session->link.channel, id, n_values);
+}
+
+void session_give_segment(struct session *session, int *fd, uint64_t size)
+{
+    channel_give_fd(&session->link.channel, fd);
+    struct account *user = &session->user->held;
+    CHARGE(&session->unread_fds, user, unread_fds, session->unread_fds.amount + 1);
+    CHARGE(&session->segment_bytes, user, segment_bytes, session->segment_bytes.amount + size);
+}
+
+static void note_reply(struct session *session, int rc)
+{
+    session->finished |= rc != 0;
+    session->replied_at = monotonic_ns();
+    link_wake(&session->link);
+}
+
+void session_end_reply(struct session *session)
+{
+    note_reply(session, channel_end(&session->link.channel));
+}
+
+void session_refuse(struct session *session, uint64_t id, int status, const char *cause)
+{
+    note_reply(session, reply_failure(&session->link.channel, id, status, cause));
+}
+
+void session_deliver(struct requester *requester, uint64_t id, const struct job_outcome *outcome)
+{
+    struct session *session = CONTAINER_OF(requester, struct session, requester);
+    if (outcome->status != H5C_OK) {
+        session_refuse(session, id, outcome->status, outcome->cause);
+        return;
+    }
+    struct buffer *out = session_begin_reply(session, id, 2);
+    encode_uint(out, outcome->flags);
+    encode_array(out, outcome->n_answers);
+    size_t reply_bytes = 0, n_segments = 0;
+    for (size_t i = 0; i < outcome->n_answers; i++) {
+        struct answer answer = outcome->answers[i];
+        if (answer.in_segment)
+            session_give_segment(session, &outcome->fds[n_segments++], answer.body.size);
+        else if (reply_bytes >= REPLY_FULL_BYTES)
+            answer = ANSWER_AGAIN;
+        else
+            reply_bytes += answer.body.size;
+        answer_encode(out, &answer);
+    }
+    session_end_reply(session);
+}
+
+void session_refund_taken_segments(struct session *session)
+{
+    const struct channel *channel = &session->link.channel;
+    if (session->unread_fds.amount > 0 && channel_unsent(channel) == 0 &&
+        is_drained(channel->socket)) {
+        receipt_refund(&session->unread_fds);
+        receipt_refund(&session->segment_bytes);
+    }
+}
+
+bool session_may_give_fd(struct session *session)
+{
+    const struct user *user = session->user;
+    if (budget_may_give_fd(user->pool->budget, &user->held))
+        return true;
+    FOREACH (other, &session->sessions->all, in_all)
+        if (other->user == user)
+            session_refund_taken_segments(other);
+    return budget_may_give_fd(user->pool->budget, &user->held);
+}

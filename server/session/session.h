@@ -1,0 +1,69 @@
+/*
+ * A session is one reader's connection: what it holds, and the replies that it is sent. A segment
+ * stays charged until the reader has taken it from the socket, even after the session has ended.
+ * Replies are only queued here, so sending one never frees a session.
+ */
+#ifndef SERVER_SESSION_SESSION_H
+#define SERVER_SESSION_SESSION_H
+
+#include "proto/rpc/counters.h"
+#include "server/pool/job_queue.h"
+#include "server/setup/listener.h"
+
+struct session {
+    struct link link;
+    struct sessions *sessions;
+    TAILQ_ENTRY(session) in_all;
+    pid_t pid;
+    struct user *user;
+    struct requester requester;
+    struct receipt count, channel_fds, unread_fds, segment_bytes;
+    bool over_limit;
+    bool turn_is_over; /* it has made a costly request, and the others come next */
+    bool finished;     /* it ends after one more attempt to send */
+    int64_t connected_at, replied_at;
+
+    struct counter_page *counters;                     /* NULL until the greeting */
+    uint64_t reads_at_collection, n_quiet_collections; /* of tallies */
+    struct eviction {
+        bool under_way;
+        uint64_t request_id, n_closed, n_forgotten;
+        int64_t started_at, cleared_at; /* the second when the workers were through */
+    } eviction;
+};
+
+struct sessions {
+    struct worker_pool *pool;
+    struct listener *listener;
+    TAILQ_HEAD(, session) all;
+    TAILQ_HEAD(, lingering_socket) lingering;
+    int64_t started_at, last_left_at;
+    uint64_t ended_counts[N_READER_COUNTERS]; /* of the readers that have disconnected */
+};
+
+void sessions_init(struct sessions *sessions, struct worker_pool *pool, struct listener *listener);
+/* Removes the socket at once, and ends the loop after this round. */
+void sessions_stop(struct sessions *sessions);
+void sessions_deinit(struct sessions *sessions);
+/* Refunds what readers have taken from the sockets of ended sessions, or with `all` everything. */
+void sessions_sweep_lingering(struct sessions *sessions, bool all);
+
+/* Takes over `socket` unless it returns false. `on_due` runs the session's turns. */
+bool session_new(struct sessions *sessions, const struct session *model, int socket,
+                 void (*on_due)(struct link *));
+void session_free(struct session *session);
+
+/* Returns where to write the reply's values. */
+struct buffer *session_begin_reply(struct session *session, uint64_t id, size_t n_values);
+/* Adds a segment to the reply, and takes over its descriptor. */
+void session_give_segment(struct session *session, int *fd, uint64_t size);
+void session_end_reply(struct session *session);
+void session_refuse(struct session *session, uint64_t id, int status, const char *cause);
+/* The whole reply to an ask. */
+void session_deliver(struct requester *requester, uint64_t id, const struct job_outcome *outcome);
+
+void session_refund_taken_segments(struct session *session);
+/* Whether its user has taken enough of the descriptors sent so far to get another. */
+bool session_may_give_fd(struct session *session);
+
+#endif

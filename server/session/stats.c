@@ -1,0 +1,90 @@
+#include "server/session/stats.h"
+
+#include "proto/rpc/figures.h"
+#include "server/session/tallies.h"
+
+#define NO_GROUP(heading)
+#define COUNT_FIGURE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
+#define ENCODE_WHOLE encode_uint
+#define ENCODE_REAL encode_double
+#define ENCODE_FIGURE(name, kind, ...) encode_word(out, #name), ENCODE_##kind(out, name);
+
+static double ratio(uint64_t part, uint64_t whole)
+{
+    return whole > 0 ? (double)part / (double)whole : 0;
+}
+
+static uint64_t sum(const uint64_t *values, size_t n)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < n; i++)
+        total += values[i];
+    return total;
+}
+
+/* In seconds: the middle of the bucket that holds it. */
+static double percentile(const uint64_t *buckets, double share)
+{
+    double wanted = share * (double)sum(buckets, N_LATENCY_BUCKETS), passed = 0;
+    for (unsigned i = 0; wanted > 0 && i < N_LATENCY_BUCKETS; i++) {
+        passed += (double)buckets[i];
+        if (passed >= wanted)
+            return (double)(latency_bucket_start(i) + latency_bucket_start(i + 1)) / 2 / SECOND;
+    }
+    return 0;
+}
+
+/* Each figure is a variable of its name, so the compiler finds one that is missing or unlisted. */
+void stats_write(struct buffer *out, const struct sessions *sessions)
+{
+    struct worker_pool *pool = sessions->pool;
+    const struct account *held = &pool->budget->held;
+    uint64_t readers[N_READER_COUNTERS];
+    memcpy(readers, sessions->ended_counts, sizeof readers);
+    FOREACH (session, &sessions->all, in_all)
+        if (session->counters)
+            tallies_add_counts(readers, session->counters);
+
+    uint64_t direct_reads = readers[COUNT_DIRECT_READS], served_reads = readers[COUNT_SERVED_READS];
+    uint64_t reads = direct_reads + served_reads, failed_reads = readers[COUNT_FAILED_READS];
+    uint64_t read_bytes = readers[COUNT_BYTES_READ];
+
+    const uint64_t *buckets = &readers[COUNT_FIRST_LATENCY_BUCKET];
+    double latency_p50_seconds = percentile(buckets, 0.5);
+    double latency_p90_seconds = percentile(buckets, 0.9);
+    double latency_p99_seconds = percentile(buckets, 0.99);
+    double latency_p999_seconds = percentile(buckets, 0.999);
+    double latency_sum_seconds = (double)readers[COUNT_LATENCY_NS] / SECOND;
+    uint64_t latency_count = sum(buckets, N_LATENCY_BUCKETS);
+
+    uint64_t file_hits = reads - MIN(reads, readers[COUNT_COLD_READS]);
+    uint64_t file_misses = pool->file_misses;
+    uint64_t open_files = held->open_files, max_files = pool->options->max_files;
+    double hit_rate = ratio(file_hits, reads);
+    double metadata_cache_hit_rate =
+        ratio(pool->metadata_hit_ppm, pool->metadata_questions) / MILLION;
+
+    uint64_t layout_hits = pool->cache->hits, layout_misses = pool->cache->misses;
+    uint64_t layout_evictions = pool->cache->evictions, layout_bytes = held->cache_bytes;
+    double layout_hit_rate = ratio(layout_hits, layout_hits + layout_misses);
+
+    uint64_t evictions = sum(pool->closes, CLOSED_WHEN_IDLE);
+    uint64_t evictions_for_max_files = pool->closes[CLOSED_FOR_MAX_FILES];
+    uint64_t evictions_for_memory = pool->closes[CLOSED_FOR_MEMORY];
+    uint64_t evictions_for_descriptors = pool->closes[CLOSED_FOR_DESCRIPTORS];
+    uint64_t idle_closes = pool->closes[CLOSED_WHEN_IDLE];
+    uint64_t requested_closes = pool->closes[CLOSED_ON_REQUEST];
+
+    uint64_t invalidations = sum(pool->invalidations, N_INVALIDATION_CAUSES);
+    uint64_t invalidations_for_change = pool->invalidations[INVALID_FOR_CHANGE];
+    uint64_t invalidations_for_deletion = pool->invalidations[INVALID_FOR_DELETION];
+    uint64_t invalidations_for_writer = pool->invalidations[INVALID_FOR_WRITER];
+
+    uint64_t rss_bytes = pool_resident_bytes(pool), memory_budget_bytes = pool->budget->memory;
+    uint64_t workers = held->workers, worker_restarts = pool->restarts;
+    uint64_t users = held->users, connections = held->connections;
+    uint64_t uptime_seconds = (uint64_t)((monotonic_ns() - sessions->started_at) / SECOND);
+
+    encode_map(out, FIGURES(NO_GROUP, COUNT_FIGURE));
+    FIGURES(NO_GROUP, ENCODE_FIGURE)
+}

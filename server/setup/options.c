@@ -1,0 +1,234 @@
+#include "server/setup/options.h"
+
+#include <argp.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/util/threads.h"
+#include "proto/wire/endpoint.h"
+#include "server/os/log.h"
+#include "server/quota/budget.h"
+#include "server/setup/config.h"
+
+#define UNSET UINT64_MAX
+#define DEFAULT_MAX_WORKERS 4
+#define PRIVATE_IDLE_EXIT (60 * SECOND)
+#define FIRST_KEY 0x100 /* past the characters, so that there are no short options */
+
+/* A kind of value. `store` returns false if the text is not one. */
+struct option_kind {
+    const char *placeholder, *expected;
+    bool (*store)(const char *text, void *field);
+};
+
+/* Reads a decimal number, and returns what follows it, or NULL. */
+static const char *scan_number(const char *text, double *number)
+{
+    char *end;
+    *number = strtod(text, &end);
+    if (end == text || !(*number >= 0) || strpbrk(text, "xX"))
+        return NULL;
+    return end + strspn(end, " ");
+}
+
+static bool store_count(const char *text, void *field, uint64_t max)
+{
+    double number;
+    const char *rest = scan_number(text, &number);
+    if (!rest || *rest || number < 1 || number > (double)max || number != (double)(uint64_t)number)
+        return false;
+    *(uint64_t *)field = (uint64_t)number;
+    return true;
+}
+
+static bool store_files(const char *text, void *field)
+{
+    return store_count(text, field, 1000000000);
+}
+
+static bool store_workers(const char *text, void *field)
+{
+    return store_count(text, field, 256);
+}
+
+static bool store_size(const char *text, void *field)
+{
+    static const char units[] = "KMGT";
+    double number;
+    const char *rest = scan_number(text, &number);
+    if (!rest)
+        return false;
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        number *= (double)(KIB << 10 * (unit - units));
+        rest += tolower((unsigned char)rest[1]) == 'i' ? 2 : 1;
+    }
+    if ((*rest && strcasecmp(rest, "B") != 0) || number > 0x1p60)
+        return false;
+    *(uint64_t *)field = (uint64_t)number;
+    return true;
+}
+
+static bool store_seconds(const char *text, void *field)
+{
+    double number;
+    const char *rest = scan_number(text, &number);
+    if (!rest || (*rest && strcmp(rest, "s") != 0) || number > 1e9)
+        return false;
+    *(uint64_t *)field = (uint64_t)(number * SECOND);
+    return true;
+}
+
+static bool store_path(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return *text != '\0';
+}
+
+/* Only a file gives it a value. */
+static bool store_flag(const char *text, void *field)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    *(bool *)field = true;
+    for (size_t i = 0; text && i < LENGTH(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *(bool *)field = i % 2;
+            return true;
+        }
+    }
+    return !text;
+}
+
+static const struct option_kind FILES = {"N", "a whole number from 1 to 1000000000", store_files};
+static const struct option_kind WORKERS = {"N", "a whole number from 1 to 256", store_workers};
+static const struct option_kind SIZE = {"SIZE", "a size such as 512M or 1.5G", store_size};
+static const struct option_kind SECONDS = {"SECONDS", "seconds, from 0 to 1000000000",
+                                           store_seconds};
+static const struct option_kind PATH = {"PATH", "a path", store_path};
+static const struct option_kind FLAG = {NULL, "yes or no", store_flag};
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct {
+    const char *name;
+    const struct option_kind *kind;
+    size_t field;
+    const char *help;
+} rows[] = {
+    {"socket", &PATH, FIELD(socket),
+     "Listen here (default: $" SOCKET_VARIABLE
+     ", else this user's private socket; with --shared, " SYSTEM_SOCKET ")"},
+    {"shared", &FLAG, FIELD(is_shared), "Serve every user, each with confined workers of its own"},
+    {"config", &PATH, FIELD(config),
+     "Take options from this file too, in lines such as 'memory = 2G'"},
+    {"max-files", &FILES, FIELD(max_files), "Keep at most this many files open (default: 4096)"},
+    {"memory", &SIZE, FIELD(memory),
+     "Memory for all of the daemon's processes and shared segments (default: 1G)"},
+    {"workers", &WORKERS, FIELD(workers),
+     "Processes that run libhdf5, for each user (default: one for each CPU, at most 4)"},
+    {"idle-close", &SECONDS, FIELD(idle_close),
+     "Close a file that nobody has asked about for this long (default: 300; 0: never)"},
+    {"job-timeout", &SECONDS, FIELD(job_timeout),
+     "CPU time with no progress that counts as a hang of libhdf5 (default: 10; 0: never)"},
+    {"idle-exit", &SECONDS, FIELD(idle_exit),
+     "Exit after this long with no connection (default: 60 with --private, else 0: never)"},
+    {"private", &FLAG, FIELD(is_private),
+     "Go into the background once the socket listens, and log nothing from then on"},
+};
+
+__attribute__((visibility("default"))) const char *argp_program_version =
+    "h5cached " H5C_VERSION_STRING;
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    if (key == ARGP_KEY_ARG) {
+        log_line("unexpected argument '%s'; see --help", text);
+        exit(EXIT_USAGE);
+    }
+    size_t row = (size_t)key - FIRST_KEY;
+    if (row >= LENGTH(rows))
+        return ARGP_ERR_UNKNOWN;
+    if (!rows[row].kind->store(text, (char *)state->input + rows[row].field)) {
+        log_line("--%s takes %s, not '%s'", rows[row].name, rows[row].kind->expected, text);
+        exit(EXIT_USAGE);
+    }
+    return 0;
+}
+
+/* Takes `max_files` and `Max-Files` too. */
+static bool is_same_name(const char *typed, const char *name)
+{
+    for (typed += strspn(typed, "-"); *typed && *name; typed++, name++)
+        if ((*typed == '_' ? '-' : tolower((unsigned char)*typed)) != *name)
+            return false;
+    return *typed == *name;
+}
+
+static bool take_setting(const char *name, const char *value, void *context)
+{
+    struct options *options = context;
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        if (!is_same_name(name, rows[i].name) || rows[i].field == FIELD(config))
+            continue;
+        if (!value && rows[i].kind != &FLAG)
+            value = "";
+        if (rows[i].kind->store(value, (char *)options + rows[i].field))
+            return true;
+        log_line("%s: %s takes %s, not '%s'", options->config, rows[i].name, rows[i].kind->expected,
+                 value);
+        return false;
+    }
+    log_line("%s: there is no option '%s'; see --help", options->config, name);
+    return false;
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    *options = (struct options){.max_files = 4096,
+                                .memory = GIB,
+                                .workers = UNSET,
+                                .idle_close = 300 * SECOND,
+                                .job_timeout = 10 * SECOND,
+                                .idle_exit = UNSET};
+    struct argp_option described[LENGTH(rows) + 1] = {0};
+    for (size_t i = 0; i < LENGTH(rows); i++)
+        described[i] = (struct argp_option){.name = rows[i].name,
+                                            .key = FIRST_KEY + (int)i,
+                                            .arg = rows[i].kind->placeholder,
+                                            .doc = rows[i].help};
+    struct argp argp = {.options = described,
+                        .parser = parse_option,
+                        .doc = "Keep HDF5 files open, and tell readers where the bytes are."};
+    argp_err_exit_status = EXIT_USAGE;
+    argp_parse(&argp, argc, argv, 0, NULL, options);
+    if (options->config) {
+        if (!config_read(options->config, take_setting, options))
+            exit(EXIT_USAGE);
+        argp_parse(&argp, argc, argv, 0, NULL, options); /* the command line has the last word */
+    }
+}
+
+void options_settle(struct options *options)
+{
+    const char *named = getenv(SOCKET_VARIABLE);
+    if (!options->socket && named && *named)
+        options->socket = named;
+    if (!options->socket && options->is_shared)
+        options->socket = SYSTEM_SOCKET;
+    if (options->idle_exit == UNSET)
+        options->idle_exit = options->is_private ? PRIVATE_IDLE_EXIT : 0;
+    if (options->workers == UNSET) {
+        options->workers = MIN(usable_processors(), DEFAULT_MAX_WORKERS);
+        while (options->workers > 1 && options->memory < budget_minimum(options->workers))
+            options->workers--;
+    }
+    uint64_t minimum = budget_minimum(options->workers);
+    if (options->memory < minimum) {
+        log_line("--memory of %" PRIu64 " bytes is too small: with --workers %" PRIu64
+                 " it takes at least %" PRIu64 "M",
+                 options->memory, options->workers, minimum / MIB);
+        exit(EXIT_USAGE);
+    }
+}

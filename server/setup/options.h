@@ -1,0 +1,22 @@
+/* The command line, and the file that it may name. */
+#ifndef SERVER_SETUP_OPTIONS_H
+#define SERVER_SETUP_OPTIONS_H
+
+#include "proto/util/base.h"
+
+#define EXIT_USAGE 2
+
+struct options {
+    const char *socket; /* NULL: the user's private one */
+    const char *config;
+    uint64_t max_files, memory, workers;
+    uint64_t idle_close, job_timeout, idle_exit; /* nanoseconds; 0 is never */
+    bool is_private, is_shared;
+};
+
+/* Exits after --help or --version, and with EXIT_USAGE after a mistake. */
+void options_parse(struct options *options, int argc, char **argv);
+/* Fills in the defaults that depend on the process, such as its CPUs. Exits likewise. */
+void options_settle(struct options *options);
+
+#endif
