@@ -16,7 +16,6 @@
 #include "server/pool/scheduler.h"
 #include "server/pool/supervisor.h"
 #include "server/session/admission.h"
-#include "server/session/tallies.h"
 #include "server/setup/inheritance.h"
 
 #define TICK_MICROSECONDS 200000
@@ -93,7 +92,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     handles_close_idle(&daemon->pool, now);
     if (now - daemon->tallied_at >= TALLY_INTERVAL) {
         daemon->tallied_at = now;
-        tallies_collect_all(&daemon->sessions, NULL);
+        sessions_collect_tallies(&daemon->sessions, NULL);
     }
     users_forget_idle(&daemon->pool.users);
     exit_if_idle(daemon, now);

@@ -123,15 +123,25 @@ void admission_accept(struct sessions *sessions, int socket)
     struct user *user = NULL;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
         user = user_obtain(sessions->pool, peer.uid);
-    struct session model = {.pid = peer.pid, .user = user};
-    model.over_limit =
-        budget->held.connections >= budget->max_connections &&
-        !(user && (user->may_read || user->is_admin) && displace_for(sessions, user));
-    if (!user || budget->held.connections >= budget->max_connections + OVER_LIMIT_CONNECTIONS ||
-        !session_new(sessions, &model, socket, take_turn)) {
+    bool over_limit = budget->held.connections >= budget->max_connections &&
+                      !(user && (user->may_read || user->is_admin) && displace_for(sessions, user));
+    struct session *session = NULL;
+    if (user && budget->held.connections < budget->max_connections + OVER_LIMIT_CONNECTIONS)
+        session = malloc(sizeof *session);
+    if (!session) {
         closer_release(socket);
         closer_hurry();
+        return;
     }
+    *session = (struct session){
+        .sessions = sessions, .pid = peer.pid, .user = user, .over_limit = over_limit};
+    session->connected_at = session->replied_at = monotonic_ns();
+    session->requester.deliver = session_deliver;
+    TAILQ_INIT(&session->requester.jobs);
+    TAILQ_INSERT_TAIL(&sessions->all, session, in_all);
+    CHARGE(&session->count, &user->held, connections, 1);
+    if (!link_init(&session->link, user->pool->loop, socket, REQUEST_MAX_BYTES, take_turn))
+        session_free(session);
 }
 
 /* How much of something would come free if the connection were ended; 0 to spare it. */

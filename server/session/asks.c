@@ -166,7 +166,7 @@ void asks_send_catalog(struct session *session, uint64_t id, const struct stamp 
         version && stamp_equal(&seen, claimed) ? catalog_obtain(version) : NULL;
     bool is_news = catalog && catalog->n_answers > n_had && session_may_give_fd(session);
     int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    struct buffer *out = session_begin_reply(session, id, 2);
+    struct buffer *out = reply_begin(&session->link.channel, id, 2);
     encode_uint(out, copy < 0 ? 0 : catalog->n_answers);
     encode_uint(out, copy < 0 ? 0 : catalog->bytes.amount);
     if (copy >= 0)

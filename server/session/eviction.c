@@ -115,7 +115,7 @@ void eviction_proceed(struct session *session)
         return;
     }
     eviction->under_way = false;
-    struct buffer *out = session_begin_reply(session, eviction->request_id, 2);
+    struct buffer *out = reply_begin(&session->link.channel, eviction->request_id, 2);
     encode_uint(out, eviction->n_closed);
     encode_uint(out, eviction->n_forgotten);
     session_end_reply(session);

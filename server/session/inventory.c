@@ -1,7 +1,6 @@
 #include "server/session/inventory.h"
 
 #include "server/pool/handles.h"
-#include "server/session/tallies.h"
 
 #define PAGE_BYTES (192 * KIB)
 #define RECENT_TIME (10 * SECOND)
@@ -60,7 +59,7 @@ void inventory_write_files(struct buffer *out, const struct session *viewer, enu
                            uint64_t after)
 {
     if (after == 0)
-        tallies_collect_all(viewer->sessions, viewer->user);
+        sessions_collect_tallies(viewer->sessions, viewer->user);
     int64_t now = monotonic_ns();
     struct buffer rows = {0};
     size_t n_rows = 0;

@@ -20,7 +20,7 @@ static const char other_user[] =
 
 static struct buffer *begin(const struct incoming *request, size_t n_values)
 {
-    return session_begin_reply(request->session, request->id, n_values);
+    return reply_begin(&request->session->link.channel, request->id, n_values);
 }
 
 static bool end(const struct incoming *request)

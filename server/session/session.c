@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "server/os/closer.h"
-#include "server/session/tallies.h"
 
 /*
  * The socket of an ended session, with descriptors that the reader has left unread. The kernel
@@ -54,6 +53,58 @@ void sessions_sweep_lingering(struct sessions *sessions, bool all)
     }
 }
 
+/* Moves the hits that the reader has counted on each file into the cache's versions. */
+static void collect_tallies(struct session *session)
+{
+    struct counter_page *page = session->counters;
+    uint64_t n_claimed = page ? page->n_tallies_claimed : 0;
+    if (n_claimed == 0)
+        return;
+    uint64_t reads = page->counts[COUNT_DIRECT_READS] + page->counts[COUNT_SERVED_READS];
+    /* Once more after the last change, since a read is not counted and tallied in one step. */
+    session->n_quiet_collections =
+        reads == session->reads_at_collection ? session->n_quiet_collections + 1 : 0;
+    session->reads_at_collection = reads;
+    if (session->n_quiet_collections > 1)
+        return;
+
+    int64_t now = monotonic_ns();
+    for (size_t i = 0; i < MIN(n_claimed, N_TALLIES); i++) {
+        struct tally *tally = &page->tallies[i];
+        if (tally->hits == 0)
+            continue;
+        struct stamp file = {.device = tally->device, .inode = tally->inode};
+        uint64_t hits = atomic_exchange(&tally->hits, 0);
+        struct version *version = version_of_file(&session->user->cache, &file);
+        if (version) {
+            version->hits += hits;
+            version->used_at = now;
+        }
+    }
+    /* The pages stay with the reader that filled them, and out of our budget. */
+    madvise(page->tallies, sizeof page->tallies, MADV_DONTNEED);
+}
+
+void sessions_collect_tallies(struct sessions *sessions, const struct user *viewer)
+{
+    FOREACH (session, &sessions->all, in_all)
+        if (!viewer || user_may_see(viewer, session->user))
+            collect_tallies(session);
+}
+
+static void add_counts(uint64_t *totals, const struct counter_page *page)
+{
+    for (size_t i = 0; page && i < N_READER_COUNTERS; i++)
+        totals[i] += atomic_load_explicit(&page->counts[i], memory_order_relaxed);
+}
+
+void sessions_sum_counts(const struct sessions *sessions, uint64_t totals[N_READER_COUNTERS])
+{
+    memcpy(totals, sessions->ended_counts, sizeof sessions->ended_counts);
+    FOREACH (session, &sessions->all, in_all)
+        add_counts(totals, session->counters);
+}
+
 void sessions_init(struct sessions *sessions, struct worker_pool *pool, struct listener *listener)
 {
     *sessions = (struct sessions){.pool = pool, .listener = listener};
@@ -76,33 +127,14 @@ void sessions_deinit(struct sessions *sessions)
     sessions_sweep_lingering(sessions, true);
 }
 
-bool session_new(struct sessions *sessions, const struct session *model, int socket,
-                 void (*on_due)(struct link *))
-{
-    struct session *session = malloc(sizeof *session);
-    if (!session)
-        return false;
-    *session = *model;
-    session->sessions = sessions;
-    session->connected_at = session->replied_at = monotonic_ns();
-    session->requester.deliver = session_deliver;
-    TAILQ_INIT(&session->requester.jobs);
-    TAILQ_INSERT_TAIL(&sessions->all, session, in_all);
-    CHARGE(&session->count, &session->user->held, connections, 1);
-    if (!link_init(&session->link, sessions->pool->loop, socket, REQUEST_MAX_BYTES, on_due))
-        session_free(session);
-    return true;
-}
-
 void session_free(struct session *session)
 {
     struct sessions *sessions = session->sessions;
     requester_deinit(&session->requester);
-    if (session->counters) {
-        tallies_collect(session);
-        tallies_add_counts(sessions->ended_counts, session->counters);
+    collect_tallies(session);
+    add_counts(sessions->ended_counts, session->counters);
+    if (session->counters)
         munmap(session->counters, COUNTER_PAGE_BYTES);
-    }
     if (sessions->pool->options->is_shared && session->unread_fds.amount > 0 &&
         !is_drained(session->link.channel.socket))
         linger(session);
@@ -114,11 +146,6 @@ void session_free(struct session *session)
     TAILQ_REMOVE(&sessions->all, session, in_all);
     sessions->last_left_at = monotonic_ns();
     free(session);
-}
-
-struct buffer *session_begin_reply(struct session *session, uint64_t id, size_t n_values)
-{
-    return reply_begin(&session->link.channel, id, n_values);
 }
 
 void session_give_segment(struct session *session, int *fd, uint64_t size)
@@ -153,7 +180,7 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
         session_refuse(session, id, outcome->status, outcome->cause);
         return;
     }
-    struct buffer *out = session_begin_reply(session, id, 2);
+    struct buffer *out = reply_begin(&session->link.channel, id, 2);
     encode_uint(out, outcome->flags);
     encode_array(out, outcome->n_answers);
     size_t reply_bytes = 0, n_segments = 0;

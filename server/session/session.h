@@ -23,7 +23,7 @@ struct session {
     bool finished;     /* it ends after one more attempt to send */
     int64_t connected_at, replied_at;
 
-    struct counter_page *counters;                     /* NULL until the greeting */
+    struct counter_page *counters; /* NULL until the greeting; the reader can write anything */
     uint64_t reads_at_collection, n_quiet_collections; /* of tallies */
     struct eviction {
         bool under_way;
@@ -47,16 +47,15 @@ void sessions_stop(struct sessions *sessions);
 void sessions_deinit(struct sessions *sessions);
 /* Refunds what readers have taken from the sockets of ended sessions, or with `all` everything. */
 void sessions_sweep_lingering(struct sessions *sessions, bool all);
+/* Moves readers' hits into the cache's versions: those that `viewer` may see, or with NULL all. */
+void sessions_collect_tallies(struct sessions *sessions, const struct user *viewer);
+void sessions_sum_counts(const struct sessions *sessions, uint64_t totals[N_READER_COUNTERS]);
 
-/* Takes over `socket` unless it returns false. `on_due` runs the session's turns. */
-bool session_new(struct sessions *sessions, const struct session *model, int socket,
-                 void (*on_due)(struct link *));
 void session_free(struct session *session);
 
-/* Returns where to write the reply's values. */
-struct buffer *session_begin_reply(struct session *session, uint64_t id, size_t n_values);
 /* Adds a segment to the reply, and takes over its descriptor. */
 void session_give_segment(struct session *session, int *fd, uint64_t size);
+/* Ends the frame that reply_begin started. */
 void session_end_reply(struct session *session);
 void session_refuse(struct session *session, uint64_t id, int status, const char *cause);
 /* The whole reply to an ask. */

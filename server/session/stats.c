@@ -1,7 +1,6 @@
 #include "server/session/stats.h"
 
 #include "proto/rpc/figures.h"
-#include "server/session/tallies.h"
 
 #define NO_GROUP(heading)
 #define COUNT_FIGURE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
@@ -40,10 +39,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     struct worker_pool *pool = sessions->pool;
     const struct account *held = &pool->budget->held;
     uint64_t readers[N_READER_COUNTERS];
-    memcpy(readers, sessions->ended_counts, sizeof readers);
-    FOREACH (session, &sessions->all, in_all)
-        if (session->counters)
-            tallies_add_counts(readers, session->counters);
+    sessions_sum_counts(sessions, readers);
 
     uint64_t direct_reads = readers[COUNT_DIRECT_READS], served_reads = readers[COUNT_SERVED_READS];
     uint64_t reads = direct_reads + served_reads, failed_reads = readers[COUNT_FAILED_READS];
