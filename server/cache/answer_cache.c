@@ -139,9 +139,10 @@ void version_free_if_unused(struct version *version)
 
 void version_clear(struct version *version)
 {
-    while (version->answers.first)
-        cached_free((struct cached_answer *)
-                        version->answers.first); /* NOLINT(*.Malloc): it unlinks the entry */
+    for (struct table_entry *entry = version->answers.first, *next; entry; entry = next) {
+        next = table_next(entry);
+        cached_free((struct cached_answer *)entry);
+    }
     version_free_if_unused(version);
 }
 

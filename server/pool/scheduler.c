@@ -120,18 +120,14 @@ static struct handle *choose_handle(const struct version *version, const struct 
                                     const struct worker *idlest)
 {
     struct handle *best = version->handles;
-    bool all_busy = true;
+    bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
+    bool pays = idlest && is_long && !job->exclusive;
     for (struct handle *handle = best; handle; handle = handle->next_of_version) {
-        all_busy &= handle->n_jobs > 0 && handle->worker != idlest;
+        pays = pays && handle->n_jobs > 0 && idlest->held.load < handle->worker->held.load;
         if (handle->worker->held.load < best->worker->held.load)
             best = handle;
     }
-    bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
-    if (job->exclusive)
-        return best;
-    return best && all_busy && is_long && idlest && idlest->held.load < best->worker->held.load
-               ? NULL
-               : best;
+    return pays ? NULL : best;
 }
 
 /* A worker that has the file, or gets it now. NULL if there is none. */

@@ -29,7 +29,7 @@ struct user {
 
 /* Finds or adds it. NULL if memory ran out. */
 struct user *user_obtain(struct worker_pool *pool, uid_t uid);
-/* Frees those that hold nothing. */
+/* Frees those that hold nothing, and so forgets their quarantines. */
 void users_forget_idle(struct table *users);
 /* The one with the greatest `weight`, or NULL if none has any. It sets them all to 0 again. */
 struct user *users_take_heaviest(const struct table *users);
