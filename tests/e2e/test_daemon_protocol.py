@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import select
 import shutil
@@ -176,9 +177,10 @@ def test_counter_pages_outlive_their_connections(daemon, reader):
     assert {name: stats[name] for name in expected} == expected
 
 
-def test_the_manual_describes_every_figure(reader):
+def test_the_manual_lists_exactly_the_figures(reader):
     manual = (harness.SOURCE_DIR / "docs/daemon.md").read_text()
-    assert [name for name in reader.stats() if f"`{name}`" not in manual] == []
+    rows = re.findall(r"^\| (`.*?) \|", manual.partition("## Figures")[2], re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(reader.stats())
 
 
 @pytest.mark.parametrize("first", [(raw.PING,), (raw.HELLO, 99)])

@@ -15,3 +15,7 @@ foreach(test_file ${test_files})
   add_test(NAME unit_${name} COMMAND unit-${name})
   set_tests_properties(unit_${name} PROPERTIES TIMEOUT 120)
 endforeach()
+
+foreach(name answer_cache budget quarantine)
+  target_link_libraries(unit-${name} PRIVATE h5c_daemon)
+endforeach()
