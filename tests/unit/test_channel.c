@@ -41,7 +41,7 @@ TEST(frames_arrive_whole_in_order_and_with_their_descriptors)
 {
     static char bytes[MAX_BODY + N_FRAMES];
     random_fill(bytes, sizeof bytes);
-    size_t sizes[N_FRAMES], n_fds[N_FRAMES], n_sent = 0, n_received = 0;
+    size_t sizes[N_FRAMES] = {0}, n_fds[N_FRAMES] = {0}, n_sent = 0, n_received = 0;
     off_t sent_mark = 0, received_mark = 0;
     connect_both();
     while (n_received < N_FRAMES) {

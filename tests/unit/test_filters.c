@@ -90,7 +90,7 @@ TEST(bitshuffle_transposes_each_block)
     for (int round = 0; round < 200; round++) {
         size_t width = 1 + random_below(9), block = 8 + 8 * random_below(9),
                count = 1 + random_below(300);
-        unsigned char plain[MOST_BYTES], stored[MOST_BYTES] = {0};
+        unsigned char plain[MOST_BYTES] = {0}, stored[MOST_BYTES] = {0};
         random_fill(plain, count * width);
         size_t in_blocks = count / 8 * 8;
         for (size_t i = 0; i < in_blocks; i++) {
