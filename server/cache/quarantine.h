@@ -1,5 +1,5 @@
 /*
- * What took a worker down, or starved it. The first time, only the object or attribute that the
+ * What took a worker down, or did not fit. The first time, only the object or attribute that the
  * worker was busy with is set aside, and the next time the whole version of the file. The oldest
  * incident makes room for a new one.
  */

@@ -46,7 +46,7 @@ struct report {
     uint64_t private_bytes; /* anonymous resident memory, after the job */
     uint64_t shared_bytes;  /* file-backed resident memory, mostly shared with other processes */
     uint64_t opens;         /* H5Fopen calls that this job made */
-    uint64_t starved;       /* 1 if anything was declined as larger than the allowance */
+    uint64_t declined;      /* 1 if anything was declined as larger than the allowance */
     struct metadata_use {
         uint64_t bytes;              /* in libhdf5's cache for the job's file */
         uint64_t questions, hit_ppm; /* no questions if the job did not use that cache */

@@ -153,8 +153,8 @@ static bool take_report(struct worker *worker, struct frame *frame)
     note_usage(worker, job, &report);
     if (job->kind == JOB_ASK && worker->trim == MAINTENANCE_DONE)
         worker->trim = MAINTENANCE_NONE;
-    bool is_repeated = job->kind == JOB_ASK && report.starved && allowance_retry(job);
-    if (!is_repeated && !(job->kind == JOB_ASK ? job_finish(job, &in, frame, report.starved)
+    bool is_repeated = job->kind == JOB_ASK && report.declined && allowance_retry(job);
+    if (!is_repeated && !(job->kind == JOB_ASK ? job_finish(job, &in, frame, report.declined)
                                                : finish_maintenance(worker, job, &in)))
         return false;
     worker->n_reported++;

@@ -188,7 +188,7 @@ static void remember(const struct job *job, bool live, const struct answer *answ
         handle_confirm(handle);
 }
 
-bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool starved)
+bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined)
 {
     int status = decode_status(in);
     if (status != H5C_OK)
@@ -203,7 +203,7 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool st
     if (job->cacheable)
         remember(job, flags & REPLY_LIVE, answers);
     struct incident *incident = quarantine_find(&job->worker->user->quarantine, &job->whole);
-    if (incident && !starved)
+    if (incident && !declined)
         incident_note_success(incident);
     return true;
 }

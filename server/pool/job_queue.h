@@ -95,6 +95,6 @@ void job_fail(struct job *job, int status, const char *cause);
 /* Unless `slot` is NULL only it fails, and the others are to be asked again. */
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
 /* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
-bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool starved);
+bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
 
 #endif

@@ -63,7 +63,7 @@ static size_t answer_one(struct hdf5_file *file, struct bytes question, struct a
     if (!rc && body.size > max_inline)
         rc = move_to_segment(&answer, result);
     bool is_declined = rc && failure_is_for_memory();
-    result->report.starved |= is_declined;
+    result->report.declined |= is_declined;
     result->n_declined_in_a_row = is_declined ? result->n_declined_in_a_row + 1 : 0;
     if (rc)
         answer = (struct answer){.status = rc, .body = {failure_cause(), strlen(failure_cause())}};
@@ -142,7 +142,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
 
     memory_allow(allowance);
     int status = open_and_answer(handle, &ask, frame, &result);
-    result.report.starved |= status && failure_is_for_memory();
+    result.report.declined |= status && failure_is_for_memory();
     struct buffer *out = begin_report(channel, result.report, status, status ? 1 : 2);
     if (status) {
         encode_text(out, failure_cause());
