@@ -21,7 +21,8 @@ VALUES = np.arange(8 * 512 * 512, dtype="f4")
 ])
 def test_examples(tmp_path, daemon, language, page, shape, printed):
     text = (harness.SOURCE_DIR / f"docs/{page}.md").read_text()
-    source = "\n".join(re.findall(r"^```c\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    blocks = re.findall(r"^```c\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    source = "\n".join(block for block in blocks if "\n{\n" in block)  # those with a function
     hdf5 = subprocess.run(["pkg-config", "--cflags", "--libs", "hdf5"], capture_output=True)
     if hdf5.returncode:
         pytest.skip("pkg-config does not know libhdf5")
