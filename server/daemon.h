@@ -3,8 +3,7 @@
  * system. Whatever might wait is done by a worker process or a closer thread. This file puts the
  * layers together, each of which knows only those below it: session, pool, cache, setup, quota, os.
  */
-#ifndef SERVER_DAEMON_H
-#define SERVER_DAEMON_H
+#pragma once
 
 #include "server/setup/listener.h"
 #include "server/setup/options.h"
@@ -15,5 +14,3 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
 void daemon_free(struct daemon *daemon);
 /* Runs until it is stopped, and returns the exit code. */
 int daemon_run(struct daemon *daemon);
-
-#endif

@@ -2,8 +2,7 @@
  * What h5cctl and the Python package need of the library beyond <h5cclient.h>. It is not installed,
  * and may change with any release. Failures are reported as by the public functions.
  */
-#ifndef H5CTOOLS_H
-#define H5CTOOLS_H
+#pragma once
 
 #include <limits.h>
 
@@ -91,5 +90,3 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
  */
 int tools_convert(h5c_client *client, const char *file, const h5c_datatype *from,
                   struct bytes elements, const h5c_datatype *to, void *out);
-
-#endif

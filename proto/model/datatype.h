@@ -1,6 +1,5 @@
 /* Element types, and their form on the wire. */
-#ifndef PROTO_MODEL_DATATYPE_H
-#define PROTO_MODEL_DATATYPE_H
+#pragma once
 
 #include "h5ctypes.h"
 #include "proto/wire/encoding.h"
@@ -20,5 +19,3 @@ h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed)
 void datatype_encode(struct buffer *out, const h5c_datatype *type);
 /* Checks that its parts fit together. NULL if the message has failed. */
 const h5c_datatype *datatype_decode(struct cursor *in, msgpack_zone *zone);
-
-#endif

@@ -1,6 +1,5 @@
 /* A page of a listing is [n_entries_in_all, [entry, ...]]. Only the last page is short. */
-#ifndef PROTO_MODEL_ENTRY_H
-#define PROTO_MODEL_ENTRY_H
+#pragma once
 
 #include "h5ctypes.h"
 #include "proto/wire/encoding.h"
@@ -32,5 +31,3 @@ static inline void entry_decode(struct cursor *in, msgpack_zone *zone, h5c_entry
     entry->target = decode_text(&fields, zone);
     entry->target_file = decode_text(&fields, zone);
 }
-
-#endif

@@ -2,8 +2,7 @@
  * A layout says what a name stands for, and where a dataset's bytes are. It answers
  * QUESTION_DESCRIBE. An attribute is described as a compact dataset, whatever its size.
  */
-#ifndef PROTO_MODEL_LAYOUT_H
-#define PROTO_MODEL_LAYOUT_H
+#pragma once
 
 #include "proto/model/datatype.h"
 #include "proto/model/mapping.h"
@@ -65,5 +64,3 @@ int layout_parse(struct parser *parser, struct bytes encoded, msgpack_zone *zone
 
 /* Whether a dataset's sizes are small enough for direct reads. If not, a worker must serve it. */
 bool layout_is_addressable(const struct layout *layout);
-
-#endif

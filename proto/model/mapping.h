@@ -1,6 +1,5 @@
 /* Where a dataset keeps its data in other files. Their names are as the file spells them. */
-#ifndef PROTO_MODEL_MAPPING_H
-#define PROTO_MODEL_MAPPING_H
+#pragma once
 
 #include "h5ctypes.h"
 #include "proto/wire/encoding.h"
@@ -39,5 +38,3 @@ void stretch_decode(struct cursor *in, msgpack_zone *zone, struct stretch *stret
 void mapping_encode(struct buffer *out, const struct mapping *mapping);
 /* Checks that the target has this rank, and that no index of either region overflows. */
 void mapping_decode(struct cursor *in, msgpack_zone *zone, int rank, struct mapping *mapping);
-
-#endif

@@ -1,6 +1,5 @@
 /* How an HDF5 file begins, perhaps after a user block. */
-#ifndef PROTO_MODEL_SIGNATURE_H
-#define PROTO_MODEL_SIGNATURE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -11,5 +10,3 @@ static inline uint64_t next_signature_offset(uint64_t offset)
 {
     return offset ? 2 * offset : 512;
 }
-
-#endif

@@ -5,8 +5,7 @@
  * trusted by its age, and an age is only ever a proven lower bound: the stamp may come from another
  * machine's clock, and ours then says nothing of how old it is.
  */
-#ifndef PROTO_MODEL_STAMP_H
-#define PROTO_MODEL_STAMP_H
+#pragma once
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -121,5 +120,3 @@ void stamp_encode(struct buffer *out, const struct stamp *stamp);
 void claim_encode_rest(struct buffer *out, const struct claim *claim);
 void stamp_decode(struct cursor *in, struct stamp *stamp);
 void claim_decode_rest(struct cursor *in, struct claim *claim);
-
-#endif

@@ -1,6 +1,5 @@
 /* The statuses that programs never see. They are positive, and those of h5ctypes.h are not. */
-#ifndef PROTO_MODEL_STATUS_H
-#define PROTO_MODEL_STATUS_H
+#pragma once
 
 #include "h5ctypes.h"
 
@@ -16,5 +15,3 @@ enum {
     STATUS_TOO_HEAVY, /* the worker lacks the memory for a question, and smaller ones may do */
     STATUS_NOT_HERE,  /* a search finds no file that we can open at this candidate */
 };
-
-#endif

@@ -10,8 +10,7 @@
  *
  * A length of zero has nothing in the heap. So all zeros is a valid element of any type.
  */
-#ifndef PROTO_MODEL_VALUES_H
-#define PROTO_MODEL_VALUES_H
+#pragma once
 
 #include "h5ctypes.h"
 #include "proto/wire/encoding.h"
@@ -29,5 +28,3 @@ void reference_encode(struct buffer *out, const h5c_reference *reference);
 /* Returns parser_status. */
 int reference_parse(struct parser *parser, struct bytes encoded, msgpack_zone *zone,
                     h5c_reference *reference);
-
-#endif

@@ -5,8 +5,7 @@
  * that the question's hash picks, and goes on to the first empty one. A record is the size of the
  * question, the size of the body, the status, the question and the body.
  */
-#ifndef PROTO_RPC_CATALOG_H
-#define PROTO_RPC_CATALOG_H
+#pragma once
 
 #include "proto/rpc/message.h"
 
@@ -26,5 +25,3 @@ void catalog_add(struct catalog_writer *writer, struct bytes question, const str
 
 /* It trusts nothing in the catalog. The answer's body points into it. */
 bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer);
-
-#endif

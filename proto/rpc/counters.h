@@ -2,8 +2,7 @@
  * What a reader counts by itself, because direct reads never reach the daemon. The daemon gives
  * each connection a shared page of these, and so has the figures even if the reader is killed.
  */
-#ifndef PROTO_RPC_COUNTERS_H
-#define PROTO_RPC_COUNTERS_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -50,5 +49,3 @@ static inline uint64_t latency_bucket_start(unsigned bucket)
 {
     return bucket < 4 ? bucket : (uint64_t)(4 + bucket % 4) << (bucket / 4 - 1);
 }
-
-#endif

@@ -9,8 +9,7 @@
  * are NULL for a sum of other samples. Only the first sample of a metric has a type and a
  * description. `limit` names the figure that is its budget, or is NULL.
  */
-#ifndef PROTO_RPC_FIGURES_H
-#define PROTO_RPC_FIGURES_H
+#pragma once
 
 #define FIGURES(GROUP, FIGURE)                                                                     \
     GROUP("Reads")                                                                                 \
@@ -81,5 +80,3 @@
            "Users with a connection, a worker or anything cached")                                 \
     FIGURE(connections, WHOLE, "gauge", "connections", NULL, "Connections now")                    \
     FIGURE(uptime_seconds, WHOLE, "gauge", "uptime_seconds", NULL, "Time since the start")
-
-#endif

@@ -1,6 +1,5 @@
 /* Requests and replies between a reader and the daemon. docs/protocol.md describes them. */
-#ifndef PROTO_RPC_MESSAGE_H
-#define PROTO_RPC_MESSAGE_H
+#pragma once
 
 #include "proto/model/stamp.h"
 #include "proto/model/status.h"
@@ -88,5 +87,3 @@ struct answer {
 
 void answer_encode(struct buffer *out, const struct answer *answer);
 void answer_decode(struct cursor *in, struct answer *answer);
-
-#endif

@@ -2,8 +2,7 @@
  * What a reader can ask about one version of one file. The daemon does not parse questions or
  * answers: it passes them to a worker, and remembers the answer under the question's bytes.
  */
-#ifndef PROTO_RPC_QUESTION_H
-#define PROTO_RPC_QUESTION_H
+#pragma once
 
 #include "proto/model/datatype.h"
 
@@ -66,5 +65,3 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 
 /* Whether it asks for data, which is never cached, rather than for metadata. */
 bool question_reads_data(struct bytes encoded);
-
-#endif

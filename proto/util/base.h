@@ -1,6 +1,5 @@
 /* Small helpers that every part uses. */
-#ifndef PROTO_UTIL_BASE_H
-#define PROTO_UTIL_BASE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -72,5 +71,3 @@ static inline bool multiply_all(uint64_t *product, const uint64_t *factors, int 
     }
     return !overflow;
 }
-
-#endif

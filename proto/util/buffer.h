@@ -1,7 +1,6 @@
 /* Growing bytes. A failure to grow is remembered, so a caller appends everything and checks once.
  */
-#ifndef PROTO_UTIL_BUFFER_H
-#define PROTO_UTIL_BUFFER_H
+#pragma once
 
 #include "proto/util/vector.h"
 
@@ -23,5 +22,3 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {
     return (struct bytes){buffer->data, buffer->size};
 }
-
-#endif

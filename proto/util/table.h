@@ -1,6 +1,5 @@
 /* uthash behind a few functions, so that its macros expand once. Entries live in their owners. */
-#ifndef PROTO_UTIL_TABLE_H
-#define PROTO_UTIL_TABLE_H
+#pragma once
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
@@ -38,5 +37,3 @@ static inline struct table_entry *table_next(const struct table_entry *entry)
 {
     return entry->hh.next;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Users' text, made safe for a terminal or a log. */
-#ifndef PROTO_UTIL_TEXT_H
-#define PROTO_UTIL_TEXT_H
+#pragma once
 
 #include <stdio.h>
 
@@ -11,5 +10,3 @@
  * `also_escaped` get a backslash before them.
  */
 void text_print(FILE *stream, struct bytes text, const char *also_escaped);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads the files that people write in an editor. */
-#ifndef PROTO_UTIL_TEXT_FILE_H
-#define PROTO_UTIL_TEXT_FILE_H
+#pragma once
 
 #include <stdio.h>
 
@@ -10,5 +9,3 @@
 const char *text_file_read(FILE *stream, struct buffer *content);
 /* Turns UTF-16 into UTF-8. Without a byte order mark the bytes stay, since paths are only bytes. */
 const char *text_file_decode(struct buffer *content);
-
-#endif

@@ -1,6 +1,5 @@
 /* Threads that take no signals, and waits that signals do not cut short. */
-#ifndef PROTO_UTIL_THREADS_H
-#define PROTO_UTIL_THREADS_H
+#pragma once
 
 #include <pthread.h>
 
@@ -20,5 +19,3 @@ unsigned usable_processors(void);
 void sleep_ns(int64_t duration);
 /* Waits for poll events. Returns those that came, or 0 at the deadline or after a signal. */
 int await_fd(int fd, short events, int64_t deadline);
-
-#endif

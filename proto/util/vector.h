@@ -2,8 +2,7 @@
  * Growing arrays of any type. All zeros is an empty one. A failure to grow is remembered, so a
  * caller pushes everything and checks once. The macros evaluate `vector` more than once.
  */
-#ifndef PROTO_UTIL_VECTOR_H
-#define PROTO_UTIL_VECTOR_H
+#pragma once
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,5 +38,3 @@ bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size,
              : (void)0)
 #define vector_clear(vector) ((void)((vector)->count = 0, (vector)->failed = false))
 #define vector_deinit(vector) (free((vector)->items), (void)memset(vector, 0, sizeof *(vector)))
-
-#endif

@@ -5,8 +5,7 @@
  *
  * Nothing here blocks unless the socket does. Functions that can fail return a negative errno.
  */
-#ifndef PROTO_WIRE_CHANNEL_H
-#define PROTO_WIRE_CHANNEL_H
+#pragma once
 
 #include "proto/wire/encoding.h"
 
@@ -79,5 +78,3 @@ size_t channel_waiting_fds(const struct channel *channel);
 size_t channel_stray_fds(const struct channel *channel);
 /* Descriptors that have arrived or wait to leave, and that the channel still has. */
 size_t channel_held_fds(const struct channel *channel);
-
-#endif

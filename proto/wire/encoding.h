@@ -2,8 +2,7 @@
  * Encoding and decoding msgpack. Both sides remember their first failure, so a caller handles a
  * whole message and checks once. After a failure, decoding gives zero or nothing.
  */
-#ifndef PROTO_WIRE_ENCODING_H
-#define PROTO_WIRE_ENCODING_H
+#pragma once
 
 #include <msgpack.h>
 
@@ -79,5 +78,3 @@ const uint64_t *decode_uints_into(struct cursor *in, msgpack_zone *zone, size_t 
 struct cursor decode_array(struct cursor *in);
 /* Reads an array of at most `max_length` numbers, and returns its length. */
 size_t decode_uints(struct cursor *in, uint64_t *values, size_t max_length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where daemons listen. Errors are -errno. */
-#ifndef PROTO_WIRE_ENDPOINT_H
-#define PROTO_WIRE_ENDPOINT_H
+#pragma once
 
 #include <sys/un.h>
 
@@ -19,5 +18,3 @@ int endpoint_from_path(const char *path, struct sockaddr_un *address);
  * address is filled in all the same, for messages.
  */
 int endpoint_private(bool create, struct sockaddr_un *address);
-
-#endif

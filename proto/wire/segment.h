@@ -1,6 +1,5 @@
 /* Shared memory, sealed so that it cannot shrink under whoever maps it. Errors are -errno. */
-#ifndef PROTO_WIRE_SEGMENT_H
-#define PROTO_WIRE_SEGMENT_H
+#pragma once
 
 #include "proto/util/base.h"
 
@@ -14,5 +13,3 @@ int segment_map(int fd, size_t size, struct bytes *content);
 void segment_unmap(struct bytes *content);
 /* Maps a writable segment at `*address`, replacing what is there, or anywhere if that is NULL. */
 int segment_map_writable(int fd, size_t size, void **address);
-
-#endif

@@ -3,8 +3,7 @@
  * version has the answers that workers gave, under the bytes of their questions, and lasts while it
  * has an answer or a handle. A partition's answers are in one LRU.
  */
-#ifndef SERVER_CACHE_ANSWER_CACHE_H
-#define SERVER_CACHE_ANSWER_CACHE_H
+#pragma once
 
 #include "proto/rpc/message.h"
 #include "proto/util/table.h"
@@ -70,5 +69,3 @@ bool version_get(struct version *version, struct bytes question, struct answer *
 void version_put(struct version *version, struct bytes question, const struct answer *answer);
 typedef void answer_visitor(struct bytes question, const struct answer *answer, void *context);
 void version_visit(const struct version *version, answer_visitor *visit, void *context);
-
-#endif

@@ -2,8 +2,7 @@
  * Catalogs: sealed copies of a version's small answers, which readers map. One is made when a
  * reader asks, and kept for a little while for the next.
  */
-#ifndef SERVER_CACHE_CATALOGS_H
-#define SERVER_CACHE_CATALOGS_H
+#pragma once
 
 #include "server/cache/answer_cache.h"
 
@@ -22,5 +21,3 @@ const struct sealed_catalog *catalog_obtain(struct version *version);
 /* Takes NULL. */
 void catalog_free(struct sealed_catalog *catalog);
 void catalogs_expire(struct answer_cache *cache, int64_t now);
-
-#endif

@@ -3,8 +3,7 @@
  * worker was busy with is set aside, and the next time the whole version of the file. The oldest
  * incident makes room for a new one.
  */
-#ifndef SERVER_CACHE_QUARANTINE_H
-#define SERVER_CACHE_QUARANTINE_H
+#pragma once
 
 #include "proto/model/stamp.h"
 
@@ -35,5 +34,3 @@ void incident_blame(struct incident *incident, const struct bytes *question);
 void incident_note_success(struct incident *incident);
 /* Takes NULL. */
 bool incident_forbids(const struct incident *incident, struct bytes question);
-
-#endif

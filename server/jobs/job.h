@@ -19,8 +19,7 @@
  *
  * With REPLY_LIVE among the flags, the file was not kept, whatever the handle.
  */
-#ifndef SERVER_JOBS_JOB_H
-#define SERVER_JOBS_JOB_H
+#pragma once
 
 #include <stdatomic.h>
 #include <string.h>
@@ -98,5 +97,3 @@ struct progress {
 
 /* Runs a worker until the daemon goes, and returns its exit code. */
 int worker_main(bool confined);
-
-#endif

@@ -2,8 +2,7 @@
  * Closes readers' descriptors on other threads, because close() can wait on a file system.
  * There is one closer in the process, and only the event loop calls it.
  */
-#ifndef SERVER_OS_CLOSER_H
-#define SERVER_OS_CLOSER_H
+#pragma once
 
 #include <event2/event.h>
 
@@ -21,5 +20,3 @@ void closer_hurry(void);
 size_t closer_backlog(void);
 /* To be called now and then: adds a thread if all have been stuck since the last call. */
 void closer_tick(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* A walk over a TAILQ that declares its variable. The body may remove the current item. */
-#ifndef SERVER_OS_FOREACH_H
-#define SERVER_OS_FOREACH_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/queue.h>
@@ -10,5 +9,3 @@
     for (__typeof__(*TAILQ_FIRST(head)) *item = TAILQ_FIRST(head), *item##_next;                   \
          item && (item##_next = TAILQ_NEXT(item, field), true); item = item##_next)
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-#endif

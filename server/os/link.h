@@ -2,8 +2,7 @@
  * A channel in the event loop. Events only mark a link as due, and the loop then runs the due
  * links in turn. So output is coalesced, and no link is run or freed from inside another's code.
  */
-#ifndef SERVER_OS_LINK_H
-#define SERVER_OS_LINK_H
+#pragma once
 
 #include <event2/event.h>
 
@@ -47,5 +46,3 @@ void link_watch_input(struct link *link, bool wanted);
 /* Both return 0, or a negative errno if the link is broken. What must wait is not an error. */
 int link_receive(struct link *link);
 int link_flush(struct link *link);
-
-#endif

@@ -5,8 +5,7 @@
  * would get copies of the readers' descriptors, and closing one of those can wait for ever on a
  * stuck file system: just when a new worker is needed most.
  */
-#ifndef SERVER_OS_PROCESS_H
-#define SERVER_OS_PROCESS_H
+#pragma once
 
 #include <sys/resource.h>
 
@@ -37,5 +36,3 @@ uint64_t process_pss(struct process *process, bool may_measure);
 int64_t process_cpu_time(pid_t pid);
 /* Whether a worker that has ended used all the time that it could have inherited from us. */
 bool process_reached_cpu_limit(const struct rusage *usage);
-
-#endif

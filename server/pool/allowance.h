@@ -3,8 +3,7 @@
  * more. At first it shares what is free with the other workers. Then it runs exclusively, with all
  * that is free, and one such job at a time. Last, it also gets what idle things hold.
  */
-#ifndef SERVER_POOL_ALLOWANCE_H
-#define SERVER_POOL_ALLOWANCE_H
+#pragma once
 
 #include "server/pool/job_queue.h"
 
@@ -18,5 +17,3 @@ static inline bool job_had_new_worker(const struct job *job)
 {
     return job->number <= 2;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * The traffic with one worker: jobs go out through a bounded window, and reports come in order.
  * Nothing that a worker says is trusted.
  */
-#ifndef SERVER_POOL_DISPATCH_H
-#define SERVER_POOL_DISPATCH_H
+#pragma once
 
 #include "server/pool/pool.h"
 
@@ -15,5 +14,3 @@ int dispatch_receive(struct worker *worker);
 void dispatch_receive_last(struct worker *worker);
 /* Asks for a worker's `sweep` or `trim`, unless one is under way. */
 void dispatch_want(struct worker *worker, enum maintenance *task);
-
-#endif

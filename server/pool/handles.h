@@ -3,8 +3,7 @@
  * follow it to the same worker. It counts as open, and pushes another out, once a job has
  * succeeded. It keeps its version in the cache, so an outdated version is dropped from here.
  */
-#ifndef SERVER_POOL_HANDLES_H
-#define SERVER_POOL_HANDLES_H
+#pragma once
 
 #include "server/pool/pool.h"
 
@@ -44,5 +43,3 @@ void handles_invalidate(struct worker_pool *pool, struct version *version,
                         enum invalidation_cause cause);
 /* The version with a stamp that the file has right now, or NULL. Any other is dropped. */
 struct version *handles_observe(struct user *user, const struct stamp *stamp);
-
-#endif

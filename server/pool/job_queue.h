@@ -3,8 +3,7 @@
  * sent, and is freed after its report or with the worker. Its requester is given one outcome at
  * most, which may come earlier. That callback is the only call from the pool to the layers above.
  */
-#ifndef SERVER_POOL_JOB_QUEUE_H
-#define SERVER_POOL_JOB_QUEUE_H
+#pragma once
 
 #include "server/pool/pool.h"
 
@@ -96,5 +95,3 @@ void job_fail(struct job *job, int status, const char *cause);
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
 /* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
-
-#endif

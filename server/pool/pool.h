@@ -5,8 +5,7 @@
  * A worker is active from its start until it is withdrawn, and never again. Only an active one has
  * handles and is sent jobs. Its struct lasts until the process has been reaped.
  */
-#ifndef SERVER_POOL_POOL_H
-#define SERVER_POOL_POOL_H
+#pragma once
 
 #include "server/os/link.h"
 #include "server/os/process.h"
@@ -122,5 +121,3 @@ static inline bool worker_is_alive(const struct worker *worker)
 {
     return worker->state == WORKER_ACTIVE || worker->state == WORKER_DRAINING;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * the most gives a little in each round of the loop, until enough is free: first open files, then
  * answers. A worker that stays large with no file open is replaced.
  */
-#ifndef SERVER_POOL_RECLAIM_H
-#define SERVER_POOL_RECLAIM_H
+#pragma once
 
 #include "server/pool/pool.h"
 
@@ -18,5 +17,3 @@ enum memory_pressure {
 enum memory_pressure reclaim_assess(struct worker_pool *pool);
 /* Gives some memory back. */
 void reclaim_step(struct worker_pool *pool, enum memory_pressure pressure);
-
-#endif

@@ -3,8 +3,7 @@
  * daemon for one user keeps --workers of them. A shared one starts them as users need them, and
  * takes them from those who have more.
  */
-#ifndef SERVER_POOL_SCHEDULER_H
-#define SERVER_POOL_SCHEDULER_H
+#pragma once
 
 #include "server/pool/job_queue.h"
 
@@ -14,5 +13,3 @@ bool scheduler_start(struct worker_pool *pool);
 bool scheduler_submit(struct user *user, struct job *job, struct requester *requester, int *fds);
 /* Replaces missing workers, and lets idle ones go. To be called several times a second. */
 void scheduler_tick(struct worker_pool *pool, int64_t now);
-
-#endif

@@ -6,8 +6,7 @@
  * finish: both are drained, so that they hold up nobody else. One that ran short of something, or
  * was killed from outside, says nothing against its file: the job is repeated while that can help.
  */
-#ifndef SERVER_POOL_SUPERVISOR_H
-#define SERVER_POOL_SUPERVISOR_H
+#pragma once
 
 #include "server/pool/pool.h"
 
@@ -21,5 +20,3 @@ void supervisor_tick(struct worker_pool *pool, int64_t now);
 void supervisor_reap(struct worker_pool *pool);
 /* Ends all workers, and waits a bounded time for them. */
 void supervisor_stop(struct worker_pool *pool);
-
-#endif

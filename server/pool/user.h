@@ -1,6 +1,5 @@
 /* What the daemon keeps for one uid. Users share the budgets, and nothing else. */
-#ifndef SERVER_POOL_USER_H
-#define SERVER_POOL_USER_H
+#pragma once
 
 #include "server/cache/answer_cache.h"
 #include "server/cache/quarantine.h"
@@ -38,5 +37,3 @@ static inline bool user_may_see(const struct user *viewer, const struct user *ow
 {
     return viewer == owner || viewer->is_admin;
 }
-
-#endif

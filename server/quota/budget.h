@@ -7,8 +7,7 @@
  * way, and for the segments that readers have not taken yet. Any user may take all that is free;
  * when a budget is full, whoever holds the most of it gives way.
  */
-#ifndef SERVER_QUOTA_BUDGET_H
-#define SERVER_QUOTA_BUDGET_H
+#pragma once
 
 #include <assert.h>
 
@@ -78,5 +77,3 @@ bool budget_may_give_fd(const struct budget *budget, const struct account *user)
 bool budget_segments_are_full(const struct budget *budget, const struct account *user);
 /* Whether there is room for the descriptors that one receive can bring. `user` may be NULL. */
 bool budget_has_fds(const struct budget *budget, const struct account *user);
-
-#endif

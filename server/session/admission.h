@@ -3,8 +3,7 @@
  * too much under way, or that leaves its replies unread, is not read from until that changes, so it
  * holds up only itself. What is shed is the worst session of the user whose sessions are worst.
  */
-#ifndef SERVER_SESSION_ADMISSION_H
-#define SERVER_SESSION_ADMISSION_H
+#pragma once
 
 #include "server/session/session.h"
 
@@ -14,5 +13,3 @@ void admission_accept(struct sessions *sessions, int socket);
 bool admission_shed_memory(struct sessions *sessions, bool urgent);
 /* To be called several times a second. */
 void admission_tick(struct sessions *sessions, int64_t now);
-
-#endif

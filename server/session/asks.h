@@ -2,8 +2,7 @@
  * A reader's ask: its descriptors are checked, its stamp is judged, the cache answers what it can,
  * and the rest becomes a job. Nothing is told about a file without a readable descriptor for it.
  */
-#ifndef SERVER_SESSION_ASKS_H
-#define SERVER_SESSION_ASKS_H
+#pragma once
 
 #include "server/session/session.h"
 
@@ -12,5 +11,3 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
 /* Replies with the file's catalog, if that has more than `n_had` answers. */
 void asks_send_catalog(struct session *session, uint64_t id, const struct stamp *claimed,
                        uint64_t n_had, int fd);
-
-#endif

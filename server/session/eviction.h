@@ -1,6 +1,5 @@
 /* An operator's eviction, whose reply waits until the files are really closed. */
-#ifndef SERVER_SESSION_EVICTION_H
-#define SERVER_SESSION_EVICTION_H
+#pragma once
 
 #include "server/session/session.h"
 
@@ -8,5 +7,3 @@
 bool eviction_start(struct session *session, uint64_t id, struct cursor *arguments);
 /* Replies if the time has come, and otherwise gives the session another turn soon. */
 void eviction_proceed(struct session *session);
-
-#endif

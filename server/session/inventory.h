@@ -1,6 +1,5 @@
 /* The lists of files and readers that operators see. Each gets only what it may see. */
-#ifndef SERVER_SESSION_INVENTORY_H
-#define SERVER_SESSION_INVENTORY_H
+#pragma once
 
 #include "server/session/session.h"
 
@@ -8,5 +7,3 @@
 void inventory_write_files(struct buffer *out, const struct session *viewer, enum file_scope scope,
                            uint64_t after);
 void inventory_write_clients(struct buffer *out, const struct session *viewer);
-
-#endif

@@ -3,8 +3,7 @@
  * stays charged until the reader has taken it from the socket, even after the session has ended.
  * Replies are only queued here, so sending one never frees a session.
  */
-#ifndef SERVER_SESSION_SESSION_H
-#define SERVER_SESSION_SESSION_H
+#pragma once
 
 #include "proto/rpc/counters.h"
 #include "server/pool/job_queue.h"
@@ -64,5 +63,3 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
 void session_refund_taken_segments(struct session *session);
 /* Whether its user has taken enough of the descriptors sent so far to get another. */
 bool session_may_give_fd(struct session *session);
-
-#endif

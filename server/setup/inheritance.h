@@ -1,6 +1,5 @@
 /* Undoes what the daemon has inherited from whoever started it. Workers inherit the result. */
-#ifndef SERVER_SETUP_INHERITANCE_H
-#define SERVER_SETUP_INHERITANCE_H
+#pragma once
 
 #include "proto/util/base.h"
 
@@ -12,5 +11,3 @@ size_t inheritance_lift_fd_limit(void);
 void inheritance_forget_reader(void);
 /* Lets go of the working folder, so that it can be unmounted. Search paths keep their meaning. */
 void inheritance_leave_folder(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The listening socket, and its name in the file system. */
-#ifndef SERVER_SETUP_LISTENER_H
-#define SERVER_SETUP_LISTENER_H
+#pragma once
 
 #include <sys/stat.h>
 
@@ -29,5 +28,3 @@ enum listen_result listener_init(struct listener *listener, const char *path, bo
 /* Removes the name, unless it has become somebody else's. */
 void listener_unlink(struct listener *listener);
 void listener_deinit(struct listener *listener);
-
-#endif

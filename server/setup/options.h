@@ -1,6 +1,5 @@
 /* The command line, and the file that it may name. */
-#ifndef SERVER_SETUP_OPTIONS_H
-#define SERVER_SETUP_OPTIONS_H
+#pragma once
 
 #include "proto/util/base.h"
 
@@ -18,5 +17,3 @@ struct options {
 void options_parse(struct options *options, int argc, char **argv);
 /* Fills in the defaults that depend on the process, such as its CPUs. Exits likewise. */
 void options_settle(struct options *options);
-
-#endif

@@ -2,12 +2,9 @@
  * Carries out the jobs of server/jobs/job.h, one at a time, and queues a report on each. A job
  * holds its allowance of memory until the report begins.
  */
-#ifndef SERVER_WORKER_JOB_RUNNER_H
-#define SERVER_WORKER_JOB_RUNNER_H
+#pragma once
 
 #include "proto/wire/channel.h"
 
 /* Runs those that have arrived whole. Returns 0, or a negative errno if the worker must stop. */
 int run_jobs(struct channel *channel);
-
-#endif

@@ -1,6 +1,5 @@
 /* The h5cached beside this program, on a socket of its own. */
-#ifndef BENCH_DAEMON_H
-#define BENCH_DAEMON_H
+#pragma once
 
 #include "proto/util/base.h"
 
@@ -15,5 +14,3 @@ void daemon_stop(struct daemon *daemon);
 
 /* The sum of its own peak and its workers'. Pages that they share count for each. */
 uint64_t daemon_peak_memory(const struct daemon *daemon);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files of a job, which are kept from one run of the benchmark to the next. */
-#ifndef BENCH_FILES_H
-#define BENCH_FILES_H
+#pragma once
 
 #include "tests/bench/job.h"
 
@@ -21,5 +20,3 @@ void write_dataset(hid_t group, const char *name, h5c_type type, int rank, const
                    hid_t creation, filler *fill);
 void write_noise(hid_t group, const char *name, h5c_type type, int rank, const hsize_t *shape,
                  hid_t creation);
-
-#endif

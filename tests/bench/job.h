@@ -5,8 +5,7 @@
  * The reads come in rounds. Cold and fresh runs do only the first round, and warm runs do them all.
  * Each job, and each run of it, is a process of its own, which frees little and exits on failure.
  */
-#ifndef BENCH_JOB_H
-#define BENCH_JOB_H
+#pragma once
 
 #include <h5cclient.h>
 #include <hdf5.h>
@@ -81,7 +80,9 @@ struct target {
 /* A batch is never slower than its loop. */
 #define BATCH_BEATS_LOOP                                                                           \
     {&h5c_batched, WARM, 1, &h5c_singly}, {&h5c_batched, FRESH, 1, &h5c_singly},                   \
-        {&h5c_batched, COLD, 1, &h5c_singly}
+    {                                                                                              \
+        &h5c_batched, COLD, 1, &h5c_singly                                                         \
+    }
 
 struct job {
     const char *name, *summary;
@@ -110,5 +111,3 @@ struct job {
 /* Each ends with a job that has no name. */
 extern const struct job file_jobs[], container_jobs[], array_jobs[], string_jobs[], start_jobs[],
     writer_jobs[];
-
-#endif

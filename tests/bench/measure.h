@@ -1,6 +1,5 @@
 /* Times every way of a job, and checks that they all read the same bytes. */
-#ifndef BENCH_MEASURE_H
-#define BENCH_MEASURE_H
+#pragma once
 
 #include "tests/bench/job.h"
 
@@ -22,5 +21,3 @@ struct outcome {
 
 /* The ways take turns. Returns NULL if the job failed, and has then said why. */
 const struct outcome *measure(const struct job *job, const struct settings *settings);
-
-#endif

@@ -1,6 +1,5 @@
 /* The reads of a job, drawn once for all of its ways. */
-#ifndef BENCH_PLAN_H
-#define BENCH_PLAN_H
+#pragma once
 
 #include "tests/bench/job.h"
 
@@ -13,5 +12,3 @@ struct plan plan_draw(const struct job *job);
 
 /* Called with `index` counting up from 0, gives each number below `n` once, in a random order. */
 size_t draw_unique(size_t index, size_t n);
-
-#endif

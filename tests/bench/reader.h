@@ -1,6 +1,5 @@
 /* The processes that do a job's reads on the clock. */
-#ifndef BENCH_READER_H
-#define BENCH_READER_H
+#pragma once
 
 #include "tests/bench/measure.h"
 #include "tests/bench/plan.h"
@@ -14,5 +13,3 @@ struct contest {
 
 /* New readers do the first round in `state`. Fresh ones go on to be timed warm. */
 void run_readers(const struct contest *contest, size_t way, enum state state, const char *socket);
-
-#endif

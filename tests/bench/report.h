@@ -1,6 +1,5 @@
 /* The benchmark's output. */
-#ifndef BENCH_REPORT_H
-#define BENCH_REPORT_H
+#pragma once
 
 #include "tests/bench/summary.h"
 
@@ -13,5 +12,3 @@ void report_chart(const struct summary *summary, const char *path);
 
 /* How many decimals give a positive number two or three significant digits. */
 int decimals_for(double value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sets our figures beside libhdf5's and the targets. */
-#ifndef BENCH_SUMMARY_H
-#define BENCH_SUMMARY_H
+#pragma once
 
 #include "tests/bench/measure.h"
 
@@ -21,5 +20,3 @@ struct summary {
 extern const char *const state_names[N_STATES];
 
 void summary_add(struct summary *summary, const struct job *job, const struct outcome *outcome);
-
-#endif

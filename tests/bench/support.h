@@ -1,6 +1,5 @@
 /* Processes and memory for the benchmark. Everything here exits on failure. */
-#ifndef BENCH_SUPPORT_H
-#define BENCH_SUPPORT_H
+#pragma once
 
 #include "tests/bench/job.h"
 
@@ -24,5 +23,3 @@ void child_await(pid_t pid);
 char *sibling_program(const char *name);
 /* The most memory that a process has had resident, in bytes. */
 uint64_t peak_memory(pid_t pid);
-
-#endif

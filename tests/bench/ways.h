@@ -1,6 +1,5 @@
 /* The ways that suit any list of reads. */
-#ifndef BENCH_WAYS_H
-#define BENCH_WAYS_H
+#pragma once
 
 #include "tests/bench/job.h"
 
@@ -12,5 +11,3 @@ extern const struct way h5c_singly, h5c_batched;
 /* Opens the dataset of the job's first read. */
 hid_t open_first_dataset(const struct run *run);
 h5c_request request_for(const struct run *run, const struct read *read);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the fuzzers share. Given --seeds=FOLDER, each first writes its seeds there. */
-#ifndef FUZZ_FUZZ_H
-#define FUZZ_FUZZ_H
+#pragma once
 
 #include "proto/wire/encoding.h"
 
@@ -27,5 +26,3 @@ void copy_free(struct bytes *copy);
 void touch(const void *data, size_t size);
 /* Takes NULL. */
 void touch_text(const char *text);
-
-#endif

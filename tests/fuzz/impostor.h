@@ -5,8 +5,7 @@
  * Whatever the folder, the files f, f0 and f1 exist and no others. Each has the object "a", and the
  * objects b, b0 and b1, which are alike. No name in an answer reaches the real file system.
  */
-#ifndef FUZZ_IMPOSTOR_H
-#define FUZZ_IMPOSTOR_H
+#pragma once
 
 #include "proto/util/base.h"
 
@@ -25,5 +24,3 @@ enum part {
 
 void impostor_start(const struct bytes *parts);
 void impostor_stop(void);
-
-#endif

@@ -3,8 +3,7 @@
  * how long its dataset is. Writers publish their versions in shared memory, so that a reader can
  * tell which ones a read may have returned.
  */
-#ifndef STRESS_CHURN_H
-#define STRESS_CHURN_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -117,5 +116,3 @@ struct usage daemon_usage(pid_t daemon);
 void report_count(uint64_t count, const char *what, const char *detail);
 /* Prints the counts, and returns whether all is well. */
 bool report(const struct churn *churn, struct usage daemon_before, struct usage daemon_after);
-
-#endif

@@ -2,8 +2,7 @@
  * This program defines malloc and the system calls itself, so the library, its dependencies and
  * the C library all come here first. Any of their calls can be made to fail.
  */
-#ifndef SWEEP_FAULTS_H
-#define SWEEP_FAULTS_H
+#pragma once
 
 #include <errno.h>
 
@@ -87,5 +86,3 @@ size_t faults_live_allocations(void);
  * closed it. It must then leave the number alone.
  */
 bool faults_disowned(int fd);
-
-#endif

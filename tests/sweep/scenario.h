@@ -1,6 +1,5 @@
 /* Every kind of call, on the files of scenario_files.py, with a check of what comes back. */
-#ifndef SWEEP_SCENARIO_H
-#define SWEEP_SCENARIO_H
+#pragma once
 
 #include "h5cclient.h"
 
@@ -22,5 +21,3 @@ _Noreturn void scenario_fail(const char *file, int line, const char *condition);
 
 /* Requires that a failure has a name and a message. Returns `status`. */
 int checked(int status, const char *message);
-
-#endif

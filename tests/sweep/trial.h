@@ -1,6 +1,5 @@
 /* One step under one fault, in a process of its own. */
-#ifndef SWEEP_TRIAL_H
-#define SWEEP_TRIAL_H
+#pragma once
 
 #include "tests/sweep/faults.h"
 #include "tests/sweep/scenario.h"
@@ -29,5 +28,3 @@ struct trial {
  * named error, the client worked afterwards, and no memory, mapping or descriptor was left.
  */
 bool trial_run(struct trial *trial);
-
-#endif

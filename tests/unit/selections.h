@@ -1,6 +1,5 @@
 /* Small random selections, and the plain way to tell where each of their elements goes. */
-#ifndef TESTS_UNIT_SELECTIONS_H
-#define TESTS_UNIT_SELECTIONS_H
+#pragma once
 
 #include "client/src/select/selection.h"
 #include "tests/unit/unit.h"
@@ -68,5 +67,3 @@ static inline int note_row(const struct row *row, void *result)
     }
     return H5C_OK;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* cmocka, and random numbers that H5C_TEST_SEED decides. */
-#ifndef TESTS_UNIT_UNIT_H
-#define TESTS_UNIT_UNIT_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -38,5 +37,3 @@ static inline void random_fill(void *bytes, size_t size)
     for (size_t i = 0; i < size; i++)
         ((unsigned char *)bytes)[i] = (unsigned char)random_bits();
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What `top` shows: the rates between two looks at the daemon, as JSON and as text. */
-#ifndef CLIENT_CTL_ADMIN_ACTIVITY_H
-#define CLIENT_CTL_ADMIN_ACTIVITY_H
+#pragma once
 
 #include <jansson.h>
 
@@ -22,5 +21,3 @@ void activity_deinit(struct activity *activity);
 
 /* Prints what activity_look returned. Both limits may be SIZE_MAX. */
 void activity_print(FILE *stream, const json_t *report, size_t width, size_t height);
-
-#endif

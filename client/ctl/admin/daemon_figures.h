@@ -1,6 +1,5 @@
 /* The daemon's figures, as a JSON object of numbers. The end of a name gives its unit. */
-#ifndef CLIENT_CTL_ADMIN_DAEMON_FIGURES_H
-#define CLIENT_CTL_ADMIN_DAEMON_FIGURES_H
+#pragma once
 
 #include <jansson.h>
 
@@ -18,5 +17,3 @@ static inline double figure(const json_t *figures, const char *name)
 /* Both also print figures that they do not know. The first takes NULL for a daemon that is down. */
 void figures_print_metrics(FILE *stream, json_t *figures);
 void figures_print_table(FILE *stream, json_t *figures);
-
-#endif

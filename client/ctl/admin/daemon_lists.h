@@ -1,6 +1,5 @@
 /* The files and the clients that the daemon has, as far as the caller may see them. */
-#ifndef CLIENT_CTL_ADMIN_DAEMON_LISTS_H
-#define CLIENT_CTL_ADMIN_DAEMON_LISTS_H
+#pragma once
 
 #include <jansson.h>
 
@@ -39,5 +38,3 @@ void known_files_deinit(known_files *files);
 json_t *json_from_known_file(const struct known_file *file);
 /* Who it is: `pid`, `uid`, `user` and `command`. */
 json_t *json_from_known_client(const struct known_client *client);
-
-#endif

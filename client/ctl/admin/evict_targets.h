@@ -1,6 +1,5 @@
 /* The files and folders that `evict` was asked to clear. They need not exist any more. */
-#ifndef CLIENT_CTL_ADMIN_EVICT_TARGETS_H
-#define CLIENT_CTL_ADMIN_EVICT_TARGETS_H
+#pragma once
 
 #include "client/ctl/admin/daemon_lists.h"
 
@@ -26,5 +25,3 @@ bool targets_may_cover(const struct evict_targets *targets, struct file_id id, c
  * null for one whose part of /proc cannot be read.
  */
 json_t *holders_find(const known_clients *clients, const struct evict_targets *targets);
-
-#endif

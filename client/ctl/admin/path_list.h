@@ -1,6 +1,5 @@
 /* A list of paths, as a program prints it or as a person saves it. */
-#ifndef CLIENT_CTL_ADMIN_PATH_LIST_H
-#define CLIENT_CTL_ADMIN_PATH_LIST_H
+#pragma once
 
 #include "client/ctl/admin/warm_queue.h"
 
@@ -9,5 +8,3 @@
  * taken as they are. Returns false once it has reported a failure.
  */
 bool path_list_read(const char *name, bool nul_ended, warm_queue *queue);
-
-#endif

@@ -2,8 +2,7 @@
  * A daemon that lasts as long as this process. A supervisor, in a session of its own, starts it in
  * a new folder, and removes both when its control socket to us closes, as it does even on SIGKILL.
  */
-#ifndef CLIENT_CTL_ADMIN_RUN_SUPERVISOR_H
-#define CLIENT_CTL_ADMIN_RUN_SUPERVISOR_H
+#pragma once
 
 #include <sys/un.h>
 
@@ -25,5 +24,3 @@ void supervisor_stop(struct run_supervisor *supervisor);
 
 /* For a process that only waits, and should not keep its working folder from being unmounted. */
 void leave_folder(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files that `warm` was asked for, and the threads that work through them. */
-#ifndef CLIENT_CTL_ADMIN_WARM_QUEUE_H
-#define CLIENT_CTL_ADMIN_WARM_QUEUE_H
+#pragma once
 
 #include "client/ctl/base/diagnostics.h"
 
@@ -20,5 +19,3 @@ void warm_queue_add(warm_queue *queue, const char *path);
 /* Shows its progress. It leaves the rest untried if the daemon is lost. */
 void warm_queue_run(warm_queue *queue, h5c_client *client, size_t n_threads);
 void warm_queue_deinit(warm_queue *queue);
-
-#endif

@@ -1,6 +1,5 @@
 /* Failures and signals. h5cctl exits when memory runs out, so nothing above here handles that. */
-#ifndef CLIENT_CTL_BASE_DIAGNOSTICS_H
-#define CLIENT_CTL_BASE_DIAGNOSTICS_H
+#pragma once
 
 #include <argp.h>
 #include <errno.h>
@@ -58,5 +57,3 @@ static inline void memory_text_close(struct memory_text *text)
     fclose(text->stream);
     free(text->data);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * or a signal leaves what was there. Pipes and devices are written as they are. Only one output may
  * be open at a time.
  */
-#ifndef CLIENT_CTL_BASE_OUTPUT_H
-#define CLIENT_CTL_BASE_OUTPUT_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -22,5 +21,3 @@ struct output {
 bool output_open(struct output *output, const char *path, const char *input);
 /* Publishes the output if it is `complete`. If it is not, errno says why. */
 bool output_close(struct output *output, bool complete);
-
-#endif

@@ -1,6 +1,5 @@
 /* The syntax of NumPy's basic indexing. */
-#ifndef CLIENT_CTL_BASE_SLICING_H
-#define CLIENT_CTL_BASE_SLICING_H
+#pragma once
 
 #include "h5cclient.h"
 #include "proto/util/base.h"
@@ -16,5 +15,3 @@ struct slicing_error {
 };
 
 bool slicing_parse(struct bytes text, struct slicing *slicing, struct slicing_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The commands of h5cctl, and what they share. */
-#ifndef CLIENT_CTL_COMMANDS_COMMAND_H
-#define CLIENT_CTL_COMMANDS_COMMAND_H
+#pragma once
 
 #include "client/ctl/base/diagnostics.h"
 
@@ -59,5 +58,3 @@ enum daemon_need {
 /* After reporting a failure, the first returns NULL and the second exits. */
 h5c_client *command_try_connect(struct invocation *invocation, enum daemon_need need);
 h5c_client *command_connect(struct invocation *invocation, enum daemon_need need);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the bytes of an element mean. They are in the machine's order, and need not be aligned. */
-#ifndef CLIENT_CTL_FORMAT_ELEMENT_H
-#define CLIENT_CTL_FORMAT_ELEMENT_H
+#pragma once
 
 #include "client/ctl/base/diagnostics.h"
 
@@ -55,5 +54,3 @@ struct number_text {
 
 /* A float gets the fewest digits that read back as the same value of its type. */
 struct number_text number_format(const h5c_datatype *type, const void *element);
-
-#endif

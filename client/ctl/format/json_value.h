@@ -1,6 +1,5 @@
 /* Elements of any type as JSON. What JSON has no exact form for becomes a string. */
-#ifndef CLIENT_CTL_FORMAT_JSON_VALUE_H
-#define CLIENT_CTL_FORMAT_JSON_VALUE_H
+#pragma once
 
 #include <jansson.h>
 
@@ -19,5 +18,3 @@ json_t *json_from_unsigned(uint64_t value);
 json_t *json_from_text(const char *text);
 json_t *json_from_lengths(size_t count, const uint64_t *lengths);
 json_t *json_from_array(const struct array *array);
-
-#endif

@@ -1,6 +1,5 @@
 /* The two forms of `ls`. Both print as the walk proceeds, and hold only the current object. */
-#ifndef CLIENT_CTL_FORMAT_LS_FORMAT_H
-#define CLIENT_CTL_FORMAT_LS_FORMAT_H
+#pragma once
 
 #include <jansson.h>
 
@@ -20,5 +19,3 @@ struct ls_format {
 
 /* The JSON is one array, with an object on each line. */
 extern const struct ls_format ls_table, ls_json;
-
-#endif

@@ -1,6 +1,5 @@
 /* Values, types and whole arrays as text. A write error ends a long one early. */
-#ifndef CLIENT_CTL_FORMAT_NOTATION_H
-#define CLIENT_CTL_FORMAT_NOTATION_H
+#pragma once
 
 #include "client/ctl/format/element.h"
 
@@ -16,5 +15,3 @@ void shape_print(FILE *stream, int rank, const uint64_t *shape);
 
 /* As nested rows in brackets. Stops at the first write error, and returns false with errno set. */
 bool print_array(FILE *stream, const struct array *array);
-
-#endif

@@ -1,6 +1,5 @@
 /* NumPy's .npy format, in the oldest version that holds the header. */
-#ifndef CLIENT_CTL_FORMAT_NPY_H
-#define CLIENT_CTL_FORMAT_NPY_H
+#pragma once
 
 #include "client/ctl/format/element.h"
 
@@ -20,5 +19,3 @@ void npy_dtype_deinit(struct npy_dtype *dtype);
 
 /* False, with errno set, on a write error. */
 bool npy_write(FILE *stream, const struct array *array, const struct npy_dtype *dtype);
-
-#endif

@@ -1,6 +1,5 @@
 /* Quantities as people like to read them, and tables of them. */
-#ifndef CLIENT_CTL_FORMAT_TABULATE_H
-#define CLIENT_CTL_FORMAT_TABULATE_H
+#pragma once
 
 #include <jansson.h>
 
@@ -34,5 +33,3 @@ struct text_column {
  */
 void columns_print(FILE *stream, const struct text_column *columns, const json_t *rows,
                    size_t most_rows, size_t width);
-
-#endif

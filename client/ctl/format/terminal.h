@@ -1,6 +1,5 @@
 /* Live views. There is one full screen, and it is restored however the program ends. */
-#ifndef CLIENT_CTL_FORMAT_TERMINAL_H
-#define CLIENT_CTL_FORMAT_TERMINAL_H
+#pragma once
 
 #include "client/ctl/base/diagnostics.h"
 
@@ -23,5 +22,3 @@ bool screen_is_over(void *unused);
 void progress_show(size_t n_done, size_t n_files, int64_t elapsed);
 /* Call it before printing anything else. */
 void progress_erase(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* h5cclient._core: the compiled part of the Python package. _core.pyi describes its functions. */
-#ifndef PYTHON_CORE_H
-#define PYTHON_CORE_H
+#pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -60,5 +59,3 @@ PyObject *core_preload(PyObject *module, PyObject *arguments);
 PyObject *core_entries(PyObject *module, PyObject *arguments);
 PyObject *core_walk(PyObject *module, PyObject *arguments);
 PyObject *core_walk_next(PyObject *module, PyObject *capsule);
-
-#endif

@@ -5,8 +5,7 @@
  * Each file is opened and verified once for each attempt, and all that the window lacks is asked
  * for together. A file that has changed goes round again by itself; the others are finished.
  */
-#ifndef CLIENT_API_PIPELINE_H
-#define CLIENT_API_PIPELINE_H
+#pragma once
 
 #include "client/src/api/request.h"
 
@@ -76,5 +75,3 @@ static inline bool is_at_work(const struct window_file *file)
 #define FOREACH_FILE(file, window)                                                                 \
     for (struct window_file *file = (window)->files; file < (window)->files + (window)->n_files;   \
          file++)
-
-#endif

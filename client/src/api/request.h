@@ -1,6 +1,5 @@
 /* Turns a program's request into a selection and a buffer, and reports back through it. */
-#ifndef CLIENT_API_REQUEST_H
-#define CLIENT_API_REQUEST_H
+#pragma once
 
 #include "client/src/daemon/usage.h"
 #include "client/src/select/subscripts.h"
@@ -57,5 +56,3 @@ int plan_follow_and_fetch(struct plan *plan, struct source *source);
 void plan_finish(struct plan *plan, int status, char **cause, struct usage *usage);
 /* Ends it, and leaves the request for another plan. */
 void plan_abandon(struct plan *plan);
-
-#endif

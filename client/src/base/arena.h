@@ -1,6 +1,5 @@
 /* Memory that is freed all at once. All zeros is an empty arena. */
-#ifndef CLIENT_BASE_ARENA_H
-#define CLIENT_BASE_ARENA_H
+#pragma once
 
 #include <string.h>
 
@@ -40,5 +39,3 @@ static inline void arena_free(struct arena *arena)
     msgpack_zone_free(arena->zone);
     arena->zone = NULL;
 }
-
-#endif

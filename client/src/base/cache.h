@@ -9,8 +9,7 @@
  * A warm read spends its time here on cache misses. So all nodes share one hash table, and a use
  * only marks its node instead of moving it among others.
  */
-#ifndef CLIENT_BASE_CACHE_H
-#define CLIENT_BASE_CACHE_H
+#pragma once
 
 #include <sys/queue.h>
 
@@ -64,5 +63,3 @@ void cache_remove(struct node *node);
 void node_ref(struct node *node);
 /* Takes NULL. */
 void node_unref(struct node *node);
-
-#endif

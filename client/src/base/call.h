@@ -1,6 +1,5 @@
 /* Lets a program call off a call that takes long, through the `interrupted` option. */
-#ifndef CLIENT_BASE_CALL_H
-#define CLIENT_BASE_CALL_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -22,5 +21,3 @@ int check_interruption(const h5c_client *client);
 /* For a thread that works for another's call: it shares that one's fate, and asks nobody. */
 atomic_bool *interruption_flag(void);
 void interruption_follow(atomic_bool *flag);
-
-#endif

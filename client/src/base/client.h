@@ -1,5 +1,4 @@
-#ifndef CLIENT_BASE_CLIENT_H
-#define CLIENT_BASE_CLIENT_H
+#pragma once
 
 #include <sys/un.h>
 
@@ -28,5 +27,3 @@ struct h5c_client {
     struct counter_page *counters;
     atomic_bool counters_unseen; /* the page is of a connection that has gone */
 };
-
-#endif

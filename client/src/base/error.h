@@ -2,8 +2,7 @@
  * A failing function returns a status and leaves its cause with the thread. The public functions
  * then turn that cause into a message.
  */
-#ifndef CLIENT_BASE_ERROR_H
-#define CLIENT_BASE_ERROR_H
+#pragma once
 
 #include "h5cclient.h"
 #include "proto/util/base.h"
@@ -65,5 +64,3 @@ static inline int call_result(int status, const char *file, const char *name)
         message_add(file, name, NULL);
     return status;
 }
-
-#endif

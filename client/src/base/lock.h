@@ -1,6 +1,5 @@
 /* The library as a guest in somebody's process: its one lock, and threads that get cancelled. */
-#ifndef CLIENT_BASE_LOCK_H
-#define CLIENT_BASE_LOCK_H
+#pragma once
 
 #include "proto/util/threads.h"
 
@@ -33,5 +32,3 @@ static inline void cancellation_restore(const int *state)
 #define DEFER_CANCELLATION                                                                         \
     __attribute__((cleanup(cancellation_restore), unused)) const int cancel_state =                \
         cancellation_disable()
-
-#endif

@@ -1,6 +1,5 @@
 /* Shares one call's work among threads that end with it. */
-#ifndef CLIENT_BASE_PARALLEL_H
-#define CLIENT_BASE_PARALLEL_H
+#pragma once
 
 #include "client/src/base/client.h"
 
@@ -16,5 +15,3 @@ int parallel_run(const h5c_client *client, unsigned n_threads, size_t n_tasks, t
                  void *context);
 /* The next range of at most `most` tasks. False when none is left, or one has failed. */
 bool tasks_take(struct tasks *tasks, size_t most, size_t *first, size_t *end);
-
-#endif

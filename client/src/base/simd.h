@@ -1,5 +1,4 @@
-#ifndef CLIENT_BASE_SIMD_H
-#define CLIENT_BASE_SIMD_H
+#pragma once
 
 /*
  * Compiles a loop for several instruction sets, and picks one at load time. That happens before a
@@ -9,6 +8,4 @@
 #define VECTORIZED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORIZED
-#endif
-
 #endif

@@ -2,8 +2,7 @@
  * A client's connections to the daemon. One thread uses one at a time, so none waits for another's
  * reply. A connection that fails in any way is closed: a late reply then has nowhere to go.
  */
-#ifndef CLIENT_DAEMON_CONNECTION_H
-#define CLIENT_DAEMON_CONNECTION_H
+#pragma once
 
 #include "client/src/daemon/locate.h"
 #include "proto/rpc/message.h"
@@ -51,5 +50,3 @@ int connection_await(struct connection *connection, int64_t deadline, struct rep
 int connection_call(struct connection *connection, int64_t deadline, struct reply *reply);
 /* The status of parsing the reply so far. */
 int connection_parse_status(const struct connection *connection);
-
-#endif

@@ -2,8 +2,7 @@
  * All that the library says to the daemon. Questions about any number of files go in a few
  * pipelined messages, and are sent again if a worker or the daemon dies under them.
  */
-#ifndef CLIENT_DAEMON_EXCHANGE_H
-#define CLIENT_DAEMON_EXCHANGE_H
+#pragma once
 
 #include "client/src/file/source.h"
 #include "proto/rpc/question.h"
@@ -36,5 +35,3 @@ void exchange_queries(h5c_client *client, struct query *queries, size_t n_querie
 
 /* Maps the file's catalog, if the daemon promptly gives one with more than `*n_answers`. */
 bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *content);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finding the daemon, or starting a private one. */
-#ifndef CLIENT_DAEMON_LOCATE_H
-#define CLIENT_DAEMON_LOCATE_H
+#pragma once
 
 #include "client/src/base/client.h"
 
@@ -18,5 +17,3 @@ int locate_daemon(const h5c_client *client, enum route route, bool may_start, in
 
 /* Returns once a daemon listens at `socket_path`. `program` may be NULL. */
 int start_private_daemon(const char *program, const char *socket_path, int64_t deadline);
-
-#endif

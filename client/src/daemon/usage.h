@@ -1,6 +1,5 @@
 /* Counts reads on the page that the daemon shares: their number, their files and their times. */
-#ifndef CLIENT_DAEMON_USAGE_H
-#define CLIENT_DAEMON_USAGE_H
+#pragma once
 
 #include "client/src/file/source.h"
 
@@ -24,5 +23,3 @@ struct stopwatch stopwatch_start(size_t n_reads);
 /* Counts those that succeeded, each with an equal share of the time. */
 void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_reads,
                     size_t n_succeeded);
-
-#endif

@@ -2,8 +2,7 @@
  * The filters that the library can undo by itself. A codec trusts nothing in its input or its
  * parameters, and returns STATUS_SERVE for a stream that may be valid but is beyond it.
  */
-#ifndef CLIENT_DECODE_CODEC_H
-#define CLIENT_DECODE_CODEC_H
+#pragma once
 
 #include "client/src/base/error.h"
 #include "client/src/decode/converter.h"
@@ -62,5 +61,3 @@ static inline int fail_damaged(const char *format_name)
 {
     return FAIL(H5C_ERR_CORRUPT, "its %s stream is damaged", format_name);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns stored elements into the ones that a read delivers. Members are matched by name. */
-#ifndef CLIENT_DECODE_CONVERTER_H
-#define CLIENT_DECODE_CONVERTER_H
+#pragma once
 
 #include "client/src/base/arena.h"
 #include "client/src/decode/numbers.h"
@@ -34,5 +33,3 @@ int converter_run(const struct converter *converter, char *to, size_t to_step, c
 const char *class_name(const h5c_datatype *type);
 /* It looks at the member numbered `guess` first. */
 const h5c_member *find_member(const h5c_datatype *compound, const char *name, size_t guess);
-
-#endif

@@ -1,6 +1,5 @@
 /* Undoes a chunk's filters. */
-#ifndef CLIENT_DECODE_FILTERS_H
-#define CLIENT_DECODE_FILTERS_H
+#pragma once
 
 #include "proto/model/layout.h"
 
@@ -22,5 +21,3 @@ const h5c_filter *filters_first_unknown(const struct layout *layout);
  */
 int filters_decode(struct decoder *decoder, const struct layout *layout, uint32_t skipped,
                    struct bytes stored, char *chunk, size_t size, size_t needed);
-
-#endif

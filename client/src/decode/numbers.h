@@ -4,8 +4,7 @@
  * native types and routines of its own for the others, and the two differ on rounding, NaN and the
  * ends of a range. A value that could show the difference is reported as doubtful.
  */
-#ifndef CLIENT_DECODE_NUMBERS_H
-#define CLIENT_DECODE_NUMBERS_H
+#pragma once
 
 #include "h5ctypes.h"
 
@@ -21,5 +20,3 @@ bool numbers_convert_exactly(const h5c_datatype *to_type, char *to, const h5c_da
 
 /* Reverses the bytes of each of `count` units. The buffers do not overlap. */
 void numbers_swap(void *to, const void *from, size_t count, size_t unit);
-
-#endif

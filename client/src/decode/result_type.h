@@ -1,5 +1,4 @@
-#ifndef CLIENT_DECODE_RESULT_TYPE_H
-#define CLIENT_DECODE_RESULT_TYPE_H
+#pragma once
 
 #include "client/src/base/arena.h"
 #include "h5cclient.h"
@@ -7,5 +6,3 @@
 /* The type that a request gets from elements stored as `stored`. It is static, or in the arena. */
 int result_type_choose(const h5c_request *request, const h5c_datatype *stored, struct arena *arena,
                        const h5c_datatype **result);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns values, as proto/model/values.h has them, into elements with real pointers. */
-#ifndef CLIENT_DECODE_UNPACK_H
-#define CLIENT_DECODE_UNPACK_H
+#pragma once
 
 #include "client/src/base/arena.h"
 
@@ -12,5 +11,3 @@ struct unpacked {
 /* What the elements point to goes into the arena. Empty `values` stand for elements of zeros. */
 int unpack_values(const h5c_datatype *type, size_t count, struct bytes values, struct arena *arena,
                   struct unpacked *unpacked);
-
-#endif

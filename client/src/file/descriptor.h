@@ -9,8 +9,7 @@
  *   used for later opens, for as long as the program may have such a lock.
  * - Low numbers are the program's: the first three for its streams, and up to 1,023 for select.
  */
-#ifndef CLIENT_FILE_DESCRIPTOR_H
-#define CLIENT_FILE_DESCRIPTOR_H
+#pragma once
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -61,5 +60,3 @@ bool descriptors_make_room(int error);
 /* Grows the descriptor table. With a second thread, each growth would stall for milliseconds. */
 void descriptors_prepare_for_threads(void);
 void descriptors_after_fork(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* How each kind of file system is treated, and what its own stamps tell of its clock. */
-#ifndef CLIENT_FILE_FILESYSTEM_H
-#define CLIENT_FILE_FILESYSTEM_H
+#pragma once
 
 #include "proto/model/stamp.h"
 
@@ -12,5 +11,3 @@ unsigned filesystem_traits(int fd, const struct file_status *status);
  * files opened before, and of the folders above `path`. 0 if they prove nothing.
  */
 int64_t filesystem_vouch(const char *path, const struct file_status *status, unsigned traits);
-
-#endif

@@ -3,8 +3,7 @@
  * ones are copied out of a mapping by the kernel, which answers a truncated file with an error
  * where our own loads would get SIGBUS.
  */
-#ifndef CLIENT_FILE_GATHER_H
-#define CLIENT_FILE_GATHER_H
+#pragma once
 
 #include "client/src/decode/converter.h"
 #include "client/src/file/source.h"
@@ -29,5 +28,3 @@ int gather_add(struct gather *gather, struct piece piece);
 int gather_flush(struct gather *gather);
 /* Flushes unless `status` is a failure, frees the gather, and returns the outcome. */
 int gather_finish(struct gather *gather, int status);
-
-#endif

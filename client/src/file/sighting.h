@@ -1,6 +1,5 @@
 /* Proves a stamp's age. One from another machine's clock ages only as we see it stay still. */
-#ifndef CLIENT_FILE_SIGHTING_H
-#define CLIENT_FILE_SIGHTING_H
+#pragma once
 
 #include "client/src/base/client.h"
 #include "proto/model/stamp.h"
@@ -8,5 +7,3 @@
 /* Returns a time, on the monotonic clock, by which the stamp had been made. */
 int64_t sighting_date(h5c_client *client, const char *path, const struct file_status *status,
                       unsigned traits);
-
-#endif

@@ -5,8 +5,7 @@
  * Only a settled file is in the cache, where calls and threads share it. Any other belongs to the
  * call that opened it, and what is learnt about it goes with it.
  */
-#ifndef CLIENT_FILE_SOURCE_H
-#define CLIENT_FILE_SOURCE_H
+#pragma once
 
 #include "client/src/base/client.h"
 #include "client/src/file/descriptor.h"
@@ -96,5 +95,3 @@ int source_read(struct source *source, void *buffer, size_t size, uint64_t offse
 bool source_has_cached(const struct source *source, uint64_t offset);
 /* Tells the kernel that these bytes will be read soon. */
 void source_announce(const struct source *source, uint64_t offset, uint64_t size);
-
-#endif

@@ -3,8 +3,7 @@
  * it is proven current. Otherwise the outcome is thrown away, errors included, and the work is done
  * again. Where a stamp proves too little, two attempts in a row must also see the same bytes.
  */
-#ifndef CLIENT_FILE_TRANSACTION_H
-#define CLIENT_FILE_TRANSACTION_H
+#pragma once
 
 #include "client/src/file/source.h"
 
@@ -47,5 +46,3 @@ static inline bool source_is_dependency(const struct source *source)
 {
     return source != &source->transaction->source;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * The one way to get an answer about a file: from the library's cache, else from the file's
  * catalog, else from the daemon. Equal questions are asked once.
  */
-#ifndef CLIENT_META_ANSWERS_H
-#define CLIENT_META_ANSWERS_H
+#pragma once
 
 #include "client/src/daemon/exchange.h"
 
@@ -34,5 +33,3 @@ int query_outcome(const struct query *query);
 struct part_key query_part_key(const struct query *query);
 /* For handlers: caches `node`, which owns the key, and makes it the query's answer. */
 void query_keep(struct query *query, struct node *node, struct bytes key);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where chunks are stored. Their addresses come a page at a time, so no read waits for all. */
-#ifndef CLIENT_META_CHUNK_INDEX_H
-#define CLIENT_META_CHUNK_INDEX_H
+#pragma once
 
 #include "client/src/meta/object.h"
 
@@ -22,5 +21,3 @@ struct chunk_address chunk_page_address(const struct node *page, uint64_t number
 /* Sets the addresses of chunks that are sorted by number. */
 int chunks_locate(struct source *source, struct object *object, struct chunk *chunks,
                   size_t n_chunks);
-
-#endif

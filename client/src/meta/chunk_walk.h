@@ -1,6 +1,5 @@
 /* Lists the chunks that a selection touches, in the order of their numbers. */
-#ifndef CLIENT_META_CHUNK_WALK_H
-#define CLIENT_META_CHUNK_WALK_H
+#pragma once
 
 #include "client/src/meta/chunk_index.h"
 #include "client/src/select/selection.h"
@@ -28,5 +27,3 @@ void chunk_walk_end(struct chunk_walk *walk);
 
 /* Moves a box of the chunk's shape onto this chunk. True if it overhangs the dataset. */
 bool chunk_walk_place(const struct chunk_walk *walk, uint64_t number, struct box *box);
-
-#endif

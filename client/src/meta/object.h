@@ -1,6 +1,5 @@
 /* What a name stands for in one version of one file. */
-#ifndef CLIENT_META_OBJECT_H
-#define CLIENT_META_OBJECT_H
+#pragma once
 
 #include "client/src/meta/answers.h"
 #include "proto/model/layout.h"
@@ -24,5 +23,3 @@ int object_get(struct query query, struct object **object);
 void object_release(struct object *object);
 
 int check_is_dataset(const struct layout *layout);
-
-#endif

@@ -1,6 +1,5 @@
 /* Follows a name to where it really is, through any external links. */
-#ifndef CLIENT_META_PLACE_H
-#define CLIENT_META_PLACE_H
+#pragma once
 
 #include "client/src/file/transaction.h"
 #include "client/src/meta/object.h"
@@ -38,5 +37,3 @@ int with_place_in(struct source *parent, enum search search, const char *file,
 
 /* The path of a file of external storage, to free; NULL if memory ran out. */
 char *external_storage_path(const struct source *parent, const char *file);
-
-#endif

@@ -2,8 +2,7 @@
  * Finds a virtual dataset's sources, and the shape that they give it. libhdf5 never opens one, so
  * each is found with this reader's environment and rights, and stamped.
  */
-#ifndef CLIENT_META_VIRTUAL_SOURCES_H
-#define CLIENT_META_VIRTUAL_SOURCES_H
+#pragma once
 
 #include "client/src/meta/place.h"
 #include "client/src/select/numbering.h"
@@ -34,5 +33,3 @@ static inline bool is_unreadable(int status)
 
 /* Fails unless the place is a dataset of the rank that the mapping expects. */
 int check_source(const struct mapping *mapping, const struct place *place);
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers the elements of a region in row-major order, which is how a mapping pairs them. */
-#ifndef CLIENT_SELECT_NUMBERING_H
-#define CLIENT_SELECT_NUMBERING_H
+#pragma once
 
 #include "client/src/select/selection.h"
 #include "proto/model/mapping.h"
@@ -51,5 +50,3 @@ void numbering_deinit(struct numbering *numbering);
 
 /* The coordinates of the element at `offset` in a box. */
 void box_coordinates(const struct box *box, int rank, uint64_t offset, uint64_t *coordinates);
-
-#endif

@@ -1,6 +1,5 @@
 /* Carries a selection of a virtual dataset through one mapping, onto its source. */
-#ifndef CLIENT_SELECT_PROJECTION_H
-#define CLIENT_SELECT_PROJECTION_H
+#pragma once
 
 #include "client/src/select/numbering.h"
 
@@ -11,5 +10,3 @@ int projection_count(const struct selection *selection, struct numbering *target
 typedef int projection_reader(const struct selection *selection, void *context);
 int projection_read(const struct selection *selection, struct numbering *target,
                     struct numbering *source, projection_reader *read, void *context);
-
-#endif

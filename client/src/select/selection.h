@@ -2,8 +2,7 @@
  * Which elements a read wants, and where each goes. It is either a list of points, or the product
  * of one list of runs for each axis. Positions count elements, not bytes.
  */
-#ifndef CLIENT_SELECT_SELECTION_H
-#define CLIENT_SELECT_SELECTION_H
+#pragma once
 
 #include "h5ctypes.h"
 #include "proto/util/vector.h"
@@ -109,5 +108,3 @@ struct grid_walk {
 void grid_walk_start(struct grid_walk *walk, const struct selection *selection,
                      const uint64_t *cell_shape);
 bool grid_walk_next(struct grid_walk *walk);
-
-#endif

@@ -1,6 +1,5 @@
 /* NumPy's way to select: what subscripts mean for a shape. */
-#ifndef CLIENT_SELECT_SUBSCRIPTS_H
-#define CLIENT_SELECT_SUBSCRIPTS_H
+#pragma once
 
 #include "client/src/select/selection.h"
 #include "h5cclient.h"
@@ -19,5 +18,3 @@ int subscript_run(const h5c_subscript *subscript, int axis, uint64_t length, str
                   struct arrangement *arrangement);
 /* Rearranges the result's shape, and its elements too if it has them. */
 void arrangement_apply(struct arrangement arrangement, h5c_request *request, bool has_elements);
-
-#endif

@@ -2,8 +2,7 @@
  * Fetches a selection from each kind of storage. A read is direct wherever that is exact. At any
  * doubt a step returns STATUS_SERVE, and libhdf5 then does the whole selection.
  */
-#ifndef CLIENT_STORAGE_FETCH_H
-#define CLIENT_STORAGE_FETCH_H
+#pragma once
 
 #include "client/src/meta/virtual_sources.h"
 #include "client/src/storage/reading.h"
@@ -38,5 +37,3 @@ void number_intended_shape(struct numbering *source, const struct layout *layout
                            const struct numbering *target);
 /* Runs the struct reading in `context`. With H5C_FILL_MISSING, skips what its source lacks. */
 int read_from_source(const struct selection *selection, void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* One selection of one dataset, on its way into a buffer. */
-#ifndef CLIENT_STORAGE_READING_H
-#define CLIENT_STORAGE_READING_H
+#pragma once
 
 #include "client/src/file/gather.h"
 #include "client/src/meta/place.h"
@@ -52,5 +51,3 @@ unsigned reading_width(const struct reading *reading, uint64_t work);
 #define SCATTERED_READ_TIME 200
 #define COPY_TIME(bytes) ((bytes) / 8)
 #define DECODE_TIME(bytes) (bytes)
-
-#endif

@@ -2,8 +2,7 @@
  * Reads for which the library fetches the stored bytes, but libhdf5 may have to convert them. They
  * go a stage at a time through a buffer, in which the stage's rows lie packed.
  */
-#ifndef CLIENT_STORAGE_STAGED_H
-#define CLIENT_STORAGE_STAGED_H
+#pragma once
 
 #include "client/src/storage/fetch.h"
 
@@ -12,5 +11,3 @@ typedef int stage_fetcher(const struct row *rows, size_t n_rows, char *packed, v
 /* `stored_size` is that of one fetched element. */
 int read_staged(const struct reading *reading, size_t stored_size, stage_fetcher *fetch,
                 void *context);
-
-#endif

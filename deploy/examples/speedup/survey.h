@@ -1,6 +1,5 @@
 /* Chooses what to read from the HDF5 files under a folder, whatever they are called. */
-#ifndef SURVEY_H
-#define SURVEY_H
+#pragma once
 
 #include <h5cclient.h>
 #include <hdf5.h>
@@ -32,5 +31,3 @@ struct survey *survey_folder(const char *folder);
 
 /* Opens the file, reads the sample with libhdf5, and closes the file. */
 bool read_with_hdf5(const struct sample *sample, void *buffer);
-
-#endif

@@ -2,8 +2,7 @@
  * From a question about an open file to the body of its answer. An answer depends on nothing but
  * the question and that version of the file, which is what lets the daemon keep it.
  */
-#ifndef SERVER_WORKER_ANSWERS_ANSWERING_H
-#define SERVER_WORKER_ANSWERS_ANSWERING_H
+#pragma once
 
 #include "proto/rpc/question.h"
 #include "server/worker/files/dataset.h"
@@ -32,5 +31,3 @@ int answer_convert(const struct dataset *dataset, const struct question *questio
 
 /* The part of a layout that says where external storage lies. */
 int describe_external(const struct dataset *dataset, msgpack_zone *zone, struct layout *layout);
-
-#endif

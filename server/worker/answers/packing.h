@@ -3,8 +3,7 @@
  * packs the fixed parts, a member at a time. A second follows the pointers, and appends their
  * targets.
  */
-#ifndef SERVER_WORKER_ANSWERS_PACKING_H
-#define SERVER_WORKER_ANSWERS_PACKING_H
+#pragma once
 
 #include "server/worker/files/hdf5_file.h"
 #include "server/worker/types/element_type.h"
@@ -15,5 +14,3 @@ int pack_values(struct hdf5_file *file, const struct element_type *element, cons
 /* Lets go of what they point to. Strings and sequences are freed only if `from_malloc`. */
 void release_elements(const struct element_type *element, const char *stored, size_t n,
                       bool from_malloc);
-
-#endif

@@ -1,6 +1,5 @@
 /* References, as the paths that they point to. No other file is ever opened for one. */
-#ifndef SERVER_WORKER_ANSWERS_REFERENCE_H
-#define SERVER_WORKER_ANSWERS_REFERENCE_H
+#pragma once
 
 #include "server/worker/files/hdf5_file.h"
 #include "server/worker/types/element_type.h"
@@ -8,5 +7,3 @@
 /* Appends one as reference_encode does, or nothing if it is null. */
 int pack_reference(struct hdf5_file *file, const struct element_type *element, const char *stored,
                    struct buffer *out);
-
-#endif

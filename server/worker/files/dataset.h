@@ -2,8 +2,7 @@
  * Open datasets and attributes. The last few datasets stay open, since questions about one tend to
  * come in runs. Opening one never touches another file, even if its data lies there.
  */
-#ifndef SERVER_WORKER_FILES_DATASET_H
-#define SERVER_WORKER_FILES_DATASET_H
+#pragma once
 
 #include <sys/queue.h>
 
@@ -50,5 +49,3 @@ static inline bool dataset_is_elsewhere(const struct dataset *dataset)
 /* How many elements it has, and their size as stored. UINT64_MAX if that is too large to count. */
 uint64_t dataset_count(const struct dataset *dataset);
 uint64_t dataset_bytes(const struct dataset *dataset);
-
-#endif

@@ -3,8 +3,7 @@
  * What was read from it counts only after hdf5_file_verify. Those with a handle are kept in a
  * table.
  */
-#ifndef SERVER_WORKER_FILES_HDF5_FILE_H
-#define SERVER_WORKER_FILES_HDF5_FILE_H
+#pragma once
 
 #include "proto/util/table.h"
 #include "server/jobs/job.h"
@@ -40,5 +39,3 @@ bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle);
 struct hdf5_file *hdf5_file_find(uint64_t handle);
 /* Closes kept files that were deleted or changed, and appends their handles. */
 void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted);
-
-#endif

@@ -2,8 +2,7 @@
  * Sizes libhdf5's metadata caches. Every file starts with a tiny one. The few that have most
  * recently outgrown it get a larger one, until others take their place.
  */
-#ifndef SERVER_WORKER_FILES_METADATA_CACHE_H
-#define SERVER_WORKER_FILES_METADATA_CACHE_H
+#pragma once
 
 #include "server/worker/files/hdf5_file.h"
 
@@ -27,5 +26,3 @@ void metadata_cache_empty(struct hdf5_file *file);
 void metadata_cache_forget(const struct hdf5_file *file);
 /* Fills in the size, and the hit rate since the last call or resize. */
 void metadata_cache_measure(const struct hdf5_file *file, struct metadata_use *use);
-
-#endif

@@ -2,8 +2,7 @@
  * A name index is what one long walk through a file has found: names, sorted by a key. The last few
  * are kept until their file closes, so that many questions share one walk.
  */
-#ifndef SERVER_WORKER_FILES_NAME_INDEX_H
-#define SERVER_WORKER_FILES_NAME_INDEX_H
+#pragma once
 
 #include "server/worker/files/hdf5_file.h"
 
@@ -34,5 +33,3 @@ void name_indexes_drop_in(const struct hdf5_file *file);
 struct buffer *name_index_add(struct name_index *names, uint64_t key);
 /* The first name with this key, or "". */
 const char *name_index_find(const struct name_index *names, uint64_t key);
-
-#endif

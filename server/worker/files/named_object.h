@@ -2,8 +2,7 @@
  * From names to objects of any kind. Links to other files are reported and never followed: they
  * resolve differently for each reader, and only a reader may open a file.
  */
-#ifndef SERVER_WORKER_FILES_NAMED_OBJECT_H
-#define SERVER_WORKER_FILES_NAMED_OBJECT_H
+#pragma once
 
 #include "proto/model/layout.h"
 #include "server/worker/files/hdf5_file.h"
@@ -24,5 +23,3 @@ void named_object_close(struct named_object *object);
 /* Describes a link of `group`. Its targets live in `zone`. */
 int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
               h5c_entry *entry);
-
-#endif

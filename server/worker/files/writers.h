@@ -3,8 +3,7 @@
  * signs are the mark in the superblock and the kernel's list of locks. A crash leaves a mark
  * behind, and some locks cannot be seen from here, so neither is enough alone.
  */
-#ifndef SERVER_WORKER_FILES_WRITERS_H
-#define SERVER_WORKER_FILES_WRITERS_H
+#pragma once
 
 #include "proto/model/stamp.h"
 #include "server/worker/hdf5/driver.h"
@@ -20,5 +19,3 @@ void writers_init(void);
 int superblock_probe(const struct disk_file *disk, struct superblock *superblock);
 /* H5C_ERR_BUSY, STATUS_UNSETTLED or STATUS_MAYBE_BUSY if a mark or a lock forbids reading. */
 int writers_check(const struct superblock *superblock, int fd, const struct claim *claim);
-
-#endif

@@ -1,6 +1,5 @@
 /* libhdf5, with every difference between its versions. */
-#ifndef SERVER_WORKER_HDF5_COMPAT_H
-#define SERVER_WORKER_HDF5_COMPAT_H
+#pragma once
 
 #include <hdf5.h>
 #include <string.h>
@@ -147,7 +146,5 @@ static inline void new_reference_release(const char *stored)
 {
     (void)stored;
 }
-
-#endif
 
 #endif

@@ -3,8 +3,7 @@
  * moves the file offset either, which it shares with the reader that opened the file. libhdf5 holds
  * only a pointer to each disk file, so the owner may change its descriptor and size between calls.
  */
-#ifndef SERVER_WORKER_HDF5_DRIVER_H
-#define SERVER_WORKER_HDF5_DRIVER_H
+#pragma once
 
 #include "proto/rpc/message.h"
 #include "server/worker/hdf5/compat.h"
@@ -49,5 +48,3 @@ void driver_record(struct recording *recording);
 
 /* Reads until `size` bytes or the end of the file. Returns how many, or a failure's status. */
 ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset);
-
-#endif

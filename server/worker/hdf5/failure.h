@@ -2,8 +2,7 @@
  * Why the step in hand failed. Functions return a status, and leave its cause here. What a callback
  * records survives libhdf5, which passes on only that something failed.
  */
-#ifndef SERVER_WORKER_HDF5_FAILURE_H
-#define SERVER_WORKER_HDF5_FAILURE_H
+#pragma once
 
 #include "proto/util/base.h"
 #include "server/worker/hdf5/compat.h"
@@ -28,5 +27,3 @@ int failure_for_errno(int error);
 int failure_in_hdf5(void);
 /* The same, but H5C_OK with nothing recorded if libhdf5 only objects to what the file holds. */
 int failure_unless_corrupt(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The filters that libhdf5 does not bring itself. */
-#ifndef SERVER_WORKER_HDF5_PLUGINS_H
-#define SERVER_WORKER_HDF5_PLUGINS_H
+#pragma once
 
 #include "server/worker/hdf5/compat.h"
 
@@ -18,5 +17,3 @@ bool plugins_add_lzf(void);
 void plugins_load_all(void);
 /* H5C_ERR_FILTER if a filter is missing. libhdf5 would not name it, and may blame another. */
 int plugins_check(hid_t dataset_creation);
-
-#endif

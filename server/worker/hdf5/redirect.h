@@ -2,8 +2,7 @@
  * libhdf5 reads external storage by calling open() on the names in the file. While opens are
  * redirected, each gives it a memory file instead, which holds bytes that the reader has brought.
  */
-#ifndef SERVER_WORKER_HDF5_REDIRECT_H
-#define SERVER_WORKER_HDF5_REDIRECT_H
+#pragma once
 
 #include "proto/model/layout.h"
 
@@ -11,5 +10,3 @@
 int redirect_begin(const struct layout *layout, struct bytes elements);
 /* Returns `status`, unless that is H5C_OK although libhdf5 did not take all of them. */
 int redirect_end(int status);
-
-#endif

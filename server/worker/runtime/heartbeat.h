@@ -2,8 +2,7 @@
  * A page shared with the daemon, which shows what this worker is doing and that it is getting
  * somewhere. It outlives a crash, so the daemon can tell which question to blame.
  */
-#ifndef SERVER_WORKER_RUNTIME_HEARTBEAT_H
-#define SERVER_WORKER_RUNTIME_HEARTBEAT_H
+#pragma once
 
 #include "server/jobs/job.h"
 
@@ -16,5 +15,3 @@ void heartbeat_turn_to(uint64_t question);
 void heartbeat_note_read(bool raw, uint64_t size, uint64_t file_size);
 /* Tells the daemon why, and exits. Safe in a signal handler, and inside malloc. */
 _Noreturn void heartbeat_give_up(enum shortage shortage, uint64_t refused_bytes);
-
-#endif

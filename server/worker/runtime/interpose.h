@@ -1,7 +1,4 @@
-#ifndef SERVER_WORKER_RUNTIME_INTERPOSE_H
-#define SERVER_WORKER_RUNTIME_INTERPOSE_H
+#pragma once
 
 /* Marks a function that takes the place of one that libhdf5 would call. */
 #define INTERPOSED __attribute__((visibility("default"), weak, used))
-
-#endif

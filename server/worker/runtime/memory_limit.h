@@ -5,8 +5,7 @@
  * built. So no allocation in a worker fails: it exits there and then, and the daemon repeats the
  * job. Code that knows a large size beforehand compares it with the allowance, and declines.
  */
-#ifndef SERVER_WORKER_RUNTIME_MEMORY_LIMIT_H
-#define SERVER_WORKER_RUNTIME_MEMORY_LIMIT_H
+#pragma once
 
 #include "server/jobs/job.h"
 
@@ -30,5 +29,3 @@ static inline void *memory_require(void *allocation)
         memory_give_up(0);
     return allocation;
 }
-
-#endif

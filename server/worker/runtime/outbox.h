@@ -2,8 +2,7 @@
  * Decides when reports leave. While quick jobs follow one another their reports go together, which
  * spares the daemon a wake-up for each. If a job turns out slow, a timer sends what it holds up.
  */
-#ifndef SERVER_WORKER_RUNTIME_OUTBOX_H
-#define SERVER_WORKER_RUNTIME_OUTBOX_H
+#pragma once
 
 #include "proto/wire/channel.h"
 
@@ -14,5 +13,3 @@ int outbox_flush(void);
 /* Between these two, leave the channel's output alone. Returns like outbox_flush. */
 int outbox_begin_work(void);
 void outbox_end_work(void);
-
-#endif

@@ -1,10 +1,7 @@
-#ifndef SERVER_WORKER_RUNTIME_SANDBOX_H
-#define SERVER_WORKER_RUNTIME_SANDBOX_H
+#pragma once
 
 /*
  * From here on, the process can compute, use the descriptors that it is given, and talk to the
  * daemon. It loses the log too, which names other users' files. Returns 0 or a negative errno.
  */
 int sandbox_enter(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Memory that is freed all at once, with its zone. Like every allocation here, it never fails. */
-#ifndef SERVER_WORKER_RUNTIME_ZONE_H
-#define SERVER_WORKER_RUNTIME_ZONE_H
+#pragma once
 
 #include "server/worker/runtime/memory_limit.h"
 
@@ -21,5 +20,3 @@ static inline char *zone_text(msgpack_zone *zone, const char *text)
     size_t size = strlen(text) + 1;
     return memcpy(zone_allocate(zone, size, 1), text, size);
 }
-
-#endif

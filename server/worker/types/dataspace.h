@@ -1,6 +1,5 @@
 /* What is selected in a dataspace, as numbers that live in a zone. */
-#ifndef SERVER_WORKER_TYPES_DATASPACE_H
-#define SERVER_WORKER_TYPES_DATASPACE_H
+#pragma once
 
 #include "proto/model/mapping.h"
 #include "server/worker/hdf5/compat.h"
@@ -9,5 +8,3 @@
 int dataspace_to_reference(hid_t space, msgpack_zone *zone, h5c_reference *reference);
 /* One side of a virtual mapping. Only a source can be REGION_ALL. */
 int dataspace_to_region(hid_t space, bool is_source, msgpack_zone *zone, struct region *region);
-
-#endif

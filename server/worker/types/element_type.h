@@ -2,8 +2,7 @@
  * An element type is a datatype as readers see it, together with how libhdf5 lays it out. Elements
  * are always read in their stored type, so that libhdf5 changes no enum, string or padding.
  */
-#ifndef SERVER_WORKER_TYPES_ELEMENT_TYPE_H
-#define SERVER_WORKER_TYPES_ELEMENT_TYPE_H
+#pragma once
 
 #include "proto/model/datatype.h"
 #include "server/worker/hdf5/compat.h"
@@ -30,5 +29,3 @@ static inline bool element_is_plain(const struct element_type *element)
 {
     return !element->is_odd && !element->type.has_pointers;
 }
-
-#endif

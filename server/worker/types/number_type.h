@@ -2,8 +2,7 @@
  * Between libhdf5's number types and the standard ones. libhdf5 converts, but its software routines
  * get some values wrong. So wherever there is one right answer, that replaces its result.
  */
-#ifndef SERVER_WORKER_TYPES_NUMBER_TYPE_H
-#define SERVER_WORKER_TYPES_NUMBER_TYPE_H
+#pragma once
 
 #include "proto/model/datatype.h"
 #include "server/worker/hdf5/compat.h"
@@ -18,5 +17,3 @@ const h5c_datatype *number_type_nearest(hid_t stored);
 int number_type_convert(hid_t from, const h5c_datatype *to, size_t n, struct buffer *numbers);
 /* Converts in place, with room for either type. An integer that does not fit is an error. */
 int number_type_standardize(hid_t from, const h5c_datatype *to, size_t n, void *numbers);
-
-#endif
