@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "proto/util/threads.h"
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
 #include "server/os/log.h"
@@ -21,7 +19,6 @@
 #define TICK_MICROSECONDS 200000
 #define TALLY_INTERVAL SECOND
 #define ACCEPTS_PER_ROUND 8
-#define SPIN_TIME (50 * MICROSECOND)
 
 enum daemon_event {
     EVENT_ACCEPT,
@@ -134,7 +131,7 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
     }
     daemon->options = options;
     daemon->listener = listener;
-    TAILQ_INIT(&daemon->loop.due);
+    loop_init(&daemon->loop);
     size_t max_fds = inheritance_lift_fd_limit();
     budget_init(&daemon->budget, options->memory, max_fds, options->is_shared);
     answer_cache_init(&daemon->cache, &daemon->budget);
@@ -192,10 +189,6 @@ static void keep_within_memory(struct daemon *daemon)
         reclaim_step(&daemon->pool, pressure);
 }
 
-/*
- * Waking a sleeping CPU takes longer than answering from the cache. So while requests follow each
- * other closely the loop polls for the next, unless a worker has a better use for the CPU.
- */
 int daemon_run(struct daemon *daemon)
 {
     if (!process_start_spawner(daemon->options->is_shared)) {
@@ -206,25 +199,12 @@ int daemon_run(struct daemon *daemon)
         return EXIT_FAILURE;
     log_start(daemon);
     sd_notify(0, "READY=1");
-    bool may_spin = usable_processors() > 1;
-    int64_t busy_at = 0, spin_until = 0;
     while (!daemon->loop.stopping) {
-        bool spin = daemon->budget.held.load == 0 && monotonic_ns() < spin_until;
-        if (spin)
-            sched_yield(); /* the reader that was just answered may be waiting for this CPU */
-        bool hurry = spin || !TAILQ_EMPTY(&daemon->loop.due);
-        if (event_base_loop(daemon->loop.base, EVLOOP_ONCE | (hurry ? EVLOOP_NONBLOCK : 0)) < 0) {
+        if (!loop_run_round(&daemon->loop, daemon->budget.held.load)) {
             log_line("the event loop failed: %s", strerror(errno));
             return EXIT_FAILURE;
         }
-        bool busy = !TAILQ_EMPTY(&daemon->loop.due);
-        loop_run_due(&daemon->loop);
         keep_within_memory(daemon);
-        if (busy && may_spin) {
-            int64_t now = monotonic_ns();
-            spin_until = now - busy_at < 4 * SPIN_TIME ? now + SPIN_TIME : 0;
-            busy_at = now;
-        }
     }
     sd_notify(0, "STOPPING=1");
     return EXIT_SUCCESS;

@@ -141,6 +141,13 @@ H5C_API int h5c_read(h5c_client *client, h5c_request *request);
  */
 H5C_API int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests);
 /*
+ * Names files that you will read soon, in that order, and returns at once. A thread of the library
+ * opens them and learns their layouts: that of `datasets[i]` in `files[i]`, or if that or
+ * `datasets` is NULL, all of a small file. Failures are left for the reads to report.
+ */
+H5C_API int h5c_prefetch(h5c_client *client, const char *const *files, const char *const *datasets,
+                         size_t n_files);
+/*
  * Frees all that reads have allocated for this request, except a `buffer` that you have taken. The
  * request can then be used again. Reading plain numbers into your own buffer allocates nothing.
  */

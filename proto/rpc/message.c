@@ -46,6 +46,8 @@ void ask_encode(struct buffer *out, const struct ask *ask)
         encode_bytes(out, ask->questions[i].data, ask->questions[i].size);
     encode_uint(out, ask->spread);
     claim_encode_rest(out, &ask->claim);
+    const struct appetite *appetite = &ask->appetite;
+    encode_uints(out, (uint64_t[]){appetite->kind, appetite->n_had, appetite->n_used}, 3);
 }
 
 void ask_decode(struct cursor *in, struct ask *ask)
@@ -58,6 +60,13 @@ void ask_decode(struct cursor *in, struct ask *ask)
         ask->questions[i] = decode_bytes(&questions);
     ask->spread = in->left ? (enum spread)decode_uint(in, SPREAD_SPLIT) : SPREAD_SINGLE;
     claim_decode_rest(in, &ask->claim);
+    ask->appetite = (struct appetite){0};
+    if (!in->left)
+        return;
+    struct cursor appetite = decode_array(in);
+    ask->appetite.kind = decode_uint(&appetite, APPETITE_WHOLE_FILE);
+    ask->appetite.n_had = decode_uint(&appetite, UINT64_MAX);
+    ask->appetite.n_used = decode_uint(&appetite, UINT32_MAX);
 }
 
 void answer_encode(struct buffer *out, const struct answer *answer)
@@ -81,4 +90,19 @@ void answer_decode(struct cursor *in, struct answer *answer)
         answer->body = decode_bytes(&fields);
     cursor_require(in, answer->status <= STATUS_AGAIN);
     cursor_require(in, !answer->in_segment || answer->status == H5C_OK);
+}
+
+void extra_encode(struct buffer *out, const struct extra *extra)
+{
+    encode_array(out, 2);
+    encode_bytes(out, extra->question.data, extra->question.size);
+    encode_bytes(out, extra->body.data, extra->body.size);
+}
+
+struct extra extra_decode(struct cursor *in)
+{
+    struct cursor fields = decode_array(in);
+    struct extra extra = {.question = decode_bytes(&fields)};
+    extra.body = decode_bytes(&fields);
+    return extra;
 }

@@ -67,15 +67,31 @@ static inline bool spread_fits(enum spread spread, size_t n_files)
     return spread == SPREAD_FAMILY ? n_files > 0 : n_files == (spread == SPREAD_SPLIT ? 2 : 1);
 }
 
+/* What a reader says about answers that it has not asked for. All zeros: it takes none. */
+struct appetite {
+    enum {
+        APPETITE_NONE,
+        APPETITE_USUAL,
+        APPETITE_WHOLE_FILE
+    } kind;
+    uint64_t n_had;  /* what the last reply about this version gave as its number of answers */
+    uint64_t n_used; /* how many, about any file, have spared it a question since its last ask */
+};
+
+/* A reply has at most so many of them, and no larger ones. */
+#define EXTRAS_MAX 256
+#define EXTRA_MAX_BYTES (5 * KIB)
+
 /* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
 struct ask {
     struct claim claim; /* about the first */
     enum spread spread;
     size_t n_questions;
     struct bytes questions[ASK_MAX_QUESTIONS];
+    struct appetite appetite;
 };
 
-#define ASK_VALUES 4
+#define ASK_VALUES 5
 void ask_encode(struct buffer *out, const struct ask *ask);
 void ask_decode(struct cursor *in, struct ask *ask);
 
@@ -87,3 +103,11 @@ struct answer {
 
 void answer_encode(struct buffer *out, const struct answer *answer);
 void answer_decode(struct cursor *in, struct answer *answer);
+
+/* An answer that nobody asked for. It has succeeded. */
+struct extra {
+    struct bytes question, body;
+};
+
+void extra_encode(struct buffer *out, const struct extra *extra);
+struct extra extra_decode(struct cursor *in);

@@ -37,3 +37,14 @@ static inline struct table_entry *table_next(const struct table_entry *entry)
 {
     return entry->hh.next;
 }
+
+static inline struct table_entry *table_previous(const struct table_entry *entry)
+{
+    return entry->hh.prev;
+}
+
+/* The entry that was added last, or NULL. */
+static inline struct table_entry *table_last(const struct table *table)
+{
+    return table->first ? (struct table_entry *)table->first->hh.tbl->tail : NULL;
+}

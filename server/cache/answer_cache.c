@@ -7,6 +7,7 @@
 
 #define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
 #define MALLOC_OVERHEAD 16
+#define EXTRAS_MAX_BYTES (64 * KIB)
 /* A version's table starts with its header and first buckets, and then grows with its entries. */
 #define VERSION_BYTES                                                                              \
     (sizeof(struct version) + sizeof(UT_hash_table) +                                              \
@@ -18,6 +19,7 @@ struct cached_answer {
     struct version *version;
     uint32_t body_size;
     int8_t status;
+    bool is_unclaimed;
     char bytes[]; /* the body, and then the question */
 };
 
@@ -159,16 +161,46 @@ bool version_get(struct version *version, struct bytes question, struct answer *
         return false;
     TAILQ_REMOVE(&version->partition->by_age, cached, in_age);
     TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
+    version->partition->extra_hits += cached->is_unclaimed;
+    cached->is_unclaimed = false;
     *answer = as_answer(cached);
     return true;
+}
+
+static struct bytes question_of(const struct cached_answer *cached)
+{
+    return (struct bytes){cached->entry.hh.key, cached->entry.hh.keylen};
+}
+
+size_t version_claim_extras(struct version *version, uint64_t n_had, struct extra *extras)
+{
+    size_t n_known = table_count(&version->answers), n_new = n_known - MIN(n_had, n_known);
+    size_t n = 0, bytes = 0;
+    struct table_entry *entry = table_last(&version->answers);
+    for (size_t i = 0; i < MIN(n_known, 2 * EXTRAS_MAX) && n < EXTRAS_MAX &&
+                       bytes < EXTRAS_MAX_BYTES && (i < n_new || version->n_unclaimed > 0);
+         i++, entry = table_previous(entry)) {
+        struct cached_answer *cached = (struct cached_answer *)entry;
+        size_t size = cached->body_size + question_of(cached).size;
+        if ((i >= n_new && !cached->is_unclaimed) || cached->status || size > EXTRA_MAX_BYTES)
+            continue;
+        version->n_unclaimed -= cached->is_unclaimed && version->n_unclaimed > 0;
+        cached->is_unclaimed = false;
+        extras[n++] = (struct extra){question_of(cached), as_answer(cached).body};
+        bytes += size;
+    }
+    if (n == 0)
+        version->n_unclaimed = 0;
+    return n;
 }
 
 void version_visit(const struct version *version, answer_visitor *visit, void *context)
 {
     for (const struct table_entry *entry = version->answers.first; entry;
          entry = table_next(entry)) {
-        struct answer answer = as_answer((const struct cached_answer *)entry);
-        visit((struct bytes){entry->hh.key, entry->hh.keylen}, &answer, context);
+        const struct cached_answer *cached = (const struct cached_answer *)entry;
+        struct answer answer = as_answer(cached);
+        visit(question_of(cached), &answer, context);
     }
 }
 
@@ -197,6 +229,16 @@ void version_put(struct version *version, struct bytes question, const struct an
     }
     TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
     set_bytes(version, version->bytes.amount + cached_bytes(cached));
+}
+
+void version_put_extra(struct version *version, const struct extra *extra)
+{
+    size_t n_before = table_count(&version->answers);
+    version_put(version, extra->question, &(struct answer){.body = extra->body});
+    if (table_count(&version->answers) == n_before)
+        return;
+    ((struct cached_answer *)table_last(&version->answers))->is_unclaimed = true;
+    version->n_unclaimed++;
 }
 
 void partition_shrink(struct partition *partition, uint64_t bytes)

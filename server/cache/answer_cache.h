@@ -23,6 +23,7 @@ struct partition {
     struct account *account;
     struct table versions;              /* by device and inode */
     TAILQ_HEAD(, cached_answer) by_age; /* the least recently used first */
+    uint64_t extra_hits;                /* since the pool last took them */
 };
 
 struct version {
@@ -33,7 +34,8 @@ struct version {
     struct receipt bytes;   /* for itself and its answers */
     struct handle *handles; /* the pool's: one for each worker that has the file */
     struct sealed_catalog *catalog;
-    int64_t made_by; /* its stamp, on the monotonic clock */
+    int64_t made_by;    /* its stamp, on the monotonic clock */
+    size_t n_unclaimed; /* extras that have gone to no reader yet, at most */
 
     /* For operators. */
     TAILQ_ENTRY(version) in_cache;
@@ -67,5 +69,11 @@ void version_clear(struct version *version);
 bool version_get(struct version *version, struct bytes question, struct answer *answer);
 /* Keeps a copy, if it is the kind of answer that holds for as long as the stamp does. */
 void version_put(struct version *version, struct bytes question, const struct answer *answer);
+void version_put_extra(struct version *version, const struct extra *extra);
+/*
+ * Chooses up to EXTRAS_MAX answers to send unasked, and returns how many: the extras that no reader
+ * has had, and all after the first `n_had`. They last until the cache is next changed.
+ */
+size_t version_claim_extras(struct version *version, uint64_t n_had, struct extra *extras);
 typedef void answer_visitor(struct bytes question, const struct answer *answer, void *context);
 void version_visit(const struct version *version, answer_visitor *visit, void *context);

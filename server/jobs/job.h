@@ -7,15 +7,18 @@
  *   [JOB_ASK, handle, allowance, ask...]   with a descriptor for each file on disk
  *   [JOB_CLOSE, [handle, ...], trim]
  *   [JOB_SWEEP]
+ *   [JOB_LOOK_AHEAD, handle, allowance]
  *
  * JOB_ASK opens the file unless the handle is open already, and drops the descriptor otherwise.
  * With NO_HANDLE, the file is closed again before the report. The job may take `allowance` more
  * bytes of memory. JOB_CLOSE ignores unknown handles, and with `trim` gives memory back to the
- * kernel. JOB_SWEEP closes the files that have been deleted or changed.
+ * kernel. JOB_SWEEP closes the files that have been deleted or changed. JOB_LOOK_AHEAD describes
+ * more of an open file, until another job arrives.
  *
- *   [report, status, cause]                    a JOB_ASK whose file did not open; nothing is kept
- *   [report, H5C_OK, flags, [answer, ...]]     a JOB_ASK, with a descriptor for each segment
- *   [report, H5C_OK, changed, deleted]         the others, with the handles that a sweep closed
+ *   [report, status, cause]                     a JOB_ASK whose file did not open; nothing is kept
+ *   [report, H5C_OK, flags, answers, extras]    a JOB_ASK, with a descriptor for each segment
+ *   [report, H5C_OK, effort, has_more, extras]  a JOB_LOOK_AHEAD
+ *   [report, H5C_OK, changed, deleted]          the others, with the handles that a sweep closed
  *
  * With REPLY_LIVE among the flags, the file was not kept, whatever the handle.
  */
@@ -39,6 +42,7 @@ enum job_kind {
     JOB_ASK,
     JOB_CLOSE,
     JOB_SWEEP,
+    JOB_LOOK_AHEAD,
 };
 
 struct report {

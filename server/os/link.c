@@ -5,6 +5,8 @@
 
 #include "server/os/closer.h"
 
+#define SPIN_TIME (50 * MICROSECOND)
+#define MOST_LOAD_TO_SPIN 0
 #define FIRST_RETRY_DELAY MILLISECOND
 #define LAST_RETRY_DELAY (100 * MILLISECOND)
 
@@ -15,12 +17,29 @@ static void leave_due(struct link *link)
     link->due = false;
 }
 
-void loop_run_due(struct loop *loop)
+void loop_init(struct loop *loop)
 {
+    TAILQ_INIT(&loop->due);
+    spinner_init(&loop->spinner);
+}
+
+/* While requests follow each other closely it polls for the next, unless workers need the CPU. */
+bool loop_run_round(struct loop *loop, uint64_t load)
+{
+    bool hurry =
+        !TAILQ_EMPTY(&loop->due) || (load <= MOST_LOAD_TO_SPIN && spinner_turn(&loop->spinner));
+    if (event_base_loop(loop->base, EVLOOP_ONCE | (hurry ? EVLOOP_NONBLOCK : 0)) < 0)
+        return false;
+    if (TAILQ_EMPTY(&loop->due))
+        return true;
     for (struct link *link; (link = TAILQ_FIRST(&loop->due));) {
         leave_due(link);
         link->on_due(link);
     }
+    int64_t now = monotonic_ns();
+    spinner_start(&loop->spinner, now - loop->busy_at < 4 * SPIN_TIME ? SPIN_TIME : 0);
+    loop->busy_at = now;
+    return true;
 }
 
 void link_wake(struct link *link)

@@ -6,6 +6,7 @@
 
 #include <event2/event.h>
 
+#include "proto/util/spin.h"
 #include "proto/wire/channel.h"
 #include "server/os/foreach.h"
 
@@ -14,7 +15,9 @@ struct loop {
     TAILQ_HEAD(, link) due;
     uint64_t traffic;     /* bytes moved so far, which bounds how far the daemon can have grown */
     struct parser parser; /* for one frame at a time */
-    bool stopping;        /* this round is the last */
+    struct spinner spinner;
+    int64_t busy_at;
+    bool stopping; /* this round is the last */
 };
 
 struct link {
@@ -27,7 +30,11 @@ struct link {
     TAILQ_ENTRY(link) in_due;
 };
 
-void loop_run_due(struct loop *loop);
+/* All but the base. */
+void loop_init(struct loop *loop);
+/* Waits for events, and runs the due links. `load` is the workers'. False, with errno, if it fails.
+ */
+bool loop_run_round(struct loop *loop, uint64_t load);
 
 /* Takes over `socket`, also when it fails for lack of memory. */
 bool link_init(struct link *link, struct loop *loop, int socket, size_t max_body,

@@ -2,6 +2,7 @@
 
 #include "server/pool/allowance.h"
 #include "server/pool/handles.h"
+#include "server/pool/look_ahead.h"
 
 void dispatch_want(struct worker *worker, enum maintenance *task)
 {
@@ -27,6 +28,7 @@ static bool send_ask(struct worker *worker, struct job *job)
     struct ask ask; /* too large to clear for every job */
     ask.claim = job->claim;
     ask.spread = job->spread;
+    ask.appetite = job->appetite;
     ask.n_questions = 0;
     for (size_t i = 0; i < job->n_slots; i++)
         if (!job->slots[i].answered)
@@ -95,10 +97,21 @@ static bool send_sweep(struct worker *worker)
            channel_end(&worker->link.channel) == 0;
 }
 
+static bool send_look_ahead(struct worker *worker)
+{
+    struct job *job = look_ahead_next(worker);
+    if (!job)
+        return true;
+    struct buffer *out = begin_job(job, 2);
+    encode_uint(out, job->handle_id);
+    encode_uint(out, job->allowance);
+    return channel_end(&worker->link.channel) == 0;
+}
+
 bool dispatch_send(struct worker *worker)
 {
-    if (worker->state == WORKER_ACTIVE &&
-        !(send_asks(worker) && send_closes(worker) && send_sweep(worker)))
+    if (worker->state == WORKER_ACTIVE && !(send_asks(worker) && send_closes(worker) &&
+                                            send_sweep(worker) && send_look_ahead(worker)))
         return false;
     return link_flush(&worker->link) == 0;
 }
@@ -142,6 +155,15 @@ static void note_usage(struct worker *worker, const struct job *job, const struc
         CHARGE(&handle->metadata_bytes, &worker->held, metadata_bytes, report->metadata.bytes);
 }
 
+static bool finish(struct job *job, struct cursor *in, struct frame *frame, bool declined)
+{
+    if (job->kind == JOB_LOOK_AHEAD)
+        return look_ahead_finish(job, in);
+    if (job->kind != JOB_ASK)
+        return finish_maintenance(job->worker, job, in);
+    return (declined && allowance_retry(job)) || job_finish(job, in, frame, declined);
+}
+
 static bool take_report(struct worker *worker, struct frame *frame)
 {
     struct job *job = TAILQ_FIRST(&worker->sent);
@@ -153,9 +175,7 @@ static bool take_report(struct worker *worker, struct frame *frame)
     note_usage(worker, job, &report);
     if (job->kind == JOB_ASK && worker->trim == MAINTENANCE_DONE)
         worker->trim = MAINTENANCE_NONE;
-    bool is_repeated = job->kind == JOB_ASK && report.declined && allowance_retry(job);
-    if (!is_repeated && !(job->kind == JOB_ASK ? job_finish(job, &in, frame, report.declined)
-                                               : finish_maintenance(worker, job, &in)))
+    if (!finish(job, &in, frame, report.declined))
         return false;
     worker->n_reported++;
     job_free(job);

@@ -56,6 +56,8 @@ void handle_close(struct handle *handle)
         vector_push(&worker->closing, handle->id);
         link_wake(&worker->link);
     }
+    if (handle->interest)
+        TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
     receipt_refund(&handle->open);
     receipt_refund(&handle->metadata_bytes);
     TAILQ_REMOVE(&worker->pool->handles_by_age, handle, in_age);

@@ -15,7 +15,10 @@ struct handle {
     struct worker *worker;
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;
-    size_t n_jobs;
+    size_t n_jobs, n_asks;
+    enum interest interest; /* unless that is none, it is in its worker's list to explore */
+    TAILQ_ENTRY(handle) in_exploration;
+    bool was_explored;
     struct receipt open, metadata_bytes; /* the second after its last job */
 };
 

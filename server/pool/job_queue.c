@@ -188,6 +188,22 @@ static void remember(const struct job *job, bool live, const struct answer *answ
         handle_confirm(handle);
 }
 
+struct version *job_keep_extras(const struct job *job, struct cursor *in)
+{
+    struct user *user = job->worker->user;
+    struct version *version = job->cacheable ? version_find(&user->cache, &job->seen) : NULL;
+    struct cursor extras = decode_array(in);
+    cursor_require(in, extras.left <= 2 * EXTRAS_MAX);
+    while (version && extras.left > 0) {
+        struct extra extra = extra_decode(&extras);
+        if (!cursor_require(in, extra.question.size + extra.body.size <= EXTRA_MAX_BYTES))
+            break;
+        version_put_extra(version, &extra);
+        user->pool->extras++;
+    }
+    return version;
+}
+
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined)
 {
     int status = decode_status(in);
@@ -197,9 +213,15 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool de
     struct answer answers[ASK_MAX_QUESTIONS];
     if (!merge_answers(job, in, flags & REPLY_LIVE, frame->n_fds, answers))
         return false;
-    conclude(job,
-             &(struct job_outcome){
-                 .flags = flags, .answers = answers, .n_answers = job->n_slots, .fds = frame->fds});
+    struct version *version = flags & REPLY_LIVE ? NULL : job_keep_extras(job, in);
+    if (!cursor_ok(in))
+        return false;
+    conclude(job, &(struct job_outcome){.flags = flags,
+                                        .answers = answers,
+                                        .n_answers = job->n_slots,
+                                        .fds = frame->fds,
+                                        .version = job->appetite.kind ? version : NULL,
+                                        .n_had = UINT64_MAX});
     if (job->cacheable)
         remember(job, flags & REPLY_LIVE, answers);
     struct incident *incident = quarantine_find(&job->worker->user->quarantine, &job->whole);

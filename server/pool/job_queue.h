@@ -18,7 +18,9 @@ struct job_outcome {
     uint64_t flags;
     const struct answer *answers;
     size_t n_answers;
-    int *fds; /* one for each answer in a segment; to keep one, set it to -1 */
+    int *fds;                /* one for each answer in a segment; to keep one, set it to -1 */
+    struct version *version; /* if not NULL, its extras go along */
+    uint64_t n_had;          /* and all its answers after so many */
 };
 
 /* Whoever waits for jobs. */
@@ -46,14 +48,16 @@ struct job {
     struct {
         struct receipt load, sent_load, fds, exclusive, requester_load, requester_bytes;
     } receipts;
-    bool trim; /* JOB_CLOSE */
+    bool trim;              /* JOB_CLOSE */
+    enum interest interest; /* JOB_LOOK_AHEAD */
 
-    /* JOB_ASK */
+    /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, the stamps and the allowance. */
     struct requester *requester; /* NULL once nobody waits for the outcome */
     TAILQ_ENTRY(job) in_requester;
     uint64_t request_id, handle_id;
     int64_t asked_at;
     enum spread spread;
+    struct appetite appetite;
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
     struct claim claim; /* with the age that we can prove, if that is more */
@@ -95,3 +99,5 @@ void job_fail(struct job *job, int status, const char *cause);
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
 /* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
+/* Takes a list of extras likewise. Returns the version that has them now, or NULL. */
+struct version *job_keep_extras(const struct job *job, struct cursor *in);

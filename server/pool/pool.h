@@ -28,6 +28,14 @@ enum maintenance {
     MAINTENANCE_DONE, /* a trim, with no ask since */
 };
 
+/* How sure it is that more of a file will be read. */
+enum interest {
+    INTEREST_NONE,
+    INTEREST_NEW_FILE,
+    INTEREST_SHOWN,  /* by a second ask */
+    INTEREST_STATED, /* by the program */
+};
+
 /* Why a file was closed. The first three are evictions. */
 enum close_cause {
     CLOSED_FOR_MAX_FILES,
@@ -59,7 +67,8 @@ struct worker {
 
     struct job_list waiting, sent;
     uint64_t n_sent, n_reported;
-    VECTOR(uint64_t) closing; /* handles that it has yet to be told to close */
+    VECTOR(uint64_t) closing;        /* handles that it has yet to be told to close */
+    TAILQ_HEAD(, handle) to_explore; /* by looking ahead */
     enum maintenance sweep, trim;
     bool preempted; /* by a job that needs its memory: it is dismissed at the end of this round */
     uint64_t baseline_bytes; /* its private memory before its first ask */
@@ -91,11 +100,11 @@ struct worker_pool {
     uint64_t last_job_serial, last_handle_id;
     struct process self;
     uint64_t traffic_at_measure;
-    int64_t swept_at;
+    int64_t swept_at, trickled_at;
     bool spawn_failed; /* and was logged */
 
     uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
-    uint64_t file_misses, restarts;
+    uint64_t file_misses, restarts, extras, extra_hits;
     uint64_t metadata_questions, metadata_hit_ppm; /* the second is summed over the first */
 };
 

@@ -2,6 +2,7 @@
 
 #include "server/os/log.h"
 #include "server/pool/handles.h"
+#include "server/pool/look_ahead.h"
 #include "server/pool/supervisor.h"
 
 #define IDLE_TIME (10 * SECOND) /* after which a shared daemon lets a worker with no files go */
@@ -161,12 +162,14 @@ bool scheduler_submit(struct user *user, struct job *job, struct requester *requ
         return false;
     worker->asked_at = job->asked_at = monotonic_ns();
     job_enqueue(job, worker, requester, fds);
+    look_ahead_note_ask(job);
     link_wake(&worker->link);
     return true;
 }
 
 void scheduler_tick(struct worker_pool *pool, int64_t now)
 {
+    look_ahead_tick(pool, now);
     bool shared = pool->options->is_shared;
     FOREACH (worker, &pool->workers, in_pool)
         if (shared && worker->state == WORKER_ACTIVE &&

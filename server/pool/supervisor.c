@@ -11,8 +11,10 @@
 #include "server/pool/allowance.h"
 #include "server/pool/dispatch.h"
 #include "server/pool/handles.h"
+#include "server/pool/look_ahead.h"
 
-#define STUCK_TIME (2 * SECOND) /* with no CPU time */
+#define STUCK_TIME (2 * SECOND)                /* with no CPU time */
+#define LONGEST_LOOK_AHEAD (300 * MILLISECOND) /* of CPU time; asks may be waiting behind it */
 #define MAX_WAIT_FOR_STUCK (20 * SECOND)
 #define MAX_DRAINING 8 /* for each user, so that a dead file system cannot fill the node */
 #define SWEEP_INTERVAL (2 * SECOND) /* how long a deleted file may stay open */
@@ -45,6 +47,7 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
     static const char cause[] = "the worker was replaced";
     struct user *user = worker->user;
     bool was_active = worker->state == WORKER_ACTIVE;
+    look_ahead_abandon(worker);
     worker->state = state;
     worker->withdrawn_at = monotonic_ns();
     FOREACH (handle, &worker->pool->handles_by_age, in_age)
@@ -115,6 +118,7 @@ static int add_worker(struct user *user)
     CHARGE(&worker->as_process, &user->held, processes, 1);
     TAILQ_INIT(&worker->waiting);
     TAILQ_INIT(&worker->sent);
+    TAILQ_INIT(&worker->to_explore);
     TAILQ_INSERT_TAIL(&user->pool->workers, worker, in_pool);
     if (!link_init(&worker->link, user->pool->loop, socket, REPLY_MAX_BYTES, on_due)) {
         worker->state = WORKER_DISMISSED;
@@ -288,7 +292,9 @@ static void watch(struct worker *worker, int64_t now)
     } else if (worker->watch.stuck) {
         drain(worker, "stuck");
         expire_waiting(worker, now);
-    } else if (slow && job->kind == JOB_ASK && !job->requester) {
+    } else if (job && job->kind == JOB_LOOK_AHEAD
+                   ? job_time > LONGEST_LOOK_AHEAD
+                   : slow && job->kind == JOB_ASK && !job->requester) {
         log_line("worker %d is killed, as nobody waits for its long job", worker->process.pid);
         supervisor_dismiss(worker);
     } else if (slow) {

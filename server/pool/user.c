@@ -9,6 +9,7 @@ struct user *user_obtain(struct worker_pool *pool, uid_t uid)
         return user;
     user->pool = pool;
     user->uid = uid;
+    user->credit = FIRST_CREDIT;
     user->may_read = pool->options->is_shared || uid == geteuid();
     user->is_admin = uid == 0 || uid == geteuid();
     user->held.parent = &pool->budget->held;

@@ -4,6 +4,8 @@
 #include "server/cache/answer_cache.h"
 #include "server/cache/quarantine.h"
 
+#define FIRST_CREDIT 2048
+
 struct worker_pool;
 
 struct user {
@@ -16,6 +18,7 @@ struct user {
     struct account held;
     size_t wanted_workers; /* in service */
     uint64_t weight;       /* for whoever is choosing among users */
+    int64_t credit;        /* for looking ahead */
     struct partition cache;
     struct quarantine quarantine;
 };

@@ -96,13 +96,21 @@ static size_t consult_cache(struct answer_cache *cache, struct version *version,
     return n_left;
 }
 
-static void reply_from_slots(struct session *session, uint64_t id, const struct job_slot *slots,
-                             size_t n_slots)
+static void reply_from_slots(struct session *session, uint64_t id, const struct ask *ask,
+                             const struct job_slot *slots, struct version *version)
 {
     struct answer answers[ASK_MAX_QUESTIONS];
-    for (size_t i = 0; i < n_slots; i++)
+    for (size_t i = 0; i < ask->n_questions; i++)
         answers[i] = slot_answer(&slots[i]);
-    struct job_outcome outcome = {.flags = REPLY_KNOWN, .answers = answers, .n_answers = n_slots};
+    struct job_outcome outcome = {.flags = REPLY_KNOWN,
+                                  .answers = answers,
+                                  .n_answers = ask->n_questions,
+                                  .version = ask->appetite.kind ? version : NULL,
+                                  .n_had = UINT64_MAX};
+    /* The rest of a small file comes along. For a large one, the reader will fetch a catalog. */
+    size_t n_known = version ? table_count(&version->answers) : 0;
+    if (n_known <= EXTRAS_MAX && n_known - MIN(n_known, ask->n_questions) > ask->appetite.n_had)
+        outcome.n_had = ask->appetite.n_had;
     session_deliver(&session->requester, id, &outcome);
 }
 
@@ -125,6 +133,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
     struct job model = {.kind = JOB_ASK,
                         .request_id = id,
                         .spread = ask->spread,
+                        .appetite = ask->appetite,
                         .n_fds = frame->n_fds,
                         .claim = ask->claim};
     const char *cause;
@@ -133,6 +142,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         session_refuse(session, id, status, cause);
         return;
     }
+    user->cache.extra_hits += ask->appetite.n_used;
     struct version *version = judge_stamp(user, &model, frame->fds[0]);
     if (version)
         version->used_at = monotonic_ns();
@@ -144,7 +154,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
     model.exclusive = incident && incident->needs_all_memory;
     if (consult_cache(user->pool->cache, version, incident, ask, slots) == 0 &&
         ask->n_questions > 0)
-        reply_from_slots(session, id, slots, ask->n_questions);
+        reply_from_slots(session, id, ask, slots, version);
     else if (incident && incident->forbids_all)
         session_refuse(session, id, H5C_ERR_CRASHED, SET_ASIDE);
     else

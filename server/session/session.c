@@ -180,7 +180,10 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
         session_refuse(session, id, outcome->status, outcome->cause);
         return;
     }
-    struct buffer *out = reply_begin(&session->link.channel, id, 2);
+    struct extra extras[EXTRAS_MAX];
+    size_t n_extras =
+        outcome->version ? version_claim_extras(outcome->version, outcome->n_had, extras) : 0;
+    struct buffer *out = reply_begin(&session->link.channel, id, n_extras > 0 ? 4 : 2);
     encode_uint(out, outcome->flags);
     encode_array(out, outcome->n_answers);
     size_t reply_bytes = 0, n_segments = 0;
@@ -194,6 +197,12 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
             reply_bytes += answer.body.size;
         answer_encode(out, &answer);
     }
+    if (n_extras > 0) {
+        encode_uint(out, table_count(&outcome->version->answers));
+        encode_array(out, n_extras);
+    }
+    for (size_t i = 0; i < n_extras; i++)
+        extra_encode(out, &extras[i]);
     session_end_reply(session);
 }
 

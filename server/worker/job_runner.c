@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
+#include <sched.h>
 
 #include "proto/wire/segment.h"
-#include "server/worker/answers/answering.h"
+#include "server/worker/answers/unasked.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/heartbeat.h"
@@ -13,18 +15,21 @@
 
 /* After so many in a row over the allowance, it is the file that does not fit. */
 #define MOST_DECLINED 3
+#define LOOK_AHEAD_EFFORT 64 /* between two reports */
 
 struct ask_result {
     struct report report;
     uint64_t flags, n_declined_in_a_row;
     struct buffer answers; /* encoded, one after another */
+    bool is_lone;          /* it has one question, and takes extras */
     size_t n_segments;
     int segments[ASK_MAX_QUESTIONS];
 };
 
 static struct buffer body;
+static struct extra_list extras;
 
-static int write_body(struct hdf5_file *file, struct bytes encoded)
+static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_lone)
 {
     static struct parser parser;
     struct question question;
@@ -32,7 +37,10 @@ static int write_body(struct hdf5_file *file, struct bytes encoded)
     if (rc)
         return rc == H5C_ERR_NO_MEMORY ? failure_for_memory()
                                        : failure(rc, "the question is malformed");
-    return answer_question(file, &question, &body);
+    rc = answer_question(file, &question, &body);
+    if (!rc && is_lone)
+        unasked_follow_up(file, &question, buffer_bytes(&body), &extras);
+    return rc;
 }
 
 static int move_to_segment(struct answer *answer, struct ask_result *result)
@@ -56,8 +64,9 @@ static int move_to_segment(struct answer *answer, struct ask_result *result)
 static size_t answer_one(struct hdf5_file *file, struct bytes question, struct ask_result *result)
 {
     failure_reset();
-    int rc = result->n_declined_in_a_row < MOST_DECLINED ? write_body(file, question)
-                                                         : failure_for_memory();
+    int rc = result->n_declined_in_a_row < MOST_DECLINED
+                 ? write_body(file, question, result->is_lone)
+                 : failure_for_memory();
     size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
     struct answer answer = {.body = buffer_bytes(&body)};
     if (!rc && body.size > max_inline)
@@ -131,6 +140,15 @@ static struct buffer *begin_report(struct channel *channel, struct report report
     return out;
 }
 
+static void write_extras(struct buffer *out, bool are_valid)
+{
+    are_valid &= !extras.encoded.failed;
+    encode_array(out, are_valid ? extras.count : 0);
+    buffer_append(out, extras.encoded.data, are_valid ? extras.encoded.size : 0);
+    buffer_reset(&extras.encoded);
+    extras.count = extras.effort = 0;
+}
+
 static int run_ask(struct channel *channel, struct cursor *in, const struct frame *frame)
 {
     static struct ask_result result;
@@ -141,9 +159,10 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
         return -EPROTO;
 
     memory_allow(allowance);
+    result.is_lone = ask.n_questions == 1 && ask.appetite.kind;
     int status = open_and_answer(handle, &ask, frame, &result);
     result.report.declined |= status && failure_is_for_memory();
-    struct buffer *out = begin_report(channel, result.report, status, status ? 1 : 2);
+    struct buffer *out = begin_report(channel, result.report, status, status ? 2 : 3);
     if (status) {
         encode_text(out, failure_cause());
     } else {
@@ -153,11 +172,53 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
         for (size_t i = 0; i < result.n_segments; i++)
             channel_give_fd(channel, &result.segments[i]);
     }
+    write_extras(out, !status);
     while (result.n_segments > 0)
         fd_close(&result.segments[--result.n_segments]);
     buffer_reset(&result.answers);
     result.report = (struct report){0};
     result.n_declined_in_a_row = 0;
+    return channel_end(channel);
+}
+
+bool job_is_waiting(const struct channel *channel)
+{
+    return channel->in.size > channel->in_taken ||
+           poll(&(struct pollfd){channel->socket, POLLIN, 0}, 1, 0) != 0;
+}
+
+/* Returns whether there may be more to do. */
+static bool look_ahead(const struct channel *channel, struct hdf5_file *file)
+{
+    while (extras.effort < LOOK_AHEAD_EFFORT) {
+        sched_yield(); /* whoever else wants this CPU is doing work that somebody waits for */
+        if (file->itinerary.n_urgent == 0 && job_is_waiting(channel))
+            return true;
+        heartbeat_turn_to(NO_QUESTION);
+        if (!unasked_describe_next(file, &extras))
+            return false;
+    }
+    return true;
+}
+
+static int run_look_ahead(struct channel *channel, struct cursor *in)
+{
+    struct hdf5_file *file = hdf5_file_find(decode_uint(in, UINT64_MAX));
+    uint64_t allowance = decode_uint(in, UINT64_MAX);
+    outbox_end_work();
+    int rc = cursor_ok(in) ? outbox_flush() : -EPROTO;
+    if (rc)
+        return rc;
+    memory_allow(allowance);
+    bool has_more = file && look_ahead(channel, file);
+    bool are_valid = extras.count == 0 || hdf5_file_verify(file) == H5C_OK;
+    struct report report = {0};
+    if (file)
+        metadata_cache_measure(file, &report.metadata);
+    struct buffer *out = begin_report(channel, report, H5C_OK, 3);
+    encode_uint(out, extras.effort);
+    encode_bool(out, has_more && are_valid);
+    write_extras(out, are_valid);
     return channel_end(channel);
 }
 
@@ -177,9 +238,11 @@ static int run_job(struct channel *channel, const struct frame *frame)
     static struct parser parser;
     heartbeat_start_job();
     struct cursor in = parser_start(&parser, frame->body, JOB_MAX_BYTES);
-    uint64_t kind = decode_uint(&in, JOB_SWEEP);
+    uint64_t kind = decode_uint(&in, JOB_LOOK_AHEAD);
     if (kind == JOB_ASK)
         return run_ask(channel, &in, frame);
+    if (kind == JOB_LOOK_AHEAD)
+        return run_look_ahead(channel, &in);
     handle_vector changed = {0}, deleted = {0};
     if (kind == JOB_CLOSE)
         close_files(&in);

@@ -8,3 +8,5 @@
 
 /* Runs those that have arrived whole. Returns 0, or a negative errno if the worker must stop. */
 int run_jobs(struct channel *channel);
+/* Whether any of the next job has arrived, or the daemon has gone. */
+bool job_is_waiting(const struct channel *channel);

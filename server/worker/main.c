@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "proto/util/spin.h"
 #include "server/worker/files/hdf5_file.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/plugins.h"
@@ -20,7 +21,10 @@
 #include "server/worker/runtime/sandbox.h"
 #include "server/worker/types/number_type.h"
 
+#define SPIN_TIME (50 * MICROSECOND)
+
 static struct channel channel;
+static struct spinner spinner;
 
 /* These would make libhdf5 open files in other ways or other places than the reader's. */
 static void clean_environment(void)
@@ -56,12 +60,20 @@ static bool set_up_hdf5(void)
            named_objects_init() && plugins_add_lzf() && hdf5_files_init();
 }
 
+static int await_jobs(void)
+{
+    spinner_start(&spinner, SPIN_TIME);
+    while (!job_is_waiting(&channel) && spinner_turn(&spinner))
+        continue;
+    return channel_receive(&channel);
+}
+
 /* Returns the negative errno that ended it. */
 static int work(void)
 {
+    spinner_init(&spinner);
     int rc;
-    while (!(rc = outbox_flush()) && !(rc = channel_receive(&channel)) &&
-           !(rc = run_jobs(&channel)))
+    while (!(rc = outbox_flush()) && !(rc = await_jobs()) && !(rc = run_jobs(&channel)))
         continue;
     /*
      * Once descriptors are lost, later ones cannot be matched to their jobs. Do those that have

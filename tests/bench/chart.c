@@ -14,7 +14,7 @@
 #define GROUP_GAP 9
 #define FOOT 28
 
-static const char *const colours[N_STATES] = {"#e69f00", "#56b4e9", "#005a9c"};
+static const char *const colours[N_STATES] = {"#e69f00", "#009e73", "#56b4e9", "#005a9c"};
 
 struct chart {
     FILE *out;
@@ -55,7 +55,7 @@ static void draw_frame(const struct chart *chart)
             "Speed of h5cached against libhdf5 at its defaults</text>\n"
             "<text x='16' y='48'>Right of 1× is faster.</text>\n",
             WIDTH, chart->bottom + FOOT);
-    for (int state = WARM, x = PLOT_RIGHT - 210; state >= COLD; state--, x += 75)
+    for (int state = WARM, x = PLOT_RIGHT - 285; state >= COLD; state--, x += 75)
         fprintf(chart->out,
                 "<rect x='%d' y='18' width='12' height='12' fill='%s'/>"
                 "<text x='%d' y='28'>%s</text>\n",

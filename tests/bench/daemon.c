@@ -1,6 +1,7 @@
 #include "tests/bench/daemon.h"
 
 #include <err.h>
+#include <ftw.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,24 +13,22 @@
 /* The workers start after the socket answers, and starting up is on neither side's clock. */
 #define WORKER_START_TIME (100 * MILLISECOND)
 
-static _Noreturn void become_daemon(const char *socket, const char *option, const char *log_path)
+static _Noreturn void become_daemon(const struct daemon *daemon)
 {
     char *program = sibling_program("h5cached");
-    if (!freopen(log_path, "w", stderr))
+    /* The default store, which keeps less than one that is named. */
+    if (!freopen(daemon->log_path, "w", stderr) || unsetenv("H5C_STORE") ||
+        setenv("XDG_CACHE_HOME", daemon->folder, true))
         _exit(EXIT_FAILURE);
-    execl(program, program, "--socket", socket, option, NULL);
+    execl(program, program, "--socket", daemon->socket, daemon->option, NULL);
     err(EXIT_FAILURE, "%s", program);
 }
 
-void daemon_start(struct daemon *daemon, const char *option, const char *log_path)
+static void launch(struct daemon *daemon)
 {
-    daemon->folder = must_format("/tmp/h5cbench-XXXXXX");
-    if (!mkdtemp(daemon->folder))
-        err(EXIT_FAILURE, "%s", daemon->folder);
-    daemon->socket = must_format("%s/socket", daemon->folder);
     daemon->pid = child_start();
     if (daemon->pid == 0)
-        become_daemon(daemon->socket, option, log_path);
+        become_daemon(daemon);
 
     int64_t deadline = monotonic_ns() + START_TIME;
     h5c_client *client;
@@ -39,16 +38,43 @@ void daemon_start(struct daemon *daemon, const char *option, const char *log_pat
         status = h5c_connect(&client, &(h5c_options){.socket = daemon->socket});
     } while (status == H5C_ERR_NO_DAEMON && monotonic_ns() < deadline);
     if (status)
-        errx(EXIT_FAILURE, "%s; see %s", h5c_last_error(), log_path);
+        errx(EXIT_FAILURE, "%s; see %s", h5c_last_error(), daemon->log_path);
     h5c_disconnect(client);
     usleep(WORKER_START_TIME / MICROSECOND);
 }
 
-void daemon_stop(struct daemon *daemon)
+static void terminate(const struct daemon *daemon)
 {
     kill(daemon->pid, SIGTERM);
     child_await(daemon->pid);
-    rmdir(daemon->folder);
+}
+
+void daemon_start(struct daemon *daemon, const char *option, const char *log_path)
+{
+    *daemon = (struct daemon){
+        .folder = must_format("/tmp/h5cbench-XXXXXX"), .option = option, .log_path = log_path};
+    if (!mkdtemp(daemon->folder))
+        err(EXIT_FAILURE, "%s", daemon->folder);
+    daemon->socket = must_format("%s/socket", daemon->folder);
+    launch(daemon);
+}
+
+void daemon_restart(struct daemon *daemon)
+{
+    terminate(daemon);
+    launch(daemon);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+void daemon_stop(struct daemon *daemon)
+{
+    terminate(daemon);
+    nftw(daemon->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     free(daemon->socket);
     free(daemon->folder);
 }

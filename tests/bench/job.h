@@ -2,7 +2,7 @@
  * A job is a set of files, a fixed list of reads, several ways to do those reads, and targets.
  * To add one, give it a row in one of the job_*.c files.
  *
- * The reads come in rounds. Cold and fresh runs do only the first round, and warm runs do them all.
+ * The reads come in rounds. Warm runs do them all, and the others only the first.
  * Each job, and each run of it, is a process of its own, which frees little and exits on failure.
  */
 #pragma once
@@ -12,16 +12,16 @@
 
 #include "proto/util/base.h"
 
-#define MAX_WAYS 5
-#define MAX_TARGETS 12
+#define MAX_WAYS 6
+#define MAX_TARGETS 16
 #define MAX_ROUNDS 16
 #define MAX_AXES 3
 
-/* In the order in which they run, since each leaves the daemon as the next needs it. */
 enum state {
-    COLD,  /* nobody has read it */
-    FRESH, /* the daemon has seen it, but this reader is new; for libhdf5, its first pass */
-    WARM,  /* this reader has read it before */
+    COLD,    /* nobody has read it */
+    RESTART, /* reader and daemon are new, and an earlier daemon's store has it */
+    FRESH,   /* the daemon has seen it, but this reader is new; for libhdf5, its first pass */
+    WARM,    /* this reader has read it before */
     N_STATES
 };
 
@@ -51,6 +51,7 @@ struct way {
     const char *label;
     bool uses_daemon;
     bool keeps_nothing;                     /* so it needs no warming up */
+    bool is_only_cold;                      /* otherwise it is another way again */
     bool is_tuned;                          /* libhdf5 gets the job's `tuning` */
     void (*prepare)(const struct run *run); /* not timed; may be NULL */
     void (*read_round)(const struct run *run, const struct read *reads);

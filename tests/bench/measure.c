@@ -41,10 +41,15 @@ static void take_turn(const struct contest *contest, size_t way, const char *log
     uint64_t before = daemon_peak_memory(&daemon);
     if (!job->skips[COLD])
         run_readers(contest, way, COLD, daemon.socket);
-    run_readers(contest, way, FRESH, daemon.socket);
+    if (!job->ways[way]->is_only_cold)
+        run_readers(contest, way, FRESH, daemon.socket);
     uint64_t after = daemon_peak_memory(&daemon);
     struct figures *figures = &contest->outcome->ways[way];
     figures->daemon_growth = MAX(figures->daemon_growth, after - MIN(before, after));
+    if (!job->skips[COLD] && !job->ways[way]->is_only_cold) {
+        daemon_restart(&daemon);
+        run_readers(contest, way, RESTART, daemon.socket);
+    }
     daemon_stop(&daemon);
 }
 

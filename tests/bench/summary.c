@@ -7,7 +7,7 @@
 
 #include "tests/bench/support.h"
 
-const char *const state_names[N_STATES] = {"cold", "fresh", "warm"};
+const char *const state_names[N_STATES] = {"cold", "restart", "fresh", "warm"};
 
 static void append(struct summary *summary, struct row row)
 {
@@ -37,7 +37,9 @@ static void judge(struct row *row, const struct job *job, const struct outcome *
     while (target->against && job->ways[against] != target->against)
         against++;
     const struct figures *other = &outcome->ways[against];
-    double ratio = (job->ways[against]->uses_daemon ? other->time[target->state] : better_time(other)) / row->ours;
+    double ratio =
+        (job->ways[against]->uses_daemon ? other->time[target->state] : better_time(other)) /
+        row->ours;
     row->is_missed |= ratio < target->ratio;
     char *earlier = row->target;
     char *text = against
@@ -91,7 +93,7 @@ void summary_add(struct summary *summary, const struct job *job, const struct ou
         if (!job->ways[way]->uses_daemon)
             continue;
         for (int state = WARM; state >= COLD; state--)
-            if (!job->skips[state])
+            if (outcome->ways[way].time[state] > 0)
                 append(summary, time_row(job, outcome, way, state));
         if (job->most_reader_growth)
             append(summary, memory_row(job, outcome, way, false));

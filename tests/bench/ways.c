@@ -1,5 +1,6 @@
 #include "tests/bench/ways.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/bench/support.h"
@@ -156,6 +157,19 @@ static void read_singly(const struct run *run, const struct read *reads)
     }
 }
 
+static void read_prefetching(const struct run *run, const struct read *reads)
+{
+    size_t n = run->job->reads_per_round;
+    const char **files = must_allocate(2 * n, sizeof *files), **datasets = files + n;
+    for (size_t i = 0; i < n; i++) {
+        files[i] = run->paths[reads[i].file];
+        datasets[i] = reads[i].dataset;
+    }
+    must_h5c(h5c_prefetch(run->client, files, datasets, n));
+    free(files);
+    read_singly(run, reads);
+}
+
 static void make_room_for_batch(const struct run *run)
 {
     batch = must_allocate(run->job->reads_per_round, sizeof *batch);
@@ -184,3 +198,5 @@ const struct way hdf5_tuned = {"datasets held, caches tuned", .is_tuned = true,
 const struct way h5c_singly = {"h5c_read", .uses_daemon = true, .read_round = read_singly};
 const struct way h5c_batched = {"h5c_read_many", .uses_daemon = true,
                                 .prepare = make_room_for_batch, .read_round = read_batched};
+const struct way h5c_prefetching = {"h5c_prefetch", .uses_daemon = true, .is_only_cold = true,
+                                    .read_round = read_prefetching};

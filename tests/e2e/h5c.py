@@ -164,6 +164,7 @@ def library():
         ("disconnect", None, c_void_p),
         ("read", c_int, c_void_p, POINTER(Request)),
         ("read_many", c_int, c_void_p, POINTER(Request), c_size_t),
+        ("prefetch", c_int, c_void_p, POINTER(c_char_p), POINTER(c_char_p), c_size_t),
         ("release", None, POINTER(Request)),
         ("map", c_int, c_void_p, c_char_p, c_char_p, c_uint64, c_uint64, POINTER(POINTER(View))),
         ("view_is_current", c_bool, POINTER(View)),
@@ -305,6 +306,13 @@ class Client:
     def values(self, file, dataset, **options):
         """As `read`, but for any type: returns a Result."""
         return self.submit(request(file, dataset, **options), as_values)
+
+    def prefetch(self, files, datasets=None):
+        def texts(names):
+            return (c_char_p * len(names))(*(name and os.fsencode(name) for name in names))
+
+        check(library().h5c_prefetch(self.handle, texts(files), datasets and texts(datasets),
+                                     len(files)))
 
     def read_many(self, requests):
         """An array or an Error for each Request."""

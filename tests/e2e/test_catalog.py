@@ -72,7 +72,7 @@ def test_what_a_catalog_lacks_is_asked_for(folder, daemon, client, check):
     check_batch(client, folder / "container.h5", NAMES[::2])
     with h5c.Client(daemon.socket) as newcomer:
         check(newcomer, folder / "container.h5", NAMES[::2] + NAMES[1::2])
-    assert daemon.stats()["layout_misses"] == N_MEMBERS
+    assert N_MEMBERS // 2 < daemon.stats()["layout_misses"] <= N_MEMBERS
 
 
 def test_one_read_does_not_walk_the_container(folder, daemon, client):

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "client/src/api/prefetch.h"
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
 #include "client/src/file/descriptor.h"
@@ -30,8 +31,10 @@ static void after_fork_in_child(void)
 {
     DEFER_CANCELLATION;
     descriptors_after_fork();
-    for (h5c_client *client = clients; client; client = client->next)
+    for (h5c_client *client = clients; client; client = client->next) {
         connections_close_all(client);
+        client->prefetcher = NULL; /* its thread is not here, and may have been using any of it */
+    }
     library_unlock();
 }
 
@@ -126,6 +129,7 @@ void h5c_disconnect(h5c_client *client)
     if (!client)
         return;
     DEFER_CANCELLATION;
+    prefetcher_stop(client);
     library_lock();
     DL_DELETE(clients, client);
     connections_close_all(client);

@@ -43,7 +43,7 @@ static void run_callback(const h5c_client *client)
 
 int check_interruption(const h5c_client *client)
 {
-    if (!client->interrupted)
+    if (!client->interrupted && !followed_flag)
         return H5C_OK;
     bool may_ask = !followed_flag && !own_flags[depth] && depth < MOST_NESTED_CALLBACKS;
     if (may_ask && clock_ns(CLOCK_MONOTONIC_COARSE) > next_poll)

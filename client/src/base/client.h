@@ -24,6 +24,9 @@ struct h5c_client {
     int64_t unreachable_since;
     struct h5c_client *prev, *next;
 
+    struct prefetcher *prefetcher; /* NULL until it is needed */
+
+    atomic_uint n_extras_used; /* that the daemon has yet to hear of */
     struct counter_page *counters;
     atomic_bool counters_unseen; /* the page is of a connection that has gone */
 };

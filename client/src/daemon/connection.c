@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,7 +12,6 @@
 #include "proto/wire/endpoint.h"
 #include "proto/wire/segment.h"
 
-/* Most replies come sooner than a sleeping thread could be woken for them. */
 #define SPIN_TIME (200 * MICROSECOND)
 #define PROMPT_TIME (250 * MILLISECOND)
 #define RESTART_TIME (3 * SECOND)
@@ -105,7 +103,7 @@ static int fail_channel(int error)
 int connection_await(struct connection *connection, int64_t deadline, struct reply *reply)
 {
     struct channel *channel = &connection->channel;
-    int64_t spin_until = connection->may_spin ? monotonic_ns() + SPIN_TIME : 0;
+    spinner_start(&connection->spinner, SPIN_TIME);
     for (;;) {
         int sent = channel_flush(channel), rc = channel_next(channel, &reply->frame);
         if (rc > 0)
@@ -122,10 +120,8 @@ int connection_await(struct connection *connection, int64_t deadline, struct rep
         int64_t now = monotonic_ns();
         if (now > deadline)
             return FAIL(H5C_ERR_TIMEOUT, "the daemon did not answer in time");
-        if (now < spin_until) {
-            sched_yield();
+        if (spinner_turn(&connection->spinner))
             continue;
-        }
         if (check_interruption(connection->client))
             return H5C_ERR_INTERRUPTED;
         int64_t wake_at = now + (sent == -ETOOMANYREFS ? MILLISECOND : INTERRUPTION_POLL_TIME);
@@ -202,7 +198,7 @@ static int dial_and_greet(h5c_client *client, enum route route, enum route way,
     connection->route = route;
     connection->is_foreign = is_run_by_another(socket);
     connection->in_use = true;
-    connection->may_spin = usable_processors() > 1;
+    spinner_init(&connection->spinner);
     library_lock();
     DL_APPEND(client->connections, connection);
     if (route == USUAL_DAEMON)

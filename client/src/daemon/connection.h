@@ -6,6 +6,7 @@
 
 #include "client/src/daemon/locate.h"
 #include "proto/rpc/message.h"
+#include "proto/util/spin.h"
 
 struct connection {
     const h5c_client *client;
@@ -14,7 +15,8 @@ struct connection {
     uint64_t identity; /* tells our socket from whatever the program opens after closing it */
     enum route route;
     bool is_foreign; /* another account runs its daemon */
-    bool in_use, may_spin;
+    bool in_use;
+    struct spinner spinner;
     struct connection *prev, *next;
 };
 

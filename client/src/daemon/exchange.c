@@ -4,6 +4,7 @@
 
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
+#include "client/src/daemon/extras.h"
 #include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
@@ -87,6 +88,7 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     buffer_reset(encoded);
     ask->claim = file_claim(first->source->file);
     ask->spread = first->source->spread;
+    ask->appetite = extras_appetite(first->source, first->wants_whole_file);
     ask->n_questions = 0;
     size_t i = range->first;
     for (; i < range->end && exchange->queries[i].source == first->source; i++) {
@@ -183,6 +185,7 @@ static int take_answers(struct exchange *exchange, struct flight range, struct r
         if (answer.status != STATUS_AGAIN)
             deliver(exchange, &exchange->queries[i], &answer, segment);
     }
+    extras_keep(exchange->queries[range.first].source, &reply->values);
     return connection_parse_status(exchange->connection);
 }
 

@@ -1,6 +1,7 @@
 #include "client/src/meta/answers.h"
 
 #include "client/src/base/parallel.h"
+#include "client/src/daemon/extras.h"
 #include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
@@ -54,6 +55,28 @@ static size_t take_from_cache(struct query *queries, size_t n_queries)
         n_left += !query->answer;
     }
     return n_left;
+}
+
+static size_t take_from_extras(struct query *queries, size_t n_queries)
+{
+    size_t n_taken = 0;
+    struct buffer question = {0};
+    for (struct query *query = queries; query < queries + n_queries; query++) {
+        if (query->status != UNANSWERED || !query->parent || !extras_exist(query->source))
+            continue;
+        buffer_reset(&question);
+        query_encode(&question, query);
+        struct answer answer = {0};
+        struct node *extra = question.failed
+                                 ? NULL
+                                 : extra_take(query->source, buffer_bytes(&question), &answer.body);
+        if (extra)
+            query_answer(query, &answer);
+        n_taken += extra != NULL;
+        node_unref(extra);
+    }
+    buffer_deinit(&question);
+    return n_taken;
 }
 
 static int compare_questions(const void *left, const void *right)
@@ -181,7 +204,8 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
     if (n_left == 0)
         return H5C_OK;
     struct query **sorted = n_left > 1 ? mark_duplicates(queries, n_queries, n_left) : NULL;
-    take_from_catalogs(client, queries, n_queries);
+    if (take_from_extras(queries, n_queries) < n_left)
+        take_from_catalogs(client, queries, n_queries);
     exchange_queries(client, queries, n_queries);
     settle_duplicates(sorted);
     for (size_t i = 0; i < n_queries; i++)

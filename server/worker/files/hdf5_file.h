@@ -7,6 +7,7 @@
 
 #include "proto/util/table.h"
 #include "server/jobs/job.h"
+#include "server/worker/files/itinerary.h"
 #include "server/worker/hdf5/driver.h"
 
 struct hdf5_file {
@@ -17,6 +18,7 @@ struct hdf5_file {
     bool live;
     uint64_t user_block_bytes;
     struct disk_file disk;
+    struct itinerary itinerary;
     enum spread spread;
     struct disk_file
         *others; /* the files on disk after the first, whose stamps the reader checks */

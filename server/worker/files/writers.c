@@ -109,6 +109,7 @@ void writers_init(void)
     list.is_complete = list.stream && stat("/proc/self/ns/pid", &pid_namespace) == 0 &&
                        pid_namespace.st_ino == FIRST_PID_NAMESPACE_INODE;
     signal(SIGIO, SIG_IGN); /* a broken lease sends it */
+    read_list();            /* before anybody waits for it */
 }
 
 /* True if a process has another file with this inode number open, and not this one. */

@@ -131,6 +131,8 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
         active_recording->last = (struct file_span){offset, size};
         return 0;
     }
+    if (raw && disk->refuses_large_heaps && size > LARGE_BLOCK_BYTES)
+        return -1;
     bool addressable = size <= INT64_MAX && offset <= INT64_MAX - size;
     ssize_t n = addressable ? disk_file_read(disk, buffer, size, offset) : 0;
     if (n < 0)

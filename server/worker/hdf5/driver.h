@@ -25,8 +25,9 @@ struct disk_file {
     int fd;
     uint64_t size;
     bool swmr;
-    bool is_kept;       /* what is read from it may be cached */
-    uint64_t allocated; /* where libhdf5 takes the file to end */
+    bool is_kept;             /* what is read from it may be cached */
+    bool refuses_large_heaps; /* such as a large virtual dataset's, which takes long to parse */
+    uint64_t allocated;       /* where libhdf5 takes the file to end */
     struct metadata_traffic traffic;
 };
 

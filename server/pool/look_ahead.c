@@ -1,0 +1,140 @@
+#include "server/pool/look_ahead.h"
+
+#include "server/pool/handles.h"
+
+/* Credit is in extras. One takes a fraction of the time of the round trip that it may save. */
+#define HIT_CREDIT 8
+#define MOST_CREDIT 4096
+#define TRICKLE_TIME (4 * MILLISECOND)
+/* A file that has been asked about only once may never be again, so it needs more. */
+#define NEW_FILE_CREDIT (FIRST_CREDIT - EXTRAS_MAX)
+#define ALLOWANCE (16 * MIB)
+
+static void earn(struct user *user, int64_t credit)
+{
+    user->credit = MIN(user->credit + credit, MOST_CREDIT);
+}
+
+static void take_hits(struct user *user)
+{
+    user->pool->extra_hits += user->cache.extra_hits;
+    earn(user, (int64_t)MIN(user->cache.extra_hits, MOST_CREDIT) * HIT_CREDIT);
+    user->cache.extra_hits = 0;
+}
+
+/* The latest first: its reader is the likeliest to come back. */
+static void want(struct handle *handle, enum interest interest)
+{
+    struct worker *worker = handle->worker;
+    if (handle->interest)
+        TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
+    handle->interest = MAX(handle->interest, interest);
+    if (handle->interest == INTEREST_STATED)
+        TAILQ_INSERT_TAIL(&worker->to_explore, handle, in_exploration);
+    else
+        TAILQ_INSERT_HEAD(&worker->to_explore, handle, in_exploration);
+}
+
+static bool can_afford(const struct user *user, enum interest interest)
+{
+    return interest == INTEREST_STATED ||
+           user->credit > (interest == INTEREST_NEW_FILE ? NEW_FILE_CREDIT : 0);
+}
+
+void look_ahead_note_ask(const struct job *job)
+{
+    struct user *user = job->worker->user;
+    struct handle *handle = handle_find(user->pool, job->handle_id);
+    /* A reader that asks for much at once knows best what it needs. */
+    if (!handle || !job->appetite.kind || job->weight == DATA_WEIGHT || job->n_slots > 1)
+        return;
+    bool could_have_hit = handle->n_asks++ > 0 && !handle->was_explored;
+    earn(user, could_have_hit ? HIT_CREDIT : 0);
+    take_hits(user);
+    enum interest interest = job->appetite.kind == APPETITE_WHOLE_FILE ? INTEREST_STATED
+                             : handle->n_asks > 1                      ? INTEREST_SHOWN
+                                                                       : INTEREST_NEW_FILE;
+    if (can_afford(user, interest))
+        want(handle, interest);
+}
+
+static bool is_idle(const struct worker *worker)
+{
+    const struct job *last = TAILQ_LAST(&worker->sent, job_list);
+    return TAILQ_EMPTY(&worker->waiting) && worker->held.sent_load <= METADATA_WEIGHT &&
+           !(last && last->kind == JOB_LOOK_AHEAD);
+}
+
+static bool has_room(const struct worker_pool *pool)
+{
+    const struct budget *budget = pool->budget;
+    return budget->held.exclusive_jobs == 0 &&
+           pool_used_bytes(pool) + budget->held.workers * ALLOWANCE < budget->memory / 4 * 3;
+}
+
+static struct handle *take_wanted(struct worker *worker, enum interest *interest)
+{
+    struct user *user = worker->user;
+    FOREACH (handle, &worker->to_explore, in_exploration) {
+        *interest = handle->interest;
+        TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
+        handle->interest = INTEREST_NONE;
+        if (can_afford(user, *interest) &&
+            !quarantine_find(&user->quarantine, &handle->version->stamp))
+            return handle;
+    }
+    return NULL;
+}
+
+struct job *look_ahead_next(struct worker *worker)
+{
+    if (TAILQ_EMPTY(&worker->to_explore) || !is_idle(worker) || !has_room(worker->pool))
+        return NULL;
+    struct job model = {.kind = JOB_LOOK_AHEAD, .allowance = ALLOWANCE, .cacheable = true};
+    struct handle *handle = take_wanted(worker, &model.interest);
+    if (!handle)
+        return NULL;
+    model.handle_id = handle->id;
+    model.seen = model.whole = handle->version->stamp;
+    struct job *job = job_new(&model, NULL, 0);
+    if (job) {
+        handle->n_jobs++;
+        job_enqueue(job, worker, NULL, NULL);
+    }
+    return job;
+}
+
+bool look_ahead_finish(const struct job *job, struct cursor *in)
+{
+    cursor_require(in, decode_status(in) == H5C_OK);
+    uint64_t effort = 1 + decode_uint(in, UINT32_MAX);
+    bool has_more = decode_bool(in);
+    job_keep_extras(job, in);
+    struct user *user = job->worker->user;
+    earn(user, job->interest == INTEREST_STATED ? 0 : -(int64_t)effort);
+    take_hits(user);
+    struct handle *handle = handle_find(user->pool, job->handle_id);
+    if (handle && has_more)
+        want(handle, job->interest);
+    else if (handle)
+        handle->was_explored = true;
+    return cursor_ok(in);
+}
+
+void look_ahead_abandon(const struct worker *worker)
+{
+    const struct job *job = job_running(worker);
+    if (job && job->kind == JOB_LOOK_AHEAD)
+        quarantine_obtain(&worker->user->quarantine, &job->whole, false);
+}
+
+void look_ahead_tick(struct worker_pool *pool, int64_t now)
+{
+    int64_t trickle = MIN((now - pool->trickled_at) / TRICKLE_TIME, FIRST_CREDIT);
+    pool->trickled_at = now;
+    FOREACH_USER (user, &pool->users) {
+        take_hits(user);
+        if (user->credit < FIRST_CREDIT)
+            user->credit = MIN(user->credit + trickle, FIRST_CREDIT);
+    }
+}
