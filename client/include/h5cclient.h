@@ -62,6 +62,11 @@ enum h5c_flag {
     H5C_PACKED = 16,      /* leave no gaps between the chosen `fields` */
     /* Read the chunk whose first element is `start`, as stored. One never written has no bytes. */
     H5C_RAW_CHUNK = 32,
+    /*
+     * Spare the search of the whole file for the paths of references. A reference's `path` may then
+     * be an address name: any call takes it as a name, but only while the file stays unchanged.
+     */
+    H5C_REFS_BY_ADDRESS = 64,
 };
 
 typedef enum h5c_subscript_kind {
@@ -201,6 +206,11 @@ H5C_API int h5c_describe(h5c_client *client, const char *file, const char *name,
 H5C_API int h5c_describe_attribute(h5c_client *client, const char *file, const char *name,
                                    const char *attribute, h5c_info **info);
 H5C_API void h5c_info_free(h5c_info *info);
+/*
+ * Finds the path that a reference to this object has by default, in the file that holds it: "" if
+ * none leads there. The first call for a file searches all of it. Pass `*path` to free().
+ */
+H5C_API int h5c_find_path(h5c_client *client, const char *file, const char *name, char **path);
 
 typedef struct h5c_listing h5c_listing;
 

@@ -118,7 +118,8 @@ typedef enum h5c_region {
 } h5c_region;
 
 typedef struct h5c_reference {
-    const char *path;      /* NULL for a null reference; "" if no path leads to the object */
+    /* NULL for a null reference; "" if no path leads to the object. See H5C_REFS_BY_ADDRESS. */
+    const char *path;
     const char *file;      /* NULL if it is the same file */
     const char *attribute; /* NULL unless it refers to one */
     h5c_region region;

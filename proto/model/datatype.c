@@ -38,6 +38,17 @@ const h5c_datatype *datatype_number(h5c_type type, bool big_endian)
     return &numbers[type][big_endian];
 }
 
+bool datatype_has_references(const h5c_datatype *type)
+{
+    if (!type->has_pointers)
+        return false;
+    for (size_t i = 0; i < type->n_members; i++)
+        if (datatype_has_references(type->members[i].type))
+            return true;
+    return type->base ? datatype_has_references(type->base)
+                      : type->type_class == H5C_CLASS_REFERENCE;
+}
+
 static size_t count_nodes(const h5c_datatype *type)
 {
     size_t n = 1 + (type->base ? count_nodes(type->base) : 0);

@@ -57,11 +57,13 @@ static void encode_dataset(struct buffer *out, const struct layout *layout)
     encode_bool(out, layout->never_fills);
     encode_uint(out, layout->storage);
     encode_place(out, layout);
+    if (layout->stored)
+        stored_form_encode(out, layout->stored);
 }
 
 void layout_encode(struct buffer *out, const struct layout *layout)
 {
-    encode_array(out, layout->kind == H5C_DATASET ? 10 : 3);
+    encode_array(out, layout->kind == H5C_DATASET ? 10 + (layout->stored != NULL) : 3);
     encode_uint(out, layout->kind);
     if (layout->kind == KIND_ELSEWHERE) {
         encode_text(out, layout->other_file);
@@ -201,6 +203,11 @@ static void decode_place(struct cursor *in, msgpack_zone *zone, struct layout *l
     }
 }
 
+static bool is_in_file(const struct layout *layout)
+{
+    return layout->storage == H5C_CONTIGUOUS || layout->storage == H5C_CHUNKED;
+}
+
 static bool is_sound(const struct layout *layout)
 {
     const h5c_datatype *type = layout->type;
@@ -210,11 +217,14 @@ static bool is_sound(const struct layout *layout)
         return layout->stored_size > 0 && layout_is_addressable(layout) &&
                (layout->served_because ||
                 (layout->stored_size == type->size && !type->has_pointers));
+    if (layout->stored) {
+        struct layout as_stored = layout_as_stored(layout);
+        return layout->served_because && layout_is_addressable(&as_stored);
+    }
     if (layout->served_because)
         return true;
     /* The file's bytes must never be taken for pointers. */
-    bool in_file = layout->storage == H5C_CONTIGUOUS || layout->storage == H5C_CHUNKED;
-    return !(in_file && type->has_pointers) && layout_is_addressable(layout);
+    return !(is_in_file(layout) && type->has_pointers) && layout_is_addressable(layout);
 }
 
 static void decode_dataset(struct cursor *in, msgpack_zone *zone, struct layout *layout)
@@ -231,6 +241,8 @@ static void decode_dataset(struct cursor *in, msgpack_zone *zone, struct layout 
     layout->never_fills = decode_bool(in);
     layout->storage = (h5c_storage)decode_uint(in, H5C_VIRTUAL);
     decode_place(in, zone, layout);
+    if (in->left && is_in_file(layout) && !decode_nil(in))
+        layout->stored = stored_form_decode(in, layout->type, zone);
     if (cursor_ok(in))
         cursor_require(in, is_sound(layout));
 }

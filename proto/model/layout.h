@@ -6,6 +6,7 @@
 
 #include "proto/model/datatype.h"
 #include "proto/model/mapping.h"
+#include "proto/model/stored_form.h"
 
 #define LAYOUT_MAX_FILTERS 32
 /* Datasets with larger chunks are served. */
@@ -30,6 +31,8 @@ struct layout {
     const uint64_t *max_shape;  /* UINT64_MAX: unlimited */
     const char *served_because; /* NULL if the bytes in the file are exactly as described */
     struct bytes fill;          /* the values of one element of `type`; empty for zeros */
+    /* If not NULL, pointers are the only reason to serve it, and this is how to follow them. */
+    const struct stored_form *stored;
 
     union {
         struct { /* KIND_ELSEWHERE: the link's file, and the whole of the remaining path */
@@ -61,6 +64,15 @@ void layout_encode(struct buffer *out, const struct layout *layout);
  */
 int layout_parse(struct parser *parser, struct bytes encoded, msgpack_zone *zone,
                  struct layout *layout);
+
+/* For a layout that has a stored form: that of its bytes. Only `fill` remains as in memory. */
+static inline struct layout layout_as_stored(const struct layout *layout)
+{
+    struct layout as_stored = *layout;
+    as_stored.type = layout->stored->type;
+    as_stored.served_because = NULL;
+    return as_stored;
+}
 
 /* Whether a dataset's sizes are small enough for direct reads. If not, a worker must serve it. */
 bool layout_is_addressable(const struct layout *layout);

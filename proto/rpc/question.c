@@ -13,9 +13,11 @@ static void encode_optional_type(struct buffer *out, const h5c_datatype *type)
 void question_encode(struct buffer *out, const struct question *question)
 {
     static const size_t n_arguments[] = {
-        [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4, [QUESTION_CONVERT] = 3, [QUESTION_LIST] = 2};
+        [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
+        [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
-    encode_array(out, 2 + n_arguments[question->kind] + has_attribute);
+    bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
+    encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
     encode_uint(out, question->kind);
     encode_text(out, question->name);
     switch (question->kind) {
@@ -32,6 +34,8 @@ void question_encode(struct buffer *out, const struct question *question)
         encode_bool(out, question->points);
         encode_uint(out, question->n_selections);
         encode_bytes(out, question->selections.data, question->selections.size);
+        if (gives_addresses)
+            encode_bool(out, true);
         break;
     case QUESTION_CONVERT:
         encode_optional_type(out, question->type);
@@ -41,6 +45,12 @@ void question_encode(struct buffer *out, const struct question *question)
     case QUESTION_LIST:
         encode_uint(out, question->order);
         encode_uint(out, question->page);
+        break;
+    case QUESTION_CHOSEN_CHUNKS:
+        encode_bytes(out, question->chosen.data, question->chosen.size);
+        encode_uints(out, question->shape, (size_t)question->rank);
+        break;
+    case QUESTION_PATH:
         break;
     }
 }
@@ -63,7 +73,7 @@ static void decode_shape(struct cursor *in, struct question *question)
 int question_parse(struct parser *parser, struct bytes encoded, struct question *question)
 {
     struct cursor in = parser_start(parser, encoded, REQUEST_MAX_VALUES);
-    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_LIST)};
+    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_PATH)};
     question->name = decode_text(&in, parser->zone);
     switch (question->kind) {
     case QUESTION_DESCRIBE:
@@ -79,6 +89,7 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
         question->points = decode_bool(&in);
         question->n_selections = decode_uint(&in, REQUEST_MAX_BYTES);
         question->selections = decode_bytes(&in);
+        question->gives_addresses = in.left && decode_bool(&in);
         cursor_require(&in, question_reads_data(encoded));
         break;
     case QUESTION_CONVERT:
@@ -90,6 +101,15 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
     case QUESTION_LIST:
         question->order = (h5c_order)decode_uint(&in, H5C_ATTRIBUTES);
         question->page = decode_uint(&in, UINT32_MAX);
+        break;
+    case QUESTION_CHOSEN_CHUNKS:
+        question->chosen = decode_bytes(&in);
+        cursor_require(&in, question->chosen.size > 0 &&
+                                question->chosen.size % sizeof(uint64_t) == 0 &&
+                                question->chosen.size <= CHUNKS_PER_PAGE * sizeof(uint64_t));
+        decode_shape(&in, question);
+        break;
+    case QUESTION_PATH:
         break;
     }
     return parser_status(parser);

@@ -10,11 +10,13 @@
 #define CHUNKS_PER_PAGE 256
 
 enum question_kind {
-    QUESTION_DESCRIBE, /* answered by a struct layout */
-    QUESTION_CHUNKS,   /* by a page of struct chunk_address, shorter at the end of the grid */
-    QUESTION_READ,     /* by the selected elements, as values (see proto/model/values.h) */
-    QUESTION_CONVERT,  /* by the elements that the question brings, likewise */
-    QUESTION_LIST,     /* by a page of entries (see proto/model/entry.h) */
+    QUESTION_DESCRIBE,      /* answered by a struct layout */
+    QUESTION_CHUNKS,        /* by a page of struct chunk_address, shorter at the end of the grid */
+    QUESTION_READ,          /* by the selected elements, as values (see proto/model/values.h) */
+    QUESTION_CONVERT,       /* by the elements that the question brings, likewise */
+    QUESTION_LIST,          /* by a page of entries (see proto/model/entry.h) */
+    QUESTION_CHOSEN_CHUNKS, /* by a struct chunk_address for each of the chunks that it lists */
+    QUESTION_PATH,          /* by the object's first path, which is empty if it has none */
 };
 
 /*
@@ -38,9 +40,11 @@ struct question {
     uint64_t page;   /* QUESTION_CHUNKS and QUESTION_LIST */
     h5c_order order; /* QUESTION_LIST */
 
-    /* QUESTION_CHUNKS: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */
+    /* For chunks: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */
     const uint64_t *shape;
     int rank;
+    /* QUESTION_CHOSEN_CHUNKS: at most a page of little-endian 64-bit numbers, unaligned. */
+    struct bytes chosen;
 
     /* QUESTION_READ and QUESTION_CONVERT: a number type to deliver; NULL for the layout's type. */
     const h5c_datatype *type;
@@ -51,6 +55,7 @@ struct question {
 
     /* QUESTION_READ */
     bool points;
+    bool gives_addresses; /* references get address names in place of paths */
     uint64_t n_selections;
     /*
      * Little-endian 64-bit numbers, unaligned. A point has one for each axis. A box has start,

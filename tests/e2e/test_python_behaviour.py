@@ -28,8 +28,11 @@ def use_daemon(daemon, monkeypatch):
 @pytest.fixture(scope="module")
 def path(tmp_path_factory, settle):
     path = tmp_path_factory.mktemp("behaviour") / "data.h5"
-    oracle.write(path, rows=np.arange(12.0).reshape(4, 3), words=["a", "b"], large=np.ones(8 * MIB))
+    oracle.write(path, rows=np.arange(12.0).reshape(4, 3), large=np.ones(8 * MIB))
     with h5py.File(path, "a") as file:
+        compact = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        compact.set_layout(h5py.h5d.COMPACT)  # so that each read of it needs the daemon
+        file.create_dataset("words", data=["a", "b"], dtype=h5py.string_dtype(), dcpl=compact)
         file.create_dataset("chunked", data=[1, 2], chunks=1)
         layout = h5py.VirtualLayout((3, 3), "f8")
         layout[0] = h5py.VirtualSource("missing.h5", "rows", (3,))
@@ -291,6 +294,25 @@ def test_ctrl_c_interrupts_a_read(path, daemon, read):
         assert child.stdout.readline() == "interrupted\n"
         daemon.process.send_signal(signal.SIGCONT)
         assert child.communicate("\n")[0] == "b'a'\n"
+
+
+def test_prefetch_opens_files_ahead_of_their_reads(tmp_path, daemon, settle, monkeypatch):
+    paths = [oracle.write(tmp_path / f"{n}.h5", x=n, y=-n) for n in range(6)]
+    settle(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    h5cclient.File(paths[0])  # connects
+    daemon.process.send_signal(signal.SIGSTOP)
+    h5cclient.prefetch(paths[1])
+    h5cclient.prefetch(iter(["2.h5", b"missing.h5", bytes(paths[3])]), "x")
+    h5cclient.prefetch(paths[4:], [b"y", None])
+    h5cclient.prefetch([])
+    daemon.process.send_signal(signal.SIGCONT)
+    harness.wait_until(lambda: daemon.stats()["file_misses"] == len(paths), "all are open")
+    assert [h5cclient.File(path)["y"][()] for path in paths] == [0, -1, -2, -3, -4, -5]
+    assert daemon.stats()["file_misses"] == len(paths)
+    for error, *arguments in (ValueError, paths, ["x"]), (ValueError, "a\0"), (TypeError, [1]):
+        with pytest.raises(error):
+            h5cclient.prefetch(*arguments)
 
 
 def second(dataset):

@@ -126,8 +126,8 @@ def test_fixed_size_types_read_directly(path, daemon, client):
 
 def test_variable_length_types(path, client):
     texts = client.values(path, "texts")
-    assert texts.values == [text.encode() for text in TEXTS] and texts.type.is_utf8 and texts.served
-    assert client.describe(path, "texts")["served_because"]
+    assert texts.values == [text.encode() for text in TEXTS] and texts.type.is_utf8
+    assert not texts.served and client.describe(path, "references")["served_because"]
     assert client.values(path, "unwritten texts").values == [b""] * 3
     assert client.values(path, "ragged").values == [[1, 2, 3], [], [4]]
     assert client.values(path, "labelled").values == [(1, b"one", 0.5), (2, b"two", 1.5)]

@@ -111,6 +111,26 @@ TEST(bytes_in_the_file_are_never_pointers_and_never_overflow)
     assert_false(is_accepted(layout));
 }
 
+TEST(a_stored_form_moves_members_and_is_checked_like_any_layout)
+{
+    const h5c_member members[] = {{"after", datatype_number(H5C_INT8, false), 9, 0},
+                                  {"text", &string, 1, 0}};
+    const h5c_datatype record = {H5C_CLASS_COMPOUND, .size = 10, .n_members = 2,
+                                 .members = members};
+    struct layout layout = dataset(H5C_CONTIGUOUS), parsed;
+    layout.type = &record;
+    layout.stored = &(struct stored_form){.offset_size = 4, .length_size = 8, .end = MIB};
+    assert_false(is_accepted(layout));
+    layout.served_because = "it has pointers";
+    layout.offset = INT64_MAX - 6 * 14;
+    assert_int_equal(pass(&layout, &parsed), H5C_OK);
+    assert_int_equal(parsed.stored->type->size, 14);
+    assert_string_equal(parsed.stored->type->members[1].name, "after");
+    assert_int_equal(parsed.stored->type->members[1].offset, 13);
+    layout.offset++;
+    assert_false(is_accepted(layout));
+}
+
 TEST(values_must_have_the_size_of_their_elements)
 {
     static const char zeros[16];
@@ -144,6 +164,7 @@ int main(void)
         cmocka_unit_test(nesting_is_bounded),
         cmocka_unit_test(chunks_must_be_addressable_unless_served),
         cmocka_unit_test(bytes_in_the_file_are_never_pointers_and_never_overflow),
+        cmocka_unit_test(a_stored_form_moves_members_and_is_checked_like_any_layout),
         cmocka_unit_test(values_must_have_the_size_of_their_elements),
         cmocka_unit_test(a_mapping_must_have_the_rank_of_its_dataset),
     };

@@ -4,7 +4,7 @@ import numpy as _np
 
 from . import _core, _dtypes, _elements, _errors
 from ._attributes import AttributeManager
-from ._batch import read_many
+from ._batch import prefetch, read_many
 from ._dataset import Dataset, is_current
 from ._dtypes import check_enum_dtype, check_ref_dtype, check_string_dtype, check_vlen_dtype
 from ._file import File
@@ -29,6 +29,7 @@ __all__ = [
     "check_string_dtype",
     "check_vlen_dtype",
     "is_current",
+    "prefetch",
     "read_many",
 ]
 

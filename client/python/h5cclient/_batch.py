@@ -1,12 +1,34 @@
-"""Many reads in one call."""
+"""Many files in one call."""
 
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from . import _core
+from ._file import Path
+from ._object import absolute, join
 from ._selection import Selection, select
 from ._values import encode
+
+
+def prefetch(
+    files: Path | Iterable[Path], datasets: str | bytes | Iterable[str | bytes | None] | None = None
+) -> None:
+    """Names files that will be read soon, in that order, and returns at once.
+
+    `datasets` is one name for all the files, or a name or None for each. Without a name, all of a
+    small file is learnt. Failures are left for the reads to report.
+    """
+    each = [files] if isinstance(files, (str, bytes, os.PathLike)) else files
+    paths = [absolute(os.fsencode(file)) for file in each]
+    if datasets is None or isinstance(datasets, (str, bytes)):
+        datasets = [datasets] * len(paths)
+    # As File spells them, so that its reads find what has been learnt.
+    names = [name if name is None else join(b"/", encode(name)) for name in datasets]
+    if len(names) != len(paths):
+        raise ValueError(f"there are {len(paths)} files, but {len(names)} datasets")
+    _core.prefetch(tuple(itertools.chain.from_iterable(zip(paths, names))))
 
 
 def read_many(

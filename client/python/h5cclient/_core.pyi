@@ -21,12 +21,18 @@ def configure(
     __ndarray: type,
     __number_dtypes: tuple[object, ...],  # two for each h5c_type: little-endian, then big
     __make_error: Callable[[int, bytes], Exception],
-    __make_value: Callable[[Any, Any, Any, bool], Any],
+    __make_value: Callable[[Any, Any, Any, bool, bytes], Any],
 ) -> None: ...
 
 # The kind of object; behind an external link, with its file and its name there.
 def locate(__path: bytes, __name: bytes) -> int | tuple[int, bytes, bytes]: ...
 def describe(__path: bytes, __name: bytes, __attribute: bytes = ...) -> tuple[Any, ...]: ...
+
+# The path in the file of what an address name stands for; empty if it has none.
+def find_path(__path: bytes, __name: bytes) -> bytes: ...
+
+# Takes a path, then a name or None, and so on in turn.
+def prefetch(__pairs: tuple[bytes | None, ...]) -> None: ...
 
 # Learns about many names at once. What fails is left to fail when it is used.
 def preload(__path: bytes, __names: tuple[bytes, ...]) -> None: ...

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -241,8 +240,7 @@ class Dataset(Object):
     def __repr__(self) -> str:
         if not self:
             return "<Closed HDF5 dataset>"
-        name = os.path.basename(self.name)
-        return f'<HDF5 dataset "{name}": shape {self.shape}, type "{self.dtype.str}">'
+        return f'<HDF5 dataset {self._last_name()}: shape {self.shape}, type "{self.dtype.str}">'
 
     __setitem__ = resize = write_direct = Object._refuse_to_write
 

@@ -10,48 +10,51 @@ from typing import Any
 import numpy as np
 
 from ._dtypes import Class, Dtype, Type, type_of
+from ._object import absolute
 from ._values import Array, Empty, Reference, RegionReference
 
 
-def _objects(kind: Type, column: Any) -> Any:
+def _objects(kind: Type, column: Any, origin: bytes) -> Any:
     if kind.kind == Class.REFERENCE:
+        origin = absolute(origin)
         return (
-            (RegionReference if kind.is_region or fields[3] else Reference)(*fields)
+            (RegionReference if kind.is_region or fields[3] else Reference)(*fields, origin=origin)
             for fields in column
         )
-    return (_sequence(kind.parts[0], *item) for item in column)
+    return (_sequence(kind.parts[0], length, items, origin) for length, items in column)
 
 
-def _sequence(kind: Type, length: int, column: Any) -> Array:
-    items = make_array(kind, (length,), column)
+def _sequence(kind: Type, length: int, column: Any, origin: bytes) -> Array:
+    items = make_array(kind, (length,), column, origin)
     return items if items.dtype.isnative else items.astype(items.dtype.newbyteorder("="))
 
 
-def make_array(kind: Type, shape: tuple[int, ...], column: Any) -> Array:
+def make_array(kind: Type, shape: tuple[int, ...], column: Any, origin: bytes = b"") -> Array:
+    """`origin` is the file that the column was read from."""
     if kind.is_as_stored:
         return np.ndarray(shape, kind.dtype, column)
     if not kind.has_pointers:
         return _recast(np.ndarray(shape, kind.stored, column), kind.dtype)
     if kind.kind == Class.ARRAY:
-        return make_array(kind.parts[0], shape + kind.shape, column)
+        return make_array(kind.parts[0], shape + kind.shape, column, origin)
     array = np.zeros(shape, kind.dtype)
     if kind.kind == Class.COMPOUND:
         for name, part, member in zip(kind.dtype.names or (), kind.parts, column):
-            array[name] = make_array(part, shape, member)
+            array[name] = make_array(part, shape, member, origin)
     elif kind.kind == Class.STRING:
         array.reshape(-1)[:] = column
     else:
         flat = array.reshape(-1)
-        for i, item in enumerate(_objects(kind, column)):
+        for i, item in enumerate(_objects(kind, column, origin)):
             flat[i] = item
     return array
 
 
-def make_value(description: Any, shape: Any, column: Any, keeps_axes: bool) -> Any:
+def make_value(description: Any, shape: Any, column: Any, keeps_axes: bool, origin: bytes) -> Any:
     kind = type_of(description)
     if shape is None:
         return Empty(kind.dtype)
-    array = make_array(kind, shape, column)
+    array = make_array(kind, shape, column, origin)
     return array if array.ndim or keeps_axes else array[()]
 
 

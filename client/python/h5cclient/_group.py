@@ -10,7 +10,7 @@ from ._dtypes import Dtype, type_of
 from ._errors import leads_nowhere
 from ._info import BY_CREATION, Entry, Link, list_links, list_names
 from ._object import Object, closed_error, join, make_object
-from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode, encode
+from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode, encode, is_address
 
 _new = object.__new__
 _SLASH = ord("/")
@@ -50,7 +50,7 @@ class Datatype(Object):
     def __repr__(self) -> str:
         if not self:
             return "<Closed HDF5 named type>"
-        return f'<HDF5 named type "{os.path.basename(self.name)}" (dtype {self.dtype.str})>'
+        return f'<HDF5 named type {self._last_name()} (dtype {self.dtype.str})>'
 
 
 # As in h5py, a dangling link has the value None in these.
@@ -113,13 +113,18 @@ class Group(Object, Mapping[str, Any]):
         return child
 
     def _follow(self, reference: Reference) -> Any:
-        if not reference.path:
+        if not reference._name:
             raise ValueError("the reference is null, or no name leads to what it points to")
         root = self._root(Group)
         if reference.file:
             path = os.path.join(os.path.dirname(root._where()[0]), reference.file)
             root = make_object(Group, self._opening, path, (), b"/")
-        target = root[reference.path]
+        try:
+            target = root[reference._name]
+        except KeyError as error:
+            if not is_address(reference._name):
+                raise
+            raise ValueError(*error.args) from None  # which `get` does not take for absence
         return target.attrs[reference.attribute] if reference.attribute else target
 
     def _find(self, name: bytes) -> tuple[bytes, bytes]:
@@ -219,7 +224,8 @@ class Group(Object, Mapping[str, Any]):
     def __repr__(self) -> str:
         if not self:
             return "<Closed HDF5 group>"
-        return f'<HDF5 group "{self.name}" ({len(self)} members)>'
+        name = f'"{self.name}"' if self.name else "(anonymous)"
+        return f"<HDF5 group {name} ({len(self)} members)>"
 
     __setitem__ = __delitem__ = Object._refuse_to_write
     create_dataset = create_group = require_dataset = copy = move = Object._refuse_to_write

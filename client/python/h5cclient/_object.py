@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _core
 from ._info import Info, describe
-from ._values import Reference, decode
+from ._values import Reference, decode, path_of
 
 if TYPE_CHECKING:
     from ._attributes import AttributeManager
@@ -97,12 +97,18 @@ class Object:
     def _info(self) -> Info:
         return describe(*self._where())
 
-    def _name_parts(self) -> list[bytes]:
-        return [part for part in self._where()[1].split(b"/") if part not in (b"", b".")]
+    def _name_parts(self) -> list[bytes] | None:
+        """None if it was reached by a reference, and no path leads to it."""
+        path = path_of(*self._where())
+        return [part for part in path.split(b"/") if part not in (b"", b".")] if path else None
+
+    def _last_name(self) -> str:
+        return f'"{os.fsdecode(os.path.basename(name))}"' if (name := self.name) else "(anonymous)"
 
     @property
     def name(self) -> Any:
-        return decode(b"/" + b"/".join(self._name_parts())) if self else None
+        parts = self._name_parts() if self else None
+        return None if parts is None else decode(b"/" + b"/".join(parts))
 
     @property
     def file(self) -> "File":
@@ -112,7 +118,9 @@ class Object:
 
     @property
     def parent(self) -> "Group":
-        parent: Group = self.file[b"/" + b"/".join(self._name_parts()[:-1])]
+        if (parts := self._name_parts()) is None:
+            raise ValueError("an object that has no name has no parent")
+        parent: Group = self.file[b"/" + b"/".join(parts[:-1])]
         return parent
 
     @property
@@ -123,7 +131,8 @@ class Object:
 
     @property
     def ref(self) -> Reference:
-        return Reference(self._where()[1])
+        path, name = self._where()
+        return Reference(name, origin=path)
 
     def _identify(self) -> object:
         """It is kept, since a hash must not change when the file is replaced."""

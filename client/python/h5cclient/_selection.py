@@ -150,7 +150,7 @@ class Selection:
 
     def _take_region(self, reference: Reference) -> None:
         info = self._info()
-        if not reference.path or describe(self.path, reference.path).identity != info.identity:
+        if not reference._name or describe(self.path, reference._name).identity != info.identity:
             raise ValueError("the region reference does not point to this dataset")
         self.key = ()
         rank = len(info.shape or ())

@@ -1,5 +1,6 @@
 """Small values that stand for things in a file."""
 
+import functools
 from collections.abc import Iterator, KeysView
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from . import _core
+
 Array = npt.NDArray[Any]
+_ADDRESS_PREFIX = b"/.//@"
 
 
 def encode(name: str | bytes) -> bytes:
@@ -24,6 +28,15 @@ def decode(name: bytes) -> Any:
         return name.decode()
     except UnicodeDecodeError:
         return name
+
+
+def is_address(name: bytes) -> bool:
+    return name.startswith(_ADDRESS_PREFIX)
+
+
+def path_of(file: bytes, name: bytes) -> bytes:
+    """The name itself, or the path for an address name: empty if its object has none."""
+    return _core.find_path(file, name) if is_address(name) else name
 
 
 class Names(KeysView[str]):
@@ -52,18 +65,49 @@ class Empty:
         return f"Empty(dtype={self.dtype!r})"
 
 
-@dataclass(frozen=True, repr=False)
 class Reference:
-    """Points to an object. Index a group of the same file with it."""
+    """Points to an object. Index a group of the same file with it.
 
-    path: bytes | None = None  # empty if no name leads to the object
-    file: bytes | None = None
-    attribute: bytes | None = None
-    region: int = 0  # an h5c_region
-    coordinates: bytes = b""
+    It mostly holds an address name, since finding a path takes a search of the whole file.
+    """
+
+    __slots__ = "_name", "file", "attribute", "region", "coordinates", "_origin", "_path"
+    _path: bytes | None
+
+    def __init__(
+        self, path: bytes | None = None, file: bytes | None = None, attribute: bytes | None = None,
+        region: int = 0, coordinates: bytes = b"", *, origin: bytes = b""
+    ) -> None:
+        self._name, self._origin = path, origin
+        self.file, self.attribute = file, attribute
+        self.region, self.coordinates = region, coordinates  # an h5c_region, and its numbers
+
+    @property
+    def path(self) -> bytes | None:
+        """None if it is null, and empty if no name leads to the object."""
+        if not hasattr(self, "_path"):
+            self._path = self._name and path_of(self._origin, self._name)
+        return self._path
+
+    def _rest(self) -> tuple[object, ...]:
+        return type(self), self.file, self.attribute, self.region, self.coordinates
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Reference):
+            return NotImplemented
+        if self._rest() != other._rest() or bool(self) != bool(other):
+            return False
+        return self._name == other._name or self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash((self.path, self._rest()))
 
     def __bool__(self) -> bool:
-        return self.path is not None
+        return self._name is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = functools.partial(type(self), origin=self._origin)
+        return make, (self._name, self.file, self.attribute, self.region, self.coordinates)
 
     def __repr__(self) -> str:
         kind = "region" if isinstance(self, RegionReference) else "object"
@@ -72,6 +116,8 @@ class Reference:
 
 class RegionReference(Reference):
     """Points to elements of a dataset. Index that dataset with it."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,8 @@ PyObject *core_map(PyObject *module, PyObject *arguments);
 
 PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
 PyObject *core_describe(PyObject *module, PyObject *arguments);
+PyObject *core_find_path(PyObject *module, PyObject *arguments);
+PyObject *core_prefetch(PyObject *module, PyObject *arguments);
 PyObject *core_preload(PyObject *module, PyObject *arguments);
 PyObject *core_entries(PyObject *module, PyObject *arguments);
 PyObject *core_walk(PyObject *module, PyObject *arguments);

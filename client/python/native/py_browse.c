@@ -73,6 +73,49 @@ PyObject *core_describe(PyObject *module, PyObject *arguments)
     return result;
 }
 
+PyObject *core_find_path(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path, *name;
+    struct nogil nogil;
+    if (!PyArg_ParseTuple(arguments, "yy", &path, &name) || !nogil_begin(&nogil))
+        return NULL;
+    char *found;
+    int rc = h5c_find_path(nogil.client, path, name, &found);
+    nogil_end(&nogil);
+    PyObject *result =
+        rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : PyBytes_FromString(found);
+    free(found);
+    return result;
+}
+
+PyObject *core_prefetch(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *pairs;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &pairs))
+        return NULL;
+    size_t n = (size_t)PyTuple_GET_SIZE(pairs) / 2;
+    const char **files = PyMem_New(const char *, 2 * n);
+    if (!files)
+        return PyErr_NoMemory();
+    const char **datasets = files + n;
+    for (size_t i = 0; i < n && !PyErr_Occurred(); i++) {
+        PyObject *dataset = PyTuple_GET_ITEM(pairs, 2 * i + 1);
+        files[i] = text_of(PyTuple_GET_ITEM(pairs, 2 * i));
+        datasets[i] = files[i] && dataset != Py_None ? text_of(dataset) : NULL;
+    }
+    struct nogil nogil;
+    if (!PyErr_Occurred() && nogil_begin(&nogil)) {
+        int rc = h5c_prefetch(nogil.client, files, datasets, n);
+        nogil_end(&nogil);
+        if (rc)
+            error_raise(rc, h5c_last_error());
+    }
+    PyMem_Free(files);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 PyObject *core_preload(PyObject *module, PyObject *arguments)
 {
     (void)module;

@@ -149,7 +149,8 @@ static int call_init(struct read_call *call, h5c_request *request, PyObject *con
     }
     if (!is_basic(given[KEY], given[INDICES]))
         return 0;
-    request->flags = PyLong_AsLong(given[FLAGS]) | H5C_STORED_ORDER | H5C_ZERO_PADDED | H5C_PACKED;
+    request->flags = PyLong_AsLong(given[FLAGS]) | H5C_STORED_ORDER | H5C_ZERO_PADDED | H5C_PACKED |
+                     H5C_REFS_BY_ADDRESS;
     request->type = given[TYPE] ? PyLong_AsLong(given[TYPE]) : H5C_STORED;
     request->rank = given[RANK] ? (int)PyLong_AsLong(given[RANK]) : 0;
     struct bytes indices = {0};
@@ -198,6 +199,9 @@ static PyObject *payload_new(h5c_request *request)
 static PyObject *result_new(const struct read_call *call, h5c_request *request)
 {
     const h5c_datatype *type = request->datatype;
+    if (type->type_class == H5C_CLASS_STRING && request->result_rank == 0 && !request->is_null &&
+        !call->keeps_axes && !call->out.obj)
+        return PyBytes_FromString(*(const char **)request->buffer);
     PyObject *shape = request->is_null ? Py_NewRef(Py_None)
                                        : shape_new(request->result_shape, request->result_rank);
     if (!shape || call->out.obj)
@@ -206,8 +210,8 @@ static PyObject *result_new(const struct read_call *call, h5c_request *request)
     if (payload && type->type_class <= H5C_CLASS_FLOAT && request->result_rank > 0)
         result = numbers_new(request, shape, payload);
     else if (payload)
-        result = PyObject_CallFunction(helpers.make_value, "NOOi", datatype_new(type), shape,
-                                       payload, call->keeps_axes);
+        result = PyObject_CallFunction(helpers.make_value, "NOOiy", datatype_new(type), shape,
+                                       payload, call->keeps_axes, request->file);
     Py_XDECREF(payload);
     Py_DECREF(shape);
     return result;

@@ -37,7 +37,9 @@ static int describe_dataset(struct description *description, const struct layout
     info->n_sources = layout->storage == H5C_VIRTUAL    ? layout->n_mappings
                       : layout->storage == H5C_EXTERNAL ? layout->n_stretches
                                                         : 0;
-    info->served_because = layout->served_because;
+    /* By default a reference comes with its path, which only libhdf5 can find. */
+    bool follows_pointers = layout->stored && !datatype_has_references(layout->type);
+    info->served_because = follows_pointers ? NULL : layout->served_because;
     const h5c_filter *unknown = filters_first_unknown(layout);
     if (unknown && !info->served_because) {
         snprintf(description->served_because, sizeof description->served_because,
@@ -105,6 +107,42 @@ int h5c_describe_attribute(h5c_client *client, const char *file, const char *nam
 int h5c_describe(h5c_client *client, const char *file, const char *name, h5c_info **info)
 {
     return h5c_describe_attribute(client, file, name, NULL, info);
+}
+
+static int take_path(struct query *query, int status, struct bytes body)
+{
+    char **path = query->context;
+    if (status)
+        return status;
+    free(*path); /* of an earlier attempt */
+    *path = strndup(body.size ? body.data : "", body.size);
+    return *path ? H5C_OK : FAIL_NO_MEMORY();
+}
+
+static int ask_for_path(const struct place *place, void *path)
+{
+    struct query query = {.source = place->source,
+                          .question = {.kind = QUESTION_PATH, .name = place->object->name},
+                          .handler = take_path,
+                          .context = path};
+    return answer_obtain(query, NULL);
+}
+
+int h5c_find_path(h5c_client *client, const char *file, const char *name, char **path)
+{
+    PUBLIC_CALL;
+    if (!path)
+        return call_result(FAIL(H5C_ERR_INVALID, "there is nowhere to put the path"), file, name);
+    *path = NULL;
+    int rc = check_names(client, file, name, NULL);
+    if (rc == H5C_OK)
+        rc = with_place_at(client, file,
+                           &(struct lookup){.name = name, .work = ask_for_path, .context = path});
+    if (rc) {
+        free(*path);
+        *path = NULL;
+    }
+    return call_result(rc, file, name);
 }
 
 void h5c_info_free(h5c_info *info)

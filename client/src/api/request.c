@@ -6,7 +6,7 @@
 
 #include "client/src/decode/result_type.h"
 
-#define KNOWN_FLAGS (2 * H5C_RAW_CHUNK - 1)
+#define KNOWN_FLAGS (2 * H5C_REFS_BY_ADDRESS - 1)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* What the library keeps in a request's `internal`. */

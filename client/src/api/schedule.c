@@ -17,6 +17,11 @@ struct task {
 
 typedef VECTOR(struct task) task_vector;
 
+static bool has_readable_chunks(const struct layout *layout)
+{
+    return layout->storage == H5C_CHUNKED && (!layout->served_because || layout->stored);
+}
+
 static void locate_item(struct item *item)
 {
     const struct layout *layout = &item->object->layout;
@@ -30,11 +35,10 @@ static void locate_item(struct item *item)
     item->position = layout->address;
     item->first_chunk = item->size = 0;
     item->work += ITEM_TIME + (selection->points ? selection->n_elements * SCATTERED_READ_TIME : 0);
-    if (layout->served_because)
-        return;
-    if (layout->storage == H5C_CHUNKED) {
+    if (has_readable_chunks(layout)) {
         item->first_chunk = chunk_number(layout, corner);
-    } else if (layout->storage == H5C_CONTIGUOUS && layout->offset != OFFSET_UNWRITTEN) {
+    } else if (layout->storage == H5C_CONTIGUOUS && !layout->served_because &&
+               layout->offset != OFFSET_UNWRITTEN) {
         item->position = item->offset = layout->offset + element * layout->type->size;
         item->size = MIN(selection->n_elements * layout->type->size, MIB);
     }
@@ -52,8 +56,7 @@ static int compare_items(const void *left, const void *right)
 
 static bool reads_chunks(const struct item *item)
 {
-    return item->pace == WITH_OTHERS && item->object->layout.storage == H5C_CHUNKED &&
-           !item->object->layout.served_because;
+    return item->pace == WITH_OTHERS && has_readable_chunks(&item->object->layout);
 }
 
 /* Such an item finds its first chunk decoded already, if it follows on the same thread. */
@@ -127,6 +130,8 @@ void schedule_order(const struct window *window)
             if (!reads_chunks(items[i]) || (i > 0 && shares_chunk(items[i], items[i - 1])))
                 continue;
             add_decoding(items[i]);
+            if (chunk_grid_is_sparse(&file->transaction.source, &items[i]->object->layout))
+                continue;
             struct query query = chunk_page_query(&file->transaction.source, items[i]->object,
                                                   items[i]->first_chunk);
             query.context = items[i];

@@ -73,7 +73,8 @@ static int plan_members(struct converter *converter)
         const h5c_member *wanted = &to->members[i], *found = find_member(from, wanted->name, i);
         if (!found)
             return FAIL(H5C_ERR_TYPE, "it has no field \"%s\"", wanted->name);
-        int rc = converter_init(&parts[i], found->type, wanted->type, converter->arena);
+        int rc = converter_init_following(&parts[i], found->type, wanted->type, converter->arena,
+                                          converter->follower);
         if (rc)
             return rc;
         parts[i].from_offset = found->offset;
@@ -81,6 +82,11 @@ static int plan_members(struct converter *converter)
         converter->is_copy &= parts[i].is_copy && found->offset == wanted->offset;
     }
     return H5C_OK;
+}
+
+static bool follows(const struct converter *converter)
+{
+    return converter->follower && converter->from->type_class >= H5C_CLASS_STRING;
 }
 
 static int plan_base(struct converter *converter)
@@ -93,16 +99,21 @@ static int plan_base(struct converter *converter)
     if (!base)
         return FAIL_NO_MEMORY();
     converter->parts = base;
-    int rc = converter_init(base, from->base, to->base, converter->arena);
-    converter->is_copy = base->is_copy;
+    int rc =
+        converter_init_following(base, from->base, to->base, converter->arena, converter->follower);
+    converter->is_copy = base->is_copy && !follows(converter);
     return rc;
 }
 
-int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
-                   struct arena *arena)
+int converter_init_following(struct converter *converter, const h5c_datatype *from,
+                             const h5c_datatype *to, struct arena *arena, struct follower *follower)
 {
-    *converter = (struct converter){
-        .from_size = from->size, .to_size = to->size, .from = from, .to = to, .arena = arena};
+    *converter = (struct converter){.from_size = from->size,
+                                    .to_size = to->size,
+                                    .from = from,
+                                    .to = to,
+                                    .arena = arena,
+                                    .follower = follower};
     if (from->number && to->number)
         return plan_numbers(converter);
     if (from->type_class != to->type_class ||
@@ -113,9 +124,16 @@ int converter_init(struct converter *converter, const h5c_datatype *from, const 
         return plan_members(converter);
     if (from->base)
         return plan_base(converter);
-    converter->is_copy = from->type_class != H5C_CLASS_FIXED_STRING ||
-                         (from->size == to->size && from->padding == to->padding);
+    converter->is_copy = from->type_class == H5C_CLASS_FIXED_STRING
+                             ? from->size == to->size && from->padding == to->padding
+                             : !follows(converter);
     return H5C_OK;
+}
+
+int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
+                   struct arena *arena)
+{
+    return converter_init_following(converter, from, to, arena, NULL);
 }
 
 static inline void copy_each(char *to, size_t to_step, const char *from, size_t from_step,
@@ -226,8 +244,22 @@ static int convert_sequence(const struct converter *converter, char *to, const c
     return rc;
 }
 
+static int convert_followed(const struct converter *converter, char *to, const char *from)
+{
+    union pointer pointer;
+    int rc = converter->follower->follow(converter->follower, converter->from, from, &pointer);
+    if (rc)
+        return rc;
+    if (converter->parts && !converter->parts->is_copy)
+        return convert_sequence(converter, to, (const char *)&pointer);
+    memcpy(to, &pointer, converter->to_size);
+    return H5C_OK;
+}
+
 static int convert_one(const struct converter *converter, char *to, const char *from)
 {
+    if (follows(converter))
+        return convert_followed(converter, to, from);
     if (converter->to->type_class == H5C_CLASS_SEQUENCE)
         return convert_sequence(converter, to, from);
     if (converter->parts)

@@ -6,6 +6,18 @@
 #include "proto/model/datatype.h"
 #include "proto/model/status.h"
 
+union pointer {
+    const char *string;
+    h5c_sequence sequence; /* of items as stored */
+    const h5c_reference *reference;
+};
+
+/* Finds what an element in the stored form points to. It may return STATUS_SERVE. */
+struct follower {
+    int (*follow)(struct follower *follower, const h5c_datatype *type, const char *stored,
+                  union pointer *pointer);
+};
+
 struct converter {
     size_t from_size, to_size;
     bool is_copy;
@@ -14,11 +26,16 @@ struct converter {
     const struct converter *parts; /* for the base, or for each member of `to` */
     size_t from_offset, to_offset; /* of a member */
     struct arena *arena;           /* for converted sequences */
+    struct follower *follower;     /* NULL unless `from` is a stored form */
 };
 
 /* H5C_ERR_TYPE if the types do not match. */
 int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
                    struct arena *arena);
+/* The same from a stored form. Only one thread at a time may run it. */
+int converter_init_following(struct converter *converter, const h5c_datatype *from,
+                             const h5c_datatype *to, struct arena *arena,
+                             struct follower *follower);
 
 static inline struct converter converter_copying(size_t size)
 {

@@ -4,10 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A written chunk and its entry in the index hardly take less of a file. */
+#define LEAST_CHUNK_BYTES 16
+#define MOST_CHOSEN_OF_PAGE (CHUNKS_PER_PAGE / 8)
+
 struct chunk_page {
     struct node node;
     struct part_key key;
     struct chunk_address addresses[];
+};
+
+/* Chosen chunks. The numbers are part of its key, so it serves only a read of just the same. */
+struct chunk_choice {
+    struct node node;
+    size_t n_chunks;
+    size_t first; /* among those of the read that asked for it */
+    struct part_key key;
+    uint64_t numbers[]; /* as on the wire, and followed by their addresses */
 };
 
 void chunk_grid(const struct layout *layout, uint64_t *grid)
@@ -25,12 +38,35 @@ uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates)
     return number;
 }
 
+static uint64_t count_chunks(const struct layout *layout)
+{
+    uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
+    chunk_grid(layout, grid);
+    multiply_all(&n_chunks, grid, layout->rank);
+    return n_chunks;
+}
+
+bool chunk_grid_is_sparse(const struct source *source, const struct layout *layout)
+{
+    return count_chunks(layout) >
+           MAX(source->file->stamp.size / LEAST_CHUNK_BYTES, CHUNKS_PER_PAGE);
+}
+
+static struct chunk_address address_from_wire(struct chunk_address sent)
+{
+    return (struct chunk_address){le64toh(sent.offset), le32toh(sent.size),
+                                  le32toh(sent.skipped_filters)};
+}
+
 struct chunk_address chunk_page_address(const struct node *page, uint64_t number)
 {
-    struct chunk_address stored =
-        ((const struct chunk_page *)page)->addresses[number % CHUNKS_PER_PAGE];
-    return (struct chunk_address){le64toh(stored.offset), le32toh(stored.size),
-                                  le32toh(stored.skipped_filters)};
+    return address_from_wire(
+        ((const struct chunk_page *)page)->addresses[number % CHUNKS_PER_PAGE]);
+}
+
+static int fail_malformed(void)
+{
+    return FAIL(H5C_ERR_PROTOCOL, "the daemon's chunk addresses are malformed");
 }
 
 static int page_from_answer(struct query *query, int status, struct bytes body)
@@ -38,12 +74,10 @@ static int page_from_answer(struct query *query, int status, struct bytes body)
     if (status)
         return status;
     const struct object *object = (struct object *)query->parent;
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1, number = query->question.page;
-    chunk_grid(&object->layout, grid);
-    multiply_all(&n_chunks, grid, object->layout.rank);
-    size_t length = MIN(n_chunks - number * CHUNKS_PER_PAGE, CHUNKS_PER_PAGE);
+    uint64_t first = query->question.page * CHUNKS_PER_PAGE;
+    size_t length = MIN(count_chunks(&object->layout) - first, CHUNKS_PER_PAGE);
     if (body.size != length * sizeof(struct chunk_address))
-        return FAIL(H5C_ERR_PROTOCOL, "the daemon's chunk addresses are malformed");
+        return fail_malformed();
 
     struct chunk_page *page = malloc(sizeof *page + body.size);
     if (!page)
@@ -67,25 +101,154 @@ struct query chunk_page_query(struct source *source, struct object *object, uint
                           .parent = &object->node};
 }
 
-static bool starts_page(const struct chunk *chunks, size_t i)
+/* Where the chunks end that share a page with the one at `first`. */
+static size_t end_of_page(const struct chunk *chunks, size_t n_chunks, size_t first)
 {
-    return i == 0 || chunks[i].number / CHUNKS_PER_PAGE != chunks[i - 1].number / CHUNKS_PER_PAGE;
+    size_t end = first + 1;
+    while (end < n_chunks &&
+           chunks[end].number / CHUNKS_PER_PAGE == chunks[first].number / CHUNKS_PER_PAGE)
+        end++;
+    return end;
+}
+
+static bool has_page(struct object *object, uint64_t number)
+{
+    struct part_key key = {PART_CHUNK_PAGE, number / CHUNKS_PER_PAGE};
+    struct node *page = cache_find(&object->node, KEY_BYTES(key));
+    node_unref(page);
+    return page;
+}
+
+static struct bytes choice_key(const struct chunk_choice *choice)
+{
+    return (struct bytes){(const char *)&choice->key,
+                          sizeof choice->key + choice->n_chunks * sizeof *choice->numbers};
+}
+
+static int choice_from_answer(struct query *query, int status, struct bytes body)
+{
+    struct chunk_choice *choice = query->context;
+    if (status)
+        return status;
+    if (body.size != choice->n_chunks * sizeof(struct chunk_address))
+        return fail_malformed();
+    memcpy(choice->numbers + choice->n_chunks, body.data, body.size);
+    return H5C_OK;
+}
+
+/* NULL if memory ran out. */
+static struct chunk_choice *choice_new(struct chunk *const *chunks, size_t n)
+{
+    size_t size =
+        sizeof(struct chunk_choice) + n * (sizeof(uint64_t) + sizeof(struct chunk_address));
+    struct chunk_choice *choice = malloc(size);
+    if (!choice)
+        return NULL;
+    node_init(&choice->node, size, node_free);
+    choice->n_chunks = n;
+    choice->key = (struct part_key){PART_CHUNK_PAGE, 0};
+    for (size_t i = 0; i < n; i++)
+        choice->numbers[i] = htole64(chunks[i]->number);
+    return choice;
+}
+
+static void choice_apply(const struct node *node, struct chunk *const *chunks)
+{
+    const struct chunk_choice *choice = (const struct chunk_choice *)node;
+    const struct chunk_address *addresses = (const void *)(choice->numbers + choice->n_chunks);
+    for (size_t i = 0; i < choice->n_chunks; i++)
+        chunks[i]->address = address_from_wire(addresses[i]);
+}
+
+static struct query choice_query(struct source *source, const struct object *object,
+                                 struct chunk_choice *choice)
+{
+    return (struct query){.source = source,
+                          .question = {.kind = QUESTION_CHOSEN_CHUNKS,
+                                       .name = object->name,
+                                       .chosen = {(const char *)choice->numbers,
+                                                  choice->n_chunks * sizeof *choice->numbers},
+                                       .shape = object->layout.shape,
+                                       .rank = object->layout.rank},
+                          .handler = choice_from_answer,
+                          .context = choice};
+}
+
+static int locate_chosen(struct source *source, struct object *object, struct chunk *const *chunks,
+                         size_t n_chunks)
+{
+    query_vector queries = {0};
+    int rc =
+        vector_reserve(&queries, divide_up(n_chunks, CHUNKS_PER_PAGE)) ? H5C_OK : FAIL_NO_MEMORY();
+    for (size_t i = 0; rc == H5C_OK && i < n_chunks; i += CHUNKS_PER_PAGE) {
+        struct chunk_choice *choice = choice_new(chunks + i, MIN(n_chunks - i, CHUNKS_PER_PAGE));
+        struct node *known = choice ? cache_find(&object->node, choice_key(choice)) : NULL;
+        if (known) {
+            choice_apply(known, chunks + i);
+            node_unref(known);
+            free(choice);
+        } else if (choice) {
+            choice->first = i;
+            vector_push(&queries, choice_query(source, object, choice));
+        } else {
+            rc = FAIL_NO_MEMORY();
+        }
+    }
+    if (rc == H5C_OK)
+        rc = answers_obtain(source->client, queries.items, queries.count);
+    for (size_t i = 0; i < queries.count; i++) {
+        struct chunk_choice *choice = queries.items[i].context;
+        struct node *node = &choice->node;
+        if (rc == H5C_OK) {
+            choice_apply(node, chunks + choice->first);
+            node = cache_add(&source->client->layouts, &object->node, node, choice_key(choice));
+        }
+        node_unref(node);
+    }
+    answers_release(queries.items, queries.count);
+    vector_deinit(&queries);
+    return rc;
+}
+
+static int locate(struct source *source, struct object *object, struct chunk *chunks,
+                  size_t n_chunks, bool may_choose)
+{
+    query_vector pages = {0};
+    VECTOR(struct chunk *) chosen = {0};
+    for (size_t i = 0, end; i < n_chunks; i = end) {
+        end = end_of_page(chunks, n_chunks, i);
+        if (may_choose && end - i <= MOST_CHOSEN_OF_PAGE && !has_page(object, chunks[i].number)) {
+            for (; i < end; i++)
+                vector_push(&chosen, &chunks[i]);
+            continue;
+        }
+        struct query query = chunk_page_query(source, object, chunks[i].number);
+        query.context = &chunks[i];
+        vector_push(&pages, query);
+    }
+    int rc = pages.failed || chosen.failed
+                 ? FAIL_NO_MEMORY()
+                 : answers_obtain(source->client, pages.items, pages.count);
+    for (size_t page = 0; rc == H5C_OK && page < pages.count; page++) {
+        size_t i = (size_t)((struct chunk *)pages.items[page].context - chunks);
+        for (size_t end = end_of_page(chunks, n_chunks, i); i < end; i++)
+            chunks[i].address = chunk_page_address(pages.items[page].answer, chunks[i].number);
+    }
+    answers_release(pages.items, pages.count);
+    vector_deinit(&pages);
+    if (rc == H5C_OK && chosen.count > 0)
+        rc = locate_chosen(source, object, chosen.items, chosen.count);
+    vector_deinit(&chosen);
+    return rc;
 }
 
 int chunks_locate(struct source *source, struct object *object, struct chunk *chunks,
                   size_t n_chunks)
 {
-    query_vector queries = {0};
-    for (size_t i = 0; i < n_chunks; i++)
-        if (starts_page(chunks, i))
-            vector_push(&queries, chunk_page_query(source, object, chunks[i].number));
-    int rc = queries.failed ? FAIL_NO_MEMORY()
-                            : answers_obtain(source->client, queries.items, queries.count);
-    for (size_t i = 0, n_pages = 0; rc == H5C_OK && i < n_chunks; i++) {
-        n_pages += starts_page(chunks, i);
-        chunks[i].address = chunk_page_address(queries.items[n_pages - 1].answer, chunks[i].number);
-    }
-    answers_release(queries.items, queries.count);
-    vector_deinit(&queries);
+    bool is_sparse = chunk_grid_is_sparse(source, &object->layout);
+    int rc = locate(source, object, chunks, n_chunks, is_sparse);
+    /* To an older daemon, a question about chosen chunks is malformed. */
+    if (is_sparse && rc == H5C_ERR_PROTOCOL)
+        rc = locate(source, object, chunks, n_chunks, false);
     return rc;
 }

@@ -1,4 +1,7 @@
-/* Where chunks are stored. Their addresses come a page at a time, so no read waits for all. */
+/*
+ * Where chunks are stored. Their addresses come a page at a time, so no read waits for all. In a
+ * sparse grid the rest of a page is mostly empty, so there a few chunks are asked for by number.
+ */
 #pragma once
 
 #include "client/src/meta/object.h"
@@ -13,6 +16,8 @@ struct chunk {
 void chunk_grid(const struct layout *layout, uint64_t *grid);
 /* The number of the chunk that holds an element. */
 uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates);
+/* Whether the file is too small to hold most of the grid's chunks. */
+bool chunk_grid_is_sparse(const struct source *source, const struct layout *layout);
 
 /* Asks for the page that has the address of this chunk. */
 struct query chunk_page_query(struct source *source, struct object *object, uint64_t number);

@@ -12,6 +12,8 @@ int reading_run(struct reading *reading)
     int rc = reading_prepare_direct(reading);
     if (rc == H5C_OK)
         rc = storage == H5C_CHUNKED ? read_chunked(reading) : read_unchunked(reading);
+    else if (rc == STATUS_SERVE && reading->layout->stored)
+        rc = read_with_pointers(reading);
     if (rc != STATUS_SERVE)
         return rc;
     *reading->served = true;

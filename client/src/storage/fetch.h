@@ -13,6 +13,8 @@ int reading_run(struct reading *reading);
 /* These two need the converter, and may return STATUS_SERVE. */
 int read_unchunked(const struct reading *reading);
 int read_chunked(const struct reading *reading);
+/* For a layout that has a stored form. It may return STATUS_SERVE too. */
+int read_with_pointers(const struct reading *whole);
 int read_served(const struct reading *reading);
 int read_external(const struct reading *reading);
 int read_virtual(const struct reading *reading);

@@ -23,6 +23,15 @@ int reading_prepare_direct(struct reading *reading)
     return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
 }
 
+/* An address needs a stamp that will tell its version from all others, in the file that was named.
+ */
+bool reading_gives_addresses(const struct reading *reading)
+{
+    const struct source *source = reading->source;
+    return reading->flags & H5C_REFS_BY_ADDRESS && !source_is_dependency(source) &&
+           file_is_settled(source->file) && !(source->file->stamp.mount & INVENTED_MOUNT);
+}
+
 const h5c_datatype *reading_served_type(const struct reading *reading)
 {
     const h5c_datatype *stored = reading->layout->type, *wanted = reading->type;
@@ -51,10 +60,22 @@ int reading_take_values(const struct reading *reading, size_t count, struct byte
     return rc;
 }
 
+/* In the stored form, zeros are null pointers, which in memory are not zeros. */
+static int deliver_nulls(const struct converter *converter, char *to, size_t to_step, size_t count)
+{
+    char *zeros = calloc(1, converter->from_size);
+    int rc = zeros ? converter_run(converter, to, to_step, zeros, 0, count) : FAIL_NO_MEMORY();
+    free(zeros);
+    return rc;
+}
+
 static int deliver_fill(const struct reading *reading, char *to, size_t to_step, size_t count)
 {
     struct bytes fill = reading->layout->fill;
     size_t size = reading->converter.to_size;
+    if (reading->converter.follower)
+        return fill.size > 0 ? STATUS_SERVE
+                             : deliver_nulls(&reading->converter, to, to_step, count);
     if (fill.size > 0 && !reading->layout->never_fills)
         return converter_run(&reading->converter, to, to_step, fill.data, 0, count);
     if (to_step == size)
@@ -83,6 +104,8 @@ int deliver_row(const struct row *row, void *context)
 
 unsigned reading_width(const struct reading *reading, uint64_t work)
 {
+    if (reading->converter.follower)
+        return 1;
     /* Two passes only have the same digest if they read the same pieces. */
     return reading->source->within_tick ? 1 : parallel_width(reading->source->client, work);
 }

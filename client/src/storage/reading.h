@@ -34,6 +34,9 @@ void reading_aim(struct reading *reading, const struct place *place);
 /* Sets the converter for a direct read, or returns STATUS_SERVE. */
 int reading_prepare_direct(struct reading *reading);
 
+/* Whether its references get address names, and not paths. */
+bool reading_gives_addresses(const struct reading *reading);
+
 /* What to ask a worker for: the wanted number type, or NULL for the layout's. */
 const h5c_datatype *reading_served_type(const struct reading *reading);
 /* Passes `deliver` a reading whose converter fits the `count` elements that a worker sent. */

@@ -186,6 +186,7 @@ static int send_parts(struct served_read *served, struct served_part *parts, siz
                                         .name = reading->object->name,
                                         .type = reading_served_type(reading),
                                         .points = reading->selection->points,
+                                        .gives_addresses = reading_gives_addresses(reading),
                                         .n_selections = part->n_selections,
                                         .selections = buffer_bytes(&part->selections)},
                            .handler = take_part,

@@ -1,6 +1,7 @@
 /*
- * QUESTION_CHUNKS. libhdf5's own calls for chunk addresses scan the whole index, and are wrong for
- * some indexes. So it reads each chunk, while the driver only notes where that read would go.
+ * QUESTION_CHUNKS and QUESTION_CHOSEN_CHUNKS. libhdf5's own calls for chunk addresses scan the
+ * whole index, and are wrong for some indexes. So it reads each chunk, while the driver only notes
+ * where that read would go.
  */
 #include <endian.h>
 #include <string.h>
@@ -48,14 +49,31 @@ static void corner_of(const struct dataset *dataset, const uint64_t *grid, uint6
     }
 }
 
-static int look_up_run(const struct dataset *dataset, const uint64_t *grid, uint64_t first,
+/* Returns how many chunks the question is about, or 0 if one of them is not in the grid. */
+static size_t list_numbers(const struct question *question, uint64_t n_chunks, uint64_t *numbers)
+{
+    uint64_t first = question->page * CHUNKS_PER_PAGE;
+    size_t n = 0;
+    if (question->kind == QUESTION_CHUNKS) {
+        for (; n < CHUNKS_PER_PAGE && first + n < n_chunks; n++)
+            numbers[n] = first + n;
+        return n;
+    }
+    memcpy(numbers, question->chosen.data, question->chosen.size);
+    for (; n < question->chosen.size / sizeof *numbers; n++)
+        if ((numbers[n] = le64toh(numbers[n])) >= n_chunks)
+            return 0;
+    return n;
+}
+
+static int look_up_all(const struct dataset *dataset, const uint64_t *grid, const uint64_t *numbers,
                        size_t n, struct chunk_address *addresses)
 {
     int rc = H5C_OK;
     bool is_empty = false;
     for (size_t i = 0; !rc && !is_empty && i < n; i++) {
         hsize_t corner[H5S_MAX_RANK];
-        corner_of(dataset, grid, first + i, corner);
+        corner_of(dataset, grid, numbers[i], corner);
         rc = look_up(dataset, corner, &addresses[i], &is_empty);
     }
     return rc;
@@ -69,7 +87,7 @@ int answer_chunks(const struct dataset *dataset, const struct question *question
     if (dataset->file->spread != SPREAD_SINGLE)
         return failure(H5C_ERR_INVALID, "its chunks are spread over several files");
     const uint64_t *shape = question->shape ? question->shape : dataset->shape;
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1, first = question->page * CHUNKS_PER_PAGE;
+    uint64_t grid[H5C_MAX_RANK], n_chunks = 1, numbers[CHUNKS_PER_PAGE];
     for (int axis = 0; axis < dataset->rank; axis++) {
         if ((question->shape && question->rank != dataset->rank) ||
             shape[axis] > dataset->shape[axis])
@@ -78,12 +96,12 @@ int answer_chunks(const struct dataset *dataset, const struct question *question
     }
     if (!multiply_all(&n_chunks, grid, dataset->rank))
         return failure(H5C_ERR_LIMIT, "it has too many chunks to number");
-    if (first >= n_chunks)
+    size_t n = list_numbers(question, n_chunks, numbers);
+    if (n == 0)
         return failure(H5C_ERR_RANGE, "it has only %ju chunks", (uintmax_t)n_chunks);
 
     struct chunk_address addresses[CHUNKS_PER_PAGE] = {0};
-    size_t n = MIN(n_chunks - first, CHUNKS_PER_PAGE);
-    int rc = look_up_run(dataset, grid, first, n, addresses);
+    int rc = look_up_all(dataset, grid, numbers, n, addresses);
     buffer_append(body, addresses, n * sizeof *addresses);
     return rc;
 }

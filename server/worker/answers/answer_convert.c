@@ -64,5 +64,5 @@ int answer_convert(const struct dataset *dataset, const struct question *questio
     int rc = count_brought(question, element->stored_size, &n);
     return rc ? rc
               : pack_values(dataset->file, element, question->elements.data, n, memory_allowance(),
-                            body);
+                            NAME_BY_PATH, body);
 }

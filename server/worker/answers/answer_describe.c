@@ -9,6 +9,7 @@
 #define FILTER_MAX_PARAMETERS 256 /* H5Pget_filter2 gives no more */
 #define USUAL_NAME_BYTES 128
 #define FILTER_NAME_BYTES 256
+#define POINTERS_CAUSE "it holds variable-length data or references"
 
 static void mark_served(struct layout *layout, const char *reason)
 {
@@ -41,7 +42,8 @@ static int fetch_values(const struct dataset *dataset, bool fill, struct buffer 
     if (fetch(dataset, fill, stored) < 0) {
         rc = failure_in_hdf5();
     } else {
-        rc = pack_values(dataset->file, element, stored, n, memory_allowance(), values);
+        rc = pack_values(dataset->file, element, stored, n, memory_allowance(), NAME_BY_PATH,
+                         values);
         release_elements(element, stored, n, true);
     }
     free(stored);
@@ -75,19 +77,53 @@ static int describe_fill(const struct dataset *dataset, struct layout *layout, s
     return rc;
 }
 
+static uint64_t valid_end(const struct hdf5_file *file)
+{
+    return MIN(file->disk.size, file->disk.allocated);
+}
+
+/* Leaves the layout without one if only libhdf5 can follow the dataset's pointers. */
+static int describe_stored_form(const struct dataset *dataset, msgpack_zone *zone,
+                                struct layout *layout)
+{
+    const struct hdf5_file *file = dataset->file;
+    size_t offset_size, length_size;
+    hid_t creation = H5Fget_create_plist(file->id);
+    if (creation < 0)
+        return failure_in_hdf5();
+    int rc = H5Pget_sizes(creation, &offset_size, &length_size) < 0 ? failure_in_hdf5() : H5C_OK;
+    H5Pclose(creation);
+    if (rc)
+        return rc;
+    struct stored_form *form = zone_allocate(zone, 1, sizeof *form);
+    *form = (struct stored_form){.offset_size = (unsigned)offset_size,
+                                 .length_size = (unsigned)length_size,
+                                 .base = file->user_block_bytes,
+                                 .end = valid_end(file)};
+    rc = stored_form_derive(form, layout->type, zone);
+    layout->stored = rc ? NULL : form;
+    return rc == H5C_ERR_NO_MEMORY ? failure_for_memory() : H5C_OK;
+}
+
 static void describe_contiguous(const struct dataset *dataset, struct layout *layout)
 {
     const struct hdf5_file *file = dataset->file;
     layout->offset = OFFSET_UNWRITTEN;
     if (file->spread != SPREAD_SINGLE)
         return;
-    uint64_t offset = H5Dget_offset(dataset->id), needed = dataset_bytes(dataset);
+    uint64_t offset = H5Dget_offset(dataset->id), needed = dataset_count(dataset);
+    uint64_t element_size =
+        layout->stored ? layout->stored->type->size : dataset->element->stored_size;
+    if (__builtin_mul_overflow(needed, element_size, &needed))
+        needed = UINT64_MAX;
     /* Some versions add the user block to "no address" as to any other. */
     if (needed == 0 || offset == HADDR_UNDEF || offset + 1 == file->user_block_bytes)
         return;
     layout->offset = offset;
-    uint64_t end = MIN(file->disk.size, file->disk.allocated);
-    if (H5Dget_storage_size(dataset->id) < needed)
+    uint64_t end = valid_end(file), stored = H5Dget_storage_size(dataset->id);
+    if (layout->stored && stored != needed)
+        mark_served(layout, POINTERS_CAUSE);
+    if (stored < needed)
         mark_served(layout, "it stores fewer bytes than its shape needs");
     if (offset < file->user_block_bytes || offset > end || needed > end - offset)
         mark_served(layout, "its data lies past the end of the file");
@@ -233,8 +269,9 @@ static const char *reason_to_serve(const struct dataset *dataset)
 {
     if (dataset->storage == H5C_VIRTUAL)
         return NULL;
-    if (dataset->element->type.has_pointers)
-        return "it holds variable-length data or references";
+    if (dataset->element->type.has_pointers &&
+        (dataset->storage == H5C_COMPACT || dataset->storage == H5C_EXTERNAL))
+        return POINTERS_CAUSE;
     if (dataset->element->is_odd)
         return "its numbers are not in a standard format";
     if (dataset->storage == H5C_EXTERNAL)
@@ -254,6 +291,26 @@ static struct layout outline(const struct dataset *dataset)
                            .storage = dataset->storage};
 }
 
+static int describe_pointers(const struct dataset *dataset, msgpack_zone *zone,
+                             struct layout *layout)
+{
+    if (!layout->type->has_pointers || layout->served_because || dataset->storage == H5C_VIRTUAL)
+        return H5C_OK;
+    int rc = describe_stored_form(dataset, zone, layout);
+    if (!layout->stored)
+        mark_served(layout, POINTERS_CAUSE);
+    return rc;
+}
+
+/* The stored form stays only if nothing else is in the way. Readers that lack it must be served. */
+static void settle_stored_form(struct layout *layout)
+{
+    struct layout as_stored = layout_as_stored(layout);
+    if (layout->served_because || !layout_is_addressable(&as_stored))
+        layout->stored = NULL;
+    mark_served(layout, POINTERS_CAUSE);
+}
+
 int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct buffer *body)
 {
     struct layout layout = outline(dataset);
@@ -263,7 +320,11 @@ int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct bu
     struct buffer fill = {0}, compact = {0};
     int rc = describe_fill(dataset, &layout, &fill);
     if (!rc)
+        rc = describe_pointers(dataset, zone, &layout);
+    if (!rc)
         rc = describe_storage(dataset, zone, &layout, &compact);
+    if (!rc && layout.stored)
+        settle_stored_form(&layout);
     if (!rc && !layout_is_addressable(&layout)) {
         if (dataset_is_elsewhere(dataset))
             rc = failure(H5C_ERR_UNSUPPORTED, "it is larger than 2^63");

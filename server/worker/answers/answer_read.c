@@ -218,7 +218,8 @@ static int read_values(const struct dataset *dataset, const struct question *que
         metadata_cache_widen(dataset->file, WALK_OF_HEAPS);
     int rc = read_with_heap(dataset, question, &heap, stored);
     if (!rc)
-        rc = pack_values(dataset->file, element, stored, n, max_heap, body);
+        rc = pack_values(dataset->file, element, stored, n, max_heap,
+                         question->gives_addresses ? NAME_BY_ADDRESS : NAME_BY_PATH, body);
     if (rc == H5C_ERR_LIMIT && max_heap == HEAP_MAX_BYTES)
         rc = failure(rc, "the elements point to more than one answer may hold");
     release_elements(element, stored, n, false);

@@ -1,7 +1,10 @@
 #include "server/worker/answers/answering.h"
 
+#include "server/worker/answers/reference.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
+
+#define MOST_LINKS_UNASKED 1024
 
 static int about_dataset(struct dataset *dataset, const struct question *question,
                          msgpack_zone *zone, struct buffer *body)
@@ -10,7 +13,7 @@ static int about_dataset(struct dataset *dataset, const struct question *questio
         return failure(H5C_ERR_TYPE, "its elements are not numbers");
     if (question->kind == QUESTION_DESCRIBE)
         return answer_describe(dataset, zone, body);
-    if (question->kind == QUESTION_CHUNKS)
+    if (question->kind == QUESTION_CHUNKS || question->kind == QUESTION_CHOSEN_CHUNKS)
         return answer_chunks(dataset, question, body);
     if (question->kind == QUESTION_CONVERT)
         return answer_convert(dataset, question, zone, body);
@@ -20,6 +23,28 @@ static int about_dataset(struct dataset *dataset, const struct question *questio
         rc = answer_read(dataset, question, body);
     dataset_release_chunk(dataset);
     return rc;
+}
+
+static int answer_path(struct hdf5_file *file, const struct named_object *object,
+                       struct buffer *body)
+{
+    const char *path;
+    int rc = path_of_address(file, object->address, &path);
+    buffer_append(body, path, strlen(path));
+    return rc;
+}
+
+static herr_t count_link(hid_t group, const char *name, const H5L_info_t *link, void *n_links)
+{
+    (void)group, (void)name, (void)link;
+    return ++*(size_t *)n_links > MOST_LINKS_UNASKED;
+}
+
+/* Counting the links of an old-style group walks all of them, while real questions wait. */
+static bool is_too_large_unasked(const struct hdf5_file *file, const struct named_object *object)
+{
+    return file->disk.refuses_large_heaps && object->kind == H5C_GROUP &&
+           H5Literate(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, count_link, &(size_t){0});
 }
 
 static int about_object(struct hdf5_file *file, const struct named_object *object,
@@ -32,10 +57,14 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
                              object->other_name, object->other_file);
     if (question->kind == QUESTION_LIST)
         return answer_list(file, object, question, body);
+    if (question->kind == QUESTION_PATH)
+        return answer_path(file, object, body);
     if (question->attribute)
         return answer_attribute(file, object, question->attribute, body);
     if (object->kind == H5C_DATASET)
         return failure(H5C_ERR_CORRUPT, "libhdf5 cannot open it as a dataset");
+    if (is_too_large_unasked(file, object))
+        return failure(H5C_ERR_LIMIT, "it is too large to describe unasked");
     if (question->kind == QUESTION_DESCRIBE)
         return answer_describe_object(object, zone, body);
     return failure(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
@@ -48,7 +77,8 @@ static int route(struct hdf5_file *file, const struct question *question, msgpac
     if (question->from)
         return answer_convert(NULL, question, zone, body);
     /* Most names are those of datasets, and opening them as such is the quickest way to tell. */
-    if (question->kind != QUESTION_LIST && !question->attribute) {
+    if (question->kind != QUESTION_LIST && question->kind != QUESTION_PATH &&
+        !question->attribute) {
         struct dataset *dataset;
         int rc = dataset_get(file, question->name, &dataset);
         if (rc || dataset)

@@ -1,7 +1,6 @@
 #include "server/worker/answers/packing.h"
 
 #include "proto/model/values.h"
-#include "server/worker/answers/reference.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/memory_limit.h"
 #include "server/worker/types/number_type.h"
@@ -19,6 +18,7 @@ struct packing {
     struct buffer *out;
     size_t heap_start;
     uint64_t max_heap;
+    enum reference_naming naming;
 };
 
 static void copy_run(struct strided_run run, size_t size)
@@ -114,7 +114,7 @@ static int pack_target(struct packing *packing, const struct element_type *eleme
         return H5C_OK;
     }
     if (element->type.type_class == H5C_CLASS_REFERENCE) {
-        int rc = pack_reference(packing->file, element, from, out);
+        int rc = pack_reference(packing->file, element, from, packing->naming, out);
         *length = out->size - start;
         return rc;
     }
@@ -169,9 +169,9 @@ static int pack_elements(struct packing *packing, const struct element_type *ele
 }
 
 int pack_values(struct hdf5_file *file, const struct element_type *element, const char *stored,
-                size_t n, uint64_t max_heap, struct buffer *out)
+                size_t n, uint64_t max_heap, enum reference_naming naming, struct buffer *out)
 {
-    struct packing packing = {file, out, out->size + n * element->type.size, max_heap};
+    struct packing packing = {file, out, out->size + n * element->type.size, max_heap, naming};
     return n > 0 ? pack_elements(&packing, element, stored, n) : H5C_OK;
 }
 

@@ -5,12 +5,11 @@
  */
 #pragma once
 
-#include "server/worker/files/hdf5_file.h"
-#include "server/worker/types/element_type.h"
+#include "server/worker/answers/reference.h"
 
 /* Appends the values of `n` elements. H5C_ERR_LIMIT if they point to more than `max_heap` bytes. */
 int pack_values(struct hdf5_file *file, const struct element_type *element, const char *stored,
-                size_t n, uint64_t max_heap, struct buffer *out);
+                size_t n, uint64_t max_heap, enum reference_naming naming, struct buffer *out);
 /* Lets go of what they point to. Strings and sequences are freed only if `from_malloc`. */
 void release_elements(const struct element_type *element, const char *stored, size_t n,
                       bool from_malloc);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "proto/model/address_name.h"
 #include "proto/model/values.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/files/name_index.h"
@@ -33,22 +34,35 @@ static int collect_paths(struct hdf5_file *file, hid_t root, struct name_index *
     return rc < 0 ? failure_in_hdf5() : H5C_OK;
 }
 
-static int find_path(struct hdf5_file *file, uint64_t address, h5c_reference *reference)
+int path_of_address(struct hdf5_file *file, uint64_t address, const char **path)
 {
     const struct name_index *paths;
     int rc = name_index_get(file, file->id, 0, NAME_INDEX_PATHS, collect_paths, &paths);
-    reference->path = rc ? "" : name_index_find(paths, address);
+    *path = rc ? "" : name_index_find(paths, address);
     return rc;
 }
 
+/* The name lasts until the next call. */
+static int name_object(struct hdf5_file *file, enum reference_naming naming, uint64_t address,
+                       h5c_reference *reference)
+{
+    static char name[ADDRESS_NAME_BYTES];
+    if (naming == NAME_BY_PATH)
+        return path_of_address(file, address, &reference->path);
+    address_name_format(name, address_version(&file->stamp), address);
+    reference->path = name;
+    return H5C_OK;
+}
+
 /* Closes `object`. One that did not open has been deleted, for all that libhdf5 can tell. */
-static int take_object(struct hdf5_file *file, hid_t object, h5c_reference *reference)
+static int take_object(struct hdf5_file *file, enum reference_naming naming, hid_t object,
+                       h5c_reference *reference)
 {
     if (object < 0)
         return failure_unless_corrupt();
     uint64_t address;
-    int rc =
-        object_address(object, &address) ? find_path(file, address, reference) : failure_in_hdf5();
+    int rc = object_address(object, &address) ? name_object(file, naming, address, reference)
+                                              : failure_in_hdf5();
     H5Oclose(object);
     return rc;
 }
@@ -63,18 +77,18 @@ static int take_region(hid_t space, msgpack_zone *zone, h5c_reference *reference
     return rc;
 }
 
-static int resolve_region(struct hdf5_file *file, const char *stored, msgpack_zone *zone,
-                          h5c_reference *reference)
+static int resolve_region(struct hdf5_file *file, enum reference_naming naming, const char *stored,
+                          msgpack_zone *zone, h5c_reference *reference)
 {
     hid_t object = H5Rdereference2(file->id, H5P_DEFAULT, H5R_DATASET_REGION, stored);
-    int rc = take_object(file, object, reference);
+    int rc = take_object(file, naming, object, reference);
     if (rc || !*reference->path)
         return rc;
     return take_region(H5Rget_region(file->id, H5R_DATASET_REGION, stored), zone, reference);
 }
 
-static int resolve_new(struct hdf5_file *file, const char *stored, msgpack_zone *zone,
-                       h5c_reference *reference)
+static int resolve_new(struct hdf5_file *file, enum reference_naming naming, const char *stored,
+                       msgpack_zone *zone, h5c_reference *reference)
 {
     static char own_file[NAME_BYTES], other_file[NAME_BYTES], attribute[NAME_BYTES];
     bool has_region;
@@ -86,7 +100,7 @@ static int resolve_new(struct hdf5_file *file, const char *stored, msgpack_zone 
         reference->file = other_file;
         return H5C_OK;
     }
-    int rc = take_object(file, new_reference_open(stored, false), reference);
+    int rc = take_object(file, naming, new_reference_open(stored, false), reference);
     if (rc || !*reference->path || !has_region)
         return rc;
     return take_region(new_reference_open(stored, true), zone, reference);
@@ -98,7 +112,7 @@ static bool is_null(const char *stored, size_t size)
 }
 
 int pack_reference(struct hdf5_file *file, const struct element_type *element, const char *stored,
-                   struct buffer *out)
+                   enum reference_naming naming, struct buffer *out)
 {
     if (is_null(stored, element->stored_size))
         return H5C_OK;
@@ -107,11 +121,12 @@ int pack_reference(struct hdf5_file *file, const struct element_type *element, c
     int rc;
     if (element->type.is_region) {
         zone = zone_new();
-        rc = (element->is_in_heap ? resolve_new : resolve_region)(file, stored, zone, &reference);
+        rc = (element->is_in_heap ? resolve_new : resolve_region)(file, naming, stored, zone,
+                                                                  &reference);
     } else {
         hobj_ref_t address = 0;
         memcpy(&address, stored, MIN(element->stored_size, sizeof address));
-        rc = find_path(file, address, &reference);
+        rc = name_object(file, naming, address, &reference);
     }
     if (!rc)
         reference_encode(out, &reference);

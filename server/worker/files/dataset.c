@@ -1,6 +1,7 @@
 #include "server/worker/files/dataset.h"
 
 #include "server/worker/files/metadata_cache.h"
+#include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
 
@@ -131,7 +132,7 @@ static void make_room(void)
 static hid_t open_dataset(struct hdf5_file *file, const char *name)
 {
     uint64_t before = memory_heap_bytes();
-    hid_t id = H5Dopen2(file->id, name, H5P_DEFAULT);
+    hid_t id = named_dataset_open(file, name, H5P_DEFAULT);
     if (id >= 0 && memory_heap_bytes() > before + LARGE_OPEN_BYTES)
         metadata_cache_empty(file);
     return id;
@@ -172,7 +173,7 @@ int dataset_hold_chunk(struct dataset *dataset)
     H5Dclose(dataset->id);
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, 1, UINT32_MAX, CHUNK_CACHE_PREEMPTION);
-    dataset->id = H5Dopen2(dataset->file->id, dataset->name, access);
+    dataset->id = named_dataset_open(dataset->file, dataset->name, access);
     int rc = dataset->id < 0 ? failure_in_hdf5() : H5C_OK;
     H5Pclose(access);
     return rc;

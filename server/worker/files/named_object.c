@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "proto/model/address_name.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
 
@@ -62,6 +63,39 @@ static int move_to(struct named_object *object, hid_t from, const char *name)
     return H5C_OK;
 }
 
+/* As libhdf5 follows a reference, which also refuses an object that has been deleted. */
+static int open_by_address(const struct hdf5_file *file, const struct address_name *name,
+                           hid_t access, hid_t *id)
+{
+    *id = H5I_INVALID_HID;
+    if (name->version != address_version(&file->stamp))
+        return failure(H5C_ERR_NO_DATASET, "the reference was read from another file, or before "
+                                           "this one changed; read it again");
+    hobj_ref_t reference = name->address;
+    if (name->address > 0 && name->address < file->disk.size) {
+        *id = H5Rdereference2(file->id, access, H5R_OBJECT, &reference);
+        int rc = *id < 0 ? failure_unless_corrupt() : H5C_OK;
+        if (rc || *id >= 0)
+            return rc;
+    }
+    return failure(H5C_ERR_NO_DATASET, "the reference points to no object that libhdf5 can open");
+}
+
+hid_t named_dataset_open(const struct hdf5_file *file, const char *name, hid_t access)
+{
+    struct address_name parsed;
+    if (!address_name_parse(name, &parsed))
+        return H5Dopen2(file->id, name, access);
+    hid_t start;
+    if (open_by_address(file, &parsed, *parsed.below ? H5P_DEFAULT : access, &start))
+        return H5I_INVALID_HID;
+    if (!*parsed.below && H5Iget_type(start) == H5I_DATASET)
+        return start;
+    hid_t id = *parsed.below ? H5Dopen2(start, parsed.below, access) : H5I_INVALID_HID;
+    H5Oclose(start);
+    return id;
+}
+
 static int find_link(const struct named_object *group, const char *name, msgpack_zone *zone,
                      h5c_entry *entry)
 {
@@ -83,12 +117,12 @@ static char *join(msgpack_zone *zone, const char *head, const char *tail)
     return path;
 }
 
-/* libhdf5 does not say where a path failed, or what was left of it. So go link by link. */
-static int walk(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
+/* libhdf5 does not say where a path failed, or what was left. So go from `object` link by link. */
+static int walk(const struct hdf5_file *file, const char *path, msgpack_zone *zone,
                 struct named_object *object)
 {
-    char *rest = zone_text(zone, name);
-    int rc = move_to(object, file->id, "/");
+    char *rest = zone_text(zone, path);
+    int rc = H5C_OK;
     for (int n_soft_links = 0; !rc && rest;) {
         const char *part = strsep(&rest, "/");
         if (!*part || strcmp(part, ".") == 0)
@@ -117,15 +151,27 @@ static int walk(const struct hdf5_file *file, const char *name, msgpack_zone *zo
     return rc;
 }
 
+static int open_by_path(const struct hdf5_file *file, const char *path, msgpack_zone *zone,
+                        struct named_object *object)
+{
+    int rc = move_to(object, file->id, *path ? path : "/");
+    if (rc != H5C_ERR_CORRUPT)
+        return rc;
+    failure_reset();
+    rc = move_to(object, file->id, "/");
+    return rc ? rc : walk(file, path, zone, object);
+}
+
 int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
                       struct named_object *object)
 {
     *object = (struct named_object){.kind = KIND_ELSEWHERE, .id = H5I_INVALID_HID};
-    int rc = move_to(object, file->id, *name ? name : "/");
-    if (rc == H5C_ERR_CORRUPT) {
-        failure_reset();
-        rc = walk(file, name, zone, object);
-    }
+    struct address_name parsed;
+    int rc;
+    if (!address_name_parse(name, &parsed))
+        rc = open_by_path(file, name, zone, object);
+    else if (!(rc = open_by_address(file, &parsed, H5P_DEFAULT, &object->id)))
+        rc = walk(file, parsed.below, zone, object);
     if (rc || object->other_file)
         return rc;
     H5I_type_t kind = H5Iget_type(object->id);

@@ -1,6 +1,7 @@
 /*
  * From names to objects of any kind. Links to other files are reported and never followed: they
- * resolve differently for each reader, and only a reader may open a file.
+ * resolve differently for each reader, and only a reader may open a file. A name is a path, or an
+ * address name (see proto/model/address_name.h).
  */
 #pragma once
 
@@ -19,6 +20,8 @@ bool named_objects_init(void);
 int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
                       struct named_object *object);
 void named_object_close(struct named_object *object);
+/* H5Dopen2 for either kind of name. failure_in_hdf5 tells why it has failed. */
+hid_t named_dataset_open(const struct hdf5_file *file, const char *name, hid_t access);
 
 /* Describes a link of `group`. Its targets live in `zone`. */
 int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
