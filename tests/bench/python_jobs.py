@@ -1,4 +1,4 @@
-"""The Python package beside h5py, on the files of "many". tests/bench/python builds and runs it."""
+"""The Python package beside h5py, job by job. tests/bench/python builds and runs it."""
 
 import argparse
 import contextlib
@@ -18,6 +18,7 @@ import h5py
 import numpy as np
 
 import harness
+import python_lookups
 
 N_FILES, NAMES, LENGTH = 2000, [f"d{n}" for n in range(10)], 512
 N_READS, N_LOADER_WORKERS, BATCH_SIZE = 10000, 2, 64
@@ -102,26 +103,29 @@ def time_epochs(folder, way):
 
 
 def measure(job, folder, way):
-    """In a new process, with a new daemon."""
+    """In a new process, with a new daemon that has an empty store."""
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch, contextlib.ExitStack() as stack:
-        daemon = harness.Daemon(f"{scratch}/socket", Path(scratch, "log"))
+        environment = {
+            **os.environ, "H5C_SOCKET": f"{scratch}/socket", "H5C_STORE": f"{scratch}/store"
+        }
+        daemon = harness.Daemon(environment["H5C_SOCKET"], Path(scratch, "log"), env=environment)
         stack.callback(daemon.stop)
         daemon.wait_until_listening()
         command = [sys.executable, __file__, "--part", job, str(folder), way]
-        environment = {**os.environ, "H5C_SOCKET": daemon.socket}
         result = json.loads(subprocess.check_output(command, env=environment))
         return {**result, "daemon_bytes": daemon.pss() * way.startswith("h5cclient")}
 
 
-def best_of(rounds, job, folder):
+def best_of(rounds, job, folder, ways=WAYS):
     """The ways take turns, and must agree on the values."""
-    runs = [{way: measure(job, folder, way) for way in WAYS} for _ in range(rounds)]
+    runs = [{way: measure(job, folder, way) for way in ways} for _ in range(rounds)]
     if len({result["checksum"] for run in runs for result in run.values()}) != 1:
         sys.exit(f"{job}: the values differ")
-    return {way: {key: min(run[way][key] for run in runs) for key in runs[0][way]} for way in WAYS}
+    return {way: {key: min(run[way][key] for run in runs) for key in runs[0][way]} for way in ways}
 
 
-def report(rounds, folder):
+def report_many(rounds, folder):
+    write_files(folder)
     reads = best_of(rounds, "reads", folder)
     reopening, held = (reads[way]["seconds"] for way in list(WAYS)[:2])
     print("| many, warm | µs per read | Against reopening | Against held |\n|---|---|---|---|")
@@ -137,20 +141,44 @@ def report(rounds, folder):
         print(f"| {way} | {result['first']:.2f} s | {result['second']:.2f} s | {memory:.0f} MiB |")
 
 
+def report_lookups(rounds, name, folder):
+    job = python_lookups.JOBS[name]
+    job.write(folder)
+    harness.settle(folder)
+    results = best_of(rounds, name, folder, python_lookups.WAYS)
+    theirs, ours = results.values()
+    print(f"| {name} | h5py, µs | h5cclient, µs | Against h5py |\n|---|---|---|---|")
+    for state in job.states:
+        times = f"{theirs[state] * 1e6:.1f} | {ours[state] * 1e6:.1f}"
+        print(f"| {state} | {times} | {theirs[state] / ours[state]:.1f}× |")
+
+
+def run_part(job, folder, way):
+    if job in python_lookups.JOBS:
+        return python_lookups.JOBS[job].time(folder, python_lookups.WAYS[way])
+    return {"reads": time_reads, "epochs": time_epochs}[job](folder, way)
+
+
 def main():
+    jobs = ["many", *python_lookups.JOBS]
     parser = argparse.ArgumentParser(prog="tests/bench/python", description=__doc__)
     parser.add_argument("-r", "--rounds", type=int, default=3, help="keep the best of so many")
+    parser.add_argument("-j", "--job", action="append", choices=jobs, help="default: all")
     parser.add_argument("--part", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # h5py could not hold the files
     if options.part:
-        job, *arguments = options.part
-        print(json.dumps({"reads": time_reads, "epochs": time_epochs}[job](*arguments)))
+        print(json.dumps(run_part(*options.part)))
         return
-    with tempfile.TemporaryDirectory(prefix="h5cbench-") as folder:
-        write_files(Path(folder))
-        report(max(options.rounds, 1), folder)
+    rounds = max(options.rounds, 1)
+    for job in options.job or jobs:
+        with tempfile.TemporaryDirectory(prefix="h5cbench-") as folder:
+            if job == "many":
+                report_many(rounds, Path(folder))
+            else:
+                report_lookups(rounds, job, Path(folder))
+        print(flush=True)
 
 
 if __name__ == "__main__":
