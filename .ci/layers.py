@@ -23,7 +23,7 @@ PARTS = {
     # What a worker process runs.
     "worker/runtime worker/hdf5 worker/types worker/files worker/answers worker "
     # What the daemon's own process runs.
-    "os quota setup cache pool session .",
+    "os quota setup store cache pool session .",
 }
 LEVELS = {
     Path(part, folder): (part, level)

@@ -85,6 +85,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     scheduler_tick(&daemon->pool, now);
     pool_measure_self(&daemon->pool);
     catalogs_expire(&daemon->cache, now);
+    store_tick(daemon->cache.store, now);
     admission_tick(&daemon->sessions, now);
     handles_close_idle(&daemon->pool, now);
     if (now - daemon->tallied_at >= TALLY_INTERVAL) {
@@ -103,6 +104,11 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
         supervisor_reap(&daemon->pool);
     else
         sessions_stop(&daemon->sessions);
+}
+
+static void on_store_progress(void *sessions)
+{
+    admission_resume(sessions);
 }
 
 static bool add_events(struct daemon *daemon)
@@ -139,7 +145,10 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
     if (pool_init(&daemon->pool, options, &daemon->loop, &daemon->budget, &daemon->cache) &&
         max_fds) {
         daemon->loop.base = event_base_new();
-        if (daemon->loop.base && add_events(daemon) && closer_start(daemon->loop.base))
+        if (daemon->loop.base)
+            daemon->cache.store = store_new(options, &daemon->budget, daemon->loop.base,
+                                            on_store_progress, &daemon->sessions);
+        if (daemon->cache.store && add_events(daemon) && closer_start(daemon->loop.base))
             return daemon;
         log_line("cannot set up the event loop and its threads");
     }
@@ -153,6 +162,7 @@ void daemon_free(struct daemon *daemon)
         return;
     sessions_deinit(&daemon->sessions);
     supervisor_stop(&daemon->pool);
+    store_free(daemon->cache.store);
     pool_deinit(&daemon->pool);
     account_close(&daemon->budget.held);
     closer_stop();
@@ -183,7 +193,9 @@ static void keep_within_memory(struct daemon *daemon)
     enum memory_pressure pressure = reclaim_assess(&daemon->pool);
     if (pressure == PRESSURE_NONE)
         return;
-    if (admission_shed_memory(&daemon->sessions, pressure == PRESSURE_URGENT))
+    bool is_urgent = pressure == PRESSURE_URGENT;
+    if (admission_shed_memory(&daemon->sessions, is_urgent) ||
+        (is_urgent && store_shed(daemon->cache.store)))
         pool_measure_self(&daemon->pool);
     else
         reclaim_step(&daemon->pool, pressure);
@@ -193,6 +205,10 @@ int daemon_run(struct daemon *daemon)
 {
     if (!process_start_spawner(daemon->options->is_shared)) {
         log_line("cannot start the thread that starts workers");
+        return EXIT_FAILURE;
+    }
+    if (!store_start(daemon->cache.store)) {
+        log_line("cannot start the store's thread");
         return EXIT_FAILURE;
     }
     if (!scheduler_start(&daemon->pool))

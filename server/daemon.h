@@ -1,7 +1,8 @@
 /*
  * The daemon: one thread around an event loop, which calls no libhdf5 and never waits on a file
- * system. Whatever might wait is done by a worker process or a closer thread. This file puts the
- * layers together, each of which knows only those below it: session, pool, cache, setup, quota, os.
+ * system. Whatever might wait is done by a worker process, a closer thread or the store's thread.
+ * This file puts the layers together, each of which knows only those below it: session, pool,
+ * cache, store, setup, quota, os.
  */
 #pragma once
 

@@ -43,8 +43,8 @@ struct preload {
 };
 
 /*
- * Learns the layouts of all the names together. `for_daemon` has the daemon keep them, and the
- * first addresses of their chunks too. A name that leads nowhere is no failure.
+ * Learns the layouts of all the names together. `for_daemon` has the daemon keep them, with
+ * their attributes, listings and first chunk addresses. A name that leads nowhere is no failure.
  */
 int tools_preload(h5c_client *client, const char *file, struct preload *items, size_t n_items,
                   bool for_daemon);

@@ -37,6 +37,9 @@ spec:
         - name: h5cached
           image: h5cached:0.1.0
           command: [h5cached, --shared, --memory, 1G, --max-files, "10000"]
+          env:
+            - name: XDG_CACHE_HOME
+              value: /var/cache
           securityContext:
             # Give this id to no other pod, and to no account on the nodes.
             runAsUser: 64055
@@ -65,7 +68,12 @@ spec:
           volumeMounts:
             - name: socket
               mountPath: /run/h5cached
+            - name: store
+              mountPath: /var/cache
       volumes:
+        # It outlasts the container, but not the pod.
+        - name: store
+          emptyDir: {}
         - name: socket
           hostPath:
             path: /run/h5cached

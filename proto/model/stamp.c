@@ -92,11 +92,12 @@ void stamp_encode(struct buffer *out, const struct stamp *stamp)
 
 void claim_encode_rest(struct buffer *out, const struct claim *claim)
 {
-    encode_array(out, 4);
+    encode_array(out, 5);
     encode_uint(out, claim->stamp.mount);
     encode_uint(out, claim->traits);
     encode_uint(out, (uint64_t)MAX(claim->age, 0));
     encode_bool(out, claim->is_bare);
+    encode_uint(out, claim->fingerprint);
 }
 
 void stamp_decode(struct cursor *in, struct stamp *stamp)
@@ -108,6 +109,7 @@ void stamp_decode(struct cursor *in, struct stamp *stamp)
 
 void claim_decode_rest(struct cursor *in, struct claim *claim)
 {
+    claim->fingerprint = 0;
     if (!in->left) {
         const struct stamp *stamp = &claim->stamp;
         claim->traits = FS_OWN_CLOCK | (major(stamp->device) == 0 ? FS_HIDES_DEVICE : 0);
@@ -120,4 +122,5 @@ void claim_decode_rest(struct cursor *in, struct claim *claim)
     claim->traits = (unsigned)decode_uint(&rest, UINT32_MAX) & FS_ALL_TRAITS;
     claim->age = (int64_t)decode_uint(&rest, INT64_MAX);
     claim->is_bare = rest.left && decode_bool(&rest);
+    claim->fingerprint = rest.left ? decode_uint(&rest, UINT64_MAX) : 0;
 }

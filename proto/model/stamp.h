@@ -110,9 +110,10 @@ enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age);
 /* A reader's word on a file that it has open. */
 struct claim {
     struct stamp stamp;
-    unsigned traits; /* of enum filesystem_trait */
-    int64_t age;     /* that the stamp has at least */
-    bool is_bare;    /* the reader gave the first five numbers only, and the rest is a guess */
+    unsigned traits;      /* of enum filesystem_trait */
+    int64_t age;          /* that the stamp has at least */
+    uint64_t fingerprint; /* of the file's start, for the keys of records; 0 if there is none */
+    bool is_bare;         /* the reader gave the first five numbers only, and the rest is a guess */
 };
 
 /* A claim is two values, which need not be neighbours: the stamp, and an optional rest. */

@@ -30,21 +30,6 @@ struct catalog_writer catalog_start(void *bytes, uint64_t n_answers)
     return (struct catalog_writer){bytes, (1 + (size_t)numbers[0]) * sizeof *numbers};
 }
 
-void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer)
-{
-    uint32_t *slots = (uint32_t *)writer->bytes + 1, mask = slots[-1] - 1;
-    uint64_t slot = hash_bytes(question.data, question.size);
-    while (slots[slot & mask])
-        slot++;
-    slots[slot & mask] = (uint32_t)writer->used;
-    struct record_header record = {(uint32_t)question.size, (uint32_t)answer->body.size,
-                                   answer->status};
-    char *end = mempcpy(writer->bytes + writer->used, &record, sizeof record);
-    end = mempcpy(end, question.data, question.size);
-    end = mempcpy(end, answer->body.data, answer->body.size);
-    writer->used = (size_t)(end - writer->bytes);
-}
-
 static uint32_t number_at(struct bytes catalog, uint64_t index)
 {
     uint32_t number = 0;
@@ -53,26 +38,74 @@ static uint32_t number_at(struct bytes catalog, uint64_t index)
     return number;
 }
 
-bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer)
+static bool record_at(struct bytes catalog, uint64_t at, struct bytes *question,
+                      struct answer *answer)
+{
+    struct record_header record;
+    if (at == 0 || at + sizeof record > catalog.size)
+        return false;
+    memcpy(&record, catalog.data + at, sizeof record);
+    at += sizeof record;
+    if (at + record.question_size + record.body_size > catalog.size || record.status > 0)
+        return false;
+    *question = (struct bytes){catalog.data + at, record.question_size};
+    *answer = (struct answer){.status = record.status,
+                              .body = {question->data + question->size, record.body_size}};
+    return true;
+}
+
+enum probe_result {
+    PROBE_FOUND,
+    PROBE_ABSENT,
+    PROBE_GAVE_UP,
+};
+
+/* `*index` is the number that holds the last slot that it looked at. */
+static enum probe_result probe(struct bytes catalog, struct bytes question, uint64_t *index,
+                               struct answer *answer)
 {
     uint32_t mask = number_at(catalog, 0) - 1;
     uint64_t first = hash_bytes(question.data, question.size);
     for (uint64_t slot = first; slot - first < MOST_PROBES; slot++) {
-        uint64_t at = number_at(catalog, 1 + (slot & mask));
-        struct record_header record;
-        if (at == 0 || at + sizeof record > catalog.size)
-            return false;
-        memcpy(&record, catalog.data + at, sizeof record);
-        at += sizeof record;
-        if (at + record.question_size + record.body_size > catalog.size || record.status > 0)
-            return false;
-        const char *found = catalog.data + at;
-        if (record.question_size == question.size &&
-            memcmp(found, question.data, question.size) == 0) {
-            *answer = (struct answer){.status = record.status,
-                                      .body = {found + question.size, record.body_size}};
-            return true;
+        struct bytes found;
+        struct answer its_answer;
+        *index = 1 + (slot & mask);
+        if (!record_at(catalog, number_at(catalog, *index), &found, &its_answer))
+            return PROBE_ABSENT;
+        if (found.size == question.size && memcmp(found.data, question.data, found.size) == 0) {
+            *answer = its_answer;
+            return PROBE_FOUND;
         }
     }
-    return false;
+    return PROBE_GAVE_UP;
+}
+
+void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer)
+{
+    uint64_t index;
+    if (probe((struct bytes){writer->bytes, writer->used}, question, &index, &(struct answer){0}) !=
+        PROBE_ABSENT)
+        return;
+    ((uint32_t *)writer->bytes)[index] = (uint32_t)writer->used;
+    struct record_header record = {(uint32_t)question.size, (uint32_t)answer->body.size,
+                                   answer->status};
+    char *end = mempcpy(writer->bytes + writer->used, &record, sizeof record);
+    end = mempcpy(end, question.data, question.size);
+    end = mempcpy(end, answer->body.data, answer->body.size);
+    writer->used = (size_t)(end - writer->bytes);
+}
+
+bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer)
+{
+    return probe(catalog, question, &(uint64_t){0}, answer) == PROBE_FOUND;
+}
+
+bool catalog_next(struct bytes catalog, uint64_t *at, struct bytes *question, struct answer *answer)
+{
+    if (*at == 0)
+        *at = (1 + (uint64_t)number_at(catalog, 0)) * sizeof(uint32_t);
+    if (!record_at(catalog, *at, question, answer))
+        return false;
+    *at += sizeof(struct record_header) + question->size + answer->body.size;
+    return true;
 }

@@ -21,7 +21,11 @@ struct catalog_writer {
 };
 
 struct catalog_writer catalog_start(void *bytes, uint64_t n_answers);
+/* It leaves out a question that is there already, so `used` may end up short of the size. */
 void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer);
 
 /* It trusts nothing in the catalog. The answer's body points into it. */
 bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer);
+/* Walks through one that was cut to its `used` bytes. `*at` starts at 0. False at the end. */
+bool catalog_next(struct bytes catalog, uint64_t *at, struct bytes *question,
+                  struct answer *answer);

@@ -21,7 +21,10 @@ enum reader_counter {
     COUNT_BYTES_READ,
     COUNT_LATENCY_NS, /* the sum of what the buckets hold */
     COUNT_FIRST_LATENCY_BUCKET,
-    N_READER_COUNTERS = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS
+    /* They are claimed in turn, and then from the start. */
+    COUNT_TALLIES_CLAIMED = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
+    COUNT_STORE_HITS, /* answers from tables that were read from disk */
+    N_READER_COUNTERS
 };
 
 /* The hits on one file since the daemon last took them. */
@@ -31,7 +34,6 @@ struct tally {
 
 struct counter_page {
     _Atomic uint64_t counts[N_READER_COUNTERS];
-    _Atomic uint64_t n_tallies_claimed; /* they are claimed in turn, and then from the start */
     _Alignas(TALLIES_OFFSET) struct tally tallies[N_TALLIES];
 };
 

@@ -48,6 +48,8 @@
            "Questions about metadata that needed a worker")                                        \
     FIGURE(layout_evictions, WHOLE, "counter", "layout_evictions_total", NULL,                     \
            "Answers dropped for lack of memory")                                                   \
+    FIGURE(store_hits, WHOLE, "counter", "store_hits_total", NULL,                                 \
+           "Questions that were answered by what the store had on disk")                           \
     GROUP("Closed files")                                                                          \
     FIGURE(evictions, WHOLE, NULL, NULL, NULL, NULL)                                               \
     FIGURE(evictions_for_max_files, WHOLE, "counter", "evictions_total{cause=\"max_files\"}",      \

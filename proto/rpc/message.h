@@ -27,6 +27,8 @@ enum operation {
     OP_FILES,
     OP_CLIENTS,
     OP_EVICT,
+    OP_TABLES,
+    OP_STORE,
 };
 
 /* Which files OP_FILES lists. */
@@ -38,6 +40,7 @@ enum file_scope {
 
 #define EVICT_MAX_FILES 8192
 #define EVICT_PATIENCE (20 * SECOND) /* how long the reply may wait for workers */
+#define STORE_PATIENCE (10 * SECOND) /* and that to OP_STORE for the disk */
 
 enum reply_flag {
     REPLY_LIVE = 1,   /* good for this request only */

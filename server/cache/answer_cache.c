@@ -204,6 +204,25 @@ void version_visit(const struct version *version, answer_visitor *visit, void *c
     }
 }
 
+static void file_answer(struct bytes question, const struct answer *answer, void *context)
+{
+    const struct version *version = context;
+    const struct filing *filing = &version->filing;
+    struct claim claim = {
+        .stamp = version->stamp, .traits = filing->traits, .fingerprint = filing->fingerprint};
+    if (filing->epoch)
+        store_put(version->partition->cache->store, filing->uid, &claim, question, answer);
+}
+
+void version_file(struct version *version, uid_t uid, const struct claim *claim)
+{
+    uint64_t epoch = claim->fingerprint ? store_epoch(version->partition->cache->store, uid) : 0;
+    if (!epoch || epoch == version->filing.epoch)
+        return;
+    version->filing = (struct filing){epoch, claim->fingerprint, claim->traits, uid};
+    version_visit(version, file_answer, version);
+}
+
 static bool depends_only_on_file(int status)
 {
     return status == H5C_OK || status == H5C_ERR_NO_DATASET || status == H5C_ERR_UNSUPPORTED ||
@@ -229,6 +248,7 @@ void version_put(struct version *version, struct bytes question, const struct an
     }
     TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
     set_bytes(version, version->bytes.amount + cached_bytes(cached));
+    file_answer(question, answer, version);
 }
 
 void version_put_extra(struct version *version, const struct extra *extra)

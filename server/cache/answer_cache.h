@@ -1,7 +1,8 @@
 /*
  * What is known about files. Each user has a partition, with at most one version of each file. A
  * version has the answers that workers gave, under the bytes of their questions, and lasts while it
- * has an answer or a handle. A partition's answers are in one LRU.
+ * has an answer or a handle. A partition's answers are in one LRU. Once a reader has given
+ * a version's fingerprint, its answers also go to the store.
  */
 #pragma once
 
@@ -9,9 +10,11 @@
 #include "proto/util/table.h"
 #include "server/os/foreach.h"
 #include "server/quota/budget.h"
+#include "server/store/store.h"
 
 struct answer_cache {
     const struct budget *budget;
+    struct store *store;
     TAILQ_HEAD(, version) versions;        /* of all users, the oldest first */
     TAILQ_HEAD(, sealed_catalog) catalogs; /* the least recently used first */
     uint64_t last_serial;
@@ -36,6 +39,12 @@ struct version {
     struct sealed_catalog *catalog;
     int64_t made_by;    /* its stamp, on the monotonic clock */
     size_t n_unclaimed; /* extras that have gone to no reader yet, at most */
+    struct filing {
+        uint64_t epoch; /* the store's, when it was given all the answers; 0 if it gets none */
+        uint64_t fingerprint;
+        unsigned traits;
+        uid_t uid;
+    } filing;
 
     /* For operators. */
     TAILQ_ENTRY(version) in_cache;
@@ -61,6 +70,8 @@ void version_note_sighting(struct partition *partition, const struct stamp *stam
 bool version_was_only_sighted(const struct version *version);
 /* Takes note that its stamp is at least this old, and returns the most that is proven. */
 int64_t version_learn_age(struct version *version, int64_t age);
+/* Has the store get its answers, now and later. The claim must be of this version. */
+void version_file(struct version *version, uid_t uid, const struct claim *claim);
 void version_free_if_unused(struct version *version);
 /* Drops its answers, which frees it unless it has a handle. */
 void version_clear(struct version *version);

@@ -60,8 +60,9 @@ static struct sealed_catalog *catalog_new(struct version *version)
                                           MIN(cache->budget->catalog_share, CATALOG_MAX_BYTES)};
     version_visit(version, add_if_small, &builder);
     uint64_t size = catalog_size(builder.n_answers, builder.content);
-    while (held->catalogs == MOST_CATALOGS ||
-           (held->catalogs > 0 && held->catalog_bytes + size > builder.most_bytes))
+    while (
+        held->catalogs == MOST_CATALOGS ||
+        (held->catalogs > 0 && held->catalog_bytes - held->table_bytes + size > builder.most_bytes))
         catalog_free(TAILQ_FIRST(&cache->catalogs)); /* NOLINT(*.Malloc): it unlinks the entry */
 
     struct sealed_catalog *catalog = malloc(sizeof *catalog);

@@ -49,6 +49,7 @@ void budget_init(struct budget *budget, uint64_t memory, size_t max_fds, bool is
         .segment_share = reserve / 2,
         .connection_share = reserve / 8,
         .catalog_share = reserve / 2,
+        .table_share = memory / 8,
         .max_fds = max_fds,
         .max_connections = MIN(MAX_CONNECTIONS, max_fds / 4),
         /* A window of files can be open ahead of their evictions, with another on its way. */

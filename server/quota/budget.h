@@ -31,6 +31,7 @@ struct account {
     uint64_t users, connections, processes, workers; /* the last are those in service */
     uint64_t open_files, metadata_bytes;             /* the second in libhdf5's caches */
     uint64_t cache_bytes, catalogs, catalog_bytes;
+    uint64_t table_bytes;     /* the part of catalog_bytes that is the store's tables */
     uint64_t load, sent_load; /* the weight of jobs, and of those that workers have got */
     uint64_t job_bytes, exclusive_jobs;
     uint64_t fds, channel_fds;          /* of jobs and ended connections; queued in live ones */
@@ -62,6 +63,7 @@ struct budget {
     uint64_t segment_share;    /* what all readers together may leave unread before jobs wait */
     uint64_t connection_share; /* what one may, before its requests wait */
     uint64_t catalog_share;    /* for all catalogs; making one takes as much again, for a moment */
+    uint64_t table_share;      /* for the store's tables of all users */
     size_t max_fds, max_connections, files_per_worker;
     size_t worker_window;  /* the load that a worker is sent ahead */
     size_t shared_workers; /* for all users together, unless more users than that are busy */

@@ -6,6 +6,7 @@
 #include "server/os/log.h"
 #include "server/session/eviction.h"
 #include "server/session/operations.h"
+#include "server/session/store_requests.h"
 
 #define MAX_JOB_WEIGHT 64 /* two windows, so that a worker has its next jobs at hand */
 #define MAX_JOB_BYTES REQUEST_MAX_BYTES
@@ -18,18 +19,25 @@
 
 static bool may_take_request(const struct session *session)
 {
-    return !session->finished && !session->turn_is_over &&
+    return !session->finished && !session->turn_is_over && !session->awaits_load &&
            session->requester.held.load < MAX_JOB_WEIGHT &&
            session->requester.held.job_bytes < MAX_JOB_BYTES &&
            channel_unsent(&session->link.channel) < MAX_UNSENT_BYTES &&
            session->segment_bytes.amount < session->user->pool->budget->connection_share;
 }
 
+/* A worker would take longer to answer than the store takes to load. The greeting need not wait. */
+static void check_store(struct session *session)
+{
+    session->awaits_load = session->counters && session->user->may_read &&
+                           store_is_loading(session_store(session), session->user->uid);
+}
+
 /* Returns whether it stopped for lack of a whole frame. */
 static bool take_requests(struct session *session)
 {
     struct channel *channel = &session->link.channel;
-    while (may_take_request(session)) {
+    for (check_store(session); may_take_request(session); check_store(session)) {
         struct frame frame;
         int rc = channel_next(channel, &frame);
         if (rc == 0 && channel_stray_fds(channel) <= MAX_STRAY_FDS)
@@ -81,6 +89,8 @@ static void take_turn(struct link *link)
     bool wants_input = take_input(session);
     if (session->eviction.under_way)
         eviction_proceed(session);
+    if (session->sync.ticket)
+        store_requests_proceed(session);
     bool was_held_back = !may_take_request(session);
     if (link_flush(link) || session->finished) {
         session_free(session);
@@ -209,12 +219,20 @@ static void shed_fds(struct sessions *sessions)
         closer_hurry();
 }
 
+void admission_resume(struct sessions *sessions)
+{
+    FOREACH (session, &sessions->all, in_all)
+        if (session->awaits_load || session->sync.ticket)
+            link_wake(&session->link);
+}
+
 void admission_tick(struct sessions *sessions, int64_t now)
 {
     const struct budget *budget = sessions->pool->budget;
     if (budget->held.segment_bytes > budget->segment_share)
         admission_shed_memory(sessions, false);
     shed_fds(sessions);
+    admission_resume(sessions);
     sessions_sweep_lingering(sessions, false);
     FOREACH (session, &sessions->all, in_all)
         if (!session->counters && !session->link.readable &&

@@ -11,5 +11,7 @@
 void admission_accept(struct sessions *sessions, int socket);
 /* Ends the stalled session that holds the most memory; if `urgent`, it need not be stalled. */
 bool admission_shed_memory(struct sessions *sessions, bool urgent);
+/* Gives a turn to the sessions that wait for the store. */
+void admission_resume(struct sessions *sessions);
 /* To be called several times a second. */
 void admission_tick(struct sessions *sessions, int64_t now);

@@ -71,16 +71,19 @@ static struct version *judge_stamp(struct user *user, struct job *job, int fd)
 }
 
 /* Fills a slot for each question, and returns how many are left for a worker. */
-static size_t consult_cache(struct answer_cache *cache, struct version *version,
+static size_t consult_cache(const struct user *user, const struct job *job, struct version *version,
                             const struct incident *incident, const struct ask *ask,
                             struct job_slot *slots)
 {
+    struct answer_cache *cache = user->pool->cache;
     size_t n_left = 0, reply_bytes = 0;
     for (size_t i = 0; i < ask->n_questions; i++) {
         struct bytes question = ask->questions[i];
         struct answer answer = ANSWER_AGAIN;
         bool full = reply_bytes >= REPLY_FULL_BYTES, metadata = !question_reads_data(question);
-        bool hit = !full && metadata && version && version_get(version, question, &answer);
+        bool hit = !full && metadata && job->cacheable &&
+                   ((version && version_get(version, question, &answer)) ||
+                    store_get(cache->store, user->uid, &job->claim, question, &answer));
         if (full || hit) {
             slots[i] = (struct job_slot){true, answer.status, answer.body};
             reply_bytes += answer.body.size;
@@ -152,13 +155,15 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
     struct job_slot slots[ASK_MAX_QUESTIONS];
     const struct incident *incident = quarantine_find(&user->quarantine, &model.whole);
     model.exclusive = incident && incident->needs_all_memory;
-    if (consult_cache(user->pool->cache, version, incident, ask, slots) == 0 &&
-        ask->n_questions > 0)
+    if (consult_cache(user, &model, version, incident, ask, slots) == 0 && ask->n_questions > 0)
         reply_from_slots(session, id, ask, slots, version);
     else if (incident && incident->forbids_all)
         session_refuse(session, id, H5C_ERR_CRASHED, SET_ASIDE);
     else
         submit(session, id, job_new(&model, slots, ask->n_questions), frame->fds);
+    /* The scheduler may have only just made it. */
+    if (model.cacheable && (version = version_find(&user->cache, &model.seen)))
+        version_file(version, user->uid, &model.claim);
 }
 
 void asks_send_catalog(struct session *session, uint64_t id, const struct stamp *claimed,

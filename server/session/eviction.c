@@ -62,6 +62,8 @@ bool eviction_start(struct session *session, uint64_t id, struct cursor *argumen
         if (all || eviction->n_forgotten > n_before)
             wait_for_workers_of(user, all);
     }
+    /* Tables do not tell which file a record is about, so they all go. */
+    store_evict(session_store(session), session->user->is_admin ? NULL : &session->user->uid);
     return cursor_ok(arguments);
 }
 

@@ -7,6 +7,7 @@
 #include "server/session/eviction.h"
 #include "server/session/inventory.h"
 #include "server/session/stats.h"
+#include "server/session/store_requests.h"
 
 struct incoming {
     struct session *session;
@@ -66,6 +67,8 @@ static bool handle_hello(struct incoming *request)
         return turn_away(request, H5C_ERR_LIMIT, "the daemon cannot make a counter page");
     }
     session->counters = page;
+    if (session->user->may_read)
+        store_note_reader(session_store(session), session->user->uid, true);
     struct buffer *out = begin(request, 2);
     encode_uint(out, PROTOCOL_VERSION);
     encode_int(out, getpid());
@@ -149,6 +152,28 @@ static bool handle_evict(struct incoming *request)
     return eviction_start(request->session, request->id, &request->arguments);
 }
 
+static bool handle_tables(struct incoming *request)
+{
+    uint64_t serial_had = decode_uint(&request->arguments, UINT64_MAX);
+    if (!cursor_ok(&request->arguments))
+        return false;
+    if (!request->session->user->may_read)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    store_requests_send_tables(request->session, request->id, serial_had);
+    return true;
+}
+
+static bool handle_store(struct incoming *request)
+{
+    bool clear = decode_bool(&request->arguments);
+    if (!cursor_ok(&request->arguments))
+        return false;
+    if (!request->session->user->may_read)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    store_requests_start_sync(request->session, request->id, clear);
+    return true;
+}
+
 static const struct {
     bool (*handle)(struct incoming *request); /* false if the session must end */
     bool is_costly;                           /* so it ends the session's turn */
@@ -157,7 +182,8 @@ static const struct {
     [OP_STATS] = {handle_stats, true},  [OP_STOP] = {handle_stop, false},
     [OP_ASK] = {handle_ask, false},     [OP_CATALOG] = {handle_catalog, false},
     [OP_FILES] = {handle_files, true},  [OP_CLIENTS] = {handle_clients, true},
-    [OP_EVICT] = {handle_evict, true},
+    [OP_EVICT] = {handle_evict, true},  [OP_TABLES] = {handle_tables, false},
+    [OP_STORE] = {handle_store, true},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)

@@ -57,7 +57,7 @@ void sessions_sweep_lingering(struct sessions *sessions, bool all)
 static void collect_tallies(struct session *session)
 {
     struct counter_page *page = session->counters;
-    uint64_t n_claimed = page ? page->n_tallies_claimed : 0;
+    uint64_t n_claimed = page ? page->counts[COUNT_TALLIES_CLAIMED] : 0;
     if (n_claimed == 0)
         return;
     uint64_t reads = page->counts[COUNT_DIRECT_READS] + page->counts[COUNT_SERVED_READS];
@@ -133,6 +133,8 @@ void session_free(struct session *session)
     requester_deinit(&session->requester);
     collect_tallies(session);
     add_counts(sessions->ended_counts, session->counters);
+    if (session->counters && session->user->may_read)
+        store_note_reader(session_store(session), session->user->uid, false);
     if (session->counters)
         munmap(session->counters, COUNTER_PAGE_BYTES);
     if (sessions->pool->options->is_shared && session->unread_fds.amount > 0 &&

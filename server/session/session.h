@@ -19,6 +19,7 @@ struct session {
     struct receipt count, channel_fds, unread_fds, segment_bytes;
     bool over_limit;
     bool turn_is_over; /* it has made a costly request, and the others come next */
+    bool awaits_load;  /* of the store, so its requests are not taken yet */
     bool finished;     /* it ends after one more attempt to send */
     int64_t connected_at, replied_at;
 
@@ -29,6 +30,11 @@ struct session {
         uint64_t request_id, n_closed, n_forgotten;
         int64_t started_at, cleared_at; /* the second when the workers were through */
     } eviction;
+    struct store_wait {
+        uint64_t ticket; /* 0 unless an operator's request waits for the store */
+        uint64_t request_id;
+        int64_t started_at;
+    } sync;
 };
 
 struct sessions {
@@ -49,6 +55,11 @@ void sessions_sweep_lingering(struct sessions *sessions, bool all);
 /* Moves readers' hits into the cache's versions: those that `viewer` may see, or with NULL all. */
 void sessions_collect_tallies(struct sessions *sessions, const struct user *viewer);
 void sessions_sum_counts(const struct sessions *sessions, uint64_t totals[N_READER_COUNTERS]);
+
+static inline struct store *session_store(const struct session *session)
+{
+    return session->sessions->pool->cache->store;
+}
 
 void session_free(struct session *session);
 

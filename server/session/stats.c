@@ -63,6 +63,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t layout_hits = pool->cache->hits, layout_misses = pool->cache->misses;
     uint64_t layout_evictions = pool->cache->evictions, layout_bytes = held->cache_bytes;
     double layout_hit_rate = ratio(layout_hits, layout_hits + layout_misses);
+    uint64_t store_hits = store_hit_count(pool->cache->store) + readers[COUNT_STORE_HITS];
 
     uint64_t evictions = sum(pool->closes, CLOSED_WHEN_IDLE);
     uint64_t evictions_for_max_files = pool->closes[CLOSED_FOR_MAX_FILES];

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <ini.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "proto/util/text_file.h"
 #include "proto/util/threads.h"
@@ -15,6 +16,10 @@
 #define UNSET UINT64_MAX
 #define DEFAULT_MAX_WORKERS 4
 #define PRIVATE_IDLE_EXIT (60 * SECOND)
+#define STORE_VARIABLE "H5C_STORE"
+#define STORE_SIZE_VARIABLE "H5C_STORE_SIZE"
+#define DEFAULT_STORE_BYTES (128 * MIB)
+#define LEAST_STORE_BYTES (64 * KIB)
 #define FIRST_KEY 0x100 /* past the characters, so that there are no short options */
 
 /* A kind of value. `store` returns false if the text is not one. */
@@ -107,6 +112,7 @@ static const struct option_kind SIZE = {"SIZE", "a size such as 512M or 1.5G", s
 static const struct option_kind SECONDS = {"SECONDS", "seconds, from 0 to 1000000000",
                                            store_seconds};
 static const struct option_kind PATH = {"PATH", "a path", store_path};
+static const struct option_kind STORE = {"DIR|off", "a folder, or off", store_path};
 static const struct option_kind FLAG = {NULL, "yes or no", store_flag};
 
 #define FIELD(name) offsetof(struct options, name)
@@ -128,6 +134,11 @@ static const struct {
      "Memory for all of the daemon's processes and shared segments (default: 1G)"},
     {"workers", &WORKERS, FIELD(workers),
      "Processes that run libhdf5, for each user (default: one for each CPU, at most 4)"},
+    {"store", &STORE, FIELD(store),
+     "Keep layouts in this folder for later daemons, and listings and attributes too (default: "
+     "$" STORE_VARIABLE ", else only layouts, in h5cached under $XDG_CACHE_HOME or ~/.cache)"},
+    {"store-size", &SIZE, FIELD(store_size),
+     "The most that the store holds for each user (default: $" STORE_SIZE_VARIABLE ", else 128M)"},
     {"idle-close", &SECONDS, FIELD(idle_close),
      "Close a file that nobody has asked about for this long (default: 300; 0: never)"},
     {"job-timeout", &SECONDS, FIELD(job_timeout),
@@ -248,6 +259,7 @@ void options_parse(struct options *options, int argc, char **argv)
     *options = (struct options){.max_files = 4096,
                                 .memory = GIB,
                                 .workers = UNSET,
+                                .store_size = UNSET,
                                 .idle_close = 300 * SECOND,
                                 .job_timeout = 10 * SECOND,
                                 .idle_exit = UNSET};
@@ -269,11 +281,59 @@ void options_parse(struct options *options, int argc, char **argv)
     }
 }
 
+/* An empty one counts as none. */
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* NULL if there is no such place. The daemon leaves its working folder, so it is absolute. */
+static const char *locate_store(const char *named)
+{
+    static char path[PATH_MAX];
+    char here[PATH_MAX];
+    const char *cache = variable("XDG_CACHE_HOME"), *home = variable("HOME");
+    int length = -1;
+    if (named && *named == '/')
+        length = snprintf(path, sizeof path, "%s", named);
+    else if (named)
+        length = getcwd(here, sizeof here) ? snprintf(path, sizeof path, "%s/%s", here, named) : -1;
+    else if (cache && *cache == '/')
+        length = snprintf(path, sizeof path, "%s/h5cached", cache);
+    else if (home && *home == '/')
+        length = snprintf(path, sizeof path, "%s/.cache/h5cached", home);
+    if (length >= PATH_MAX || (named && length < 0))
+        log_line("there is no store, as its path is too long or its place has gone");
+    return length > 0 && length < PATH_MAX ? path : NULL;
+}
+
+static void settle_store(struct options *options)
+{
+    const char *named = options->store ? options->store : variable(STORE_VARIABLE);
+    options->store = named && strcasecmp(named, "off") == 0 ? NULL : locate_store(named);
+    options->store_is_named = named && options->store;
+
+    const char *size = options->store_size == UNSET ? variable(STORE_SIZE_VARIABLE) : NULL;
+    if (size && !store_size(size, &options->store_size)) {
+        log_line(STORE_SIZE_VARIABLE " takes %s, not '%s'", SIZE.expected, size);
+        exit(EXIT_USAGE);
+    }
+    if (options->store_size == UNSET)
+        options->store_size = DEFAULT_STORE_BYTES;
+    if (options->store_size < LEAST_STORE_BYTES) {
+        log_line("--store-size of %" PRIu64 " bytes is too small: it takes at least %" PRIu64
+                 "K, or --store off",
+                 options->store_size, LEAST_STORE_BYTES / KIB);
+        exit(EXIT_USAGE);
+    }
+}
+
 void options_settle(struct options *options)
 {
-    const char *named = getenv(SOCKET_VARIABLE);
-    if (!options->socket && named && *named)
-        options->socket = named;
+    settle_store(options);
+    if (!options->socket)
+        options->socket = variable(SOCKET_VARIABLE);
     if (!options->socket && options->is_shared)
         options->socket = SYSTEM_SOCKET;
     if (options->idle_exit == UNSET)

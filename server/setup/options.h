@@ -8,9 +8,11 @@
 struct options {
     const char *socket; /* NULL: the user's private one */
     const char *config;
-    uint64_t max_files, memory, workers;
+    const char *store; /* once settled, an absolute path, or NULL for none */
+    uint64_t max_files, memory, workers, store_size;
     uint64_t idle_close, job_timeout, idle_exit; /* nanoseconds; 0 is never */
     bool is_private, is_shared;
+    bool store_is_named; /* by the user, who thereby lets it keep names and values */
 };
 
 /* Exits after --help or --version, and with EXIT_USAGE after a mistake. */

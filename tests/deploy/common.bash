@@ -4,7 +4,7 @@ set -euo pipefail
 
 source=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 source=${source%/tests/deploy}
-unset H5C_SOCKET H5C_DAEMON
+unset H5C_SOCKET H5C_DAEMON H5C_STORE
 
 fail() {
     echo "FAILED: $*" >&2
@@ -52,6 +52,7 @@ make_scratch() {
     trap clean_up EXIT
     chmod 755 "$scratch"
     cd "$scratch"
+    export XDG_CACHE_HOME=$scratch/cache
 }
 
 use_prefix() {

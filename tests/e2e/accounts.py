@@ -52,5 +52,5 @@ def start_shared(start_daemon, folder, *options, **popen_options):
         shutil.copytree(harness.BUILD_DIR / "test-plugins", programs / "test-plugins")
     return start_daemon(
         "--shared", *options, socket=home / "socket", program=programs / "h5cached",
-        user=SERVICE, group=SERVICE, extra_groups=[], **popen_options,
+        user=SERVICE, group=SERVICE, extra_groups=[], **{"cache": home, **popen_options},
     )

@@ -19,6 +19,16 @@ def pytest_configure():
     harness.restart_under_sanitizer()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_store_of_the_users(tmp_path_factory):
+    """For what is started outside any one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("H5C_STORE", raising=False)
+        patch.delenv("H5C_STORE_SIZE", raising=False)
+        yield
+
+
 def stop_private_daemons(folder):
     for path in folder.glob("**/h5cached-*/*.sock"):
         pid = harness.listener_pid(path)
@@ -29,7 +39,7 @@ def stop_private_daemons(folder):
 
 @pytest.fixture(autouse=True)
 def run_dir(monkeypatch, tmp_path_factory):
-    """The test's XDG_RUNTIME_DIR and TMPDIR, short enough for sockets.
+    """The test's XDG_RUNTIME_DIR and TMPDIR, short enough for sockets. It holds the store too.
 
     H5C_SOCKET names a socket on which nobody listens, so that a default reaches no other daemon.
     """
@@ -39,6 +49,7 @@ def run_dir(monkeypatch, tmp_path_factory):
         monkeypatch.setenv("XDG_RUNTIME_DIR", name)
         monkeypatch.setenv("TMPDIR", name)
         monkeypatch.setenv("H5C_SOCKET", f"{name}/nobody.sock")
+        monkeypatch.setenv("XDG_CACHE_HOME", f"{name}/cache")
         monkeypatch.delenv("H5C_DAEMON", raising=False)
         monkeypatch.setenv("ASAN_OPTIONS", f"detect_leaks=1:log_path={name}/sanitizer")
         monkeypatch.setenv("UBSAN_OPTIONS", f"print_stacktrace=1:log_path={name}/sanitizer")

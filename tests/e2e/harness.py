@@ -185,15 +185,22 @@ class Child:
 
 
 class Daemon:
-    """An h5cached that is ready to serve. The keyword options are those of subprocess.Popen."""
+    """An h5cached that is ready to serve. Other keyword options are those of subprocess.Popen.
 
-    def __init__(self, socket_path, log_path, *options, program=DAEMON, **popen_options):
+    `cache` is its XDG_CACHE_HOME. By default it has one of its own, beside its log.
+    """
+
+    def __init__(self, socket_path, log_path, *options, program=DAEMON, cache=None, env=None,
+                 **popen_options):
+        if env is None:
+            env = {name: value for name, value in os.environ.items() if name != "H5C_STORE"}
+        env = {**env, "XDG_CACHE_HOME": str(cache or Path(log_path).with_suffix(".cache"))}
         self.socket = str(socket_path)
         self._log_path = log_path
         command = [program, "--socket", self.socket, *map(str, options)]
         with open(log_path, "wb") as log:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stderr=log, **popen_options
+                command, stdin=subprocess.DEVNULL, stderr=log, env=env, **popen_options
             )
         self.pid = self.process.pid
         self._ended = False

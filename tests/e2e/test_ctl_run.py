@@ -112,7 +112,7 @@ def test_the_daemon_ends_if_its_supervisor_is_killed(start):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("st", "stats stop"), ("--socket s ev", "evict"), ("--socket = s w", "warm"),
+    ("st", "stats stop store"), ("--socket s ev", "evict"), ("--socket = s w", "warm"),
     ("--so", "--socket"), ("stats --p", "--prometheus"), ("top --i", "--interval --iterations"),
     ("files --sort h", "hits"), ("files --sort = m", "memory"), ("warm da", ""),
     ("run --max-f", "--max-files"), ("run --sock", ""), ("run --memory 1G -- mkfif", "mkfifo"),

@@ -81,6 +81,7 @@ def test_first_reader_starts_the_service(prefix, manager, run_dir, tmp_path, mon
         notices.settimeout(harness.PATIENCE)
         service = subprocess.Popen(
             ["systemd-socket-activate", "--listen", address, "--setenv=ASAN_OPTIONS",
+             "--setenv=XDG_CACHE_HOME",
              f"--setenv=NOTIFY_SOCKET={run_dir}/notify", *service_command(prefix, manager)],
             stderr=subprocess.PIPE)
         with service:

@@ -127,7 +127,7 @@ def test_a_dead_daemon_raises_no_sigpipe(paths, daemon):
 def private_daemons(run_dir):
     """Also those that have lost their socket to another."""
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    command = f"--private\0--socket\0{run_dir}/"
+    command = f"h5cached\0--socket\0{run_dir}/"
     return [pid for pid in pids if command in harness.read_proc(pid, "cmdline")]
 
 

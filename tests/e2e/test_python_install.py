@@ -62,7 +62,7 @@ def test_pip_install(unsanitized, no_socket_named, tmp_path, run_dir, way):
     shutil.rmtree(source)
 
     path = oracle.write(tmp_path / "data.h5", x=[1, 2, 3])
-    bare = {"PATH": "/nowhere", "XDG_RUNTIME_DIR": str(run_dir)}
+    bare = {"PATH": "/nowhere", "XDG_RUNTIME_DIR": str(run_dir), "H5C_STORE": "off"}
     folder = run(python, "-c", SCRIPT, path, env=bare, cwd="/").strip()
     assert folder.startswith(str(tmp_path / "venv")) and os.path.exists(f"{folder}/py.typed")
     daemon = harness.listener_pid(next(run_dir.glob("h5cached-*/*.sock")))

@@ -18,6 +18,8 @@ add_fuzzer(replies SOURCES impostor.c
   WRAPS channel_flush descriptor_open locate_daemon sighting_date source_open stat_path)
 add_fuzzer(chunks)
 add_fuzzer(selections SOURCES ${PROJECT_SOURCE_DIR}/client/ctl/base/slicing.c)
+add_fuzzer(store)
+target_link_libraries(fuzz-store PRIVATE h5c_daemon)
 
 if(H5C_WITH_BLOSC AND H5C_WITH_LZF)
   pkg_check_modules(ENCODERS REQUIRED IMPORTED_TARGET blosc liblzf)

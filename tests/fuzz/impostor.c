@@ -156,7 +156,7 @@ static void attach(int fd)
 
 static void reply_to(struct cursor *request)
 {
-    uint64_t operation = decode_uint(request, OP_CATALOG), id = decode_uint(request, UINT64_MAX);
+    uint64_t operation = decode_uint(request, OP_TABLES), id = decode_uint(request, UINT64_MAX);
     if (operation == OP_HELLO) {
         encode_uint(reply_begin(&channel, id, 1), PROTOCOL_VERSION);
         attach(segment_writable(COUNTER_PAGE_BYTES));
@@ -169,6 +169,14 @@ static void reply_to(struct cursor *request)
         struct buffer *reply = reply_begin(&channel, id, 2);
         encode_uint(reply, 1);
         encode_uint(reply, parts[PART_WHOLE_CATALOG].size);
+        attach(segment_from_bytes(parts[PART_WHOLE_CATALOG]));
+    } else if (operation == OP_TABLES) {
+        struct buffer *reply = reply_begin(&channel, id, 2);
+        encode_uint(reply, 1);
+        encode_array(reply, 1);
+        encode_array(reply, 2);
+        encode_uint(reply, parts[PART_WHOLE_CATALOG].size);
+        encode_bool(reply, true);
         attach(segment_from_bytes(parts[PART_WHOLE_CATALOG]));
     } else {
         answer_ask(id, request);

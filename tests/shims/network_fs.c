@@ -2,6 +2,8 @@
  * For LD_PRELOAD: makes files behave as on a network file system. $SHIM_TRAITS has any of
  * - seconds: timestamps are whole seconds;
  * - behind=N: the clock that makes them is N seconds behind;
+ * - elsewhere: every device has another number, as on another host;
+ * - alike: all files have one inode number, and the same times;
  * - old: there are no unique mount ids, as before Linux 6.8;
  * - nfs: the attributes of files named *.h5 stay cached until an open or a forced statx, a path
  *   keeps its meaning until it is opened, and a deleted file answers ESTALE.
@@ -119,6 +121,12 @@ int statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *b
         long lag = strtol(strchr(getenv("SHIM_TRAITS"), '=') + 1, NULL, 10);
         buf->stx_mtime.tv_sec -= lag;
         buf->stx_ctime.tv_sec -= lag;
+    }
+    if (has_trait("elsewhere"))
+        buf->stx_dev_minor += 100;
+    if (has_trait("alike")) {
+        buf->stx_ino = 1;
+        buf->stx_mtime = buf->stx_ctime = (struct statx_timestamp){1000, 123456789, 0};
     }
     if (has_trait("old"))
         buf->stx_mask &= STATX_BASIC_STATS;

@@ -1,10 +1,12 @@
 /*
- * For LD_PRELOAD: a file system that has stopped answering. Calls on files named stuck*.h5 sleep
- * for as long as a test holds an exclusive flock on the file $SHIM_GATE.
+ * For LD_PRELOAD: a file system that has stopped answering. Calls on files named stuck*.h5, and on
+ * all in a folder named stuck-store, sleep for as long as a test holds an exclusive flock on the
+ * file $SHIM_GATE.
  */
 #undef _FORTIFY_SOURCE
 #include <fcntl.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +22,8 @@ static void wait_at_gate(int fd)
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     const char *gate_path = getenv("SHIM_GATE");
     const char *name = readlink(link, path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
-    if (!gate_path || !name || !strstr(name, "/stuck") || !strstr(name, ".h5"))
+    bool is_stuck = name && strstr(name, "/stuck") && strstr(name, ".h5");
+    if (!gate_path || !(is_stuck || strstr(path, "/stuck-store/")))
         return;
     int gate = open(gate_path, O_RDONLY | O_CLOEXEC);
     if (gate < 0)

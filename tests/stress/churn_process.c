@@ -89,7 +89,7 @@ static _Noreturn void become_daemon(const struct churn *churn)
         _exit(EXIT_FAILURE);
     /* Idle files are closed soon, so that a daemon at rest can be compared with a new one. */
     execl(program, program, "--socket", churn->socket, must_format("--workers=%d", N_WORKERS),
-          "--idle-close=1", NULL);
+          "--idle-close=1", must_format("--store=%s/store", churn->folder), NULL);
     err(EXIT_FAILURE, "%s", program);
 }
 

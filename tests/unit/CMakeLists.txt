@@ -16,6 +16,6 @@ foreach(test_file ${test_files})
   set_tests_properties(unit_${name} PROPERTIES TIMEOUT 120)
 endforeach()
 
-foreach(name answer_cache budget quarantine)
+foreach(name answer_cache budget quarantine store_format)
   target_link_libraries(unit-${name} PRIVATE h5c_daemon)
 endforeach()

@@ -18,6 +18,7 @@ enum {
     X(files, "List the files that the daemon has open")                                            \
     X(warm, "Load files ahead of a job")                                                           \
     X(evict, "Have the daemon let go of files")                                                    \
+    X(store, "Show or empty the store of layouts on disk")                                         \
     X(run, "Run a command with a daemon of its own")                                               \
     X(ls, "List what a file holds")                                                                \
     X(read, "Print a dataset or an attribute, or save it for NumPy")                               \

@@ -1,5 +1,6 @@
 #include "client/ctl/admin/daemon_figures.h"
 #include "client/ctl/admin/path_list.h"
+#include "client/ctl/admin/store_status.h"
 #include "client/ctl/commands/command.h"
 #include "client/ctl/format/json_value.h"
 #include "client/ctl/format/tabulate.h"
@@ -49,9 +50,10 @@ static const struct argp argp = {
     .options = options,
     .parser = parse_option,
     .args_doc = "[FILE|FOLDER|-]...",
-    .doc = "Has the daemon open files and learn where their datasets lie, ahead of a job.\v"
-           "Folders are searched to any depth, and files in them that are not HDF5 are passed "
-           "over. The exit status is 1 if any other file could not be loaded in full.",
+    .doc =
+        "Has the daemon open files and learn what they hold, ahead of a job, and fills the store.\v"
+        "Folders are searched to any depth, and files in them that are not HDF5 are passed "
+        "over. The exit status is 1 if any other file could not be loaded in full.",
 };
 
 static bool fill_queue(warm_queue *queue, const struct warm_arguments *arguments)
@@ -121,6 +123,15 @@ static void print_json(const struct warm_totals *totals, double seconds, double 
     json_decref(outcome);
 }
 
+/* A store that does not work costs only speed, and an older daemon has none. */
+static void fill_store(h5c_client *client)
+{
+    struct store_status status;
+    int rc = store_status_fetch(client, false, &status);
+    if (rc == H5C_ERR_TIMEOUT || (rc == H5C_OK && *status.problem))
+        fail("note: the store may lack some of this: %s", rc ? h5c_last_error() : status.problem);
+}
+
 static int warm_all(h5c_client *client, warm_queue *queue, const struct warm_arguments *arguments)
 {
     json_t *before = figures_fetch(client);
@@ -128,8 +139,11 @@ static int warm_all(h5c_client *client, warm_queue *queue, const struct warm_arg
         return fail_library();
     double usual_jobs = JOBS_PER_WORKER * MAX(figure(before, "workers"), 2);
     int64_t started_at = monotonic_ns();
+    /* The daemon then knows what the store has, and what it has lost. */
+    store_status_fetch(client, false, &(struct store_status){0});
     warm_queue_run(queue, client,
                    arguments->n_jobs ? arguments->n_jobs : (size_t)MIN(usual_jobs, MOST_JOBS));
+    fill_store(client);
     double seconds = (double)(monotonic_ns() - started_at) / SECOND;
 
     json_t *after = figures_fetch(client), *errors = allocated(json_array());

@@ -2,9 +2,11 @@
 #include "client/src/file/transaction.h"
 #include "client/src/meta/chunk_index.h"
 #include "h5ctools.h"
+#include "proto/model/entry.h"
 
 /* Of each dataset: 64 KiB of the daemon's memory. */
 #define MOST_CHUNK_PAGES 16
+#define NAMES_ZONE_BYTES (4 * KIB)
 
 struct preloading {
     struct preload *items;
@@ -25,6 +27,82 @@ static void want_chunk_pages(struct source *source, struct object *object, query
     for (uint64_t n = 0; n < MIN(n_chunks, MOST_CHUNK_PAGES * CHUNKS_PER_PAGE);
          n += CHUNKS_PER_PAGE)
         vector_push(queries, chunk_page_query(source, object, n));
+}
+
+/* Questions whose answers only the daemon is to keep. A listing leads to more, for the next round.
+ */
+struct browsing {
+    query_vector next;
+    msgpack_zone names;
+};
+
+/* What cannot be read now will say so to the program that wants it. */
+static int ignore_answer(struct query *query, int status, struct bytes body)
+{
+    (void)query, (void)status, (void)body;
+    return H5C_OK;
+}
+
+static int follow_listing(struct query *query, int status, struct bytes body)
+{
+    if (status)
+        return H5C_OK;
+    struct browsing *browsing = query->context;
+    struct query next = *query;
+    struct parser parser = {0};
+    struct cursor in = parser_start(&parser, body, WIRE_MAX_VALUES);
+    uint64_t n_in_all = decode_uint(&in, UINT64_MAX);
+    struct cursor entries = decode_array(&in);
+    if (entries.left == ENTRIES_PER_PAGE && ++next.question.page * ENTRIES_PER_PAGE < n_in_all)
+        vector_push(&browsing->next, next);
+    next.question = (struct question){.kind = QUESTION_DESCRIBE, .name = query->question.name};
+    next.handler = ignore_answer;
+    while (query->question.order == H5C_ATTRIBUTES && entries.left > 0 && cursor_ok(&in)) {
+        next.question.attribute = decode_text(&entries, &browsing->names);
+        vector_push(&browsing->next, next);
+    }
+    browsing->next.failed |= parser.out_of_memory;
+    parser_deinit(&parser);
+    return H5C_OK;
+}
+
+static void want_listing(struct browsing *browsing, struct source *source, const char *name,
+                         h5c_order order)
+{
+    vector_push(&browsing->next,
+                (struct query){.source = source,
+                               .question = {.kind = QUESTION_LIST, .name = name, .order = order},
+                               .handler = follow_listing,
+                               .context = browsing});
+}
+
+/* Has the daemon learn the objects' attributes, and groups' links in the order that h5py lists. */
+static int browse(struct source *source, const struct query *objects, size_t n_objects)
+{
+    struct browsing browsing = {0};
+    if (!msgpack_zone_init(&browsing.names, NAMES_ZONE_BYTES))
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < n_objects; i++) {
+        const struct object *object = (const struct object *)objects[i].answer;
+        if (!object || object->status || object->layout.kind == KIND_ELSEWHERE)
+            continue;
+        want_listing(&browsing, source, object->name, H5C_ATTRIBUTES);
+        if (object->layout.kind == H5C_GROUP)
+            want_listing(&browsing, source, object->name, H5C_BY_CREATION);
+    }
+    int rc = H5C_OK;
+    while (rc == H5C_OK && browsing.next.count > 0 && !browsing.next.failed) {
+        query_vector round = browsing.next;
+        browsing.next = (query_vector){0};
+        rc = answers_obtain(source->client, round.items, round.count);
+        answers_release(round.items, round.count);
+        vector_deinit(&round);
+    }
+    if (rc == H5C_OK && browsing.next.failed)
+        rc = FAIL_NO_MEMORY();
+    vector_deinit(&browsing.next);
+    msgpack_zone_destroy(&browsing.names);
+    return rc;
 }
 
 static int preload_from(struct source *source, void *context)
@@ -60,6 +138,8 @@ static int preload_from(struct source *source, void *context)
     if (rc == H5C_OK)
         rc = pages.failed ? FAIL_NO_MEMORY()
                           : answers_obtain(source->client, pages.items, pages.count);
+    if (rc == H5C_OK && preloading->for_daemon && file_is_settled(source->file))
+        rc = browse(source, preloading->queries, preloading->n_items);
     answers_release(pages.items, pages.count);
     vector_deinit(&pages);
     answers_release(preloading->queries, preloading->n_items);

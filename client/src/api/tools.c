@@ -12,7 +12,9 @@ int tools_control(h5c_client *client, enum operation operation, struct bytes arg
     if (rc)
         return call_result(rc, NULL, NULL);
     struct reply reply;
-    int64_t timeout = client->timeout + (operation == OP_EVICT ? EVICT_PATIENCE : 0);
+    int64_t timeout = client->timeout + (operation == OP_EVICT   ? EVICT_PATIENCE
+                                         : operation == OP_STORE ? STORE_PATIENCE
+                                                                 : 0);
     buffer_append(request_begin(&connection->channel, operation, 0, argument.size > 0),
                   argument.data, argument.size);
     rc = connection_call(connection, monotonic_ns() + timeout, &reply);

@@ -19,7 +19,7 @@ static struct tally *tally_of(struct counter_page *page, struct file *file)
     struct tally *tally = &page->tallies[atomic_load_explicit(&file->tally, memory_order_relaxed)];
     if (tally->inode == file->stamp.inode && tally->device == file->stamp.device)
         return tally;
-    unsigned index = atomic_fetch_add(&page->n_tallies_claimed, 1) % N_TALLIES;
+    unsigned index = atomic_fetch_add(&page->counts[COUNT_TALLIES_CLAIMED], 1) % N_TALLIES;
     tally = &page->tallies[index];
     atomic_store_explicit(&tally->hits, 0, memory_order_relaxed);
     atomic_store_explicit(&tally->device, file->stamp.device, memory_order_release);

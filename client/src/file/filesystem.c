@@ -61,6 +61,7 @@ static const struct filesystem_kind {
 struct mount {
     uint64_t id, device;
     const struct filesystem_kind *kind; /* NULL for a free place */
+    uint64_t volume;
     /* Its clock had passed `latest_ctime` by `seen_at`, on the monotonic clock. */
     int64_t latest_ctime, seen_at;
 };
@@ -99,7 +100,7 @@ static void find_fuse_subtype(uint64_t device, char *name, size_t size)
 }
 
 /* NULL if the kernel does not say. */
-static const struct filesystem_kind *find_kind(int fd, uint64_t device)
+static const struct filesystem_kind *find_kind(int fd, uint64_t device, uint64_t *volume)
 {
     struct statfs found;
     if (fstatfs(fd, &found))
@@ -112,10 +113,16 @@ static const struct filesystem_kind *find_kind(int fd, uint64_t device)
         if (kind->magic == (uint32_t)found.f_type &&
             (best == &other_kind || strcmp(kind->name, subtype) == 0))
             best = kind;
+    /* Most make it of their UUID. On a file server it may differ between hosts, like the device. */
+    memcpy(volume, &found.f_fsid, sizeof *volume);
+    if (!(best->traits & FS_OWN_CLOCK))
+        *volume = 0;
+    else if (!*volume)
+        *volume = device;
     return best;
 }
 
-unsigned filesystem_traits(int fd, const struct file_status *status)
+unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *volume)
 {
     const struct stamp *stamp = &status->stamp;
     struct mount *mount = mount_of(status);
@@ -123,14 +130,16 @@ unsigned filesystem_traits(int fd, const struct file_status *status)
     /* Without an id, the device's number may have passed to another file system. */
     const struct filesystem_kind *kind =
         status->mount && is_mount_of(mount, status) ? mount->kind : NULL;
+    *volume = mount->volume;
     library_unlock();
     if (!kind) {
-        kind = find_kind(fd, stamp->device);
+        kind = find_kind(fd, stamp->device, volume);
         if (!kind)
             return FS_REMOTE | FS_MADE_UP_STAMPS;
         library_lock();
         if (!is_mount_of(mount, status) || mount->kind != kind)
             *mount = (struct mount){.id = status->mount, .device = stamp->device, .kind = kind};
+        mount->volume = *volume;
         library_unlock();
     }
     bool looks_made_up = kind->magic == FUSE_MAGIC && kind->traits & FS_REMOTE &&

@@ -3,8 +3,8 @@
 
 #include "proto/model/stamp.h"
 
-/* Bits of enum filesystem_trait, for an open file. */
-unsigned filesystem_traits(int fd, const struct file_status *status);
+/* Bits of enum filesystem_trait, for an open file. `*volume` is as for record_fingerprint. */
+unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *volume);
 
 /*
  * An age that the stamp has at least, judged by later stamps of its own file system: those of the

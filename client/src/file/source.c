@@ -11,6 +11,7 @@
 
 #include "client/src/file/filesystem.h"
 #include "client/src/file/sighting.h"
+#include "proto/rpc/record.h"
 
 #define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
 #define LOOP_MAJOR 7
@@ -61,6 +62,21 @@ static bool is_public(int fd, const struct file_status *status, unsigned traits)
            (errno == ENODATA || errno == EOPNOTSUPP);
 }
 
+/* 0 if nothing about this version can be kept. A failure is left for the real reads to meet. */
+static uint64_t take_fingerprint(const struct file *file, int fd, uint64_t volume)
+{
+    const struct stamp *stamp = &file->stamp;
+    /* Of another clock's stamp, the daemon may know a greater age than we do. */
+    bool is_live = stamp_is_ours(stamp, file->traits) && file_age(file) < STAMP_SETTLE_TIME;
+    if (is_live || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
+        return 0;
+    char head[FINGERPRINT_BYTES];
+    size_t size = MIN(stamp->size, sizeof head);
+    if (pread(fd, head, size, 0) != (ssize_t)size)
+        return 0;
+    return record_fingerprint((struct bytes){head, size}, volume);
+}
+
 int source_open_anew(const char *path, struct source *source)
 {
     size_t path_size = strlen(path);
@@ -72,12 +88,14 @@ int source_open_anew(const char *path, struct source *source)
         return rc ? rc : FAIL_NO_MEMORY();
     }
     int fd = source->descriptor->fd;
-    unsigned traits = filesystem_traits(fd, &status);
+    uint64_t volume;
+    unsigned traits = filesystem_traits(fd, &status, &volume);
     *file = (struct file){.stamp = status.stamp,
                           .traits = traits,
                           .made_by = sighting_date(source->client, path, &status, traits),
                           .is_public = is_public(fd, &status, traits)};
     file->stamp.mount = telling_mount(&status, traits);
+    file->fingerprint = take_fingerprint(file, fd, volume);
     node_init(&file->node, sizeof *file + path_size, destroy_file);
     memcpy(file->path, path, path_size + 1);
     source->file = file;

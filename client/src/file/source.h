@@ -30,6 +30,7 @@ struct file {
     unsigned traits;               /* of enum filesystem_trait */
     bool is_public;                /* no change of the program's credentials can shut it out */
     int64_t made_by;               /* its stamp, on the monotonic clock */
+    uint64_t fingerprint;          /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
     atomic_uint n_opens;           /* H5Fopen calls that no read has been counted for yet */
@@ -67,7 +68,10 @@ static inline int64_t file_age(const struct file *file)
 
 static inline struct claim file_claim(const struct file *file)
 {
-    return (struct claim){.stamp = file->stamp, .traits = file->traits, .age = file_age(file)};
+    return (struct claim){.stamp = file->stamp,
+                          .traits = file->traits,
+                          .age = file_age(file),
+                          .fingerprint = file->fingerprint};
 }
 
 /* Whether its path still names this version. If not, the version is forgotten. */

@@ -2,6 +2,7 @@
 
 #include "client/src/base/parallel.h"
 #include "client/src/daemon/extras.h"
+#include "client/src/daemon/shared_tables.h"
 #include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
@@ -153,10 +154,17 @@ static struct mapped_catalog *catalog_for(struct source *source, size_t n_wanted
                                               key);
 }
 
+/* In one file's catalog, or else in the tables, which span files. */
 struct catalog_search {
     struct bytes content;
+    const struct table_set *tables;
     struct query *queries;
 };
+
+static bool is_open(const struct query *query)
+{
+    return query->status == UNANSWERED && query->parent;
+}
 
 static int search_catalog(struct tasks *tasks, void *context)
 {
@@ -164,12 +172,15 @@ static int search_catalog(struct tasks *tasks, void *context)
     struct buffer question = {0};
     for (size_t i, end; tasks_take(tasks, LOOKUPS_PER_TASK, &i, &end);) {
         for (struct query *query = search->queries + i; query < search->queries + end; query++) {
-            if (query->status != UNANSWERED || !query->parent)
+            if (!is_open(query))
                 continue;
             struct answer answer;
             buffer_reset(&question);
             query_encode(&question, query);
-            if (!question.failed && catalog_find(search->content, buffer_bytes(&question), &answer))
+            struct bytes encoded = buffer_bytes(&question);
+            if (!question.failed &&
+                (search->tables ? table_set_find(search->tables, query->source, encoded, &answer)
+                                : catalog_find(search->content, encoded, &answer)))
                 query_answer(query, &answer);
         }
     }
@@ -177,18 +188,73 @@ static int search_catalog(struct tasks *tasks, void *context)
     return H5C_OK;
 }
 
-static void take_from_catalogs(h5c_client *client, struct query *queries, size_t n_queries)
+static size_t count_open(const struct query *queries, size_t n_queries)
 {
-    for (size_t first = 0, end = 0; first < n_queries; first = end) {
-        struct source *source = queries[first].source;
-        size_t n_wanted = 0;
-        for (; end < n_queries && queries[end].source == source; end++)
-            n_wanted += queries[end].status == UNANSWERED && queries[end].parent;
-        struct mapped_catalog *catalog = n_wanted ? catalog_for(source, n_wanted) : NULL;
+    size_t n_open = 0;
+    for (size_t i = 0; i < n_queries; i++)
+        n_open += is_open(&queries[i]);
+    return n_open;
+}
+
+/* How many at the start have the same source. */
+static size_t count_neighbours(const struct query *queries, size_t n_queries)
+{
+    size_t n = 1;
+    while (n < n_queries && queries[n].source == queries->source)
+        n++;
+    return n;
+}
+
+static void run_search(struct catalog_search search, size_t n_queries, size_t n_wanted)
+{
+    h5c_client *client = search.queries->source->client;
+    parallel_run(client, parallel_width(client, n_wanted * LOOKUP_TIME), n_queries, search_catalog,
+                 &search);
+}
+
+/* Returns how many are still open that newer tables might answer. */
+static size_t search_tables(const struct table_set *tables, struct query *queries, size_t n_queries)
+{
+    size_t n_missed = 0;
+    for (size_t n; n_queries > 0; queries += n, n_queries -= n) {
+        n = count_neighbours(queries, n_queries);
+        size_t n_wanted = count_open(queries, n);
+        if (n_wanted == 0 || !table_set_may_cover(queries->source))
+            continue;
+        if (tables->count > 0)
+            run_search((struct catalog_search){.tables = tables, .queries = queries}, n, n_wanted);
+        size_t n_open = count_open(queries, n);
+        if (n_open < n_wanted)
+            source_note_reply(queries->source, 0); /* only a settled version has records */
+        n_missed += n_open;
+    }
+    return n_missed;
+}
+
+static void take_from_tables(h5c_client *client, struct query *queries, size_t n_queries)
+{
+    struct table_set *tables = table_set_get(client);
+    if (!tables)
+        return;
+    size_t n_missed = search_tables(tables, queries, n_queries);
+    struct table_set *newer = n_missed > 0 ? table_set_renew(client, tables, n_missed) : NULL;
+    node_unref(&tables->node);
+    if (!newer)
+        return;
+    search_tables(newer, queries, n_queries);
+    node_unref(&newer->node);
+}
+
+static void take_from_catalogs(struct query *queries, size_t n_queries)
+{
+    for (size_t n; n_queries > 0; queries += n, n_queries -= n) {
+        n = count_neighbours(queries, n_queries);
+        size_t n_wanted = count_open(queries, n);
+        struct mapped_catalog *catalog = n_wanted ? catalog_for(queries->source, n_wanted) : NULL;
         if (!catalog)
             continue;
-        parallel_run(client, parallel_width(client, n_wanted * LOOKUP_TIME), end - first,
-                     search_catalog, &(struct catalog_search){catalog->content, queries + first});
+        run_search((struct catalog_search){.content = catalog->content, .queries = queries}, n,
+                   n_wanted);
         node_unref(&catalog->node);
     }
 }
@@ -204,8 +270,10 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
     if (n_left == 0)
         return H5C_OK;
     struct query **sorted = n_left > 1 ? mark_duplicates(queries, n_queries, n_left) : NULL;
-    if (take_from_extras(queries, n_queries) < n_left)
-        take_from_catalogs(client, queries, n_queries);
+    if (take_from_extras(queries, n_queries) < n_left) {
+        take_from_tables(client, queries, n_queries);
+        take_from_catalogs(queries, n_queries);
+    }
     exchange_queries(client, queries, n_queries);
     settle_duplicates(sorted);
     for (size_t i = 0; i < n_queries; i++)

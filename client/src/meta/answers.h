@@ -1,6 +1,7 @@
 /*
  * The one way to get an answer about a file: from the library's cache, else from the extras that
- * came unasked, else from the file's catalog, else from the daemon. Equal questions are asked once.
+ * came unasked, else from the daemon's tables or the file's catalog, else from the daemon. Equal
+ * questions are asked once.
  */
 #pragma once
 

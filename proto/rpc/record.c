@@ -1,0 +1,34 @@
+#include "proto/rpc/record.h"
+
+#include <endian.h>
+#include <float.h>
+
+#include "proto/util/table.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Layouts have native numbers in them, so machines that differ in these share no record. */
+#define MACHINE_KIND (HOST_BIG_ENDIAN << 16 | sizeof(void *) << 8 | LDBL_MANT_DIG)
+
+uint64_t record_fingerprint(struct bytes head, uint64_t volume)
+{
+    uint64_t parts[] = {htole64(hash_bytes(head.data, head.size)), htole64(volume),
+                        htole64(MACHINE_KIND)};
+    return hash_bytes(parts, sizeof parts) | 1;
+}
+
+struct record_key record_key_of(const struct claim *claim, struct bytes question)
+{
+    const struct stamp *stamp = &claim->stamp;
+    XXH128_hash_t hash = XXH3_128bits(question.data, question.size);
+    uint64_t parts[] = {stamp->inode,       stamp->size,  stamp->mtime, stamp->ctime,
+                        claim->fingerprint, stamp->mount, hash.low64,   hash.high64};
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        parts[i] = htole64(parts[i]);
+    hash = XXH3_128bits(parts, sizeof parts);
+    uint64_t halves[] = {htole64(hash.low64), htole64(hash.high64)};
+    struct record_key key;
+    memcpy(key.bytes, halves, sizeof key.bytes);
+    return key;
+}

@@ -1,0 +1,33 @@
+/*
+ * A record is an answer under a key that means the same to every daemon on every host. The key is a
+ * hash of the file's version and of the question, so it gives no name away. Device numbers differ
+ * between hosts, and the file's fingerprint stands in for them. A record table is a catalog that
+ * has keys for questions, and so can span files.
+ */
+#pragma once
+
+#include "proto/rpc/catalog.h"
+
+#define FINGERPRINT_BYTES (4 * KIB)
+/* For one user. */
+#define MOST_RECORD_TABLES 32
+
+struct record_key {
+    char bytes[16];
+};
+
+/* Never 0. `head` is the start of the file; `volume` tells local file systems apart, or is 0. */
+uint64_t record_fingerprint(struct bytes head, uint64_t volume);
+/* The claim must have a fingerprint. */
+struct record_key record_key_of(const struct claim *claim, struct bytes question);
+
+/* Whether its keys hold beyond this mount, and so may be written down. */
+static inline bool record_keys_last(const struct claim *claim)
+{
+    return !claim->stamp.mount && !(claim->traits & (FS_IMAGE | FS_MADE_UP_STAMPS));
+}
+
+static inline struct bytes record_key_bytes(const struct record_key *key)
+{
+    return (struct bytes){key->bytes, sizeof key->bytes};
+}

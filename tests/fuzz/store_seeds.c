@@ -1,0 +1,23 @@
+#include "proto/model/layout.h"
+#include "server/store/store_format.h"
+#include "tests/fuzz/fuzz.h"
+
+void seeds_write(void)
+{
+    struct buffer group = {0}, run = {0};
+    layout_encode(&group, &(struct layout){.kind = H5C_GROUP, .address = 96, .n_links = 2});
+    const struct answer answers[] = {{.body = buffer_bytes(&group)},
+                                     {.status = H5C_ERR_NO_DATASET, .body = {"missing", 7}},
+                                     {.body = {"", 0}}};
+    for (size_t i = 0; i < 2 * LENGTH(answers); i++) {
+        run_append(&run, &(struct record){{{(char)(i % 4)}}, answers[i % LENGTH(answers)]});
+        char header[STORE_HEADER_BYTES];
+        store_format_header(buffer_bytes(&run), header);
+        struct buffer seed = {0};
+        buffer_append(&seed, header, sizeof header);
+        buffer_append(&seed, run.data, run.size);
+        seed_save(&seed);
+    }
+    buffer_deinit(&group);
+    buffer_deinit(&run);
+}

@@ -1,0 +1,161 @@
+#include "proto/model/layout.h"
+#include "proto/rpc/question.h"
+#include "server/store/journal.h"
+#include "server/store/privacy.h"
+#include "server/store/record_table.h"
+#include "tests/unit/unit.h"
+
+/* As version 1 wrote it. Every later release must read it, and find its records by these claims. */
+static const char image[] = "H5CSTORE"
+                            "\x01\x00\x00\x00\x30\x00\x00\x00\x86\x0c\xa5\x1d\xc0\x72\x93\x8e"
+                            "\x22\xec\x07\x2d\x74\x71\xda\x50\xca\x7d\xf8\x3c\x35\xf5\xd1\x9a"
+                            "\x04\x00\x00\x00\x00\x93\x01\x60\x02"
+                            "\xa4\xe9\x0e\xf4\x19\x46\x78\x9f\xeb\x06\x54\xb5\x0f\x7b\xaa\x68"
+                            "\x02\x00\x00\x00\xfb\x6e\x6f";
+static const struct bytes whole_image = {image, sizeof image - 1};
+static const struct claim claim = {.stamp = {1, 2, 3, 4, 5, 0}, .fingerprint = 7};
+static const struct bytes describe_x = {"\x92\x00\xc4\x01x", 5},
+                          describe_y = {"\x92\x00\xc4\x01y", 5};
+static const struct answer group = {.body = {"\x93\x01\x60\x02", 4}};
+static const struct answer missing = {.status = H5C_ERR_NO_DATASET, .body = {"no", 2}};
+
+static void assert_has(struct bytes catalog, struct bytes question, const struct answer *expected)
+{
+    struct record_key key = record_key_of(&claim, question);
+    struct answer answer;
+    assert_true(catalog_find(catalog, record_key_bytes(&key), &answer));
+    assert_int_equal(answer.status, expected->status);
+    assert_int_equal(answer.body.size, expected->body.size);
+    assert_memory_equal(answer.body.data, expected->body.data, answer.body.size);
+}
+
+TEST(version_1_is_read_and_written)
+{
+    struct bytes run;
+    assert_int_equal(store_format_parse(whole_image, &run), STORE_FILE_SOUND);
+    struct bytes catalog = run_to_catalog(run);
+    assert_has(catalog, describe_x, &group);
+    assert_has(catalog, describe_y, &missing);
+
+    struct buffer again = {0};
+    char header[STORE_HEADER_BYTES];
+    run_append_catalog(&again, catalog);
+    store_format_header(buffer_bytes(&again), header);
+    assert_int_equal(again.size, run.size);
+    assert_memory_equal(again.data, run.data, run.size);
+    assert_memory_equal(header, image, sizeof header);
+    buffer_deinit(&again);
+    free((char *)catalog.data);
+}
+
+TEST(every_cut_and_every_flipped_bit_is_noticed)
+{
+    struct bytes run;
+    for (size_t size = 0; size < whole_image.size; size++)
+        assert_int_equal(store_format_parse((struct bytes){image, size}, &run), STORE_FILE_DAMAGED);
+    for (size_t bit = 0; bit < 8 * whole_image.size; bit++) {
+        char copy[sizeof image];
+        memcpy(copy, image, sizeof image);
+        copy[bit / 8] = (char)(copy[bit / 8] ^ 1 << bit % 8);
+        bool is_in_version = bit / 8 >= 8 && bit / 8 < 12;
+        assert_int_equal(store_format_parse((struct bytes){copy, whole_image.size}, &run),
+                         is_in_version ? STORE_FILE_FOREIGN : STORE_FILE_DAMAGED);
+    }
+}
+
+TEST(a_key_depends_on_all_but_the_device)
+{
+    struct record_key key = record_key_of(&claim, describe_x);
+    struct claim other;
+    uint64_t *fields[] = {&other.stamp.device, &other.stamp.inode, &other.stamp.size,
+                          &other.stamp.mtime,  &other.stamp.ctime, &other.stamp.mount,
+                          &other.fingerprint};
+    for (size_t i = 0; i < LENGTH(fields); i++) {
+        other = claim;
+        ++*fields[i];
+        struct record_key its = record_key_of(&other, describe_x);
+        assert_int_equal(memcmp(&key, &its, sizeof key) == 0, i == 0);
+    }
+    assert_int_not_equal(record_fingerprint(describe_x, 0), record_fingerprint(describe_y, 0));
+    assert_int_not_equal(record_fingerprint(describe_x, 0), record_fingerprint(describe_x, 1));
+}
+
+TEST(a_table_has_each_key_once)
+{
+    struct buffer run = {0}, again = {0};
+    for (int i = 0; i < 3000; i++) {
+        struct record record = {.answer = group};
+        memcpy(&record.key, &(int){i % 1000}, sizeof i);
+        run_append(&run, &record);
+    }
+    struct record_table *table = record_table_new(buffer_bytes(&run), true);
+    run_append_catalog(&again, table->content);
+    assert_int_equal(again.size, run.size / 3);
+    assert_memory_equal(again.data, run.data, again.size);
+
+    struct bytes rest = buffer_bytes(&run);
+    size_t each = RECORD_HEADER_BYTES + group.body.size;
+    assert_int_equal(run_take_front(&rest, 3 * each - 1).size, 2 * each);
+    assert_int_equal(rest.size, run.size - 2 * each);
+    record_table_free(table);
+    buffer_deinit(&run);
+    buffer_deinit(&again);
+}
+
+TEST(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount)
+{
+    struct buffer journal = {0};
+    struct claim pinned = claim;
+    pinned.stamp.mount = 9;
+    assert_true(journal_append(&journal, &claim, describe_x, &group, KIB));
+    assert_true(journal_append(&journal, &pinned, describe_y, &missing, KIB));
+    assert_false(journal_append(&journal, &claim, describe_x, &group, journal.size + 1));
+    struct bytes rest = buffer_bytes(&journal);
+    struct journal_entry entry;
+    assert_true(journal_take(&rest, &entry) && entry.lasts);
+    assert_true(journal_take(&rest, &entry) && !entry.lasts);
+    assert_int_equal(entry.record.answer.status, missing.status);
+    assert_memory_equal(entry.question.data, describe_y.data, describe_y.size);
+    assert_false(journal_take(&rest, &entry));
+    buffer_deinit(&journal);
+}
+
+static enum disclosure classify(struct question question, struct answer answer)
+{
+    struct buffer encoded = {0};
+    struct parser parser = {0};
+    question.name = "x";
+    question_encode(&encoded, &question);
+    enum disclosure disclosure = privacy_classify(&parser, buffer_bytes(&encoded), &answer);
+    parser_deinit(&parser);
+    buffer_deinit(&encoded);
+    return disclosure;
+}
+
+TEST(only_what_is_known_to_be_plain_is_plain)
+{
+    const struct question describe = {.kind = QUESTION_DESCRIBE};
+    const struct answer elsewhere = {.body = {"\x93\x03\xc4\x01\x66\xc4\x01n", 8}};
+    assert_int_equal(classify(describe, group), DISCLOSES_PLACES);
+    assert_int_equal(classify(describe, elsewhere), DISCLOSES_CONTENTS);
+    assert_int_equal(classify(describe, missing), DISCLOSES_CONTENTS);
+    assert_int_equal(classify((struct question){.attribute = "a"}, group), DISCLOSES_CONTENTS);
+    assert_int_equal(classify((struct question){.kind = QUESTION_LIST}, group), DISCLOSES_CONTENTS);
+    assert_int_equal(classify((struct question){.kind = QUESTION_READ}, group), NOT_FOR_DISK);
+    assert_int_equal(classify(describe, (struct answer){.body = {"junk", 4}}), NOT_FOR_DISK);
+    assert_int_equal(classify(describe, (struct answer){.status = H5C_ERR_UNSUPPORTED}),
+                     NOT_FOR_DISK);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(version_1_is_read_and_written),
+        cmocka_unit_test(every_cut_and_every_flipped_bit_is_noticed),
+        cmocka_unit_test(a_key_depends_on_all_but_the_device),
+        cmocka_unit_test(a_table_has_each_key_once),
+        cmocka_unit_test(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount),
+        cmocka_unit_test(only_what_is_known_to_be_plain_is_plain),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
