@@ -28,7 +28,8 @@ static void add_first_chunks(struct hdf5_file *file, const char *name, const str
                              uint64_t most_chunks, struct extra_list *extras)
 {
     static struct buffer body;
-    if (layout->kind != H5C_DATASET || layout->storage != H5C_CHUNKED || layout->served_because)
+    if (layout->kind != H5C_DATASET || layout->storage != H5C_CHUNKED ||
+        (layout->served_because && !layout->stored))
         return;
     uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
     for (int axis = 0; axis < layout->rank; axis++)

@@ -9,6 +9,8 @@
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/memory_limit.h"
 
+#define PAGE_BYTES (4 * KIB)
+#define KEPT_PAGES 4
 #define LARGE_BLOCK_BYTES (32 * KIB)
 /* A disk file's name is this and its number. As a path, it would lead libhdf5 nowhere. */
 #define NAME_PREFIX "/dev/null/"
@@ -24,6 +26,14 @@ static struct opening {
     size_t n_others;
 } opening;
 static struct recording *active_recording;
+
+/* libhdf5 reads an object's header, index and heap one by one, and they mostly lie together. */
+static struct metadata_page {
+    const struct disk_file *disk;
+    uint64_t offset;
+    size_t size;
+    char bytes[PAGE_BYTES];
+} pages[KEPT_PAGES];
 
 static struct disk_file *disk_file_of(const H5FD_t *file)
 {
@@ -71,6 +81,8 @@ static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t m
 
 static herr_t on_close(H5FD_t *file)
 {
+    for (size_t i = 0; i < KEPT_PAGES; i++)
+        pages[i].disk = pages[i].disk == disk_file_of(file) ? NULL : pages[i].disk;
     free(file);
     return 0;
 }
@@ -119,6 +131,29 @@ static void note_metadata(struct metadata_traffic *traffic, struct file_span blo
     traffic->large_blocks[traffic->n_large_blocks_seen++ % NOTED_LARGE_BLOCKS] = block;
 }
 
+/* Only for a settled file, as nothing tells when a page's bytes have changed. */
+static ssize_t read_through_pages(const struct disk_file *disk, void *buffer, size_t size,
+                                  uint64_t offset)
+{
+    static unsigned n_loads;
+    struct metadata_page *page = pages;
+    while (page < pages + KEPT_PAGES && (page->disk != disk || offset < page->offset ||
+                                         offset + size > page->offset + page->size))
+        page++;
+    if (page == pages + KEPT_PAGES) {
+        page = &pages[n_loads++ % KEPT_PAGES];
+        ssize_t n = disk_file_read(disk, page->bytes, MIN(PAGE_BYTES, disk->size - offset), offset);
+        page->disk = disk;
+        page->offset = offset;
+        page->size = (size_t)MAX(n, 0);
+        if (n < 0)
+            return n;
+    }
+    size = MIN(size, page->offset + page->size - offset);
+    memcpy(buffer, page->bytes + (offset - page->offset), size);
+    return (ssize_t)size;
+}
+
 static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t offset, size_t size,
                       void *buffer)
 {
@@ -131,10 +166,13 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
         active_recording->last = (struct file_span){offset, size};
         return 0;
     }
-    if (raw && disk->refuses_large_heaps && size > LARGE_BLOCK_BYTES)
+    if ((raw || type == H5FD_MEM_LHEAP) && disk->refuses_large_heaps && size > LARGE_BLOCK_BYTES)
         return -1;
     bool addressable = size <= INT64_MAX && offset <= INT64_MAX - size;
-    ssize_t n = addressable ? disk_file_read(disk, buffer, size, offset) : 0;
+    bool is_paged = !raw && disk->is_kept && size <= PAGE_BYTES && offset < disk->size;
+    ssize_t n = !addressable ? 0
+                : is_paged   ? read_through_pages(disk, buffer, size, offset)
+                             : disk_file_read(disk, buffer, size, offset);
     if (n < 0)
         return -1;
     /* libhdf5 reads headers with room to spare, which a SWMR writer may not have filled yet. */
