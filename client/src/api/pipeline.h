@@ -72,6 +72,8 @@ static inline bool is_at_work(const struct window_file *file)
     return file->transaction.source.file;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument */
 #define FOREACH_FILE(file, window)                                                                 \
     for (struct window_file *file = (window)->files; file < (window)->files + (window)->n_files;   \
          file++)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -93,6 +93,8 @@ int answer_chunks(const struct dataset *dataset, const struct question *question
             shape[axis] > dataset->shape[axis])
             return failure(H5C_ERR_CHANGED, "it no longer has the shape that numbers its chunks");
         grid[axis] = divide_up(shape[axis], dataset->chunk_shape[axis]);
+        if (grid[axis] == 0)
+            return failure(H5C_ERR_RANGE, "it has no chunks");
     }
     if (!multiply_all(&n_chunks, grid, dataset->rank))
         return failure(H5C_ERR_LIMIT, "it has too many chunks to number");

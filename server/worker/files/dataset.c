@@ -3,6 +3,7 @@
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/failure.h"
+#include "server/worker/hdf5/plugins.h"
 #include "server/worker/runtime/zone.h"
 
 #define KEPT_DATASETS 4
@@ -40,7 +41,8 @@ void dataset_free(struct dataset *dataset)
 
 static int load_storage(struct dataset *dataset)
 {
-    dataset->creation = H5Dget_create_plist(dataset->id);
+    /* libhdf5 1.10 leaks a little as it converts a variable-length fill value. */
+    IGNORING_LEAKS(dataset->creation = H5Dget_create_plist(dataset->id));
     if (dataset->creation < 0)
         return failure_in_hdf5();
     H5D_layout_t layout = H5Pget_layout(dataset->creation);
