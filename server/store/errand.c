@@ -66,7 +66,7 @@ static bool is_known(const struct errand *errand, const struct record *record)
 /* Sorts the journal's news into a run for a table and a run for the folder. */
 static void sift_journal(const struct errand *errand, struct buffer *fresh, struct buffer *lasting)
 {
-    enum disclosure most = errand->keeps_contents ? DISCLOSES_CONTENTS : DISCLOSES_PLACES;
+    enum disclosure most = errand->is_named ? DISCLOSES_CONTENTS : DISCLOSES_PLACES;
     struct parser parser = {0};
     struct bytes rest = buffer_bytes(&errand->journal);
     for (struct journal_entry entry; journal_take(&rest, &entry);) {
@@ -165,7 +165,8 @@ static void save(struct errand *errand, struct store_folder *folder, struct byte
 
 void errand_run(struct errand *errand)
 {
-    struct store_folder folder = {.fd = -1, .most_bytes = errand->most_folder_bytes};
+    struct store_folder folder = {
+        .fd = -1, .most_bytes = errand->most_folder_bytes, .is_named = errand->is_named};
     int error =
         *errand->root ? store_folder_open(&folder, errand->root, errand->uid, false) : ENOENT;
     if (!error && errand->clears)

@@ -21,7 +21,8 @@ struct errand {
     uid_t uid;
     uint64_t most_folder_bytes;
     uint64_t room, most_table_bytes; /* for all of the user's tables, and for one */
-    bool keeps_contents, clears, scans, makes_tables;
+    bool is_named;                   /* by the user, so it keeps names and values too */
+    bool clears, scans, makes_tables;
     struct buffer journal;
     size_t n_evicted_bytes; /* at the journal's start: for the folder, but not for a table */
 

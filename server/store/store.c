@@ -131,7 +131,7 @@ static void start_errand(struct store *store, struct shelf *shelf)
                               .most_folder_bytes = options->store_size,
                               .room = store->budget->table_share,
                               .most_table_bytes = most_table_bytes(store),
-                              .keeps_contents = options->store_is_named,
+                              .is_named = options->store_is_named,
                               .clears = shelf->wants_clear,
                               .scans = shelf->wants_scan && !store->is_stopping,
                               .makes_tables = !store->is_stopping,
@@ -405,7 +405,7 @@ void store_put(struct store *store, uid_t uid, const struct claim *claim, struct
     if (shelf->journal.size == 0)
         shelf->journal_since = monotonic_ns();
     /* While the thread is stuck, all users' journals together stay within the tables' share. */
-    most = MIN(most, store->budget->table_share / table_count(&store->shelves));
+    most = MIN(most, store->budget->table_share / MAX(table_count(&store->shelves), 1));
     bool fits = journal_append(&shelf->journal, claim, question, answer, most);
     if (!fits || shelf->journal.size > most / 4) {
         shelf->wants_filing = true;

@@ -17,17 +17,23 @@
 
 _Static_assert(STORE_FORMAT_VERSION == 1, "the suffix names the version");
 
-static int make_folders(const char *root)
+/* Under sudo, HOME may be another's, who would be left with a cache that they cannot write. */
+static int make_folders(const char *root, bool anywhere)
 {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/", root) >= PATH_MAX)
         return ENAMETOOLONG;
-    int error = 0;
+    struct stat parent = {0};
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        error = mkdir(path, S_IRWXU) && errno != EEXIST ? errno : 0;
+        if (stat(path, &parent) == 0)
+            continue;
+        if (!anywhere && geteuid() == 0 && parent.st_uid != 0)
+            return EPERM;
+        if (mkdir(path, S_IRWXU) && errno != EEXIST)
+            return errno;
     }
-    return error;
+    return 0;
 }
 
 int store_folder_open(struct store_folder *folder, const char *root, uid_t uid, bool may_create)
@@ -39,7 +45,7 @@ int store_folder_open(struct store_folder *folder, const char *root, uid_t uid, 
         return ENAMETOOLONG;
     folder->fd = open(path, flags);
     if (folder->fd < 0 && errno == ENOENT && may_create) {
-        int error = make_folders(path);
+        int error = make_folders(path, folder->is_named);
         if (error)
             return error;
         folder->fd = open(path, flags);

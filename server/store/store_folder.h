@@ -23,6 +23,7 @@ typedef VECTOR(struct store_file) store_files;
 struct store_folder {
     int fd;
     uint64_t most_bytes;
+    bool is_named;     /* by the user */
     store_files files; /* as last listed, the newest first */
 };
 

@@ -395,6 +395,12 @@ def test_a_folder_that_others_could_change_is_not_used(folder, start_daemon, cac
     assert later.stats()["store_hits"] == 0 and stored(cache) == before
 
 
+def test_root_makes_no_default_store_in_anothers_home(folder, start_daemon, tmp_path):
+    give_away(tmp_path)
+    fill(start_daemon, folder, cache=tmp_path / ".cache")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_read_only_store_still_serves(folder, start_daemon, cache):
     with mounts.mounted(cache, "-t", "tmpfs", "store"):
         first = start_daemon(cache=cache)

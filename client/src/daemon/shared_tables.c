@@ -85,7 +85,8 @@ struct table_set *table_set_renew(h5c_client *client, struct table_set *set, siz
 {
     size_t patience = set->patience;
     /* Of several threads, only one takes the count. */
-    if ((set->n_misses += n_misses) < patience || atomic_exchange(&set->n_misses, 0) < patience)
+    if (atomic_fetch_add(&set->n_misses, n_misses) + n_misses < patience ||
+        atomic_exchange(&set->n_misses, 0) < patience)
         return NULL;
     set->patience = MIN(2 * patience, MOST_PATIENCE);
     struct table_set *newer = fetch(client, set);

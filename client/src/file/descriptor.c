@@ -177,7 +177,8 @@ static void *janitor(void *unused)
         close_parked();
         library_lock();
         unsigned round = ++janitor_round;
-        running = janitor_running = n_cached + n_parked > 0;
+        running = n_cached + n_parked > 0;
+        janitor_running = running;
         library_unlock();
         if (round >= IDLE_ROUNDS)
             shrink(0, round - IDLE_ROUNDS);
@@ -298,7 +299,7 @@ static void move_up(struct descriptor *descriptor)
     }
 }
 
-void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact)
 {
     if (descriptor->is_shared || descriptor->is_remote)
         return;
@@ -317,7 +318,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
         return;
     descriptors_prepare_for_threads();
     /* With a lower limit, we hold too few to push the program's past select's reach. */
-    if (budget > FD_SETSIZE / 3 && descriptor_is_intact(descriptor))
+    if (budget > FD_SETSIZE / 3 && (known_intact || descriptor_is_intact(descriptor)))
         move_up(descriptor);
     library_lock();
     if (!*home) {

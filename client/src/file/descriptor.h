@@ -34,7 +34,7 @@ struct descriptor {
 /* Opens a file for the caller's use. Returns a status. */
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor);
 /* Caches it at `*home` for later reads, unless one is there. Its number may change. */
-void descriptor_keep(struct descriptor *descriptor, struct descriptor **home);
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact);
 /* Starts to use the one at `*home`; NULL if it has been closed. */
 struct descriptor *descriptor_use(struct descriptor **home);
 /* Ends a use. Takes NULL. */

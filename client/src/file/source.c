@@ -37,6 +37,7 @@ static int open_and_stat(struct source *source, const char *path, struct file_st
                     S_ISDIR(status->mode) ? "folder" : "device");
     source->descriptor->device = status->stamp.device;
     source->descriptor->inode = status->stamp.inode;
+    source->was_just_opened = true;
     return H5C_OK;
 }
 
@@ -54,12 +55,21 @@ static uint64_t telling_mount(const struct file_status *status, unsigned traits)
     return invented | INVENTED_MOUNT;
 }
 
-static bool is_public(int fd, const struct file_status *status, unsigned traits)
+static enum audience audience_by_mode(mode_t mode, unsigned traits)
 {
-    return traits & (FS_OWN_CLOCK | FS_IMAGE) &&
-           (status->mode & READABLE_BY_ALL) == READABLE_BY_ALL &&
-           fgetxattr(fd, "system.posix_acl_access", NULL, 0) < 0 &&
-           (errno == ENODATA || errno == EOPNOTSUPP);
+    return traits & (FS_OWN_CLOCK | FS_IMAGE) && (mode & READABLE_BY_ALL) == READABLE_BY_ALL
+               ? AUDIENCE_UNKNOWN
+               : AUDIENCE_SOME;
+}
+
+/* Not before the second use, which many files never get. A change of the ACL moves the stamp. */
+static void learn_audience(struct file *file, const struct descriptor *descriptor)
+{
+    if (file->audience != AUDIENCE_UNKNOWN)
+        return;
+    bool has_no_acl = fgetxattr(descriptor->fd, "system.posix_acl_access", NULL, 0) < 0 &&
+                      (errno == ENODATA || errno == EOPNOTSUPP);
+    file->audience = has_no_acl && descriptor_is_intact(descriptor) ? AUDIENCE_ALL : AUDIENCE_SOME;
 }
 
 /* 0 if nothing about this version can be kept. A failure is left for the real reads to meet. */
@@ -67,7 +77,7 @@ static uint64_t take_fingerprint(const struct file *file, int fd, uint64_t volum
 {
     const struct stamp *stamp = &file->stamp;
     /* Of another clock's stamp, the daemon may know a greater age than we do. */
-    bool is_live = stamp_is_ours(stamp, file->traits) && file_age(file) < STAMP_SETTLE_TIME;
+    bool is_live = file_age(file) < STAMP_SETTLE_TIME && stamp_is_ours(stamp, file->traits);
     if (is_live || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
         return 0;
     char head[FINGERPRINT_BYTES];
@@ -93,7 +103,7 @@ int source_open_anew(const char *path, struct source *source)
     *file = (struct file){.stamp = status.stamp,
                           .traits = traits,
                           .made_by = sighting_date(source->client, path, &status, traits),
-                          .is_public = is_public(fd, &status, traits)};
+                          .audience = audience_by_mode(status.mode, traits)};
     file->stamp.mount = telling_mount(&status, traits);
     file->fingerprint = take_fingerprint(file, fd, volume);
     node_init(&file->node, sizeof *file + path_size, destroy_file);
@@ -127,14 +137,17 @@ static bool may_reuse(struct source *source)
 {
     struct file *file = source->file;
     bool must_hold = file->traits & FS_REMOTE || file->stamp.mount & INVENTED_MOUNT;
-    if (file->is_public && !must_hold)
+    if (file->audience == AUDIENCE_ALL && !must_hold)
         return true;
     source->descriptor = descriptor_use(&file->descriptor);
-    if (source->descriptor && descriptor_may_read(source->descriptor, file->path))
-        return true;
-    descriptor_release(source->descriptor);
-    source->descriptor = NULL;
-    return !(file->stamp.mount & INVENTED_MOUNT) && reopen(source) == H5C_OK;
+    if (!source->descriptor || !descriptor_may_read(source->descriptor, file->path)) {
+        descriptor_release(source->descriptor);
+        source->descriptor = NULL;
+        if (file->stamp.mount & INVENTED_MOUNT || reopen(source))
+            return false;
+    }
+    learn_audience(file, source->descriptor);
+    return true;
 }
 
 int source_open(h5c_client *client, const char *path, struct source *source)
@@ -182,13 +195,23 @@ bool file_is_current(struct file *file)
     return current;
 }
 
+bool source_is_current_by_descriptor(struct source *source)
+{
+    const struct file *file = source->file;
+    struct file_status status;
+    return source->is_proven = source->was_just_opened && source->descriptor &&
+                               file->traits & FS_OWN_CLOCK && file_is_settled(file) &&
+                               stat_fd(source->descriptor->fd, STAT_FRESH, &status) == 0 &&
+                               status_matches(&status, &file->stamp);
+}
+
 void source_close(struct source *source)
 {
     for (size_t i = 0; i < source->members.count; i++)
         source_close(&source->members.items[i]);
     free(source->members.items);
     if (source->descriptor && source->file && file_is_settled(source->file))
-        descriptor_keep(source->descriptor, &source->file->descriptor);
+        descriptor_keep(source->descriptor, &source->file->descriptor, source->is_proven);
     descriptor_release(source->descriptor);
     node_unref((struct node *)source->file);
     *source = (struct source){.client = source->client, .name = source->name};

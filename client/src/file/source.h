@@ -22,13 +22,20 @@ enum file_state {
     FILE_GROWING, /* all was learnt in this call under SWMR, so the stamp may move */
 };
 
+/* Who may read a file. */
+enum audience {
+    AUDIENCE_UNKNOWN, /* all, unless it has an ACL */
+    AUDIENCE_ALL,     /* so no change of the program's credentials can shut it out */
+    AUDIENCE_SOME,
+};
+
 /* One version of the file at one path. */
 struct file {
     struct node node;
     struct stamp stamp;
     _Atomic enum file_state state;
-    unsigned traits;               /* of enum filesystem_trait */
-    bool is_public;                /* no change of the program's credentials can shut it out */
+    unsigned traits; /* of enum filesystem_trait */
+    _Atomic enum audience audience;
     int64_t made_by;               /* its stamp, on the monotonic clock */
     uint64_t fingerprint;          /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
@@ -45,6 +52,8 @@ struct source {
     int depth;        /* steps from the file that the program named */
     struct file *file;
     struct descriptor *descriptor; /* NULL until source_need_descriptor */
+    bool was_just_opened;          /* by its path, for this use */
+    bool is_proven;                /* by its descriptor, which was thus still ours */
     atomic_bool has_timed_out;     /* so its other questions need not wait as long again */
 
     /* A write could still leave its stamp as it is. Then all that is learnt adds to `digest`. */
@@ -85,6 +94,11 @@ int source_open_anew(const char *path, struct source *source);
 int source_open_spread(const char *name, struct source *source);
 /* H5C_ERR_CHANGED if the path no longer names this version. */
 int source_need_descriptor(struct source *source);
+/*
+ * A cheaper proof, for a local file that this use has opened: the path named it then, and its
+ * descriptor still shows this version. False proves nothing.
+ */
+bool source_is_current_by_descriptor(struct source *source);
 void source_close(struct source *source);
 
 /* Takes note of a reply's flags. */

@@ -73,7 +73,12 @@ bool status_is_final(int status)
 
 int transaction_verify(struct transaction *transaction, int status, uint64_t details)
 {
-    status = enlist(&transaction->source, status);
+    struct source *source = &transaction->source;
+    if (status == H5C_OK && transaction->dependencies.count == 0 &&
+        !transaction->dependencies.failed && !source->spread && !source->within_tick &&
+        source_is_current_by_descriptor(source))
+        return H5C_OK;
+    status = enlist(source, status);
     /* All of them, so that one more attempt is enough. */
     bool is_current = true, memory_was_stale = false;
     for (size_t i = 0; i <= transaction->dependencies.count; i++) {
