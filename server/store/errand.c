@@ -31,7 +31,8 @@ static void insert_table(struct errand *errand, size_t depth, struct buffer *run
     struct record_table *table = run->size > 0 && depth < MOST_RECORD_TABLES
                                      ? record_table_new(buffer_bytes(run), was_stored)
                                      : NULL;
-    buffer_reset(run);
+    run->size = 0; /* its pages serve the next */
+    run->failed = false;
     if (!table)
         return;
     if (stack->count == MOST_RECORD_TABLES)
@@ -58,11 +59,6 @@ static void push_table(struct errand *errand, struct buffer *run, bool was_store
     insert_table(errand, 0, run, was_stored);
 }
 
-static bool is_known(const struct errand *errand, const struct record *record)
-{
-    return table_stack_find(&errand->stack, &record->key, &(struct answer){0});
-}
-
 /* Sorts the journal's news into a run for a table and a run for the folder. */
 static void sift_journal(const struct errand *errand, struct buffer *fresh, struct buffer *lasting)
 {
@@ -70,7 +66,7 @@ static void sift_journal(const struct errand *errand, struct buffer *fresh, stru
     struct parser parser = {0};
     struct bytes rest = buffer_bytes(&errand->journal);
     for (struct journal_entry entry; journal_take(&rest, &entry);) {
-        if (is_known(errand, &entry.record))
+        if (table_stack_find(&errand->stack, &entry.record.key, &(struct answer){0}))
             continue;
         if (errand->makes_tables && errand->journal.size - rest.size > errand->n_evicted_bytes)
             run_append(fresh, &entry.record);
@@ -87,20 +83,26 @@ static int by_name(const void *left, const void *right)
                   ((const struct store_file *)right)->name);
 }
 
-/* Appends the records that no table has. */
-static int read_news(const struct errand *errand, const struct store_folder *folder,
+/* Appends the records that no table from `depth` on has. Those above are of this very load. */
+static int read_news(const struct errand *errand, size_t depth, const struct store_folder *folder,
                      const struct store_file *file, struct buffer *run)
 {
-    if (errand->stack.count == 0)
-        return store_folder_read(folder, file, run);
-    struct buffer all = {0};
-    int error = store_folder_read(folder, file, &all);
-    struct bytes rest = buffer_bytes(&all);
-    for (struct record record; run_take(&rest, &record);)
-        if (!is_known(errand, &record))
-            run_append(run, &record);
-    buffer_deinit(&all);
-    return error;
+    struct table_stack older = {.count = errand->stack.count - depth};
+    size_t start = run->size;
+    int error = store_folder_read(folder, file, run);
+    if (error || older.count == 0)
+        return error;
+    memcpy(older.tables, errand->stack.tables + depth, older.count * sizeof(struct record_table *));
+    struct bytes rest = {run->data + start, run->size - start};
+    run->size = start;
+    const char *at = rest.data;
+    for (struct record record; run_take(&rest, &record); at = rest.data) {
+        if (table_stack_find(&older, &record.key, &(struct answer){0}))
+            continue;
+        memmove(run->data + run->size, at, (size_t)(rest.data - at));
+        run->size += (size_t)(rest.data - at);
+    }
+    return 0;
 }
 
 /* Reads the listed files that are new, the newest first, while there is room. False if one went. */
@@ -120,7 +122,7 @@ static bool load_listed(struct errand *errand, const struct store_folder *folder
         /* A table is half as large again as its run. */
         bool fits = n_bytes + MIN(file->size, STORE_FILE_MAX_BYTES) <= errand->room / 3 * 2;
         size_t before = run.size;
-        int error = is_new && fits ? read_news(errand, folder, file, &run) : 0;
+        int error = is_new && fits ? read_news(errand, depth, folder, file, &run) : 0;
         n_bytes += run.size - before;
         found_all &= error != ENOENT && error != ESTALE;
         if (!error || error == EPROTO)

@@ -131,8 +131,8 @@ int store_folder_list(struct store_folder *folder)
     return folder->files.failed ? ENOMEM : 0;
 }
 
-/* Reads one byte more than a sound file can have, so that a longer one is found damaged. */
-static int read_whole(int fd, struct buffer *content)
+/* Reads it into the room behind `run`. One that is too long is cut, and so found damaged. */
+static int read_whole(int fd, struct buffer *run, struct bytes *content)
 {
     struct stat status;
     if (fstat(fd, &status))
@@ -140,11 +140,11 @@ static int read_whole(int fd, struct buffer *content)
     if (!is_ours(&status))
         return EPERM;
     size_t size = MIN((uint64_t)status.st_size, STORE_FILE_MAX_BYTES + 1);
-    if (!buffer_reserve(content, size + 1))
+    char *room = buffer_reserve(run, size + 1);
+    if (!room)
         return ENOMEM;
-    while (content->size < size) {
-        ssize_t got =
-            pread(fd, content->data + content->size, size - content->size, (off_t)content->size);
+    for (*content = (struct bytes){room, 0}; content->size < size;) {
+        ssize_t got = pread(fd, room + content->size, size - content->size, (off_t)content->size);
         if (got <= 0)
             return got < 0 ? errno : 0;
         content->size += (size_t)got;
@@ -158,23 +158,21 @@ int store_folder_read(const struct store_folder *folder, const struct store_file
     int fd = openat(folder->fd, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return errno;
-    struct buffer content = {0};
-    int error = read_whole(fd, &content);
+    struct bytes content = {0}, records;
+    int error = read_whole(fd, run, &content);
     close(fd);
-    struct bytes records = {0};
-    enum file_verdict verdict =
-        error ? STORE_FILE_FOREIGN : store_format_parse(buffer_bytes(&content), &records);
-    if (verdict == STORE_FILE_SOUND) {
-        buffer_append(run, records.data, records.size);
-        error = run->failed ? ENOMEM : 0;
-    } else if (verdict == STORE_FILE_DAMAGED) {
+    if (error)
+        return error;
+    enum file_verdict verdict = store_format_parse(content, &records);
+    if (verdict == STORE_FILE_FOREIGN)
+        return EPROTO;
+    if (verdict == STORE_FILE_DAMAGED) {
         remove_file(folder, file->name);
-        error = EBADMSG;
-    } else if (!error) {
-        error = EPROTO;
+        return EBADMSG;
     }
-    buffer_deinit(&content);
-    return error;
+    memmove(run->data + run->size, records.data, records.size);
+    run->size += records.size;
+    return 0;
 }
 
 static int write_all(int fd, struct bytes bytes)

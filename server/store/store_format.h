@@ -26,7 +26,7 @@ struct bytes run_take_front(struct bytes *run, size_t size);
 enum file_verdict {
     STORE_FILE_SOUND,
     STORE_FILE_DAMAGED,
-    STORE_FILE_FOREIGN, /* of another version of the format, or not ours to judge */
+    STORE_FILE_FOREIGN, /* of another version of the format */
 };
 
 void store_format_header(struct bytes run, char header[STORE_HEADER_BYTES]);
