@@ -71,10 +71,10 @@ spec:
             - name: store
               mountPath: /var/cache
       volumes:
-        # It outlasts the container, but not the pod.
-        - name: store
-          emptyDir: {}
         - name: socket
           hostPath:
             path: /run/h5cached
             type: DirectoryOrCreate
+        # It outlasts the container, but not the pod.
+        - name: store
+          emptyDir: {}

@@ -161,7 +161,7 @@ int store_folder_read(const struct store_folder *folder, const struct store_file
     struct bytes content = {0}, records;
     int error = read_whole(fd, run, &content);
     close(fd);
-    if (error)
+    if (error || !content.data)
         return error;
     enum file_verdict verdict = store_format_parse(content, &records);
     if (verdict == STORE_FILE_FOREIGN)
@@ -170,7 +170,7 @@ int store_folder_read(const struct store_folder *folder, const struct store_file
         remove_file(folder, file->name);
         return EBADMSG;
     }
-    memmove(run->data + run->size, records.data, records.size);
+    memmove((char *)content.data, records.data, records.size);
     run->size += records.size;
     return 0;
 }
