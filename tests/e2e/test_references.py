@@ -17,7 +17,7 @@ from package import h5cclient
 from test_heap import create_file
 
 BY_ADDRESS = 64
-FORMATS = [("earliest", 8, 8, 0), ("latest", 8, 8, 512), ("earliest", 4, 4, 512)]
+FORMATS = [("earliest", 8, 8, 0), ("latest", 8, 8, 512), ("earliest", 8, 4, 512)]
 PATHS = ["/cells/0", "/cells/1", "/cells", "/", "/type", None, ""]
 
 
@@ -42,6 +42,8 @@ def folder(tmp_path_factory, settle):
     for number, settings in enumerate(FORMATS):
         with create_file(folder / f"{number}.h5", *settings) as file:
             write(file)
+    with create_file(folder / "short.h5", "earliest", 4, 4, 512) as file:
+        write(file)
     for name in "stale", "stale in python":
         shutil.copy(folder / "0.h5", folder / f"{name}.h5")
     settle(folder)
@@ -71,9 +73,7 @@ def find_path(client, path, name):
 def test_address_names_lead_where_paths_do(folder, client, number):
     path = folder / f"{number}.h5"
     names, served = names_of(client, path)
-    assert served == (FORMATS[number][1] != 8)
-    if not served:  # libhdf5 2.2 garbles chunks of references with short addresses
-        assert names_of(client, path, "packed") == (names, False)
+    assert not served and names_of(client, path, "packed") == (names, False)
     assert names_of(client, path, served=True) == (names, True)
     assert [name and find_path(client, path, name) for name in names] == PATHS
     for name, usual in zip(names, PATHS[:5]):
@@ -85,6 +85,16 @@ def test_address_names_lead_where_paths_do(folder, client, number):
     assert client.values(path, names[0], attribute="unit").values == [b"m"]
     assert client.values(path, "records", flags=BY_ADDRESS).values[0][1].path == names[0]
     assert [each and each.path for each in client.values(path, "refs").values] == PATHS
+
+
+def test_short_addresses_are_served(folder, client):
+    """libhdf5 2.2 loses some of them, and so gives other results than 1.10."""
+    path = folder / "short.h5"
+    names, served = names_of(client, path)
+    with h5py.File(path) as file:
+        expected = [file[ref].name if ref else None for ref in file["refs"][...][:6]]
+    assert served and [name and find_path(client, path, name) for name in names[:6]] == expected
+    assert client.read(path, names[0]).tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_paths_below_an_address(folder, client):
