@@ -64,7 +64,7 @@ void ask_decode(struct cursor *in, struct ask *ask)
     if (!in->left)
         return;
     struct cursor appetite = decode_array(in);
-    ask->appetite.kind = decode_uint(&appetite, APPETITE_WHOLE_FILE);
+    ask->appetite.kind = decode_uint(&appetite, APPETITE_NAMED);
     ask->appetite.n_had = decode_uint(&appetite, UINT64_MAX);
     ask->appetite.n_used = decode_uint(&appetite, UINT32_MAX);
 }

@@ -72,10 +72,11 @@ static inline bool spread_fits(enum spread spread, size_t n_files)
 
 /* What a reader says about answers that it has not asked for. All zeros: it takes none. */
 struct appetite {
-    enum {
+    enum appetite_kind {
         APPETITE_NONE,
-        APPETITE_USUAL,
-        APPETITE_WHOLE_FILE
+        APPETITE_USUAL,      /* whatever pays */
+        APPETITE_WHOLE_FILE, /* all of it will be read */
+        APPETITE_NAMED,      /* only these names will, so there is no need to guess others */
     } kind;
     uint64_t n_had;  /* what the last reply about this version gave as its number of answers */
     uint64_t n_used; /* how many, about any file, have spared it a question since its last ask */

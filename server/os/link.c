@@ -5,8 +5,8 @@
 
 #include "server/os/closer.h"
 
-#define SPIN_TIME (50 * MICROSECOND)
-#define MOST_LOAD_TO_SPIN 0
+#define SPIN_TIME (200 * MICROSECOND)
+#define MOST_LOAD_TO_SPIN 2 /* an ask, and a look ahead */
 #define FIRST_RETRY_DELAY MILLISECOND
 #define LAST_RETRY_DELAY (100 * MILLISECOND)
 

@@ -48,6 +48,8 @@ static bool send_asks(struct worker *worker)
     FOREACH (job, &worker->waiting, in_worker) {
         if (worker->held.sent_load >= budget->worker_window)
             break;
+        if (look_ahead_may_answer(job))
+            continue;
         allowance_set(job);
         if (job->allowance == 0 ||
             (job->weight == DATA_WEIGHT && budget_segments_are_full(budget, &worker->user->held)))
@@ -102,9 +104,10 @@ static bool send_look_ahead(struct worker *worker)
     struct job *job = look_ahead_next(worker);
     if (!job)
         return true;
-    struct buffer *out = begin_job(job, 2);
+    struct buffer *out = begin_job(job, 3);
     encode_uint(out, job->handle_id);
     encode_uint(out, job->allowance);
+    encode_bool(out, job->gives_way);
     return channel_end(&worker->link.channel) == 0;
 }
 

@@ -76,6 +76,8 @@ void job_free(struct job *job)
 {
     struct job_list *list = job->number ? &job->worker->sent : &job->worker->waiting;
     TAILQ_REMOVE(list, job, in_worker);
+    if (job->worker->look_ahead == job)
+        job->worker->look_ahead = NULL;
     receipt_refund(&job->receipts.load);
     receipt_refund(&job->receipts.sent_load);
     receipt_refund(&job->receipts.fds);
@@ -144,6 +146,18 @@ void job_fail_slot(struct job *job, const struct job_slot *slot, int status, con
     conclude(job, &(struct job_outcome){.flags = job->live ? REPLY_LIVE : 0,
                                         .answers = answers,
                                         .n_answers = job->n_slots});
+}
+
+bool job_answer_from(struct job *job, struct version *version)
+{
+    struct answer answer;
+    if (!version_get(version, job->slots[0].bytes, &answer))
+        return false;
+    version->partition->cache->misses--;
+    version->partition->cache->hits++;
+    conclude(job, &(struct job_outcome){
+                      .answers = &answer, .n_answers = 1, .version = version, .n_had = UINT64_MAX});
+    return true;
 }
 
 static bool finish_failed(struct job *job, int status, struct cursor *in)

@@ -50,6 +50,7 @@ struct job {
     } receipts;
     bool trim;              /* JOB_CLOSE */
     enum interest interest; /* JOB_LOOK_AHEAD */
+    bool gives_way;         /* likewise */
 
     /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, the stamps and the allowance. */
     struct requester *requester; /* NULL once nobody waits for the outcome */
@@ -97,6 +98,8 @@ const struct job_slot *job_running_slot(const struct job *job);
 void job_fail(struct job *job, int status, const char *cause);
 /* Unless `slot` is NULL only it fails, and the others are to be asked again. */
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
+/* Answers a job of one question, unless the version has no answer to it. */
+bool job_answer_from(struct job *job, struct version *version);
 /* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
 /* Takes a list of extras likewise. Returns the version that has them now, or NULL. */

@@ -41,12 +41,18 @@ static bool can_afford(const struct user *user, enum interest interest)
            user->credit > (interest == INTEREST_NEW_FILE ? NEW_FILE_CREDIT : 0);
 }
 
+/* A reader that asks for much at once knows best what it needs. */
+static bool is_guessable(const struct job *ask)
+{
+    return ask->appetite.kind && ask->appetite.kind != APPETITE_NAMED &&
+           ask->weight == METADATA_WEIGHT && ask->n_slots == 1;
+}
+
 void look_ahead_note_ask(const struct job *job)
 {
     struct user *user = job->worker->user;
     struct handle *handle = handle_find(user->pool, job->handle_id);
-    /* A reader that asks for much at once knows best what it needs. */
-    if (!handle || !job->appetite.kind || job->weight == DATA_WEIGHT || job->n_slots > 1)
+    if (!handle || !is_guessable(job))
         return;
     bool could_have_hit = handle->n_asks++ > 0 && !handle->was_explored;
     earn(user, could_have_hit ? HIT_CREDIT : 0);
@@ -58,11 +64,16 @@ void look_ahead_note_ask(const struct job *job)
         want(handle, interest);
 }
 
+bool look_ahead_may_answer(const struct job *ask)
+{
+    const struct job *job = ask->worker->look_ahead;
+    return job && job->handle_id == ask->handle_id && !job->gives_way && is_guessable(ask);
+}
+
 static bool is_idle(const struct worker *worker)
 {
-    const struct job *last = TAILQ_LAST(&worker->sent, job_list);
     return TAILQ_EMPTY(&worker->waiting) && worker->held.sent_load <= METADATA_WEIGHT &&
-           !(last && last->kind == JOB_LOOK_AHEAD);
+           !worker->look_ahead;
 }
 
 static bool has_room(const struct worker_pool *pool)
@@ -94,6 +105,9 @@ struct job *look_ahead_next(struct worker *worker)
     struct handle *handle = take_wanted(worker, &model.interest);
     if (!handle)
         return NULL;
+    /* Where it pays, each ask that it would give way to is one that it is about to make needless.
+     */
+    model.gives_way = worker->user->credit < FIRST_CREDIT && model.interest == INTEREST_NEW_FILE;
     model.handle_id = handle->id;
     model.seen = model.whole = handle->version->stamp;
     struct job *job = job_new(&model, NULL, 0);
@@ -101,7 +115,7 @@ struct job *look_ahead_next(struct worker *worker)
         handle->n_jobs++;
         job_enqueue(job, worker, NULL, NULL);
     }
-    return job;
+    return worker->look_ahead = job;
 }
 
 bool look_ahead_finish(const struct job *job, struct cursor *in)
@@ -109,7 +123,11 @@ bool look_ahead_finish(const struct job *job, struct cursor *in)
     cursor_require(in, decode_status(in) == H5C_OK);
     uint64_t effort = 1 + decode_uint(in, UINT32_MAX);
     bool has_more = decode_bool(in);
-    job_keep_extras(job, in);
+    struct version *version = job_keep_extras(job, in);
+    FOREACH (ask, &job->worker->waiting, in_worker)
+        if (version && ask->handle_id == job->handle_id && is_guessable(ask) &&
+            job_answer_from(ask, version))
+            job_free(ask);
     struct user *user = job->worker->user;
     earn(user, job->interest == INTEREST_STATED ? 0 : -(int64_t)effort);
     take_hits(user);

@@ -1,7 +1,8 @@
 /*
  * When to look ahead. A job that describes more of a file follows an ask to a worker that has
- * nothing else to do, and gives way to the next ask. It is paid for with its user's credit, which
- * grows when extras are used, or would have been, and otherwise only by a trickle.
+ * nothing else to do, and gives way to the next ask unless it is likely to be of use. It is paid
+ * for with its user's credit, which grows when extras are used, or would have been, and otherwise
+ * only by a trickle.
  */
 #pragma once
 
@@ -9,6 +10,8 @@
 
 /* Takes note of an ask that is on its way to its handle's worker. */
 void look_ahead_note_ask(const struct job *job);
+/* Whether the ask should wait, since its worker may be about to answer it unasked. */
+bool look_ahead_may_answer(const struct job *ask);
 /* A job that the worker should be sent now, already in its queue, or NULL. */
 struct job *look_ahead_next(struct worker *worker);
 /* Takes what follows the report in a worker's frame. False if it is malformed. */

@@ -68,6 +68,7 @@ struct worker {
     struct job_list waiting, sent;
     uint64_t n_sent, n_reported;
     VECTOR(uint64_t) closing;        /* handles that it has yet to be told to close */
+    struct job *look_ahead;          /* the one among those sent, or NULL */
     TAILQ_HEAD(, handle) to_explore; /* by looking ahead */
     enum maintenance sweep, trim;
     bool preempted; /* by a job that needs its memory: it is dismissed at the end of this round */

@@ -5,10 +5,19 @@
 #include "server/pool/look_ahead.h"
 #include "server/pool/supervisor.h"
 
-#define IDLE_TIME (10 * SECOND) /* after which a shared daemon lets a worker with no files go */
-#define LONG_JOB_QUESTIONS 32   /* enough to pay for opening a file in one more worker */
+#define IDLE_TIME                                                                                  \
+    (10 * SECOND)         /* after which a worker that came with load goes, if it has no files */
+#define FILES_IN_A_ROW 64 /* for one worker, which is then still awake and in the CPU's caches */
+#define STARTING_LOAD 8
+#define LONG_JOB_QUESTIONS 32 /* enough to pay for opening a file in one more worker */
 /* One stuck file may be on its way from tape. Two say that the whole file system is stuck. */
 #define STUCK_PER_DEVICE 2
+
+/* A shared daemon starts one too, so that the log shows at once if workers cannot run. */
+static size_t first_workers(const struct worker_pool *pool)
+{
+    return pool->options->is_shared ? 1 : pool->options->first_workers;
+}
 
 bool scheduler_start(struct worker_pool *pool)
 {
@@ -17,9 +26,20 @@ bool scheduler_start(struct worker_pool *pool)
         log_line("out of memory");
         return false;
     }
-    /* A shared daemon starts one too, so that the log shows at once if workers cannot run. */
-    owner->wanted_workers = pool->options->is_shared ? 1 : pool->options->workers;
+    owner->wanted_workers = first_workers(pool);
     return supervisor_fill(owner);
+}
+
+/* What a new job would wait behind. */
+static uint64_t urgent_load(const struct worker *worker)
+{
+    bool gives_way = worker->look_ahead && worker->look_ahead->gives_way;
+    return worker->held.load - gives_way + (worker->n_reported == 0 ? STARTING_LOAD : 0);
+}
+
+static uint64_t asked_load(const struct worker *worker)
+{
+    return worker->held.load - (worker->look_ahead != NULL);
 }
 
 static bool is_better(const struct worker *a, const struct worker *b, size_t files_per_worker)
@@ -28,8 +48,9 @@ static bool is_better(const struct worker *a, const struct worker *b, size_t fil
          b_full = b->held.open_files >= files_per_worker;
     if (a_full != b_full)
         return b_full;
-    return a->held.load != b->held.load ? a->held.load < b->held.load
-                                        : a->held.open_files < b->held.open_files;
+    if (urgent_load(a) != urgent_load(b))
+        return urgent_load(a) < urgent_load(b);
+    return a->held.open_files / FILES_IN_A_ROW < b->held.open_files / FILES_IN_A_ROW;
 }
 
 static struct worker *least_busy(const struct user *user)
@@ -82,13 +103,22 @@ static bool make_room(const struct user *user)
     return spare || (user->held.workers == 0 && pool->budget->held.workers < 2 * usual);
 }
 
+/* They grow one at a time, since a new one may be all that it takes. */
+static bool has_starting_worker(const struct user *user)
+{
+    FOREACH (worker, &user->pool->workers, in_pool)
+        if (worker->user == user && worker->state == WORKER_ACTIVE && worker->n_reported == 0)
+            return true;
+    return false;
+}
+
 /* The worker that should open the user's next file, or NULL if none can be had. */
 static struct worker *pick_worker(struct user *user)
 {
     struct worker_pool *pool = user->pool;
     struct worker *best = least_busy(user);
-    bool needs_more =
-        !best || best->held.load > 0 || best->held.open_files >= pool->budget->files_per_worker;
+    bool needs_more = !best || (urgent_load(best) > 0 && !has_starting_worker(user)) ||
+                      best->held.open_files >= pool->budget->files_per_worker;
     if (needs_more && user->held.workers == user->wanted_workers &&
         user->wanted_workers < pool->options->workers && make_room(user))
         user->wanted_workers++;
@@ -124,7 +154,7 @@ static struct handle *choose_handle(const struct version *version, const struct 
     bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
     bool pays = idlest && is_long && !job->exclusive;
     for (struct handle *handle = best; handle; handle = handle->next_of_version) {
-        pays = pays && handle->n_jobs > 0 && idlest->held.load < handle->worker->held.load;
+        pays = pays && handle->n_jobs > 0 && idlest->held.load < asked_load(handle->worker);
         if (handle->worker->held.load < best->worker->held.load)
             best = handle;
     }
@@ -172,8 +202,9 @@ void scheduler_tick(struct worker_pool *pool, int64_t now)
     look_ahead_tick(pool, now);
     bool shared = pool->options->is_shared;
     FOREACH (worker, &pool->workers, in_pool)
-        if (shared && worker->state == WORKER_ACTIVE &&
-            worker->held.load + worker->held.open_files == 0 && now - worker->asked_at > IDLE_TIME)
+        if ((shared || worker->user->held.workers > first_workers(pool)) &&
+            worker->state == WORKER_ACTIVE && worker->held.load + worker->held.open_files == 0 &&
+            now - worker->asked_at > IDLE_TIME)
             retire(worker);
     FOREACH_USER (user, &pool->users) {
         if (shared && user->held.connections == 0)

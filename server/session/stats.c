@@ -62,6 +62,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
 
     uint64_t layout_hits = pool->cache->hits, layout_misses = pool->cache->misses;
     uint64_t layout_evictions = pool->cache->evictions, layout_bytes = held->cache_bytes;
+    uint64_t extras = pool->extras, extra_hits = pool->extra_hits;
     double layout_hit_rate = ratio(layout_hits, layout_hits + layout_misses);
     uint64_t store_hits = store_hit_count(pool->cache->store) + readers[COUNT_STORE_HITS];
 

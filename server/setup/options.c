@@ -14,7 +14,8 @@
 #include "server/quota/budget.h"
 
 #define UNSET UINT64_MAX
-#define DEFAULT_MAX_WORKERS 4
+#define FIRST_WORKERS 4
+#define MOST_WORKERS 256
 #define PRIVATE_IDLE_EXIT (60 * SECOND)
 #define STORE_VARIABLE "H5C_STORE"
 #define STORE_SIZE_VARIABLE "H5C_STORE_SIZE"
@@ -133,7 +134,7 @@ static const struct {
     {"memory", &SIZE, FIELD(memory),
      "Memory for all of the daemon's processes and shared segments (default: 1G)"},
     {"workers", &WORKERS, FIELD(workers),
-     "Processes that run libhdf5, for each user (default: one for each CPU, at most 4)"},
+     "Processes that run libhdf5, for each user (default: by load, up to one for each CPU)"},
     {"store", &STORE, FIELD(store),
      "Keep layouts in this folder for later daemons, and listings and attributes too (default: "
      "$" STORE_VARIABLE ", else only layouts, in h5cached under $XDG_CACHE_HOME or ~/.cache)"},
@@ -338,10 +339,13 @@ void options_settle(struct options *options)
         options->socket = SYSTEM_SOCKET;
     if (options->idle_exit == UNSET)
         options->idle_exit = options->is_private ? PRIVATE_IDLE_EXIT : 0;
+    options->first_workers = options->workers;
     if (options->workers == UNSET) {
-        options->workers = MIN(usable_processors(), DEFAULT_MAX_WORKERS);
+        uint64_t affordable = MAX(options->memory / 4 / WORKER_BYTES, FIRST_WORKERS);
+        options->workers = MIN(MIN(usable_processors(), MOST_WORKERS), affordable);
         while (options->workers > 1 && options->memory < budget_minimum(options->workers))
             options->workers--;
+        options->first_workers = MIN(options->workers, FIRST_WORKERS);
     }
     uint64_t minimum = budget_minimum(options->workers);
     if (options->memory < minimum) {

@@ -9,7 +9,8 @@ struct options {
     const char *socket; /* NULL: the user's private one */
     const char *config;
     const char *store; /* once settled, an absolute path, or NULL for none */
-    uint64_t max_files, memory, workers, store_size;
+    uint64_t max_files, memory, store_size;
+    uint64_t workers, first_workers;             /* for each user: at most, and with no load */
     uint64_t idle_close, job_timeout, idle_exit; /* nanoseconds; 0 is never */
     bool is_private, is_shared;
     bool store_is_named; /* by the user, who thereby lets it keep names and values */

@@ -39,7 +39,7 @@ static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_lone
                                        : failure(rc, "the question is malformed");
     rc = answer_question(file, &question, &body);
     if (!rc && is_lone)
-        unasked_follow_up(file, &question, buffer_bytes(&body), &extras);
+        unasked_follow_up(file, &question, &extras);
     return rc;
 }
 
@@ -188,11 +188,12 @@ bool job_is_waiting(const struct channel *channel)
 }
 
 /* Returns whether there may be more to do. */
-static bool look_ahead(const struct channel *channel, struct hdf5_file *file)
+static bool look_ahead(const struct channel *channel, struct hdf5_file *file, bool gives_way)
 {
     while (extras.effort < LOOK_AHEAD_EFFORT) {
-        sched_yield(); /* whoever else wants this CPU is doing work that somebody waits for */
-        if (file->itinerary.n_urgent == 0 && job_is_waiting(channel))
+        if (gives_way)
+            sched_yield(); /* whoever else wants this CPU is doing work that somebody waits for */
+        if (gives_way && job_is_waiting(channel))
             return true;
         heartbeat_turn_to(NO_QUESTION);
         if (!unasked_describe_next(file, &extras))
@@ -205,12 +206,13 @@ static int run_look_ahead(struct channel *channel, struct cursor *in)
 {
     struct hdf5_file *file = hdf5_file_find(decode_uint(in, UINT64_MAX));
     uint64_t allowance = decode_uint(in, UINT64_MAX);
+    bool gives_way = decode_bool(in);
     outbox_end_work();
     int rc = cursor_ok(in) ? outbox_flush() : -EPROTO;
     if (rc)
         return rc;
     memory_allow(allowance);
-    bool has_more = file && look_ahead(channel, file);
+    bool has_more = file && look_ahead(channel, file, gives_way);
     bool are_valid = extras.count == 0 || hdf5_file_verify(file) == H5C_OK;
     struct report report = {0};
     if (file)
@@ -236,6 +238,7 @@ static void close_files(struct cursor *in)
 static int run_job(struct channel *channel, const struct frame *frame)
 {
     static struct parser parser;
+    memory_touch_ahead();
     heartbeat_start_job();
     struct cursor in = parser_start(&parser, frame->body, JOB_MAX_BYTES);
     uint64_t kind = decode_uint(&in, JOB_LOOK_AHEAD);

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 #include "proto/util/spin.h"
-#include "server/worker/files/hdf5_file.h"
+#include "server/worker/files/dataset.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/plugins.h"
 #include "server/worker/job_runner.h"
@@ -21,7 +21,7 @@
 #include "server/worker/runtime/sandbox.h"
 #include "server/worker/types/number_type.h"
 
-#define SPIN_TIME (50 * MICROSECOND)
+#define SPIN_TIME (200 * MICROSECOND)
 
 static struct channel channel;
 static struct spinner spinner;
@@ -62,6 +62,9 @@ static bool set_up_hdf5(void)
 
 static int await_jobs(void)
 {
+    memory_touch_ahead();
+    if (!job_is_waiting(&channel))
+        datasets_make_room();
     spinner_start(&spinner, SPIN_TIME);
     while (!job_is_waiting(&channel) && spinner_turn(&spinner))
         continue;

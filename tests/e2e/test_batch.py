@@ -212,4 +212,4 @@ def test_rows_of_one_dataset_share_their_questions_and_chunks(tmp_path, daemon, 
         assert bytes_read() - before < 1.5 * path.stat().st_size
     assert np.array_equal(got[:512], values[rows]) and got[512:] == [7] * 50
     stats = daemon.stats()
-    assert stats["layout_hits"] + stats["layout_misses"] == 3
+    assert stats["layout_hits"] + stats["layout_misses"] == (2 if state == "settled" else 3)

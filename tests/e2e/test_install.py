@@ -99,7 +99,7 @@ def test_speedup_takes_any_folder_and_no_lock(examples, tmp_path, daemon, monkey
     # libhdf5 cannot open a file that has this lock, unless it asks for none of its own.
     text = run("flock", "--exclusive", tmp_path / "scan.nxs", examples / "speedup", tmp_path)
     assert re.search(r"Reading 3 datasets .* from 2 files; skipped 1 ", text)
-    assert "equal bytes" in text and "later reads" in text
+    assert "equal bytes" in text and "later passes" in text
 
 
 @pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])

@@ -265,6 +265,7 @@ class Relay:
                     os.close(fd)
                 reply, request = upstream.receive(), msgpack.unpackb(body)
                 if request[0] == raw.ASK and reply.status == raw.OK:
+                    del reply.values[2:]  # the extras, so that every question is asked
                     for question, answer in zip(request[3], reply.values[1]):
                         answer[1] = self.tamper(msgpack.unpackb(question)[0], answer[1])
                 body = msgpack.packb([reply.id, reply.status, *reply.values])

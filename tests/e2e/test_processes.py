@@ -248,3 +248,18 @@ def test_a_private_daemon_inherits_nothing(paths, run_dir, no_socket_named, tmp_
     status = harness.process_status(pid)
     assert not int(status["SigBlk"], 16) >> (signal.SIGUSR1 - 1) & 1
     assert not int(status["SigIgn"], 16) >> (signal.SIGUSR2 - 1) & 1
+
+
+@pytest.mark.parametrize("memory, most", [("1G", 16), ("200M", 6)])
+def test_workers_grow_with_the_load(paths, start_daemon, memory, most):
+    preload = f"{harness.sanitizer_runtime() or ''} {harness.BUILD_DIR}/lib/libmany_processors.so"
+    daemon = start_daemon("--memory", memory, env={**os.environ, "LD_PRELOAD": preload})
+    assert daemon.stats()["workers"] == 4 and f"workers: {most}," in daemon.log
+    with h5c.Client(daemon.socket) as client:
+        def has_grown():
+            daemon.ctl("evict", "--all")
+            numbered_files.check_batch(client, paths, served=True)
+            return daemon.stats()["workers"] >= 6
+
+        wait_until(has_grown, "there are more workers")
+    assert daemon.stats()["workers"] <= most

@@ -122,7 +122,7 @@ def test_two_culprits_set_the_version_aside_until_it_changes(folder, daemon, cli
     path = folder / "repaired.h5"
     for name in "crash", "crash too", "hang", "good":
         with fails_with(Status.CRASHED, path):
-            client.values(path, name)
+            client.values(path, name, served=True)
     assert daemon.stats()["worker_restarts"] == 2
     with h5py.File(path, "r+") as file:
         del file["crash"]

@@ -4,3 +4,6 @@ target_link_libraries(network_fs PRIVATE Threads::Threads)
 
 add_library(stuck_fs MODULE stuck_fs.c)
 set_target_properties(stuck_fs PROPERTIES C_VISIBILITY_PRESET default)
+
+add_library(many_processors MODULE many_processors.c)
+set_target_properties(many_processors PROPERTIES C_VISIBILITY_PRESET default)

@@ -3,9 +3,10 @@
 
 #include "tests/stress/churn.h"
 
-/* What may remain above the baseline: a connection for each thread of a batch, and loose pages. */
+/* What may remain above the baseline: a connection for each thread of a batch, the daemon's tables
+ * of records, and loose pages. */
 static const struct usage reader_slack = {.descriptors = 8, .bytes = 2 * MIB};
-static const struct usage daemon_slack = {.bytes = 16 * MIB};
+static const struct usage daemon_slack = {.descriptors = 16, .bytes = 16 * MIB};
 
 static const char *const change_names[N_CHANGES] = {
     "renamed over", "recreated by libhdf5",        "updated by libhdf5",

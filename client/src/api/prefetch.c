@@ -4,7 +4,7 @@
 #include "client/src/meta/object.h"
 
 #define MOST_QUEUED_BYTES (256 * MIB)
-#define FILES_PER_ROUND 64
+#define FILES_PER_ROUND 256
 #define NAMES_PER_ROUND 1024
 
 /* One call's names: each file and then its dataset, with NULs. An empty dataset stands for all. */
@@ -60,7 +60,7 @@ static const char *run_round(h5c_client *client, struct prefetch_round *round, c
             continue;
         struct query *query = &round->queries[round->n_queries++];
         *query = object_query(source, after(path));
-        query->wants_whole_file = !*after(path);
+        query->appetite = *after(path) ? APPETITE_NAMED : APPETITE_WHOLE_FILE;
     }
     answers_obtain(client, round->queries, round->n_queries);
     answers_release(round->queries, round->n_queries);

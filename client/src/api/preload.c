@@ -19,7 +19,7 @@ struct preloading {
 static void want_chunk_pages(struct source *source, struct object *object, query_vector *queries)
 {
     const struct layout *layout = &object->layout;
-    if (layout->storage != H5C_CHUNKED || layout->served_because)
+    if (layout->storage != H5C_CHUNKED || (layout->served_because && !layout->stored))
         return;
     uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
     chunk_grid(layout, grid);

@@ -88,7 +88,8 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     buffer_reset(encoded);
     ask->claim = file_claim(first->source->file);
     ask->spread = first->source->spread;
-    ask->appetite = extras_appetite(first->source, first->wants_whole_file);
+    ask->appetite =
+        extras_appetite(first->source, first->appetite ? first->appetite : APPETITE_USUAL);
     ask->n_questions = 0;
     size_t i = range->first;
     for (; i < range->end && exchange->queries[i].source == first->source; i++) {

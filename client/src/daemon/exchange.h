@@ -18,8 +18,8 @@ struct query {
     struct question question;
     answer_handler *handler;
     void *context;
-    struct node *parent;   /* under which the answer is cached; NULL for data, which is not */
-    bool wants_whole_file; /* the program will read more of it, so looking ahead is sure to pay */
+    struct node *parent;         /* under which the answer is cached; NULL for data, which is not */
+    enum appetite_kind appetite; /* if the program has told us; else the usual */
 
     int status;          /* the file's failure, or what the handler returned */
     char *cause;         /* of a failure */

@@ -22,10 +22,10 @@ static struct extra_set *find_set(const struct source *source)
     return may_have ? (struct extra_set *)cache_find(&source->file->node, set_key) : NULL;
 }
 
-struct appetite extras_appetite(struct source *source, bool wants_whole_file)
+struct appetite extras_appetite(struct source *source, enum appetite_kind kind)
 {
     struct extra_set *set = find_set(source);
-    struct appetite appetite = {.kind = wants_whole_file ? APPETITE_WHOLE_FILE : APPETITE_USUAL,
+    struct appetite appetite = {.kind = kind,
                                 .n_had = set ? set->n_had : 0,
                                 .n_used = atomic_exchange(&source->client->n_extras_used, 0)};
     node_unref((struct node *)set);

@@ -8,7 +8,7 @@
 #include "client/src/file/source.h"
 
 /* What to say in an ask about this file. */
-struct appetite extras_appetite(struct source *source, bool wants_whole_file);
+struct appetite extras_appetite(struct source *source, enum appetite_kind kind);
 /* Takes what follows the answers in a reply, if anything does. */
 void extras_keep(struct source *source, struct cursor *reply);
 

@@ -2,11 +2,12 @@
 #include <hdf5.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#define FILES 1000
-#define DATASETS 10
 #define VALUES 512
+
+static int n_files = 1000, n_datasets = 10;
 
 static bool write_dataset(hid_t file, int number, double first_value)
 {
@@ -30,25 +31,29 @@ static bool write_file(int number)
     snprintf(name, sizeof name, "scan%04d.h5", number);
     hid_t file = H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT);
     bool written = file >= 0;
-    for (int i = 0; written && i < DATASETS; i++)
-        written = write_dataset(file, i, (number * DATASETS + i) * VALUES);
+    for (int i = 0; written && i < n_datasets; i++)
+        written = write_dataset(file, i, ((double)number * n_datasets + i) * VALUES);
     return written && H5Fclose(file) >= 0;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        fputs("usage: make_samples FOLDER\n", stderr);
+    if (argc == 4) {
+        n_files = (int)strtol(argv[2], NULL, 10);
+        n_datasets = (int)strtol(argv[3], NULL, 10);
+    }
+    if ((argc != 2 && argc != 4) || n_files < 1 || n_datasets < 1) {
+        fputs("usage: make_samples FOLDER [FILES DATASETS]\n", stderr);
         return 2;
     }
     if (chdir(argv[1]) != 0) {
         perror("make_samples: cannot enter the folder");
         return 1;
     }
-    for (int i = 0; i < FILES; i++)
+    for (int i = 0; i < n_files; i++)
         if (!write_file(i))
             return 1;
-    printf("Wrote %d sample files, each with %d datasets of %d doubles.\n", FILES, DATASETS,
+    printf("Wrote %d sample files, each with %d datasets of %d doubles.\n", n_files, n_datasets,
            VALUES);
     return 0;
 }

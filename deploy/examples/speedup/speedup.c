@@ -74,30 +74,26 @@ static bool has_changed(const struct sample *sample)
 }
 
 struct check {
-    double first_read_seconds;
     size_t n_refused, n_changed, n_different;
 };
 
-/* Reads a sample for the first time. False if it is to be left out. */
+/* Reads a sample both ways. False if it is to be left out. */
 static bool check_sample(const struct sample *sample, struct check *check)
 {
     /* Some datasets leave the buffer as it is where they were never written. */
     memset(ours, 0, sample->size);
     memset(theirs, 0, sample->size);
-    double start = now(CLOCK_MONOTONIC);
     if (!read_with_h5cached(sample, ours)) {
         if (check->n_refused++ < REFUSALS_SHOWN)
             printf("Left out: %s\n", h5c_last_error());
         return false;
     }
-    double elapsed = now(CLOCK_MONOTONIC) - start;
     bool equal = read_with_hdf5(sample, theirs) && memcmp(ours, theirs, sample->size) == 0;
     if (has_changed(sample)) {
         check->n_changed++;
         return false;
     }
     check->n_different += !equal;
-    check->first_read_seconds += elapsed;
     return true;
 }
 
@@ -121,15 +117,23 @@ static struct check check_all(struct survey *survey)
     return check;
 }
 
-static double best_time(const struct survey *survey, bool (*read)(const struct sample *, void *))
+typedef bool sample_reader(const struct sample *sample, void *buffer);
+
+/* Returns the time for each read. */
+static double time_pass(const struct survey *survey, sample_reader *read, size_t *n_failed)
+{
+    double start = now(CLOCK_MONOTONIC);
+    for (size_t i = 0; i < survey->n_samples; i++)
+        *n_failed += !read(&survey->samples[i], ours);
+    return (now(CLOCK_MONOTONIC) - start) / (double)survey->n_samples;
+}
+
+static double best_time(const struct survey *survey, sample_reader *read)
 {
     double best = 0;
     size_t n_failed = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        double start = now(CLOCK_MONOTONIC);
-        for (size_t i = 0; i < survey->n_samples; i++)
-            n_failed += !read(&survey->samples[i], ours);
-        double elapsed = now(CLOCK_MONOTONIC) - start;
+        double elapsed = time_pass(survey, read, &n_failed);
         best = round == 0 || elapsed < best ? elapsed : best;
     }
     if (n_failed)
@@ -137,15 +141,18 @@ static double best_time(const struct survey *survey, bool (*read)(const struct s
     return best;
 }
 
-static void print_time(const char *way, double time, double baseline, const struct survey *survey)
+static void print_time(const char *way, double time, double baseline)
 {
-    printf("%-30s %12.1f %9.1fx\n", way, time * 1e6 / (double)survey->n_samples, baseline / time);
+    printf("%-30s %12.1f %9.1fx\n", way, time * 1e6, baseline / time);
 }
 
 static int compare(struct survey *survey)
 {
     shuffle(survey);
     let_files_settle(survey);
+    /* Both ways find the files in the page cache. What fails here is reported below. */
+    time_pass(survey, read_with_hdf5, &(size_t){0});
+    double first = time_pass(survey, read_with_h5cached, &(size_t){0});
     struct check check = check_all(survey);
     if (check.n_different || survey->n_samples == 0) {
         fprintf(stderr, "speedup: %zu datasets could be compared, and %zu differ\n",
@@ -157,9 +164,9 @@ static int compare(struct survey *survey)
     double reopening = best_time(survey, read_with_hdf5);
     double warm = best_time(survey, read_with_h5cached);
     printf("\n%-30s %12s %10s\n", "", "us per read", "speed-up");
-    print_time("libhdf5, reopening each file", reopening, reopening, survey);
-    print_time("h5cached, first read", check.first_read_seconds, reopening, survey);
-    print_time("h5cached, later reads", warm, reopening, survey);
+    print_time("libhdf5, reopening each file", reopening, reopening);
+    print_time("h5cached, first pass", first, reopening);
+    print_time("h5cached, later passes", warm, reopening);
     return 0;
 }
 

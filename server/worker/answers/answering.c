@@ -4,8 +4,6 @@
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
 
-#define MOST_LINKS_UNASKED 1024
-
 static int about_dataset(struct dataset *dataset, const struct question *question,
                          msgpack_zone *zone, struct buffer *body)
 {
@@ -34,19 +32,6 @@ static int answer_path(struct hdf5_file *file, const struct named_object *object
     return rc;
 }
 
-static herr_t count_link(hid_t group, const char *name, const H5L_info_t *link, void *n_links)
-{
-    (void)group, (void)name, (void)link;
-    return ++*(size_t *)n_links > MOST_LINKS_UNASKED;
-}
-
-/* Counting the links of an old-style group walks all of them, while real questions wait. */
-static bool is_too_large_unasked(const struct hdf5_file *file, const struct named_object *object)
-{
-    return file->disk.refuses_large_heaps && object->kind == H5C_GROUP &&
-           H5Literate(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, count_link, &(size_t){0});
-}
-
 static int about_object(struct hdf5_file *file, const struct named_object *object,
                         const struct question *question, msgpack_zone *zone, struct buffer *body)
 {
@@ -63,8 +48,6 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
         return answer_attribute(file, object, question->attribute, body);
     if (object->kind == H5C_DATASET)
         return failure(H5C_ERR_CORRUPT, "libhdf5 cannot open it as a dataset");
-    if (is_too_large_unasked(file, object))
-        return failure(H5C_ERR_LIMIT, "it is too large to describe unasked");
     if (question->kind == QUESTION_DESCRIBE)
         return answer_describe_object(object, zone, body);
     return failure(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",

@@ -6,64 +6,74 @@
 
 #define CHUNKS_PER_EFFORT 32
 
-/* Leaves the answer in `body`. False if it makes no extra. */
-static bool add(struct hdf5_file *file, const struct question *question, struct buffer *body,
-                struct extra_list *extras)
+static void keep(const struct question *question, struct buffer *body, struct extra_list *extras)
 {
     static struct buffer encoded;
-    buffer_reset(&encoded);
-    buffer_reset(body);
     question_encode(&encoded, question);
-    failure_reset();
-    extras->effort++;
-    if (encoded.failed || answer_question(file, question, body) ||
-        encoded.size + body->size > EXTRA_MAX_BYTES)
-        return false;
-    extra_encode(&extras->encoded, &(struct extra){buffer_bytes(&encoded), buffer_bytes(body)});
-    extras->count++;
-    return true;
+    if (!encoded.failed && !body->failed && encoded.size + body->size <= EXTRA_MAX_BYTES) {
+        extra_encode(&extras->encoded, &(struct extra){buffer_bytes(&encoded), buffer_bytes(body)});
+        extras->count++;
+    }
+    buffer_reset(&encoded);
 }
 
-static void add_first_chunks(struct hdf5_file *file, const char *name, const struct layout *layout,
-                             uint64_t most_chunks, struct extra_list *extras)
+static void add_first_chunks(const struct dataset *dataset, uint64_t most_chunks,
+                             struct extra_list *extras)
 {
-    static struct buffer body;
-    if (layout->kind != H5C_DATASET || layout->storage != H5C_CHUNKED ||
-        (layout->served_because && !layout->stored))
+    if (dataset->storage != H5C_CHUNKED || dataset->element->is_odd)
         return;
     uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
-    for (int axis = 0; axis < layout->rank; axis++)
-        grid[axis] = divide_up(layout->shape[axis], layout->chunk_shape[axis]);
-    if (!multiply_all(&n_chunks, grid, layout->rank) || n_chunks == 0 || n_chunks > most_chunks)
+    for (int axis = 0; axis < dataset->rank; axis++)
+        grid[axis] = divide_up(dataset->shape[axis], dataset->chunk_shape[axis]);
+    if (!multiply_all(&n_chunks, grid, dataset->rank) || n_chunks == 0 || n_chunks > most_chunks)
         return;
-    struct question question = {
-        .kind = QUESTION_CHUNKS, .name = name, .shape = layout->shape, .rank = layout->rank};
-    add(file, &question, &body, extras);
+    struct question question = {.kind = QUESTION_CHUNKS,
+                                .name = dataset->name,
+                                .shape = dataset->shape,
+                                .rank = dataset->rank};
+    struct buffer body = {0};
+    if (answer_chunks(dataset, &question, &body) == H5C_OK)
+        keep(&question, &body, extras);
+    buffer_deinit(&body);
     extras->effort += MIN(n_chunks, CHUNKS_PER_PAGE) / CHUNKS_PER_EFFORT;
 }
 
-/* Returns whether the layout in `body` is that of a group. */
-static bool follow_layout(struct hdf5_file *file, const char *name, struct bytes body,
-                          uint64_t most_chunks, struct extra_list *extras)
-{
-    static struct parser parser;
-    msgpack_zone *zone = zone_new();
-    struct layout layout;
-    bool is_parsed = layout_parse(&parser, body, zone, &layout) == H5C_OK;
-    if (is_parsed)
-        add_first_chunks(file, name, &layout, most_chunks, extras);
-    msgpack_zone_free(zone);
-    return is_parsed && layout.kind == H5C_GROUP;
-}
-
-void unasked_follow_up(struct hdf5_file *file, const struct question *question, struct bytes body,
+void unasked_follow_up(struct hdf5_file *file, const struct question *question,
                        struct extra_list *extras)
 {
     if (question->kind != QUESTION_DESCRIBE || question->attribute || file->live)
         return;
-    bool is_group = body.size <= EXTRA_MAX_BYTES &&
-                    follow_layout(file, question->name, body, CHUNKS_PER_PAGE, extras);
-    itinerary_note_ask(&file->itinerary, question->name, is_group);
+    const struct dataset *dataset = dataset_if_open(file, question->name);
+    if (dataset)
+        add_first_chunks(dataset, CHUNKS_PER_PAGE, extras);
+    itinerary_note_ask(&file->itinerary, question->name, !dataset);
+}
+
+/* These two return false if the name is not of their kind. */
+static bool describe_dataset(struct hdf5_file *file, const struct question *question,
+                             msgpack_zone *zone, struct buffer *body, struct extra_list *extras)
+{
+    struct dataset *dataset = NULL;
+    if (dataset_get(file, question->name, &dataset) == H5C_OK && dataset &&
+        answer_describe(dataset, zone, body) == H5C_OK) {
+        keep(question, body, extras);
+        add_first_chunks(dataset, UINT64_MAX, extras);
+    }
+    return dataset;
+}
+
+static bool describe_group(struct hdf5_file *file, const struct question *question,
+                           msgpack_zone *zone, struct buffer *body, struct extra_list *extras)
+{
+    struct named_object object;
+    bool is_group = named_object_open(file, question->name, zone, &object) == H5C_OK &&
+                    object.kind == H5C_GROUP;
+    /* Counting the links of a large one could take long. */
+    if (is_group && itinerary_enter(&file->itinerary, object.id, ".", question->name) &&
+        answer_describe_object(&object, zone, body) == H5C_OK)
+        keep(question, body, extras);
+    named_object_close(&object);
+    return is_group;
 }
 
 bool unasked_describe_next(struct hdf5_file *file, struct extra_list *extras)
@@ -71,12 +81,22 @@ bool unasked_describe_next(struct hdf5_file *file, struct extra_list *extras)
     static struct buffer body;
     struct itinerary *itinerary = &file->itinerary;
     file->disk.refuses_large_heaps = true;
-    const char *name = itinerary_next(itinerary, file->id);
-    struct question question = {.kind = QUESTION_DESCRIBE, .name = name};
-    if (name && add(file, &question, &body, extras) &&
-        follow_layout(file, name, buffer_bytes(&body), UINT64_MAX, extras))
-        itinerary_enter(itinerary, file->id, name);
+    struct question question = {QUESTION_DESCRIBE, .name = itinerary_next(itinerary, file->id)};
+    if (question.name) {
+        /* Neighbours are mostly alike, and a wrong guess costs as much as the answer. */
+        msgpack_zone *zone = zone_new();
+        for (int attempt = 0; attempt < 2; attempt++) {
+            failure_reset();
+            if ((itinerary->expects_group ? describe_group : describe_dataset)(file, &question,
+                                                                               zone, &body, extras))
+                break;
+            itinerary->expects_group ^= true;
+        }
+        msgpack_zone_free(zone);
+        buffer_reset(&body);
+        extras->effort++;
+    }
     file->disk.refuses_large_heaps = false;
     metadata_cache_adapt(file);
-    return name;
+    return question.name;
 }

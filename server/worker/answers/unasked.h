@@ -13,7 +13,7 @@ struct extra_list {
 };
 
 /* Follows up a lone question's answer with the dataset's chunk addresses, if they are one page. */
-void unasked_follow_up(struct hdf5_file *file, const struct question *question, struct bytes body,
+void unasked_follow_up(struct hdf5_file *file, const struct question *question,
                        struct extra_list *extras);
 /* Describes the next name of the file's itinerary. False if there is none. */
 bool unasked_describe_next(struct hdf5_file *file, struct extra_list *extras);

@@ -117,7 +117,7 @@ static void drop(struct dataset *dataset)
 }
 
 /* A virtual one can be huge, and once it is described the reader does the rest. */
-static void make_room(void)
+void datasets_make_room(void)
 {
     size_t n = 0;
     for (struct dataset *dataset = TAILQ_FIRST(&kept), *next; dataset; dataset = next) {
@@ -140,16 +140,22 @@ static hid_t open_dataset(struct hdf5_file *file, const char *name)
     return id;
 }
 
-int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found)
+struct dataset *dataset_if_open(const struct hdf5_file *file, const char *name)
 {
     struct dataset *dataset = TAILQ_FIRST(&kept);
     while (dataset && (dataset->file != file || strcmp(dataset->name, name) != 0))
         dataset = TAILQ_NEXT(dataset, recency);
+    return dataset;
+}
+
+int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found)
+{
+    struct dataset *dataset = dataset_if_open(file, name);
     *found = NULL;
     if (dataset) {
         TAILQ_REMOVE(&kept, dataset, recency);
     } else {
-        make_room();
+        datasets_make_room();
         dataset = dataset_new(file);
         dataset->name = zone_text(dataset->zone, name);
         dataset->id = open_dataset(file, name);

@@ -29,6 +29,9 @@ bool datasets_init(hid_t file_access);
  * none by that name; named_object_open then tells why.
  */
 int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found);
+struct dataset *dataset_if_open(const struct hdf5_file *file, const char *name);
+/* Closes what the next dataset_get would have to, while nobody waits for it. */
+void datasets_make_room(void);
 /* Until dataset_release_chunk, keeps the last chunk decoded even if it is too large to cache. */
 int dataset_hold_chunk(struct dataset *dataset);
 /* This may close the dataset. */

@@ -34,7 +34,7 @@ static void push(struct itinerary *itinerary, const char *group, const char *nam
 static void clear(struct itinerary *itinerary)
 {
     buffer_deinit(&itinerary->names);
-    itinerary->next = itinerary->n_urgent = 0;
+    itinerary->next = 0;
 }
 
 /* Adds the names that follow, if this one continues a series. */
@@ -64,7 +64,7 @@ static bool follow_series(struct itinerary *itinerary, const char *name)
     series->last = number;
 
     clear(itinerary);
-    for (; itinerary->n_urgent < series->window; itinerary->n_urgent++) {
+    for (uint64_t i = 0; i < series->window; i++) {
         char next[LONGEST_NAME + MOST_DIGITS];
         series->frontier += series->step;
         snprintf(next, sizeof next, "%.*s%0*" PRIu64 "%s", (int)(start - name), name,
@@ -106,20 +106,21 @@ static herr_t add_link(hid_t group, const char *name, const H5L_info_t *link, vo
     return ++walk->itinerary->n_links > MOST_NAMES;
 }
 
-void itinerary_enter(struct itinerary *itinerary, hid_t file, const char *group)
+bool itinerary_enter(struct itinerary *itinerary, hid_t from, const char *name, const char *group)
 {
     uint64_t hash = hash_bytes(group, strlen(group));
     if (hash == itinerary->large_group)
-        return;
+        return false;
     size_t size = itinerary->names.size, n_links = itinerary->n_links;
-    herr_t rc = H5Literate_by_name(file, *group ? group : "/", H5_INDEX_NAME, H5_ITER_NATIVE, NULL,
-                                   add_link, &(struct link_walk){itinerary, group}, H5P_DEFAULT);
+    herr_t rc = H5Literate_by_name(from, name, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link,
+                                   &(struct link_walk){itinerary, group}, H5P_DEFAULT);
     if (rc == 0 && !itinerary->names.failed)
-        return;
+        return true;
     itinerary->names.size = size;
     itinerary->n_links = n_links;
     itinerary->extent = EXTENT_LARGE;
     itinerary->large_group = n_links == 0 ? hash : itinerary->large_group;
+    return false;
 }
 
 static void add_neighbours(struct itinerary *itinerary, hid_t file)
@@ -128,13 +129,15 @@ static void add_neighbours(struct itinerary *itinerary, hid_t file)
     uint64_t hash = hash_bytes(group, strlen(group));
     if (itinerary->extent == EXTENT_UNKNOWN) {
         itinerary->extent = EXTENT_SMALL;
-        itinerary_enter(itinerary, file, "");
+        itinerary->expects_group = *group;
+        itinerary_enter(itinerary, file, "/", "");
     }
     if (itinerary->extent == EXTENT_LARGE && hash != itinerary->last_group) {
         clear(itinerary);
         itinerary->n_links = 0;
         itinerary->last_group = hash;
-        itinerary_enter(itinerary, file, group);
+        itinerary->expects_group = false;
+        itinerary_enter(itinerary, file, *group ? group : "/", group);
     }
     free(group);
     itinerary->group = NULL;
@@ -148,7 +151,6 @@ const char *itinerary_next(struct itinerary *itinerary, hid_t file)
     while (itinerary->next < itinerary->names.size && !itinerary->names.failed) {
         size_t length = (size_t)(stpcpy(name, itinerary->names.data + itinerary->next) - name);
         itinerary->next += length + 1;
-        itinerary->n_urgent -= itinerary->n_urgent > 0;
         if (hash_bytes(name, length) != itinerary->asked)
             return name;
     }

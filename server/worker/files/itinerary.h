@@ -17,8 +17,8 @@ struct itinerary {
     } extent;
     struct buffer names; /* with NULs */
     size_t next, n_links;
-    size_t n_urgent; /* they continue a series, so the reader is about to wait for them */
-    char *group;     /* of the last name asked about, whose members are yet to be added */
+    bool expects_group; /* as the next name */
+    char *group;        /* of the last name asked about, whose members are yet to be added */
     uint64_t asked, last_group, large_group; /* hashes of names */
 };
 
@@ -27,5 +27,6 @@ void itinerary_deinit(struct itinerary *itinerary);
 void itinerary_note_ask(struct itinerary *itinerary, const char *name, bool is_group);
 /* The next name, which lasts until the next call, or NULL. */
 const char *itinerary_next(struct itinerary *itinerary, hid_t file);
-/* Adds a group's members, unless they are too many. */
-void itinerary_enter(struct itinerary *itinerary, hid_t file, const char *group);
+/* Adds the members of the group at the path `group`, which `from` knows as `name`. False if too
+ * many. */
+bool itinerary_enter(struct itinerary *itinerary, hid_t from, const char *name, const char *group);

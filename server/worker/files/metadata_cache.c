@@ -5,7 +5,7 @@
 #include "server/worker/runtime/memory_limit.h"
 
 /* libhdf5 counts bytes as stored. Parsed, an object's header takes about ten times as many. */
-#define COLD_BYTES (16 * KIB)
+#define COLD_BYTES (4 * KIB)
 #define HOT_BYTES (512 * KIB)
 #define LARGEST_BYTES (128 * MIB) /* libhdf5 takes no more */
 #define HOT_MAX_ENTRIES 8192

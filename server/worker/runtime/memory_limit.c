@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -19,6 +20,7 @@
 #define KEPT_FREE_BYTES (4 * MIB)
 /* Closing files leaves some holes in any heap. */
 #define USUAL_HOLE_BYTES (8 * MIB)
+#define HEAP_STEP_BYTES (256 * KIB)
 #define SIGNAL_STACK_BYTES (64 * KIB)
 
 enum statm_field {
@@ -86,6 +88,7 @@ bool memory_init(void)
     /* A huge page would make the untouched tables of four files resident. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
     if (soft_limit(RLIMIT_STACK) < WORKER_STACK_BYTES || soft_limit(RLIMIT_AS) != RLIM_INFINITY)
         watch_stack();
     heap_start = (uintptr_t)sbrk(0);
@@ -107,6 +110,17 @@ void memory_measure(struct report *report)
     report->shared_bytes = bytes[STATM_SHARED];
     data_bytes = bytes[STATM_DATA];
     hole_bytes = heap_bytes - MIN(heap_bytes, report->private_bytes);
+}
+
+void memory_touch_ahead(void)
+{
+    static char *touched_to;
+    char *end = sbrk(0);
+    size_t page = (size_t)getpagesize();
+    if (end > touched_to && memory_heap_bytes() > HEAP_STEP_BYTES)
+        madvise(end - (uintptr_t)end % page - HEAP_STEP_BYTES, HEAP_STEP_BYTES,
+                MADV_POPULATE_WRITE);
+    touched_to = end;
 }
 
 static void set_limit(uint64_t bytes)

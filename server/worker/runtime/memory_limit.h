@@ -29,3 +29,5 @@ static inline void *memory_require(void *allocation)
         memory_give_up(0);
     return allocation;
 }
+/* Fills in the heap's newest pages at once, which is quicker than a fault for each. */
+void memory_touch_ahead(void);
