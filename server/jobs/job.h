@@ -7,13 +7,13 @@
  *   [JOB_ASK, handle, allowance, ask...]   with a descriptor for each file on disk
  *   [JOB_CLOSE, [handle, ...], trim]
  *   [JOB_SWEEP]
- *   [JOB_LOOK_AHEAD, handle, allowance, gives_way]
+ *   [JOB_LOOK_AHEAD, handle, allowance]
  *
  * JOB_ASK opens the file unless the handle is open already, and drops the descriptor otherwise.
  * With NO_HANDLE, the file is closed again before the report. The job may take `allowance` more
  * bytes of memory. JOB_CLOSE ignores unknown handles, and with `trim` gives memory back to the
  * kernel. JOB_SWEEP closes the files that have been deleted or changed. JOB_LOOK_AHEAD describes
- * more of an open file for about a millisecond, and with `gives_way` only until another job
+ * more of an open file for about a millisecond, or until another job
  * arrives.
  *
  *   [report, status, cause]                     a JOB_ASK whose file did not open; nothing is kept

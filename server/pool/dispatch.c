@@ -104,10 +104,9 @@ static bool send_look_ahead(struct worker *worker)
     struct job *job = look_ahead_next(worker);
     if (!job)
         return true;
-    struct buffer *out = begin_job(job, 3);
+    struct buffer *out = begin_job(job, 2);
     encode_uint(out, job->handle_id);
     encode_uint(out, job->allowance);
-    encode_bool(out, job->gives_way);
     return channel_end(&worker->link.channel) == 0;
 }
 

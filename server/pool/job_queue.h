@@ -50,7 +50,7 @@ struct job {
     } receipts;
     bool trim;              /* JOB_CLOSE */
     enum interest interest; /* JOB_LOOK_AHEAD */
-    bool gives_way;         /* likewise */
+    bool is_likely;         /* to be of use */
 
     /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, the stamps and the allowance. */
     struct requester *requester; /* NULL once nobody waits for the outcome */

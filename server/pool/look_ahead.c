@@ -67,7 +67,7 @@ void look_ahead_note_ask(const struct job *job)
 bool look_ahead_may_answer(const struct job *ask)
 {
     const struct job *job = ask->worker->look_ahead;
-    return job && job->handle_id == ask->handle_id && !job->gives_way && is_guessable(ask);
+    return job && job->handle_id == ask->handle_id && job->is_likely && is_guessable(ask);
 }
 
 static bool is_idle(const struct worker *worker)
@@ -105,9 +105,7 @@ struct job *look_ahead_next(struct worker *worker)
     struct handle *handle = take_wanted(worker, &model.interest);
     if (!handle)
         return NULL;
-    /* Where it pays, each ask that it would give way to is one that it is about to make needless.
-     */
-    model.gives_way = worker->user->credit < FIRST_CREDIT && model.interest == INTEREST_NEW_FILE;
+    model.is_likely = worker->user->credit >= FIRST_CREDIT || model.interest != INTEREST_NEW_FILE;
     model.handle_id = handle->id;
     model.seen = model.whole = handle->version->stamp;
     struct job *job = job_new(&model, NULL, 0);

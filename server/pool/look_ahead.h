@@ -1,6 +1,6 @@
 /*
  * When to look ahead. A job that describes more of a file follows an ask to a worker that has
- * nothing else to do, and gives way to the next ask unless it is likely to be of use. It is paid
+ * nothing else to do, and gives way to the next ask that it may not answer. It is paid
  * for with its user's credit, which grows when extras are used, or would have been, and otherwise
  * only by a trickle.
  */

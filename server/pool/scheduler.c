@@ -30,11 +30,11 @@ bool scheduler_start(struct worker_pool *pool)
     return supervisor_fill(owner);
 }
 
-/* What a new job would wait behind. */
+/* What a new job would wait behind, or put off. */
 static uint64_t urgent_load(const struct worker *worker)
 {
-    bool gives_way = worker->look_ahead && worker->look_ahead->gives_way;
-    return worker->held.load - gives_way + (worker->n_reported == 0 ? STARTING_LOAD : 0);
+    bool is_guessing = worker->look_ahead && !worker->look_ahead->is_likely;
+    return worker->held.load - is_guessing + (worker->n_reported == 0 ? STARTING_LOAD : 0);
 }
 
 static uint64_t asked_load(const struct worker *worker)

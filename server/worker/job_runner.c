@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
-#include <sched.h>
 
 #include "proto/wire/segment.h"
 #include "server/worker/answers/unasked.h"
@@ -188,12 +187,10 @@ bool job_is_waiting(const struct channel *channel)
 }
 
 /* Returns whether there may be more to do. */
-static bool look_ahead(const struct channel *channel, struct hdf5_file *file, bool gives_way)
+static bool look_ahead(const struct channel *channel, struct hdf5_file *file)
 {
     while (extras.effort < LOOK_AHEAD_EFFORT) {
-        if (gives_way)
-            sched_yield(); /* whoever else wants this CPU is doing work that somebody waits for */
-        if (gives_way && job_is_waiting(channel))
+        if (job_is_waiting(channel))
             return true;
         heartbeat_turn_to(NO_QUESTION);
         if (!unasked_describe_next(file, &extras))
@@ -206,13 +203,12 @@ static int run_look_ahead(struct channel *channel, struct cursor *in)
 {
     struct hdf5_file *file = hdf5_file_find(decode_uint(in, UINT64_MAX));
     uint64_t allowance = decode_uint(in, UINT64_MAX);
-    bool gives_way = decode_bool(in);
     outbox_end_work();
     int rc = cursor_ok(in) ? outbox_flush() : -EPROTO;
     if (rc)
         return rc;
     memory_allow(allowance);
-    bool has_more = file && look_ahead(channel, file, gives_way);
+    bool has_more = file && look_ahead(channel, file);
     bool are_valid = extras.count == 0 || hdf5_file_verify(file) == H5C_OK;
     struct report report = {0};
     if (file)
