@@ -1,12 +1,16 @@
 """Real file systems of other kinds, mounted for a test. They take root."""
 
+import collections
 import contextlib
 import ctypes
 import os
 import socket
+import struct
 import subprocess
 
 import pytest
+
+from harness import BUILD_DIR
 
 SFTP_SERVER = "/usr/lib/openssh/sftp-server"
 IMAGE_MAKERS = {
@@ -65,3 +69,35 @@ def sshfs(folder, place, owner=0, subtype="sshfs"):
         for process in processes:
             process.kill()
             process.wait()
+
+
+class Mirror:
+    def __init__(self, place, counts_file):
+        self.place = place
+        self.counts_file = counts_file
+
+    def all_counts(self):
+        records = struct.iter_unpack("24sQ", self.counts_file.read_bytes())
+        return collections.Counter({name.rstrip(b"\0").decode(): n for name, n in records})
+
+    def counts(self):
+        """The round trips so far, by kind. Subtract an earlier result for those since."""
+        counts = self.all_counts()
+        del counts["release"]
+        return +counts
+
+
+@contextlib.contextmanager
+def mirror(folder, place, delay=0):
+    """`folder`, read-only, cached as by an NFS client. Each request takes `delay` microseconds."""
+    place.mkdir(exist_ok=True)
+    program, counts_file = BUILD_DIR / "bin/h5cmirror", place.with_suffix(".counts")
+    run_or_skip("test", "-x", program)
+    command = [program, "--delay", str(delay), "--counts", counts_file, folder, place]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            if not process.stdout.readline():
+                pytest.skip("FUSE cannot be mounted here")
+            yield Mirror(place, counts_file)
+        finally:
+            process.terminate()

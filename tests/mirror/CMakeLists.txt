@@ -1,0 +1,7 @@
+pkg_check_modules(FUSE3 IMPORTED_TARGET fuse3>=3.12)
+if(FUSE3_FOUND)
+  add_executable(h5cmirror main.c nodes.c operations.c requests.c)
+  target_compile_definitions(h5cmirror PRIVATE FUSE_USE_VERSION=312)
+  target_include_directories(h5cmirror PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(h5cmirror PRIVATE PkgConfig::FUSE3 Threads::Threads)
+endif()
