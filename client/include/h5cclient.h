@@ -46,7 +46,12 @@ typedef struct h5c_options {
      */
     bool (*interrupted)(void *context);
     void *interrupted_context;
-    uint64_t reserved[12];
+    /*
+     * Your word that files do not change for this long after a read has checked them, so that the
+     * next reads need not. Default: $H5C_MAX_AGE, which is in seconds, else 0.
+     */
+    uint64_t max_age_ms;
+    uint64_t reserved[11];
 } h5c_options;
 
 /* Connects to the daemon. `options` may be NULL. On failure, `*client` is NULL. */

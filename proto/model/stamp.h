@@ -23,15 +23,22 @@ struct stamp {
 
 /* What the kind of file system means for its stamps, locks and descriptors. */
 enum filesystem_trait {
-    FS_OWN_CLOCK = 1,      /* this kernel makes the stamps */
-    FS_REMOTE = 2,         /* only an open shows what other hosts have done to a path */
-    FS_IMAGE = 4,          /* nothing changes while it is mounted */
+    FS_OWN_CLOCK = 1, /* this kernel makes the stamps */
+    FS_REMOTE = 2,    /* one server makes them, and an open brings the kernel's copy up to date */
+    FS_IMAGE = 4,     /* nothing changes while it is mounted */
     FS_MADE_UP_STAMPS = 8, /* two versions of a file can have one stamp for ever */
     FS_OVERLAY = 16,       /* a file's pages belong to a file in another file system */
     FS_HIDES_DEVICE = 32,  /* /proc/locks gives another device than stat does */
     FS_SERVER_LOCKS = 64,  /* a flock is a range lock at the server, which F_OFD_GETLK asks */
-    FS_ALL_TRAITS = 127,
+    FS_REMOVABLE = 128,    /* somebody will want to unmount it */
+    FS_ALL_TRAITS = 255,
 };
+
+/* Whether this kernel knows all about it, so that nothing costs a round trip. */
+static inline bool filesystem_is_local(unsigned traits)
+{
+    return traits & (FS_OWN_CLOCK | FS_IMAGE);
+}
 
 enum trust {
     TRUST_NONE,    /* a write could still leave the stamp as it is */

@@ -89,6 +89,7 @@ void link_deinit(struct link *link)
         link->channel.socket = -1;
     }
     channel_deinit(&link->channel);
+    closer_hurry(); /* its reader may be about to remove or unmount what it has read */
 }
 
 void link_defer(struct link *link)

@@ -110,6 +110,10 @@ static int open_and_answer(uint64_t handle, const struct ask *ask, const struct 
         rc = hdf5_file_open(frame->fds, frame->n_fds, ask, &result->report.opens, &file);
     else if (!stamp_equal(&file->stamp, &ask->claim.stamp))
         rc = failure(H5C_ERR_CHANGED, "it has changed since it was opened");
+    if (!rc) {
+        hdf5_file_lend(file, frame->fds);
+        file->awaits_look_ahead |= ask->appetite.kind == APPETITE_WHOLE_FILE;
+    }
     fd_close(frame->fds);
     if (!rc)
         rc = answer_all(file, ask, result);
@@ -208,7 +212,11 @@ static int run_look_ahead(struct channel *channel, struct cursor *in)
     if (rc)
         return rc;
     memory_allow(allowance);
-    bool has_more = file && look_ahead(channel, file);
+    if (file)
+        hdf5_file_lend(file, &(int){-1});
+    bool has_more = file && file->disk.fd >= 0 && look_ahead(channel, file);
+    if (file)
+        file->awaits_look_ahead &= has_more;
     bool are_valid = extras.count == 0 || hdf5_file_verify(file) == H5C_OK;
     struct report report = {0};
     if (file)
@@ -264,5 +272,6 @@ int run_jobs(struct channel *channel)
     while ((rc = channel_next(channel, &frame)) > 0)
         if ((rc = outbox_begin_work()) || (rc = run_job(channel, &frame)))
             break;
+    hdf5_files_let_go();
     return rc;
 }

@@ -44,7 +44,8 @@ class Options(ctypes.Structure):
         ("max_threads", c_uint),
         ("interrupted", Interrupted),
         ("interrupted_context", c_void_p),
-        ("reserved", c_uint64 * 12),
+        ("max_age_ms", c_uint64),
+        ("reserved", c_uint64 * 11),
     ]
 
 

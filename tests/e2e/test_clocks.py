@@ -96,7 +96,8 @@ def repoint_a_link(client, path):
     freshness.check_new(client, link)
 
 
-@pytest.mark.parametrize("traits", TRAITS)
+# An NFS client remembers symbolic links, for libhdf5's opens too.
+@pytest.mark.parametrize("traits", [traits for traits in TRAITS if "nfs" not in traits])
 def test_a_repointed_link_is_seen_at_once(stock, run, traits):
     run(traits, repoint_a_link, stock.pop())
 

@@ -1,5 +1,6 @@
 #include "client/src/base/client.h"
 
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@
 #include "proto/wire/endpoint.h"
 
 #define DEFAULT_TIMEOUT (120 * SECOND)
+#define LONGEST_MAX_AGE_SECONDS 1e9
 #define DEFAULT_LAYOUT_CACHE_BYTES (128 * MIB)
 #define DEFAULT_CHUNK_CACHE_BYTES (32 * MIB)
 
@@ -81,6 +83,27 @@ static bool anchor(char **path)
     return made;
 }
 
+static int choose_max_age(uint64_t milliseconds, int64_t *max_age)
+{
+    const char *text = milliseconds ? NULL : secure_getenv("H5C_MAX_AGE");
+    double seconds = (double)milliseconds / 1000;
+    if (text) {
+        /* The program's locale may want a comma. */
+        locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+        if (!plain)
+            return FAIL_NO_MEMORY();
+        char *end;
+        seconds = strtod_l(text, &end, plain);
+        freelocale(plain);
+        end += end > text && *end == 's';
+        if (end[strspn(end, " \t\r\n")] || !(seconds >= 0))
+            return FAIL(H5C_ERR_INVALID, "H5C_MAX_AGE must be a number of seconds, not \"%s\"",
+                        text);
+    }
+    *max_age = (int64_t)(MIN(seconds, LONGEST_MAX_AGE_SECONDS) * SECOND);
+    return H5C_OK;
+}
+
 static int configure(h5c_client *client, const h5c_options *options)
 {
     client->no_start = options->no_start;
@@ -96,7 +119,7 @@ static int configure(h5c_client *client, const h5c_options *options)
         !anchor(&client->named_socket) ||
         !copy_setting(options->daemon_program, "H5C_DAEMON", &client->daemon_program))
         return FAIL_NO_MEMORY();
-    return H5C_OK;
+    return choose_max_age(options->max_age_ms, &client->max_age);
 }
 
 int h5c_connect(h5c_client **result, const h5c_options *options)

@@ -118,6 +118,21 @@ static void read_files(struct batch *batch, unsigned n_threads)
     batch->n_files = n_left;
 }
 
+/* Threads that wait for a file server need no processor. The first file speaks for all. */
+static unsigned choose_width(const struct batch *batch)
+{
+    h5c_client *client = batch->client;
+    unsigned n_threads = parallel_width(client, batch->n_files * FILE_TIME);
+    struct source first;
+    if (batch->n_files < 2 ||
+        source_open(client, batch->requests[batch->files->first].file, &first))
+        return n_threads;
+    bool is_far = !filesystem_is_local(first.file->traits) &&
+                  !file_was_proven_within(first.file, client->max_age);
+    source_close(&first);
+    return is_far ? MAX(n_threads, parallel_width_to_wait(client, batch->n_files)) : n_threads;
+}
+
 static void read_batch(h5c_client *client, h5c_request *requests, size_t n_requests)
 {
     struct batch batch = {.client = client,
@@ -126,7 +141,7 @@ static void read_batch(h5c_client *client, h5c_request *requests, size_t n_reque
                           .files = reallocarray(NULL, n_requests, sizeof *batch.files)};
     bool is_grouped = batch.next && batch.files && group_by_file(&batch, n_requests);
     /* Light files first: while one thread waits for the daemon, another reads. */
-    unsigned n_threads = is_grouped ? parallel_width(client, batch.n_files * FILE_TIME) : 1;
+    unsigned n_threads = is_grouped ? choose_width(&batch) : 1;
     if (n_threads > 1)
         read_files(&batch, n_threads);
     if (is_grouped)

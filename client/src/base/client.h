@@ -9,7 +9,7 @@
 struct h5c_client {
     char *named_socket, *daemon_program; /* either may be NULL */
     bool no_start;
-    int64_t timeout;
+    int64_t timeout, max_age;
     bool (*interrupted)(void *context);
     void *interrupted_context;
     unsigned max_threads; /* 0: one for each processor */

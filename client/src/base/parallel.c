@@ -30,6 +30,12 @@ unsigned parallel_width(const h5c_client *client, uint64_t work)
     return (unsigned)MIN(worthwhile, allowed);
 }
 
+unsigned parallel_width_to_wait(const h5c_client *client, size_t n_tasks)
+{
+    unsigned allowed = client->max_threads ? client->max_threads : DEFAULT_MOST_THREADS;
+    return in_parallel_run ? 1 : (unsigned)MIN(divide_up(n_tasks, 2), MIN(allowed, MOST_THREADS));
+}
+
 bool tasks_take(struct tasks *tasks, size_t most, size_t *first, size_t *end)
 {
     *first = atomic_fetch_add(&tasks->next, most);

@@ -10,6 +10,8 @@ typedef int task_worker(struct tasks *tasks, void *context);
 
 /* How many threads are worth starting for about this many nanoseconds of work. */
 unsigned parallel_width(const h5c_client *client, uint64_t work);
+/* The same for tasks that each wait for a file server. */
+unsigned parallel_width_to_wait(const h5c_client *client, size_t n_tasks);
 /* Returns the first failure's status and cause. The caller is one of the threads. */
 int parallel_run(const h5c_client *client, unsigned n_threads, size_t n_tasks, task_worker *worker,
                  void *context);

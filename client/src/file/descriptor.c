@@ -6,17 +6,16 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/select.h>
-#include <sys/syscall.h>
 
 #include "client/src/base/error.h"
 #include "client/src/base/lock.h"
+#include "client/src/file/rights.h"
 #include "proto/model/stamp.h"
 
 #define MOST_DESCRIPTORS 16384
 /* Cached descriptors with higher numbers move past those that select can take. */
 #define MOST_LOW_NUMBERS 64
 #define LEASE_POLL_TIME (5 * MILLISECOND)
-#define FACCESSAT2 439 /* on every architecture, from Linux 5.8 */
 #define CALLS_PER_LOOK_AT_LIMIT 16
 #define JANITOR_PERIOD SECOND
 #define IDLE_ROUNDS 5
@@ -48,21 +47,6 @@ bool descriptor_is_intact(const struct descriptor *descriptor)
     return lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
 }
 
-bool descriptor_may_read(const struct descriptor *descriptor, const char *path)
-{
-    static atomic_bool kernel_lacks_it;
-    if (!kernel_lacks_it) {
-        if (syscall(FACCESSAT2, descriptor->fd, "", R_OK, AT_EACCESS | AT_EMPTY_PATH) == 0)
-            return true;
-        if (errno != ENOSYS && errno != EPERM)
-            return false;
-        kernel_lacks_it = true;
-    }
-    /* This asks for the real user. If that is not the effective one, the caller opens the file. */
-    return getuid() == geteuid() && getgid() == getegid() && getuid() != 0 &&
-           access(path, R_OK) == 0;
-}
-
 int fd_clear_of_streams(int fd)
 {
     if (fd < 0 || fd > STDERR_FILENO)
@@ -82,6 +66,13 @@ static bool program_may_have_lock(int fd)
     return lock.l_pid == getpid() || lock.l_type == F_RDLCK || lock.l_start > 0 || lock.l_len > 0;
 }
 
+/* During the call that opened a remote file, that is not worth a round trip: libhdf5 closes too. */
+static bool must_stay_open(const struct descriptor *descriptor)
+{
+    return (descriptor->is_shared || !descriptor->is_remote) &&
+           program_may_have_lock(descriptor->fd);
+}
+
 static void uncache(struct descriptor *descriptor)
 {
     TAILQ_REMOVE(&by_age, descriptor, in_age);
@@ -96,10 +87,7 @@ static void forget_view(struct descriptor *descriptor)
     view_bytes -= descriptor->view_size;
 }
 
-/*
- * False if it has to be parked instead. A remote one is closed by the call that opened it, as
- * libhdf5's would be, since a look at its locks would take a round trip.
- */
+/* False if it has to be parked instead. */
 static bool try_to_destroy(struct descriptor *descriptor)
 {
     if (descriptor->view)
@@ -107,7 +95,7 @@ static bool try_to_destroy(struct descriptor *descriptor)
     descriptor->view = NULL;
     descriptor->view_size = 0;
     if (descriptor_is_intact(descriptor)) {
-        if (!descriptor->is_remote && !is_new_child && program_may_have_lock(descriptor->fd))
+        if (!is_new_child && must_stay_open(descriptor))
             return false;
         close(descriptor->fd);
     }
@@ -234,7 +222,7 @@ static struct descriptor *unpark(const char *path)
         descriptor->is_shared = false;
     }
     library_unlock();
-    if (!descriptor || (descriptor_is_intact(descriptor) && descriptor_may_read(descriptor, path)))
+    if (!descriptor || (descriptor_is_intact(descriptor) && rights_allow(descriptor->fd, path)))
         return descriptor;
     descriptor_release(descriptor);
     return NULL;
@@ -290,7 +278,7 @@ int descriptor_open(const h5c_client *client, const char *path, struct descripto
 static void move_up(struct descriptor *descriptor)
 {
     int fd = descriptor->fd;
-    if (fd < MOST_LOW_NUMBERS || fd >= FD_SETSIZE || program_may_have_lock(fd))
+    if (fd < MOST_LOW_NUMBERS || fd >= FD_SETSIZE || must_stay_open(descriptor))
         return;
     int high = fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
     if (high >= 0) {
@@ -301,7 +289,7 @@ static void move_up(struct descriptor *descriptor)
 
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact)
 {
-    if (descriptor->is_shared || descriptor->is_remote)
+    if (descriptor->is_shared)
         return;
     static atomic_uint n_calls;
     static atomic_size_t known_budget;
@@ -334,6 +322,15 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bo
     if (too_many)
         shrink(budget, UINT_MAX);
     need_janitor();
+}
+
+bool descriptors_hold_device(uint64_t device)
+{
+    library_lock();
+    const struct descriptor *latest = TAILQ_LAST(&by_age, descriptors);
+    bool is_held = latest && latest->device == device && descriptor_is_intact(latest);
+    library_unlock();
+    return is_held;
 }
 
 struct descriptor *descriptor_use(struct descriptor **home)

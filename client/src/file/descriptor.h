@@ -43,8 +43,8 @@ void descriptor_release(struct descriptor *descriptor);
 void descriptor_drop_locked(struct descriptor **home);
 
 bool descriptor_is_intact(const struct descriptor *descriptor);
-/* Whether the thread's present credentials let it read the file, which `path` names. */
-bool descriptor_may_read(const struct descriptor *descriptor, const char *path);
+/* True only if a cached one keeps that device's number from passing to another file system. */
+bool descriptors_hold_device(uint64_t device);
 /* Returns the number that a new descriptor has once it is off the standard streams', or -1. */
 int fd_clear_of_streams(int fd);
 /*

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "client/src/base/lock.h"
+#include "client/src/file/descriptor.h"
 
 #define REMEMBERED_MOUNTS 32
 #define MOST_FOLDERS_ABOVE 16
@@ -62,6 +63,7 @@ struct mount {
     uint64_t id, device;
     const struct filesystem_kind *kind; /* NULL for a free place */
     uint64_t volume;
+    bool is_removable;
     /* Its clock had passed `latest_ctime` by `seen_at`, on the monotonic clock. */
     int64_t latest_ctime, seen_at;
 };
@@ -99,6 +101,15 @@ static void find_fuse_subtype(uint64_t device, char *name, size_t size)
         fclose(table);
 }
 
+/* Disks on USB claim to be fixed, so their place among the devices has to tell. */
+static bool device_is_removable(uint64_t device)
+{
+    char link[64], place[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/sys/dev/block/%u:%u", major(device), minor(device));
+    return major(device) != 0 && readlink(link, place, sizeof place - 1) > 0 &&
+           (strstr(place, "/usb") || strstr(place, "/mmc") || strstr(place, "/block/loop"));
+}
+
 /* NULL if the kernel does not say. */
 static const struct filesystem_kind *find_kind(int fd, uint64_t device, uint64_t *volume)
 {
@@ -126,25 +137,29 @@ unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *v
 {
     const struct stamp *stamp = &status->stamp;
     struct mount *mount = mount_of(status);
+    bool is_unmistakable = status->mount || descriptors_hold_device(stamp->device);
     library_lock();
-    /* Without an id, the device's number may have passed to another file system. */
     const struct filesystem_kind *kind =
-        status->mount && is_mount_of(mount, status) ? mount->kind : NULL;
+        is_unmistakable && is_mount_of(mount, status) ? mount->kind : NULL;
     *volume = mount->volume;
+    bool is_removable = mount->is_removable;
     library_unlock();
     if (!kind) {
         kind = find_kind(fd, stamp->device, volume);
         if (!kind)
             return FS_REMOTE | FS_MADE_UP_STAMPS;
+        is_removable = kind->traits & FS_OWN_CLOCK && device_is_removable(stamp->device);
         library_lock();
         if (!is_mount_of(mount, status) || mount->kind != kind)
             *mount = (struct mount){.id = status->mount, .device = stamp->device, .kind = kind};
         mount->volume = *volume;
+        mount->is_removable = is_removable;
         library_unlock();
     }
     bool looks_made_up = kind->magic == FUSE_MAGIC && kind->traits & FS_REMOTE &&
                          stamp->ctime == stamp->mtime && stamp_is_coarse(stamp);
-    return kind->traits | (looks_made_up ? FS_MADE_UP_STAMPS : 0);
+    return kind->traits | (looks_made_up ? FS_MADE_UP_STAMPS : 0) |
+           (is_removable ? FS_REMOVABLE : 0);
 }
 
 /* Takes note of a stamp of the file's own file system, and returns the file's age by that clock. */

@@ -10,6 +10,7 @@
 #include <sys/xattr.h>
 
 #include "client/src/file/filesystem.h"
+#include "client/src/file/rights.h"
 #include "client/src/file/sighting.h"
 #include "proto/rpc/record.h"
 
@@ -24,12 +25,20 @@ static void destroy_file(struct node *node)
     free(file);
 }
 
-static int open_and_stat(struct source *source, const char *path, struct file_status *status)
+/* The kernel's copy will do where an open refreshes it, since the proof comes afterwards. */
+static enum stat_freshness freshness_after_open(unsigned traits)
+{
+    bool is_known = filesystem_is_local(traits) || traits & FS_REMOTE;
+    return is_known && !(traits & FS_MADE_UP_STAMPS) ? STAT_CACHED : STAT_FRESH;
+}
+
+static int open_and_stat(struct source *source, const char *path, enum stat_freshness freshness,
+                         struct file_status *status)
 {
     int rc = descriptor_open(source->client, path, &source->descriptor);
     if (rc)
         return rc;
-    int error = -stat_fd(source->descriptor->fd, STAT_FRESH, status);
+    int error = -stat_fd(source->descriptor->fd, freshness, status);
     if (error)
         return fail_errno(error, "cannot stat");
     if (!S_ISREG(status->mode))
@@ -57,7 +66,7 @@ static uint64_t telling_mount(const struct file_status *status, unsigned traits)
 
 static enum audience audience_by_mode(mode_t mode, unsigned traits)
 {
-    return traits & (FS_OWN_CLOCK | FS_IMAGE) && (mode & READABLE_BY_ALL) == READABLE_BY_ALL
+    return filesystem_is_local(traits) && (mode & READABLE_BY_ALL) == READABLE_BY_ALL
                ? AUDIENCE_UNKNOWN
                : AUDIENCE_SOME;
 }
@@ -91,17 +100,22 @@ int source_open_anew(const char *path, struct source *source)
 {
     size_t path_size = strlen(path);
     struct file_status status;
-    int rc = open_and_stat(source, path, &status);
+    int rc = open_and_stat(source, path, STAT_CACHED, &status);
+    uint64_t volume = 0;
+    unsigned traits = rc ? 0 : filesystem_traits(source->descriptor->fd, &status, &volume);
+    if (!rc && freshness_after_open(traits) == STAT_FRESH) {
+        int error = -stat_fd(source->descriptor->fd, STAT_FRESH, &status);
+        rc = error ? fail_errno(error, "cannot stat") : H5C_OK;
+    }
     struct file *file = rc ? NULL : malloc(sizeof *file + path_size + 1);
     if (!file) {
         source_close(source);
         return rc ? rc : FAIL_NO_MEMORY();
     }
     int fd = source->descriptor->fd;
-    uint64_t volume;
-    unsigned traits = filesystem_traits(fd, &status, &volume);
     *file = (struct file){.stamp = status.stamp,
                           .traits = traits,
+                          .opener = rights_identity(),
                           .made_by = sighting_date(source->client, path, &status, traits),
                           .audience = audience_by_mode(status.mode, traits)};
     file->stamp.mount = telling_mount(&status, traits);
@@ -109,7 +123,7 @@ int source_open_anew(const char *path, struct source *source)
     node_init(&file->node, sizeof *file + path_size, destroy_file);
     memcpy(file->path, path, path_size + 1);
     source->file = file;
-    source->descriptor->is_remote = traits & FS_REMOTE;
+    source->descriptor->is_remote = !filesystem_is_local(traits);
 
     /* It need not have been that old at the stat: the proof of freshness comes after now. */
     source->within_tick = stamp_trust(&file->stamp, traits, file_age(file)) == TRUST_NONE;
@@ -120,11 +134,11 @@ static int reopen(struct source *source)
 {
     const struct file *file = source->file;
     struct file_status status;
-    int rc = open_and_stat(source, file->path, &status);
+    int rc = open_and_stat(source, file->path, freshness_after_open(file->traits), &status);
     if (rc == H5C_OK && !status_matches(&status, &file->stamp))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
     if (rc == H5C_OK) {
-        source->descriptor->is_remote = file->traits & FS_REMOTE;
+        source->descriptor->is_remote = !filesystem_is_local(file->traits);
         return H5C_OK;
     }
     descriptor_release(source->descriptor);
@@ -132,15 +146,32 @@ static int reopen(struct source *source)
     return rc;
 }
 
+static bool may_read_held(const struct source *source)
+{
+    const struct file *file = source->file;
+    int fd = source->descriptor->fd;
+    bool is_opener = file->opener && file->opener == rights_identity();
+    bool may_skip_proof = source->client->max_age > 0;
+    /* It is the proof that passes through the folders. */
+    if (may_skip_proof && !is_opener)
+        return rights_allow(-1, file->path);
+    if (filesystem_is_local(file->traits) || !is_opener)
+        return rights_allow(fd, file->path);
+    /* That might take a round trip. The same user loses a right only with the stamp. */
+    struct file_status status;
+    return !may_skip_proof ||
+           (stat_fd(fd, STAT_CACHED, &status) == 0 && status_matches(&status, &file->stamp));
+}
+
 /* Whether the program could open the remembered version now. A stat needs no right to read. */
 static bool may_reuse(struct source *source)
 {
     struct file *file = source->file;
-    bool must_hold = file->traits & FS_REMOTE || file->stamp.mount & INVENTED_MOUNT;
-    if (file->audience == AUDIENCE_ALL && !must_hold)
+    if (file->audience == AUDIENCE_ALL && !(file->stamp.mount & INVENTED_MOUNT) &&
+        !source->client->max_age)
         return true;
     source->descriptor = descriptor_use(&file->descriptor);
-    if (!source->descriptor || !descriptor_may_read(source->descriptor, file->path)) {
+    if (!source->descriptor || !may_read_held(source)) {
         descriptor_release(source->descriptor);
         source->descriptor = NULL;
         if (file->stamp.mount & INVENTED_MOUNT || reopen(source))
@@ -180,10 +211,10 @@ void file_forget(struct file *file)
         cache_remove(&file->node);
 }
 
-bool file_is_current(struct file *file)
+static bool path_names(struct file *file, enum stat_freshness freshness)
 {
     struct file_status status;
-    bool current = stat_path(file->path, STAT_FRESH, &status) == 0;
+    bool current = stat_path(file->path, freshness, &status) == 0;
     if (current && file->state == FILE_GROWING) {
         struct stamp now = stamp_like(&status, &file->stamp);
         current = stamp_same_file(&now, &file->stamp) && now.size >= file->stamp.size;
@@ -195,12 +226,31 @@ bool file_is_current(struct file *file)
     return current;
 }
 
+bool file_is_current(struct file *file)
+{
+    return path_names(file, STAT_FRESH);
+}
+
+bool file_is_current_within(struct file *file, int64_t max_age)
+{
+    if (max_age == 0 || !file_is_settled(file))
+        return file_is_current(file);
+    /* The program may have changed its folder, which is no change of any file. */
+    if (file_was_proven_within(file, max_age))
+        return *file->path == '/' || path_names(file, STAT_CACHED);
+    int64_t now = monotonic_ns();
+    bool current = file_is_current(file);
+    file->proven_at = current ? now : 0;
+    return current;
+}
+
 bool source_is_current_by_descriptor(struct source *source)
 {
     const struct file *file = source->file;
     struct file_status status;
     return source->is_proven = source->was_just_opened && source->descriptor &&
-                               file->traits & FS_OWN_CLOCK && file_is_settled(file) &&
+                               !source->client->max_age && file->traits & FS_OWN_CLOCK &&
+                               file_is_settled(file) &&
                                stat_fd(source->descriptor->fd, STAT_FRESH, &status) == 0 &&
                                status_matches(&status, &file->stamp);
 }

@@ -37,6 +37,8 @@ struct file {
     unsigned traits; /* of enum filesystem_trait */
     _Atomic enum audience audience;
     int64_t made_by;               /* its stamp, on the monotonic clock */
+    _Atomic int64_t proven_at;     /* likewise, or 0; only kept up under a max_age */
+    uint64_t opener;               /* see rights_identity */
     uint64_t fingerprint;          /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
@@ -75,6 +77,12 @@ static inline int64_t file_age(const struct file *file)
     return monotonic_ns() - file->made_by;
 }
 
+static inline bool file_was_proven_within(const struct file *file, int64_t max_age)
+{
+    int64_t proven_at = file->proven_at;
+    return proven_at && monotonic_ns() - proven_at < max_age;
+}
+
 static inline struct claim file_claim(const struct file *file)
 {
     return (struct claim){.stamp = file->stamp,
@@ -85,6 +93,8 @@ static inline struct claim file_claim(const struct file *file)
 
 /* Whether its path still names this version. If not, the version is forgotten. */
 bool file_is_current(struct file *file);
+/* The same, but a proof that is younger than `max_age` still holds. */
+bool file_is_current_within(struct file *file, int64_t max_age);
 void file_forget(struct file *file);
 
 int source_open(h5c_client *client, const char *path, struct source *source);

@@ -79,11 +79,14 @@ int transaction_verify(struct transaction *transaction, int status, uint64_t det
         source_is_current_by_descriptor(source))
         return H5C_OK;
     status = enlist(source, status);
+    /* Any other failure suggests that the user was wrong. */
+    int64_t max_age =
+        status == H5C_OK || status == H5C_ERR_NO_DATASET ? source->client->max_age : 0;
     /* All of them, so that one more attempt is enough. */
     bool is_current = true, memory_was_stale = false;
     for (size_t i = 0; i <= transaction->dependencies.count; i++) {
         struct file *file = i ? transaction->dependencies.items[i - 1] : transaction->source.file;
-        bool was_settled = file_is_settled(file), holds = file_is_current(file);
+        bool was_settled = file_is_settled(file), holds = file_is_current_within(file, max_age);
         is_current &= holds;
         memory_was_stale |= was_settled && !holds;
     }

@@ -12,9 +12,12 @@
 
 /* The name of the driver that wrote a file follows its superblock within this many bytes. */
 #define DRIVER_NAME_REACH 256
+/* All of it comes from a server in less time than its scattered metadata would. */
+#define SMALL_FILE_BYTES MIB
 
 static hid_t access_lists[SPREAD_SPLIT + 1];
 static struct table kept;
+static struct hdf5_file *borrower; /* has the descriptor of the last job, and may not keep it */
 
 bool hdf5_files_init(void)
 {
@@ -31,10 +34,11 @@ static int failure_as_changed(void)
     return failure(H5C_ERR_CHANGED, "it changed while it was being read");
 }
 
-static int current_stamp(const struct hdf5_file *file, struct stamp *stamp)
+static int current_stamp(const struct hdf5_file *file, enum stat_freshness freshness,
+                         struct stamp *stamp)
 {
     struct file_status status;
-    int rc = stat_fd(file->disk.fd, STAT_FRESH, &status);
+    int rc = stat_fd(file->disk.fd, freshness, &status);
     if (rc)
         return failure_for_errno(-rc);
     *stamp = stamp_like(&status, &file->stamp);
@@ -51,7 +55,7 @@ static int check_version(const struct hdf5_file *file, const struct stamp *now)
 int hdf5_file_verify(const struct hdf5_file *file)
 {
     struct stamp now = {0};
-    int rc = current_stamp(file, &now);
+    int rc = current_stamp(file, STAT_FRESH, &now);
     /* Once its SWMR writer has left, another may have done anything to the file. */
     struct superblock superblock;
     if (!rc && file->disk.swmr && (superblock_probe(&file->disk, &superblock) || !superblock.swmr))
@@ -73,11 +77,16 @@ static int inspect(struct hdf5_file *file, struct claim claim)
 {
     /* The clock comes first: a file that settles later may have changed unseen until then. */
     file->live = stamp_trust(&claim.stamp, claim.traits, claim.age) != TRUST_SETTLED;
-    await_running_write(file->disk.fd);
+    /* A server stamps each piece of a write, and hdf5_file_verify will ask it. */
+    bool spares_server = !file->live && claim.traits & FS_REMOTE;
+    if (!spares_server)
+        await_running_write(file->disk.fd);
     struct stamp now = {0};
-    int rc = current_stamp(file, &now);
+    int rc = current_stamp(file, spares_server ? STAT_CACHED : STAT_FRESH, &now);
     if (rc)
         return rc;
+    if (!filesystem_is_local(claim.traits) && now.size <= SMALL_FILE_BYTES)
+        posix_fadvise(file->disk.fd, 0, 0, POSIX_FADV_WILLNEED);
     file->disk.size = now.size;
     struct superblock superblock;
     rc = superblock_probe(&file->disk, &superblock);
@@ -139,6 +148,7 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
     *file = (struct hdf5_file){
         .id = H5I_INVALID_HID, .stamp = ask->claim.stamp, .disk.fd = fds[0], .spread = ask->spread};
     fds[0] = -1;
+    file->keeps_descriptor = (ask->claim.traits & (FS_OWN_CLOCK | FS_REMOVABLE)) == FS_OWN_CLOCK;
     int rc = inspect(file, ask->claim);
     if (!rc)
         rc = take_others(file, fds + 1, n_fds - 1);
@@ -160,6 +170,8 @@ void hdf5_file_close(struct hdf5_file *file)
 {
     if (!file)
         return;
+    if (file == borrower)
+        borrower = NULL;
     if (file->handle != NO_HANDLE)
         table_remove(&kept, &file->entry);
     datasets_close_in(file);
@@ -189,11 +201,34 @@ struct hdf5_file *hdf5_file_find(uint64_t handle)
     return entry ? CONTAINER_OF(entry, struct hdf5_file, entry) : NULL;
 }
 
+void hdf5_file_lend(struct hdf5_file *file, int *fd)
+{
+    if (file->disk.fd < 0) {
+        file->disk.fd = *fd;
+        *fd = -1;
+    }
+    if (file != borrower)
+        hdf5_files_let_go();
+    borrower = file->keeps_descriptor ? NULL : file;
+}
+
+void hdf5_files_let_go(void)
+{
+    if (borrower && !borrower->awaits_look_ahead)
+        fd_close(&borrower->disk.fd);
+    borrower = NULL;
+}
+
 void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted)
 {
     for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
         next = table_next(entry);
         struct hdf5_file *file = CONTAINER_OF(entry, struct hdf5_file, entry);
+        if (!file->keeps_descriptor) {
+            file->awaits_look_ahead = false;
+            fd_close(&file->disk.fd);
+            continue;
+        }
         struct file_status status = {0};
         bool is_gone = stat_fd(file->disk.fd, STAT_CACHED, &status) || status.deleted;
         handle_vector *closed = is_gone ? deleted : changed;

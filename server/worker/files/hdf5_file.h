@@ -16,6 +16,8 @@ struct hdf5_file {
     hid_t id;
     struct stamp stamp;
     bool live;
+    bool keeps_descriptor;  /* between jobs; elsewhere than on a fixed disk, that gets in the way */
+    bool awaits_look_ahead; /* which the program has asked for, and which needs the descriptor */
     uint64_t user_block_bytes;
     struct disk_file disk;
     struct itinerary itinerary;
@@ -39,5 +41,9 @@ int hdf5_file_verify(const struct hdf5_file *file);
 /* False if memory ran out. */
 bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle);
 struct hdf5_file *hdf5_file_find(uint64_t handle);
+/* Starts a job on an open file. It takes `*fd` if it has given its own up. */
+void hdf5_file_lend(struct hdf5_file *file, int *fd);
+/* Closes the descriptor of the last job, unless its file may keep that. */
+void hdf5_files_let_go(void);
 /* Closes kept files that were deleted or changed, and appends their handles. */
 void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted);

@@ -1,0 +1,56 @@
+#include "client/src/file/rights.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+#include "proto/util/table.h"
+
+#define FACCESSAT2 439 /* on every architecture, from Linux 5.8 */
+#define MOST_GROUPS 256
+#define CALLS_PER_LOOK 1024
+
+bool rights_allow(int fd, const char *path)
+{
+    static atomic_bool kernel_lacks_it;
+    if (!kernel_lacks_it) {
+        if (syscall(FACCESSAT2, fd < 0 ? AT_FDCWD : fd, fd < 0 ? path : "", R_OK,
+                    AT_EACCESS | AT_EMPTY_PATH) == 0)
+            return true;
+        if (errno != ENOSYS && errno != EPERM)
+            return false;
+        kernel_lacks_it = true;
+    }
+    /* This asks for the real user. If that is not the effective one, the caller opens the file. */
+    return getuid() == geteuid() && getgid() == getegid() && getuid() != 0 &&
+           access(path, R_OK) == 0;
+}
+
+static uint64_t find_identity(void)
+{
+    struct {
+        uid_t users[3];
+        gid_t groups[3 + MOST_GROUPS];
+    } ids = {0};
+    uid_t *users = ids.users;
+    gid_t *groups = ids.groups;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3] = {0};
+    bool is_fixed = syscall(SYS_capget, &header, powers) == 0 && !powers[0].permitted &&
+                    !powers[1].permitted && getresuid(users, users + 1, users + 2) == 0 &&
+                    getresgid(groups, groups + 1, groups + 2) == 0 && users[0] == users[1] &&
+                    users[0] == users[2] && groups[0] == groups[1] && groups[0] == groups[2] &&
+                    getgroups(MOST_GROUPS, groups + 3) >= 0;
+    return is_fixed ? hash_bytes(&ids, sizeof ids) | 1 : 0;
+}
+
+uint64_t rights_identity(void)
+{
+    static _Thread_local uint64_t identity;
+    static _Thread_local unsigned n_calls;
+    if (!identity && n_calls++ % CALLS_PER_LOOK == 0)
+        identity = find_identity();
+    return identity;
+}
