@@ -1,8 +1,8 @@
 find_package(HDF5 REQUIRED COMPONENTS C)
 
 add_executable(h5cbench
-  chart.c daemon.c files.c main.c measure.c plan.c reader.c report.c summary.c support.c ways.c
-  job_arrays.c job_containers.c job_files.c job_start.c job_strings.c job_writer.c)
+  chart.c daemon.c files.c main.c measure.c mirror.c plan.c reader.c report.c summary.c support.c
+  ways.c job_arrays.c job_containers.c job_files.c job_start.c job_strings.c job_writer.c)
 target_link_libraries(h5cbench PRIVATE h5cclient h5c_proto ${HDF5_C_LIBRARIES} m)
 
 # The "start" job's programs, each of which links only its own library.

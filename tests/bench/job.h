@@ -104,6 +104,7 @@ struct job {
     const char *daemon_option;
     unsigned n_readers, n_processors, n_descriptors;
     bool drops_page_cache;
+    bool is_remote; /* the files are read through h5cmirror */
 
     struct target targets[MAX_TARGETS];
     uint64_t most_reader_growth, most_daemon_growth; /* bytes, beside the results themselves */

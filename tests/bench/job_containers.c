@@ -82,6 +82,9 @@ const struct job container_jobs[] = {
                  {&h5c_batched, FRESH, 5, NULL},
                  {&h5c_batched, COLD, 1, NULL},
                  BATCH_BEATS_LOOP}},
+    {"remote-morph", "500 groups of morph, at 200 µs a request", .files = &cells,
+     .draw = draw_from_cell, .reads_per_round = 2 * 500, .is_remote = true,
+     .ways = {&hdf5_files_held, &h5c_singly, &h5c_batched}, .targets = {BATCH_BEATS_LOOP}},
 
     {"morph-disk", "morph, from a file that is not in the page cache", .is_cliff = true, MORPH,
      .ways = {&hdf5_files_held, &h5c_singly, &h5c_batched}, .drops_page_cache = true,

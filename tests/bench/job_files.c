@@ -94,6 +94,9 @@ const struct job file_jobs[] = {
     {"hold", "a read from each of 10,000 files, which all stay open", SWEEPS(10000, 1),
      .ways = {&hdf5_keeping_files, &h5c_singly}, .daemon_option = "--max-files=10000",
      .most_daemon_growth = GIB},
+    {"remote-many", "a read from each of 2,000 files, at 200 µs a request", SWEEPS(2000, 1),
+     .is_remote = true, .ways = {&hdf5_reopening, &hdf5_files_held, &h5c_singly, &h5c_batched},
+     .targets = {{&h5c_batched, WARM, 4, NULL}, {&h5c_batched, COLD, 2, NULL}, BATCH_BEATS_LOOP}},
 
     {"many-20k", "a read from each of 20,000 files", CLIFF, SWEEPS(20000, 1)},
     {"many-over", "three sweeps over 4,200 files, just over the 4,096 that stay open", CLIFF,

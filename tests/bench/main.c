@@ -8,10 +8,12 @@
 #include <sys/resource.h>
 
 #include "tests/bench/files.h"
+#include "tests/bench/mirror.h"
 #include "tests/bench/report.h"
 
 #define MAX_REPEATS 1000
 #define MAX_JOBS 64
+#define REMOTE_DELAY_MICROSECONDS 200
 
 static struct job jobs[MAX_JOBS];
 static size_t n_jobs;
@@ -140,6 +142,20 @@ static bool run_job(const struct job *job, const struct settings *settings, stru
     return true;
 }
 
+static bool run_remote_job(const struct job *job, struct settings settings, struct summary *summary)
+{
+    struct mirror mirror;
+    files_obtain(job, settings.folder);
+    if (!mirror_start(&mirror, settings.folder, REMOTE_DELAY_MICROSECONDS)) {
+        warnx("%s is skipped: FUSE cannot be mounted here", job->name);
+        return true;
+    }
+    settings.mirror = mirror.place;
+    bool ran = run_job(job, &settings, summary);
+    mirror_stop(&mirror);
+    return ran;
+}
+
 static void print_method(const struct settings *settings, uintmax_t n_descriptors)
 {
     printf("HDF5 %d.%d.%d, %ld cores, up to %ju descriptors, best of %u (libhdf5 gets one turn of "
@@ -165,6 +181,8 @@ int main(int argc, char **argv)
             continue;
         if (command.files_only)
             files_obtain(&jobs[i], command.settings.folder);
+        else if (jobs[i].is_remote)
+            all_ran &= run_remote_job(&jobs[i], command.settings, &summary);
         else
             all_ran &= run_job(&jobs[i], &command.settings, &summary);
     }

@@ -92,6 +92,8 @@ static _Noreturn void become_judge(const struct job *job, const struct settings 
                                    struct outcome *outcome)
 {
     struct contest contest = {job, files_obtain(job, settings->folder), plan_draw(job), outcome};
+    for (char **path = contest.paths; job->is_remote && *path; path++)
+        *path = must_format("%s%s", settings->mirror, strrchr(*path, '/'));
     if (job->n_processors)
         keep_processors(job->n_processors);
     char *log_path = must_format("%s/daemon.log", settings->folder);

@@ -5,6 +5,7 @@
 
 struct settings {
     const char *folder;
+    const char *mirror; /* where a remote job sees that folder */
     unsigned repeats;
     bool ours_only; /* take libhdf5's figures from the last run that measured them, if any */
 };
