@@ -9,7 +9,7 @@
 
 #include "tests/bench/support.h"
 
-#define PATH_BYTES 64
+#define PATH_BYTES 108
 #define N_READERS 16
 #define N_WRITERS 2
 #define N_FILES 256
@@ -44,7 +44,7 @@ enum phase {
 };
 
 struct file_state {
-    char path[PATH_BYTES];
+    char path[PATH_BYTES], readers_path[PATH_BYTES];
     _Atomic uint64_t oldest, newest; /* the versions that the path can have now */
     _Atomic uint64_t changes;        /* odd during one */
     uint64_t length;                 /* for its writer alone */
@@ -71,6 +71,7 @@ struct writer_state {
 struct churn {
     uint64_t seed;
     const char *folder;
+    const char *write_in, *read_in; /* the files' folder, perhaps by two mounts */
     char socket[PATH_BYTES];
     _Atomic enum phase phase;
     _Atomic unsigned n_warm, latest_changed;

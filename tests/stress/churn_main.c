@@ -31,6 +31,10 @@ static pid_t daemon_pid;
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
+    if (key == 'W' || key == 'R') {
+        *(key == 'W' ? &churn->write_in : &churn->read_in) = text;
+        return 0;
+    }
     if (key != 'r' && key != 'k' && key != 's')
         return ARGP_ERR_UNKNOWN;
     char *end;
@@ -47,6 +51,8 @@ static void parse_options(int argc, char **argv)
         {"reads", 'r', "N", 0, "Go on until so many reads have succeeded (default: 10000000)", 0},
         {"kills", 'k', "N", 0, "And until so many workers and daemons are dead (default: 1000)", 0},
         {"seed", 's', "N", 0, "For every random choice (default: 0)", 0},
+        {"write-in", 'W', "FOLDER", 0, "Make the files there, and leave them", 0},
+        {"read-in", 'R', "FOLDER", 0, "The same folder, by another mount, for the readers", 0},
         {0}};
     struct argp argp = {.options = options,
                         .parser = parse_option,
@@ -167,6 +173,8 @@ int main(int argc, char **argv)
     if (!mkdtemp(folder))
         err(EXIT_FAILURE, "%s", folder);
     churn->folder = folder;
+    churn->write_in = churn->write_in ? churn->write_in : folder;
+    churn->read_in = churn->read_in ? churn->read_in : churn->write_in;
     snprintf(churn->socket, PATH_BYTES, "%s/socket", folder);
     random_start(churn->seed, 0);
 

@@ -26,7 +26,7 @@ static h5c_request prepare(const struct churn *churn, struct item *item)
     item->oldest = file->oldest;
     item->outages = churn->outages;
     memset(item->values, 0, sizeof item->values);
-    return (h5c_request){.file = file->path,
+    return (h5c_request){.file = file->readers_path,
                          .dataset = dataset_names[item->storage],
                          .rank = item->count > 0,
                          .start = item->count ? &item->start : NULL,
