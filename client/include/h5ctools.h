@@ -85,6 +85,12 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
                  struct buffer *elsewhere);
 
 /*
+ * The same with no round trip, for a caller whose next step is a read, which will make one. False
+ * unless the file is a known one on a server. See source_glance for what it can overlook.
+ */
+bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind);
+
+/*
  * Converts numbers or fixed strings as a read would. `file` only leads to a worker, for the values
  * that libhdf5 must decide.
  */

@@ -62,6 +62,22 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
     return call_result(rc ? rc : with_place_at(client, file, &lookup), file, name);
 }
 
+bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind)
+{
+    PUBLIC_CALL;
+    struct source source;
+    struct object *object = NULL;
+    if (check_names(client, file, name, NULL) || !source_glance(client, file, &source))
+        return false;
+    bool is_here = object_get(object_query(&source, name), &object) == H5C_OK &&
+                   object->layout.kind != KIND_ELSEWHERE && file_is_settled(source.file);
+    if (is_here)
+        *kind = object->layout.kind;
+    object_release(object);
+    source_close(&source);
+    return is_here;
+}
+
 struct conversion {
     const h5c_datatype *from, *to;
     struct bytes elements;

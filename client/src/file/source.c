@@ -15,6 +15,7 @@
 #include "proto/rpc/record.h"
 
 #define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
+#define GLANCE_TIME (50 * MILLISECOND)
 #define LOOP_MAJOR 7
 #define READABLE_BY_ALL (S_IRUSR | S_IRGRP | S_IROTH)
 
@@ -228,7 +229,25 @@ static bool path_names(struct file *file, enum stat_freshness freshness)
 
 bool file_is_current(struct file *file)
 {
+    if (file->glanced_at)
+        file->glanced_at = 0;
     return path_names(file, STAT_FRESH);
+}
+
+bool source_glance(h5c_client *client, const char *path, struct source *source)
+{
+    *source = (struct source){.client = client, .name = path};
+    struct file *file = source->file =
+        (struct file *)cache_find(&client->files, bytes_of_text(path));
+    if (file && file->traits & FS_REMOTE) {
+        int64_t now = monotonic_ns(), never = 0;
+        atomic_compare_exchange_strong(&file->glanced_at, &never, now);
+        if (now - file->glanced_at < GLANCE_TIME && may_reuse(source) &&
+            path_names(file, STAT_CACHED))
+            return true;
+    }
+    source_close(source);
+    return false;
 }
 
 bool file_is_current_within(struct file *file, int64_t max_age)

@@ -38,6 +38,7 @@ struct file {
     _Atomic enum audience audience;
     int64_t made_by;               /* its stamp, on the monotonic clock */
     _Atomic int64_t proven_at;     /* likewise, or 0; only kept up under a max_age */
+    _Atomic int64_t glanced_at;    /* first since the last proof, or 0 */
     uint64_t opener;               /* see rights_identity */
     uint64_t fingerprint;          /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
@@ -98,6 +99,11 @@ bool file_is_current_within(struct file *file, int64_t max_age);
 void file_forget(struct file *file);
 
 int source_open(h5c_client *client, const char *path, struct source *source);
+/*
+ * Opens a remembered file on a server, if the kernel knows of no change. That proves nothing, so it
+ * works only until 50 ms after the first glance since the last proof.
+ */
+bool source_glance(h5c_client *client, const char *path, struct source *source);
 /* Bypasses the cache. `source` has its client, and is otherwise zero. */
 int source_open_anew(const char *path, struct source *source);
 /* The same for a name that is no file, but may be a family's or a split file's. */
