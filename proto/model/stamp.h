@@ -31,7 +31,8 @@ enum filesystem_trait {
     FS_HIDES_DEVICE = 32,  /* /proc/locks gives another device than stat does */
     FS_SERVER_LOCKS = 64,  /* a flock is a range lock at the server, which F_OFD_GETLK asks */
     FS_REMOVABLE = 128,    /* somebody will want to unmount it */
-    FS_ALL_TRAITS = 255,
+    FS_COHERENT = 256,     /* a plain stat is exact, and cheaper than a forced one */
+    FS_ALL_TRAITS = 511,
 };
 
 /* Whether this kernel knows all about it, so that nothing costs a round trip. */
@@ -55,8 +56,15 @@ struct file_status {
 
 enum stat_freshness {
     STAT_FRESH = AT_STATX_FORCE_SYNC, /* asks the file server, if there is one */
+    STAT_PLAIN = AT_STATX_SYNC_AS_STAT,
     STAT_CACHED = AT_STATX_DONT_SYNC, /* takes what the kernel has, and so does not wait */
 };
+
+/* The cheapest that is sure to show a change. */
+static inline enum stat_freshness exact_freshness(unsigned traits)
+{
+    return traits & FS_COHERENT ? STAT_PLAIN : STAT_FRESH;
+}
 
 /* Both return 0 or a negative errno. */
 int stat_path(const char *path, enum stat_freshness freshness, struct file_status *status);

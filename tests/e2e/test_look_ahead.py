@@ -35,7 +35,8 @@ def folder(tmp_path_factory, settle):
     for number in range(N_FILES):
         with h5py.File(folder / f"{number}.h5", "w") as file:
             for index, name in enumerate(SMALL):
-                file.create_dataset(name, data=values(number, name), chunks=index % 2 * (4,) or None)
+                chunks = (4,) if index % 2 else None
+                file.create_dataset(name, data=values(number, name), chunks=chunks)
             file["group0/loop"] = file["/"] if number == 1 else h5py.ExternalLink("2.h5", "/")
     with h5py.File(folder / "cells.h5", "w") as file:
         for name in (cell(number, part) for number in range(N_CELLS) for part in "ab"):

@@ -26,7 +26,7 @@ static h5c_request request = {.dataset = "data"};
 static bool holds_only(char byte)
 {
     const char *bytes = request.buffer;
-    return bytes[0] == byte && memcmp(bytes, bytes + 1, request.size - 1) == 0;
+    return bytes && bytes[0] == byte && memcmp(bytes, bytes + 1, request.size - 1) == 0;
 }
 
 static int count_entries(const char *path)

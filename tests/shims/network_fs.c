@@ -117,8 +117,9 @@ int statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *b
                            : (int)syscall(SYS_statx, dirfd, path, flags, mask, buf);
     if (has_trait("seconds"))
         buf->stx_mtime.tv_nsec = buf->stx_ctime.tv_nsec = 0;
-    if (has_trait("behind=")) {
-        long lag = strtol(strchr(getenv("SHIM_TRAITS"), '=') + 1, NULL, 10);
+    const char *traits = getenv("SHIM_TRAITS"), *behind = traits ? strchr(traits, '=') : NULL;
+    if (behind) {
+        long lag = strtol(behind + 1, NULL, 10);
         buf->stx_mtime.tv_sec -= lag;
         buf->stx_ctime.tv_sec -= lag;
     }

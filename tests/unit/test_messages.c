@@ -8,7 +8,7 @@ static struct buffer out;
 
 TEST(an_ask_and_its_answers_come_back)
 {
-    struct ask sent = {.claim = {{1, 2, 3, 4, UINT64_MAX, 6}, FS_REMOTE, 7, false},
+    struct ask sent = {.claim = {{1, 2, 3, 4, UINT64_MAX, 6}, .traits = FS_REMOTE, .age = 7},
                        .spread = SPREAD_FAMILY,
                        .n_questions = 2,
                        .questions = {{"", 0}, {"abc", 3}}};

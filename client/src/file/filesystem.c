@@ -18,8 +18,8 @@
 #define FUSE_PREFIX " - fuse."
 
 /*
- * Any other kind, such as Lustre, GPFS, CephFS or BeeGFS, has no traits: its stamps are taken to be
- * real, but to come from other machines' clocks.
+ * An unknown kind has no traits, which is the safe default: its stamps come from any machine's
+ * clock, each check is forced, and the daemon keeps no descriptor on it.
  */
 static const struct filesystem_kind {
     const char *name; /* for FUSE, the subtype */
@@ -45,6 +45,10 @@ static const struct filesystem_kind {
     {"nfs", 0x6969, FS_REMOTE | FS_SERVER_LOCKS},
     {"cifs", 0xFF534D42, FS_REMOTE | FS_SERVER_LOCKS},
     {"smb3", 0xFE534D42, FS_REMOTE | FS_SERVER_LOCKS},
+    {"lustre", 0x0BD00BD0, FS_SERVER_LOCKS},
+    {"ceph", 0x00C36400, FS_COHERENT},
+    {"gpfs", 0x47504653, 0},
+    {"beegfs", 0x19830326, 0},
     {"9p", 0x01021997, FS_REMOTE},
     {"afs", 0x6B414653, FS_REMOTE},
     {"openafs", 0x5346414F, FS_REMOTE},

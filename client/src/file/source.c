@@ -30,7 +30,7 @@ static void destroy_file(struct node *node)
 static enum stat_freshness freshness_after_open(unsigned traits)
 {
     bool is_known = filesystem_is_local(traits) || traits & FS_REMOTE;
-    return is_known && !(traits & FS_MADE_UP_STAMPS) ? STAT_CACHED : STAT_FRESH;
+    return is_known && !(traits & FS_MADE_UP_STAMPS) ? STAT_CACHED : exact_freshness(traits);
 }
 
 static int open_and_stat(struct source *source, const char *path, enum stat_freshness freshness,
@@ -104,8 +104,8 @@ int source_open_anew(const char *path, struct source *source)
     int rc = open_and_stat(source, path, STAT_CACHED, &status);
     uint64_t volume = 0;
     unsigned traits = rc ? 0 : filesystem_traits(source->descriptor->fd, &status, &volume);
-    if (!rc && freshness_after_open(traits) == STAT_FRESH) {
-        int error = -stat_fd(source->descriptor->fd, STAT_FRESH, &status);
+    if (!rc && freshness_after_open(traits) != STAT_CACHED) {
+        int error = -stat_fd(source->descriptor->fd, exact_freshness(traits), &status);
         rc = error ? fail_errno(error, "cannot stat") : H5C_OK;
     }
     struct file *file = rc ? NULL : malloc(sizeof *file + path_size + 1);
@@ -231,7 +231,7 @@ bool file_is_current(struct file *file)
 {
     if (file->glanced_at)
         file->glanced_at = 0;
-    return path_names(file, STAT_FRESH);
+    return path_names(file, exact_freshness(file->traits));
 }
 
 bool source_glance(h5c_client *client, const char *path, struct source *source)

@@ -2,13 +2,16 @@
 
 void runs_append(run_vector *runs, struct run run)
 {
-    struct run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
-    if (last && run.count == 1 && last->count == 1 && run.start > last->start &&
-        run.to > last->to) {
+    if (runs->count == 0 || run.count != 1) {
+        vector_push(runs, run);
+        return;
+    }
+    struct run *last = &runs->items[runs->count - 1];
+    if (last->count == 1 && run.start > last->start && run.to > last->to) {
         last->step = run.start - last->start;
         last->to_step = run.to - last->to;
     }
-    if (last && run.count == 1 && run.start == last->start + last->count * last->step &&
+    if (run.start == last->start + last->count * last->step &&
         run.to == last->to + last->count * last->to_step)
         last->count++;
     else

@@ -1,16 +1,18 @@
-/* This file must not include string.h, which may define memset inline. */
+/* This file must not include string.h, even through base.h, which may define memset inline. */
 #include "server/worker/hdf5/fast_open.h"
 
 #include <malloc.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include "proto/util/base.h"
 #include "server/worker/runtime/interpose.h"
 
 /* Each file's metadata cache has a hash table of this size, and few of its slots are ever used. */
-#define CACHE_TABLE_BYTES (64 * KIB * sizeof(void *))
+#define CACHE_TABLE_BYTES (sizeof(void *) << 16)
 /* Smaller buffers come from the heap, so that one read reuses the pages of the one before. */
-#define HEAP_BUFFER_BYTES (8 * MIB)
+#define HEAP_BUFFER_BYTES (8 << 20)
 
 static bool opening;
 
