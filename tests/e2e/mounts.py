@@ -36,6 +36,10 @@ def mounted(place, *arguments):
         subprocess.run(["umount", "--lazy", place], check=True)
 
 
+def is_nfs(path):
+    return subprocess.check_output(["stat", "--file-system", "--format=%T", path]) == b"nfs\n"
+
+
 def make_image(kind, folder):
     image = folder.with_suffix(".img")
     run_or_skip(*IMAGE_MAKERS[kind](folder, image))

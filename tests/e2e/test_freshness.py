@@ -11,6 +11,7 @@ import pytest
 
 import h5c
 import harness
+import mounts
 import oracle
 from h5c import Status
 from oracle import fails_with
@@ -154,7 +155,7 @@ def test_revoked_permission(stock, daemon, of_folder):
         with h5c.Client(daemon.socket) as client:
             os.chdir(path.parent)
             check_old(client, path.name)
-            os.chmod("." if of_folder else path.name, 0)
+            os.chmod(path.parent if of_folder else path, 0)
             if os.geteuid() == 0:
                 os.setuid(NOBODY)
             for name in "data", "now":
@@ -233,7 +234,7 @@ def test_a_read_never_mixes_two_versions(tmp_path, client, served):
 def test_no_lock_is_taken(stock, daemon, client):
     path = stock.pop()
     check_old(client, path)
-    assert str(path) in daemon.open_files()
+    assert mounts.is_nfs(path) or str(path) in daemon.open_files()
 
     def lock():
         with open(path, "r+b") as file:

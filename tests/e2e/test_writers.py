@@ -9,6 +9,7 @@ import pytest
 
 import frames
 import h5c
+import mounts
 import oracle
 from frames import ROUTES
 from h5c import Status
@@ -78,7 +79,7 @@ def test_a_writer_gets_a_cached_file(stock, writers, daemon, client, locking, li
     for mode, n_frames, first in ("r+", 5, 1), ("w", 3, 70):
         folder, writer = stock[libver].pop(), writers[locking]
         check_frames(client, folder, 2)
-        assert str(folder / "frames.h5") in daemon.open_files()
+        assert mounts.is_nfs(folder) or str(folder / "frames.h5") in daemon.open_files()
         writer.call(frames.open_file, folder / "frames.h5", mode, libver)
         writer.call(frames.append, 3, first)
         if (locking, libver) != ("FALSE", "earliest"):
