@@ -106,3 +106,11 @@ struct extra extra_decode(struct cursor *in)
     extra.body = decode_bytes(&fields);
     return extra;
 }
+
+struct bytes newest_chunks_among(struct cursor *in)
+{
+    struct cursor extras = decode_array(in);
+    struct extra extra = extras.left > 0 ? extra_decode(&extras) : (struct extra){0};
+    return extra.question.size == 0 && extra.body.size <= EXTRA_MAX_BYTES ? extra.body
+                                                                          : (struct bytes){0};
+}

@@ -115,3 +115,5 @@ struct extra {
 
 void extra_encode(struct buffer *out, const struct extra *extra);
 struct extra extra_decode(struct cursor *in);
+/* Takes the extras of a reply with REPLY_SWMR: at most one, for an empty question. Or no bytes. */
+struct bytes newest_chunks_among(struct cursor *in);

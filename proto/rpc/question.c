@@ -115,9 +115,18 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
     return parser_status(parser);
 }
 
+/* In the shortest encoding, which these must use, the kind is the byte after the array's. */
+static bool is_of_kind(struct bytes encoded, enum question_kind kind)
+{
+    return encoded.size >= 2 && (encoded.data[0] & 0xf0) == 0x90 && encoded.data[1] == (char)kind;
+}
+
 bool question_reads_data(struct bytes encoded)
 {
-    /* In the shortest encoding, which these must use, the kind is the byte after the array's. */
-    return encoded.size >= 2 && (encoded.data[0] & 0xf0) == 0x90 &&
-           (encoded.data[1] == QUESTION_READ || encoded.data[1] == QUESTION_CONVERT);
+    return is_of_kind(encoded, QUESTION_READ) || is_of_kind(encoded, QUESTION_CONVERT);
+}
+
+bool question_lists(struct bytes encoded)
+{
+    return is_of_kind(encoded, QUESTION_LIST);
 }

@@ -32,6 +32,12 @@ struct chunk_address {
 /* The worker could not place this chunk, so a read that touches it must be served. */
 #define CHUNK_UNKNOWN UINT64_MAX
 
+/*
+ * A layout's `served_because` if a SWMR writer is the only reason. A reader may then decode the
+ * chunks after all, provided that it asks again afterwards where they are.
+ */
+#define SERVED_UNLESS_CONFIRMED "its chunks may move under a SWMR writer"
+
 struct question {
     enum question_kind kind;
     const char *name;
@@ -70,3 +76,4 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 
 /* Whether it asks for data, which is never cached, rather than for metadata. */
 bool question_reads_data(struct bytes encoded);
+bool question_lists(struct bytes encoded);

@@ -21,7 +21,8 @@
  *   [report, H5C_OK, effort, has_more, extras]  a JOB_LOOK_AHEAD
  *   [report, H5C_OK, changed, deleted]          the others, with the handles that a sweep closed
  *
- * With REPLY_LIVE among the flags, the file was not kept, whatever the handle.
+ * With REPLY_LIVE among the flags, the file was not kept under the handle. The worker may park a
+ * few such files, with no descriptor, until the next `trim`.
  */
 #pragma once
 

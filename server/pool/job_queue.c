@@ -228,6 +228,7 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool de
     if (!merge_answers(job, in, flags & REPLY_LIVE, frame->n_fds, answers))
         return false;
     struct version *version = flags & REPLY_LIVE ? NULL : job_keep_extras(job, in);
+    struct bytes newest_chunks = flags & REPLY_SWMR ? newest_chunks_among(in) : (struct bytes){0};
     if (!cursor_ok(in))
         return false;
     conclude(job, &(struct job_outcome){.flags = flags,
@@ -235,6 +236,7 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool de
                                         .n_answers = job->n_slots,
                                         .fds = frame->fds,
                                         .version = job->appetite.kind ? version : NULL,
+                                        .newest_chunks = newest_chunks,
                                         .n_had = UINT64_MAX});
     if (job->cacheable)
         remember(job, flags & REPLY_LIVE, answers);

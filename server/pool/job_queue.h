@@ -18,9 +18,10 @@ struct job_outcome {
     uint64_t flags;
     const struct answer *answers;
     size_t n_answers;
-    int *fds;                /* one for each answer in a segment; to keep one, set it to -1 */
-    struct version *version; /* if not NULL, its extras go along */
-    uint64_t n_had;          /* and all its answers after so many */
+    int *fds;                   /* one for each answer in a segment; to keep one, set it to -1 */
+    struct version *version;    /* if not NULL, its extras go along */
+    uint64_t n_had;             /* and all its answers after so many */
+    struct bytes newest_chunks; /* if not empty, they go along instead */
 };
 
 /* Whoever waits for jobs. */

@@ -185,6 +185,8 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
     struct extra extras[EXTRAS_MAX];
     size_t n_extras =
         outcome->version ? version_claim_extras(outcome->version, outcome->n_had, extras) : 0;
+    if (!outcome->version && outcome->newest_chunks.size > 0)
+        extras[n_extras++] = (struct extra){{"", 0}, outcome->newest_chunks};
     struct buffer *out = reply_begin(&session->link.channel, id, n_extras > 0 ? 4 : 2);
     encode_uint(out, outcome->flags);
     encode_array(out, outcome->n_answers);
@@ -200,7 +202,7 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
         answer_encode(out, &answer);
     }
     if (n_extras > 0) {
-        encode_uint(out, table_count(&outcome->version->answers));
+        encode_uint(out, outcome->version ? table_count(&outcome->version->answers) : 0);
         encode_array(out, n_extras);
     }
     for (size_t i = 0; i < n_extras; i++)

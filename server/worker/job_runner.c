@@ -14,6 +14,7 @@
 
 /* After so many in a row over the allowance, it is the file that does not fit. */
 #define MOST_DECLINED 3
+#define PARKING_TIME (10 * SECOND)
 #define LOOK_AHEAD_EFFORT 64 /* between two reports */
 
 struct ask_result {
@@ -123,8 +124,10 @@ static int open_and_answer(uint64_t handle, const struct ask *ask, const struct 
         if (!file->live && handle != file->handle && !hdf5_file_keep(file, handle))
             rc = failure_for_memory();
     }
-    if (rc || file->handle == NO_HANDLE)
+    if (rc || (file->handle == NO_HANDLE && result->report.declined))
         hdf5_file_close(file);
+    else if (file->handle == NO_HANDLE)
+        hdf5_file_park(file);
     return rc;
 }
 
@@ -234,6 +237,7 @@ static void close_files(struct cursor *in)
     while (handles.left > 0)
         hdf5_file_close(hdf5_file_find(decode_uint(&handles, UINT64_MAX)));
     if (decode_bool(in)) {
+        hdf5_files_close_parked(0);
         H5garbage_collect();
         malloc_trim(0);
     }
@@ -244,6 +248,7 @@ static int run_job(struct channel *channel, const struct frame *frame)
     static struct parser parser;
     memory_touch_ahead();
     heartbeat_start_job();
+    hdf5_files_close_parked(PARKING_TIME);
     struct cursor in = parser_start(&parser, frame->body, JOB_MAX_BYTES);
     uint64_t kind = decode_uint(&in, JOB_LOOK_AHEAD);
     if (kind == JOB_ASK)

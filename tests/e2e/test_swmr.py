@@ -41,6 +41,7 @@ def check_frames(client, folder, n_frames):
     paths, expected = [folder / route for route in ROUTES], frames.expected(n_frames)
     for path in paths:
         oracle.assert_same(client.read(path, "data", served=True), expected)
+        oracle.assert_same(client.read(path, "data"), expected)
         oracle.assert_same(client.read(path, "data", subscripts=[-1]), expected[-1])
         assert client.describe(path, "data")["shape"] == expected.shape
     for got in client.read_many([h5c.request(path, "data") for path in paths * 2]):

@@ -50,6 +50,16 @@ static int locate(const h5c_request *request, const struct place *place, struct 
     return rc;
 }
 
+static int confirm(const struct place *place, struct chunk *chunk)
+{
+    struct chunk_address was = chunk->address;
+    int rc = chunks_confirm(place->source, place->object, chunk, 1);
+    /* Not `has_moved`, since the mask of a raw edge chunk is our own. */
+    if (rc == H5C_OK && (chunk->address.offset != was.offset || chunk->address.size != was.size))
+        return FAIL(H5C_ERR_CHANGED, "the chunk was rewritten while it was being read");
+    return rc;
+}
+
 int plan_read_raw_chunk(struct plan *plan, const struct place *place)
 {
     h5c_request *request = plan->request;
@@ -67,6 +77,7 @@ int plan_read_raw_chunk(struct plan *plan, const struct place *place)
     rc = plan_fit_buffer(plan);
     if (rc == H5C_OK)
         rc = source_need_descriptor(place->source);
-    return rc ? rc
-              : source_read(place->source, request->buffer, request->size, chunk.address.offset);
+    if (rc == H5C_OK)
+        rc = source_read(place->source, request->buffer, request->size, chunk.address.offset);
+    return rc == H5C_OK && place->object->chunks_may_move ? confirm(place, &chunk) : rc;
 }

@@ -169,9 +169,14 @@ static void deliver(struct exchange *exchange, struct query *query, struct answe
 
 static int take_answers(struct exchange *exchange, struct flight range, struct reply *reply)
 {
-    source_note_reply(exchange->queries[range.first].source,
-                      decode_uint(&reply->values, UINT64_MAX));
+    uint64_t flags = decode_uint(&reply->values, UINT64_MAX);
+    source_note_reply(exchange->queries[range.first].source, flags);
     struct cursor answers = decode_array(&reply->values);
+    struct bytes newest_chunks = {0};
+    if (flags & REPLY_SWMR && answers.left == 1 && reply->values.left > 0) {
+        decode_uint(&reply->values, UINT64_MAX);
+        newest_chunks = newest_chunks_among(&reply->values);
+    }
     size_t n_segments = 0;
     for (size_t i = range.first; i < range.end; i++) {
         if (exchange->queries[i].status != UNANSWERED)
@@ -183,8 +188,10 @@ static int take_answers(struct exchange *exchange, struct flight range, struct r
         exchange->own_daemon_may_do_better |=
             answer.status == H5C_ERR_FILTER && exchange->connection->is_foreign;
         int *segment = answer.in_segment ? &reply->frame.fds[n_segments++] : NULL;
+        exchange->queries[i].newest_chunks = newest_chunks;
         if (answer.status != STATUS_AGAIN)
             deliver(exchange, &exchange->queries[i], &answer, segment);
+        exchange->queries[i].newest_chunks = (struct bytes){0};
     }
     extras_keep(exchange->queries[range.first].source, &reply->values);
     return connection_parse_status(exchange->connection);

@@ -21,9 +21,10 @@ struct query {
     struct node *parent;         /* under which the answer is cached; NULL for data, which is not */
     enum appetite_kind appetite; /* if the program has told us; else the usual */
 
-    int status;          /* the file's failure, or what the handler returned */
-    char *cause;         /* of a failure */
-    struct node *answer; /* a reference to what the handler made of it */
+    struct bytes newest_chunks; /* for the handler, if they came with the answer */
+    int status;                 /* the file's failure, or what the handler returned */
+    char *cause;                /* of a failure */
+    struct node *answer;        /* a reference to what the handler made of it */
 };
 
 /* Encodes its question. "/a" and "a" become one, so that they share the daemon's cached answer. */

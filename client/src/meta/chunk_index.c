@@ -160,18 +160,25 @@ static void choice_apply(const struct node *node, struct chunk *const *chunks)
         chunks[i]->address = address_from_wire(addresses[i]);
 }
 
-static struct query choice_query(struct source *source, const struct object *object,
-                                 struct chunk_choice *choice)
+/* Without a handler. The numbers are as on the wire. */
+static struct query chosen_query(struct source *source, const struct object *object,
+                                 const uint64_t *numbers, size_t n)
 {
     return (struct query){.source = source,
                           .question = {.kind = QUESTION_CHOSEN_CHUNKS,
                                        .name = object->name,
-                                       .chosen = {(const char *)choice->numbers,
-                                                  choice->n_chunks * sizeof *choice->numbers},
+                                       .chosen = {(const char *)numbers, n * sizeof *numbers},
                                        .shape = object->layout.shape,
-                                       .rank = object->layout.rank},
-                          .handler = choice_from_answer,
-                          .context = choice};
+                                       .rank = object->layout.rank}};
+}
+
+static struct query choice_query(struct source *source, const struct object *object,
+                                 struct chunk_choice *choice)
+{
+    struct query query = chosen_query(source, object, choice->numbers, choice->n_chunks);
+    query.handler = choice_from_answer;
+    query.context = choice;
+    return query;
 }
 
 static int locate_chosen(struct source *source, struct object *object, struct chunk *const *chunks,
@@ -242,13 +249,104 @@ static int locate(struct source *source, struct object *object, struct chunk *ch
     return rc;
 }
 
+static bool are_newest(const struct object *object, const struct chunk *chunks, size_t n_chunks)
+{
+    const struct newest_chunks *newest = object->newest;
+    return newest &&
+           (n_chunks == 0 || (chunks->number >= newest->first &&
+                              chunks[n_chunks - 1].number - newest->first < newest->n_chunks));
+}
+
+static struct chunk_address newest_address(const struct object *object, const struct chunk *chunk)
+{
+    return address_from_wire(object->newest->addresses[chunk->number - object->newest->first]);
+}
+
 int chunks_locate(struct source *source, struct object *object, struct chunk *chunks,
                   size_t n_chunks)
 {
-    bool is_sparse = chunk_grid_is_sparse(source, &object->layout);
-    int rc = locate(source, object, chunks, n_chunks, is_sparse);
+    if (are_newest(object, chunks, n_chunks)) {
+        for (size_t i = 0; i < n_chunks; i++)
+            chunks[i].address = newest_address(object, &chunks[i]);
+        return H5C_OK;
+    }
+    bool may_choose = object->chunks_may_move || chunk_grid_is_sparse(source, &object->layout);
+    int rc = locate(source, object, chunks, n_chunks, may_choose);
     /* To an older daemon, a question about chosen chunks is malformed. */
-    if (is_sparse && rc == H5C_ERR_PROTOCOL)
+    if (may_choose && rc == H5C_ERR_PROTOCOL)
         rc = locate(source, object, chunks, n_chunks, false);
+    /* These say that the question does not fit the dataset, though it did fit the layout. */
+    if (object->chunks_may_move && (rc == H5C_ERR_RANGE || rc == H5C_ERR_INVALID ||
+                                    rc == H5C_ERR_NO_DATASET || rc == H5C_ERR_PROTOCOL))
+        return FAIL(H5C_ERR_CHANGED, "the dataset was replaced while it was being read");
+    return rc;
+}
+
+static int note_moves(struct query *query, int status, struct bytes body)
+{
+    struct chunk *chunks = query->context;
+    size_t n = query->question.chosen.size / sizeof(uint64_t);
+    if (status)
+        return status;
+    if (body.size != n * sizeof(struct chunk_address))
+        return fail_malformed();
+    for (size_t i = 0; i < n; i++) {
+        struct chunk_address now, before = chunks[i].address;
+        memcpy(&now, body.data + i * sizeof now, sizeof now);
+        chunks[i].address = now = address_from_wire(now);
+        chunks[i].has_moved = memcmp(&now, &before, sizeof now) != 0;
+    }
+    return H5C_OK;
+}
+
+/* By its stamp, or else by the blocks that the addresses came from. False proves nothing. */
+static bool is_confirmed_by_file(const struct source *source, const struct object *object,
+                                 const struct chunk *chunks, size_t n_chunks)
+{
+    int fd = source->descriptor->fd;
+    struct file_status status;
+    /* This also makes a file server's client drop the pages that are out of date. */
+    if (stat_fd(fd, STAT_FRESH, &status))
+        return false;
+    if (!source->within_tick && status_matches(&status, &source->file->stamp))
+        return true;
+    bool holds = are_newest(object, chunks, n_chunks);
+    for (size_t i = 0; holds && i < n_chunks; i++) {
+        struct chunk_address sent = newest_address(object, &chunks[i]);
+        holds = sent.offset == chunks[i].address.offset && sent.size == chunks[i].address.size;
+    }
+    struct buffer room = {0};
+    for (size_t i = 0; holds && i < object->newest->n_blocks; i++)
+        holds = logged_block_holds(&object->newest->blocks[i], fd, &room);
+    buffer_deinit(&room);
+    return holds;
+}
+
+int chunks_confirm(struct source *source, struct object *object, struct chunk *chunks,
+                   size_t n_chunks)
+{
+    for (size_t i = 0; i < n_chunks; i++)
+        chunks[i].has_moved = false;
+    if (is_confirmed_by_file(source, object, chunks, n_chunks))
+        return H5C_OK;
+    uint64_t *numbers = reallocarray(NULL, n_chunks + 1, sizeof *numbers);
+    if (!numbers)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < n_chunks; i++)
+        numbers[i] = htole64(chunks[i].number);
+    query_vector queries = {0};
+    vector_push(&queries, object_recheck_query(source, object));
+    for (size_t i = 0; i < n_chunks; i += CHUNKS_PER_PAGE) {
+        struct query query =
+            chosen_query(source, object, numbers + i, MIN(n_chunks - i, CHUNKS_PER_PAGE));
+        query.handler = note_moves;
+        query.context = chunks + i;
+        vector_push(&queries, query);
+    }
+    int rc = queries.failed ? FAIL_NO_MEMORY()
+                            : answers_obtain(source->client, queries.items, queries.count);
+    answers_release(queries.items, queries.count);
+    vector_deinit(&queries);
+    free(numbers);
     return rc;
 }

@@ -1,6 +1,7 @@
 /*
  * Where chunks are stored. Their addresses come a page at a time, so no read waits for all. In a
- * sparse grid the rest of a page is mostly empty, so there a few chunks are asked for by number.
+ * sparse grid the rest of a page is mostly empty, and under a SWMR writer it serves no later read,
+ * so there a few chunks are asked for by number.
  */
 #pragma once
 
@@ -10,6 +11,7 @@ struct chunk {
     uint64_t number;
     struct chunk_address address;
     size_t first_point, end_point; /* which of a read's sorted points lie in it */
+    bool has_moved;
 };
 
 /* How many chunks there are along each axis. */
@@ -26,3 +28,11 @@ struct chunk_address chunk_page_address(const struct node *page, uint64_t number
 /* Sets the addresses of chunks that are sorted by number. */
 int chunks_locate(struct source *source, struct object *object, struct chunk *chunks,
                   size_t n_chunks);
+/*
+ * For chunks that may move, after they have been read: sets `has_moved`, and the new address, of
+ * each that is no longer where it was. The file's stamp cannot tell a SWMR writer's appending from
+ * a successor's rewriting, so only then is it known that the bytes were theirs. With no chunks, it
+ * confirms only the layout.
+ */
+int chunks_confirm(struct source *source, struct object *object, struct chunk *chunks,
+                   size_t n_chunks);

@@ -10,6 +10,17 @@ static void destroy_object(struct node *node)
     free(object);
 }
 
+/* Returns whether the layout was served only for that. */
+static bool undertake_to_confirm(struct layout *layout)
+{
+    if (!layout->served_because || strcmp(layout->served_because, SERVED_UNLESS_CONFIRMED) != 0 ||
+        layout->storage != H5C_CHUNKED || layout->type->has_pointers ||
+        !layout_is_addressable(layout))
+        return false;
+    layout->served_because = NULL;
+    return true;
+}
+
 static int parse(struct object *object, struct bytes body)
 {
     if (object->status) {
@@ -29,7 +40,16 @@ static int parse(struct object *object, struct bytes body)
         rc = H5C_ERR_PROTOCOL;
     if (rc == H5C_ERR_PROTOCOL)
         return FAIL(rc, "the daemon's layout is malformed");
+    object->chunks_may_move = rc == H5C_OK && undertake_to_confirm(&object->layout);
     return rc ? FAIL_NO_MEMORY() : H5C_OK;
+}
+
+/* Without them, a read only takes more messages. */
+static void take_newest(struct object *object, struct bytes body)
+{
+    struct newest_chunks *newest = msgpack_zone_malloc(&object->zone, sizeof *newest);
+    object->newest = newest && newest_chunks_parse(body, newest) ? newest : NULL;
+    object->node.bytes += sizeof *newest;
 }
 
 /* A zone does not tell. Numbers and types take several times the room that they do on the wire. */
@@ -56,6 +76,8 @@ static int object_from_answer(struct query *query, int status, struct bytes body
     }
     node_init(&object->node, size, destroy_object);
     object->status = status;
+    object->chunks_may_move = false;
+    object->newest = NULL;
     memcpy(object->name, name, name_size);
     object->attribute =
         attribute ? memcpy(object->name + name_size, attribute, strlen(attribute) + 1) : NULL;
@@ -64,6 +86,8 @@ static int object_from_answer(struct query *query, int status, struct bytes body
         object_release(object);
         return rc;
     }
+    if (object->chunks_may_move && query->newest_chunks.size > 0)
+        take_newest(object, query->newest_chunks);
     object->node.bytes += estimate_zone_bytes(object);
     query_keep(query, &object->node, bytes_of_text(attribute ? object->attribute : object->name));
     return H5C_OK;
@@ -83,6 +107,50 @@ struct query attribute_query(struct source *source, struct object *owner, const 
     query.question.attribute = name;
     query.parent = &owner->node;
     return query;
+}
+
+static int compare_but_for_shape(const struct layout *before, struct layout now)
+{
+    if (!undertake_to_confirm(&now) || now.rank != before->rank)
+        return H5C_ERR_CHANGED;
+    now.shape = before->shape;
+    struct buffer a = {0}, b = {0};
+    layout_encode(&a, before);
+    layout_encode(&b, &now);
+    int rc = a.failed || b.failed                                      ? H5C_ERR_NO_MEMORY
+             : a.size == b.size && memcmp(a.data, b.data, a.size) == 0 ? H5C_OK
+                                                                       : H5C_ERR_CHANGED;
+    buffer_deinit(&a);
+    buffer_deinit(&b);
+    return rc;
+}
+
+static int recheck_answer(struct query *query, int status, struct bytes body)
+{
+    if (status && status != H5C_ERR_NO_DATASET)
+        return status;
+    const struct object *object = query->context;
+    msgpack_zone zone;
+    if (!msgpack_zone_init(&zone, 64 + 2 * body.size))
+        return FAIL_NO_MEMORY();
+    struct parser parser = {0};
+    struct layout now;
+    int rc = status ? status : layout_parse(&parser, body, &zone, &now);
+    if (rc == H5C_OK)
+        rc = compare_but_for_shape(&object->layout, now);
+    parser_deinit(&parser);
+    msgpack_zone_destroy(&zone);
+    if (rc == H5C_ERR_NO_MEMORY)
+        return FAIL_NO_MEMORY();
+    return rc ? FAIL(H5C_ERR_CHANGED, "the dataset was replaced while it was being read") : H5C_OK;
+}
+
+struct query object_recheck_query(struct source *source, struct object *object)
+{
+    return (struct query){.source = source,
+                          .question = {.kind = QUESTION_DESCRIBE, .name = object->name},
+                          .handler = recheck_answer,
+                          .context = object};
 }
 
 int object_take(struct query *query, struct object **object)

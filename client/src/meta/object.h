@@ -3,12 +3,15 @@
 
 #include "client/src/meta/answers.h"
 #include "proto/model/layout.h"
+#include "proto/rpc/newest_chunks.h"
 
 struct object {
     struct node node;
     int status; /* a missing name is remembered too */
     const char *cause;
     struct layout layout;
+    bool chunks_may_move; /* under a SWMR writer, so what is read of them must be confirmed */
+    const struct newest_chunks *newest; /* of those, if the daemon sent them */
     msgpack_zone zone;
     const char *attribute; /* if it is one, its name, and `name` is its owner's */
     char name[];
@@ -21,5 +24,8 @@ int object_take(struct query *query, struct object **object);
 /* Settles the query first. */
 int object_get(struct query query, struct object **object);
 void object_release(struct object *object);
+
+/* Asks anew, and fails with H5C_ERR_CHANGED if more than the dataset's shape has changed. */
+struct query object_recheck_query(struct source *source, struct object *object);
 
 int check_is_dataset(const struct layout *layout);

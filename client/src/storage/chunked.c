@@ -10,6 +10,7 @@
 #define CHUNKS_PER_ROUND 32768
 #define CHUNK_OVERHEAD_TIME 40
 #define TASK_TIME (200 * MICROSECOND)
+#define MOST_READS_OF_MOVING_CHUNK 8
 
 struct chunk_round {
     const struct reading *reading;
@@ -67,7 +68,7 @@ static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *
 {
     const struct reading *reading = reader->round->reading;
     struct chunk_address address = chunk->address;
-    if (address.size > reading->source->file->stamp.size)
+    if (address.size > reading->source->file->stamp.size && !reading->object->chunks_may_move)
         return FAIL(H5C_ERR_CORRUPT, "a chunk claims to be larger than the file");
     char *stored = buffer_reserve(&reader->stored, address.size);
     if (!stored || !target)
@@ -255,18 +256,12 @@ static uint64_t estimate_work(const struct chunk_round *round)
     return work + COPY_TIME(MIN(bytes, reading->selection->n_elements * reading->type->size));
 }
 
-static int run_round(struct chunk_round *round)
+static int read_located(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
     struct source *source = reading->source;
-    int rc = chunks_locate(source, reading->object, round->chunks, round->n_chunks);
-    if (rc == H5C_OK)
-        rc = source_need_descriptor(source);
-    if (rc)
-        return rc;
-
     /* More than fit would push each other out before the next read could use them. */
-    round->keeps_decoded =
+    round->keeps_decoded = !reading->object->chunks_may_move &&
         round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
     uint64_t work = estimate_work(round);
     unsigned n_threads = reading_width(reading, work);
@@ -278,6 +273,49 @@ static int run_round(struct chunk_round *round)
     round->chunks_per_task =
         n_threads == 1 ? round->n_chunks : divide_up(round->n_chunks, work / TASK_TIME);
     return parallel_run(source->client, n_threads, round->n_chunks, read_chunks, round);
+}
+
+static void keep_only_moved(struct chunk_round *round)
+{
+    size_t n_moved = 0;
+    for (size_t i = 0; i < round->n_chunks; i++)
+        if (round->chunks[i].has_moved)
+            round->chunks[n_moved++] = round->chunks[i];
+    round->n_chunks = n_moved;
+}
+
+/*
+ * A SWMR writer moves a filtered chunk as it fills, and rewrites one in place if its size stays the
+ * same. So one that seems damaged may only have been caught in the middle of that.
+ */
+static int read_until_confirmed(struct chunk_round *round)
+{
+    const struct reading *reading = round->reading;
+    for (int n_reads = 1; round->n_chunks > 0; n_reads++) {
+        int outcome = read_located(round);
+        bool is_last = n_reads == MOST_READS_OF_MOVING_CHUNK;
+        if (outcome && (outcome != H5C_ERR_CORRUPT || is_last))
+            return outcome;
+        int rc = chunks_confirm(reading->source, reading->object, round->chunks, round->n_chunks);
+        if (rc)
+            return rc;
+        if (outcome == H5C_OK)
+            keep_only_moved(round);
+        if (is_last && round->n_chunks > 0)
+            return STATUS_SERVE;
+    }
+    return H5C_OK;
+}
+
+static int run_round(struct chunk_round *round)
+{
+    const struct reading *reading = round->reading;
+    int rc = chunks_locate(reading->source, reading->object, round->chunks, round->n_chunks);
+    if (rc == H5C_OK)
+        rc = source_need_descriptor(reading->source);
+    if (rc)
+        return rc;
+    return reading->object->chunks_may_move ? read_until_confirmed(round) : read_located(round);
 }
 
 static int run_rounds(const struct reading *reading, bool only_checks_edges)
@@ -309,7 +347,7 @@ int read_chunked(const struct reading *reading)
 int check_edge_chunks(const struct reading *reading)
 {
     const struct layout *layout = reading->layout;
-    if (layout->storage != H5C_CHUNKED || layout->served_because || filters_first_unknown(layout))
+    if (layout->storage != H5C_CHUNKED || layout->served_because || filters_first_unknown(layout) || reading->object->chunks_may_move)
         return H5C_OK;
     bool overhangs = false;
     for (int axis = 0; axis < layout->rank; axis++)

@@ -1,5 +1,7 @@
 #include "client/src/storage/fetch.h"
 
+#include "client/src/meta/chunk_index.h"
+
 int reading_run(struct reading *reading)
 {
     h5c_storage storage = reading->layout->storage;
@@ -20,5 +22,10 @@ int reading_run(struct reading *reading)
     if (reading->object->attribute)
         return read_compact_converted(reading);
     rc = check_edge_chunks(reading);
-    return rc ? rc : read_served(reading);
+    if (rc == H5C_OK)
+        rc = read_served(reading);
+    if (rc || !reading->object->chunks_may_move)
+        return rc;
+    rc = source_need_descriptor(reading->source);
+    return rc ? rc : chunks_confirm(reading->source, reading->object, NULL, 0);
 }

@@ -9,6 +9,16 @@
 #include "server/worker/answers/answering.h"
 #include "server/worker/hdf5/failure.h"
 
+/* A SWMR writer may have added the chunk since the ask began. */
+static bool lies_within(const struct disk_file *disk, struct file_span chunk)
+{
+    uint64_t end;
+    struct file_status now;
+    return !__builtin_add_overflow(chunk.offset, chunk.size, &end) &&
+           (end <= disk->size ||
+            (disk->swmr && stat_fd(disk->fd, STAT_FRESH, &now) == 0 && end <= now.stamp.size));
+}
+
 /* Leaves `address` alone if the chunk was never written, and sets `is_empty` if none was. */
 static int look_up(const struct dataset *dataset, const hsize_t *corner,
                    struct chunk_address *address, bool *is_empty)
@@ -30,9 +40,8 @@ static int look_up(const struct dataset *dataset, const hsize_t *corner,
         return failure_unless_corrupt();
     }
     struct file_span chunk = recording.last;
-    uint64_t end = dataset->file->disk.size;
     if (recording.n_reads != 1 || chunk.offset == 0 || chunk.size == 0 ||
-        chunk.size > MIN(end, UINT32_MAX) || chunk.offset > end - chunk.size)
+        chunk.size > UINT32_MAX || !lies_within(&dataset->file->disk, chunk))
         address->offset = CHUNK_UNKNOWN;
     else
         *address = (struct chunk_address){htole64(chunk.offset), htole32((uint32_t)chunk.size),

@@ -278,7 +278,8 @@ static const char *reason_to_serve(const struct dataset *dataset)
         return NULL;
     if (dataset->file->spread != SPREAD_SINGLE)
         return "its file is a family, or split";
-    return dataset->file->disk.swmr ? "a SWMR writer has the file" : NULL;
+    bool can_be_confirmed = dataset->storage == H5C_CHUNKED && !dataset->element->type.has_pointers;
+    return dataset->file->disk.swmr && !can_be_confirmed ? "a SWMR writer has the file" : NULL;
 }
 
 static struct layout outline(const struct dataset *dataset)
@@ -330,6 +331,8 @@ int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct bu
             rc = failure(H5C_ERR_UNSUPPORTED, "it is larger than 2^63");
         mark_served(&layout, "it, or one of its chunks, is too large to read directly");
     }
+    if (dataset->file->disk.swmr && dataset->storage == H5C_CHUNKED)
+        mark_served(&layout, SERVED_UNLESS_CONFIRMED);
     if (!rc)
         layout_encode(body, &layout);
     buffer_deinit(&fill);

@@ -16,10 +16,10 @@ static int about_dataset(struct dataset *dataset, const struct question *questio
     if (question->kind == QUESTION_CONVERT)
         return answer_convert(dataset, question, zone, body);
     /* Each box is an H5Dread of its own, and they must not all decode the same chunk. */
-    int rc = !question->points && question->n_selections > 1 ? dataset_hold_chunk(dataset) : H5C_OK;
+    int rc = dataset_begin_read(dataset, !question->points && question->n_selections > 1);
     if (!rc)
         rc = answer_read(dataset, question, body);
-    dataset_release_chunk(dataset);
+    dataset_end_read(dataset);
     return rc;
 }
 

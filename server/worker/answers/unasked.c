@@ -1,5 +1,8 @@
 #include "server/worker/answers/unasked.h"
 
+#include <endian.h>
+
+#include "proto/rpc/newest_chunks.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
@@ -38,12 +41,56 @@ static void add_first_chunks(const struct dataset *dataset, uint64_t most_chunks
     extras->effort += MIN(n_chunks, CHUNKS_PER_PAGE) / CHUNKS_PER_EFFORT;
 }
 
+/* Those that hold the last index along the first axis, unless they are too many. */
+static bool locate_newest(const struct dataset *dataset, struct newest_chunks *newest)
+{
+    uint64_t grid[H5C_MAX_RANK] = {0}, n = 1, numbers[NEWEST_MAX_CHUNKS];
+    for (int axis = 0; axis < dataset->rank; axis++)
+        grid[axis] = divide_up(dataset->shape[axis], dataset->chunk_shape[axis]);
+    if (grid[0] == 0 || !multiply_all(&n, grid + 1, dataset->rank - 1) || n == 0 ||
+        n > NEWEST_MAX_CHUNKS || __builtin_mul_overflow(grid[0] - 1, n, &newest->first))
+        return false;
+    newest->n_chunks = n;
+    for (size_t i = 0; i < n; i++)
+        numbers[i] = htole64(newest->first + i);
+    struct question question = {.kind = QUESTION_CHOSEN_CHUNKS,
+                                .chosen = {(const char *)numbers, n * sizeof *numbers}};
+    struct buffer body = {0};
+    bool is_located = answer_chunks(dataset, &question, &body) == H5C_OK && !body.failed;
+    if (is_located)
+        memcpy(newest->addresses, body.data, body.size);
+    buffer_deinit(&body);
+    return is_located;
+}
+
+static void add_newest_chunks(const struct dataset *dataset, struct extra_list *extras)
+{
+    const struct read_log *log = &dataset->file->disk.log;
+    struct newest_chunks newest;
+    if (dataset->storage != H5C_CHUNKED || !locate_newest(dataset, &newest) || log->blocks.failed ||
+        log->blocks.count > NEWEST_MAX_BLOCKS || log->bytes > NEWEST_MAX_BLOCK_BYTES)
+        return;
+    newest.n_blocks = log->blocks.count;
+    memcpy(newest.blocks, log->blocks.items, newest.n_blocks * sizeof *newest.blocks);
+    struct buffer body = {0};
+    newest_chunks_encode(&body, &newest);
+    if (!body.failed) {
+        extra_encode(&extras->encoded, &(struct extra){{"", 0}, buffer_bytes(&body)});
+        extras->count++;
+    }
+    buffer_deinit(&body);
+}
+
 void unasked_follow_up(struct hdf5_file *file, const struct question *question,
                        struct extra_list *extras)
 {
-    if (question->kind != QUESTION_DESCRIBE || question->attribute || file->live)
+    if (question->kind != QUESTION_DESCRIBE || question->attribute)
         return;
     const struct dataset *dataset = dataset_if_open(file, question->name);
+    if (dataset && file->disk.swmr && file->disk.is_logged)
+        add_newest_chunks(dataset, extras);
+    if (file->live)
+        return;
     if (dataset)
         add_first_chunks(dataset, CHUNKS_PER_PAGE, extras);
     itinerary_note_ask(&file->itinerary, question->name, !dataset);

@@ -170,7 +170,7 @@ int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found
     return H5C_OK;
 }
 
-int dataset_hold_chunk(struct dataset *dataset)
+static int hold_chunk(struct dataset *dataset)
 {
     uint64_t bytes = dataset->element->stored_size;
     if (dataset->storage != H5C_CHUNKED || H5Pget_nfilters(dataset->creation) <= 0 ||
@@ -187,10 +187,23 @@ int dataset_hold_chunk(struct dataset *dataset)
     return rc;
 }
 
-void dataset_release_chunk(struct dataset *dataset)
+/* Plain elements stay only in the dataset's own cache. Closing that is cheaper than logging them.
+ */
+int dataset_begin_read(struct dataset *dataset, bool holds_chunk)
 {
-    if (dataset->holds_chunk)
+    int rc = holds_chunk ? hold_chunk(dataset) : H5C_OK;
+    struct disk_file *disk = &dataset->file->disk;
+    disk->log.skips_raw_data =
+        disk->is_logged && !dataset->element->type.has_pointers && !dataset->element->is_in_heap;
+    return rc;
+}
+
+void dataset_end_read(struct dataset *dataset)
+{
+    struct read_log *log = &dataset->file->disk.log;
+    if (dataset->holds_chunk || log->skips_raw_data)
         drop(dataset);
+    log->skips_raw_data = false;
 }
 
 int attribute_open(struct hdf5_file *file, hid_t object, const char *name,

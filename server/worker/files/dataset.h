@@ -32,10 +32,10 @@ int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found
 struct dataset *dataset_if_open(const struct hdf5_file *file, const char *name);
 /* Closes what the next dataset_get would have to, while nobody waits for it. */
 void datasets_make_room(void);
-/* Until dataset_release_chunk, keeps the last chunk decoded even if it is too large to cache. */
-int dataset_hold_chunk(struct dataset *dataset);
-/* This may close the dataset. */
-void dataset_release_chunk(struct dataset *dataset);
+/* With `holds_chunk`, the read keeps its last chunk decoded even if it is too large to cache. */
+int dataset_begin_read(struct dataset *dataset, bool holds_chunk);
+/* Ends a read. This may close the dataset. */
+void dataset_end_read(struct dataset *dataset);
 void datasets_close_in(const struct hdf5_file *file);
 
 /* The caller frees the attribute, also after a failure. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/rpc/question.h"
 #include "server/worker/files/dataset.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/files/name_index.h"
@@ -14,9 +15,12 @@
 #define DRIVER_NAME_REACH 256
 /* All of it comes from a server in less time than its scattered metadata would. */
 #define SMALL_FILE_BYTES MIB
+#define MOST_PARKED 4
 
 static hid_t access_lists[SPREAD_SPLIT + 1];
 static struct table kept;
+static struct hdf5_file *parked[MOST_PARKED]; /* the latest first */
+static size_t n_parked;
 static struct hdf5_file *borrower; /* has the descriptor of the last job, and may not keep it */
 
 bool hdf5_files_init(void)
@@ -94,8 +98,10 @@ static int inspect(struct hdf5_file *file, struct claim claim)
         return explain_refusal(file, claim, rc);
     file->user_block_bytes = superblock.offset;
     file->disk.swmr = superblock.swmr;
+    file->stamp_had_settled = !file->live && stamp_equal(&now, &claim.stamp);
     file->live |= superblock.swmr || file->spread != SPREAD_SINGLE;
     file->disk.is_kept = !file->live;
+    file->disk.is_logged = file->live && file->spread == SPREAD_SINGLE;
     /* An overlay passes only this on to the file that has the pages. */
     if (file->disk.is_kept && claim.traits & FS_OVERLAY)
         fdatasync(file->disk.fd);
@@ -141,6 +147,63 @@ static int explain_failed_open(const struct hdf5_file *file)
     return rc;
 }
 
+static struct hdf5_file *unpark(size_t i)
+{
+    struct hdf5_file *file = parked[i];
+    for (n_parked--; i < n_parked; i++)
+        parked[i] = parked[i + 1];
+    return file;
+}
+
+/* Only a SWMR writer leaves a file with a settled stamp live, and it writes through no mapping. */
+static bool has_stood_still(const struct hdf5_file *old, const struct hdf5_file *now)
+{
+    return old->stamp_had_settled && now->stamp_had_settled &&
+           stamp_equal(&old->stamp, &now->stamp);
+}
+
+static bool is_as_good_as(const struct hdf5_file *old, const struct hdf5_file *now)
+{
+    bool may_be =
+        now->disk.is_logged && old->disk.swmr == now->disk.swmr &&
+        old->user_block_bytes == now->user_block_bytes &&
+        (now->disk.swmr ? now->disk.size >= old->disk.size : stamp_equal(&old->stamp, &now->stamp));
+    return may_be && (has_stood_still(old, now) || read_log_holds(&old->disk.log, now->disk.fd));
+}
+
+/*
+ * Takes a parked file that can stand in for the one just inspected, and closes those that are out
+ * of date. A long log is checked only to spare the walk of a listing.
+ */
+static struct hdf5_file *find_stand_in(const struct hdf5_file *now, bool is_for_listing)
+{
+    for (int pass = is_for_listing ? 0 : 1; pass < 2; pass++) {
+        for (size_t i = 0; i < n_parked;) {
+            const struct hdf5_file *old = parked[i];
+            bool is_candidate = pass == 0 ? name_index_exists_in(old)
+                                          : read_log_is_short(&old->disk.log) ||
+                                                has_stood_still(old, now) || !now->live;
+            if (!is_candidate || !stamp_same_file(&old->stamp, &now->stamp))
+                i++;
+            else if (is_as_good_as(old, now))
+                return unpark(i);
+            else
+                hdf5_file_close(unpark(i));
+        }
+    }
+    return NULL;
+}
+
+static void take_over(struct hdf5_file *old, struct hdf5_file *now)
+{
+    old->stamp = now->stamp;
+    old->stamp_had_settled = now->stamp_had_settled;
+    old->disk.size = now->disk.size;
+    old->disk.fd = now->disk.fd;
+    now->disk.fd = -1;
+    hdf5_file_close(now);
+}
+
 int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
                    struct hdf5_file **opened)
 {
@@ -150,6 +213,13 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
     fds[0] = -1;
     file->keeps_descriptor = (ask->claim.traits & (FS_OWN_CLOCK | FS_REMOVABLE)) == FS_OWN_CLOCK;
     int rc = inspect(file, ask->claim);
+    bool is_for_listing = ask->n_questions > 0 && question_lists(ask->questions[0]);
+    struct hdf5_file *stand_in = rc ? NULL : find_stand_in(file, is_for_listing);
+    if (stand_in) {
+        take_over(stand_in, file);
+        *opened = stand_in;
+        return H5C_OK;
+    }
     if (!rc)
         rc = take_others(file, fds + 1, n_fds - 1);
     if (!rc) {
@@ -183,8 +253,33 @@ void hdf5_file_close(struct hdf5_file *file)
     fd_close(&file->disk.fd);
     for (size_t i = 0; i < file->n_others; i++)
         fd_close(&file->others[i].fd);
+    read_log_deinit(&file->disk.log);
     free(file->others);
     free(file);
+}
+
+void hdf5_file_park(struct hdf5_file *file)
+{
+    if (!file->disk.is_logged ||
+        !(read_log_is_short(&file->disk.log) || name_index_exists_in(file))) {
+        hdf5_file_close(file);
+        return;
+    }
+    if (n_parked == MOST_PARKED)
+        hdf5_file_close(unpark(n_parked - 1));
+    if (file == borrower)
+        borrower = NULL;
+    fd_close(&file->disk.fd);
+    file->parked_at = monotonic_ns();
+    for (size_t i = n_parked++; i > 0; i--)
+        parked[i] = parked[i - 1];
+    parked[0] = file;
+}
+
+void hdf5_files_close_parked(int64_t least_time)
+{
+    while (n_parked > 0 && monotonic_ns() - parked[n_parked - 1]->parked_at >= least_time)
+        hdf5_file_close(unpark(n_parked - 1));
 }
 
 bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle)

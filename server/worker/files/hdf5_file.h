@@ -1,7 +1,8 @@
 /*
  * Open HDF5 files. Each is one version of a file, opened only once no writer stands in the way.
  * What was read from it counts only after hdf5_file_verify. Those with a handle are kept in a
- * table.
+ * table. The last few live ones are parked between jobs, with no descriptor, and stand in for a new
+ * open for as long as their read logs hold.
  */
 #pragma once
 
@@ -16,6 +17,8 @@ struct hdf5_file {
     hid_t id;
     struct stamp stamp;
     bool live;
+    bool stamp_had_settled; /* when a live file was last found current */
+    int64_t parked_at;
     bool keeps_descriptor;  /* between jobs; elsewhere than on a fixed disk, that gets in the way */
     bool awaits_look_ahead; /* which the program has asked for, and which needs the descriptor */
     uint64_t user_block_bytes;
@@ -37,6 +40,11 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
 void hdf5_file_close(struct hdf5_file *file);
 /* H5C_ERR_CHANGED unless the file on disk is still the version that was opened. */
 int hdf5_file_verify(const struct hdf5_file *file);
+
+/* Ends a job on a file that has no handle. It is closed, unless it is worth parking. */
+void hdf5_file_park(struct hdf5_file *file);
+/* Closes the files that have been parked for so long. */
+void hdf5_files_close_parked(int64_t least_time);
 
 /* False if memory ran out. */
 bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle);

@@ -57,6 +57,14 @@ int name_index_get(struct hdf5_file *file, hid_t object, uint64_t address, int k
     return take(oldest, file, object, walk);
 }
 
+bool name_index_exists_in(const struct hdf5_file *file)
+{
+    for (size_t i = 0; i < KEPT_INDEXES; i++)
+        if (kept[i].file == file)
+            return true;
+    return false;
+}
+
 void name_indexes_drop_in(const struct hdf5_file *file)
 {
     for (size_t i = 0; i < KEPT_INDEXES; i++)

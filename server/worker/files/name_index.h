@@ -27,6 +27,7 @@ typedef int name_index_walk(struct hdf5_file *file, hid_t object, struct name_in
 /* Walks the object at `address`, unless that was done. The result lasts until the next call. */
 int name_index_get(struct hdf5_file *file, hid_t object, uint64_t address, int kind,
                    name_index_walk *walk, const struct name_index **found);
+bool name_index_exists_in(const struct hdf5_file *file);
 void name_indexes_drop_in(const struct hdf5_file *file);
 
 /* Starts a row. The walk appends a C string to the buffer, and then whatever else it likes. */

@@ -182,6 +182,8 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
         return -1;
     }
     memset((char *)buffer + n, 0, size - (size_t)n);
+    if (disk->is_logged && !(raw && disk->log.skips_raw_data))
+        read_log_add(&disk->log, buffer, size, offset);
     if (!raw)
         note_metadata(&disk->traffic, (struct file_span){offset, size});
     return 0;

@@ -7,6 +7,7 @@
 
 #include "proto/rpc/message.h"
 #include "server/worker/hdf5/compat.h"
+#include "server/worker/hdf5/read_log.h"
 
 #define NOTED_LARGE_BLOCKS 8
 
@@ -29,6 +30,8 @@ struct disk_file {
     bool refuses_large_heaps; /* such as a large virtual dataset's, which takes long to parse */
     uint64_t allocated;       /* where libhdf5 takes the file to end */
     struct metadata_traffic traffic;
+    bool is_logged;
+    struct read_log log;
 };
 
 /* During a recording, reads of raw data are noted in it and not carried out. */
