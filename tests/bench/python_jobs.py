@@ -19,6 +19,7 @@ import numpy as np
 
 import harness
 import python_lookups
+import python_preview
 
 N_FILES, NAMES, LENGTH = 2000, [f"d{n}" for n in range(10)], 512
 N_READS, N_LOADER_WORKERS, BATCH_SIZE = 10000, 2, 64
@@ -176,6 +177,8 @@ def main():
         with tempfile.TemporaryDirectory(prefix="h5cbench-") as folder:
             if job == "many":
                 report_many(rounds, Path(folder))
+            elif job == "preview" and (missing := python_preview.what_is_missing()):
+                print(missing)
             else:
                 report_lookups(rounds, job, Path(folder))
         print(flush=True)

@@ -1,4 +1,4 @@
-"""Jobs that look up a little at a time: captions, cells and a sparse column.
+"""Jobs that look up a little at a time: captions, cells, a sparse column and a preview.
 
 Each runs the same code over h5py and h5cclient, and gives the seconds of one step in each state.
 """
@@ -12,6 +12,8 @@ from typing import NamedTuple
 import h5cclient
 import h5py
 import numpy as np
+
+import python_preview
 
 WAYS = {"h5py": h5py, "h5cclient": h5cclient}
 N_CAPTION_FILES, N_CAPTIONS, N_CAPTION_READS = 500, 200, 10000
@@ -102,4 +104,5 @@ JOBS = {
     "captions": Job(write_captions, time_captions, ("cold", "warm", "tuned")),
     "cells": Job(write_cells, time_cells, ("first", "new", "warm")),
     "sparse": Job(write_sparse, time_sparse, ("cold", "warm")),
+    "preview": Job(python_preview.write_master, python_preview.time_preview, python_preview.STATES),
 }
