@@ -239,6 +239,7 @@ def test_no_lock_is_taken(stock, daemon, client):
     def lock():
         with open(path, "r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)  # on NFS, the two kinds conflict
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     harness.Child(lock).result()

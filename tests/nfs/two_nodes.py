@@ -2,8 +2,6 @@
 
 import os
 
-import h5c
-
 WRITER, READER = "/writer/", "/reader/"
 
 
@@ -12,6 +10,8 @@ def on_reader(path):
 
 
 def pytest_configure():
+    import h5c  # only after conftest.py, which has pytest rewrite its assertions
+
     request, describe, error, chdir = h5c.request, h5c.Client.describe, h5c.Error.__init__, os.chdir
     h5c.request = lambda file, *rest, **options: request(on_reader(file), *rest, **options)
     h5c.Client.describe = lambda self, file, *rest: describe(self, on_reader(file), *rest)
