@@ -37,6 +37,7 @@ fuse_ino_t node_remember(int fd, const struct stat *status)
     struct identity identity = {status->st_dev, status->st_ino};
     struct node *node;
     pthread_mutex_lock(&lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding */
     HASH_FIND(of_identity, by_identity, &identity, sizeof identity, node);
     if (!node && (node = malloc(sizeof *node))) {
         *node = (struct node){.identity = identity,
