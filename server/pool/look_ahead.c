@@ -60,7 +60,10 @@ void look_ahead_note_ask(const struct job *job)
     enum interest interest = job->appetite.kind == APPETITE_WHOLE_FILE ? INTEREST_STATED
                              : handle->n_asks > 1                      ? INTEREST_SHOWN
                                                                        : INTEREST_NEW_FILE;
-    if (can_afford(user, interest))
+    /* On a file server it takes a round trip, so it must have paid before. */
+    bool is_rash = interest == INTEREST_NEW_FILE && !filesystem_is_local(job->claim.traits) &&
+                   user->credit <= FIRST_CREDIT;
+    if (!is_rash && can_afford(user, interest))
         want(handle, interest);
 }
 

@@ -18,8 +18,10 @@ from h5c import Status
 from harness import wait_until
 from numbered_files import check_batch, check_each
 from oracle import fails_with
+from package import h5cclient
 
 N_FILES = 40
+NAMES = "changing expiring revoked read polled one/same two/same private/public".split()
 AN_HOUR = 3600 * 1000
 
 
@@ -29,7 +31,7 @@ def folder(settle):
         folder = Path(name, "exported")
         folder.mkdir()
         numbered_files.make(folder, N_FILES)
-        for name in "changing", "expiring", "revoked", "one/same", "two/same", "private/public":
+        for name in NAMES:
             (folder / name).parent.mkdir(exist_ok=True)
             twins.write(folder / f"{name}.h5", name.startswith("two"))
         (folder / "private").chmod(0o700)
@@ -160,3 +162,26 @@ def test_a_max_age_that_is_no_time_is_refused(daemon, monkeypatch, text):
     monkeypatch.setenv("H5C_MAX_AGE", text)
     with pytest.raises(h5c.Error, match="H5C_MAX_AGE must be a number of seconds"):
         h5c.Client(daemon.socket)
+
+
+def test_python_opens_finds_and_reads_in_one_round_trip(mirror, paths, daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+
+    def read_all():
+        return [h5cclient.File(path)["a"][...].tolist() for path in paths]
+
+    with h5c.Client(daemon.socket) as client:
+        assert read_all() == [client.read(path, "a").tolist() for path in paths]
+    assert trips(mirror, read_all) == 1
+
+
+def test_python_notices_a_removal_at_the_server(folder, mirror, daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    read, polled = (h5cclient.File(mirror.place / f"{name}.h5") for name in ("read", "polled"))
+    for name, file in ("read", read), ("polled", polled):
+        assert file["x"][1] == 1
+        (folder / f"{name}.h5").unlink()
+    with pytest.raises(FileNotFoundError):
+        read["x"][1]
+    with pytest.raises(FileNotFoundError):
+        wait_until(lambda: polled["x"] is None, "the lookup fails")

@@ -93,4 +93,6 @@ def test_closed_standard_streams_stay_closed(folder, no_socket_named):
 def test_what_only_a_c_program_does(folder, daemon, scenario):
     command = [harness.BUILD_DIR / "bin/h5cguest", scenario, folder / f"{scenario}.h5"]
     environment = {**os.environ, "H5C_SOCKET": daemon.socket, "MALLOC_PERTURB_": "165"}
+    # AddressSanitizer trips over the frames that a cancellation has unwound, as it cleans up.
+    environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":use_sigaltstack=0"
     subprocess.run(command, check=True, env=environment, timeout=harness.PATIENCE)

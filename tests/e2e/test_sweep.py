@@ -14,7 +14,7 @@ ONE_IN = os.environ.get("H5C_SWEEP_ONE_IN", "40" if harness.sanitizer_runtime() 
 # They cannot fail as the library calls them.
 INFALLIBLE = {
     "clock_gettime", "getegid", "geteuid", "getgid", "getpid", "gettid", "getuid", "kill", "munmap",
-    "sched_yield",
+    "getresgid", "getresuid", "sched_yield",
 }
 # Only the daemon runs the code in proto/ that calls them.
 DAEMON_ONLY = {"ftruncate", "memfd_create", "write"}

@@ -18,6 +18,7 @@
     X(fstat, -1, EIO)                                                                              \
     X(fstatfs, -1, EIO)                                                                            \
     X(getcwd, 0, ENOENT)                                                                           \
+    X(getgroups, -1, EINVAL)                                                                       \
     X(gethostname, -1, ENAMETOOLONG)                                                               \
     X(getrandom, -1, EAGAIN)                                                                       \
     X(getrlimit, -1, EPERM)                                                                        \
@@ -36,6 +37,7 @@
     X(process_vm_readv, -1, EPERM, EFAULT, ENOMEM)                                                 \
     X(process_vm_writev, -1, EPERM, EFAULT, ENOMEM)                                                \
     X(read, -1, EINTR)                                                                             \
+    X(readlink, -1, EIO)                                                                           \
     X(realpath, 0, EIO)                                                                            \
     X(sched_getaffinity, -1, EINVAL)                                                               \
     X(sendmsg, -1, ENOBUFS, EINTR, EAGAIN, EPIPE, ETOOMANYREFS)                                    \

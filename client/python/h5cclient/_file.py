@@ -59,7 +59,7 @@ class File(Group):
         opening.is_closed = False
         self._links, self._name = (), b"/"
         try:
-            _core.locate(path, b"/")
+            _core.locate(path, b"/", True)
         except OSError as error:
             if type(error) is OSError and os.path.isdir(path):
                 raise OSError(errno.EISDIR, str(error)) from None

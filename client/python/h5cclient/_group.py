@@ -102,7 +102,7 @@ class Group(Object, Mapping[str, Any]):
             full = join(self._name, full)
         path, there = self._find(encode(name)) if links else (self._path, full)
         try:
-            found = _core.locate(path, there)
+            found = _core.locate(path, there, True)
         except OSError as error:
             raise _explain(error, path) from None
         if isinstance(found, int):

@@ -18,7 +18,9 @@ PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n
         return NULL;
     h5c_kind kind;
     struct buffer elsewhere = {0};
-    int rc = tools_locate(nogil.client, path, name, &kind, &elsewhere);
+    bool is_seen =
+        n_arguments > 2 && arguments[2] == Py_True && tools_glance(nogil.client, path, name, &kind);
+    int rc = is_seen ? H5C_OK : tools_locate(nogil.client, path, name, &kind, &elsewhere);
     nogil_end(&nogil);
     const char *file = elsewhere.data;
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
