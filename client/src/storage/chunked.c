@@ -261,7 +261,8 @@ static int read_located(struct chunk_round *round)
     const struct reading *reading = round->reading;
     struct source *source = reading->source;
     /* More than fit would push each other out before the next read could use them. */
-    round->keeps_decoded = !reading->object->chunks_may_move &&
+    round->keeps_decoded =
+        !reading->object->chunks_may_move &&
         round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
     uint64_t work = estimate_work(round);
     unsigned n_threads = reading_width(reading, work);
@@ -347,7 +348,8 @@ int read_chunked(const struct reading *reading)
 int check_edge_chunks(const struct reading *reading)
 {
     const struct layout *layout = reading->layout;
-    if (layout->storage != H5C_CHUNKED || layout->served_because || filters_first_unknown(layout) || reading->object->chunks_may_move)
+    if (layout->storage != H5C_CHUNKED || layout->served_because || filters_first_unknown(layout) ||
+        reading->object->chunks_may_move)
         return H5C_OK;
     bool overhangs = false;
     for (int axis = 0; axis < layout->rank; axis++)

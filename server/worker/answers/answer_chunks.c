@@ -40,8 +40,8 @@ static int look_up(const struct dataset *dataset, const hsize_t *corner,
         return failure_unless_corrupt();
     }
     struct file_span chunk = recording.last;
-    if (recording.n_reads != 1 || chunk.offset == 0 || chunk.size == 0 ||
-        chunk.size > UINT32_MAX || !lies_within(&dataset->file->disk, chunk))
+    if (recording.n_reads != 1 || chunk.offset == 0 || chunk.size == 0 || chunk.size > UINT32_MAX ||
+        !lies_within(&dataset->file->disk, chunk))
         address->offset = CHUNK_UNKNOWN;
     else
         *address = (struct chunk_address){htole64(chunk.offset), htole32((uint32_t)chunk.size),
