@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define MAX_FILES 2000
-#define MAX_SAMPLES_PER_FILE 10
+#define MAX_SAMPLES_PER_FILE 100
 #define MAX_TOTAL_BYTES ((size_t)256 << 20)
 #define SECONDS_PER_FILE 10
 
