@@ -141,6 +141,14 @@ static bool holds_values(struct bytes values, const h5c_datatype *type, uint64_t
     return type->has_pointers ? values.size >= packed_size : values.size == packed_size;
 }
 
+uint64_t chunk_grid(int rank, const uint64_t *shape, const uint64_t *chunk_shape, uint64_t *grid)
+{
+    uint64_t n_chunks = 1;
+    for (int axis = 0; axis < rank; axis++)
+        grid[axis] = divide_up(shape[axis], chunk_shape[axis]);
+    return multiply_all(&n_chunks, grid, rank) ? n_chunks : TOO_MANY_CHUNKS;
+}
+
 bool layout_is_addressable(const struct layout *layout)
 {
     for (int axis = 0; axis < layout->rank; axis++)

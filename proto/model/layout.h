@@ -12,6 +12,7 @@
 /* Datasets with larger chunks are served. */
 #define DIRECT_CHUNK_MAX_BYTES (2 * GIB - 1)
 #define OFFSET_UNWRITTEN UINT64_MAX
+#define TOO_MANY_CHUNKS UINT64_MAX
 /* A kind that programs never see: the name leads through an external link. */
 #define KIND_ELSEWHERE ((h5c_kind)3)
 
@@ -72,6 +73,14 @@ static inline struct layout layout_as_stored(const struct layout *layout)
     as_stored.type = layout->stored->type;
     as_stored.served_because = NULL;
     return as_stored;
+}
+
+/* Sets how many chunks there are along each axis. Returns how many in all, or TOO_MANY_CHUNKS. */
+uint64_t chunk_grid(int rank, const uint64_t *shape, const uint64_t *chunk_shape, uint64_t *grid);
+
+static inline uint64_t layout_chunk_grid(const struct layout *layout, uint64_t *grid)
+{
+    return chunk_grid(layout->rank, layout->shape, layout->chunk_shape, grid);
 }
 
 /* Whether a dataset's sizes are small enough for direct reads. If not, a worker must serve it. */

@@ -1,12 +1,19 @@
-/* Users' text, made safe for a terminal or a log. */
+/* Users' text. */
 #pragma once
 
 #include <stdio.h>
+#include <string.h>
 
 #include "proto/util/base.h"
 
 /*
- * Prints UTF-8 as it is, and control characters and invalid bytes as \n, \t or \xNN. Characters in
- * `also_escaped` get a backslash before them.
+ * Safe for a terminal or a log: prints UTF-8 as it is, and control characters and invalid bytes as
+ * \n, \t or \xNN. Characters in `also_escaped` get a backslash before them.
  */
 void text_print(FILE *stream, struct bytes text, const char *also_escaped);
+
+/* The next of several strings that lie end to end. */
+static inline const char *text_after(const char *text)
+{
+    return text + strlen(text) + 1;
+}

@@ -97,9 +97,7 @@ static void fill_page(struct buffer *page, struct bytes encoded_layout, uint64_t
     struct layout layout;
     if (layout_parse(&parser, encoded_layout, arena_zone(&arena), &layout) == H5C_OK &&
         layout.storage == H5C_CHUNKED && addresses.size > 0) {
-        uint64_t grid[H5C_MAX_RANK], n = 1;
-        chunk_grid(&layout, grid);
-        multiply_all(&n, grid, layout.rank);
+        uint64_t grid[H5C_MAX_RANK], n = layout_chunk_grid(&layout, grid);
         size_t size =
             MIN(n - number * CHUNKS_PER_PAGE, CHUNKS_PER_PAGE) * sizeof(struct chunk_address);
         while (page->size < size)

@@ -2,6 +2,7 @@
 
 #include "client/src/file/transaction.h"
 #include "client/src/meta/object.h"
+#include "proto/util/text.h"
 
 #define MOST_QUEUED_BYTES (256 * MIB)
 #define FILES_PER_ROUND 256
@@ -29,11 +30,6 @@ struct prefetch_round {
     size_t n_files, n_queries;
 };
 
-static const char *after(const char *text)
-{
-    return text + strlen(text) + 1;
-}
-
 static struct source *open_once(h5c_client *client, struct prefetch_round *round, const char *path)
 {
     for (size_t i = round->n_files; i-- > 0;)
@@ -54,13 +50,13 @@ static const char *run_round(h5c_client *client, struct prefetch_round *round, c
     size_t most_files = MAX(MIN(descriptor_budget() / 4, FILES_PER_ROUND), 1);
     round->n_files = round->n_queries = 0;
     for (; path < end && round->n_files < most_files && round->n_queries < NAMES_PER_ROUND;
-         path = after(after(path))) {
+         path = text_after(text_after(path))) {
         struct source *source = open_once(client, round, path);
         if (!source)
             continue;
         struct query *query = &round->queries[round->n_queries++];
-        *query = object_query(source, after(path));
-        query->appetite = *after(path) ? APPETITE_NAMED : APPETITE_WHOLE_FILE;
+        *query = object_query(source, text_after(path));
+        query->appetite = *text_after(path) ? APPETITE_NAMED : APPETITE_WHOLE_FILE;
     }
     answers_obtain(client, round->queries, round->n_queries);
     answers_release(round->queries, round->n_queries);

@@ -21,9 +21,7 @@ static void want_chunk_pages(struct source *source, struct object *object, query
     const struct layout *layout = &object->layout;
     if (layout->storage != H5C_CHUNKED || (layout->served_because && !layout->stored))
         return;
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
-    chunk_grid(layout, grid);
-    multiply_all(&n_chunks, grid, layout->rank);
+    uint64_t grid[H5C_MAX_RANK], n_chunks = layout_chunk_grid(layout, grid);
     for (uint64_t n = 0; n < MIN(n_chunks, MOST_CHUNK_PAGES * CHUNKS_PER_PAGE);
          n += CHUNKS_PER_PAGE)
         vector_push(queries, chunk_page_query(source, object, n));

@@ -14,7 +14,7 @@ static int check_corner(const h5c_request *request, const struct layout *layout,
         return FAIL(H5C_ERR_RANGE, "the selection has rank %d, but the dataset has rank %d",
                     request->rank, layout->rank);
     uint64_t grid[H5C_MAX_RANK];
-    chunk_grid(layout, grid);
+    layout_chunk_grid(layout, grid);
     for (int axis = 0; axis < layout->rank; axis++) {
         uint64_t index = request->start ? request->start[axis] : 0;
         uint64_t length = layout->chunk_shape[axis];

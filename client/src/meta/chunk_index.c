@@ -23,12 +23,6 @@ struct chunk_choice {
     uint64_t numbers[]; /* as on the wire, and followed by their addresses */
 };
 
-void chunk_grid(const struct layout *layout, uint64_t *grid)
-{
-    for (int axis = 0; axis < layout->rank; axis++)
-        grid[axis] = divide_up(layout->shape[axis], layout->chunk_shape[axis]);
-}
-
 uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates)
 {
     uint64_t number = 0;
@@ -40,10 +34,8 @@ uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates)
 
 static uint64_t count_chunks(const struct layout *layout)
 {
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
-    chunk_grid(layout, grid);
-    multiply_all(&n_chunks, grid, layout->rank);
-    return n_chunks;
+    uint64_t grid[H5C_MAX_RANK];
+    return layout_chunk_grid(layout, grid);
 }
 
 bool chunk_grid_is_sparse(const struct source *source, const struct layout *layout)

@@ -14,8 +14,6 @@ struct chunk {
     bool has_moved;
 };
 
-/* How many chunks there are along each axis. */
-void chunk_grid(const struct layout *layout, uint64_t *grid);
 /* The number of the chunk that holds an element. */
 uint64_t chunk_number(const struct layout *layout, const uint64_t *coordinates);
 /* Whether the file is too small to hold most of the grid's chunks. */

@@ -47,7 +47,7 @@ int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
     walk->done = false;
     walk->points = NULL;
     walk->n_points = walk->next_point = 0;
-    chunk_grid(layout, walk->grid);
+    layout_chunk_grid(layout, walk->grid);
     walk->stacking_axis = find_stacking_axis(walk);
     if (selection->points)
         return place_points(walk, selection);

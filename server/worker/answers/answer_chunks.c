@@ -96,16 +96,15 @@ int answer_chunks(const struct dataset *dataset, const struct question *question
     if (dataset->file->spread != SPREAD_SINGLE)
         return failure(H5C_ERR_INVALID, "its chunks are spread over several files");
     const uint64_t *shape = question->shape ? question->shape : dataset->shape;
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1, numbers[CHUNKS_PER_PAGE];
-    for (int axis = 0; axis < dataset->rank; axis++) {
+    for (int axis = 0; axis < dataset->rank; axis++)
         if ((question->shape && question->rank != dataset->rank) ||
             shape[axis] > dataset->shape[axis])
             return failure(H5C_ERR_CHANGED, "it no longer has the shape that numbers its chunks");
-        grid[axis] = divide_up(shape[axis], dataset->chunk_shape[axis]);
-        if (grid[axis] == 0)
-            return failure(H5C_ERR_RANGE, "it has no chunks");
-    }
-    if (!multiply_all(&n_chunks, grid, dataset->rank))
+    uint64_t grid[H5C_MAX_RANK], numbers[CHUNKS_PER_PAGE];
+    uint64_t n_chunks = chunk_grid(dataset->rank, shape, dataset->chunk_shape, grid);
+    if (n_chunks == 0)
+        return failure(H5C_ERR_RANGE, "it has no chunks");
+    if (n_chunks == TOO_MANY_CHUNKS)
         return failure(H5C_ERR_LIMIT, "it has too many chunks to number");
     size_t n = list_numbers(question, n_chunks, numbers);
     if (n == 0)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/model/entry.h"
+#include "proto/util/text.h"
 #include "server/worker/answers/answering.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/files/name_index.h"
@@ -29,19 +30,14 @@ static herr_t add_entry(struct listing_walk *walk, uint64_t key, const h5c_entry
     return text->failed ? -1 : 0;
 }
 
-static const char *after(const char *text)
-{
-    return text + strlen(text) + 1;
-}
-
 static h5c_entry entry_at(const struct name_index *names, size_t row)
 {
     h5c_entry entry = {.name = names->text.data + names->rows.items[row].text_at};
-    const char *link = after(entry.name);
+    const char *link = text_after(entry.name);
     entry.link = (h5c_link)*link;
     if (entry.link != H5C_HARD_LINK) {
         entry.target = link + 1;
-        entry.target_file = after(entry.target);
+        entry.target_file = text_after(entry.target);
     }
     return entry;
 }

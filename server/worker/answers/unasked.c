@@ -25,10 +25,9 @@ static void add_first_chunks(const struct dataset *dataset, uint64_t most_chunks
 {
     if (dataset->storage != H5C_CHUNKED || dataset->element->is_odd)
         return;
-    uint64_t grid[H5C_MAX_RANK], n_chunks = 1;
-    for (int axis = 0; axis < dataset->rank; axis++)
-        grid[axis] = divide_up(dataset->shape[axis], dataset->chunk_shape[axis]);
-    if (!multiply_all(&n_chunks, grid, dataset->rank) || n_chunks == 0 || n_chunks > most_chunks)
+    uint64_t grid[H5C_MAX_RANK];
+    uint64_t n_chunks = chunk_grid(dataset->rank, dataset->shape, dataset->chunk_shape, grid);
+    if (n_chunks == 0 || n_chunks > most_chunks)
         return;
     struct question question = {.kind = QUESTION_CHUNKS,
                                 .name = dataset->name,
@@ -44,12 +43,12 @@ static void add_first_chunks(const struct dataset *dataset, uint64_t most_chunks
 /* Those that hold the last index along the first axis, unless they are too many. */
 static bool locate_newest(const struct dataset *dataset, struct newest_chunks *newest)
 {
-    uint64_t grid[H5C_MAX_RANK] = {0}, n = 1, numbers[NEWEST_MAX_CHUNKS];
-    for (int axis = 0; axis < dataset->rank; axis++)
-        grid[axis] = divide_up(dataset->shape[axis], dataset->chunk_shape[axis]);
-    if (grid[0] == 0 || !multiply_all(&n, grid + 1, dataset->rank - 1) || n == 0 ||
-        n > NEWEST_MAX_CHUNKS || __builtin_mul_overflow(grid[0] - 1, n, &newest->first))
+    uint64_t grid[H5C_MAX_RANK] = {0}, numbers[NEWEST_MAX_CHUNKS];
+    uint64_t in_all = chunk_grid(dataset->rank, dataset->shape, dataset->chunk_shape, grid);
+    uint64_t n = grid[0] ? in_all / grid[0] : 0;
+    if (in_all == TOO_MANY_CHUNKS || n == 0 || n > NEWEST_MAX_CHUNKS)
         return false;
+    newest->first = in_all - n;
     newest->n_chunks = n;
     for (size_t i = 0; i < n; i++)
         numbers[i] = htole64(newest->first + i);
