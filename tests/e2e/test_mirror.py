@@ -1,5 +1,6 @@
 """The FUSE mirror costs and caches what an NFS client does, so that its counts mean something."""
 
+import fcntl
 import os
 
 import pytest
@@ -28,6 +29,15 @@ def test_reading_again_costs_only_the_open(source, mirror):
     real, seen = os.stat(source / "file"), os.stat(mirror.place / "file")
     assert (seen.st_ino, seen.st_ctime_ns) == (real.st_ino, real.st_ctime_ns)
     assert mirror.counts() - before == {"open": 1}
+
+
+def test_a_lock_is_taken_at_the_server(source, mirror):
+    with open(mirror.place / "file") as reader, open(source / "file") as writer:
+        before = mirror.counts()
+        fcntl.flock(reader, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        assert mirror.counts() - before == {"lock": 1}
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_an_open_sees_a_rewrite_and_a_replacement(source, mirror):

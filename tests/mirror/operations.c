@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -119,6 +120,14 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     fuse_reply_data(request, &data, 0);
 }
 
+/* NFS takes it at the server too. */
+static void on_flock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file, int operation)
+{
+    (void)id;
+    request_round_trip(REQUEST_LOCK);
+    fuse_reply_err(request, flock((int)file->fh, operation) ? errno : 0);
+}
+
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     (void)id;
@@ -180,6 +189,7 @@ const struct fuse_lowlevel_ops mirror_operations = {
     .readlink = on_readlink,
     .open = on_open,
     .read = on_read,
+    .flock = on_flock,
     .release = on_release,
     .opendir = on_open,
     .readdir = on_readdir,

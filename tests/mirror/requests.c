@@ -16,7 +16,7 @@ static struct counter {
     [REQUEST_READLINK] = {.name = "readlink"}, [REQUEST_OPEN] = {.name = "open"},
     [REQUEST_READ] = {.name = "read"},         [REQUEST_READDIR] = {.name = "readdir"},
     [REQUEST_STATFS] = {.name = "statfs"},     [REQUEST_XATTR] = {.name = "xattr"},
-    [REQUEST_RELEASE] = {.name = "release"},
+    [REQUEST_LOCK] = {.name = "lock"},         [REQUEST_RELEASE] = {.name = "release"},
 };
 static struct counter *counters = unmapped;
 static struct timespec delay;
