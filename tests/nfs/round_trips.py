@@ -24,6 +24,7 @@ from package import h5cclient
 N_FILES = 40
 STRAGGLER_TIME = 0.5
 IDLE_TIME = 6
+FILES_AGE = 7200
 TRACING = Path("/sys/kernel/tracing")
 # These are in nearly every COMPOUND, and say nothing of its purpose.
 FRAMING = {"sequence", "putfh", "getfh"}
@@ -134,18 +135,34 @@ def count_libhdf5(tally, paths):
                 assert file["a"][...].tolist() == numbered_files.expected(path, "a")
 
 
+@contextlib.contextmanager
+def hours_ago():
+    """Only the clock can set a ctime. This is for the guest, whose clock is its own."""
+    time.clock_settime(time.CLOCK_REALTIME, time.time() - FILES_AGE)
+    yield
+    time.clock_settime(time.CLOCK_REALTIME, time.time() + FILES_AGE)
+
+
 def make_files(folder):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     numbered_files.make(folder, N_FILES)
     harness.settle(folder)
     folder.touch()  # as usual on a server, a later stamp above the files proves their age
 
 
-def count(folder, counts, scratch):
+def fetch_files(folder):
     paths = sorted(map(str, folder.glob("*.h5")))
     for path in paths:
         Path(path).read_bytes()
+    return paths
+
+
+def count(folder, counts, scratch):
+    paths, recent = fetch_files(folder / "old"), fetch_files(folder / "recent")
     tally = Tally(counts)
+    with daemon_in(scratch) as daemon, h5c.Client(daemon.socket) as client:
+        with tally.row("Cold, if it changed in the last hour"):
+            numbered_files.check_each(client, recent)
     count_h5cached(tally, paths, scratch)
     count_libhdf5(tally, paths)
     return tally.rows
@@ -156,21 +173,24 @@ def count_on_mirror(scratch):
         found = mirror.counts()
         return found + collections.Counter(total=found.total())
 
-    make_files(scratch / "files")
+    make_files(scratch / "files/old")
+    make_files(scratch / "files/recent")
     with mounts.mirror(scratch / "files", scratch / "mirror") as mirror:
         return {"FUSE mirror": count(mirror.place, counts, scratch)}
 
 
 def count_on_nfs(version, written, read, scratch):
     trace_lockd()
-    make_files(Path(written))
+    with hours_ago():
+        make_files(Path(written, "old"))
+    make_files(Path(written, "recent"))
     return {version: count(Path(read), nfs_counts, scratch)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nfs", nargs=3, metavar=("VERSION", "WRITERS_FOLDER", "READERS_FOLDER"),
-                        help="use this machine's NFS server, instead of the FUSE mirror")
+                        help="in the guest: use its NFS server, and turn its clock back")
     parser.add_argument("--save", type=Path, help="keep the counts for table.py, and print nothing")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -16,6 +16,8 @@
 #define LONG_LIST_SCANS 3
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC
 #define MOST_CLOCK_SKEW (3600 * SECOND)
+/* Far longer than another host keeps a write to itself, also with the clocks minutes apart. */
+#define WRITEBACK_TIME (3600 * SECOND)
 
 struct write_lock {
     uint64_t inode, device;
@@ -166,7 +168,10 @@ static bool has_write_lock(int fd, const struct claim *claim, bool is_marked)
 {
     if (claim->traits & FS_IMAGE)
         return false;
-    if ((is_marked || claim->traits & FS_SERVER_LOCKS) && has_range_lock(fd))
+    /* A remote writer's data can reach the server before its mark does. */
+    bool may_lack_mark =
+        claim->traits & FS_SERVER_LOCKS && stamp_apparent_age(&claim->stamp) < WRITEBACK_TIME;
+    if ((is_marked || may_lack_mark) && has_range_lock(fd))
         return true;
     bool list_is_newer =
         list.read_at && monotonic_ns() - list.read_at < claim->age - stamp_tick(&claim->stamp);
