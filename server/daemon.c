@@ -179,9 +179,9 @@ static void log_start(const struct daemon *daemon)
 {
     const struct options *options = daemon->options;
     log_line("%s listening on %s (workers: %" PRIu64 ", files: %" PRIu64 ", memory: %" PRIu64 "M)",
-             H5C_VERSION_STRING, daemon->listener->address.sun_path, options->workers,
+             H5C_VERSION_STRING, daemon->listener->address.sun_path, options->local_workers,
              options->max_files, options->memory / MIB);
-    uint64_t room = options->workers * daemon->budget.files_per_worker;
+    uint64_t room = options->local_workers * daemon->budget.files_per_worker;
     if (room < options->max_files)
         log_line("the descriptor limit of %zu leaves room for only %" PRIu64 " open files",
                  daemon->budget.max_fds, room);

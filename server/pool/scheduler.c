@@ -113,14 +113,16 @@ static bool has_starting_worker(const struct user *user)
 }
 
 /* The worker that should open the user's next file, or NULL if none can be had. */
-static struct worker *pick_worker(struct user *user)
+static struct worker *pick_worker(struct user *user, const struct job *job)
 {
     struct worker_pool *pool = user->pool;
+    size_t most = filesystem_is_local(job->claim.traits) ? pool->options->local_workers
+                                                         : pool->options->workers;
     struct worker *best = least_busy(user);
     bool needs_more = !best || (urgent_load(best) > 0 && !has_starting_worker(user)) ||
                       best->held.open_files >= pool->budget->files_per_worker;
-    if (needs_more && user->held.workers == user->wanted_workers &&
-        user->wanted_workers < pool->options->workers && make_room(user))
+    if (needs_more && user->held.workers == user->wanted_workers && user->wanted_workers < most &&
+        make_room(user))
         user->wanted_workers++;
     else if (best)
         return best;
@@ -167,7 +169,7 @@ static struct worker *route(struct user *user, struct job *job, int fd)
     struct worker *worker = find_stuck(user, &job->seen);
     if (worker)
         return worker;
-    worker = pick_worker(user);
+    worker = pick_worker(user, job);
     struct version *version = job->cacheable ? version_obtain(&user->cache, &job->seen, fd) : NULL;
     if (!version)
         return worker;

@@ -16,6 +16,7 @@
 #define UNSET UINT64_MAX
 #define FIRST_WORKERS 4
 #define MOST_WORKERS 256
+#define WAITING_WORKERS 4 /* beyond the CPUs, while others wait for a file server */
 #define PRIVATE_IDLE_EXIT (60 * SECOND)
 #define STORE_VARIABLE "H5C_STORE"
 #define STORE_SIZE_VARIABLE "H5C_STORE_SIZE"
@@ -134,7 +135,7 @@ static const struct {
     {"memory", &SIZE, FIELD(memory),
      "Memory for all of the daemon's processes and shared segments (default: 1G)"},
     {"workers", &WORKERS, FIELD(workers),
-     "Processes that run libhdf5, for each user (default: by load, up to one for each CPU)"},
+     "Processes that run libhdf5, for each user (default: by load and CPUs)"},
     {"store", &STORE, FIELD(store),
      "Keep layouts in this folder for later daemons, and listings and attributes too (default: "
      "$" STORE_VARIABLE ", else only layouts, in h5cached under $XDG_CACHE_HOME or ~/.cache)"},
@@ -339,13 +340,15 @@ void options_settle(struct options *options)
         options->socket = SYSTEM_SOCKET;
     if (options->idle_exit == UNSET)
         options->idle_exit = options->is_private ? PRIVATE_IDLE_EXIT : 0;
-    options->first_workers = options->workers;
+    options->first_workers = options->local_workers = options->workers;
     if (options->workers == UNSET) {
         uint64_t affordable = MAX(options->memory / 4 / WORKER_BYTES, FIRST_WORKERS);
-        options->workers = MIN(MIN(usable_processors(), MOST_WORKERS), affordable);
+        uint64_t processors = usable_processors();
+        options->workers = MIN(MIN(processors + WAITING_WORKERS, MOST_WORKERS), affordable);
         while (options->workers > 1 && options->memory < budget_minimum(options->workers))
             options->workers--;
-        options->first_workers = MIN(options->workers, FIRST_WORKERS);
+        options->local_workers = MIN(options->workers, processors);
+        options->first_workers = MIN(options->local_workers, FIRST_WORKERS);
     }
     uint64_t minimum = budget_minimum(options->workers);
     if (options->memory < minimum) {

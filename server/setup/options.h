@@ -11,6 +11,7 @@ struct options {
     const char *store; /* once settled, an absolute path, or NULL for none */
     uint64_t max_files, memory, store_size;
     uint64_t workers, first_workers;             /* for each user: at most, and with no load */
+    uint64_t local_workers;                      /* at most, for work that waits for no server */
     uint64_t idle_close, job_timeout, idle_exit; /* nanoseconds; 0 is never */
     bool is_private, is_shared;
     bool store_is_named; /* by the user, who thereby lets it keep names and values */

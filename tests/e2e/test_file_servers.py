@@ -74,6 +74,21 @@ def test_round_trips(mirror, paths, start_daemon, tmp_path, check):
         assert trips(mirror, check, client, paths) == 2
 
 
+def test_workers_outnumber_the_processors_only_for_a_file_server(folder, start_daemon):
+    one = {min(os.sched_getaffinity(0))}
+    daemon = start_daemon(preexec_fn=lambda: os.sched_setaffinity(0, one))
+
+    def workers_after_reading(place):
+        daemon.ctl("evict", "--all")
+        with h5c.Client(daemon.socket) as client:
+            check_batch(client, sorted(map(str, place.glob("0*.h5"))), served=True)
+        return daemon.stats()["workers"]
+
+    assert workers_after_reading(folder) == 1
+    with mounts.mirror(folder, folder.with_name("slow"), delay=2000) as mirror:
+        wait_until(lambda: workers_after_reading(mirror.place) > 1, "there are more workers")
+
+
 def test_an_idle_daemon_holds_and_asks_nothing(mirror, paths, daemon):
     with h5c.Client(daemon.socket) as client:
         check_each(client, paths)
