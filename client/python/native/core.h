@@ -1,8 +1,19 @@
 /* h5cclient._core: the compiled part of the Python package. _core.pyi describes its functions. */
 #pragma once
 
+#include <patchlevel.h>
+#include <pyconfig.h>
+
+/*
+ * One binary serves 3.10 and later. Buffers joined the limited API in 3.11, exactly as 3.10 has
+ * them, and nothing else of 3.11 may be used.
+ */
+#if PY_VERSION_HEX >= 0x030B0000 && !defined(Py_GIL_DISABLED)
+#define Py_LIMITED_API 0x030B0000
+#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <stdlib.h>
 
 #include "h5cclient.h"
 #include "proto/util/base.h"
@@ -35,7 +46,7 @@ void nogil_end(struct nogil *nogil);
 struct shared_client *nogil_end_keeping_client(struct nogil *nogil);
 void shared_client_unref(struct shared_client *shared);
 
-extern PyTypeObject block_type;
+bool block_type_init(void);
 /* A writable buffer that takes over memory from malloc, even if it fails. */
 PyObject *block_from_memory(void *memory, size_t size);
 /* A read-only buffer that takes over a view, even if it fails. */

@@ -8,6 +8,8 @@ struct py_block {
     h5c_view *view; /* NULL if the data is from malloc */
 };
 
+static PyTypeObject *block_type;
+
 static void free_data(void *data, h5c_view *view)
 {
     if (view)
@@ -18,7 +20,7 @@ static void free_data(void *data, h5c_view *view)
 
 static PyObject *block_new(void *data, size_t size, h5c_view *view)
 {
-    struct py_block *block = PyObject_New(struct py_block, &block_type);
+    struct py_block *block = PyObject_New(struct py_block, block_type);
     if (!block) {
         free_data(data, view);
         return NULL;
@@ -44,6 +46,7 @@ static void block_free(PyObject *object)
     struct py_block *block = (struct py_block *)object;
     free_data(block->data, block->view);
     PyObject_Free(block);
+    Py_DECREF((PyObject *)block_type);
 }
 
 static int block_get_buffer(PyObject *object, Py_buffer *buffer, int flags)
@@ -53,19 +56,21 @@ static int block_get_buffer(PyObject *object, Py_buffer *buffer, int flags)
                              block->view != NULL, flags);
 }
 
-PyTypeObject block_type = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "h5cclient._core.Block",
-    .tp_basicsize = sizeof(struct py_block),
-    .tp_dealloc = block_free,
-    .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = block_get_buffer},
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-};
+bool block_type_init(void)
+{
+    static PyType_Slot slots[] = {
+        {Py_tp_dealloc, block_free}, {Py_bf_getbuffer, block_get_buffer}, {0}};
+    static PyType_Spec spec = {.name = "h5cclient._core.Block",
+                               .basicsize = sizeof(struct py_block),
+                               .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                               .slots = slots};
+    return (block_type = (PyTypeObject *)PyType_FromSpec(&spec));
+}
 
 PyObject *core_is_current(PyObject *module, PyObject *block)
 {
     (void)module;
-    const h5c_view *view = Py_IS_TYPE(block, &block_type) ? ((struct py_block *)block)->view : NULL;
+    const h5c_view *view = Py_IS_TYPE(block, block_type) ? ((struct py_block *)block)->view : NULL;
     if (!view)
         return PyErr_Format(PyExc_TypeError, "the array does not come from Dataset.map()");
     PyThreadState *thread = PyEval_SaveThread();

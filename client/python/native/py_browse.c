@@ -97,14 +97,14 @@ PyObject *core_prefetch(PyObject *module, PyObject *arguments)
     PyObject *pairs;
     if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &pairs))
         return NULL;
-    size_t n = (size_t)PyTuple_GET_SIZE(pairs) / 2;
+    size_t n = (size_t)PyTuple_Size(pairs) / 2;
     const char **files = PyMem_New(const char *, 2 * n);
     if (!files)
         return PyErr_NoMemory();
     const char **datasets = files + n;
     for (size_t i = 0; i < n && !PyErr_Occurred(); i++) {
-        PyObject *dataset = PyTuple_GET_ITEM(pairs, 2 * i + 1);
-        files[i] = text_of(PyTuple_GET_ITEM(pairs, 2 * i));
+        PyObject *dataset = PyTuple_GetItem(pairs, (Py_ssize_t)(2 * i + 1));
+        files[i] = text_of(PyTuple_GetItem(pairs, (Py_ssize_t)(2 * i)));
         datasets[i] = files[i] && dataset != Py_None ? text_of(dataset) : NULL;
     }
     struct nogil nogil;
@@ -125,12 +125,12 @@ PyObject *core_preload(PyObject *module, PyObject *arguments)
     PyObject *names;
     if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
         return NULL;
-    size_t n = (size_t)PyTuple_GET_SIZE(names);
+    size_t n = (size_t)PyTuple_Size(names);
     struct preload *items = PyMem_New(struct preload, n);
     if (!items)
         return PyErr_NoMemory();
     for (size_t i = 0; i < n && !PyErr_Occurred(); i++)
-        items[i].name = text_of(PyTuple_GET_ITEM(names, i));
+        items[i].name = text_of(PyTuple_GetItem(names, (Py_ssize_t)i));
     struct nogil nogil;
     if (!PyErr_Occurred() && nogil_begin(&nogil)) {
         tools_preload(nogil.client, path, items, n, false);

@@ -8,7 +8,7 @@ static PyObject *core_configure(PyObject *module, PyObject *arguments)
                           &helpers.number_dtypes, &helpers.make_error, &helpers.make_value))
         return NULL;
     Py_INCREF(arguments); /* for ever */
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 #define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
@@ -47,7 +47,7 @@ PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    PyObject *module = PyType_Ready(&block_type) ? NULL : PyModule_Create(&definition);
+    PyObject *module = block_type_init() ? PyModule_Create(&definition) : NULL;
     if (module && PyModule_AddStringConstant(module, "VERSION", H5C_VERSION_STRING))
         Py_CLEAR(module);
     for (size_t i = 0; module && i < LENGTH(constants); i++)

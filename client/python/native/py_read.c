@@ -33,20 +33,25 @@ static bool is_integer(PyObject *item)
     return PyLong_CheckExact(item) || (PyIndex_Check(item) && !PySequence_Check(item));
 }
 
-static PyObject *const *items_of(PyObject *const *key, size_t *n)
+/* Anything but a tuple counts as a tuple of one. */
+static size_t count_items(PyObject *key)
 {
-    *n = PyTuple_Check(*key) ? (size_t)PyTuple_GET_SIZE(*key) : 1;
-    return PyTuple_Check(*key) ? PySequence_Fast_ITEMS(*key) : key;
+    return PyTuple_Check(key) ? (size_t)PyTuple_Size(key) : 1;
+}
+
+static PyObject *item_at(PyObject *key, size_t index)
+{
+    return PyTuple_Check(key) ? PyTuple_GetItem(key, (Py_ssize_t)index) : key;
 }
 
 static bool is_basic(PyObject *key, bool has_list)
 {
-    size_t n;
-    PyObject *const *items = items_of(&key, &n);
-    for (size_t i = 0; i < n; i++)
-        if (items[i] != Py_Ellipsis && !PySlice_Check(items[i]) && !is_integer(items[i]) &&
-            !(has_list && items[i] == Py_None))
+    for (size_t i = 0, n = count_items(key); i < n; i++) {
+        PyObject *item = item_at(key, i);
+        if (item != Py_Ellipsis && !PySlice_Check(item) && !is_integer(item) &&
+            !(has_list && item == Py_None))
             return false;
+    }
     return true;
 }
 
@@ -54,18 +59,6 @@ PyObject *core_is_basic(PyObject *module, PyObject *key)
 {
     (void)module;
     return PyBool_FromLong(is_basic(key, false));
-}
-
-/* A number too large for this is out of range of every dataset, and still is once clamped. */
-static bool take_number(PyObject *item, int64_t *number)
-{
-    if (item == Py_None) {
-        *number = H5C_OMITTED;
-        return true;
-    }
-    Py_ssize_t value = PyNumber_AsSsize_t(item, NULL);
-    *number = MAX(value, H5C_OMITTED + 1);
-    return value != -1 || !PyErr_Occurred();
 }
 
 static bool take_subscript(PyObject *item, struct bytes indices, h5c_subscript *subscript)
@@ -79,20 +72,24 @@ static bool take_subscript(PyObject *item, struct bytes indices, h5c_subscript *
                                      .n_indices = indices.size / sizeof(int64_t)};
         return true;
     }
-    subscript->kind = PySlice_Check(item) ? H5C_SLICE : H5C_INDEX;
-    if (subscript->kind == H5C_INDEX)
-        return take_number(item, &subscript->start);
-    const PySliceObject *slice = (PySliceObject *)item;
-    return take_number(slice->start, &subscript->start) &&
-           take_number(slice->stop, &subscript->stop) && take_number(slice->step, &subscript->step);
+    /* A number too large for these is out of range of every dataset, and still is once clamped. */
+    Py_ssize_t start = 0, stop = 0, step = 0;
+    if (PySlice_Check(item))
+        PySlice_Unpack(item, &start, &stop, &step);
+    else
+        start = PyNumber_AsSsize_t(item, NULL);
+    *subscript = (h5c_subscript){.kind = PySlice_Check(item) ? H5C_SLICE : H5C_INDEX,
+                                 .start = MAX(start, H5C_OMITTED + 1),
+                                 .stop = MAX(stop, H5C_OMITTED + 1),
+                                 .step = step};
+    return !PyErr_Occurred();
 }
 
 static bool take_key(struct read_call *call, h5c_request *request, PyObject *key,
                      struct bytes indices)
 {
-    size_t n;
-    PyObject *const *items = items_of(&key, &n);
-    call->keeps_axes = n == 1 && items[0] == Py_Ellipsis;
+    size_t n = count_items(key);
+    call->keeps_axes = n == 1 && item_at(key, 0) == Py_Ellipsis;
     if (n == 0 || call->keeps_axes)
         return true;
     request->subscripts = call->subscripts = PyMem_New(h5c_subscript, n);
@@ -100,19 +97,19 @@ static bool take_key(struct read_call *call, h5c_request *request, PyObject *key
     if (!call->subscripts)
         return PyErr_NoMemory();
     for (size_t i = 0; i < n; i++)
-        if (!take_subscript(items[i], indices, &call->subscripts[i]))
+        if (!take_subscript(item_at(key, i), indices, &call->subscripts[i]))
             return false;
     return true;
 }
 
 static bool take_fields(struct read_call *call, h5c_request *request, PyObject *fields)
 {
-    PyObject *const *names = items_of(&fields, &request->n_fields);
+    request->n_fields = count_items(fields);
     request->fields = call->fields = PyMem_New(const char *, request->n_fields);
     if (!call->fields)
         return PyErr_NoMemory();
     for (size_t i = 0; i < request->n_fields; i++)
-        if (!(call->fields[i] = text_of(names[i])))
+        if (!(call->fields[i] = text_of(item_at(fields, i))))
             return false;
     return true;
 }
@@ -182,8 +179,7 @@ static PyObject *numbers_new(const h5c_request *request, PyObject *shape, PyObje
 {
     const h5c_datatype *type = request->datatype;
     PyObject *dtype = PyTuple_GetItem(helpers.number_dtypes, 2 * type->number + type->big_endian);
-    PyObject *arguments[] = {shape, dtype, block};
-    return dtype ? PyObject_Vectorcall(helpers.ndarray, arguments, LENGTH(arguments), NULL) : NULL;
+    return dtype ? PyObject_CallFunctionObjArgs(helpers.ndarray, shape, dtype, block, NULL) : NULL;
 }
 
 static PyObject *payload_new(h5c_request *request)
@@ -241,8 +237,7 @@ static PyObject *messages_new(const h5c_request *requests, size_t n)
     PyObject *messages = PyList_New((Py_ssize_t)n);
     for (size_t i = 0; messages && i < n; i++) {
         PyObject *message = PyBytes_FromString(requests[i].message);
-        PyList_SET_ITEM(messages, (Py_ssize_t)i, message);
-        if (!message)
+        if (!message || PyList_SetItem(messages, (Py_ssize_t)i, message))
             Py_CLEAR(messages);
     }
     return messages;
@@ -257,7 +252,7 @@ static PyObject *read_all(const struct read_call *calls, h5c_request *requests, 
     nogil_end(&nogil);
     PyObject *results = PyErr_Occurred() ? NULL : messages_new(requests, n);
     for (size_t i = 0; results && i < n; i++) {
-        const char *message = PyBytes_AS_STRING(PyList_GET_ITEM(results, i));
+        const char *message = PyBytes_AsString(PyList_GetItem(results, (Py_ssize_t)i));
         PyObject *result = calls[i].refusal     ? Py_NewRef(calls[i].refusal)
                            : requests[i].status ? error_new(requests[i].status, message)
                                                 : result_new(&calls[i], &requests[i]);
@@ -271,8 +266,11 @@ static PyObject *read_all(const struct read_call *calls, h5c_request *requests, 
 /* A bad argument fails only its own request, which is left with no file to read. */
 static bool init_from_tuple(struct read_call *call, h5c_request *request, PyObject *tuple)
 {
-    size_t n = PyTuple_Check(tuple) ? (size_t)PyTuple_GET_SIZE(tuple) : 0;
-    int ready = call_init(call, request, n ? PySequence_Fast_ITEMS(tuple) : NULL, n);
+    PyObject *arguments[N_ARGUMENTS];
+    size_t n = MIN(count_items(tuple), N_ARGUMENTS);
+    for (size_t i = 0; i < n; i++)
+        arguments[i] = item_at(tuple, i);
+    int ready = call_init(call, request, arguments, n);
     if (ready >= 0 || !PyErr_ExceptionMatches(PyExc_Exception))
         return ready > 0 || (ready == 0 && PyErr_BadArgument());
     PyObject *type, *traceback;
@@ -290,13 +288,12 @@ PyObject *core_read_many(PyObject *module, PyObject *calls)
     PyObject *tuples = PySequence_Tuple(calls), *results = NULL;
     if (!tuples)
         return NULL;
-    size_t n = (size_t)PyTuple_GET_SIZE(tuples), n_begun = 0;
+    size_t n = count_items(tuples), n_begun = 0;
     struct read_call *held = PyMem_New(struct read_call, n);
     h5c_request *requests = PyMem_New(h5c_request, n);
     bool ready = (held && requests) || PyErr_NoMemory();
     for (; ready && held && requests && n_begun < n; n_begun++)
-        ready =
-            init_from_tuple(&held[n_begun], &requests[n_begun], PyTuple_GET_ITEM(tuples, n_begun));
+        ready = init_from_tuple(&held[n_begun], &requests[n_begun], item_at(tuples, n_begun));
     if (ready && held && requests)
         results = read_all(held, requests, n);
     for (size_t i = 0; i < n_begun; i++)

@@ -26,8 +26,7 @@ const char *text_of(PyObject *bytes)
 /* Takes over `item`. Clears `*tuple` if that is NULL. */
 static void put(PyObject **tuple, size_t index, PyObject *item)
 {
-    PyTuple_SET_ITEM(*tuple, (Py_ssize_t)index, item);
-    if (!item)
+    if (!item || PyTuple_SetItem(*tuple, (Py_ssize_t)index, item))
         Py_CLEAR(*tuple);
 }
 
@@ -50,7 +49,7 @@ static PyObject *member_new(const h5c_datatype *type, const h5c_member *member)
 PyObject *datatype_new(const h5c_datatype *type)
 {
     if (!type)
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     PyObject *members = PyTuple_New((Py_ssize_t)type->n_members);
     for (size_t i = 0; members && i < type->n_members; i++)
         put(&members, i, member_new(type, &type->members[i]));
@@ -95,12 +94,13 @@ static PyObject *member_column_new(const h5c_datatype *type, const h5c_member *m
     PyObject *packed = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(count * size));
     if (!packed)
         return NULL;
-    char *to = PyByteArray_AS_STRING(packed);
+    char *to = PyByteArray_AsString(packed);
     for (size_t i = 0; i < count; i++)
         memcpy(to + i * size, elements + i * type->size + member->offset, size);
-    if (member->type->has_pointers)
-        Py_SETREF(packed, column_new(member->type, to, count));
-    return packed;
+    PyObject *column =
+        member->type->has_pointers ? column_new(member->type, to, count) : Py_NewRef(packed);
+    Py_DECREF(packed);
+    return column;
 }
 
 PyObject *column_new(const h5c_datatype *type, const char *elements, size_t count)
