@@ -21,6 +21,9 @@ int tools_control(h5c_client *client, enum operation operation, struct bytes arg
 /* The socket that the client reached. */
 const char *tools_socket(const h5c_client *client);
 
+/* Says where Python's packages are, with colons between. The text must last; call it first. */
+void tools_set_package_path(const char *folders);
+
 struct daemon_spawn {
     const char *program; /* NULL: the one installed with us, else PATH's */
     const char *socket;

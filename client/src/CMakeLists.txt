@@ -6,7 +6,7 @@ add_library(h5c_client OBJECT ${sources} decode/codec_builtin.c)
 target_include_directories(h5c_client PUBLIC ../include)
 target_link_libraries(h5c_client PUBLIC h5c_proto PkgConfig::DEFLATE ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH bindir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-set_source_files_properties(daemon/launch.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(daemon/install.c PROPERTIES COMPILE_DEFINITIONS
   "H5C_BINDIR_FROM_LIBDIR=\"${bindir_from_libdir}\";H5C_INSTALLED_BINDIR=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
 if(NOT H5C_SANITIZE)
   # Their loops are written for the vectorizer.

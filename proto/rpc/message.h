@@ -6,6 +6,12 @@
 #include "proto/wire/channel.h"
 
 #define PROTOCOL_VERSION 1
+/* Grows with each kind of question that readers come to need. */
+#define PROTOCOL_REVISION 1
+/* 100 times the major number plus the minor, of the libhdf5 that this build's daemon has. */
+#ifndef H5C_HDF5_SERIES
+#define H5C_HDF5_SERIES 0
+#endif
 
 #define REQUEST_MAX_BYTES (1 * MIB)
 #define REQUEST_MAX_VALUES 32768

@@ -51,27 +51,27 @@ static const char *job_id(void)
 }
 
 /* A scheduler kills a job's daemon with the job, and hosts may share a temporary folder. */
-static void name_socket(const char *base, char name[SCOPE_BYTES])
+static void name_socket(const char *base, uint64_t install, char name[SCOPE_BYTES])
 {
     const char *job = job_id();
     /* This one is local by definition, and a systemd unit needs a name that it can spell. */
-    if (!job && base == secure_getenv("XDG_RUNTIME_DIR")) {
+    if (!job && !install && base == secure_getenv("XDG_RUNTIME_DIR")) {
         snprintf(name, SCOPE_BYTES, "user");
         return;
     }
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     snprintf(name, SCOPE_BYTES, "%016" PRIx64,
-             hash_bytes(host, strlen(host)) ^ (job ? hash_bytes(job, strlen(job)) : 0));
+             hash_bytes(host, strlen(host)) ^ (job ? hash_bytes(job, strlen(job)) : 0) ^ install);
 }
 
-int endpoint_private(bool create, struct sockaddr_un *address)
+int endpoint_private(bool create, uint64_t install, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     const char *base = base_folder();
     char folder[MAX_BASE_LENGTH + 21], name[SCOPE_BYTES];
     snprintf(folder, sizeof folder, "%s/h5cached-%u", base, geteuid());
-    name_socket(base, name);
+    name_socket(base, install, name);
     snprintf(address->sun_path, sizeof address->sun_path, "%s/%s.sock", folder, name);
 
     struct stat status;

@@ -69,9 +69,11 @@ static bool handle_hello(struct incoming *request)
     session->counters = page;
     if (session->user->may_read)
         store_note_reader(session_store(session), session->user->uid, true);
-    struct buffer *out = begin(request, 2);
+    struct buffer *out = begin(request, 4);
     encode_uint(out, PROTOCOL_VERSION);
     encode_int(out, getpid());
+    encode_uint(out, PROTOCOL_REVISION);
+    encode_uint(out, H5C_HDF5_SERIES);
     session_give_segment(session, &fd, 0);
     return end(request);
 }

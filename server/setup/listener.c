@@ -99,7 +99,7 @@ enum listen_result listener_init(struct listener *listener, const char *path, bo
     struct sockaddr_un *address = &listener->address;
     if (path && endpoint_from_path(path, address))
         return fail(path, "a socket's path can have at most 107 bytes");
-    int rc = path ? 0 : endpoint_private(true, address);
+    int rc = path ? 0 : endpoint_private(true, 0, address);
     if (rc)
         return fail(address->sun_path,
                     rc == -EPERM ? "its folder is not this user's alone" : strerror(-rc));

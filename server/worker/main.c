@@ -57,7 +57,7 @@ static bool set_up_hdf5(void)
     clean_environment();
     H5dont_atexit(); /* closing thousands of read-only files would only delay the exit */
     return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && number_types_init() &&
-           named_objects_init() && plugins_add_lzf() && hdf5_files_init();
+           named_objects_init() && plugins_init() && hdf5_files_init();
 }
 
 static int await_jobs(void)

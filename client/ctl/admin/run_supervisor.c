@@ -27,7 +27,7 @@ struct start_outcome {
 static bool make_folder(struct sockaddr_un *address)
 {
     struct sockaddr_un usual;
-    endpoint_private(false, &usual);
+    endpoint_private(false, 0, &usual);
     const char *base = dirname(dirname(usual.sun_path));
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t room = sizeof address->sun_path - strlen(SOCKET_NAME);

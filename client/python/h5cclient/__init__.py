@@ -1,5 +1,8 @@
 """Reads HDF5 files as h5py does, through the h5cached daemon."""
 
+import os as _os
+import sys as _sys
+
 import numpy as _np
 
 from . import _core, _dtypes, _elements, _errors
@@ -33,4 +36,7 @@ __all__ = [
     "read_many",
 ]
 
-_core.configure(_np.ndarray, _dtypes.NUMBER_DTYPES, _errors.make_error, _elements.make_value)
+_core.configure(
+    _np.ndarray, _dtypes.NUMBER_DTYPES, _errors.make_error, _elements.make_value,
+    b":".join(map(_os.fsencode, _sys.path))
+)

@@ -22,6 +22,7 @@ def configure(
     __number_dtypes: tuple[object, ...],  # two for each h5c_type: little-endian, then big
     __make_error: Callable[[int, bytes], Exception],
     __make_value: Callable[[Any, Any, Any, bool, bytes], Any],
+    __package_path: bytes,  # where to look for hdf5plugin
 ) -> None: ...
 
 # The kind of object; behind an external link, with its file and its name there.

@@ -1,12 +1,16 @@
 /* The table of functions and the constants of h5cclient._core. */
 #include "client/python/native/core.h"
+#include "h5ctools.h"
 
 static PyObject *core_configure(PyObject *module, PyObject *arguments)
 {
     (void)module;
-    if (!PyArg_ParseTuple(arguments, "OO!OO", &helpers.ndarray, &PyTuple_Type,
-                          &helpers.number_dtypes, &helpers.make_error, &helpers.make_value))
+    const char *package_path;
+    if (!PyArg_ParseTuple(arguments, "OO!OOy", &helpers.ndarray, &PyTuple_Type,
+                          &helpers.number_dtypes, &helpers.make_error, &helpers.make_value,
+                          &package_path))
         return NULL;
+    tools_set_package_path(package_path);
     Py_INCREF(arguments); /* for ever */
     return Py_NewRef(Py_None);
 }

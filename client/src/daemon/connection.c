@@ -9,7 +9,6 @@
 
 #include "client/src/base/lock.h"
 #include "client/src/file/descriptor.h"
-#include "proto/wire/endpoint.h"
 #include "proto/wire/segment.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
@@ -152,18 +151,40 @@ static int adopt_counter_page(h5c_client *client, struct connection *connection,
     return error ? fail_channel(error) : H5C_OK;
 }
 
-static int greet(h5c_client *client, struct connection *connection, int64_t deadline)
+/* One search for a daemon. */
+struct dialling {
+    h5c_client *client;
+    enum route route;
+    int64_t deadline;
+    bool takes_older;
+    struct connection *connection; /* the result */
+};
+
+/* Beside the statuses: the daemon may not be able to read all that this install's own can. */
+#define IS_OLDER 1
+
+static bool is_older(struct cursor *hello)
+{
+    decode_uint(hello, UINT64_MAX); /* its pid */
+    uint64_t revision = hello->left > 0 ? decode_uint(hello, UINT64_MAX) : 0;
+    uint64_t hdf5_series = hello->left > 0 ? decode_uint(hello, UINT64_MAX) : 0;
+    return (int64_t)revision < PROTOCOL_REVISION || (int64_t)hdf5_series < H5C_HDF5_SERIES;
+}
+
+static int greet(const struct dialling *dialling, struct connection *connection)
 {
     encode_uint(request_begin(&connection->channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
     struct reply reply;
-    int rc = connection_call(connection, deadline, &reply);
+    int rc = connection_call(connection, dialling->deadline, &reply);
     if (rc || reply.status < 0)
         return rc ? rc : reply.status;
     if (reply.status || decode_uint(&reply.values, UINT64_MAX) != PROTOCOL_VERSION ||
         reply.frame.n_fds != 1)
         return FAIL(H5C_ERR_PROTOCOL, "the daemon speaks another version of the protocol");
-    if (connection->route == USUAL_DAEMON)
-        rc = adopt_counter_page(client, connection, reply.frame.fds[0]);
+    if (!dialling->takes_older && is_older(&reply.values))
+        rc = IS_OLDER;
+    else if (connection->route == USUAL_DAEMON)
+        rc = adopt_counter_page(dialling->client, connection, reply.frame.fds[0]);
     fd_close(&reply.frame.fds[0]);
     return rc;
 }
@@ -175,16 +196,12 @@ static bool is_run_by_another(int socket)
            peer.uid != geteuid();
 }
 
-/* `way` says where to look for the daemon that is to be the one of `route`. */
-static int dial_and_greet(h5c_client *client, enum route route, enum route way,
-                          enum patience patience, struct connection **result)
+static int dial_and_greet(struct dialling *dialling, enum site site, bool may_start)
 {
-    int64_t deadline =
-        monotonic_ns() +
-        (patience == ONLY_IF_PROMPT ? MIN(PROMPT_TIME, client->timeout) : client->timeout);
+    h5c_client *client = dialling->client;
     int socket;
     struct sockaddr_un address;
-    int rc = locate_daemon(client, way, patience != ONLY_IF_PROMPT, deadline, &socket, &address);
+    int rc = locate_daemon(client, site, may_start, dialling->deadline, &socket, &address);
     if (rc)
         return rc;
     struct connection *connection = calloc(1, sizeof *connection);
@@ -195,28 +212,68 @@ static int dial_and_greet(h5c_client *client, enum route route, enum route way,
     channel_init(&connection->channel, socket, REPLY_MAX_BYTES, NULL);
     connection->identity = identity_of(socket);
     connection->client = client;
-    connection->route = route;
+    connection->route = dialling->route;
     connection->is_foreign = is_run_by_another(socket);
     connection->in_use = true;
     spinner_init(&connection->spinner);
     library_lock();
     DL_APPEND(client->connections, connection);
-    if (route == USUAL_DAEMON)
-        client->reached = address;
     library_unlock();
 
-    rc = greet(client, connection, deadline);
-    if (rc == H5C_OK) {
-        *result = connection;
-        return H5C_OK;
+    rc = greet(dialling, connection);
+    if (rc) {
+        connection_discard(client, connection);
+        return rc;
     }
-    connection_discard(client, connection);
+    library_lock();
+    if (dialling->route == USUAL_DAEMON)
+        client->reached = address;
+    library_unlock();
+    dialling->connection = connection;
+    return H5C_OK;
+}
+
+/* Installs share a daemon wherever they can, so this one's own comes last. */
+static int dial_first_fit(struct dialling *dialling, bool may_start)
+{
+    bool no_start = dialling->client->no_start;
+    int at_system = dial_and_greet(dialling, SYSTEM_SITE, false);
     /* A program that did not ask for the system's daemon would have done without it. */
     bool was_turned_away =
-        rc == H5C_ERR_PERMISSION || rc == H5C_ERR_PROTOCOL || rc == H5C_ERR_LIMIT;
-    if (was_turned_away && !client->named_socket && !client->no_start &&
-        strcmp(address.sun_path, SYSTEM_SOCKET) == 0)
-        return dial_and_greet(client, route, OWN_DAEMON, patience, result);
+        at_system == H5C_ERR_PERMISSION ||
+        (!no_start && (at_system == H5C_ERR_PROTOCOL || at_system == H5C_ERR_LIMIT));
+    if (at_system != H5C_ERR_NO_DAEMON && at_system != IS_OLDER && !was_turned_away)
+        return at_system;
+    int at_user = dial_and_greet(dialling, USER_SITE, false);
+    bool is_vacant = at_user == H5C_ERR_NO_DAEMON;
+    if (!is_vacant && at_user != IS_OLDER && at_user != H5C_ERR_PROTOCOL)
+        return at_user;
+
+    dialling->takes_older = true;
+    int rc = dial_and_greet(dialling, INSTALL_SITE, may_start && !is_vacant);
+    if (rc == H5C_ERR_NO_DAEMON && is_vacant)
+        rc = dial_and_greet(dialling, USER_SITE, may_start);
+    /* An older one is better than none. */
+    bool is_final = rc == H5C_ERR_NO_DAEMON && (may_start || no_start);
+    if (is_final && (at_system == IS_OLDER || at_user == IS_OLDER))
+        rc = dial_and_greet(dialling, at_system == IS_OLDER ? SYSTEM_SITE : USER_SITE, false);
+    return rc;
+}
+
+static int dial(h5c_client *client, enum route route, enum patience patience,
+                struct connection **connection)
+{
+    bool is_prompt = patience == ONLY_IF_PROMPT, may_start = !is_prompt && !client->no_start;
+    struct dialling dialling = {
+        .client = client,
+        .route = route,
+        .deadline = monotonic_ns() + MIN(is_prompt ? PROMPT_TIME : INT64_MAX, client->timeout),
+        .takes_older = route == OWN_DAEMON || client->named_socket};
+    int rc =
+        dialling.takes_older
+            ? dial_and_greet(&dialling, route == OWN_DAEMON ? INSTALL_SITE : NAMED_SITE, may_start)
+            : dial_first_fit(&dialling, may_start);
+    *connection = dialling.connection;
     return rc;
 }
 
@@ -254,7 +311,7 @@ int connection_acquire(h5c_client *client, enum route route, enum patience patie
         connection_discard(client, *connection);
     }
     for (;;) {
-        int rc = dial_and_greet(client, route, route, patience, connection);
+        int rc = dial(client, route, patience, connection);
         if (patience != AWAIT_RESTART || !may_still_return(client, rc != H5C_ERR_NO_DAEMON))
             return rc;
         if (check_interruption(client))

@@ -8,6 +8,11 @@
 #include "proto/rpc/message.h"
 #include "proto/util/spin.h"
 
+enum route {
+    USUAL_DAEMON, /* the one that was named, else the first that is no older than this install */
+    OWN_DAEMON,   /* this install's, for what the usual one cannot do */
+};
+
 struct connection {
     const h5c_client *client;
     struct channel channel;

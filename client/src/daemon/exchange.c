@@ -5,6 +5,7 @@
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
 #include "client/src/daemon/extras.h"
+#include "client/src/daemon/install.h"
 #include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
@@ -25,7 +26,7 @@ struct exchange {
     struct query *queries;
     size_t n_queries, n_unanswered;
     enum route route;
-    bool own_daemon_may_do_better;
+    bool own_daemon_may_do_better, lacks_filter;
 
     struct connection *connection;
     struct buffer encoded;
@@ -185,8 +186,7 @@ static int take_answers(struct exchange *exchange, struct flight range, struct r
         answer_decode(&answers, &answer);
         if (!cursor_require(&answers, n_segments + answer.in_segment <= reply->frame.n_fds))
             break;
-        exchange->own_daemon_may_do_better |=
-            answer.status == H5C_ERR_FILTER && exchange->connection->is_foreign;
+        exchange->lacks_filter |= answer.status == H5C_ERR_FILTER;
         int *segment = answer.in_segment ? &reply->frame.fds[n_segments++] : NULL;
         exchange->queries[i].newest_chunks = newest_chunks;
         if (answer.status != STATUS_AGAIN)
@@ -229,6 +229,16 @@ static int take_reply(struct exchange *exchange)
     return rc;
 }
 
+/* Users who name a daemon of their own have given it the plugins that they want, bar hdf5plugin. */
+static bool may_have_more_plugins(const struct connection *usual)
+{
+    if (usual->is_foreign || !usual->client->named_socket)
+        return true;
+    struct install install;
+    install_find(usual->client->daemon_program, &install);
+    return *install.plugins;
+}
+
 static int converse(struct exchange *exchange)
 {
     int rc = connection_acquire(exchange->client, exchange->route,
@@ -242,7 +252,11 @@ static int converse(struct exchange *exchange)
     do {
         send_more(exchange);
     } while (exchange->in_flight && (rc = take_reply(exchange)) == H5C_OK);
-    (rc ? connection_discard : connection_release)(exchange->client, exchange->connection);
+    exchange->own_daemon_may_do_better |=
+        exchange->lacks_filter && may_have_more_plugins(exchange->connection);
+    /* By the next try, the user may have installed the plugin, and with it another daemon. */
+    bool is_spent = rc || (exchange->lacks_filter && exchange->route == OWN_DAEMON);
+    (is_spent ? connection_discard : connection_release)(exchange->client, exchange->connection);
     return rc;
 }
 
@@ -257,7 +271,7 @@ static void settle_all(struct exchange *exchange)
     }
 }
 
-/* A shared daemon is shut out of users' FUSE mounts, and lacks their filter plugins. */
+/* A shared daemon is shut out of users' FUSE mounts, and any may lack this install's plugins. */
 static void ask_own_daemon_too(struct exchange *exchange)
 {
     if (connection_probe(exchange->client, OWN_DAEMON, START_IF_ABSENT))
@@ -271,6 +285,7 @@ static void ask_own_daemon_too(struct exchange *exchange)
         }
     }
     exchange->route = OWN_DAEMON;
+    exchange->lacks_filter = false;
     settle_all(exchange);
 }
 

@@ -2,10 +2,8 @@
  * Starting a daemon, be it a private one or that of `h5cctl run`. It gets none of the program's
  * descriptors or signal settings, and sheds the rest by itself.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -13,38 +11,11 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "client/src/daemon/install.h"
 #include "client/src/daemon/locate.h"
 #include "h5ctools.h"
 #include "proto/util/threads.h"
-
-#define PROGRAM_NAME "h5cached"
-
-static bool find_near(const char *neighbour, char program[PATH_MAX])
-{
-    static const char *const places[] = {".", "../bin", H5C_BINDIR_FROM_LIBDIR};
-    char resolved[PATH_MAX];
-    if (!realpath(neighbour, resolved))
-        return false;
-    const char *folder = dirname(resolved);
-    for (size_t i = 0; i < LENGTH(places); i++)
-        if (snprintf(program, PATH_MAX, "%s/%s/" PROGRAM_NAME, folder, places[i]) < PATH_MAX &&
-            access(program, X_OK) == 0)
-            return true;
-    return false;
-}
-
-/* An absolute path, or a name to look for in PATH. */
-static void find_program(const char *named, char program[PATH_MAX])
-{
-    static const char installed[] = H5C_INSTALLED_BINDIR "/" PROGRAM_NAME;
-    Dl_info library;
-    bool is_shared = dladdr(installed, &library) && strstr(library.dli_fname, ".so");
-    if (named ? strchr(named, '/') && realpath(named, program)
-              : find_near(is_shared ? library.dli_fname : "/proc/self/exe", program))
-        return;
-    const char *usual = access(installed, X_OK) == 0 ? installed : PROGRAM_NAME;
-    snprintf(program, PATH_MAX, "%s", named ? named : usual);
-}
+#include "proto/wire/endpoint.h"
 
 static int arrange_files(posix_spawn_file_actions_t *actions, int input, int log)
 {
@@ -58,12 +29,25 @@ static int arrange_files(posix_spawn_file_actions_t *actions, int input, int log
 
 int tools_spawn_daemon(struct daemon_spawn *spawn)
 {
-    find_program(spawn->program, spawn->found);
+    struct install install;
+    install_find(spawn->program, &install);
+    memcpy(spawn->found, install.program, sizeof spawn->found);
+    char plugins[sizeof HDF5PLUGIN_VARIABLE + PATH_MAX];
+    snprintf(plugins, sizeof plugins, HDF5PLUGIN_VARIABLE "=%s", install.plugins);
+    size_t n_variables = 0;
+    while (environ && environ[n_variables])
+        n_variables++;
+
     char *const first[] = {PROGRAM_NAME, "--socket", (char *)spawn->socket};
-    char **words = calloc(LENGTH(first) + spawn->n_options + 1, sizeof *words);
+    size_t n_words = LENGTH(first) + spawn->n_options;
+    char **words = calloc(n_words + 1 + 1 + n_variables + 1, sizeof *words);
     if (!words)
         return ENOMEM;
     memcpy(mempcpy(words, first, sizeof first), spawn->options, spawn->n_options * sizeof *words);
+    char **variables = words + n_words + 1;
+    variables[0] = plugins;
+    for (size_t i = 0; i < n_variables; i++)
+        variables[1 + i] = environ[i];
 
     sigset_t none, all;
     sigemptyset(&none);
@@ -78,7 +62,7 @@ int tools_spawn_daemon(struct daemon_spawn *spawn)
     posix_spawn_file_actions_init(&actions);
     int error = arrange_files(&actions, spawn->input, spawn->log);
     if (!error)
-        error = posix_spawnp(&spawn->pid, spawn->found, &actions, &attributes, words, environ);
+        error = posix_spawnp(&spawn->pid, spawn->found, &actions, &attributes, words, variables);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(words);

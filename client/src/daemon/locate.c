@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "client/src/base/lock.h"
+#include "client/src/daemon/install.h"
 #include "client/src/file/descriptor.h"
 #include "proto/wire/endpoint.h"
 
@@ -93,10 +94,10 @@ static int dial_path(const char *path, int64_t deadline, int *socket, struct soc
     return dial(address, deadline, socket);
 }
 
-static int dial_private(const h5c_client *client, bool may_start, int64_t deadline, int *socket,
-                        struct sockaddr_un *address)
+static int dial_private(const h5c_client *client, uint64_t install, bool may_start,
+                        int64_t deadline, int *socket, struct sockaddr_un *address)
 {
-    int error = -endpoint_private(may_start, address);
+    int error = -endpoint_private(may_start, install, address);
     if (error == EPERM)
         return FAIL(H5C_ERR_PERMISSION, "somebody else can write to the folder of %s",
                     address->sun_path);
@@ -114,14 +115,15 @@ static int dial_private(const h5c_client *client, bool may_start, int64_t deadli
     return rc;
 }
 
-int locate_daemon(const h5c_client *client, enum route route, bool may_start, int64_t deadline,
+int locate_daemon(const h5c_client *client, enum site site, bool may_start, int64_t deadline,
                   int *socket, struct sockaddr_un *address)
 {
-    if (route == USUAL_DAEMON && client->named_socket)
-        return dial_path(client->named_socket, deadline, socket, address);
-    int rc = route == USUAL_DAEMON ? dial_path(SYSTEM_SOCKET, deadline, socket, address)
-                                   : H5C_ERR_NO_DAEMON;
-    if (rc != H5C_ERR_NO_DAEMON && rc != H5C_ERR_PERMISSION)
-        return rc;
-    return dial_private(client, may_start && !client->no_start, deadline, socket, address);
+    if (site == NAMED_SITE || site == SYSTEM_SITE)
+        return dial_path(site == NAMED_SITE ? client->named_socket : SYSTEM_SOCKET, deadline,
+                         socket, address);
+    struct install install;
+    if (site == INSTALL_SITE)
+        install_find(client->daemon_program, &install);
+    return dial_private(client, site == INSTALL_SITE ? install_identity(&install) : 0, may_start,
+                        deadline, socket, address);
 }

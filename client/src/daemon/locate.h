@@ -3,16 +3,18 @@
 
 #include "client/src/base/client.h"
 
-enum route {
-    USUAL_DAEMON, /* the one that was named, else the system's, else the user's own */
-    OWN_DAEMON,   /* for what the usual one cannot do for this user */
+enum site {
+    NAMED_SITE,
+    SYSTEM_SITE,
+    USER_SITE,    /* the private daemon of whichever install came first */
+    INSTALL_SITE, /* that of this very install, with the plugins that it has now */
 };
 
 /*
  * Connects a non-blocking socket to a daemon that may be trusted with descriptors, and says where.
- * H5C_ERR_NO_DAEMON if none listens.
+ * H5C_ERR_NO_DAEMON if none listens. Only a private one can be started.
  */
-int locate_daemon(const h5c_client *client, enum route route, bool may_start, int64_t deadline,
+int locate_daemon(const h5c_client *client, enum site site, bool may_start, int64_t deadline,
                   int *socket, struct sockaddr_un *address);
 
 /* Returns once a daemon listens at `socket_path`. `program` may be NULL. */

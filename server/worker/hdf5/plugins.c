@@ -7,7 +7,9 @@
 #include <fnmatch.h>
 #include <lzf.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "proto/wire/endpoint.h"
 #include "server/worker/hdf5/failure.h"
 
 #define FILTER_LZF 32000
@@ -38,8 +40,12 @@ static size_t decode_lzf(unsigned flags, size_t n_parameters, const unsigned *pa
     }
 }
 
-bool plugins_add_lzf(void)
+bool plugins_init(void)
 {
+    /* First, since some versions of libhdf5 give up at a folder that is missing. */
+    const char *hdf5plugin = getenv(HDF5PLUGIN_VARIABLE);
+    if (hdf5plugin && *hdf5plugin && H5PLprepend(hdf5plugin) < 0)
+        return false;
     static const H5Z_class2_t lzf = {.version = H5Z_CLASS_T_VERS,
                                      .id = FILTER_LZF,
                                      .decoder_present = true,
@@ -110,7 +116,7 @@ int plugins_check(hid_t dataset_creation)
         list_plugin_folders(folders, sizeof folders);
         return failure(H5C_ERR_FILTER,
                        "it needs filter %d (%s), and the daemon found no plugin for that in %s; "
-                       "the daemon's HDF5_PLUGIN_PATH says where it looks",
+                       "install hdf5plugin, or name the plugin's folder in HDF5_PLUGIN_PATH",
                        id, *name ? name : "unnamed", folders);
     }
     return H5C_OK;
