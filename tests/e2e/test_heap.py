@@ -169,5 +169,5 @@ def test_damage_is_left_to_libhdf5(tmp_path, client, part):
     }[part]
     content[at:at + len(junk)] = junk
     path.write_bytes(content)
-    with fails_with(Status.CORRUPT, "libhdf5"):
+    with fails_with(Status.UNSUPPORTED if part == "version" else Status.CORRUPT, "libhdf5"):
         client.values(path, "texts")

@@ -79,6 +79,9 @@ int answer_question(struct hdf5_file *file, const struct question *question, str
 {
     msgpack_zone *zone = zone_new();
     int rc = route(file, question, zone, body);
+    bool is_about_header = question->kind == QUESTION_DESCRIBE || question->kind == QUESTION_LIST;
+    if (rc && is_about_header && failure_depends_on_header())
+        rc = failure_given_header(rc, named_header_version(file, question->name));
     msgpack_zone_free(zone);
     return body->failed ? failure_for_memory() : rc;
 }

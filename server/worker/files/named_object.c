@@ -7,6 +7,7 @@
 #include "server/worker/runtime/zone.h"
 
 #define MAX_SOFT_LINKS 16 /* as in libhdf5 */
+#define HEADER_SIGNATURE "OHDR"
 
 static hid_t refuse_to_follow(const char *name, hid_t group, const void *link, size_t size,
                               hid_t access, hid_t transfer)
@@ -179,6 +180,32 @@ int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zo
                    : kind == H5I_DATASET ? H5C_DATASET
                                          : H5C_NAMED_DATATYPE;
     return object_address(object->id, &object->address) ? H5C_OK : failure_in_hdf5();
+}
+
+static bool find_header(const struct hdf5_file *file, const char *name, uint64_t *address)
+{
+    struct address_name parsed;
+    if (address_name_parse(name, &parsed)) {
+        *address = parsed.address;
+        return !*parsed.below;
+    }
+    if (!name[strspn(name, "/")])
+        return object_address(file->id, address);
+    H5L_info_t link;
+    if (H5Lget_info(file->id, name, &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_HARD)
+        return false;
+    *address = link_address(file->id, &link);
+    return true;
+}
+
+unsigned named_header_version(const struct hdf5_file *file, const char *name)
+{
+    uint64_t address;
+    unsigned char head[sizeof HEADER_SIGNATURE] = {0}; /* the version follows the signature */
+    if (file->spread == SPREAD_SINGLE && find_header(file, name, &address) &&
+        address < file->disk.size)
+        disk_file_read(&file->disk, head, sizeof head, file->user_block_bytes + address);
+    return memcmp(head, HEADER_SIGNATURE, sizeof head - 1) == 0 ? head[sizeof head - 1] : 0;
 }
 
 void named_object_close(struct named_object *object)

@@ -26,3 +26,6 @@ hid_t named_dataset_open(const struct hdf5_file *file, const char *name, hid_t a
 /* Describes a link of `group`. Its targets live in `zone`. */
 int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
               h5c_entry *entry);
+
+/* For failure_given_header. It needs no open, so it works for an object that libhdf5 refuses. */
+unsigned named_header_version(const struct hdf5_file *file, const char *name);

@@ -5,10 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/worker/hdf5/novelty.h"
+#include "server/worker/hdf5/release.h"
 #include "server/worker/runtime/memory_limit.h"
+
+#define CHECKSUMMED_HEADER 2 /* the latest version of an object header */
 
 static int recorded_status;
 static bool is_for_memory;
+static enum novelty novelty;
+static const char *new_part;
 static char cause[2 * KIB];
 
 static herr_t visit_error(unsigned depth, const H5E_error2_t *entry, void *text)
@@ -28,6 +34,7 @@ const char *hdf5_error(void)
 void failure_reset(void)
 {
     recorded_status = H5C_OK;
+    novelty = NOT_NEW;
     errno = 0;
 }
 
@@ -44,6 +51,7 @@ int failure(int status, const char *format, ...)
     va_end(arguments);
     recorded_status = status;
     is_for_memory = false;
+    novelty = NOT_NEW;
     return status;
 }
 
@@ -66,6 +74,30 @@ int failure_for_errno(int error)
     return failure(error == ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO, "%s", strerror(error));
 }
 
+static int failure_as_too_new(bool is_certain)
+{
+    return failure(H5C_ERR_UNSUPPORTED,
+                   is_certain ? "its %s is too new for the daemon's libhdf5 %s; use an h5cached "
+                                "that has a newer libhdf5"
+                              : "its %s is either too new for the daemon's libhdf5 %s, or "
+                                "damaged; try an h5cached that has a newer libhdf5",
+                   new_part, hdf5_release().text);
+}
+
+bool failure_depends_on_header(void)
+{
+    return novelty == NEW_IF_SIGNED || novelty == NEW_IF_CHECKSUMMED;
+}
+
+int failure_given_header(int status, unsigned version)
+{
+    if (novelty == NEW_IF_SIGNED && version > CHECKSUMMED_HEADER)
+        return failure_as_too_new(false);
+    if (novelty == NEW_IF_CHECKSUMMED && version == CHECKSUMMED_HEADER)
+        return failure_as_too_new(true);
+    return status;
+}
+
 int failure_in_hdf5(void)
 {
     if (recorded_status)
@@ -75,7 +107,12 @@ int failure_in_hdf5(void)
         memory_give_up(0);
     if (errno == EFBIG)
         return failure(H5C_ERR_LIMIT, FILE_SIZE_CAUSE);
-    return failure(H5C_ERR_CORRUPT, "libhdf5: %s", hdf5_error());
+    const char *complaint = hdf5_error();
+    enum novelty found = novelty_of(complaint, &new_part);
+    int status = found <= NEW_IF_SIGNED ? failure(H5C_ERR_CORRUPT, "libhdf5: %s", complaint)
+                                        : failure_as_too_new(found == SURELY_NEW);
+    novelty = found;
+    return status;
 }
 
 int failure_unless_corrupt(void)

@@ -22,8 +22,13 @@ int failure_for_memory(void);
 int failure_for_errno(int error);
 /*
  * For a call into libhdf5 that has just failed. If one of our callbacks made it fail, that failure
- * stands. Otherwise a limit was reached, or the file is damaged.
+ * stands. Otherwise a limit was reached, or the file is too new or damaged.
  */
 int failure_in_hdf5(void);
-/* The same, but H5C_OK with nothing recorded if libhdf5 only objects to what the file holds. */
+/* The same, but H5C_OK with nothing recorded if libhdf5 only finds damage. */
 int failure_unless_corrupt(void);
+
+/* Whether the object's header could help to tell a later format from damage. */
+bool failure_depends_on_header(void);
+/* Revises the last failure. `version` is 0 for a header with no signature, or one not found. */
+int failure_given_header(int status, unsigned version);
