@@ -178,9 +178,10 @@ void daemon_free(struct daemon *daemon)
 static void log_start(const struct daemon *daemon)
 {
     const struct options *options = daemon->options;
-    log_line("%s listening on %s (workers: %" PRIu64 ", files: %" PRIu64 ", memory: %" PRIu64 "M)",
+    log_line("%s listening on %s (workers: %" PRIu64 ", files: %" PRIu64 ", memory: %" PRIu64
+             "M, libhdf5: %s)",
              H5C_VERSION_STRING, daemon->listener->address.sun_path, options->local_workers,
-             options->max_files, options->memory / MIB);
+             options->max_files, options->memory / MIB, options->hdf5_version);
     uint64_t room = options->local_workers * daemon->budget.files_per_worker;
     if (room < options->max_files)
         log_line("the descriptor limit of %zu leaves room for only %" PRIu64 " open files",

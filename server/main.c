@@ -1,4 +1,5 @@
 /* h5cached: the daemon, and with WORKER_ARGUMENT one of its workers. */
+#include <argp.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -95,6 +96,12 @@ static int run_in_background(const struct options *options)
     return waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
+static void print_version(FILE *stream, struct argp_state *state)
+{
+    (void)state;
+    fprintf(stream, "h5cached " H5C_VERSION_STRING "\nlibhdf5 %s\n", worker_hdf5_version());
+}
+
 int main(int argc, char **argv)
 {
     if (argc >= 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) {
@@ -104,6 +111,7 @@ int main(int argc, char **argv)
     open_standard_fds();
     setvbuf(stderr, NULL, _IOLBF, 0);
     struct options options;
+    argp_program_version_hook = print_version;
     options_parse(&options, argc, argv);
     if (options.is_private)
         inheritance_forget_reader();
@@ -111,6 +119,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     if (!inheritance_lift_limits())
         return EXIT_FAILURE;
+    options.hdf5_version = worker_hdf5_version();
     if (options.is_shared) /* it holds every user's descriptors */
         prctl(PR_SET_DUMPABLE, 0);
     return options.is_private ? run_in_background(&options) : run(&options, -1);

@@ -87,7 +87,6 @@ int main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOLBF, 0);
     signal(SIGXFSZ, SIG_IGN);
     atexit(check_stdout);
-    argp_program_version = "h5cctl " H5C_VERSION_STRING;
     argp_err_exit_status = EXIT_USAGE;
 
     const struct argp_child children[] = {{.argp = &global_argp}, {0}};

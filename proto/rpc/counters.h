@@ -6,12 +6,15 @@
 
 #include <stdatomic.h>
 
+#include "proto/rpc/figures.h"
 #include "proto/util/base.h"
 
 #define COUNTER_PAGE_BYTES (100 * KIB)
 #define TALLIES_OFFSET (4 * KIB)
 #define N_TALLIES 4096
 #define N_LATENCY_BUCKETS 160
+
+#define REASON_COUNTER(what, cause, counter, index, phrase) counter = (index),
 
 enum reader_counter {
     COUNT_DIRECT_READS,
@@ -23,8 +26,10 @@ enum reader_counter {
     COUNT_FIRST_LATENCY_BUCKET,
     /* They are claimed in turn, and then from the start. */
     COUNT_TALLIES_CLAIMED = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
-    COUNT_STORE_HITS, /* answers from tables that were read from disk */
-    N_READER_COUNTERS
+    COUNT_STORE_HITS,  /* answers from tables that were read from disk */
+    COUNT_TIMED_READS, /* the sum of the buckets, for readers to keep below their reads */
+    FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* with its own commas */
+    N_READER_COUNTERS = 256
 };
 
 /* The hits on one file since the daemon last took them. */

@@ -4,14 +4,21 @@
  *
  *   GROUP(heading)
  *   FIGURE(name, kind, type, sample, limit, description)
+ *   REASON(what, cause, COUNTER, index, phrase)
  *
  * `kind` is WHOLE or REAL. `type` is Prometheus's, and `sample` the metric with its labels; both
  * are NULL for a sum of other samples. Only the first sample of a metric has a type and a
  * description. `limit` names the figure that is its budget, or is NULL.
+ *
+ * A reason is the figure `what`_for_`cause`: the part of `what`_reads that readers count as
+ * COUNTER. `index` is its place on the counter page, which the protocol fixes for good. `phrase`
+ * explains it in the summary of `h5cctl stats`. The reasons of one list stand together.
  */
 #pragma once
 
-#define FIGURES(GROUP, FIGURE)                                                                     \
+#define NO_ROW(...)
+
+#define FIGURES(GROUP, FIGURE, REASON)                                                             \
     GROUP("Reads")                                                                                 \
     FIGURE(reads, WHOLE, NULL, NULL, NULL, NULL)                                                   \
     FIGURE(direct_reads, WHOLE, "counter", "reads_total{way=\"direct\"}", NULL,                    \
@@ -20,6 +27,28 @@
     FIGURE(failed_reads, WHOLE, "counter", "failed_reads_total", NULL,                             \
            "Reads that returned an error")                                                         \
     FIGURE(read_bytes, WHOLE, "counter", "read_bytes_total", NULL, "Bytes delivered to programs")  \
+    GROUP("Why reads were served")                                                                 \
+    REASON(served, request, SERVED_FOR_REQUEST, 169, "the program asked for that")                 \
+    REASON(served, filter, SERVED_FOR_FILTER, 170, "a filter that only libhdf5 decodes")           \
+    REASON(served, pointers, SERVED_FOR_POINTERS, 171, "variable-length data or references")       \
+    REASON(served, numbers, SERVED_FOR_NUMBERS, 172, "numbers in an unusual format")               \
+    REASON(served, conversion, SERVED_FOR_CONVERSION, 173, "a conversion that is left to libhdf5") \
+    REASON(served, writer, SERVED_FOR_WRITER, 174, "a SWMR writer had the file")                   \
+    REASON(served, parts, SERVED_FOR_PARTS, 175, "a family or a split file")                       \
+    REASON(served, storage, SERVED_FOR_STORAGE, 176, "unusual storage, such as huge chunks")       \
+    GROUP("Why reads missed")                                                                      \
+    FIGURE(missed_reads, WHOLE, "counter", "missed_reads_total", NULL,                             \
+           "Reads that needed an H5Fopen")                                                         \
+    REASON(missed, first_use, MISSED_FOR_FIRST_USE, 177,                                           \
+           "the first use of a file, or of a new version of it")                                   \
+    REASON(missed, closed_file, MISSED_FOR_CLOSED_FILE, 178,                                       \
+           "more was needed of a file that was not open")                                          \
+    REASON(missed, writer, MISSED_FOR_WRITER, 179,                                                 \
+           "the file was being written, or had just changed")                                      \
+    REASON(missed, parts, MISSED_FOR_PARTS, 180,                                                   \
+           "a family or a split file, which is never cached")                                      \
+    REASON(missed, file_system, MISSED_FOR_FILE_SYSTEM, 181,                                       \
+           "a file system on which nothing is cached")                                             \
     GROUP("Latency")                                                                               \
     FIGURE(latency_p50_seconds, REAL, "summary", "read_duration_seconds{quantile=\"0.5\"}", NULL,  \
            "Duration of successful reads since the start, from a sample")                          \

@@ -37,6 +37,8 @@ struct chunk_address {
  * chunks after all, provided that it asks again afterwards where they are.
  */
 #define SERVED_UNLESS_CONFIRMED "its chunks may move under a SWMR writer"
+/* Nothing else in a layout tells that its type stands in for another. */
+#define SERVED_FOR_ODD_NUMBERS "its numbers are not in a standard format"
 
 struct question {
     enum question_kind kind;

@@ -103,3 +103,5 @@ struct progress {
 
 /* Runs a worker until the daemon goes, and returns its exit code. */
 int worker_main(bool confined);
+/* Of the libhdf5 that workers run. It asks a child process, so call it before any thread starts. */
+const char *worker_hdf5_version(void);

@@ -80,15 +80,19 @@ static bool handle_hello(struct incoming *request)
 
 static bool handle_ping(struct incoming *request)
 {
-    struct buffer *out = begin(request, 2);
+    struct buffer *out = begin(request, 3);
     encode_text(out, H5C_VERSION_STRING);
     encode_int(out, getpid());
+    encode_text(out, request->session->sessions->pool->options->hdf5_version);
     return end(request);
 }
 
 static bool handle_stats(struct incoming *request)
 {
-    stats_write(begin(request, 1), request->session->sessions);
+    struct buffer *out = begin(request, 2);
+    stats_write(out, request->session->sessions);
+    /* Not among the figures, where an earlier h5cctl accepts only numbers. */
+    encode_text(out, request->session->sessions->pool->options->hdf5_version);
     return end(request);
 }
 

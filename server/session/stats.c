@@ -2,11 +2,12 @@
 
 #include "proto/rpc/figures.h"
 
-#define NO_GROUP(heading)
 #define COUNT_FIGURE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 #define ENCODE_WHOLE encode_uint
 #define ENCODE_REAL encode_double
 #define ENCODE_FIGURE(name, kind, ...) encode_word(out, #name), ENCODE_##kind(out, name);
+#define ENCODE_REASON(what, cause, counter, ...)                                                   \
+    encode_word(out, #what "_for_" #cause), encode_uint(out, MIN(readers[counter], what##_reads));
 
 static double ratio(uint64_t part, uint64_t whole)
 {
@@ -51,9 +52,11 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     double latency_p99_seconds = percentile(buckets, 0.99);
     double latency_p999_seconds = percentile(buckets, 0.999);
     double latency_sum_seconds = (double)readers[COUNT_LATENCY_NS] / SECOND;
-    uint64_t latency_count = sum(buckets, N_LATENCY_BUCKETS);
+    /* Readers go on counting while we add up, and earlier libraries overestimate. */
+    uint64_t latency_count = MIN(sum(buckets, N_LATENCY_BUCKETS), reads);
 
-    uint64_t file_hits = reads - MIN(reads, readers[COUNT_COLD_READS]);
+    uint64_t missed_reads = MIN(reads, readers[COUNT_COLD_READS]);
+    uint64_t file_hits = reads - missed_reads;
     uint64_t file_misses = pool->file_misses;
     uint64_t open_files = held->open_files, max_files = pool->options->max_files;
     double hit_rate = ratio(file_hits, reads);
@@ -83,6 +86,6 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t users = held->users, connections = held->connections;
     uint64_t uptime_seconds = (uint64_t)((monotonic_ns() - sessions->started_at) / SECOND);
 
-    encode_map(out, FIGURES(NO_GROUP, COUNT_FIGURE));
-    FIGURES(NO_GROUP, ENCODE_FIGURE)
+    encode_map(out, FIGURES(NO_ROW, COUNT_FIGURE, COUNT_FIGURE));
+    FIGURES(NO_ROW, ENCODE_FIGURE, ENCODE_REASON)
 }

@@ -153,9 +153,6 @@ static const struct {
 
 static bool has_bad_setting;
 
-__attribute__((visibility("default"))) const char *argp_program_version =
-    "h5cached " H5C_VERSION_STRING;
-
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     if (key == ARGP_KEY_ARG) {

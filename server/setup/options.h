@@ -8,7 +8,8 @@
 struct options {
     const char *socket; /* NULL: the user's private one */
     const char *config;
-    const char *store; /* once settled, an absolute path, or NULL for none */
+    const char *store;        /* once settled, an absolute path, or NULL for none */
+    const char *hdf5_version; /* no option, but as fixed as they are */
     uint64_t max_files, memory, store_size;
     uint64_t workers, first_workers;             /* for each user: at most, and with no load */
     uint64_t local_workers;                      /* at most, for work that waits for no server */

@@ -9,11 +9,13 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "proto/util/spin.h"
 #include "server/worker/files/dataset.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/plugins.h"
+#include "server/worker/hdf5/release.h"
 #include "server/worker/job_runner.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/memory_limit.h"
@@ -87,6 +89,27 @@ static int work(void)
     outbox_end_work();
     outbox_flush();
     return rc;
+}
+
+/* Even this question starts libhdf5, whose memory the daemon would carry for good. */
+const char *worker_hdf5_version(void)
+{
+    static struct hdf5_release release;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return "unknown";
+    pid_t child = fork();
+    if (child == 0) {
+        clean_environment();
+        release = hdf5_release();
+        _exit(write(ends[1], &release, sizeof release) < 0);
+    }
+    close(ends[1]);
+    bool is_known = TEMP_FAILURE_RETRY(read(ends[0], &release, sizeof release)) == sizeof release;
+    close(ends[0]);
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return is_known ? release.text : "unknown";
 }
 
 int worker_main(bool confined)

@@ -78,13 +78,14 @@ def assert_fails(result, code, *named):
         assert str(text) in result.stderr
 
 
-def test_help_and_version():
+def test_help_and_version(no_socket_named, run_dir):
     for command in "ping", "stats", "top", "files", "warm", "evict", "run", "ls", "read", "stop":
         assert re.search(rf"^ +{command} +\w", ctl("--help").stdout, re.MULTILINE)
         text = ctl(command, "--help").stdout
         assert text.startswith(f"Usage: h5cctl {command} ") and "--socket" in text
         assert ctl(command, "--version").stdout == ctl("--version").stdout
-    assert re.fullmatch(r"h5cctl \d+\.\d+\.\d+\n", ctl("--version").stdout)
+    assert re.fullmatch(r"h5cctl \d+\.\d+\.\d+\n.*h5cached --version.*\n", ctl("--version").stdout)
+    assert not list(run_dir.glob("**/*.sock"))
 
 
 @pytest.mark.parametrize("words", [
@@ -130,6 +131,7 @@ def test_stats_table_shows_what_the_json_does(daemon, sample):
     for _ in range(4):
         daemon.ctl("read", sample, "cube")
     figures = json.loads(daemon.ctl("stats", "--json").stdout)
+    del figures["libhdf5_version"]
     lines = daemon.ctl("stats").stdout.splitlines()
     rows = [line for line in lines if line.startswith(" ")]
     table = dict(row.split(maxsplit=1) for row in rows)

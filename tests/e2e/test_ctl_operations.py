@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,6 +16,7 @@ import pytest
 import h5c
 import harness
 import oracle
+from rawclient import RawClient
 from terminal import Terminal
 
 ODD_NAME = os.fsdecode(b"odd\x1b[31m\n\xff.h5")
@@ -96,9 +98,41 @@ def test_the_sample_of_latencies_stands_for_all_reads(daemon, client, paths):
     client.read_many([h5c.request(paths[0], name) for name in ["x"] * 90 + ["missing"]])
     assert daemon.stats()["latency_count"] == 100
     figures = read_on_new_thread(5000)
+    assert figures["latency_count"] <= figures["reads"]
     assert figures["latency_count"] == pytest.approx(5100, rel=0.2)
     assert 0 < figures["latency_p50_seconds"] <= figures["latency_p999_seconds"]
     assert figures["latency_sum_seconds"] > 0
+
+
+def test_the_sample_never_stands_for_more_reads_than_were_made(daemon, paths):
+    def read():
+        with h5c.Client(daemon.socket) as client:
+            for _ in range(256):  # which are all timed
+                client.read(paths[0], "x")
+        counts = []
+        with h5c.Client(daemon.socket) as client:
+            for _ in range(400):
+                client.read(paths[0], "x")
+                counts.append(operator.stats())
+        return counts
+
+    with RawClient(daemon.socket) as operator, ThreadPoolExecutor(1) as new_thread:
+        operator.set_counters(1000)  # reads with no times, so that the daemon's bound is idle
+        counts = new_thread.submit(read).result()
+        assert all(each["latency_count"] <= each["reads"] - 1000 for each in counts)
+        assert counts[-1]["latency_count"] > 256
+        operator.set_counters(1000, 0, 0, 0, 0, 0, 5000)  # as an earlier library might
+        assert operator.stats()["latency_count"] == operator.stats()["reads"]
+
+
+def test_files_ends_with_a_total(daemon, client, paths):
+    assert daemon.ctl("files").stdout.splitlines()[1:] == ["Total: 0 files, 0 B, 0 hits"]
+    for path in paths[:2] * 3:
+        client.read(path, "x")
+    expect_hits(daemon, [2, 2])
+    last = daemon.ctl("files").stdout.splitlines()[-1]
+    kib = re.fullmatch(r"Total: 2 files, ([\d.]+) KiB, 4 hits", last)[1]
+    assert float(kib) * 1024 == pytest.approx(sum(f["memory_bytes"] for f in files(daemon)), 0.05)
 
 
 def test_files_keeps_odd_names_as_text(daemon, paths):
@@ -108,7 +142,7 @@ def test_files_keeps_odd_names_as_text(daemon, paths):
     assert bytes.fromhex(file["path_bytes"][2:]) == os.fsencode(paths[3])
     assert (file["device"], file["inode"]) == (status.st_dev, status.st_ino)
     assert file["memory_bytes"] > 0 and file["age_seconds"] >= file["idle_seconds"]
-    titles, row = daemon.ctl("files").stdout.splitlines()
+    titles, row, _ = daemon.ctl("files").stdout.splitlines()
     assert row[titles.index("PATH"):] == os.path.dirname(paths[3]) + r"/odd\x1b[31m\n\xff.h5"
 
 
@@ -179,6 +213,18 @@ def test_top_restores_the_terminal(daemon, ending):
         codes = {"q": 0, "^C": -2, "SIGTERM": -15, "SIGHUP": -1, "stop": 1}
         assert terminal.wait() == codes[ending]
         assert terminal.modes == terminal.first_modes and b"\x1b[?1049l" in terminal.output
+
+
+def test_top_shows_help_until_the_next_key(daemon):
+    with Terminal("top", "-d1000", H5C_SOCKET=daemon.socket) as terminal:
+        terminal.expect(b"? help")
+        terminal.type(b"?")
+        terminal.expect(b"spends")
+        n_tables = terminal.output.count(b"COMMAND")
+        terminal.type(b" ")
+        harness.wait_until(lambda: terminal.output.count(b"COMMAND") > n_tables, "it goes back")
+        terminal.type(b"?q")
+        assert terminal.wait() == 0
 
 
 def test_top_follows_the_size_of_its_window(daemon):

@@ -233,6 +233,7 @@ class Relay:
     def __init__(self, daemon):
         self.socket = f"{daemon.socket}.relay"
         self.tamper = lambda kind, body: body
+        self.amend = lambda operation, values: values  # of each reply
         self._daemon = daemon
         self._listener = socket.create_server(self.socket, family=socket.AF_UNIX)
         self._threads = [threading.Thread(target=self._accept)]
@@ -268,7 +269,8 @@ class Relay:
                     del reply.values[2:]  # the extras, so that every question is asked
                     for question, answer in zip(request[3], reply.values[1]):
                         answer[1] = self.tamper(msgpack.unpackb(question)[0], answer[1])
-                body = msgpack.packb([reply.id, reply.status, *reply.values])
+                values = self.amend(request[0], reply.values)
+                body = msgpack.packb([reply.id, reply.status, *values])
                 socket.send_fds(reader, [raw.frame(body, len(reply.fds))], reply.fds)
 
 
@@ -276,6 +278,29 @@ class Relay:
 def relay(daemon):
     with contextlib.closing(Relay(daemon)) as made:
         yield made
+
+
+def test_h5cctl_with_an_earlier_daemon(relay, client, path):
+    def as_before(operation, values):
+        if operation == raw.STATS:
+            return [{name: n for name, n in values[0].items() if "ed_for_" not in name}]
+        return values[:2] if operation == raw.PING else values
+
+    client.read(path, "plain", served=True)
+    relay.amend = as_before
+    for words in "ping", "stats --json", "stats --prometheus", "top -n1 -d0.01", "stats":
+        text = harness.ctl("--socket", relay.socket, *words.split()).stdout
+        assert text and "libhdf5_" not in text
+    assert "libhdf5" not in text and text.count("1 (100.0 %): the reader or the daemon does") == 2
+
+
+def test_a_daemons_version_stays_text(relay):
+    def with_odd_version(operation, values):
+        return [*values[:-1], '1"\x1b\n\\'] if operation in (raw.PING, raw.STATS) else values
+
+    relay.amend = with_odd_version
+    for words in "ping", "--version", "stats", "stats --json", "stats --prometheus":
+        assert "1????" in harness.ctl("--socket", relay.socket, *words.split()).stdout
 
 
 DESCRIBE, CHUNKS, READ = range(3)

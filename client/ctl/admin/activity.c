@@ -244,3 +244,26 @@ void activity_print(FILE *stream, const json_t *report, size_t width, size_t hei
     fputc('\n', stream);
     columns_print(stream, file_columns, files, room - n_clients, width);
 }
+
+void activity_print_help(FILE *stream)
+{
+    fputs("q quits, and any other key goes back. Rates cover the last interval.\n"
+          "\n"
+          "The daemon\n"
+          "memory, files   In use, of --memory and --max-files\n"
+          "hit rate        The share of reads that needed no file to be opened\n"
+          "served          Reads that libhdf5 had to do; 'h5cctl stats' says why\n"
+          "opens           Files that libhdf5 opened\n"
+          "evictions       Files closed for lack of room\n"
+          "invalidations   Files dropped because they changed or were deleted\n"
+          "median, p99     How long a read takes, as its program sees it\n"
+          "\n"
+          "Processes, the busiest first\n"
+          "READS, DATA     What it reads each second\n"
+          "TOTAL, FAILED   Its reads since it connected\n"
+          "\n"
+          "Files, the hottest first\n"
+          "HITS, TOTAL     Reads that needed no open: each second, and in all\n"
+          "MEMORY          What the daemon spends on the file\n",
+          stream);
+}

@@ -21,3 +21,5 @@ void activity_deinit(struct activity *activity);
 
 /* Prints what activity_look returned. Both limits may be SIZE_MAX. */
 void activity_print(FILE *stream, const json_t *report, size_t width, size_t height);
+/* What its words mean. It fits 80 columns and 24 lines. */
+void activity_print_help(FILE *stream);

@@ -1,5 +1,7 @@
 #include "client/ctl/admin/daemon_figures.h"
 
+#include "client/ctl/admin/daemon_identity.h"
+#include "client/ctl/format/json_value.h"
 #include "client/ctl/format/tabulate.h"
 #include "h5ctools.h"
 #include "proto/rpc/figures.h"
@@ -15,7 +17,12 @@ struct figure_row {
 
 #define HEADING_ROW(text) {.heading = (text)},
 #define FIGURE_ROW(name, kind, type, sample, limit, help) {NULL, #name, type, sample, limit, help},
-static const struct figure_row rows[] = {FIGURES(HEADING_ROW, FIGURE_ROW)};
+#define REASON_ROW(what, cause, ...)                                                               \
+    {.name = #what "_for_" #cause,                                                                 \
+     .type = "counter",                                                                            \
+     .sample = #what "_reads_by_cause_total{cause=\"" #cause "\"}",                                \
+     .help = "Reads that were " #what ", by cause"},
+static const struct figure_row rows[] = {FIGURES(HEADING_ROW, FIGURE_ROW, REASON_ROW)};
 
 /* False for a figure of a later release. */
 static bool is_known(const char *name)
@@ -23,7 +30,7 @@ static bool is_known(const char *name)
     for (size_t i = 0; i < LENGTH(rows); i++)
         if (rows[i].name && strcmp(rows[i].name, name) == 0)
             return true;
-    return false;
+    return strcmp(name, HDF5_VERSION_KEY) == 0;
 }
 
 static json_t *json_from_number(const msgpack_object *number)
@@ -51,6 +58,10 @@ static void collect_figures(struct cursor *values, void *figures)
         json_t *number = json_from_number(&map->ptr[i].val);
         cursor_require(values, json_object_setn_new(figures, name.data, name.size, number) == 0);
     }
+    struct cursor rest = {values->parser, values->next + 1, values->left - 1};
+    struct version_text hdf5 = decode_version(&rest);
+    if (*hdf5.text)
+        json_put(figures, HDF5_VERSION_KEY, json_string(hdf5.text));
 }
 
 json_t *figures_fetch(h5c_client *client)
@@ -82,14 +93,21 @@ void figures_print_metrics(FILE *stream, json_t *figures)
 {
     print_header(stream, "up", "gauge", "Whether the daemon answered");
     fprintf(stream, PREFIX "up %d\n", figures != NULL);
-    const char *name;
+    const char *hdf5 = json_string_value(json_object_get(figures, HDF5_VERSION_KEY));
+    if (hdf5) {
+        print_header(stream, "libhdf5_info", "gauge", "The libhdf5 that the daemon runs");
+        fprintf(stream, PREFIX "libhdf5_info{version=\"%s\"} 1\n", hdf5);
+    }
+    const char *name, *last_header = "";
     json_t *value;
     for (const struct figure_row *row = rows; row < rows + LENGTH(rows); row++) {
         value = row->sample ? json_object_get(figures, row->name) : NULL;
         if (!value)
             continue;
-        if (row->help)
+        if (row->help && strcmp(row->help, last_header) != 0) {
             print_header(stream, row->sample, row->type, row->help);
+            last_header = row->help;
+        }
         if (strstr(row->sample, "{quantile=") && figure(figures, "latency_count") == 0)
             fprintf(stream, PREFIX "%s NaN\n", row->sample);
         else
@@ -117,24 +135,34 @@ static void print_figure(FILE *stream, const json_t *figures, const char *name, 
     fputc('\n', stream);
 }
 
+/* Only once a figure follows it: an earlier daemon lacks whole groups. */
+static void print_heading(FILE *stream, const char **pending)
+{
+    if (*pending)
+        fprintf(stream, "%s\n", *pending);
+    *pending = NULL;
+}
+
 void figures_print_table(FILE *stream, json_t *figures)
 {
-    const char *name, *heading = "Other\n";
+    const char *name, *heading = NULL;
     json_t *value;
     size_t name_width = 0;
     json_object_foreach (figures, name, value)
         name_width = MAX(name_width, strlen(name));
     for (const struct figure_row *row = rows; row < rows + LENGTH(rows); row++) {
-        if (row->heading)
-            fprintf(stream, "%s\n", row->heading);
-        else if (json_object_get(figures, row->name))
+        if (row->heading) {
+            heading = row->heading;
+        } else if (json_object_get(figures, row->name)) {
+            print_heading(stream, &heading);
             print_figure(stream, figures, row->name, row->limit, name_width);
+        }
     }
+    heading = "Other";
     json_object_foreach (figures, name, value) {
         if (is_known(name))
             continue;
-        fputs(heading, stream);
-        heading = "";
+        print_heading(stream, &heading);
         print_figure(stream, figures, name, NULL, name_width);
     }
 }

@@ -5,6 +5,9 @@
 
 #include "client/ctl/base/diagnostics.h"
 
+/* The one key whose value is text. An earlier daemon does not send it. */
+#define HDF5_VERSION_KEY "libhdf5_version"
+
 /* NULL after a failure of the library's. */
 json_t *figures_fetch(h5c_client *client);
 

@@ -3,14 +3,37 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "client/ctl/admin/daemon_identity.h"
+#include "h5ctools.h"
 #include "proto/util/text.h"
 
 /* The event loop answers an operator by itself, so a daemon that takes longer is not running. */
 #define OPERATOR_TIMEOUT_MS 5000
+#define VERSION_TIMEOUT_MS 500
+
+void command_print_version(const char *socket)
+{
+    puts("h5cctl " H5C_VERSION_STRING);
+    h5c_options options = {.socket = socket, .timeout_ms = VERSION_TIMEOUT_MS, .no_start = true};
+    h5c_client *client = NULL;
+    struct daemon_identity daemon;
+    if (h5c_connect(&client, &options) == H5C_OK && identity_fetch(client, &daemon) == H5C_OK &&
+        *daemon.hdf5.text) {
+        printf("libhdf5 %s, in h5cached %s at ", daemon.hdf5.text, daemon.release.text);
+        text_print(stdout, bytes_of(tools_socket(client)), "");
+        putchar('\n');
+    } else {
+        puts("Only the daemon uses libhdf5: 'h5cached --version' says which.");
+    }
+    h5c_disconnect(client);
+    exit(EXIT_SUCCESS);
+}
 
 static error_t parse_global(int key, char *value, struct argp_state *state)
 {
     struct invocation *invocation = state->input;
+    if (key == 'V')
+        command_print_version(invocation->socket);
     if (key != OPTION_SOCKET)
         return ARGP_ERR_UNKNOWN;
     if (!*value)
@@ -23,6 +46,7 @@ static const struct argp_option global_options[] = {
     {"socket", OPTION_SOCKET, "PATH",
      .doc = "The daemon's socket (default: $H5C_SOCKET, else the system's, else your own)",
      .group = -1},
+    {VERSION_OPTION},
     {0},
 };
 

@@ -59,3 +59,8 @@ enum daemon_need {
 /* After reporting a failure, the first returns NULL and the second exits. */
 h5c_client *command_try_connect(struct invocation *invocation, enum daemon_need need);
 h5c_client *command_connect(struct invocation *invocation, enum daemon_need need);
+
+#define VERSION_OPTION                                                                             \
+    "version", 'V', .doc = "Print the release, and the libhdf5 of a running daemon", .group = -1
+/* Answers --version. It starts no daemon, and succeeds without one. */
+_Noreturn void command_print_version(const char *socket);

@@ -74,6 +74,17 @@ static int compare_files(const void *left, const void *right, void *context)
     return excess > 0 ? -1 : excess < 0 ? 1 : strcmp(a->path, b->path);
 }
 
+static void print_total(const known_files *files)
+{
+    uint64_t memory = 0, hits = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        memory += files->items[i].memory;
+        hits += files->items[i].hits;
+    }
+    printf("Total: %zu file%s, %s, %ju hit%s\n", files->count, plural(files->count),
+           format_named("memory_bytes", (double)memory).text, (uintmax_t)hits, plural(hits));
+}
+
 static void print_files(known_files *files, struct files_arguments *arguments)
 {
     static const struct text_column columns[] = {
@@ -90,10 +101,12 @@ static void print_files(known_files *files, struct files_arguments *arguments)
     json_t *rows = allocated(json_array());
     for (size_t i = 0; i < files->count; i++)
         json_push(rows, json_from_known_file(&files->items[i]));
-    if (arguments->json)
+    if (arguments->json) {
         json_print(stdout, rows, JSON_INDENT(2));
-    else
+    } else {
         columns_print(stdout, columns, rows, SIZE_MAX, SIZE_MAX);
+        print_total(files);
+    }
     json_decref(rows);
 }
 

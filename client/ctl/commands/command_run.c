@@ -28,10 +28,8 @@ static void check_options(const struct argp_state *state, const struct run_argum
         const char *word = arguments->options[i];
         if (is_option(word, "--help", 3) || is_option(word, "--usage", 4) || !strcmp(word, "-?"))
             argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
-        if (is_option(word, "--version", 3) || !strcmp(word, "-V")) {
-            puts(argp_program_version);
-            exit(EXIT_SUCCESS);
-        }
+        if (is_option(word, "--version", 3) || !strcmp(word, "-V"))
+            command_print_version(NULL);
         if (is_option(word, "--socket", 4) || is_option(word, "--private", 3))
             fail_usage(state, "%s does not go with run, which makes a socket of its own", word);
     }
@@ -50,7 +48,10 @@ static error_t parse_words(int key, char *value, struct argp_state *state)
     return 0;
 }
 
+static const struct argp_option options[] = {{VERSION_OPTION}, {0}};
+
 static const struct argp argp = {
+    .options = options,
     .parser = parse_words,
     .args_doc = "-- COMMAND [ARGUMENT...]",
     .doc = "Runs a command with a daemon of its own, which " SOCKET_VARIABLE " names.\v"

@@ -1,4 +1,4 @@
-#include "client/ctl/admin/daemon_figures.h"
+#include "client/ctl/admin/figures_summary.h"
 #include "client/ctl/base/output.h"
 #include "client/ctl/commands/command.h"
 #include "client/ctl/format/json_value.h"
@@ -29,7 +29,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"json", OPTION_JSON, .doc = "Print one JSON object of plain numbers"},
+    {"json", OPTION_JSON, .doc = "Print one JSON object"},
     {"prometheus", OPTION_PROMETHEUS, .doc = "Print metrics for Prometheus"},
     {"output", 'o', "FILE",
      .doc = "Replace this file in one step, as node_exporter's textfile collector needs"},
@@ -39,7 +39,8 @@ static const struct argp_option options[] = {
 static const struct argp argp = {
     .options = options,
     .parser = parse_option,
-    .doc = "Shows the daemon's counters, which include the reads that never reach it.",
+    .doc = "Shows how well the cache works, and then all its counters, which include the reads "
+           "that never reach it.",
 };
 
 static bool write_figures(const struct stats_arguments *arguments, json_t *figures)
@@ -47,12 +48,14 @@ static bool write_figures(const struct stats_arguments *arguments, json_t *figur
     struct output output;
     if (!output_open(&output, arguments->output, NULL))
         return false;
-    if (arguments->prometheus)
+    if (arguments->prometheus) {
         figures_print_metrics(output.stream, figures);
-    else if (arguments->json)
+    } else if (arguments->json) {
         json_print(output.stream, figures, JSON_INDENT(2));
-    else
+    } else {
+        figures_print_summary(output.stream, figures);
         figures_print_table(output.stream, figures);
+    }
     return output_close(&output, !ferror(output.stream));
 }
 

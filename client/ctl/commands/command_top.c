@@ -56,7 +56,8 @@ static const struct argp_option options[] = {
 static const struct argp argp = {
     .options = options,
     .parser = parse_option,
-    .doc = "Shows live rates, the busiest clients and the hottest files. q quits.",
+    .doc = "Shows live rates, the busiest clients and the hottest files. ? explains them, and q "
+           "quits.",
 };
 
 static void show_until(const json_t *report, int64_t deadline)
@@ -65,7 +66,13 @@ static void show_until(const json_t *report, int64_t deadline)
         size_t width, height;
         struct memory_text text;
         screen_size(&width, &height);
-        activity_print(memory_text_open(&text), report, width, height);
+        FILE *stream = memory_text_open(&text);
+        if (screen_wants_help()) {
+            activity_print_help(stream);
+        } else {
+            activity_print(stream, report, width, height - (height > 0));
+            fputs("? help   q quit\n", stream);
+        }
         screen_show(memory_text_get(&text));
         memory_text_close(&text);
         screen_wait(deadline);

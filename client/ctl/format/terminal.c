@@ -15,7 +15,7 @@
 
 static SCREEN *screen;
 static volatile sig_atomic_t fatal_signal;
-static bool has_keyboard, has_quit;
+static bool has_keyboard, has_quit, wants_help;
 
 static void note_signal(int number)
 {
@@ -83,15 +83,22 @@ void screen_show(struct bytes lines)
     refresh();
 }
 
-/* True if the window has changed its size. */
+/* True if the view must be drawn again. */
 static bool take_keys(void)
 {
-    bool resized = false;
+    bool resized = false, wanted_help = wants_help;
     for (int key; has_keyboard && !has_quit && (key = getch()) != ERR;) {
         has_quit = key == 'q' || key == 'Q';
         resized |= key == KEY_RESIZE;
+        if (key != KEY_RESIZE)
+            wants_help = key == '?' && !wants_help;
     }
-    return resized;
+    return resized || wants_help != wanted_help;
+}
+
+bool screen_wants_help(void)
+{
+    return wants_help;
 }
 
 void screen_wait(int64_t deadline)

@@ -13,6 +13,8 @@ void screen_size(size_t *width, size_t *height);
 void screen_show(struct bytes lines);
 /* Returns at the deadline, or sooner if the view must be drawn again or is over. */
 void screen_wait(int64_t deadline);
+/* From a press of ? until the next key. */
+bool screen_wants_help(void);
 /* Whether q was pressed or a signal came. It fits h5c_options.interrupted. */
 bool screen_is_over(void *unused);
 

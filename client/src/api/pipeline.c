@@ -179,7 +179,12 @@ static void finish_file(h5c_client *client, struct window_file *file, int failur
         }
         plan_finish(&item->plan, item->status, &item->cause, &usage);
     }
-    usage_record(client, file->transaction.source.file, &usage, file->n_opens);
+    usage_record(client, &file->transaction.source, &usage, file->n_opens);
+    for (size_t i = 0; usage.n_served > 0 && i < file->n_items; i++) {
+        const struct item *item = file->items[i];
+        if (!item->status && item->plan.served_for)
+            usage_explain(client, item->plan.served_for);
+    }
     file->is_finished = true;
 }
 

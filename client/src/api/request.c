@@ -142,7 +142,7 @@ int plan_fit(struct plan *plan, const struct place *place)
     if (rc)
         return rc;
     arena_free(&plan->arena);
-    request->served = request->flags & H5C_SERVED && !request->attribute;
+    plan->served_for = request->flags & H5C_SERVED && !request->attribute ? SERVED_FOR_REQUEST : 0;
     request->is_null = layout->is_null;
     rc = result_type_choose(request, layout->type, &plan->arena, &request->datatype);
     if (rc)
@@ -157,7 +157,7 @@ int plan_fit(struct plan *plan, const struct place *place)
                                      .flags = request->flags,
                                      .out = request->buffer,
                                      .arena = &plan->arena,
-                                     .served = &request->served};
+                                     .served_for = &plan->served_for};
     reading_aim(&plan->reading, place);
     return rc;
 }
@@ -206,6 +206,7 @@ void plan_finish(struct plan *plan, int status, char **cause, struct usage *usag
         arrangement_apply(plan->arrangement, request, status == H5C_OK);
     plan_end(plan, has_shape, status == H5C_OK);
     request->status = status;
+    request->served = plan->served_for;
     if (status) {
         request->message = *cause;
         *cause = NULL;

@@ -15,6 +15,7 @@ struct plan {
     struct arena arena;
     struct selection selection;
     struct reading reading;
+    enum reader_counter served_for; /* 0 unless libhdf5 takes part */
 
     /* What the selection points to. */
     run_vector index_runs;

@@ -87,10 +87,10 @@ struct conversion {
 static int convert_at(const struct place *place, void *context)
 {
     const struct conversion *conversion = context;
-    bool served;
+    enum reader_counter served_for;
     struct arena arena = {0};
     struct reading reading = {
-        .type = conversion->to, .out = conversion->out, .arena = &arena, .served = &served};
+        .type = conversion->to, .out = conversion->out, .arena = &arena, .served_for = &served_for};
     reading_aim(&reading, place);
     int rc = convert_elements(&reading, conversion->from, conversion->elements,
                               conversion->elements.size / conversion->from->size);

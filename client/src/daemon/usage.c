@@ -28,11 +28,26 @@ static struct tally *tally_of(struct counter_page *page, struct file *file)
     return tally;
 }
 
-void usage_record(h5c_client *client, struct file *file, const struct usage *usage,
+static enum reader_counter reason_for_miss(const struct source *source)
+{
+    const struct file *file = source ? source->file : NULL;
+    if (!file)
+        return MISSED_FOR_FIRST_USE;
+    if (source->spread != SPREAD_SINGLE)
+        return MISSED_FOR_PARTS;
+    if (file->traits & FS_MADE_UP_STAMPS)
+        return MISSED_FOR_FILE_SYSTEM;
+    if (!file_is_settled(file))
+        return MISSED_FOR_WRITER;
+    return file->was_read ? MISSED_FOR_CLOSED_FILE : MISSED_FOR_FIRST_USE;
+}
+
+void usage_record(h5c_client *client, const struct source *source, const struct usage *usage,
                   unsigned n_opens)
 {
     if (client->counters_unseen && atomic_exchange(&client->counters_unseen, false))
         connection_probe(client, USUAL_DAEMON, ONLY_IF_PROMPT);
+    struct file *file = source ? source->file : NULL;
     uint64_t n_reads = usage->n_direct + usage->n_served;
     if (file && n_reads > 0 && file->n_opens > 0) {
         unsigned n_new = atomic_exchange(&file->n_opens, 0);
@@ -44,9 +59,18 @@ void usage_record(h5c_client *client, struct file *file, const struct usage *usa
     count(client, COUNT_FAILED_READS, usage->n_failed);
     count(client, COUNT_BYTES_READ, usage->bytes);
     count(client, COUNT_COLD_READS, n_cold);
+    if (n_cold > 0)
+        count(client, reason_for_miss(source), n_cold);
+    if (file && n_reads > 0 && !atomic_load_explicit(&file->was_read, memory_order_relaxed))
+        file->was_read = true;
     if (file && n_reads > n_cold)
         atomic_fetch_add_explicit(&tally_of(client->counters, file)->hits, n_reads - n_cold,
                                   memory_order_release);
+}
+
+void usage_explain(h5c_client *client, enum reader_counter reason)
+{
+    count(client, reason, 1);
 }
 
 /* At random, since every sixteenth read of a loop may always be the same one. */
@@ -70,6 +94,18 @@ struct stopwatch stopwatch_start(size_t n_reads)
     return (struct stopwatch){weight ? monotonic_ns() : 0, weight};
 }
 
+/* Luck can draw more samples than are due, but none may stand for reads that were never made. */
+static uint64_t claim_untimed(struct counter_page *page, uint64_t wanted)
+{
+    uint64_t timed = page->counts[COUNT_TIMED_READS], claimed;
+    do {
+        uint64_t reads = page->counts[COUNT_DIRECT_READS] + page->counts[COUNT_SERVED_READS];
+        claimed = MIN(wanted, reads - MIN(reads, timed));
+    } while (
+        !atomic_compare_exchange_weak(&page->counts[COUNT_TIMED_READS], &timed, timed + claimed));
+    return claimed;
+}
+
 void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_reads,
                     size_t n_succeeded)
 {
@@ -77,6 +113,7 @@ void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_rea
     if (weight == 0)
         return;
     uint64_t each = (uint64_t)(monotonic_ns() - stopwatch.started_at) / n_reads;
+    weight = claim_untimed(client->counters, weight);
     count(client, COUNT_FIRST_LATENCY_BUCKET + latency_bucket(each), weight);
     count(client, COUNT_LATENCY_NS, each * weight);
 }

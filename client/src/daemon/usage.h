@@ -2,17 +2,20 @@
 #pragma once
 
 #include "client/src/file/source.h"
+#include "proto/rpc/counters.h"
 
 struct usage {
     uint64_t n_direct, n_served, n_failed, bytes;
 };
 
 /*
- * Counts finished reads of one file, which may be NULL. They answer for its H5Fopen calls so far,
- * or for `n_opens` if that is more.
+ * Counts finished reads of one source, which may be NULL or closed. They answer for its H5Fopen
+ * calls so far, or for `n_opens` if that is more.
  */
-void usage_record(h5c_client *client, struct file *file, const struct usage *usage,
+void usage_record(h5c_client *client, const struct source *source, const struct usage *usage,
                   unsigned n_opens);
+/* Says why, for one read that has been recorded. `reason` is from the table of figures. */
+void usage_explain(h5c_client *client, enum reader_counter reason);
 
 struct stopwatch {
     int64_t started_at;

@@ -45,6 +45,7 @@ struct file {
     atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
     atomic_uint n_opens;           /* H5Fopen calls that no read has been counted for yet */
     atomic_uint tally;             /* where on the counter page its hits were last counted */
+    atomic_bool was_read;          /* a read of it has been counted */
     char path[];
 };
 

@@ -18,7 +18,7 @@ int reading_run(struct reading *reading)
         rc = read_with_pointers(reading);
     if (rc != STATUS_SERVE)
         return rc;
-    *reading->served = true;
+    reading_mark_served(reading);
     if (reading->object->attribute)
         return read_compact_converted(reading);
     rc = check_edge_chunks(reading);

@@ -6,6 +6,7 @@
 #include "client/src/base/parallel.h"
 #include "client/src/decode/filters.h"
 #include "client/src/decode/unpack.h"
+#include "proto/rpc/question.h"
 
 void reading_aim(struct reading *reading, const struct place *place)
 {
@@ -21,6 +22,31 @@ int reading_prepare_direct(struct reading *reading)
     if (reading->flags & H5C_SERVED || layout->served_because || filters_first_unknown(layout))
         return STATUS_SERVE;
     return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
+}
+
+/* The first that applies. */
+static enum reader_counter reason_to_serve(const struct reading *reading)
+{
+    const struct layout *layout = reading->layout;
+    if (reading->flags & H5C_SERVED)
+        return SERVED_FOR_REQUEST;
+    if (filters_first_unknown(layout))
+        return SERVED_FOR_FILTER;
+    if (layout->served_because && strcmp(layout->served_because, SERVED_FOR_ODD_NUMBERS) == 0)
+        return SERVED_FOR_NUMBERS;
+    if (layout->served_because && reading->source->spread != SPREAD_SINGLE)
+        return SERVED_FOR_PARTS;
+    if (layout->served_because && reading->source->file->state == FILE_GROWING)
+        return SERVED_FOR_WRITER;
+    if (layout->type->has_pointers)
+        return SERVED_FOR_POINTERS;
+    bool converts = reading->type->number != layout->type->number;
+    return converts && !layout->served_because ? SERVED_FOR_CONVERSION : SERVED_FOR_STORAGE;
+}
+
+void reading_mark_served(const struct reading *reading)
+{
+    *reading->served_for = reason_to_serve(reading);
 }
 
 /* An address needs a stamp that will tell its version from all others, in the file that was named.

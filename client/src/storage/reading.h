@@ -4,6 +4,7 @@
 #include "client/src/file/gather.h"
 #include "client/src/meta/place.h"
 #include "client/src/select/selection.h"
+#include "proto/rpc/counters.h"
 
 struct reading {
     struct source *source;
@@ -16,8 +17,8 @@ struct reading {
     bool type_was_named;               /* so values that do not fit it are clamped */
     unsigned flags;                    /* of enum h5c_flag */
     char *out;
-    struct arena *arena; /* for what the elements point to */
-    bool *served;        /* set when libhdf5 takes part */
+    struct arena *arena;             /* for what the elements point to */
+    enum reader_counter *served_for; /* set when libhdf5 takes part */
 
     struct converter converter;
 };
@@ -33,6 +34,8 @@ struct origin {
 void reading_aim(struct reading *reading, const struct place *place);
 /* Sets the converter for a direct read, or returns STATUS_SERVE. */
 int reading_prepare_direct(struct reading *reading);
+/* Notes that libhdf5 takes part, and why. */
+void reading_mark_served(const struct reading *reading);
 
 /* Whether its references get address names, and not paths. */
 bool reading_gives_addresses(const struct reading *reading);

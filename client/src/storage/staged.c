@@ -58,7 +58,7 @@ static int have_converted(struct staging *staging)
         query.question.from = datatype_number(type->number, type->big_endian);
     if (query.question.elements.size > REQUEST_MAX_BYTES - 2 * NAME_MAX_BYTES)
         return FAIL(H5C_ERR_LIMIT, "its elements are too large to be converted");
-    *reading->served = true;
+    reading_mark_served(reading);
     return answer_obtain(query, NULL);
 }
 

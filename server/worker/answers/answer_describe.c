@@ -273,7 +273,7 @@ static const char *reason_to_serve(const struct dataset *dataset)
         (dataset->storage == H5C_COMPACT || dataset->storage == H5C_EXTERNAL))
         return POINTERS_CAUSE;
     if (dataset->element->is_odd)
-        return "its numbers are not in a standard format";
+        return SERVED_FOR_ODD_NUMBERS;
     if (dataset->storage == H5C_EXTERNAL)
         return NULL;
     if (dataset->file->spread != SPREAD_SINGLE)

@@ -1,0 +1,21 @@
+/* What a daemon says about itself. */
+#pragma once
+
+#include "client/ctl/base/diagnostics.h"
+#include "proto/wire/encoding.h"
+
+/* Safe as it stands in a terminal, in JSON and in a metric's label. */
+struct version_text {
+    char text[64];
+};
+
+struct daemon_identity {
+    struct version_text release, hdf5;
+    uint64_t pid;
+};
+
+/* Empty if the reply ends before it, as that of an earlier daemon does. */
+struct version_text decode_version(struct cursor *values);
+
+/* Returns the library's status. */
+int identity_fetch(h5c_client *client, struct daemon_identity *identity);
