@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "proto/util/inherited_fds.h"
 #include "server/daemon.h"
 #include "server/jobs/job.h"
 #include "server/os/log.h"
@@ -75,7 +76,7 @@ static int run(const struct options *options, int ready)
 
 static int run_in_background(const struct options *options)
 {
-    closefrom(STDERR_FILENO + 1); /* one of them may carry the starter's lock on a file */
+    close_fds_from(STDERR_FILENO + 1); /* one of them may carry the starter's lock on a file */
     signal(SIGCHLD, SIG_DFL);
     int ready[2];
     pid_t child = pipe2(ready, O_CLOEXEC) ? -1 : fork();

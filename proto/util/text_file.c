@@ -1,8 +1,12 @@
 #include "proto/util/text_file.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
+
+/* The C library's. In a conda environment, <iconv.h> renames them to those of another library. */
+void *iconv_open(const char *to_code, const char *from_code);
+size_t iconv(void *converter, char **from, size_t *left, char **to, size_t *room);
+int iconv_close(void *converter);
 
 const char *text_file_read(FILE *stream, struct buffer *content)
 {
@@ -21,7 +25,7 @@ const char *text_file_decode(struct buffer *content)
     if (content->size < 2 ||
         (memcmp(content->data, "\xff\xfe", 2) != 0 && memcmp(content->data, "\xfe\xff", 2) != 0))
         return NULL;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    void *converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
         return strerror(errno);
     struct buffer decoded = {0};

@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include "proto/util/inherited_fds.h"
+#include "proto/util/kernel.h"
 #include "proto/util/threads.h"
 #include "proto/wire/segment.h"
 #include "server/os/log.h"
@@ -57,9 +59,9 @@ static pid_t spawn(int socket, int progress)
 
     char *arguments[] = {"h5cached", WORKER_ARGUMENT, confined ? CONFINED_ARGUMENT : NULL, NULL};
     pid_t pid = 0;
-    int error = posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
+    int error = spawn_pass_fd(&actions, socket, WORKER_SOCKET_FD);
     if (!error)
-        error = posix_spawn_file_actions_adddup2(&actions, progress, WORKER_PROGRESS_FD);
+        error = spawn_pass_fd(&actions, progress, WORKER_PROGRESS_FD);
     if (!error)
         error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
@@ -70,8 +72,8 @@ static pid_t spawn(int socket, int progress)
 /* Before Linux 5.9 this fails, and the thread goes on sharing the event loop's table. */
 static void keep_only(unsigned fd)
 {
-    if (close_range(fd + 1, UINT_MAX, CLOSE_RANGE_UNSHARE) == 0)
-        close_range(STDERR_FILENO + 1, fd - 1, 0);
+    if (syscall(KERNEL_CLOSE_RANGE, fd + 1, UINT_MAX, KERNEL_CLOSE_RANGE_UNSHARE) == 0)
+        syscall(KERNEL_CLOSE_RANGE, STDERR_FILENO + 1, fd - 1, 0);
 }
 
 static void *spawn_for_ever(void *unused)

@@ -57,8 +57,11 @@ struct bytes run_take_front(struct bytes *run, size_t size)
 
 void store_format_header(struct bytes run, char header[STORE_HEADER_BYTES])
 {
-    struct store_header fields = {MAGIC, htole32(STORE_FORMAT_VERSION), htole32((uint32_t)run.size),
+    struct store_header fields = {{0},
+                                  htole32(STORE_FORMAT_VERSION),
+                                  htole32((uint32_t)run.size),
                                   htole64(hash_bytes(run.data, run.size))};
+    memcpy(fields.magic, MAGIC, sizeof fields.magic);
     memcpy(header, &fields, sizeof fields);
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/mirror/nodes.h"
@@ -144,7 +145,8 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t off
     _Alignas(struct dirent64) char found[4096];
     char reply[4096];
     int fd = (int)file->fh;
-    ssize_t length = lseek(fd, offset, SEEK_SET) < 0 ? -1 : getdents64(fd, found, sizeof found);
+    ssize_t length =
+        lseek(fd, offset, SEEK_SET) < 0 ? -1 : syscall(SYS_getdents64, fd, found, sizeof found);
     if (length < 0) {
         fuse_reply_err(request, errno);
         return;

@@ -7,3 +7,6 @@ set_target_properties(stuck_fs PROPERTIES C_VISIBILITY_PRESET default)
 
 add_library(many_processors MODULE many_processors.c)
 set_target_properties(many_processors PROPERTIES C_VISIBILITY_PRESET default)
+
+add_executable(h5coldkernel old_kernel.c)
+target_include_directories(h5coldkernel PRIVATE ${PROJECT_SOURCE_DIR})

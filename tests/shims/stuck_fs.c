@@ -45,6 +45,15 @@ int fstat(int fd, struct stat *buf)
     return (int)syscall(SYS_fstat, fd, buf);
 }
 
+#if !__GLIBC_PREREQ(2, 33) /* whose fstat is only a header's name for this */
+int __fxstat(int version, int fd, struct stat *buf)
+{
+    (void)version;
+    wait_at_gate(fd);
+    return (int)syscall(SYS_fstat, fd, buf);
+}
+#endif
+
 int fstatfs(int fildes, struct statfs *buf)
 {
     wait_at_gate(fildes);

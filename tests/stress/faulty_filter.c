@@ -10,6 +10,7 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "proto/util/base.h"
@@ -38,7 +39,7 @@ static void reach_out(int *errors)
     *errors++ = error_of(open("/dev/null", O_RDONLY | O_CLOEXEC));
     *errors++ = error_of(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     *errors++ = error_of(kill(daemon, 0));
-    *errors++ = error_of(tgkill(daemon, daemon, 0));
+    *errors++ = error_of(syscall(SYS_tgkill, daemon, daemon, 0));
     *errors++ = error_of(ptrace(PTRACE_PEEKUSER, daemon, 0, 0));
     *errors++ = error_of(process_vm_readv(daemon, NULL, 0, NULL, 0, 0));
     *errors++ = error_of(execl("/", "/", NULL));

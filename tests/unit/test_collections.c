@@ -127,7 +127,7 @@ TEST(damage_never_leads_outside)
         }
         collection_deinit(&collection);
     }
-    assert_in_range(n_served, 1, 2999);
+    assert_true(n_served > 0 && n_served < 3000);
 }
 
 int main(void)

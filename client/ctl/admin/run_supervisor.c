@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "h5ctools.h"
+#include "proto/util/inherited_fds.h"
 #include "proto/util/threads.h"
 #include "proto/wire/endpoint.h"
 
@@ -123,7 +124,7 @@ static void detach(int control)
     int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; null >= 0 && fd <= STDOUT_FILENO; fd++)
         dup2(null, fd);
-    closefrom(CONTROL_FD + 1);
+    close_fds_from(CONTROL_FD + 1);
 }
 
 void leave_folder(void)

@@ -1,9 +1,9 @@
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "client/ctl/commands/command.h"
 #include "h5ctools.h"
+#include "proto/util/kernel.h"
 #include "proto/wire/endpoint.h"
 
 #define EXIT_WAIT_SECONDS 60
@@ -26,7 +26,7 @@ static int open_process(int sentinel, pid_t pid)
     if (getsockopt(sentinel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) ||
         peer.pid != pid)
         return -1;
-    return (int)syscall(SYS_pidfd_open, pid, 0);
+    return (int)syscall(KERNEL_PIDFD_OPEN, pid, 0);
 }
 
 static int await_exit(int sentinel, pid_t pid)

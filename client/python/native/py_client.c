@@ -1,5 +1,6 @@
 /* The one client that all threads and files share, and the GIL around calls to it. */
 #include "client/python/native/core.h"
+#include "proto/util/kernel.h"
 #include "proto/wire/endpoint.h"
 
 /* The GIL guards these. */
@@ -16,7 +17,7 @@ static _Thread_local struct nogil *innermost;
 static bool run_signal_handlers(void *context)
 {
     (void)context;
-    if (gettid() != getpid())
+    if (thread_id() != getpid())
         return false;
     struct nogil *nogil = innermost;
     PyEval_RestoreThread(nogil->thread);

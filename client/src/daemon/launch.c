@@ -14,17 +14,18 @@
 #include "client/src/daemon/install.h"
 #include "client/src/daemon/locate.h"
 #include "h5ctools.h"
+#include "proto/util/inherited_fds.h"
 #include "proto/util/threads.h"
 #include "proto/wire/endpoint.h"
 
 static int arrange_files(posix_spawn_file_actions_t *actions, int input, int log)
 {
-    int error = posix_spawn_file_actions_adddup2(actions, log, STDERR_FILENO);
+    int error = spawn_pass_fd(actions, log, STDERR_FILENO);
     if (!error && input >= 0)
-        error = posix_spawn_file_actions_adddup2(actions, input, STDIN_FILENO);
+        error = spawn_pass_fd(actions, input, STDIN_FILENO);
     for (int fd = input >= 0 ? STDOUT_FILENO : STDIN_FILENO; !error && fd <= STDOUT_FILENO; fd++)
         error = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
-    return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
+    return error ? error : spawn_close_fds_from(actions, STDERR_FILENO + 1);
 }
 
 int tools_spawn_daemon(struct daemon_spawn *spawn)

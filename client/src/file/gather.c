@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <sys/uio.h>
 
+#include "proto/util/kernel.h"
+
 #define QUEUE_LENGTH 1024 /* IOV_MAX */
 /* It fits in the processor's cache, so the second copy costs little. */
 #define SCRATCH_BYTES (256 * KIB)
@@ -88,7 +90,7 @@ static bool fetch_through_view(struct gather *gather)
             queue->to_targets[n_targets++] = (struct iovec){extent->target, extent->size};
         total += extent->size;
     }
-    ssize_t copied = process_vm_writev(gettid(), queue->from_view, queue->n_extents,
+    ssize_t copied = process_vm_writev(thread_id(), queue->from_view, queue->n_extents,
                                        queue->to_targets, n_targets, 0);
     if (copied < 0 && (errno == EPERM || errno == ENOSYS))
         forbidden = true;

@@ -4,11 +4,10 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 
+#include "proto/util/kernel.h"
 #include "proto/util/table.h"
 
-#define FACCESSAT2 439 /* on every architecture, from Linux 5.8 */
 #define MOST_GROUPS 256
 #define CALLS_PER_LOOK 1024
 
@@ -16,7 +15,7 @@ bool rights_allow(int fd, const char *path)
 {
     static atomic_bool kernel_lacks_it;
     if (!kernel_lacks_it) {
-        if (syscall(FACCESSAT2, fd < 0 ? AT_FDCWD : fd, fd < 0 ? path : "", R_OK,
+        if (syscall(KERNEL_FACCESSAT2, fd < 0 ? AT_FDCWD : fd, fd < 0 ? path : "", R_OK,
                     AT_EACCESS | AT_EMPTY_PATH) == 0)
             return true;
         if (errno != ENOSYS && errno != EPERM)

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "proto/util/kernel.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/interpose.h"
 
@@ -119,7 +120,7 @@ void memory_touch_ahead(void)
     size_t page = (size_t)getpagesize();
     if (end > touched_to && memory_heap_bytes() > HEAP_STEP_BYTES)
         madvise(end - (uintptr_t)end % page - HEAP_STEP_BYTES, HEAP_STEP_BYTES,
-                MADV_POPULATE_WRITE);
+                KERNEL_MADV_POPULATE_WRITE);
     touched_to = end;
 }
 
@@ -176,14 +177,26 @@ static bool make_room(size_t size)
     return true;
 }
 
+/* Before glibc 2.34, dlsym itself calls calloc, but does without if that fails. */
+static void *find_next(const char *name)
+{
+    static _Thread_local volatile bool is_searching;
+    if (is_searching)
+        return NULL;
+    is_searching = true;
+    void *next = dlsym(RTLD_NEXT, name);
+    is_searching = false;
+    return next;
+}
+
 /* The allocator itself stays the C library's, or whichever was preloaded. */
 #define WATCH(name, size, parameters, arguments)                                                   \
     INTERPOSED void *watched_##name parameters __asm__(#name);                                     \
     void *watched_##name parameters                                                                \
     {                                                                                              \
         static __typeof__(name) *_Atomic next;                                                     \
-        if (!next)                                                                                 \
-            next = dlsym(RTLD_NEXT, #name);                                                        \
+        if (!next && !(next = find_next(#name)))                                                   \
+            return NULL;                                                                           \
         void *memory;                                                                              \
         while (!(memory = next arguments) && errno == ENOMEM && make_room(size))                   \
             continue;                                                                              \

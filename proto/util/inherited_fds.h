@@ -1,0 +1,11 @@
+/* Choosing which descriptors a new process keeps. */
+#pragma once
+
+#include <spawn.h>
+
+void close_fds_from(int lowest);
+
+/* These two return 0 or an errno, as posix_spawn's own functions do. */
+int spawn_pass_fd(posix_spawn_file_actions_t *actions, int fd, int as);
+/* It misses those that another thread opens meanwhile. */
+int spawn_close_fds_from(posix_spawn_file_actions_t *actions, int lowest);
