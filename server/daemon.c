@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
@@ -15,6 +14,7 @@
 #include "server/pool/supervisor.h"
 #include "server/session/admission.h"
 #include "server/setup/inheritance.h"
+#include "server/setup/service_manager.h"
 
 #define TICK_MICROSECONDS 200000
 #define TALLY_INTERVAL SECOND
@@ -215,7 +215,7 @@ int daemon_run(struct daemon *daemon)
     if (!scheduler_start(&daemon->pool))
         return EXIT_FAILURE;
     log_start(daemon);
-    sd_notify(0, "READY=1");
+    service_manager_notify("READY=1");
     while (!daemon->loop.stopping) {
         if (!loop_run_round(&daemon->loop, daemon->budget.held.load)) {
             log_line("the event loop failed: %s", strerror(errno));
@@ -223,6 +223,6 @@ int daemon_run(struct daemon *daemon)
         }
         keep_within_memory(daemon);
     }
-    sd_notify(0, "STOPPING=1");
+    service_manager_notify("STOPPING=1");
     return EXIT_SUCCESS;
 }

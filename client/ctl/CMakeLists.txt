@@ -1,5 +1,5 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
+require_library(JANSSON)
+require_library(CURSES)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
 add_executable(h5cctl main.c ${sources})

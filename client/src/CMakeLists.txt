@@ -1,4 +1,4 @@
-pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
+require_library(DEFLATE)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
 list(FILTER sources EXCLUDE REGEX ^decode/codec_) # add_codec chooses among those
@@ -14,10 +14,10 @@ if(NOT H5C_SANITIZE)
     PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
-# add_codec(NAME [LINKS module | LOADS module]), where the module is pkg-config's. A library that
-# the codec loads by itself is needed only for its header.
+# add_codec(NAME [LINKS | LOADS]), for one that needs the library of that name. Of a library
+# that the codec loads by itself, only the header and the folder are needed.
 function(add_codec name)
-  cmake_parse_arguments(codec "" "LINKS;LOADS" "" ${ARGN})
+  cmake_parse_arguments(codec "LINKS;LOADS" "" "" ${ARGN})
   option(H5C_WITH_${name} "Decode the ${name} filter in the reader, instead of having it served" ON)
   if(NOT H5C_WITH_${name})
     return()
@@ -25,21 +25,23 @@ function(add_codec name)
   string(TOLOWER decode/codec_${name}.c source)
   target_sources(h5c_client PRIVATE ${source})
   target_compile_definitions(h5c_client PRIVATE H5C_WITH_${name})
+  if(codec_LINKS OR codec_LOADS)
+    require_library(${name} "Or do without, with -DH5C_WITH_${name}=OFF.")
+  endif()
   if(codec_LINKS)
-    pkg_check_modules(${name} REQUIRED IMPORTED_TARGET GLOBAL ${codec_LINKS})
     target_link_libraries(h5c_client PUBLIC PkgConfig::${name})
     set(codec_libraries ${codec_libraries} ${${name}_LIBRARIES} PARENT_SCOPE)
   elseif(codec_LOADS)
-    pkg_check_modules(${name} REQUIRED ${codec_LOADS})
+    target_link_directories(h5c_client PUBLIC ${${name}_LIBRARY_DIRS}) # for the run path
     target_include_directories(h5c_client SYSTEM PRIVATE ${${name}_INCLUDE_DIRS})
   endif()
 endfunction()
 
 add_codec(BITSHUFFLE)
-add_codec(BLOSC LOADS blosc)
-add_codec(LZ4 LINKS liblz4)
-add_codec(LZF LOADS liblzf)
-add_codec(ZSTD LINKS libzstd)
+add_codec(BLOSC LOADS)
+add_codec(LZ4 LINKS)
+add_codec(LZF LOADS)
+add_codec(ZSTD LINKS)
 
 add_library(h5cclient SHARED)
 target_link_libraries(h5cclient PRIVATE h5c_client h5c_proto)

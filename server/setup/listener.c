@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 
 #include "server/os/log.h"
+#include "server/setup/service_manager.h"
 
 #define LOCK_PATIENCE SECOND
 #define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -77,12 +77,11 @@ static enum listen_result take_name(struct listener *listener, bool for_everybod
     return LISTEN_OK;
 }
 
-static enum listen_result inherit(struct listener *listener, int n_sockets)
+static enum listen_result inherit(struct listener *listener, int fd)
 {
-    int fd = SD_LISTEN_FDS_START;
     socklen_t size = sizeof listener->address - 1;
-    if (n_sockets != 1 || sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
-        getsockname(fd, &listener->address, &size) || fcntl(fd, F_SETFL, O_NONBLOCK))
+    if (fd == MANAGER_GAVE_UNUSABLE || getsockname(fd, &listener->address, &size) ||
+        fcntl(fd, F_SETFL, O_NONBLOCK))
         return fail("the service manager's socket",
                     "there must be one, a listening UNIX stream socket");
     listener->socket = fd;
@@ -93,9 +92,9 @@ static enum listen_result inherit(struct listener *listener, int n_sockets)
 enum listen_result listener_init(struct listener *listener, const char *path, bool for_everybody)
 {
     *listener = (struct listener){.socket = -1, .folder = -1};
-    int n_inherited = sd_listen_fds(1);
-    if (n_inherited > 0)
-        return inherit(listener, n_inherited);
+    int inherited = service_manager_take_socket();
+    if (inherited != MANAGER_GAVE_NONE)
+        return inherit(listener, inherited);
     struct sockaddr_un *address = &listener->address;
     if (path && endpoint_from_path(path, address))
         return fail(path, "a socket's path can have at most 107 bytes");

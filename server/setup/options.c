@@ -3,15 +3,15 @@
 #include <argp.h>
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 
-#include "proto/util/text_file.h"
 #include "proto/util/threads.h"
 #include "proto/wire/endpoint.h"
 #include "server/os/log.h"
 #include "server/quota/budget.h"
+#include "server/setup/config_file.h"
 
 #define UNSET UINT64_MAX
 #define FIRST_WORKERS 4
@@ -151,8 +151,6 @@ static const struct {
      "Go into the background once the socket listens, and log nothing from then on"},
 };
 
-static bool has_bad_setting;
-
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     if (key == ARGP_KEY_ARG) {
@@ -178,22 +176,9 @@ static bool is_same_name(const char *typed, const char *name)
     return *typed == *name;
 }
 
-/* The copy lasts for ever. */
-static const char *keep_unquoted(const char *value)
+static bool take_setting(void *context, const char *name, const char *value)
 {
-    static char kept[16 * KIB], *next = kept;
-    size_t length = strlen(value);
-    bool quoted = length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
-    length -= quoted ? 2 : 0;
-    if (length >= (size_t)(kept + sizeof kept - next))
-        return "";
-    char *copy = memcpy(next, value + quoted, length);
-    next += length + 1;
-    return copy;
-}
-
-static bool take_setting(struct options *options, const char *name, const char *value)
-{
+    struct options *options = context;
     for (size_t i = 0; i < LENGTH(rows); i++) {
         if (!is_same_name(name, rows[i].name) || rows[i].field == FIELD(config))
             continue;
@@ -207,50 +192,6 @@ static bool take_setting(struct options *options, const char *name, const char *
     }
     log_line("%s: there is no option '%s'; see --help", options->config, name);
     return false;
-}
-
-/* It goes on after a bad setting, so that the log names them all. */
-static int take_line(void *options, const char *section, const char *name, const char *value)
-{
-    (void)section;
-    has_bad_setting |= !take_setting(options, name, value ? keep_unquoted(value) : NULL);
-    return true;
-}
-
-/* Returns NULL, or what is wrong. */
-static const char *load(const char *path, struct buffer *content)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return strerror(errno);
-    const char *problem = text_file_read(file, content);
-    fclose(file);
-    if (problem || (problem = text_file_decode(content)))
-        return problem;
-    if (strlen(content->data) < content->size)
-        return "it has NUL bytes: save it as UTF-8";
-    /* inih ends a line only at LF. */
-    for (char *end = content->data; (end = strchr(end, '\r')); end++)
-        *end = end[1] == '\n' ? ' ' : '\n';
-    return NULL;
-}
-
-static bool read_config(struct options *options, const char *path)
-{
-    /* Debian's inih takes these at run time. */
-    ini_allow_multiline = false;
-    ini_allow_no_value = true;
-    ini_inline_comment_prefixes = ";#";
-    ini_max_line = 8 * KIB;
-    struct buffer content = {0};
-    const char *problem = load(path, &content);
-    int line = problem ? 0 : ini_parse_string(content.data, take_line, options);
-    if (problem)
-        log_line("cannot read %s: %s", path, problem);
-    else if (line)
-        log_line("%s: line %d is not of the form 'name = value'", path, line);
-    buffer_deinit(&content);
-    return !problem && !line && !has_bad_setting;
 }
 
 void options_parse(struct options *options, int argc, char **argv)
@@ -274,7 +215,7 @@ void options_parse(struct options *options, int argc, char **argv)
     argp_err_exit_status = EXIT_USAGE;
     argp_parse(&argp, argc, argv, 0, NULL, options);
     if (options->config) {
-        if (!read_config(options, options->config))
+        if (!config_file_read(options->config, take_setting, options))
             exit(EXIT_USAGE);
         argp_parse(&argp, argc, argv, 0, NULL, options); /* the command line has the last word */
     }
@@ -330,6 +271,12 @@ static void settle_store(struct options *options)
 
 void options_settle(struct options *options)
 {
+#ifndef H5C_WITH_SECCOMP
+    if (options->is_shared) {
+        log_line("--shared needs confined workers, and this h5cached was built without libseccomp");
+        exit(EXIT_FAILURE);
+    }
+#endif
     settle_store(options);
     if (!options->socket)
         options->socket = variable(SOCKET_VARIABLE);

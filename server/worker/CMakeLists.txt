@@ -1,12 +1,11 @@
-find_package(HDF5 1.10.8 REQUIRED COMPONENTS C)
-pkg_check_modules(WORKER_LZF REQUIRED IMPORTED_TARGET liblzf)
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+require_hdf5()
+require_library(LZF)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(h5c_worker OBJECT ${sources})
 target_include_directories(h5c_worker SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_libraries(h5c_worker PUBLIC
-  h5c_proto PkgConfig::WORKER_LZF PkgConfig::SECCOMP ${HDF5_C_LIBRARIES} ${CMAKE_DL_LIBS})
+  h5c_proto PkgConfig::LZF optional::SECCOMP ${HDF5_C_LIBRARIES} ${CMAKE_DL_LIBS})
 # It defines `open`, and so do the C library's headers under distributions' hardening flags.
 set_source_files_properties(hdf5/redirect.c PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 

@@ -1,4 +1,4 @@
-find_package(HDF5 REQUIRED COMPONENTS C)
+require_hdf5()
 
 add_executable(h5cbench
   chart.c daemon.c files.c main.c measure.c mirror.c plan.c reader.c report.c summary.c support.c

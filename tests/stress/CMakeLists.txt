@@ -1,4 +1,4 @@
-find_package(HDF5 REQUIRED COMPONENTS C)
+require_hdf5()
 
 add_executable(h5cchurn
   churn_main.c churn_process.c churn_reader.c churn_report.c churn_writer.c ../bench/support.c)

@@ -1,6 +1,9 @@
 #include "server/worker/runtime/sandbox.h"
 
 #include <errno.h>
+
+#ifdef H5C_WITH_SECCOMP
+
 #include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -116,3 +119,12 @@ int sandbox_enter(void)
     seccomp_release(filter);
     return rc;
 }
+
+#else
+
+int sandbox_enter(void)
+{
+    return -ENOSYS;
+}
+
+#endif
