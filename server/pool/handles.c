@@ -1,6 +1,13 @@
 #include "server/pool/handles.h"
 
-#include <utlist.h>
+/* What points to a handle in its version's list, or with NULL the end of the list. */
+static struct handle **link_to(struct version *version, const struct handle *handle)
+{
+    struct handle **link = &version->handles;
+    while (*link != handle)
+        link = &(*link)->next_of_version;
+    return link;
+}
 
 struct handle *handle_new(struct version *version, struct worker *worker)
 {
@@ -16,7 +23,7 @@ struct handle *handle_new(struct version *version, struct worker *worker)
     }
     handle->used_at = monotonic_ns();
     TAILQ_INSERT_TAIL(&pool->handles_by_age, handle, in_age);
-    LL_APPEND2(version->handles, handle, next_of_version);
+    *link_to(version, NULL) = handle;
     return handle;
 }
 
@@ -62,7 +69,7 @@ void handle_close(struct handle *handle)
     receipt_refund(&handle->metadata_bytes);
     TAILQ_REMOVE(&worker->pool->handles_by_age, handle, in_age);
     table_remove(&worker->pool->handles, &handle->entry);
-    LL_DELETE2(handle->version->handles, handle, next_of_version);
+    *link_to(handle->version, handle) = handle->next_of_version;
     version_free_if_unused(handle->version);
     free(handle);
 }
@@ -77,9 +84,10 @@ size_t handles_count_open(const struct handle *first)
 
 void handles_close_all(struct handle *first)
 {
-    struct handle *handle, *next;
-    LL_FOREACH_SAFE2 (first, handle, next, next_of_version)
+    for (struct handle *handle = first, *next; handle; handle = next) {
+        next = handle->next_of_version;
         handle_close(handle);
+    }
 }
 
 void handles_evict(const struct user *user, const struct worker *worker, size_t n,

@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <uthash.h>
+
+#include "proto/util/table.h"
 
 struct identity {
     uint64_t device, inode;
@@ -16,37 +17,36 @@ struct node {
     uint64_t lookups;
     struct timespec ctime;
     off_t size;
-    UT_hash_handle of_identity, of_id;
+    struct table_entry of_identity, of_id;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct node *by_identity, *by_id;
+static struct table by_identity, by_id;
 static fuse_ino_t next_id = FUSE_ROOT_ID;
 
 static struct node *find(fuse_ino_t id)
 {
-    struct node *node;
-    HASH_FIND(of_id, by_id, &id, sizeof id, node);
-    if (!node)
+    struct table_entry *entry = table_find(&by_id, &id, sizeof id);
+    if (!entry)
         abort(); /* the kernel names only what it has looked up */
-    return node;
+    return CONTAINER_OF(entry, struct node, of_id);
 }
 
 fuse_ino_t node_remember(int fd, const struct stat *status)
 {
     struct identity identity = {status->st_dev, status->st_ino};
-    struct node *node;
     pthread_mutex_lock(&lock);
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding */
-    HASH_FIND(of_identity, by_identity, &identity, sizeof identity, node);
+    struct table_entry *entry = table_find(&by_identity, &identity, sizeof identity);
+    struct node *node = entry ? CONTAINER_OF(entry, struct node, of_identity) : NULL;
     if (!node && (node = malloc(sizeof *node))) {
         *node = (struct node){.identity = identity,
                               .id = next_id++,
                               .fd = fd,
                               .ctime = status->st_ctim,
                               .size = status->st_size};
-        HASH_ADD(of_identity, by_identity, identity, sizeof identity, node);
-        HASH_ADD(of_id, by_id, id, sizeof node->id, node);
+        if (!table_add(&by_identity, &node->of_identity, &node->identity, sizeof identity) ||
+            !table_add(&by_id, &node->of_id, &node->id, sizeof node->id))
+            abort();
     } else {
         close(fd);
     }
@@ -63,8 +63,8 @@ void node_forget(fuse_ino_t id, uint64_t lookups)
     struct node *node = find(id);
     node->lookups -= lookups;
     if (!node->lookups) {
-        HASH_DELETE(of_identity, by_identity, node);
-        HASH_DELETE(of_id, by_id, node);
+        table_remove(&by_identity, &node->of_identity);
+        table_remove(&by_id, &node->of_id);
         close(node->fd);
         free(node);
     }

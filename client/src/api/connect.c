@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <utlist.h>
 
 #include "client/src/api/prefetch.h"
 #include "client/src/base/lock.h"
@@ -17,7 +16,7 @@
 #define DEFAULT_LAYOUT_CACHE_BYTES (128 * MIB)
 #define DEFAULT_CHUNK_CACHE_BYTES (32 * MIB)
 
-static h5c_client *clients;
+static LIST_HEAD(, h5c_client) clients;
 
 static void before_fork(void)
 {
@@ -33,7 +32,8 @@ static void after_fork_in_child(void)
 {
     DEFER_CANCELLATION;
     descriptors_after_fork();
-    for (h5c_client *client = clients; client; client = client->next) {
+    for (h5c_client *client = LIST_FIRST(&clients); client;
+         client = LIST_NEXT(client, in_process)) {
         connections_close_all(client);
         client->prefetcher = NULL; /* its thread is not here, and may have been using any of it */
     }
@@ -133,8 +133,9 @@ int h5c_connect(h5c_client **result, const h5c_options *options)
     h5c_client *client = rc ? NULL : calloc(1, sizeof *client);
     if (!client)
         return call_result(FAIL_NO_MEMORY(), NULL, NULL);
+    TAILQ_INIT(&client->connections);
     library_lock();
-    DL_APPEND(clients, client);
+    LIST_INSERT_HEAD(&clients, client, in_process);
     library_unlock();
 
     rc = configure(client, options ? options : &(h5c_options){0});
@@ -154,7 +155,7 @@ void h5c_disconnect(h5c_client *client)
     DEFER_CANCELLATION;
     prefetcher_stop(client);
     library_lock();
-    DL_DELETE(clients, client);
+    LIST_REMOVE(client, in_process);
     connections_close_all(client);
     library_unlock();
     pool_deinit(&client->layouts);

@@ -8,7 +8,7 @@
 #include "h5ctools.h"
 
 #include <search.h>
-#include <utlist.h>
+#include <sys/queue.h>
 
 #include "proto/util/vector.h"
 
@@ -23,7 +23,7 @@ struct walk_link {
 };
 
 struct walk_group {
-    struct walk_group *prev, *next;
+    STAILQ_ENTRY(walk_group) in_list;
     char *path, *file, *name;
     uint64_t identity[3];
     h5c_listing *listing; /* NULL before its start and after its end */
@@ -39,7 +39,7 @@ struct walk_seen {
 struct tree_walk {
     h5c_client *client;
     enum walk_mode mode;
-    struct walk_group *stack, *queue;
+    STAILQ_HEAD(walk_groups, walk_group) stack, queue;
     void *seen; /* a tsearch tree */
     struct walk_step step;
     bool out_of_memory;
@@ -189,12 +189,13 @@ static void refill_batch(struct tree_walk *walk, struct walk_group *group)
 {
     clear_batch(group);
     int rc = list_links(walk, group, group);
-    while (walk->mode == WALK_WARM && walk->queue && !rc && group->batch.count < BATCH_NAMES) {
-        struct walk_group *from = walk->queue;
+    while (walk->mode == WALK_WARM && !STAILQ_EMPTY(&walk->queue) && !rc &&
+           group->batch.count < BATCH_NAMES) {
+        struct walk_group *from = STAILQ_FIRST(&walk->queue);
         if (from->listing || !(rc = start_listing(walk, from)))
             rc = list_links(walk, from, group);
         if (!from->listing) {
-            DL_DELETE(walk->queue, from);
+            STAILQ_REMOVE_HEAD(&walk->queue, in_list);
             group_free(from);
         }
     }
@@ -236,7 +237,7 @@ static void enter(struct tree_walk *walk, struct walk_group *group)
         group_free(group);
     } else {
         mark_seen(walk, group->identity, group->path);
-        LL_PREPEND(walk->stack, group);
+        STAILQ_INSERT_HEAD(&walk->stack, group, in_list);
     }
 }
 
@@ -249,7 +250,7 @@ static void visit_preloaded(struct tree_walk *walk, const char *file, const stru
     struct walk_group *group;
     if (link->target.is_group && mark_seen(walk, (uint64_t[3]){link->target.address}, "") &&
         (group = group_new(walk, link->path, file, link->target.name)))
-        DL_APPEND(walk->queue, group);
+        STAILQ_INSERT_TAIL(&walk->queue, group, in_list);
 }
 
 static void descend(struct tree_walk *walk, const struct walk_group *parent,
@@ -262,7 +263,7 @@ static void descend(struct tree_walk *walk, const struct walk_group *parent,
     memcpy(group->identity, info->identity, sizeof group->identity);
     bool in_same_file = memcmp(group->identity, parent->identity, sizeof(uint64_t[2])) == 0;
     if (link->entry.link != H5C_HARD_LINK && in_same_file)
-        DL_APPEND(walk->queue, group);
+        STAILQ_INSERT_TAIL(&walk->queue, group, in_list);
     else
         enter(walk, group);
 }
@@ -306,9 +307,10 @@ static void take_link(struct tree_walk *walk, struct walk_group *group)
 /* Does one piece of work, which may or may not fill in the step. */
 static void advance(struct tree_walk *walk)
 {
-    struct walk_group *group = walk->stack ? walk->stack : walk->queue;
-    if (!walk->stack) {
-        DL_DELETE(walk->queue, group);
+    struct walk_group *group = STAILQ_FIRST(&walk->stack);
+    if (!group) {
+        group = STAILQ_FIRST(&walk->queue);
+        STAILQ_REMOVE_HEAD(&walk->queue, in_list);
         if (find_seen(walk, group->identity))
             group_free(group);
         else
@@ -318,16 +320,16 @@ static void advance(struct tree_walk *walk)
     } else {
         refill_batch(walk, group);
         if (group->batch.count == 0) {
-            walk->stack = group->next;
+            STAILQ_REMOVE_HEAD(&walk->stack, in_list);
             group_free(group);
         }
     }
 }
 
-static void drop_groups(struct walk_group **list)
+static void drop_groups(struct walk_groups *list)
 {
-    for (struct walk_group *group; (group = *list); group_free(group))
-        *list = group->next;
+    for (struct walk_group *group; (group = STAILQ_FIRST(list)); group_free(group))
+        STAILQ_REMOVE_HEAD(list, in_list);
 }
 
 const struct walk_step *tools_walk_next(struct tree_walk *walk)
@@ -336,7 +338,7 @@ const struct walk_step *tools_walk_next(struct tree_walk *walk)
     do {
         h5c_info_free(step->info);
         *step = (struct walk_step){0};
-        if (!walk->stack && !walk->queue)
+        if (STAILQ_EMPTY(&walk->stack) && STAILQ_EMPTY(&walk->queue))
             return NULL;
         advance(walk);
     } while (!step->path && !step->status && !walk->out_of_memory);
@@ -356,9 +358,13 @@ struct tree_walk *tools_walk_new(h5c_client *client, const char *file, const cha
     if (!walk)
         return NULL;
     *walk = (struct tree_walk){.client = client, .mode = mode};
+    STAILQ_INIT(&walk->stack);
+    STAILQ_INIT(&walk->queue);
     /* The start is the only link of a group that does not exist. */
-    walk->stack = group_new(walk, "", file, "");
-    struct walk_link *start = walk->stack ? add_link(walk, walk->stack) : NULL;
+    struct walk_group *outermost = group_new(walk, "", file, "");
+    if (outermost)
+        STAILQ_INSERT_HEAD(&walk->stack, outermost, in_list);
+    struct walk_link *start = outermost ? add_link(walk, outermost) : NULL;
     if (start)
         *start = (struct walk_link){.path = copy(walk, path), .target.name = copy(walk, name)};
     if (!walk->out_of_memory)

@@ -1,4 +1,3 @@
-#define HASH_KEYCMP(a, b, size) (!keys_equal(a, b))
 #include "client/src/base/cache.h"
 
 #include <stdlib.h>
@@ -8,7 +7,7 @@
 /* A share of the buckets, and malloc's header. */
 #define NODE_OVERHEAD_BYTES 48
 
-static struct node *all_nodes;
+static struct table all_nodes;
 
 static bool keys_equal(const struct node_key *a, const struct node_key *b)
 {
@@ -24,9 +23,12 @@ static unsigned hash_of(const struct node_key *key)
 
 static struct node *look_up(const struct node_key *key, unsigned hash)
 {
-    struct node *node = NULL;
-    HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
-    return node;
+    for (struct table_entry *entry = NULL; (entry = table_match(&all_nodes, hash, entry));) {
+        struct node *node = CONTAINER_OF(entry, struct node, entry);
+        if (keys_equal(&node->key, key))
+            return node;
+    }
+    return NULL;
 }
 
 void pool_init(struct cache_pool *pool, size_t budget)
@@ -48,9 +50,9 @@ void node_free(struct node *node)
 
 static void detach(struct node *node)
 {
-    if (!node->key.parent || !all_nodes)
+    if (!node->key.parent)
         return;
-    HASH_DELETE(hh, all_nodes, node);
+    table_remove(&all_nodes, &node->entry);
     LIST_REMOVE(node, in_parent);
     TAILQ_REMOVE(&node->pool->by_age, node, in_age);
     node->pool->bytes -= node->bytes;
@@ -105,8 +107,7 @@ static bool attach(struct cache_pool *pool, struct node *node, const struct node
                    unsigned hash)
 {
     node->key = *key;
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
-    if (!node->hh.tbl) {
+    if (!table_add_hashed(&all_nodes, &node->entry, hash)) {
         node->key.parent = NULL;
         return false;
     }

@@ -35,7 +35,7 @@ struct node {
     void (*destroy)(struct node *node); /* called under the library's lock */
     size_t bytes;
 
-    UT_hash_handle hh;
+    struct table_entry entry;
     struct node_key key;
     unsigned references; /* callers' only */
     bool was_used;       /* since eviction last looked */

@@ -18,11 +18,11 @@ struct h5c_client {
     struct cache_pool layouts, decoded_chunks;
 
     /* Under the library's lock. */
-    struct connection *connections;
+    TAILQ_HEAD(, connection) connections;
     struct connection *counting; /* the one whose page is mapped at `counters` */
     struct sockaddr_un reached;
     int64_t unreachable_since;
-    struct h5c_client *prev, *next;
+    LIST_ENTRY(h5c_client) in_process;
 
     struct prefetcher *prefetcher; /* NULL until it is needed */
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <utlist.h>
 
 #include "client/src/base/lock.h"
 #include "client/src/file/descriptor.h"
@@ -31,7 +30,7 @@ static bool is_intact(const struct connection *connection)
 
 static void unlist(h5c_client *client, struct connection *connection)
 {
-    DL_DELETE(client->connections, connection);
+    TAILQ_REMOVE(&client->connections, connection, in_client);
     if (client->counting == connection) {
         client->counting = NULL;
         client->counters_unseen = true;
@@ -57,8 +56,9 @@ void connection_discard(h5c_client *client, struct connection *connection)
 
 void connections_close_all(h5c_client *client)
 {
-    while (client->connections) {
-        struct connection *connection = client->connections;
+    for (struct connection *connection = TAILQ_FIRST(&client->connections), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, in_client);
         unlist(client, connection);
         /* After a fork, another thread may have been half way through growing its buffers. */
         if (!connection->in_use)
@@ -217,7 +217,7 @@ static int dial_and_greet(struct dialling *dialling, enum site site, bool may_st
     connection->in_use = true;
     spinner_init(&connection->spinner);
     library_lock();
-    DL_APPEND(client->connections, connection);
+    TAILQ_INSERT_TAIL(&client->connections, connection, in_client);
     library_unlock();
 
     rc = greet(dialling, connection);
@@ -281,9 +281,9 @@ static struct connection *take_idle(h5c_client *client, enum route route)
 {
     library_lock();
     bool needs_new_page = route == USUAL_DAEMON && !client->counting;
-    struct connection *connection = needs_new_page ? NULL : client->connections;
+    struct connection *connection = needs_new_page ? NULL : TAILQ_FIRST(&client->connections);
     while (connection && (connection->in_use || connection->route != route))
-        connection = connection->next;
+        connection = TAILQ_NEXT(connection, in_client);
     if (connection)
         connection->in_use = true;
     library_unlock();
@@ -324,7 +324,8 @@ void connection_release(h5c_client *client, struct connection *connection)
 {
     library_lock();
     size_t n_idle = 0;
-    for (const struct connection *other = client->connections; other; other = other->next)
+    for (const struct connection *other = TAILQ_FIRST(&client->connections); other;
+         other = TAILQ_NEXT(other, in_client))
         n_idle += !other->in_use;
     connection->in_use = false;
     if (n_idle >= MOST_IDLE_CONNECTIONS && connection != client->counting) {

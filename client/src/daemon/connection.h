@@ -22,7 +22,7 @@ struct connection {
     bool is_foreign; /* another account runs its daemon */
     bool in_use;
     struct spinner spinner;
-    struct connection *prev, *next;
+    TAILQ_ENTRY(connection) in_client;
 };
 
 struct reply {
