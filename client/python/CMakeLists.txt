@@ -1,5 +1,10 @@
 # Puts the whole package together in python/ of the build folder, from where it can be imported.
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+# The install component `python` is what setup.py adds to the package's Python files.
+find_package(Python3 3.10 COMPONENTS Interpreter Development.Module)
+if(NOT Python3_FOUND)
+  report_missing(PYTHON "Python 3.10 or later, with its headers,")
+  return()
+endif()
 set(package ${PROJECT_BINARY_DIR}/python/h5cclient)
 
 Python3_add_library(_core MODULE WITH_SOABI
@@ -11,9 +16,18 @@ target_link_options(_core PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(GLOB sources CONFIGURE_DEPENDS h5cclient/*.py h5cclient/*.pyi h5cclient/py.typed)
-# The library looks for h5cached beside itself.
+# What lies beside the module. The library looks for h5cached there.
+set(companions h5cctl)
+if(NOT H5C_CLIENT_ONLY)
+  list(APPEND companions h5cached)
+endif()
+install(TARGETS _core ${companions} DESTINATION h5cclient COMPONENT python EXCLUDE_FROM_ALL)
+
+file(GLOB files CONFIGURE_DEPENDS h5cclient/*.py h5cclient/*.pyi h5cclient/py.typed)
+foreach(target ${companions})
+  list(APPEND files $<TARGET_FILE:${target}>)
+endforeach()
 add_custom_target(python_package ALL
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${sources} $<TARGET_FILE:h5cached> ${package}
-  DEPENDS _core h5cached
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files} ${package}
+  DEPENDS _core ${companions}
   VERBATIM)

@@ -19,7 +19,7 @@ SCRIPT = """if True:
     print(pathlib.Path(h5cclient.__file__).parent)"""
 OFFLINE = ["--no-build-isolation", "--no-index", "--no-cache-dir", "--no-deps"]
 # Each of them builds the product anew.
-WAYS = os.environ.get("H5C_PIP_WAYS", "wheel").split()
+WAYS = os.environ.get("H5C_PIP_WAYS", "sdist").split()
 
 
 def run(*command, **options):
@@ -41,6 +41,10 @@ def prepare(way, source, pip):
     if way == "wheel":
         run(*pip, "wheel", *OFFLINE, "--wheel-dir", source.parent, source / "client/python")
         return next(source.parent.glob("h5cclient-*.whl"))
+    if way == "sdist":
+        build = "import setuptools.build_meta as backend, sys; backend.build_sdist(sys.argv[1])"
+        run(pip[0], "-c", build, source.parent, cwd=source / "client/python")
+        return next(source.parent.glob("h5cclient-*.tar.gz"))
     if way == "git":
         git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
         for command in ["init"], ["add", "."], ["commit", "-m", "All"]:
@@ -67,3 +71,9 @@ def test_pip_install(unsanitized, no_socket_named, tmp_path, run_dir, way):
     assert folder.startswith(str(tmp_path / "venv")) and os.path.exists(f"{folder}/py.typed")
     daemon = harness.listener_pid(next(run_dir.glob("h5cached-*/*.sock")))
     assert os.readlink(f"/proc/{daemon}/exe") == f"{folder}/h5cached"
+
+    ctl = tmp_path / "venv/bin/h5cctl"
+    assert f"pid {daemon}" in run(ctl, "ping", env=bare)
+    assert run(tmp_path / "venv/bin/h5cached", "--version", env=bare).startswith("h5cached ")
+    ignored = ["grep", "SigIgn", "/proc/self/status"]
+    assert run(ctl, "run", "--", *ignored) == run(*ignored)
