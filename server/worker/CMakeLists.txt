@@ -10,6 +10,9 @@ target_link_libraries(h5c_worker PUBLIC
 set_source_files_properties(hdf5/redirect.c PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 
 # The library passes over a daemon whose libhdf5 is older than that of its own install.
+if(NOT HDF5_FOUND)
+  return()
+endif()
 string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" series "${HDF5_VERSION}")
 math(EXPR series "100 * ${CMAKE_MATCH_1} + ${CMAKE_MATCH_2}")
 target_compile_definitions(h5c_proto PUBLIC H5C_HDF5_SERIES=${series})
