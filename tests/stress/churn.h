@@ -10,9 +10,9 @@
 #include "tests/bench/support.h"
 
 #define PATH_BYTES 108
-#define N_READERS 16
+#define MOST_READERS 16
 #define N_WRITERS 2
-#define N_FILES 256
+#define MOST_FILES 256
 #define LEAST_LENGTH 256
 #define MOST_LENGTH 512
 #define N_STATUSES 32
@@ -59,25 +59,26 @@ struct reader_state {
     _Atomic uint64_t calls;
     uint64_t batched, served, overlapped, wrong;
     uint64_t refusals[N_STATUSES], unexplained;
-    struct usage before, after;
+    struct usage before, after;       /* without the descriptors of data files */
+    uint64_t kept_before, kept_after; /* which are these */
 };
 
 struct writer_state {
     _Atomic uint64_t calls;
-    uint64_t changes[N_CHANGES];
+    _Atomic uint64_t changes[N_CHANGES];
 };
 
 /* In memory that all the processes share. */
 struct churn {
-    uint64_t seed;
+    uint64_t seed, n_readers, n_files;
     const char *folder;
     const char *write_in, *read_in; /* the files' folder, perhaps by two mounts */
     char socket[PATH_BYTES];
     _Atomic enum phase phase;
     _Atomic unsigned n_warm, latest_changed;
     _Atomic uint64_t outages; /* odd while there is no daemon */
-    struct file_state files[N_FILES];
-    struct reader_state readers[N_READERS];
+    struct file_state files[MOST_FILES];
+    struct reader_state readers[MOST_READERS];
     struct writer_state writers[N_WRITERS];
 };
 
@@ -102,6 +103,8 @@ void random_start(uint64_t seed, unsigned process);
 unsigned random_below(uint64_t limit);
 /* Counts its descriptors, and its anonymous resident memory. */
 void usage_add(struct usage *usage, pid_t pid);
+/* Counts this process's descriptors of data files, deleted ones too, and its others. */
+void descriptors_count(uint64_t *of_data, uint64_t *others);
 
 void files_create(struct churn *churn);
 void writer_run(struct churn *churn, unsigned number);

@@ -2,6 +2,7 @@
 #include <argp.h>
 #include <err.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #define REST_TIME (10 * SECOND)
 /* Only in the first half, so that the last daemon lives long enough to show a leak. */
 #define KILLS_PER_DAEMON 5
+#define MOST_COUNT 1000000000000
 
 struct child {
     pid_t pid; /* 0 once it has ended */
@@ -24,25 +26,50 @@ struct child {
     int64_t seen_at;
 };
 
-static uint64_t wanted_reads = 10000000, wanted_kills = 1000, worker_kills, daemon_kills;
+static uint64_t wanted_reads = 10000000, wanted_kills = 1000, wanted_changes;
+static uint64_t worker_kills, daemon_kills;
 static struct churn *churn;
-static struct child readers[N_READERS], writers[N_WRITERS];
+static struct child readers[MOST_READERS], writers[N_WRITERS];
 static pid_t daemon_pid;
+
+static uint64_t parse_count(const char *text, uint64_t least, uint64_t most,
+                            struct argp_state *state)
+{
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !(number >= (double)least && number <= (double)most))
+        argp_error(state, "'%s' is not a count from %" PRIu64 " to %" PRIu64, text, least, most);
+    return (uint64_t)number;
+}
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    if (key == 'W' || key == 'R') {
+    switch (key) {
+    case 'r':
+        wanted_reads = parse_count(text, 0, MOST_COUNT, state);
+        return 0;
+    case 'k':
+        wanted_kills = parse_count(text, 0, MOST_COUNT, state);
+        return 0;
+    case 'c':
+        wanted_changes = parse_count(text, 0, MOST_COUNT, state);
+        return 0;
+    case 'n':
+        churn->n_readers = parse_count(text, 1, MOST_READERS, state);
+        return 0;
+    case 'f':
+        churn->n_files = parse_count(text, N_WRITERS, MOST_FILES, state);
+        return 0;
+    case 's':
+        churn->seed = parse_count(text, 0, MOST_COUNT, state);
+        return 0;
+    case 'W':
+    case 'R':
         *(key == 'W' ? &churn->write_in : &churn->read_in) = text;
         return 0;
-    }
-    if (key != 'r' && key != 'k' && key != 's')
+    default:
         return ARGP_ERR_UNKNOWN;
-    char *end;
-    double number = strtod(text, &end);
-    if (end == text || *end || !(number >= 0 && number < 1e12))
-        argp_error(state, "'%s' is not a count", text);
-    *(key == 'r' ? &wanted_reads : key == 'k' ? &wanted_kills : &churn->seed) = (uint64_t)number;
-    return 0;
+    }
 }
 
 static void parse_options(int argc, char **argv)
@@ -50,6 +77,9 @@ static void parse_options(int argc, char **argv)
     static const struct argp_option options[] = {
         {"reads", 'r', "N", 0, "Go on until so many reads have succeeded (default: 10000000)", 0},
         {"kills", 'k', "N", 0, "And until so many workers and daemons are dead (default: 1000)", 0},
+        {"changes", 'c', "N", 0, "And until files have changed so many times (default: 0)", 0},
+        {"readers", 'n', "N", 0, "How many processes read (default and most: 16)", 0},
+        {"files", 'f', "N", 0, "How many files there are (default and most: 256)", 0},
         {"seed", 's', "N", 0, "For every random choice (default: 0)", 0},
         {"write-in", 'W', "FOLDER", 0, "Make the files there, and leave them", 0},
         {"read-in", 'R', "FOLDER", 0, "The same folder, by another mount, for the readers", 0},
@@ -58,6 +88,8 @@ static void parse_options(int argc, char **argv)
                         .parser = parse_option,
                         .doc =
                             "Check reads while files change, and workers and daemons are killed."};
+    churn->n_readers = MOST_READERS;
+    churn->n_files = MOST_FILES;
     argp_parse(&argp, argc, argv, 0, NULL, NULL);
 }
 
@@ -114,21 +146,31 @@ static void kill_one(void)
     daemon_kills++;
 }
 
-/* The kills are spread evenly over the reads. */
+static uint64_t count_changes(void)
+{
+    uint64_t n = 0;
+    for (size_t i = 0; i < N_WRITERS; i++)
+        for (enum change change = 0; change < N_CHANGES; change++)
+            n += churn->writers[i].changes[change];
+    return n;
+}
+
+/* The kills are spread evenly over the reads or the changes, whichever take longer. */
 static void run_churn(void)
 {
     for (int64_t killed_at = 0;;) {
-        uint64_t n_reads = 0, n_kills = worker_kills + daemon_kills;
-        for (size_t i = 0; i < N_READERS; i++)
+        uint64_t n_reads = 0, n_changes = count_changes(), n_kills = worker_kills + daemon_kills;
+        for (size_t i = 0; i < churn->n_readers; i++)
             n_reads += churn->readers[i].reads;
-        if (n_reads >= wanted_reads && n_kills >= wanted_kills)
+        if (n_reads >= wanted_reads && n_changes >= wanted_changes && n_kills >= wanted_kills)
             return;
         if (n_kills < wanted_kills && n_kills * wanted_reads <= n_reads * wanted_kills &&
+            n_kills * wanted_changes <= n_changes * wanted_kills &&
             monotonic_ns() - killed_at > LEAST_KILL_INTERVAL) {
             kill_one();
             killed_at = monotonic_ns();
         }
-        watch(readers, N_READERS);
+        watch(readers, churn->n_readers);
         watch(writers, N_WRITERS);
     }
 }
@@ -150,10 +192,10 @@ static struct usage warm_up(void)
     files_create(churn);
     usleep(STAMP_SETTLE_TIME / MICROSECOND);
     struct usage baseline = daemon_usage(daemon_pid);
-    for (unsigned i = 0; i < N_READERS; i++)
+    for (unsigned i = 0; i < churn->n_readers; i++)
         readers[i] = start("reader", reader_run, i, &churn->readers[i].calls);
-    while (churn->n_warm < N_READERS)
-        watch(readers, N_READERS);
+    while (churn->n_warm < churn->n_readers)
+        watch(readers, churn->n_readers);
     baseline.bytes = daemon_usage(daemon_pid).bytes;
     return baseline;
 }
@@ -185,7 +227,7 @@ int main(int argc, char **argv)
         writers[i] = start("writer", writer_run, i, &churn->writers[i].calls);
     run_churn();
     churn->phase = ENDING;
-    while (watch(readers, N_READERS) + watch(writers, N_WRITERS) > 0)
+    while (watch(readers, churn->n_readers) + watch(writers, N_WRITERS) > 0)
         continue;
     struct usage after = await_rest(before.descriptors);
     kill(daemon_pid, SIGTERM);

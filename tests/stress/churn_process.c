@@ -1,9 +1,11 @@
 /* The churn test's dealings with processes. */
 #include <err.h>
 #include <glob.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/stress/churn.h"
 
@@ -51,6 +53,18 @@ void usage_add(struct usage *usage, pid_t pid)
     read_numbers(path, pages, 0, LENGTH(pages));
     free(path);
     usage->bytes += (uint64_t)(pages[1] - pages[2]) * (uint64_t)getpagesize();
+}
+
+void descriptors_count(uint64_t *of_data, uint64_t *others)
+{
+    *of_data = *others = 0;
+    glob_t descriptors = find_in_proc(getpid(), "fd/*");
+    for (size_t i = 0; i < descriptors.gl_pathc; i++) {
+        char target[PATH_MAX] = "";
+        if (readlink(descriptors.gl_pathv[i], target, sizeof target - 1) > 0)
+            ++*(strstr(target, ".h5") ? of_data : others);
+    }
+    globfree(&descriptors);
 }
 
 static size_t list_workers(pid_t daemon, long workers[MOST_CHILDREN])

@@ -10,6 +10,7 @@
 #define MOST_IN_BATCH 32
 #define READS_PER_CHASE 200 /* one in so many goes for the file that is being changed */
 #define MOST_COMPLAINTS 5
+#define LET_GO_TIME (HANG_TIME / 2)
 
 struct item {
     unsigned file;
@@ -38,7 +39,8 @@ static h5c_request prepare(const struct churn *churn, struct item *item)
 static void choose(const struct churn *churn, struct item *item)
 {
     unsigned dice = random_below(16);
-    item->file = random_below(READS_PER_CHASE) ? random_below(N_FILES) : churn->latest_changed;
+    item->file =
+        random_below(READS_PER_CHASE) ? random_below(churn->n_files) : churn->latest_changed;
     item->storage = dice == 0 ? SERVED : dice < 7 ? DEFLATED : PLAIN;
     item->start = random_below(2) ? random_below(LEAST_LENGTH) : 0;
     item->count = item->start ? 1 + random_below(LEAST_LENGTH - item->start) : 0;
@@ -121,25 +123,44 @@ static void read_items(const struct churn *churn, struct reader_state *self, h5c
     self->calls++;
 }
 
-/* Reads a window of every dataset, which fills the library's caches, and then measures. */
-static struct usage read_everything(const struct churn *churn, struct reader_state *self,
-                                    h5c_client *client, struct item *items)
+/* Reads a window of every dataset, which fills the library's caches. */
+static void read_everything(const struct churn *churn, struct reader_state *self,
+                            h5c_client *client, struct item *items)
 {
     size_t n_items = 0;
-    for (unsigned i = 0; i < N_FILES * N_STORAGES; i++) {
+    for (unsigned i = 0; i < churn->n_files * N_STORAGES; i++) {
         items[n_items++] = (struct item){.file = i / N_STORAGES,
                                          .storage = i % N_STORAGES,
                                          .start = 1,
                                          .count = LEAST_LENGTH - 2};
-        if (n_items == MOST_IN_BATCH) {
+        if (n_items == MOST_IN_BATCH || i + 1 == churn->n_files * N_STORAGES) {
             read_items(churn, self, client, items, n_items);
             n_items = 0;
         }
     }
+}
+
+/* The library keeps the files of the last few seconds, so their number depends on the speed. */
+static struct usage measure(uint64_t *n_kept)
+{
     struct usage usage = {0};
     malloc_trim(0);
     usage_add(&usage, getpid());
+    descriptors_count(n_kept, &usage.descriptors);
     return usage;
+}
+
+/* One that the library has lost track of would stay. */
+static void await_letting_go(void)
+{
+    uint64_t n_kept, n_others;
+    for (int64_t deadline = monotonic_ns() + LET_GO_TIME;; usleep(200000)) {
+        descriptors_count(&n_kept, &n_others);
+        if (n_kept == 0)
+            return;
+        if (monotonic_ns() > deadline)
+            errx(EXIT_FAILURE, "an idle reader still holds %" PRIu64 " files", n_kept);
+    }
 }
 
 void reader_run(struct churn *churn, unsigned number)
@@ -150,7 +171,8 @@ void reader_run(struct churn *churn, unsigned number)
     usage_add(&unconnected, getpid());
     h5c_client *client;
     must_h5c(h5c_connect(&client, &(h5c_options){.socket = churn->socket}));
-    self->before = read_everything(churn, self, client, items);
+    read_everything(churn, self, client, items);
+    self->before = measure(&self->kept_before);
     churn->n_warm++;
     while (churn->phase == WARMING)
         usleep(5000);
@@ -160,7 +182,9 @@ void reader_run(struct churn *churn, unsigned number)
             choose(churn, &items[i]);
         read_items(churn, self, client, items, n_items);
     }
-    self->after = read_everything(churn, self, client, items);
+    read_everything(churn, self, client, items);
+    self->after = measure(&self->kept_after);
+    await_letting_go();
     h5c_disconnect(client);
     usage_add(&disconnected, getpid());
     if (disconnected.descriptors != unconnected.descriptors)

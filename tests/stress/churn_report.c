@@ -67,9 +67,10 @@ bool report(const struct churn *churn, struct usage daemon_before, struct usage 
     uint64_t wrong = SUM(churn->readers, wrong), unexplained = SUM(churn->readers, unexplained);
     uint64_t n_grown = !is_back(daemon_before, daemon_after, daemon_slack);
     struct usage before = {0}, after = {0};
-    for (const struct reader_state *reader = churn->readers; reader < churn->readers + N_READERS;
-         reader++) {
-        n_grown += !is_back(reader->before, reader->after, reader_slack);
+    for (const struct reader_state *reader = churn->readers;
+         reader < churn->readers + churn->n_readers; reader++) {
+        n_grown += !is_back(reader->before, reader->after, reader_slack) ||
+                   reader->kept_after > churn->n_files;
         before.descriptors += reader->before.descriptors;
         before.bytes += reader->before.bytes;
         after.descriptors += reader->after.descriptors;
@@ -79,6 +80,8 @@ bool report(const struct churn *churn, struct usage daemon_before, struct usage 
     report_count(wrong, "wrong results", "");
     report_count(n_grown, "readers or daemons above their baseline", "");
     print_usage("All readers", before, after);
+    printf("Besides, data files that they kept until idle: %" PRIu64 " before, %" PRIu64 " after\n",
+           SUM(churn->readers, kept_before), SUM(churn->readers, kept_after));
     print_usage("The daemon and its workers", daemon_before, daemon_after);
     return wrong + unexplained + n_grown == 0;
 }

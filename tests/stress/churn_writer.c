@@ -121,7 +121,7 @@ static void change_file(struct churn *churn, unsigned number, enum change change
 
 void files_create(struct churn *churn)
 {
-    for (unsigned number = 0; number < N_FILES; number++) {
+    for (unsigned number = 0; number < churn->n_files; number++) {
         struct file_state *file = &churn->files[number];
         if (snprintf(file->path, PATH_BYTES, "%s/%u.h5", churn->write_in, number) >= PATH_BYTES ||
             snprintf(file->readers_path, PATH_BYTES, "%s/%u.h5", churn->read_in, number) >=
@@ -136,7 +136,8 @@ void writer_run(struct churn *churn, unsigned number)
     struct writer_state *self = &churn->writers[number];
     char *draft = must_format("%s/draft%u", churn->write_in, number);
     for (; churn->phase == CHURNING; self->calls++) {
-        unsigned own = random_below(CHANGES_PER_QUIET_FILE) ? 0 : random_below(N_FILES / N_WRITERS);
+        unsigned own =
+            random_below(CHANGES_PER_QUIET_FILE) ? 0 : random_below(churn->n_files / N_WRITERS);
         /* In bursts, so that versions follow each other within one tick of the file clock. */
         do {
             enum change change = random_below(N_CHANGES);
