@@ -108,6 +108,9 @@ int source_open_anew(const char *path, struct source *source)
         int error = -stat_fd(source->descriptor->fd, exact_freshness(traits), &status);
         rc = error ? fail_errno(error, "cannot stat") : H5C_OK;
     }
+    /* NFS 4 can open a stale handle by a cached name. Only a call on the path looks it up anew. */
+    if (rc == H5C_ERR_CHANGED)
+        (void)stat_path(path, STAT_FRESH, &status);
     struct file *file = rc ? NULL : malloc(sizeof *file + path_size + 1);
     if (!file) {
         source_close(source);
