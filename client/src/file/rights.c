@@ -11,6 +11,21 @@
 #define MOST_GROUPS 256
 #define CALLS_PER_LOOK 1024
 
+static bool find_powers(struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3])
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    return syscall(SYS_capget, &header, powers) == 0;
+}
+
+/* `access` asks for the real user, and for root with every capability that it may take up. */
+static bool is_real_user(void)
+{
+    uid_t user = getuid();
+    struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3] = {0};
+    return user == geteuid() && getgid() == getegid() &&
+           (user != 0 || (find_powers(powers) && powers[0].effective == powers[0].permitted));
+}
+
 bool rights_allow(int fd, const char *path)
 {
     static atomic_bool kernel_lacks_it;
@@ -22,9 +37,8 @@ bool rights_allow(int fd, const char *path)
             return false;
         kernel_lacks_it = true;
     }
-    /* This asks for the real user. If that is not the effective one, the caller opens the file. */
-    return getuid() == geteuid() && getgid() == getegid() && getuid() != 0 &&
-           access(path, R_OK) == 0;
+    /* For anybody else, the caller opens the file. */
+    return is_real_user() && access(path, R_OK) == 0;
 }
 
 static uint64_t find_identity(void)
@@ -35,10 +49,9 @@ static uint64_t find_identity(void)
     } ids = {0};
     uid_t *users = ids.users;
     gid_t *groups = ids.groups;
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3] = {0};
-    bool is_fixed = syscall(SYS_capget, &header, powers) == 0 && !powers[0].permitted &&
-                    !powers[1].permitted && getresuid(users, users + 1, users + 2) == 0 &&
+    bool is_fixed = find_powers(powers) && !powers[0].permitted && !powers[1].permitted &&
+                    getresuid(users, users + 1, users + 2) == 0 &&
                     getresgid(groups, groups + 1, groups + 2) == 0 && users[0] == users[1] &&
                     users[0] == users[2] && groups[0] == groups[1] && groups[0] == groups[2] &&
                     getgroups(MOST_GROUPS, groups + 3) >= 0;
