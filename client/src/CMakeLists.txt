@@ -30,7 +30,7 @@ function(add_codec name)
   endif()
   if(codec_LINKS)
     target_link_libraries(h5c_client PUBLIC PkgConfig::${name})
-    set(codec_libraries ${codec_libraries} ${${name}_LIBRARIES} PARENT_SCOPE)
+    set(codec_libraries ${codec_libraries} ${name} PARENT_SCOPE)
   elseif(codec_LOADS)
     target_link_directories(h5c_client PUBLIC ${${name}_LIBRARY_DIRS}) # for the run path
     target_include_directories(h5c_client SYSTEM PRIVATE ${${name}_INCLUDE_DIRS})
@@ -61,5 +61,15 @@ add_custom_command(OUTPUT ${archive}
   DEPENDS h5c_client h5c_proto ${objects}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(h5cclient_static ALL DEPENDS ${archive})
-set(H5C_STATIC_LIBS ${DEFLATE_LIBRARIES} ${codec_libraries} ${MSGPACK_LIBRARIES} ${CMAKE_DL_LIBS}
-  PARENT_SCOPE)
+
+# What a program that links the archive needs too. Some of it may lie where no linker looks.
+foreach(name DEFLATE ${codec_libraries} MSGPACK)
+  list(APPEND folders ${${name}_LIBRARY_DIRS})
+  list(APPEND libraries ${${name}_LIBRARIES})
+endforeach()
+list(REMOVE_DUPLICATES folders)
+list(FILTER folders EXCLUDE REGEX "^(/usr)?/lib")
+list(TRANSFORM folders REPLACE "(.+)" "-L\\1;-Wl,-rpath,\\1")
+list(APPEND libraries ${CMAKE_DL_LIBS})
+list(TRANSFORM libraries PREPEND -l)
+set(H5C_STATIC_LIBS ${folders} ${libraries} PARENT_SCOPE)

@@ -72,6 +72,8 @@ def test_pkg_config_shared_starts_the_installed_daemon(
 
 
 def test_pkg_config_static(libdir, sanitize, tmp_path, daemon, monkeypatch):
+    if "H5C_CONDA_PREFIX:PATH=/" in (harness.BUILD_DIR / "CMakeCache.txt").read_text():
+        pytest.skip("conda-forge has no static libraries")
     monkeypatch.setenv("H5C_SOCKET", daemon.socket)
     run("cc", *STRICT, *sanitize, EXAMPLES / "mean.c", "-o", tmp_path / "mean", "-Wl,-Bstatic",
         *pkg_config(libdir, "--static", "--cflags", "--libs", "h5cclient"), "-Wl,-Bdynamic")
