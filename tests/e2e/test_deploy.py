@@ -38,7 +38,13 @@ def prefix(tmp_path_factory):
     return install(tmp_path_factory.mktemp("deploy") / "a prefix")
 
 
+def need_systemd():
+    if "H5C_HAS_SYSTEMD:INTERNAL=ON" not in (harness.BUILD_DIR / "CMakeCache.txt").read_text():
+        pytest.skip("a build without systemd installs no units, nor their options file")
+
+
 def unit(prefix, manager, kind="service"):
+    need_systemd()
     return prefix / f"lib/systemd/{manager}/h5cached.{kind}"
 
 
@@ -99,6 +105,7 @@ def test_first_reader_starts_the_service(prefix, manager, run_dir, tmp_path, mon
 
 
 def test_sample_options_are_valid_and_show_the_defaults(prefix, start_daemon, tmp_path):
+    need_systemd()
     sample = (prefix / CONFIG).read_text()
     uncommented, n = re.subn(r"^#(?=\S+ = )", "", sample, flags=re.MULTILINE)
     assert n >= 4
@@ -109,6 +116,7 @@ def test_sample_options_are_valid_and_show_the_defaults(prefix, start_daemon, tm
 
 
 def test_installing_again_keeps_the_options(tmp_path):
+    need_systemd()
     (install(tmp_path) / CONFIG).write_text("memory = 2G\n")
     assert (install(tmp_path) / CONFIG).read_text() == "memory = 2G\n"
 

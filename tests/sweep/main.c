@@ -31,7 +31,7 @@ static bool try(struct trial *trial)
     n_failures++;
     fprintf(stderr, "FAILED: %s of %s", phase_names[trial->phase], trial->step->name);
     if (fault->call < N_CALLS)
-        fprintf(stderr, ", with %s from %s number %zu%s", strerrorname_np(fault->error),
+        fprintf(stderr, ", with \"%s\" from %s number %zu%s", strerror(fault->error),
                 calls[fault->call].name, fault->nth, fault->lasting ? " and on" : "");
     fputc('\n', stderr);
     return false;

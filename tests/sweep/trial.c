@@ -10,6 +10,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "proto/util/inherited_fds.h"
+
 #define HANG_SECONDS 60
 
 static size_t count_descriptors(void)
@@ -94,7 +96,7 @@ static void *use_library(void *argument)
 static _Noreturn void run_in_child(struct trial *trial)
 {
     alarm(HANG_SECONDS);
-    closefrom(STDERR_FILENO + 1);
+    close_fds_from(STDERR_FILENO + 1);
     size_t n_mappings = count_mappings();
     faults_track_memory();
     pthread_t thread;
