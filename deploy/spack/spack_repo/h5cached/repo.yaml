@@ -1,0 +1,3 @@
+repo:
+  namespace: h5cached
+  api: v2.0
