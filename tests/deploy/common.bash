@@ -4,6 +4,8 @@ set -euo pipefail
 
 source=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 source=${source%/tests/deploy}
+# shellcheck source=deploy/conda/environments.bash
+. "$source/deploy/conda/environments.bash"
 unset H5C_SOCKET H5C_DAEMON H5C_STORE
 
 fail() {
@@ -111,4 +113,25 @@ make_debian() {
         quietly debootstrap --variant=minbase bookworm "$1"
     fi
     cp /etc/hosts /etc/resolv.conf "$1/etc"
+}
+
+# For the checks that need no root: their private daemon has its socket in the scratch folder.
+use_own_daemon() {
+    [[ ! -e /run/h5cached/socket ]] || fail "the system's daemon would answer"
+    export XDG_RUNTIME_DIR=$scratch
+    unset HDF5_PLUGIN_PATH PYTHONPATH LD_LIBRARY_PATH
+}
+
+# Builds the C example against an installation, and reads a sample with it and with h5cctl.
+# usage: c_job PREFIX PYTHON COMPILER..., where that Python has h5py
+c_job() {
+    local prefix=$1 python=$2 flags
+    shift 2
+    "$python" -c 'import h5py; h5py.File("c.h5", "w", libver="latest")["x"] = range(10)'
+    read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs h5cclient)
+    "$@" "$source/deploy/examples/mean.c" "${flags[@]}" -o mean
+    expect '^10 values, mean 4.5$' "$(./mean x c.h5)"
+    expect '^\[2, 3\]$' "$("$prefix/bin/h5cctl" read c.h5 x 2:4)"
+    daemon=$("$prefix/bin/h5cctl" ping | grep -oP 'pid \K\d+')
+    [[ /proc/$daemon/exe -ef $prefix/bin/h5cached ]] || fail "another h5cached answered"
 }
