@@ -53,7 +53,7 @@ fuse_ino_t node_remember(int fd, const struct stat *status)
     if (node)
         node->lookups++;
     fuse_ino_t id = node ? node->id : 0;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock); /* NOLINT(*.Malloc): the tables hold the node */
     return id;
 }
 

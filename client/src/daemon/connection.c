@@ -282,6 +282,7 @@ static struct connection *take_idle(h5c_client *client, enum route route)
     library_lock();
     bool needs_new_page = route == USUAL_DAEMON && !client->counting;
     struct connection *connection = needs_new_page ? NULL : TAILQ_FIRST(&client->connections);
+    /* NOLINTNEXTLINE(*.Malloc): one that was discarded has left the list */
     while (connection && (connection->in_use || connection->route != route))
         connection = TAILQ_NEXT(connection, in_client);
     if (connection)

@@ -195,7 +195,9 @@ static void *find_next(const char *name)
     void *watched_##name parameters                                                                \
     {                                                                                              \
         static __typeof__(name) *_Atomic next;                                                     \
-        if (!next && !(next = find_next(#name)))                                                   \
+        if (!next)                                                                                 \
+            next = find_next(#name);                                                               \
+        if (!next)                                                                                 \
             return NULL;                                                                           \
         void *memory;                                                                              \
         while (!(memory = next arguments) && errno == ENOMEM && make_room(size))                   \
