@@ -1,24 +1,21 @@
-/*
- * A hash table that keeps the order of additions. Entries live in their owners, so only the
- * buckets are allocated, and running out of memory is an ordinary result.
- */
+/* uthash behind a few functions, so that its macros expand once. Entries live in their owners. */
 #pragma once
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+/* Each step along a chain is a cache miss, and by default they grow to ten. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
 
 #include "proto/util/base.h"
 
-#define TABLE_FIRST_BUCKETS 32
-
 struct table_entry {
-    struct table_entry *next, *previous;
-    const void *key;
-    struct table_entry *next_in_bucket;
-    uint32_t hash, key_size;
+    UT_hash_handle hh;
 };
 
 /* All zeros is an empty table, and an empty table holds no memory. */
 struct table {
-    struct table_entry *first, *last, **buckets;
-    uint32_t count, n_buckets;
+    struct table_entry *first;
 };
 
 uint64_t hash_bytes(const void *data, size_t size);
@@ -30,40 +27,24 @@ void table_remove(struct table *table, struct table_entry *entry);
 /* Empties it, without touching the entries. */
 void table_clear(struct table *table);
 
-/* These two are for keys that are not one run of bytes: the owner hashes and compares them. */
-bool table_add_hashed(struct table *table, struct table_entry *entry, uint32_t hash);
-
-/* The next entry with that hash, or with a NULL `after` the first. */
-static inline struct table_entry *table_match(const struct table *table, uint32_t hash,
-                                              const struct table_entry *after)
-{
-    if (!table->buckets)
-        return NULL;
-    struct table_entry *entry =
-        after ? after->next_in_bucket : table->buckets[hash & (table->n_buckets - 1)];
-    while (entry && entry->hash != hash)
-        entry = entry->next_in_bucket;
-    return entry;
-}
-
 static inline size_t table_count(const struct table *table)
 {
-    return table->count;
+    return HASH_COUNT(table->first);
 }
 
 /* The entry that was added next, or NULL. */
 static inline struct table_entry *table_next(const struct table_entry *entry)
 {
-    return entry->next;
+    return entry->hh.next;
 }
 
 static inline struct table_entry *table_previous(const struct table_entry *entry)
 {
-    return entry->previous;
+    return entry->hh.prev;
 }
 
 /* The entry that was added last, or NULL. */
 static inline struct table_entry *table_last(const struct table *table)
 {
-    return table->last;
+    return table->first ? (struct table_entry *)table->first->hh.tbl->tail : NULL;
 }

@@ -8,9 +8,10 @@
 #define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
 #define MALLOC_OVERHEAD 16
 #define EXTRAS_MAX_BYTES (64 * KIB)
-/* A version's table starts with its first buckets, and then grows with its entries. */
+/* A version's table starts with its header and first buckets, and then grows with its entries. */
 #define VERSION_BYTES                                                                              \
-    (sizeof(struct version) + TABLE_FIRST_BUCKETS * sizeof(void *) + 2 * MALLOC_OVERHEAD)
+    (sizeof(struct version) + sizeof(UT_hash_table) +                                              \
+     HASH_INITIAL_NUM_BUCKETS * sizeof(UT_hash_bucket) + 3 * MALLOC_OVERHEAD)
 
 struct cached_answer {
     struct table_entry entry;
@@ -41,7 +42,7 @@ void partition_init(struct partition *partition, struct answer_cache *cache,
 
 static uint64_t cached_bytes(const struct cached_answer *cached)
 {
-    return sizeof *cached + cached->body_size + cached->entry.key_size + MALLOC_OVERHEAD;
+    return sizeof *cached + cached->body_size + cached->entry.hh.keylen + MALLOC_OVERHEAD;
 }
 
 static void set_bytes(struct version *version, uint64_t bytes)
@@ -168,7 +169,7 @@ bool version_get(struct version *version, struct bytes question, struct answer *
 
 static struct bytes question_of(const struct cached_answer *cached)
 {
-    return (struct bytes){cached->entry.key, cached->entry.key_size};
+    return (struct bytes){cached->entry.hh.key, cached->entry.hh.keylen};
 }
 
 size_t version_claim_extras(struct version *version, uint64_t n_had, struct extra *extras)

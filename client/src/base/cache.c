@@ -1,3 +1,4 @@
+#define HASH_KEYCMP(a, b, size) (!keys_equal(a, b))
 #include "client/src/base/cache.h"
 
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 /* A share of the buckets, and malloc's header. */
 #define NODE_OVERHEAD_BYTES 48
 
-static struct table all_nodes;
+static struct node *all_nodes;
 
 static bool keys_equal(const struct node_key *a, const struct node_key *b)
 {
@@ -23,12 +24,9 @@ static unsigned hash_of(const struct node_key *key)
 
 static struct node *look_up(const struct node_key *key, unsigned hash)
 {
-    for (struct table_entry *entry = NULL; (entry = table_match(&all_nodes, hash, entry));) {
-        struct node *node = CONTAINER_OF(entry, struct node, entry);
-        if (keys_equal(&node->key, key))
-            return node;
-    }
-    return NULL;
+    struct node *node = NULL;
+    HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
+    return node;
 }
 
 void pool_init(struct cache_pool *pool, size_t budget)
@@ -50,9 +48,9 @@ void node_free(struct node *node)
 
 static void detach(struct node *node)
 {
-    if (!node->key.parent)
+    if (!node->key.parent || !all_nodes)
         return;
-    table_remove(&all_nodes, &node->entry);
+    HASH_DELETE(hh, all_nodes, node);
     LIST_REMOVE(node, in_parent);
     TAILQ_REMOVE(&node->pool->by_age, node, in_age);
     node->pool->bytes -= node->bytes;
@@ -107,7 +105,8 @@ static bool attach(struct cache_pool *pool, struct node *node, const struct node
                    unsigned hash)
 {
     node->key = *key;
-    if (!table_add_hashed(&all_nodes, &node->entry, hash)) {
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
+    if (!node->hh.tbl) {
         node->key.parent = NULL;
         return false;
     }

@@ -35,7 +35,7 @@ struct node {
     void (*destroy)(struct node *node); /* called under the library's lock */
     size_t bytes;
 
-    struct table_entry entry;
+    UT_hash_handle hh;
     struct node_key key;
     unsigned references; /* callers' only */
     bool was_used;       /* since eviction last looked */
