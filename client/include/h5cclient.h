@@ -59,6 +59,28 @@ H5C_API int h5c_connect(h5c_client **client, const h5c_options *options);
 /* Frees the client, which no other thread may be using. Results stay valid. Takes NULL. */
 H5C_API void h5c_disconnect(h5c_client *client);
 
+/* One version of one file, as an id of libhdf5's is. */
+typedef struct h5c_file h5c_file;
+
+enum h5c_open_flag {
+    H5C_LOCK = 1, /* keep writers out as libhdf5 does, unless HDF5_USE_FILE_LOCKING is FALSE */
+};
+
+/*
+ * Pins the version that is at `path` now, and holds a descriptor for it. It outlasts a rename, an
+ * unlink and a chdir. After a change in place, calls fail with H5C_ERR_REWRITTEN. On failure,
+ * `*file` is NULL.
+ */
+H5C_API int h5c_open(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
+/* Every call, with any client of this process, takes this in place of a path until h5c_close. */
+H5C_API const char *h5c_file_name(const h5c_file *file);
+/* The first two numbers of its objects' `identity`. */
+H5C_API void h5c_file_identity(const h5c_file *file, uint64_t identity[2]);
+/* A path by which other code can open the very same file now. It lasts until h5c_close. */
+H5C_API int h5c_file_path(const h5c_file *file, const char **path);
+/* Takes NULL. Calls that other threads have begun with its name end safely. */
+H5C_API void h5c_close(h5c_file *file);
+
 enum h5c_flag {
     H5C_SERVED = 1, /* have libhdf5 read it in the daemon, even if it could be read directly */
     H5C_FILL_MISSING = 2, /* give fill values for a missing, unreadable or short virtual source */

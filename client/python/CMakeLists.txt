@@ -7,9 +7,8 @@ if(NOT Python3_FOUND)
 endif()
 set(package ${PROJECT_BINARY_DIR}/python/h5cclient)
 
-Python3_add_library(_core MODULE WITH_SOABI
-  native/py_block.c native/py_browse.c native/py_client.c native/py_convert.c native/py_module.c
-  native/py_read.c native/py_values.c)
+file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+Python3_add_library(_core MODULE WITH_SOABI ${sources})
 target_link_libraries(_core PRIVATE h5c_client h5c_proto)
 # Its copy of the library must not mix with a libh5cclient.so in the same process.
 target_link_options(_core PRIVATE

@@ -31,7 +31,8 @@
     X(H5C_ERR_TIMEOUT, -18, "the daemon did not answer in time")                                   \
     X(H5C_ERR_PROTOCOL, -19, "protocol error")                                                     \
     X(H5C_ERR_CRASHED, -20, "the file crashes or hangs libhdf5")                                   \
-    X(H5C_ERR_INTERRUPTED, -21, "interrupted")
+    X(H5C_ERR_INTERRUPTED, -21, "interrupted")                                                     \
+    X(H5C_ERR_REWRITTEN, -22, "the file has been changed since it was opened")
 
 #define H5C_STATUS_ENUMERATOR(name, value, meaning) name = (value),
 enum h5c_status {

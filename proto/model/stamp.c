@@ -16,8 +16,8 @@ static uint64_t nanoseconds(struct statx_timestamp time)
 
 static int stat_at(int fd, const char *path, int flags, struct file_status *status)
 {
-    const unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_SIZE |
-                            STATX_MTIME | STATX_CTIME | UNIQUE_MOUNT_ID;
+    const unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_GID |
+                            STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME | UNIQUE_MOUNT_ID;
     struct statx found;
     if (TEMP_FAILURE_RETRY(statx(fd, path, flags, wanted, &found)))
         return -errno;
@@ -32,7 +32,9 @@ static int stat_at(int fd, const char *path, int flags, struct file_status *stat
     if (found.stx_mask & UNIQUE_MOUNT_ID)
         memcpy(&status->mount, (char *)&found + MOUNT_ID_OFFSET, sizeof status->mount);
     status->mode = found.stx_mode;
-    status->deleted = found.stx_nlink == 0;
+    status->n_links = found.stx_nlink;
+    status->owner = found.stx_uid;
+    status->group = found.stx_gid;
     return 0;
 }
 

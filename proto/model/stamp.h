@@ -50,8 +50,7 @@ enum trust {
 struct file_status {
     struct stamp stamp; /* with no mount */
     uint64_t mount;     /* a number that is never used again, or 0 before Linux 6.8 */
-    mode_t mode;
-    bool deleted;
+    uint32_t mode, n_links, owner, group;
 };
 
 enum stat_freshness {

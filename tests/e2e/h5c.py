@@ -17,6 +17,7 @@ from elements import NUMBER_TYPES
 
 MAX_RANK = 32
 SERVED, FILL_MISSING, STORED_ORDER, ZERO_PADDED, PACKED, RAW_CHUNK = (1 << bit for bit in range(6))
+REFS_BY_ADDRESS, LOCK = 64, 1
 DATASET, GROUP, NAMED_DATATYPE = range(3)
 CONTIGUOUS, COMPACT, CHUNKED, EXTERNAL, VIRTUAL = range(5)
 BY_NAME, BY_CREATION, BY_STORAGE, ATTRIBUTES = range(4)
@@ -163,6 +164,10 @@ def library():
     for name, result, *arguments in [
         ("connect", c_int, POINTER(c_void_p), POINTER(Options)),
         ("disconnect", None, c_void_p),
+        ("open", c_int, c_void_p, c_char_p, c_uint, POINTER(c_void_p)),
+        ("file_name", c_char_p, c_void_p),
+        ("file_path", c_int, c_void_p, POINTER(c_char_p)),
+        ("close", None, c_void_p),
         ("read", c_int, c_void_p, POINTER(Request)),
         ("read_many", c_int, c_void_p, POINTER(Request), c_size_t),
         ("prefetch", c_int, c_void_p, POINTER(c_char_p), POINTER(c_char_p), c_size_t),
@@ -278,6 +283,24 @@ def _describe(info):
     return {**found, **_describe_dataset(info, found["type"])} if info.kind == DATASET else found
 
 
+class File:
+    def __init__(self, client, path, flags):
+        self.handle = c_void_p()
+        check(library().h5c_open(client.handle, os.fsencode(path), flags, byref(self.handle)))
+        self.name = library().h5c_file_name(self.handle)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        library().h5c_close(self.handle)
+
+    def path(self):
+        found = c_char_p()
+        check(library().h5c_file_path(self.handle, byref(found)))
+        return found.value
+
+
 class Client:
     def __init__(self, socket=None, timeout_ms=1000 * harness.PATIENCE, **options):
         self.socket, self.handle = socket, c_void_p()
@@ -290,6 +313,9 @@ class Client:
     def __exit__(self, *exception):
         library().h5c_disconnect(self.handle)
         self.handle = c_void_p()
+
+    def open(self, path, flags=0):
+        return File(self, path, flags)
 
     def submit(self, made, convert=as_array):
         """Runs a Request, and returns its result or raises its Error."""

@@ -1,5 +1,7 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+H = TypeVar("H", bound="Handle")
 
 VERSION: str
 FILL_MISSING: int
@@ -16,6 +18,19 @@ ERR_NO_MEMORY: int
 ERR_LIMIT: int
 ERR_NO_DAEMON: int
 ERR_TIMEOUT: int
+ERR_REWRITTEN: int
+
+# One version of a file. Every function takes its name in place of a path.
+class Handle:
+    name: Any  # bytes, and None once it is closed
+    device: int
+    inode: int
+    def __new__(cls: type[H], __path: bytes, __locks: bool) -> H: ...
+    def close(self) -> None: ...
+    def path(self) -> bytes: ...  # one that leads to the very file now
+
+# Those of one file, or all.
+def open_handles(__device: int = ..., __inode: int = ...) -> list[Any]: ...
 
 def configure(
     __ndarray: type,

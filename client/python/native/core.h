@@ -53,6 +53,9 @@ PyObject *block_from_memory(void *memory, size_t size);
 PyObject *block_from_view(h5c_view *view);
 PyObject *core_is_current(PyObject *module, PyObject *block);
 
+PyObject *handle_type_new(void);
+PyObject *core_open_handles(PyObject *module, PyObject *arguments);
+
 /* A tree of tuples, or None for NULL. */
 PyObject *datatype_new(const h5c_datatype *type);
 /* A copy of elements that holds no pointers: see _elements.py. */

@@ -27,6 +27,7 @@ static PyMethodDef functions[] = {
     {"is_current", core_is_current, METH_O, NULL},
     {"locate", FAST(core_locate), NULL},
     {"map", core_map, METH_VARARGS, NULL},
+    {"open_handles", core_open_handles, METH_VARARGS, NULL},
     {"prefetch", core_prefetch, METH_VARARGS, NULL},
     {"preload", core_preload, METH_VARARGS, NULL},
     {"read", FAST(core_read), NULL},
@@ -52,8 +53,11 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     PyObject *module = block_type_init() ? PyModule_Create(&definition) : NULL;
-    if (module && PyModule_AddStringConstant(module, "VERSION", H5C_VERSION_STRING))
+    PyObject *handle_type = module ? handle_type_new() : NULL;
+    if (module && (PyModule_AddObjectRef(module, "Handle", handle_type) ||
+                   PyModule_AddStringConstant(module, "VERSION", H5C_VERSION_STRING)))
         Py_CLEAR(module);
+    Py_XDECREF(handle_type);
     for (size_t i = 0; module && i < LENGTH(constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value))
             Py_CLEAR(module);

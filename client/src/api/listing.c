@@ -90,6 +90,8 @@ static int fetch_from(const struct place *place, void *context)
     if (file->state == FILE_GROWING)
         listing->fetched_version.size = listing->fetched_version.mtime =
             listing->fetched_version.ctime = 0;
+    if (place->source->pin)
+        listing->fetched_version.ctime = 0; /* the pin has judged that */
     listing->fetched_version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
 
     struct query query = {.source = place->source,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/src/base/pinned_name.h"
 #include "proto/util/text.h"
 
 #define QUOTED_NAME_BYTES sizeof(struct cause)
@@ -124,7 +125,7 @@ static char *compose(const char *file, const char *name, const char *attribute)
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
         return NULL;
-    print_part(stream, file, ": ");
+    print_part(stream, file && pinned_name_path(file) ? pinned_name_path(file) : file, ": ");
     print_part(stream, name, ": ");
     if (attribute)
         fputs("attribute ", stream);

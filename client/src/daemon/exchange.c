@@ -6,6 +6,7 @@
 #include "client/src/daemon/connection.h"
 #include "client/src/daemon/extras.h"
 #include "client/src/daemon/install.h"
+#include "proto/model/address_name.h"
 #include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
@@ -39,8 +40,21 @@ struct exchange {
 void query_encode(struct buffer *out, const struct query *query)
 {
     struct question question = query->question;
+    /* A pinned version keeps its addresses when a rename gives it a new stamp. */
+    struct address_name parsed;
+    char *renamed = NULL;
+    if (query->source->pin && address_name_parse(question.name, &parsed)) {
+        char start[ADDRESS_NAME_BYTES];
+        address_name_format(start, address_version(&query->source->file->stamp), parsed.address);
+        if (asprintf(&renamed, "%s%s%s", start, *parsed.below ? "/" : "", parsed.below) < 0) {
+            out->failed = true;
+            return;
+        }
+        question.name = renamed;
+    }
     question.name += strspn(question.name, "/");
     question_encode(out, &question);
+    free(renamed);
 }
 
 static void settle(struct query *query, int status)
@@ -74,9 +88,9 @@ static int prepare_descriptor(struct source *source)
 {
     if (source->has_timed_out)
         return FAIL(H5C_ERR_TIMEOUT, "the daemon did not answer in time");
-    int rc = source_need_descriptor(source);
+    int rc = source_need_descriptor_to_lend(source);
     /* Or we would hand over whatever file the program has put in its place. */
-    if (rc == H5C_OK && !descriptor_is_intact(source->descriptor))
+    if (rc == H5C_OK && !descriptor_is_intact(source_descriptor_to_lend(source)))
         rc = FAIL(H5C_ERR_CHANGED, "the program closed a descriptor of the library's");
     return rc;
 }
@@ -127,7 +141,7 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
         rc = prepare_descriptor(source);
     if (rc == H5C_OK) {
         ask_encode(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
-        channel_lend_fd(channel, source->descriptor->fd);
+        channel_lend_fd(channel, source_descriptor_to_lend(source)->fd);
         for (size_t i = 0; i < source->members.count; i++)
             channel_lend_fd(channel, source->members.items[i].descriptor->fd);
         rc = channel_end(channel) ? FAIL_NO_MEMORY() : H5C_OK;
@@ -310,7 +324,7 @@ bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *
     stamp_encode(out, &claim.stamp);
     encode_uint(out, *n_answers);
     claim_encode_rest(out, &claim);
-    channel_lend_fd(&connection->channel, source->descriptor->fd);
+    channel_lend_fd(&connection->channel, source_descriptor_to_lend(source)->fd);
     struct reply reply;
     int rc =
         connection_call(connection, monotonic_ns() + MIN(source->client->timeout, SECOND), &reply);

@@ -69,7 +69,7 @@ static bool program_may_have_lock(int fd)
 /* During the call that opened a remote file, that is not worth a round trip: libhdf5 closes too. */
 static bool must_stay_open(const struct descriptor *descriptor)
 {
-    return (descriptor->is_shared || !descriptor->is_remote) &&
+    return (descriptor->is_shared || !descriptor->is_remote) && !descriptor->is_locked &&
            program_may_have_lock(descriptor->fd);
 }
 
@@ -251,9 +251,13 @@ static int open_patiently(const h5c_client *client, const char *path, int *fd)
 
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
+    return (*descriptor = unpark(path)) ? H5C_OK : descriptor_open_anew(client, path, descriptor);
+}
+
+int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
+{
     static atomic_uint n_opened;
-    if ((*descriptor = unpark(path)))
-        return H5C_OK;
+    *descriptor = NULL;
     int fd, rc = open_patiently(client, path, &fd);
     if (rc)
         return rc;

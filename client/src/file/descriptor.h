@@ -21,6 +21,7 @@ struct descriptor {
     off_t mark;
     uint64_t device, inode; /* the opener sets these three, once it knows */
     bool is_remote;
+    bool is_locked; /* by flock, so it must close when it is let go, and never reach a daemon */
     bool is_shared; /* it has been cached, so other threads may know its number */
     size_t users;
     struct descriptor **home; /* the pointer that caches it, if any */
@@ -33,6 +34,9 @@ struct descriptor {
 
 /* Opens a file for the caller's use. Returns a status. */
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor);
+/* The same, but never one that was parked. */
+int descriptor_open_anew(const h5c_client *client, const char *path,
+                         struct descriptor **descriptor);
 /* Caches it at `*home` for later reads, unless one is there. Its number may change. */
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact);
 /* Starts to use the one at `*home`; NULL if it has been closed. */

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
+#include "client/src/base/pinned_name.h"
 #include "client/src/file/filesystem.h"
 #include "client/src/file/rights.h"
 #include "client/src/file/sighting.h"
@@ -26,29 +27,31 @@ static void destroy_file(struct node *node)
     free(file);
 }
 
-/* The kernel's copy will do where an open refreshes it, since the proof comes afterwards. */
-static enum stat_freshness freshness_after_open(unsigned traits)
+enum stat_freshness freshness_after_open(unsigned traits)
 {
     bool is_known = filesystem_is_local(traits) || traits & FS_REMOTE;
     return is_known && !(traits & FS_MADE_UP_STAMPS) ? STAT_CACHED : exact_freshness(traits);
 }
 
-static int open_and_stat(struct source *source, const char *path, enum stat_freshness freshness,
-                         struct file_status *status)
+int source_stat(struct source *source, enum stat_freshness freshness, struct file_status *status)
 {
-    int rc = descriptor_open(source->client, path, &source->descriptor);
-    if (rc)
-        return rc;
     int error = -stat_fd(source->descriptor->fd, freshness, status);
     if (error)
         return fail_errno(error, "cannot stat");
     if (!S_ISREG(status->mode))
         return FAIL(H5C_ERR_NOT_HDF5, "not an HDF5 file: it is a %s",
                     S_ISDIR(status->mode) ? "folder" : "device");
-    source->descriptor->device = status->stamp.device;
-    source->descriptor->inode = status->stamp.inode;
-    source->was_just_opened = true;
+    if (!source->pin) { /* whose descriptor has these, and other threads reading them */
+        source->descriptor->device = status->stamp.device;
+        source->descriptor->inode = status->stamp.inode;
+    }
     return H5C_OK;
+}
+
+static int open_by_path(struct source *source, const char *path)
+{
+    source->was_just_opened = true;
+    return descriptor_open(source->client, path, &source->descriptor);
 }
 
 /* Images have the same inode numbers and times as each other, and take turns on one device. */
@@ -97,48 +100,54 @@ static uint64_t take_fingerprint(const struct file *file, int fd, uint64_t volum
     return record_fingerprint((struct bytes){head, size}, volume);
 }
 
-int source_open_anew(const char *path, struct source *source)
+int source_identify(struct source *source, const char *path, struct file_status *status)
 {
     size_t path_size = strlen(path);
-    struct file_status status;
-    int rc = open_and_stat(source, path, STAT_CACHED, &status);
+    int fd = source->descriptor->fd, rc = source_stat(source, STAT_CACHED, status);
     uint64_t volume = 0;
-    unsigned traits = rc ? 0 : filesystem_traits(source->descriptor->fd, &status, &volume);
-    if (!rc && freshness_after_open(traits) != STAT_CACHED) {
-        int error = -stat_fd(source->descriptor->fd, exact_freshness(traits), &status);
-        rc = error ? fail_errno(error, "cannot stat") : H5C_OK;
-    }
+    unsigned traits = rc ? 0 : filesystem_traits(fd, status, &volume);
+    if (!rc && freshness_after_open(traits) != STAT_CACHED)
+        rc = source_stat(source, exact_freshness(traits), status);
     /* NFS 4 can open a stale handle by a cached name. Only a call on the path looks it up anew. */
     if (rc == H5C_ERR_CHANGED)
-        (void)stat_path(path, STAT_FRESH, &status);
+        (void)stat_path(path, STAT_FRESH, status);
     struct file *file = rc ? NULL : malloc(sizeof *file + path_size + 1);
-    if (!file) {
-        source_close(source);
+    if (!file)
         return rc ? rc : FAIL_NO_MEMORY();
-    }
-    int fd = source->descriptor->fd;
-    *file = (struct file){.stamp = status.stamp,
+    *file = (struct file){.stamp = status->stamp,
                           .traits = traits,
                           .opener = rights_identity(),
-                          .made_by = sighting_date(source->client, path, &status, traits),
-                          .audience = audience_by_mode(status.mode, traits)};
-    file->stamp.mount = telling_mount(&status, traits);
+                          .made_by = sighting_date(source->client, path, status, traits),
+                          .audience = audience_by_mode(status->mode, traits)};
+    file->stamp.mount = telling_mount(status, traits);
     file->fingerprint = take_fingerprint(file, fd, volume);
     node_init(&file->node, sizeof *file + path_size, destroy_file);
     memcpy(file->path, path, path_size + 1);
     source->file = file;
-    source->descriptor->is_remote = !filesystem_is_local(traits);
 
     /* It need not have been that old at the stat: the proof of freshness comes after now. */
     source->within_tick = stamp_trust(&file->stamp, traits, file_age(file)) == TRUST_NONE;
     return H5C_OK;
 }
 
+int source_open_anew(const char *path, struct source *source)
+{
+    struct file_status status;
+    int rc = open_by_path(source, path);
+    if (rc || (rc = source_identify(source, path, &status)))
+        source_close(source);
+    else
+        source->descriptor->is_remote = !filesystem_is_local(source->file->traits);
+    return rc;
+}
+
 static int reopen(struct source *source)
 {
     const struct file *file = source->file;
     struct file_status status;
-    int rc = open_and_stat(source, file->path, freshness_after_open(file->traits), &status);
+    int rc = open_by_path(source, file->path);
+    if (rc == H5C_OK)
+        rc = source_stat(source, freshness_after_open(file->traits), &status);
     if (rc == H5C_OK && !status_matches(&status, &file->stamp))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
     if (rc == H5C_OK) {
@@ -188,6 +197,8 @@ static bool may_reuse(struct source *source)
 int source_open(h5c_client *client, const char *path, struct source *source)
 {
     *source = (struct source){.client = client, .name = path};
+    if (pinned_name_path(path))
+        return source_open_pinned(source);
     source->file = (struct file *)cache_find(&client->files, bytes_of_text(path));
     if (source->file && may_reuse(source))
         return H5C_OK;
@@ -240,6 +251,8 @@ bool file_is_current(struct file *file)
 bool source_glance(h5c_client *client, const char *path, struct source *source)
 {
     *source = (struct source){.client = client, .name = path};
+    if (pinned_name_path(path))
+        return source_open_pinned(source) == H5C_OK;
     struct file *file = source->file =
         (struct file *)cache_find(&client->files, bytes_of_text(path));
     if (file && file->traits & FS_REMOTE) {
@@ -266,9 +279,24 @@ bool file_is_current_within(struct file *file, int64_t max_age)
     return current;
 }
 
+bool source_is_current(struct source *source, int64_t max_age)
+{
+    struct file *file = source->file;
+    if (!source->pin)
+        return file_is_current_within(file, max_age);
+    if (file_is_settled(file) && file_was_proven_within(file, max_age))
+        return true;
+    bool is_current = pin_shows(source->pin, source->descriptor, &file->stamp);
+    if (!is_current)
+        file_forget(file);
+    return is_current;
+}
+
 bool source_is_current_by_descriptor(struct source *source)
 {
     const struct file *file = source->file;
+    if (source->pin)
+        return !source->client->max_age && file_is_settled(file) && source_is_current(source, 0);
     struct file_status status;
     return source->is_proven = source->was_just_opened && source->descriptor &&
                                !source->client->max_age && file->traits & FS_OWN_CLOCK &&
@@ -282,10 +310,12 @@ void source_close(struct source *source)
     for (size_t i = 0; i < source->members.count; i++)
         source_close(&source->members.items[i]);
     free(source->members.items);
-    if (source->descriptor && source->file && file_is_settled(source->file))
+    if (source->descriptor && source->file && !source->pin && file_is_settled(source->file))
         descriptor_keep(source->descriptor, &source->file->descriptor, source->is_proven);
     descriptor_release(source->descriptor);
+    descriptor_release(source->unlocked);
     node_unref((struct node *)source->file);
+    node_unref((struct node *)source->pin);
     *source = (struct source){.client = source->client, .name = source->name};
 }
 
@@ -306,8 +336,9 @@ void source_note_reply(struct source *source, uint64_t flags)
     if (state == FILE_SETTLED) {
         source->within_tick = false;
         node_ref(&file->node);
-        node_unref(cache_add(&source->client->layouts, &source->client->files, &file->node,
-                             bytes_of_text(file->path)));
+        struct node *parent = source->is_apart ? &source->pin->node : &source->client->files;
+        node_unref(
+            cache_add(&source->client->layouts, parent, &file->node, bytes_of_text(file->path)));
     }
 }
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "client/src/base/client.h"
-#include "client/src/file/descriptor.h"
+#include "client/src/file/pin.h"
 #include "proto/rpc/message.h"
 
 /* Marks a mount's number that we made up, as the kernel has none. It holds for one descriptor. */
@@ -36,6 +36,7 @@ struct file {
     _Atomic enum file_state state;
     unsigned traits; /* of enum filesystem_trait */
     _Atomic enum audience audience;
+    atomic_bool is_hdf5;           /* and not only raw bytes: a pin has found its root */
     int64_t made_by;               /* its stamp, on the monotonic clock */
     _Atomic int64_t proven_at;     /* likewise, or 0; only kept up under a max_age */
     _Atomic int64_t glanced_at;    /* first since the last proof, or 0 */
@@ -55,10 +56,13 @@ struct source {
     const char *name; /* as it was given to source_open */
     int depth;        /* steps from the file that the program named */
     struct file *file;
-    struct descriptor *descriptor; /* NULL until source_need_descriptor */
-    bool was_just_opened;          /* by its path, for this use */
-    bool is_proven;                /* by its descriptor, which was thus still ours */
-    atomic_bool has_timed_out;     /* so its other questions need not wait as long again */
+    struct descriptor *descriptor;         /* NULL until source_need_descriptor */
+    struct h5c_file *pin;                  /* if that, and not a path, says which version it is */
+    _Atomic(struct descriptor *) unlocked; /* for daemons, if the pin has a lock */
+    bool is_apart;             /* what is learnt belongs to the pin, and not to the path */
+    bool was_just_opened;      /* by its path, for this use */
+    bool is_proven;            /* by its descriptor, which was thus still ours */
+    atomic_bool has_timed_out; /* so its other questions need not wait as long again */
 
     /* A write could still leave its stamp as it is. Then all that is learnt adds to `digest`. */
     bool within_tick;
@@ -102,7 +106,7 @@ void file_forget(struct file *file);
 int source_open(h5c_client *client, const char *path, struct source *source);
 /*
  * Opens a remembered file on a server, if the kernel knows of no change. That proves nothing, so it
- * works only until 50 ms after the first glance since the last proof.
+ * works only until 50 ms after the first glance since the last proof. It opens any pinned file.
  */
 bool source_glance(h5c_client *client, const char *path, struct source *source);
 /* Bypasses the cache. `source` has its client, and is otherwise zero. */
@@ -111,12 +115,34 @@ int source_open_anew(const char *path, struct source *source);
 int source_open_spread(const char *name, struct source *source);
 /* H5C_ERR_CHANGED if the path no longer names this version. */
 int source_need_descriptor(struct source *source);
+/* The same for one that a daemon may keep. */
+int source_need_descriptor_to_lend(struct source *source);
+
+static inline struct descriptor *source_descriptor_to_lend(struct source *source)
+{
+    return source->descriptor->is_locked ? source->unlocked : source->descriptor;
+}
+
+/* As file_is_current_within, but a pinned one goes by its descriptor. */
+bool source_is_current(struct source *source, int64_t max_age);
 /*
  * A cheaper proof, for a local file that this use has opened: the path named it then, and its
  * descriptor still shows this version. False proves nothing.
  */
 bool source_is_current_by_descriptor(struct source *source);
 void source_close(struct source *source);
+
+/* Pins the version that is at `path`. */
+int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin);
+
+/* The steps of opening. This one is for a source that has only its client and a pinned name. */
+int source_open_pinned(struct source *source);
+/* The kernel's copy will do where an open refreshes it, since the proof comes afterwards. */
+enum stat_freshness freshness_after_open(unsigned traits);
+/* Of its descriptor, which must be a regular file's. */
+int source_stat(struct source *source, enum stat_freshness freshness, struct file_status *status);
+/* Makes its `file` from its descriptor. */
+int source_identify(struct source *source, const char *path, struct file_status *status);
 
 /* Takes note of a reply's flags. */
 void source_note_reply(struct source *source, uint64_t flags);

@@ -10,9 +10,9 @@
 static int await_settling(struct source *source)
 {
     int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
-    if (file_is_settled(source->file) && !file_is_current(source->file))
+    if (file_is_settled(source->file) && !source_is_current(source, 0))
         return H5C_ERR_CHANGED; /* it was only our memory that was old */
-    while (monotonic_ns() < give_up && file_is_current(source->file)) {
+    while (monotonic_ns() < give_up && source_is_current(source, 0)) {
         if (file_age(source->file) >= STAMP_SETTLE_TIME)
             return H5C_ERR_CHANGED;
         if (check_interruption(source->client))
@@ -86,7 +86,8 @@ int transaction_verify(struct transaction *transaction, int status, uint64_t det
     bool is_current = true, memory_was_stale = false;
     for (size_t i = 0; i <= transaction->dependencies.count; i++) {
         struct file *file = i ? transaction->dependencies.items[i - 1] : transaction->source.file;
-        bool was_settled = file_is_settled(file), holds = file_is_current_within(file, max_age);
+        bool was_settled = file_is_settled(file);
+        bool holds = i ? file_is_current_within(file, max_age) : source_is_current(source, max_age);
         is_current &= holds;
         memory_was_stale |= was_settled && !holds;
     }

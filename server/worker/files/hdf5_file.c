@@ -325,7 +325,7 @@ void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted)
             continue;
         }
         struct file_status status = {0};
-        bool is_gone = stat_fd(file->disk.fd, STAT_CACHED, &status) || status.deleted;
+        bool is_gone = stat_fd(file->disk.fd, STAT_CACHED, &status) || status.n_links == 0;
         handle_vector *closed = is_gone ? deleted : changed;
         if ((is_gone || !status_matches(&status, &file->stamp)) && vector_reserve(closed, 1)) {
             vector_push(closed, file->handle);

@@ -1,0 +1,15 @@
+/* The name of a pinned file, which calls take in place of a path: /.//#NUMBER:PATH. */
+#pragma once
+
+#include <string.h>
+
+#define PINNED_PREFIX "/.//#"
+
+/* The path by which it was opened, or NULL if this is no such name. */
+static inline const char *pinned_name_path(const char *name)
+{
+    if (strncmp(name, PINNED_PREFIX, strlen(PINNED_PREFIX)) != 0)
+        return NULL;
+    const char *colon = strchr(name, ':');
+    return colon ? colon + 1 : NULL;
+}

@@ -1,0 +1,47 @@
+/*
+ * A pin holds one version of one file by its descriptor, whatever becomes of the path.
+ *
+ * A rename, an unlink or a chmod moves the ctime, and so does a rewrite that restores the mtime.
+ * The pin takes the new stamp only if something else about the file explains it, and all is then
+ * learnt anew under that stamp. So even a wrong guess never mixes old layouts with new bytes.
+ */
+#pragma once
+
+#include "client/src/file/descriptor.h"
+#include "proto/model/stamp.h"
+
+struct h5c_file {
+    struct node node; /* of the process, not of a client */
+    const char *path; /* made absolute when it was opened */
+    char descriptor_path[sizeof "/proc/self/fd/2147483647"];
+    unsigned traits;
+
+    /* Under the library's lock. */
+    struct descriptor *descriptor; /* NULL once it is closed */
+    struct stamp stamp;
+    uint64_t standing, whereabouts; /* digests of what can explain a new ctime */
+    bool has_moved, is_rewritten;
+
+    char name[];
+};
+
+/* The caller holds a reference until pin_close. It takes a use of the descriptor. */
+int pin_new(const char *path, struct descriptor *descriptor, struct h5c_file **pin);
+/* Lets calls find it by its name. */
+int pin_publish(struct h5c_file *pin, const struct file_status *status, unsigned traits);
+void pin_close(struct h5c_file *pin);
+
+/* What one use of a pin goes by. */
+struct pin_use {
+    struct h5c_file *pin;          /* a reference */
+    struct descriptor *descriptor; /* a use */
+    struct stamp stamp;
+    bool has_moved;
+};
+
+int pin_use(const char *name, struct pin_use *use);
+/* Whether the descriptor still shows that stamp. If not, the next use has a new one, or fails. */
+bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor,
+               const struct stamp *stamp);
+/* A path that leads to the very file now. */
+const char *pin_path(const struct h5c_file *pin, const struct stamp *stamp);

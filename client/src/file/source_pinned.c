@@ -1,0 +1,123 @@
+/* Sources that come from a pin, and not from a path. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+#include "client/src/file/source.h"
+
+static int take_lock(struct descriptor *descriptor)
+{
+    const char *setting = secure_getenv("HDF5_USE_FILE_LOCKING");
+    if (setting && (strcmp(setting, "FALSE") == 0 || strcmp(setting, "0") == 0))
+        return H5C_OK;
+    descriptor->is_locked = flock(descriptor->fd, LOCK_SH | LOCK_NB) == 0;
+    if (descriptor->is_locked || errno == ENOSYS)
+        return H5C_OK;
+    return errno == EWOULDBLOCK ? FAIL(H5C_ERR_BUSY, "a writer has the file open")
+                                : fail_errno(errno, "cannot lock");
+}
+
+static struct file *remembered(h5c_client *client, const struct h5c_file *pin)
+{
+    return (struct file *)cache_find(&client->files, bytes_of_text(pin->path));
+}
+
+static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
+{
+    struct source source = {
+        .client = client, .descriptor = pin->descriptor, .file = remembered(client, pin)};
+    struct file_status status;
+    /* An invented mount holds for the descriptor that it was invented for. */
+    bool is_known = source.file && !(source.file->stamp.mount & INVENTED_MOUNT);
+    int rc = is_known ? source_stat(&source, freshness_after_open(source.file->traits), &status)
+                      : H5C_OK;
+    if (is_known && (rc || !status_matches(&status, &source.file->stamp))) {
+        file_forget(source.file);
+        is_known = false;
+    }
+    if (!is_known) {
+        node_unref((struct node *)source.file);
+        source.file = NULL;
+        rc = source_identify(&source, pin->path, &status);
+    }
+    if (rc == H5C_OK && source.file) {
+        status.stamp = source.file->stamp;
+        pin->descriptor->is_remote = !filesystem_is_local(source.file->traits);
+        rc = pin_publish(pin, &status, source.file->traits);
+    }
+    node_unref((struct node *)source.file);
+    return rc;
+}
+
+int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin)
+{
+    struct descriptor *descriptor;
+    /* A daemon may share a parked descriptor, and would then keep its lock. */
+    int rc = (locks ? descriptor_open_anew : descriptor_open)(client, path, &descriptor);
+    if (rc || (rc = pin_new(path, descriptor, pin)))
+        return rc;
+    rc = locks ? take_lock(descriptor) : H5C_OK;
+    if (rc || (rc = identify_and_publish(client, *pin))) {
+        pin_close(*pin);
+        *pin = NULL;
+    }
+    return rc;
+}
+
+/* Shares what is known of the path for as long as that is about the same version. */
+static struct file *recall(struct source *source, const struct pin_use *use)
+{
+    struct file *file = remembered(source->client, use->pin);
+    if (file && stamp_equal(&file->stamp, &use->stamp))
+        return file;
+    source->is_apart = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
+    node_unref((struct node *)file);
+    file = (struct file *)cache_find(&use->pin->node, bytes_of_text(use->pin->path));
+    if (!file || stamp_equal(&file->stamp, &use->stamp))
+        return file;
+    file_forget(file);
+    node_unref(&file->node);
+    return NULL;
+}
+
+int source_open_pinned(struct source *source)
+{
+    struct pin_use use;
+    int rc = pin_use(source->name, &use);
+    if (rc)
+        return rc;
+    source->pin = use.pin;
+    source->descriptor = use.descriptor;
+    if ((source->file = recall(source, &use)))
+        return H5C_OK;
+    struct file_status status;
+    rc = source_identify(source, use.pin->path, &status);
+    if (rc == H5C_OK && status_matches(&status, &use.stamp)) {
+        source->file->stamp = use.stamp;
+        return H5C_OK;
+    }
+    bool has_changed = !pin_shows(use.pin, use.descriptor, &use.stamp);
+    source_close(source);
+    return has_changed || rc == H5C_OK ? FAIL(H5C_ERR_CHANGED, "the file has changed") : rc;
+}
+
+int source_need_descriptor_to_lend(struct source *source)
+{
+    int rc = source_need_descriptor(source);
+    if (rc || !source->descriptor->is_locked || source->unlocked)
+        return rc;
+    /* A lock belongs to the open file, and would last for as long as a worker kept that. */
+    const struct stamp *stamp = &source->file->stamp;
+    struct source other = {.client = source->client};
+    struct file_status status;
+    rc = descriptor_open(source->client, pin_path(source->pin, stamp), &other.descriptor);
+    if (rc == H5C_OK && (rc = source_stat(&other, STAT_CACHED, &status)) == H5C_OK &&
+        (status.stamp.inode != stamp->inode || status.stamp.device != stamp->device))
+        rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
+    if (rc == H5C_OK)
+        other.descriptor->is_remote = source->descriptor->is_remote;
+    struct descriptor *none = NULL;
+    if (rc || !atomic_compare_exchange_strong(&source->unlocked, &none, other.descriptor))
+        descriptor_release(other.descriptor);
+    return rc;
+}
