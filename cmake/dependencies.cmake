@@ -77,14 +77,14 @@ endfunction()
 # Defines the target uthash. Its one header is copied, so that a compiler with a sysroot of its
 # own, as conda's has, can take it from the system without seeing the system's other headers.
 function(require_uthash)
-  find_file(H5C_UTHASH_HEADER uthash.h PATHS /usr/include CMAKE_FIND_ROOT_PATH_BOTH)
+  find_file(H5C_UTHASH_HEADER uthash.h PATHS ENV H5C_UTHASH /usr/include CMAKE_FIND_ROOT_PATH_BOTH)
   add_library(uthash INTERFACE)
   if(H5C_UTHASH_HEADER)
     configure_file(${H5C_UTHASH_HEADER} ${PROJECT_BINARY_DIR}/uthash/uthash.h COPYONLY)
     target_include_directories(uthash SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/uthash)
   else()
     report_missing(UTHASH uthash.h
-      "It is a single header. With no root, put a copy in a folder of CMAKE_INCLUDE_PATH.")
+      "It is a single header. With no root, set H5C_UTHASH to a folder that has a copy.")
   endif()
 endfunction()
 

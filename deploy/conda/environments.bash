@@ -1,7 +1,7 @@
 #!/bin/bash
 # Environments from conda-forge, for the scripts that build and test in them.
 
-conda_requirements=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/requirements.txt
+conda_folder=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 conda_tool=$(type -P micromamba mamba conda | head -n 1) || true
 conda_tool=${conda_tool:-${MAMBA_EXE:-${CONDA_EXE-}}}
 conda_platform=linux-$(uname -m | sed s/x86_64/64/)
@@ -29,11 +29,16 @@ make_environment() {
     echo "$*" >"$prefix/wanted"
 }
 
+need_uthash() {
+    [[ ${H5C_UTHASH-} ]] || "$conda_folder/../install-packages" conda >&2
+}
+
 # One that has a compiler for that glibc, and every library.
 # usage: make_build_environment PREFIX GLIBC PACKAGE...
 make_build_environment() {
     local required
-    mapfile -t required < <(grep -v '^#' "$conda_requirements")
+    mapfile -t required < <(grep -v '^#' "$conda_folder/requirements.txt")
+    need_uthash
     make_environment "$1" "${required[@]}" "sysroot_$conda_platform=$2" "${@:3}"
 }
 
