@@ -52,8 +52,8 @@ fuse_ino_t node_remember(int fd, const struct stat *status)
     }
     if (node)
         node->lookups++;
-    fuse_ino_t id = node ? node->id : 0;
-    pthread_mutex_unlock(&lock); /* NOLINT(*.Malloc): the tables hold the node */
+    fuse_ino_t id = node ? node->id : 0; /* NOLINT(*.Malloc): the tables hold the node */
+    pthread_mutex_unlock(&lock);
     return id;
 }
 
