@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #include "h5cclient.h"
+#include "proto/model/mapping.h"
 #include "proto/rpc/message.h"
 
 /* Gets the values after a successful reply's status, which last only for the call. */
@@ -57,6 +58,7 @@ enum walk_mode {
     WALK_CHILDREN, /* the start, and its links */
     WALK_LINKS,    /* all links below it; a group that only a soft link leads to comes last */
     WALK_OBJECTS,  /* through hard links, to each object once; a group's names are read at once */
+    WALK_NAMES,    /* all links below it, following only the hard ones */
     WALK_WARM,     /* breadth first: preloads for the daemon, and opens no other file */
 };
 
@@ -64,7 +66,7 @@ enum walk_mode {
 struct walk_step {
     const char *path;       /* NULL if the step is only a failure */
     const h5c_entry *entry; /* the link; NULL at the start */
-    h5c_info *info;         /* NULL if it cannot be read, and in WALK_WARM */
+    h5c_info *info;         /* NULL if it cannot be read; WALK_NAMES and WALK_WARM omit it */
     bool is_dataset;        /* in WALK_WARM, and only through a hard link */
     const char *same_as;    /* the path under which this group's links were listed, or NULL */
     int status;             /* the walk can go on after a failure */
@@ -92,6 +94,13 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
  * unless the file is a known one on a server. See source_glance for what it can overlook.
  */
 bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind);
+
+/* The `n_sources` parts of a dataset, which last as long as `info`. NULL for other storage. */
+const struct mapping *tools_mappings(const h5c_info *info);
+const struct stretch *tools_stretches(const h5c_info *info);
+
+/* How many bytes come before the file's superblock. */
+int tools_user_block_size(h5c_client *client, const char *file, uint64_t *size);
 
 /*
  * Converts numbers or fixed strings as a read would. `file` only leads to a worker, for the values

@@ -1,3 +1,5 @@
+#include "h5ctools.h"
+
 #include <stdlib.h>
 
 #include "client/src/api/request.h"
@@ -107,6 +109,21 @@ int h5c_describe_attribute(h5c_client *client, const char *file, const char *nam
 int h5c_describe(h5c_client *client, const char *file, const char *name, h5c_info **info)
 {
     return h5c_describe_attribute(client, file, name, NULL, info);
+}
+
+static const struct layout *layout_of(const h5c_info *info)
+{
+    return &CONTAINER_OF(info, struct description, info)->object->layout;
+}
+
+const struct mapping *tools_mappings(const h5c_info *info)
+{
+    return info->storage == H5C_VIRTUAL ? layout_of(info)->mappings : NULL;
+}
+
+const struct stretch *tools_stretches(const h5c_info *info)
+{
+    return info->storage == H5C_EXTERNAL ? layout_of(info)->stretches : NULL;
 }
 
 static int take_path(struct query *query, int status, struct bytes body)

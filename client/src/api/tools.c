@@ -2,6 +2,7 @@
 
 #include "client/src/api/request.h"
 #include "client/src/daemon/connection.h"
+#include "proto/model/signature.h"
 
 int tools_control(h5c_client *client, enum operation operation, struct bytes argument,
                   control_handler *handler, void *context)
@@ -76,6 +77,26 @@ bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_ki
     object_release(object);
     source_close(&source);
     return is_here;
+}
+
+static int find_signature(const struct place *place, void *context)
+{
+    uint64_t *offset = context;
+    char head[sizeof HDF5_SIGNATURE - 1];
+    int rc = source_need_descriptor(place->source);
+    for (*offset = 0; rc == H5C_OK; *offset = next_signature_offset(*offset)) {
+        rc = source_read(place->source, head, sizeof head, *offset);
+        if (rc == H5C_OK && memcmp(head, HDF5_SIGNATURE, sizeof head) == 0)
+            break;
+    }
+    return rc;
+}
+
+int tools_user_block_size(h5c_client *client, const char *file, uint64_t *size)
+{
+    PUBLIC_CALL;
+    struct lookup lookup = {.name = "/", .work = find_signature, .context = size};
+    return call_result(with_place_at(client, file, &lookup), file, NULL);
 }
 
 struct conversion {

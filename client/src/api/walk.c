@@ -152,8 +152,8 @@ static void add_entry(struct tree_walk *walk, struct walk_group *to,
     if (!link)
         return;
     /* libhdf5 follows only 16 links in one name, so go by where parent and target really are. */
-    const char *last =
-        entry->link == H5C_SOFT_LINK && walk->mode != WALK_WARM ? entry->target : entry->name;
+    bool follows = walk->mode != WALK_WARM && walk->mode != WALK_NAMES;
+    const char *last = entry->link == H5C_SOFT_LINK && follows ? entry->target : entry->name;
     link->target.name = join(walk, *last == '/' ? "/" : parent->name, last + strspn(last, "/"));
     link->path = join(walk, parent->path, entry->name);
     link->entry = (h5c_entry){.name = copy(walk, entry->name),
@@ -170,7 +170,7 @@ static int start_listing(const struct tree_walk *walk, struct walk_group *group)
 /* Adds links of `from` to the batch of `to`, until that is full. */
 static int list_links(struct tree_walk *walk, struct walk_group *from, struct walk_group *to)
 {
-    size_t most = walk->mode == WALK_OBJECTS ? SIZE_MAX : BATCH_NAMES;
+    size_t most = walk->mode == WALK_OBJECTS || walk->mode == WALK_NAMES ? SIZE_MAX : BATCH_NAMES;
     int rc = H5C_OK;
     while (from->listing && to->batch.count < most) {
         const h5c_entry *entry;
@@ -289,6 +289,11 @@ static void visit_described(struct tree_walk *walk, const struct walk_group *par
         descend(walk, parent, link);
 }
 
+static bool may_be_subgroup(const struct walk_link *link)
+{
+    return link->entry.link == H5C_HARD_LINK && !link->target.is_dataset;
+}
+
 static void take_link(struct tree_walk *walk, struct walk_group *group)
 {
     if (group->n_taken % BATCH_NAMES == 0)
@@ -300,7 +305,7 @@ static void take_link(struct tree_walk *walk, struct walk_group *group)
         fail_step(&walk->step, link->status, link->error, true);
     else if (walk->mode == WALK_WARM)
         visit_preloaded(walk, group->file, link);
-    else
+    else if (walk->mode != WALK_NAMES || may_be_subgroup(link))
         visit_described(walk, group, link);
 }
 
