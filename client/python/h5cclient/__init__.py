@@ -12,6 +12,7 @@ from ._dataset import Dataset, is_current
 from ._dtypes import check_enum_dtype, check_ref_dtype, check_string_dtype, check_vlen_dtype
 from ._file import File
 from ._group import Datatype, Group
+from ._multiblock import MultiBlockSlice
 from ._values import Empty, ExternalLink, HardLink, Reference, RegionReference, SoftLink
 
 __version__ = _core.VERSION
@@ -24,6 +25,7 @@ __all__ = [
     "File",
     "Group",
     "HardLink",
+    "MultiBlockSlice",
     "Reference",
     "RegionReference",
     "SoftLink",

@@ -54,6 +54,8 @@ def convert(path: bytes, kind: Type, array: Array, dtype: Dtype) -> Array:
         dtype.kind in "OS" and check_string_dtype(source)
     ):
         return array.astype(dtype)  # nothing is rounded or clamped here
+    elif dtype.kind == "T" and check_string_dtype(source):
+        result.reshape(-1)[:] = [text.decode() for text in array.flat]
     else:
         raise refusal(source, dtype)
     return result

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,14 +11,18 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core, _views
+from ._dimensions import DimensionManager, is_scale
 from ._dtypes import Dtype, check_string_dtype, number_type, type_of
 from ._elements import make_array
+from ._info import UNLIMITED, describe_storage
 from ._object import Object, closed_error
 from ._selection import assign, fields_dtype, select, shape_after
+from ._spaces import VDSmap, make_mapping
 from ._values import Array, Empty
 
-_UNLIMITED = _ALL_ROWS = 2**64 - 1
+_ALL_ROWS = 2**64 - 1
 _DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _SCALE_OFFSET, _LZF = 1, 2, 3, 4, 6, 32000
+_FILTERS_OF_H5PY = {_DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _SCALE_OFFSET, _LZF}
 _SZIP_ENTROPY_CODING = 4
 _ITERATION_BYTES = 1 << 14  # rows share their block, so one that is kept should not hold much
 
@@ -69,7 +74,7 @@ class Dataset(Object):
     @property
     def maxshape(self) -> tuple[int | None, ...] | None:
         info = self._info()
-        lengths = tuple(None if length == _UNLIMITED else length for length in info.max_shape)
+        lengths = tuple(None if length == UNLIMITED else length for length in info.max_shape)
         return None if info.shape is None else lengths
 
     @property
@@ -86,6 +91,35 @@ class Dataset(Object):
     def is_virtual(self) -> bool:
         return self._info().is_virtual
 
+    def virtual_sources(self) -> list[VDSmap]:
+        storage = describe_storage(*self._where())
+        if not storage.info.is_virtual:
+            raise RuntimeError("the dataset is not virtual")
+        return [make_mapping(storage.info, *mapping) for mapping in storage.mappings]
+
+    @property
+    def external(self) -> list[tuple[str, int, int]] | None:
+        """The file, offset and size of each stretch of external storage."""
+        stretches = describe_storage(*self._where()).stretches
+        return [(os.fsdecode(file), offset, size) for file, offset, size in stretches] or None
+
+    @property
+    def dims(self) -> DimensionManager:
+        return DimensionManager(self)
+
+    @property
+    def is_scale(self) -> bool:
+        return is_scale(self)
+
+    @property
+    def filter_ids(self) -> tuple[int, ...]:
+        return tuple(number for number, _ in describe_storage(*self._where()).filters)
+
+    @property
+    def filter_names(self) -> tuple[str, ...]:
+        filters = describe_storage(*self._where()).filters
+        return tuple(name.decode("utf-8", "surrogateescape") for _, name in filters)
+
     def _parameters(self, filter_id: int) -> list[int]:
         return memoryview(self._info().filters.get(filter_id, b"")).cast("I").tolist()
 
@@ -93,7 +127,8 @@ class Dataset(Object):
     def compression(self) -> str | None:
         names = {_DEFLATE: "gzip", _LZF: "lzf", _SZIP: "szip"}
         filters = self._info().filters
-        return next((name for number, name in names.items() if number in filters), None)
+        other = "unknown" if filters.keys() - _FILTERS_OF_H5PY else None
+        return next((name for number, name in names.items() if number in filters), other)
 
     @property
     def compression_opts(self) -> Any:
@@ -144,6 +179,8 @@ class Dataset(Object):
     def astype(self, dtype: npt.DTypeLike) -> _views.View:
         """Indexing the result converts as h5py does: numbers out of range are clamped."""
         wanted = np.dtype(dtype)
+        if wanted.kind == "T" and not check_string_dtype(self.dtype):
+            raise TypeError(f"astype({wanted}) takes a dataset of strings")
         return _views.View(self, wanted, functools.partial(_views.read_converted, self, wanted))
 
     def asstr(self, encoding: str | None = None, errors: str = "strict") -> _views.View:
@@ -242,7 +279,7 @@ class Dataset(Object):
             return "<Closed HDF5 dataset>"
         return f'<HDF5 dataset {self._last_name()}: shape {self.shape}, type "{self.dtype.str}">'
 
-    __setitem__ = resize = write_direct = Object._refuse_to_write
+    __setitem__ = resize = write_direct = make_scale = Object._refuse_to_write
 
 
 def is_current(mapped: Array) -> bool:

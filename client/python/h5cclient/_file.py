@@ -47,12 +47,13 @@ class File(Group):
         self, name: Path, mode: str | None = "r", driver: str | None = None, *,
         fill_missing: bool = False, **options: Any
     ) -> None:
+        self._opening = opening = Opening()
         if mode != "r" or driver or options:
             _check_options(mode, driver, options)
+            opening.is_swmr = bool(options.get("swmr"))
         path = name.encode(_ENCODING, "surrogateescape") if type(name) is str else os.fsencode(name)
         if path[:1] != b"/":
             path = absolute(path)
-        self._opening = opening = Opening()
         opening.filename = name
         opening.path = self._path = path
         opening.flags = _core.FILL_MISSING if fill_missing else 0
@@ -73,6 +74,16 @@ class File(Group):
     @property
     def mode(self) -> str:
         return "r"
+
+    @property
+    def swmr_mode(self) -> bool:
+        """Whether it was opened with `swmr`. A SWMR writer is followed either way."""
+        self._where()  # raises if it is closed
+        return getattr(self._opening, "is_swmr", False)
+
+    @property
+    def userblock_size(self) -> int:
+        return _core.user_block_size(self._where()[0])
 
     def close(self) -> None:
         """Makes it, and the objects from it, unusable. They hold nothing that needs closing."""

@@ -4,6 +4,9 @@ import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
+import numpy as np
+import numpy.typing as npt
+
 from . import _core
 from ._dataset import Dataset
 from ._dtypes import Dtype, type_of
@@ -36,6 +39,16 @@ def _find_link(path: bytes, name: bytes) -> Entry | None:
         if _explain(error, path) is error:
             raise
         return None
+
+
+def _make_link(entry: Entry) -> HardLink | SoftLink | ExternalLink:
+    if entry.link == Link.HARD:
+        return HardLink()
+    if entry.link == Link.SOFT:
+        return SoftLink(decode(entry.target))
+    if entry.link == Link.EXTERNAL:
+        return ExternalLink(os.fsdecode(entry.target_file), decode(entry.target))
+    raise TypeError("the link is of a kind that only its own program knows")
 
 
 class Datatype(Object):
@@ -159,15 +172,7 @@ class Group(Object, Mapping[str, Any]):
         entry = None if is_own_name else _find_link(path, full)
         if not entry and not is_own_name:
             return default  # it has just been removed
-        link: object
-        if not entry or entry.link == Link.HARD:
-            link = HardLink()
-        elif entry.link == Link.SOFT:
-            link = SoftLink(decode(entry.target))
-        elif entry.link == Link.EXTERNAL:
-            link = ExternalLink(os.fsdecode(entry.target_file), decode(entry.target))
-        else:
-            raise TypeError("the link is of a kind that only its own program knows")
+        link = _make_link(entry) if entry else HardLink()
         return type(link) if getclass else link
 
     def require_group(self, name: str | bytes) -> "Group":
@@ -175,6 +180,24 @@ class Group(Object, Mapping[str, Any]):
         if not isinstance(group, Group):
             raise TypeError(f"{group.name} is not a group")
         return group
+
+    def require_dataset(
+        self, name: str | bytes, shape: Any, dtype: npt.DTypeLike, exact: bool = False,
+        **options: Any
+    ) -> Dataset:
+        """The dataset, if it has this shape (or the option `maxshape`) and can hold this dtype."""
+        self._where()  # raises if it is closed
+        dataset = self[name] if name in self else self._refuse_to_write()
+        if not isinstance(dataset, Dataset):
+            raise TypeError(f"{dataset.name} is not a dataset")
+        if dataset.shape != ((shape,) if isinstance(shape, int) else shape):
+            if "maxshape" not in options:
+                raise TypeError(f"its shape is {dataset.shape}, not {shape}")
+            if dataset.maxshape != options["maxshape"]:
+                raise TypeError(f"its maxshape is {dataset.maxshape}, not {options['maxshape']}")
+        if not (dataset.dtype == dtype if exact else np.can_cast(dtype, dataset.dtype)):
+            raise TypeError(f"its dtype is {dataset.dtype}, which does not suit {dtype}")
+        return dataset
 
     def __iter__(self) -> Iterator[Any]:
         return map(decode, list_names(*self._where(), BY_CREATION))
@@ -221,6 +244,26 @@ class Group(Object, Mapping[str, Any]):
         """The same with func(name)."""
         return self.visititems(lambda name, _: func(name))
 
+    def _visit_entries(self, func: Callable[[Entry], Any]) -> Any:
+        walk = _core.walk(*self._where(), True)
+        while step := _core.walk_next_link(walk):
+            entry, error = Entry(*step[0]), step[1]
+            if not self:
+                raise closed_error()
+            if entry.name and (result := func(entry)) is not None:
+                return result
+            if error:
+                raise error
+        return None
+
+    def visititems_links(self, func: Callable[[Any, Any], Any]) -> Any:
+        """As visititems, with func(name, link) for every link. Only hard ones are followed."""
+        return self._visit_entries(lambda entry: func(decode(entry.name), _make_link(entry)))
+
+    def visit_links(self, func: Callable[[Any], Any]) -> Any:
+        """The same with func(name)."""
+        return self._visit_entries(lambda entry: func(decode(entry.name)))
+
     def __repr__(self) -> str:
         if not self:
             return "<Closed HDF5 group>"
@@ -228,7 +271,7 @@ class Group(Object, Mapping[str, Any]):
         return f"<HDF5 group {name} ({len(self)} members)>"
 
     __setitem__ = __delitem__ = Object._refuse_to_write
-    create_dataset = create_group = require_dataset = copy = move = Object._refuse_to_write
+    create_dataset = create_group = copy = move = Object._refuse_to_write
 
 
 _CLASSES: tuple[type[Object], ...] = Dataset, Group, Datatype  # by Kind

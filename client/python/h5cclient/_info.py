@@ -7,6 +7,8 @@ from . import _core
 
 BY_NAME, BY_CREATION, ATTRIBUTES = 0, 1, 3  # of h5c_order
 _CHUNKED, _VIRTUAL = 2, 4  # of h5c_storage
+UNLIMITED = 2**64 - 1
+Region = tuple[int, int, bytes]  # the kind, rank and numbers of a struct region
 
 
 class Kind(enum.IntEnum):
@@ -46,6 +48,15 @@ class Info(NamedTuple):
         return self.storage == _VIRTUAL
 
 
+class Storage(NamedTuple):
+    """What few callers want to know of a dataset."""
+
+    info: Info
+    filters: list[tuple[int, bytes]]  # number and name, in the writer's order
+    stretches: list[tuple[bytes, int, int]]  # file, offset and size
+    mappings: list[tuple[Region, bytes, bytes, Region]]  # target, file, dataset and source
+
+
 class Entry(NamedTuple):
     name: bytes
     link: int
@@ -55,6 +66,11 @@ class Entry(NamedTuple):
 
 def describe(path: bytes, name: bytes) -> Info:
     return Info(*_core.describe(path, name))
+
+
+def describe_storage(path: bytes, name: bytes) -> Storage:
+    info, *parts = _core.describe_storage(path, name)
+    return Storage(Info(*info), *parts)
 
 
 def list_names(path: bytes, name: bytes, order: int) -> list[bytes]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._attributes import AttributeManager
     from ._file import File
     from ._group import Group
+    from ._regions import RegionProxy
 
 T = TypeVar("T", bound="Object")
 Links = tuple[bytes, ...]
@@ -20,11 +21,12 @@ Links = tuple[bytes, ...]
 class Opening:
     """One call of File(), which all the objects that came from it share."""
 
-    __slots__ = "filename", "path", "flags", "is_closed"
+    __slots__ = "filename", "path", "flags", "is_closed", "is_swmr"
     filename: Any
     path: bytes
     flags: int
     is_closed: bool
+    is_swmr: bool  # mostly unset, which spares every open a step
 
 
 def absolute(path: bytes) -> bytes:
@@ -50,11 +52,11 @@ def make_object(cls: type[T], opening: Opening, path: bytes, links: Links, name:
 
 def _revive(
     cls: type[T], filename: Any, opened: bytes, flags: int, path: bytes, name: bytes,
-    links: Links = ()
+    links: Links = (), is_swmr: bool = False
 ) -> T:
     opening = Opening()
     opening.filename, opening.path, opening.flags = filename, opened, flags
-    opening.is_closed = False
+    opening.is_closed, opening.is_swmr = False, is_swmr
     return make_object(cls, opening, path, links, name)
 
 
@@ -134,6 +136,12 @@ class Object:
         path, name = self._where()
         return Reference(name, origin=path)
 
+    @property
+    def regionref(self) -> "RegionProxy":
+        from ._regions import RegionProxy
+
+        return RegionProxy(self)
+
     def _identify(self) -> object:
         """It is kept, since a hash must not change when the file is replaced."""
         if not hasattr(self, "_identity"):
@@ -157,7 +165,8 @@ class Object:
     def __reduce__(self) -> tuple[Any, ...]:
         opening = self._opening
         state = opening.filename, opening.path, opening.flags, self._path, self._name, self._links
-        return _revive, (type(self), *state), getattr(self, "__dict__", None) or None
+        is_swmr = getattr(opening, "is_swmr", False)
+        return _revive, (type(self), *state, is_swmr), getattr(self, "__dict__", None) or None
 
     def _refuse_to_write(self, *arguments: object, **options: object) -> Any:
         raise OSError("h5cclient only reads; use h5py to write")

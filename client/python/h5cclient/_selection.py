@@ -1,4 +1,4 @@
-"""Keys that are more than integers and slices: field names, lists, masks and regions."""
+"""Keys that are more than integers and slices: field names, lists, masks, blocks and regions."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,10 @@ import numpy as np
 from . import _core
 from ._dtypes import Dtype
 from ._info import Info, Kind, describe
+from ._multiblock import block_indices, is_multiblock
 from ._values import Array, Empty, Reference, RegionReference, encode
 
-_REGION_ALL, _REGION_BLOCKS = 1, 2
+REGION_ALL, REGION_BLOCKS, REGION_POINTS = 1, 2, 3  # of h5c_region
 
 
 def _is_list(item: object) -> bool:
@@ -23,6 +24,20 @@ def _is_list(item: object) -> bool:
 
 def count_axes(key: tuple[Any, ...]) -> int:
     return sum(item is not Ellipsis for item in key)
+
+
+def _spell_out(key: tuple[Any, ...], rank: int) -> list[Any]:
+    """The same key, with one item for each axis."""
+    if count_axes(key) > rank:
+        raise ValueError(f"too many indices for a dataset of rank {rank}")
+    if len(key) - count_axes(key) > 1:
+        raise ValueError("a key can have only one ellipsis")
+    at = next((at for at, item in enumerate(key) if item is ...), len(key))
+    return [*key[:at], *[slice(None)] * (rank - count_axes(key)), *key[at + 1:]]
+
+
+def _keeps_axis(item: object) -> bool:
+    return item is None or isinstance(item, slice) or is_multiblock(item)
 
 
 def shape_after(shape: tuple[int, ...], key: Any) -> tuple[int, ...]:
@@ -85,8 +100,8 @@ class Selection:
 
     def _fits(self, info: Info) -> bool:
         key = self.key
-        if self.indices is not None and self.indices.ndim == 2:
-            key = tuple(self.indices.T)
+        if self.points is not None:
+            key = tuple(self.points.T)
         try:
             shape_after(info.shape or (), tuple(self.indices if i is None else i for i in key))
         except IndexError:
@@ -115,12 +130,14 @@ class Selection:
         if len(lists) > 1:
             raise TypeError("only one axis can have a list or a mask")
         for item in self.key:
-            if not isinstance(item, np.ndarray) and (
+            if not (isinstance(item, np.ndarray) or is_multiblock(item)) and (
                 isinstance(item, tuple) or not _core.is_basic(item)
             ):
                 raise TypeError(f"a dataset cannot be indexed with {item!r}")
         if lists:
             self._take_list(lists[0])
+        if any(map(is_multiblock, self.key)):
+            self._take_multiblocks()
 
     @staticmethod
     def _plain(item: Any) -> Any:
@@ -154,12 +171,13 @@ class Selection:
             raise ValueError("the region reference does not point to this dataset")
         self.key = ()
         rank = len(info.shape or ())
-        if reference.region == _REGION_ALL or rank == 0:
+        if reference.region == REGION_ALL or rank == 0:
+            self.key = (...,)
             return
         corners = np.frombuffer(reference.coordinates, np.int64).reshape(-1, rank)
         if corners.size == 0:
             self.key = (slice(0, 0),) * rank
-        elif reference.region != _REGION_BLOCKS:
+        elif reference.region != REGION_BLOCKS:
             self.indices = corners
         elif (corners >= np.array(info.shape)).any() or (corners < 0).any():
             raise IndexError(f"the region lies outside the shape {info.shape}")
@@ -176,16 +194,46 @@ class Selection:
             self.indices = points[np.lexsort(points.T[::-1])]
             return
         # As in h5py, a region that is a grid keeps its axes.
-        for axis, indices in enumerate(axes):
-            steps = np.diff(indices)
-            step = int(np.gcd.reduce(steps)) or 1
-            is_regular = (steps == step).all()
-            if not is_regular and self.indices is None:
-                self.key, self.indices = (*self.key, None), indices
+        self.key = tuple(self._take_axis(axis, indices) for axis, indices in enumerate(axes))
+
+    def _take_multiblocks(self) -> None:
+        shape = self._info().shape or ()
+        key = _spell_out(self.key, len(shape))
+        for at, item in enumerate(key):
+            if is_multiblock(item):
+                axis = sum(map(_keeps_axis, key[:at]))
+                key[at] = self._take_axis(axis, block_indices(item, shape[at]))
+        self.key = tuple(key)
+
+    def _take_axis(self, axis: int, indices: Array) -> slice | None:
+        """The key's item for rising indices along an axis of the result. A read takes one list."""
+        steps = np.diff(indices)
+        step = int(np.gcd.reduce(steps)) or 1
+        if (steps != step).any():
+            if self.indices is None:
+                self.indices = indices
+                return None
+            self.thinnings += ((axis, (indices - indices[0]) // step),)
+        return slice(indices[0], indices[-1] + 1, step)
+
+    @property
+    def points(self) -> Array | None:
+        return self.indices if self.indices is not None and self.indices.ndim == 2 else None
+
+    def grid(self, shape: tuple[int, ...]) -> list[range | Array]:
+        """The indices along each axis of the dataset, unless it is made of points."""
+        key, thinnings = _spell_out(self.key, len(shape)), dict(self.thinnings)
+        axes: list[range | Array] = []
+        for at, (item, length) in enumerate(zip(key, shape)):
+            if isinstance(item, slice):
+                span, kept = range(length)[item], thinnings.get(sum(map(_keeps_axis, key[:at])))
+                axes.append(span if kept is None else span.start + span.step * kept)
                 continue
-            self.key += (slice(indices[0], indices[-1] + 1, step),)
-            if not is_regular:
-                self.thinnings += ((axis, (indices - indices[0]) // step),)
+            listed = np.array(self.indices if item is None else item, ndmin=1)
+            if ((listed < -length) | (listed >= length)).any():
+                raise IndexError(f"an index is out of range for an axis of length {length}")
+            axes.append(listed.astype(np.int64) % max(length, 1))
+        return axes
 
 
 def select(path: bytes, name: bytes, key: object) -> Selection:
@@ -201,6 +249,15 @@ def _covered(starts: Array, stops: Array) -> Array:
     return covered
 
 
+def _assign_blocks(array: Array, key: list[Any], value: Any) -> None:
+    axes = [
+        block_indices(item, length) if is_multiblock(item) else np.arange(length)[item]
+        for item, length in zip(key, array.shape)
+    ]
+    value = np.broadcast_to(value, [len(indices) for indices in axes if indices.ndim])
+    array[np.ix_(*map(np.ravel, axes))] = value.reshape([indices.size for indices in axes])
+
+
 def assign(array: Array, key: Any, value: Any, stored: Dtype) -> None:
     """array[key] = value, but a list's axis stays where it is, as do fields that `stored` lacks."""
     items = key if isinstance(key, tuple) else (key,)
@@ -208,6 +265,9 @@ def assign(array: Array, key: Any, value: Any, stored: Dtype) -> None:
         for name in set(array.dtype.names) & set(stored.names):
             inner = (slice(None),) * len(array.dtype[name].shape)
             assign(array[name], (*items, *inner), value[name], stored[name].base)
+        return
+    if any(map(is_multiblock, items)):
+        _assign_blocks(array, _spell_out(items, array.ndim), value)
         return
     lists = [at for at, item in enumerate(items) if _is_list(item) and np.ndim(item) == 1]
     if len(lists) == 1:

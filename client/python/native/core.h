@@ -69,9 +69,12 @@ PyObject *core_map(PyObject *module, PyObject *arguments);
 
 PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
 PyObject *core_describe(PyObject *module, PyObject *arguments);
+PyObject *core_describe_storage(PyObject *module, PyObject *arguments);
+PyObject *core_user_block_size(PyObject *module, PyObject *file);
 PyObject *core_find_path(PyObject *module, PyObject *arguments);
 PyObject *core_prefetch(PyObject *module, PyObject *arguments);
 PyObject *core_preload(PyObject *module, PyObject *arguments);
 PyObject *core_entries(PyObject *module, PyObject *arguments);
 PyObject *core_walk(PyObject *module, PyObject *arguments);
 PyObject *core_walk_next(PyObject *module, PyObject *capsule);
+PyObject *core_walk_next_link(PyObject *module, PyObject *capsule);

@@ -60,9 +60,54 @@ static PyObject *info_new(const h5c_info *info)
                          shape_new(info->chunk_shape, info->rank), filters_new(info));
 }
 
-PyObject *core_describe(PyObject *module, PyObject *arguments)
+static PyObject *filter_name_new(const h5c_info *info, size_t index)
 {
-    (void)module;
+    return Py_BuildValue("Iy", info->filters[index].id, info->filters[index].name);
+}
+
+static PyObject *stretch_new(const h5c_info *info, size_t index)
+{
+    const struct stretch *stretch = &tools_stretches(info)[index];
+    return Py_BuildValue("yKK", stretch->file, (unsigned long long)stretch->offset,
+                         (unsigned long long)stretch->size);
+}
+
+static PyObject *region_new(const struct region *region)
+{
+    return Py_BuildValue(
+        "iiN", region->kind, region->rank,
+        PyBytes_FromStringAndSize((const char *)region->numbers,
+                                  (Py_ssize_t)(region->n_numbers * sizeof(uint64_t))));
+}
+
+static PyObject *mapping_new(const h5c_info *info, size_t index)
+{
+    const struct mapping *mapping = &tools_mappings(info)[index];
+    return Py_BuildValue("NyyN", region_new(&mapping->target), mapping->file, mapping->dataset,
+                         region_new(&mapping->source));
+}
+
+static PyObject *parts_new(const h5c_info *info, size_t n,
+                           PyObject *(*part_new)(const h5c_info *, size_t))
+{
+    PyObject *parts = PyList_New((Py_ssize_t)n);
+    for (size_t i = 0; parts && i < n; i++) {
+        PyObject *part = part_new(info, i);
+        if (!part || PyList_SetItem(parts, (Py_ssize_t)i, part))
+            Py_CLEAR(parts);
+    }
+    return parts;
+}
+
+static PyObject *storage_new(const h5c_info *info)
+{
+    return Py_BuildValue("NNNN", info_new(info), parts_new(info, info->n_filters, filter_name_new),
+                         parts_new(info, tools_stretches(info) ? info->n_sources : 0, stretch_new),
+                         parts_new(info, tools_mappings(info) ? info->n_sources : 0, mapping_new));
+}
+
+static PyObject *describe(PyObject *arguments, PyObject *(*result_new)(const h5c_info *))
+{
     const char *path, *name, *attribute = NULL;
     struct nogil nogil;
     if (!PyArg_ParseTuple(arguments, "yy|y", &path, &name, &attribute) || !nogil_begin(&nogil))
@@ -70,9 +115,36 @@ PyObject *core_describe(PyObject *module, PyObject *arguments)
     h5c_info *info = NULL;
     int rc = h5c_describe_attribute(nogil.client, path, name, attribute, &info);
     nogil_end(&nogil);
-    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : info_new(info);
+    PyObject *result =
+        rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : result_new(info);
     h5c_info_free(info);
     return result;
+}
+
+PyObject *core_describe(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    return describe(arguments, info_new);
+}
+
+PyObject *core_describe_storage(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    return describe(arguments, storage_new);
+}
+
+PyObject *core_user_block_size(PyObject *module, PyObject *file)
+{
+    (void)module;
+    const char *path = text_of(file);
+    struct nogil nogil;
+    if (!path || !nogil_begin(&nogil))
+        return NULL;
+    uint64_t size = 0;
+    int rc = tools_user_block_size(nogil.client, path, &size);
+    nogil_end(&nogil);
+    return rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
+                                  : PyLong_FromUnsignedLongLong(size);
 }
 
 PyObject *core_find_path(PyObject *module, PyObject *arguments)
@@ -195,10 +267,12 @@ PyObject *core_walk(PyObject *module, PyObject *arguments)
 {
     (void)module;
     const char *path, *name;
+    int of_links = 0;
     struct nogil nogil;
-    if (!PyArg_ParseTuple(arguments, "yy", &path, &name) || !nogil_begin(&nogil))
+    if (!PyArg_ParseTuple(arguments, "yy|p", &path, &name, &of_links) || !nogil_begin(&nogil))
         return NULL;
-    struct tree_walk *walk = tools_walk_new(nogil.client, path, name, "", WALK_OBJECTS);
+    struct tree_walk *walk =
+        tools_walk_new(nogil.client, path, name, "", of_links ? WALK_NAMES : WALK_OBJECTS);
     struct shared_client *shared = nogil_end_keeping_client(&nogil);
     PyObject *capsule = walk ? PyCapsule_New(walk, NULL, walk_free) : PyErr_NoMemory();
     if (capsule) {
@@ -210,9 +284,28 @@ PyObject *core_walk(PyObject *module, PyObject *arguments)
     return capsule;
 }
 
-PyObject *core_walk_next(PyObject *module, PyObject *capsule)
+static PyObject *step_error_new(const struct walk_step *step)
 {
-    (void)module;
+    return step->status ? error_new(step->status, step->error) : Py_NewRef(Py_None);
+}
+
+static PyObject *object_step_new(const struct walk_step *step)
+{
+    if (!step->info)
+        return error_raise(step->status, step->error);
+    return Py_BuildValue("yiN", step->path, step->info->kind, step_error_new(step));
+}
+
+static PyObject *link_step_new(const struct walk_step *step)
+{
+    const h5c_entry *entry =
+        step->entry ? step->entry : &(h5c_entry){.target = "", .target_file = ""};
+    return Py_BuildValue("(yiyy)N", step->path, entry->link, entry->target, entry->target_file,
+                         step_error_new(step));
+}
+
+static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct walk_step *))
+{
     struct tree_walk *walk = PyCapsule_GetPointer(capsule, NULL);
     struct nogil nogil;
     if (!walk || !nogil_begin(&nogil))
@@ -221,8 +314,17 @@ PyObject *core_walk_next(PyObject *module, PyObject *capsule)
     nogil_end(&nogil);
     if (!step || PyErr_Occurred())
         return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-    if (!step->path || !step->info)
-        return error_raise(step->status, step->error);
-    return Py_BuildValue("yiN", step->path, step->info->kind,
-                         step->status ? error_new(step->status, step->error) : Py_NewRef(Py_None));
+    return step->path ? step_new(step) : error_raise(step->status, step->error);
+}
+
+PyObject *core_walk_next(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    return take_step(capsule, object_step_new);
+}
+
+PyObject *core_walk_next_link(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    return take_step(capsule, link_step_new);
 }

@@ -21,6 +21,7 @@ static PyMethodDef functions[] = {
     {"configure", core_configure, METH_VARARGS, NULL},
     {"convert", core_convert, METH_VARARGS, NULL},
     {"describe", core_describe, METH_VARARGS, NULL},
+    {"describe_storage", core_describe_storage, METH_VARARGS, NULL},
     {"entries", core_entries, METH_VARARGS, NULL},
     {"find_path", core_find_path, METH_VARARGS, NULL},
     {"is_basic", core_is_basic, METH_O, NULL},
@@ -32,8 +33,10 @@ static PyMethodDef functions[] = {
     {"preload", core_preload, METH_VARARGS, NULL},
     {"read", FAST(core_read), NULL},
     {"read_many", core_read_many, METH_O, NULL},
+    {"user_block_size", core_user_block_size, METH_O, NULL},
     {"walk", core_walk, METH_VARARGS, NULL},
     {"walk_next", core_walk_next, METH_O, NULL},
+    {"walk_next_link", core_walk_next_link, METH_O, NULL},
     {0},
 };
 
