@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #include "h5cclient.h"
+#include "proto/model/layout.h"
 #include "proto/model/mapping.h"
 #include "proto/rpc/message.h"
 
@@ -81,6 +82,30 @@ struct tree_walk *tools_walk_new(h5c_client *client, const char *file, const cha
 const struct walk_step *tools_walk_next(struct tree_walk *walk);
 /* Takes NULL. */
 void tools_walk_free(struct tree_walk *walk);
+
+/* An object or attribute of a survey. */
+struct survey_item {
+    const char *name; /* of its link, or the attribute's; empty for the root */
+    size_t parent;    /* the index of its group, or of the attribute's owner */
+    bool is_attribute;
+    const struct layout *layout;
+    const char *elements; /* an attribute's values, or a dataset's fill value if it has one */
+};
+
+struct survey {
+    struct stamp stamp; /* of the version that all of it is about */
+    /* Depth first and in the order of creation. An object's attributes follow it. */
+    const struct survey_item *items;
+    size_t n_items;
+};
+
+/*
+ * Learns every object and attribute of a file, in one message unless it is huge. It follows all
+ * links, except those that dangle or lead back to a group above.
+ */
+int tools_survey(h5c_client *client, const char *file, struct survey **survey);
+/* Takes NULL. */
+void tools_survey_free(struct survey *survey);
 
 /*
  * Finds what a name is, without looking at a virtual dataset's sources. If it lies behind an

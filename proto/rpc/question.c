@@ -14,7 +14,8 @@ void question_encode(struct buffer *out, const struct question *question)
 {
     static const size_t n_arguments[] = {
         [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
-        [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0};
+        [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0,
+        [QUESTION_BUNDLE] = 0};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
     encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
@@ -51,6 +52,7 @@ void question_encode(struct buffer *out, const struct question *question)
         encode_uints(out, question->shape, (size_t)question->rank);
         break;
     case QUESTION_PATH:
+    case QUESTION_BUNDLE:
         break;
     }
 }
@@ -73,7 +75,7 @@ static void decode_shape(struct cursor *in, struct question *question)
 int question_parse(struct parser *parser, struct bytes encoded, struct question *question)
 {
     struct cursor in = parser_start(parser, encoded, REQUEST_MAX_VALUES);
-    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_PATH)};
+    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_BUNDLE)};
     question->name = decode_text(&in, parser->zone);
     switch (question->kind) {
     case QUESTION_DESCRIBE:
@@ -110,6 +112,7 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
         decode_shape(&in, question);
         break;
     case QUESTION_PATH:
+    case QUESTION_BUNDLE:
         break;
     }
     return parser_status(parser);

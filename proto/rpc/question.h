@@ -17,6 +17,7 @@ enum question_kind {
     QUESTION_LIST,          /* by a page of entries (see proto/model/entry.h) */
     QUESTION_CHOSEN_CHUNKS, /* by a struct chunk_address for each of the chunks that it lists */
     QUESTION_PATH,          /* by the object's first path, which is empty if it has none */
+    QUESTION_BUNDLE,        /* by a catalog of answers about the object and what is below it */
 };
 
 /*

@@ -38,8 +38,10 @@ enum disclosure privacy_classify(struct parser *parser, struct bytes question,
         return NOT_FOR_DISK;
     if (asked.kind == QUESTION_CHUNKS)
         return is_missing ? NOT_FOR_DISK : DISCLOSES_PLACES;
+    if (asked.kind == QUESTION_LIST || asked.kind == QUESTION_BUNDLE)
+        return DISCLOSES_CONTENTS;
     if (asked.kind != QUESTION_DESCRIBE)
-        return asked.kind == QUESTION_LIST ? DISCLOSES_CONTENTS : NOT_FOR_DISK;
+        return NOT_FOR_DISK;
     if (asked.attribute)
         return DISCLOSES_CONTENTS;
     if (!is_missing)

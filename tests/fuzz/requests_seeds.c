@@ -40,6 +40,7 @@ void seeds_write(void)
         {.kind = QUESTION_READ, .name = "a", .type = &pair, .points = true},
         {.kind = QUESTION_CONVERT, .name = "", .type = number, .from = number, .elements = numbers},
         {.kind = QUESTION_LIST, .name = "/", .order = H5C_ATTRIBUTES, .page = 1},
+        {.kind = QUESTION_BUNDLE, .name = ""},
     };
     struct channel channel;
     channel_init(&channel, -1, 0, NULL);

@@ -141,6 +141,8 @@ TEST(only_what_is_known_to_be_plain_is_plain)
     assert_int_equal(classify(describe, missing), DISCLOSES_CONTENTS);
     assert_int_equal(classify((struct question){.attribute = "a"}, group), DISCLOSES_CONTENTS);
     assert_int_equal(classify((struct question){.kind = QUESTION_LIST}, group), DISCLOSES_CONTENTS);
+    assert_int_equal(classify((struct question){.kind = QUESTION_BUNDLE}, group),
+                     DISCLOSES_CONTENTS);
     assert_int_equal(classify((struct question){.kind = QUESTION_READ}, group), NOT_FOR_DISK);
     assert_int_equal(classify(describe, (struct answer){.body = {"junk", 4}}), NOT_FOR_DISK);
     assert_int_equal(classify(describe, (struct answer){.status = H5C_ERR_UNSUPPORTED}),

@@ -74,6 +74,9 @@ def walk_next_link(
     __walk: object
 ) -> tuple[tuple[bytes, int, bytes, bytes], Exception | None] | None: ...
 
+# The file's inode, size, mtime and ctime, and the fields of each of its objects: see _survey.py.
+def survey(__path: bytes) -> tuple[tuple[int, ...], list[tuple[Any, ...]]]: ...
+
 # Whether it is made of integers, slices and `...` alone.
 def is_basic(__key: object) -> bool: ...
 

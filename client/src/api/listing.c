@@ -1,17 +1,7 @@
-#include "proto/model/entry.h"
-
 #include <stdlib.h>
 
 #include "client/src/api/request.h"
-
-struct listing_page {
-    struct node node;
-    struct part_key key;
-    msgpack_zone zone;
-    uint64_t n_in_all;
-    size_t n_entries;
-    h5c_entry entries[];
-};
+#include "client/src/meta/listing_page.h"
 
 struct h5c_listing {
     h5c_client *client;
@@ -25,57 +15,10 @@ struct h5c_listing {
     struct stamp fetched_version;
 };
 
-static void destroy_page(struct node *node)
-{
-    struct listing_page *page = CONTAINER_OF(node, struct listing_page, node);
-    msgpack_zone_destroy(&page->zone);
-    free(page);
-}
-
 static void release_page(struct listing_page **page)
 {
     node_unref(*page ? &(*page)->node : NULL);
     *page = NULL;
-}
-
-static struct listing_page *read_page(struct cursor *in, uint64_t number, size_t body_size)
-{
-    uint64_t n_in_all = decode_uint(in, UINT64_MAX), first = number * ENTRIES_PER_PAGE;
-    struct cursor entries = decode_array(in);
-    size_t n = entries.left, size = sizeof(struct listing_page) + n * sizeof(h5c_entry);
-    if (!cursor_require(in, n == MIN(n_in_all - MIN(first, n_in_all), ENTRIES_PER_PAGE)))
-        return NULL;
-    struct listing_page *page = malloc(size);
-    if (!page || !msgpack_zone_init(&page->zone, body_size)) {
-        free(page);
-        cursor_require_memory(in, NULL);
-        return NULL;
-    }
-    node_init(&page->node, size + body_size, destroy_page);
-    page->n_in_all = n_in_all;
-    page->n_entries = n;
-    for (size_t i = 0; i < n; i++)
-        entry_decode(&entries, &page->zone, &page->entries[i]);
-    return page;
-}
-
-static int page_from_answer(struct query *query, int status, struct bytes body)
-{
-    if (status)
-        return status;
-    struct parser parser = {0};
-    struct cursor in = parser_start(&parser, body, WIRE_MAX_VALUES);
-    struct listing_page *page = read_page(&in, query->question.page, body.size);
-    int rc = parser_status(&parser);
-    parser_deinit(&parser);
-    if (rc || !page) {
-        release_page(&page);
-        return rc == H5C_ERR_PROTOCOL ? FAIL(rc, "the daemon's listing is malformed")
-                                      : FAIL_NO_MEMORY();
-    }
-    page->key = query_part_key(query);
-    query_keep(query, &page->node, KEY_BYTES(page->key));
-    return H5C_OK;
 }
 
 static int fetch_from(const struct place *place, void *context)
@@ -94,13 +37,8 @@ static int fetch_from(const struct place *place, void *context)
         listing->fetched_version.ctime = 0; /* the pin has judged that */
     listing->fetched_version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
 
-    struct query query = {.source = place->source,
-                          .question = {.kind = QUESTION_LIST,
-                                       .name = place->object->name,
-                                       .order = listing->order,
-                                       .page = listing->next / ENTRIES_PER_PAGE},
-                          .handler = page_from_answer,
-                          .parent = &place->object->node};
+    struct query query = listing_page_query(place->source, place->object, listing->order,
+                                            listing->next / ENTRIES_PER_PAGE);
     struct node *page;
     int rc = answer_obtain(query, &page);
     listing->fetched = (struct listing_page *)page;

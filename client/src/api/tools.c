@@ -2,6 +2,7 @@
 
 #include "client/src/api/request.h"
 #include "client/src/daemon/connection.h"
+#include "client/src/meta/surveying.h"
 #include "proto/model/signature.h"
 
 int tools_control(h5c_client *client, enum operation operation, struct bytes argument,
@@ -34,6 +35,21 @@ int tools_control(h5c_client *client, enum operation operation, struct bytes arg
 const char *tools_socket(const h5c_client *client)
 {
     return client->reached.sun_path;
+}
+
+int tools_survey(h5c_client *client, const char *file, struct survey **survey)
+{
+    PUBLIC_CALL;
+    *survey = NULL;
+    int rc = check_names(client, file, "", NULL);
+    return call_result(rc ? rc : survey_take(client, file, survey), file, NULL);
+}
+
+void tools_survey_free(struct survey *survey)
+{
+    DEFER_CANCELLATION;
+    if (survey)
+        survey_free(survey);
 }
 
 struct location {

@@ -21,11 +21,19 @@ struct mapped_catalog {
     uint64_t n_answers;
 };
 
-static const struct part_key catalog_key = {PART_CATALOG, 0};
+struct kept_bundle {
+    struct node node;
+    size_t size;
+    char catalog[];
+};
+
+static const struct part_key catalog_key = {PART_CATALOG, 0}, bundle_key = {PART_BUNDLE, 0};
 
 struct part_key query_part_key(const struct query *query)
 {
     const struct question *question = &query->question;
+    if (question->kind == QUESTION_BUNDLE)
+        return bundle_key;
     return (struct part_key){question->kind == QUESTION_LIST ? PART_LISTING + question->order
                                                              : PART_CHUNK_PAGE,
                              question->page};
@@ -259,6 +267,56 @@ static void take_from_catalogs(struct query *queries, size_t n_queries)
     }
 }
 
+/* Returns how many it has answered. */
+static size_t take_from_bundles(struct query *queries, size_t n_queries)
+{
+    size_t n_taken = 0;
+    for (size_t n; n_queries > 0; queries += n, n_queries -= n) {
+        n = count_neighbours(queries, n_queries);
+        size_t n_wanted = count_open(queries, n);
+        struct node *node =
+            n_wanted ? cache_find(&queries->source->file->node, KEY_BYTES(bundle_key)) : NULL;
+        if (!node)
+            continue;
+        const struct kept_bundle *bundle = (struct kept_bundle *)node;
+        struct bytes content = {bundle->catalog, bundle->size};
+        run_search((struct catalog_search){.content = content, .queries = queries}, n, n_wanted);
+        n_taken += n_wanted - count_open(queries, n);
+        node_unref(node);
+    }
+    return n_taken;
+}
+
+static int bundle_from_answer(struct query *query, int status, struct bytes body)
+{
+    /* An earlier daemon, or one that is short of memory, can still answer one by one. */
+    if (status == H5C_ERR_PROTOCOL || status == H5C_ERR_LIMIT || status == H5C_ERR_NO_MEMORY)
+        return H5C_OK;
+    if (status || body.size == 0)
+        return status;
+    struct kept_bundle *bundle = malloc(sizeof *bundle + body.size);
+    if (!bundle)
+        return FAIL_NO_MEMORY();
+    node_init(&bundle->node, sizeof *bundle + body.size, node_free);
+    bundle->size = body.size;
+    memcpy(bundle->catalog, body.data, body.size);
+    query_keep(query, &bundle->node, KEY_BYTES(bundle_key));
+    return H5C_OK;
+}
+
+int answers_fetch_bundle(struct source *source)
+{
+    struct query query = {.source = source,
+                          .question = {.kind = QUESTION_BUNDLE, .name = ""},
+                          .handler = bundle_from_answer,
+                          .parent = &source->file->node,
+                          .appetite = APPETITE_NAMED};
+    struct node *bundle;
+    int rc = answer_obtain(query, &bundle);
+    node_unref(bundle);
+    return rc;
+}
+
 int query_outcome(const struct query *query)
 {
     return query->status ? fail_again(query->status, query->cause) : H5C_OK;
@@ -270,6 +328,7 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
     if (n_left == 0)
         return H5C_OK;
     struct query **sorted = n_left > 1 ? mark_duplicates(queries, n_queries, n_left) : NULL;
+    n_left -= take_from_bundles(queries, n_queries);
     if (take_from_extras(queries, n_queries) < n_left) {
         take_from_tables(client, queries, n_queries);
         take_from_catalogs(queries, n_queries);

@@ -1,7 +1,7 @@
 /*
- * The one way to get an answer about a file: from the library's cache, else from the extras that
- * came unasked, else from the daemon's tables or the file's catalog, else from the daemon. Equal
- * questions are asked once.
+ * The one way to get an answer about a file: from the library's cache, else from the file's bundle
+ * or the extras that came unasked, else from the daemon's tables or the file's catalog, else from
+ * the daemon. Equal questions are asked once.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ enum part_kind {
     PART_CHUNK_PAGE,
     PART_DECODED_CHUNK,
     PART_CATALOG, /* under a file */
+    PART_BUNDLE,  /* likewise */
     PART_LISTING, /* plus the h5c_order */
 };
 
@@ -27,6 +28,9 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries);
 void answers_release(struct query *queries, size_t n_queries);
 /* Both for one query. It takes the reference, which is NULL after a failure. */
 int answer_obtain(struct query query, struct node **answer);
+
+/* Gets most answers about the file in one message, for the queries that follow to find. */
+int answers_fetch_bundle(struct source *source);
 
 /* The query's status, with its cause made the thread's. */
 int query_outcome(const struct query *query);

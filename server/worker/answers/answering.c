@@ -57,6 +57,8 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
 static int route(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                  struct buffer *body)
 {
+    if (question->kind == QUESTION_BUNDLE)
+        return answer_bundle(file, question->name, zone, body);
     if (question->from)
         return answer_convert(NULL, question, zone, body);
     /* Most names are those of datasets, and opening them as such is the quickest way to tell. */

@@ -1,0 +1,124 @@
+/* All the objects and attributes of a file, as _survey.py describes them. */
+#include "client/python/native/core.h"
+#include "h5ctools.h"
+
+static PyObject *name_new(const char *name)
+{
+    return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
+}
+
+/* Plain numbers are nearly all, and their dtype is much cheaper than a description. */
+static PyObject *type_new(const h5c_datatype *type)
+{
+    if (!type || type->type_class > H5C_CLASS_FLOAT)
+        return datatype_new(type);
+    return Py_XNewRef(PyTuple_GetItem(helpers.number_dtypes, 2 * type->number + type->big_endian));
+}
+
+static PyObject *layout_shape_new(const struct layout *layout)
+{
+    return layout->is_null ? Py_NewRef(Py_None) : shape_new(layout->shape, layout->rank);
+}
+
+static PyObject *attribute_new(const struct survey_item *item)
+{
+    const struct layout *layout = item->layout;
+    size_t count = !layout->is_null;
+    for (int axis = 0; axis < layout->rank; axis++)
+        count *= layout->shape[axis];
+    if (layout->type->type_class == H5C_CLASS_FIXED_STRING && layout->rank == 0)
+        return PyBytes_FromStringAndSize(item->elements, (Py_ssize_t)(count * layout->type->size));
+    return Py_BuildValue("NNN", type_new(layout->type), layout_shape_new(layout),
+                         column_new(layout->type, item->elements, count));
+}
+
+static PyObject *pipeline_new(const struct layout *layout)
+{
+    PyObject *filters = PyTuple_New((Py_ssize_t)layout->n_filters);
+    for (size_t i = 0; filters && i < layout->n_filters; i++) {
+        const h5c_filter *filter = &layout->filters[i];
+        PyObject *pair = Py_BuildValue("Iy#", filter->id,
+                                       filter->n_parameters ? (const char *)filter->parameters : "",
+                                       (Py_ssize_t)(filter->n_parameters * sizeof(uint32_t)));
+        if (!pair || PyTuple_SetItem(filters, (Py_ssize_t)i, pair))
+            Py_CLEAR(filters);
+    }
+    return filters;
+}
+
+static PyObject *object_new(const struct survey_item *item, PyObject *attributes, size_t depth)
+{
+    const struct layout *layout = item->layout;
+    if (layout->kind != H5C_DATASET)
+        return Py_BuildValue("NniON", name_new(item->name), (Py_ssize_t)depth, layout->kind,
+                             attributes, type_new(layout->type));
+    return Py_BuildValue(
+        "NniONNNNNN", name_new(item->name), (Py_ssize_t)depth, layout->kind, attributes,
+        type_new(layout->type), layout_shape_new(layout),
+        shape_new(layout->max_shape, layout->rank),
+        layout->storage == H5C_CHUNKED ? shape_new(layout->chunk_shape, layout->rank)
+                                       : Py_NewRef(Py_None),
+        pipeline_new(layout),
+        item->elements ? column_new(layout->type, item->elements, 1) : Py_NewRef(Py_None));
+}
+
+static size_t depth_of(const struct survey *survey, size_t index)
+{
+    size_t depth = 0;
+    for (; index > 0; index = survey->items[index].parent)
+        depth++;
+    return depth;
+}
+
+/* Takes the attributes from `*next` on, and moves that past them. */
+static PyObject *attributes_new(const struct survey *survey, size_t *next)
+{
+    PyObject *attributes = PyDict_New();
+    for (; attributes && *next < survey->n_items && survey->items[*next].is_attribute; ++*next) {
+        PyObject *name = name_new(survey->items[*next].name);
+        PyObject *value = name ? attribute_new(&survey->items[*next]) : NULL;
+        if (!value || PyDict_SetItem(attributes, name, value))
+            Py_CLEAR(attributes);
+        Py_XDECREF(name);
+        Py_XDECREF(value);
+    }
+    return attributes;
+}
+
+static PyObject *objects_new(const struct survey *survey)
+{
+    PyObject *objects = PyList_New(0);
+    for (size_t next = 0; objects && next < survey->n_items;) {
+        size_t index = next++;
+        PyObject *attributes = attributes_new(survey, &next);
+        PyObject *object =
+            attributes ? object_new(&survey->items[index], attributes, depth_of(survey, index))
+                       : NULL;
+        if (!object || PyList_Append(objects, object))
+            Py_CLEAR(objects);
+        Py_XDECREF(attributes);
+        Py_XDECREF(object);
+    }
+    return objects;
+}
+
+PyObject *core_survey(PyObject *module, PyObject *path)
+{
+    (void)module;
+    const char *file = text_of(path);
+    struct nogil nogil;
+    if (!file || !nogil_begin(&nogil))
+        return NULL;
+    struct survey *survey;
+    int rc = tools_survey(nogil.client, file, &survey);
+    struct shared_client *shared = nogil_end_keeping_client(&nogil);
+    PyObject *result =
+        rc || PyErr_Occurred()
+            ? error_raise(rc, h5c_last_error())
+            : Py_BuildValue("(KKLL)N", (unsigned long long)survey->stamp.inode,
+                            (unsigned long long)survey->stamp.size, (long long)survey->stamp.mtime,
+                            (long long)survey->stamp.ctime, objects_new(survey));
+    tools_survey_free(survey);
+    shared_client_unref(shared);
+    return result;
+}
