@@ -22,11 +22,13 @@ if(NOT H5C_CLIENT_ONLY)
 endif()
 install(TARGETS _core ${companions} DESTINATION h5cclient COMPONENT python EXCLUDE_FROM_ALL)
 
-file(GLOB files CONFIGURE_DEPENDS h5cclient/*.py h5cclient/*.pyi h5cclient/py.typed)
 foreach(target ${companions})
   list(APPEND files $<TARGET_FILE:${target}>)
 endforeach()
 add_custom_target(python_package ALL
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/h5cclient ${package}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files} ${package}
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${CMAKE_CURRENT_SOURCE_DIR}/_h5cclient_launcher.py
+    ${package}/..
   DEPENDS _core ${companions}
   VERBATIM)

@@ -13,6 +13,7 @@ from ._dtypes import check_enum_dtype, check_ref_dtype, check_string_dtype, chec
 from ._file import File
 from ._group import Datatype, Group
 from ._multiblock import MultiBlockSlice
+from ._patch import patch_h5py, unpatch_h5py
 from ._values import Empty, ExternalLink, HardLink, Reference, RegionReference, SoftLink
 
 __version__ = _core.VERSION
@@ -34,8 +35,10 @@ __all__ = [
     "check_string_dtype",
     "check_vlen_dtype",
     "is_current",
+    "patch_h5py",
     "prefetch",
     "read_many",
+    "unpatch_h5py",
 ]
 
 _core.configure(

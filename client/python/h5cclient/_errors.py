@@ -33,9 +33,18 @@ def make_error(status: int, message: bytes) -> Exception:
     return error
 
 
+def status_of(error: Exception) -> int | None:
+    return getattr(error, "_status", None)
+
+
+def is_plainly_missing(error: KeyError) -> bool:
+    """And not behind a loop of links, say."""
+    return str(error.args[0]).endswith("nothing in the file has that name")
+
+
 def leads_nowhere(error: OSError) -> bool:
     """Whether a lookup has met a file that does not open, or a link that cannot be followed."""
-    status = getattr(error, "_status", None)
+    status = status_of(error)
     if status in _DEAD_ENDS:
         return _DEAD_ENDS[status] in str(error)
     return status in (_core.ERR_NO_FILE, _core.ERR_PERMISSION, _core.ERR_NOT_HDF5)

@@ -1,0 +1,94 @@
+"""Runs a program so that h5py is patched when the program imports it, and not before.
+
+It lies outside the package, whose import would load NumPy. A program may still want to set
+OMP_NUM_THREADS or HDF5_PLUGIN_PATH first.
+"""
+
+import importlib.util
+import multiprocessing
+import os
+import runpy
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+USAGE = """\
+usage: python -m h5cclient SCRIPT [ARGUMENT...]
+       python -m h5cclient -m MODULE [ARGUMENT...]
+Runs it with h5py reading through h5cached."""
+
+
+class _Bequest:
+    """Unpickling it patches the process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return patch_on_import, ()
+
+
+def pass_on(is_patched: bool) -> None:
+    """multiprocessing pickles a process's settings for each child that it spawns."""
+    settings = getattr(multiprocessing.current_process(), "_config")
+    settings.pop(__name__, None)
+    if is_patched:
+        settings[__name__] = _Bequest()
+
+
+def _patch() -> None:
+    importlib.import_module("h5cclient").patch_h5py()
+
+
+class _Watcher:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if name != "h5py":
+            return None
+        sys.meta_path.remove(self)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            sys.meta_path.insert(0, self)  # a program may look for it without importing it
+        if spec and spec.loader:
+            load = spec.loader.exec_module
+
+            def load_and_patch(module: ModuleType) -> None:
+                load(module)
+                if module.__name__ == "h5py":
+                    _patch()
+
+            setattr(spec.loader, "exec_module", load_and_patch)
+        return spec
+
+
+def patch_on_import() -> _Bequest:
+    if "h5py" in sys.modules:
+        _patch()
+    elif not any(isinstance(finder, _Watcher) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Watcher())
+    pass_on(True)
+    return _Bequest()
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] in (["-h"], ["--help"]):
+        print(USAGE)
+        return
+    is_module = arguments[:1] == ["-m"]
+    sys.argv = arguments[is_module:]
+    if not sys.argv or sys.argv[0].startswith("-"):
+        print(USAGE, file=sys.stderr)
+        sys.exit(2)
+    if not is_module and not os.path.exists(sys.argv[0]):
+        print(f"h5cclient: there is no script {sys.argv[0]!r}", file=sys.stderr)
+        sys.exit(2)
+    patch_on_import()
+    if is_module:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        return
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    importlib.import_module("_h5cclient_launcher").main()  # by the name that children can import

@@ -1,0 +1,176 @@
+"""Groups."""
+
+import dataclasses
+import functools
+import io
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import h5py
+
+from .. import _core
+from .._errors import is_plainly_missing
+from .._group import Group
+from .._info import BY_CREATION, BY_NAME, list_names
+from .._object import join
+from .._values import decode
+from .handles import open_handle
+from .objects import CLASSES, info, make, twin, where
+from .patches import FAILURES, Missing, answers, raise_if_final, replaces
+from .references import name_for
+
+_new = object.__new__
+
+
+def _encode(name: Any) -> bytes:
+    encoded = name.encode() if isinstance(name, str) else name
+    if type(encoded) is not bytes or not encoded or encoded.startswith(b"/.//"):
+        raise NotImplementedError
+    return encoded
+
+
+def _child(self: Any, key: Any) -> Any:
+    handle, own = self._place
+    if type(key) is h5py.Reference and key:
+        name = name_for(key)
+    else:
+        name = join(own, _encode(key))
+    try:
+        found = _core.locate(handle.name, name, True)
+    except KeyError as error:
+        if type(key) is h5py.Reference or not is_plainly_missing(error):
+            raise
+        raise Missing(f"Unable to open object (object {key!r} doesn't exist)") from None
+    while not isinstance(found, int):
+        handle, name = open_handle(found[1], handle.options), join(b"/", found[2])
+        if handle is None:
+            raise NotImplementedError
+        found = _core.locate(handle.name, name, True)
+    return make(CLASSES[found], handle, name)
+
+
+@replaces(h5py.Group, "__getitem__")
+def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
+    def getitem(self: Any, name: Any) -> Any:
+        place = self._place
+        if place is None or place[0].name is None:
+            return original(self, name)
+        handle, own = place
+        try:
+            # This is on the path of every read, so the usual case does without helpers.
+            if own == b"/" and type(name) is str and name > "0":
+                full = b"/" + name.encode()
+                try:
+                    child = _new(CLASSES[_core.locate(handle.name, full, True)])  # type: ignore
+                except (KeyError, TypeError):  # it is missing, or in another file
+                    return _child(self, name)
+                child._place = handle, full
+                return child
+            return _child(self, name)
+        except FAILURES as error:
+            raise_if_final(error)
+        return original(self, name)
+
+    return getitem
+
+
+@answers(h5py.Group, "get")
+def _get(self: Any, name: Any, default: Any = None, getclass: bool = False,
+         getlink: bool = False) -> Any:
+    if getlink:
+        link = twin(Group, self).get(_plain(name), None, False, True)
+        if link is None:
+            return default
+        cls = getattr(h5py, type(link).__name__)
+        return cls if getclass else cls(*dataclasses.astuple(link))
+    try:
+        child = _child(self, name)
+    except Missing:
+        if getclass and name in self:  # a link that leads nowhere
+            raise NotImplementedError from None
+        return default
+    return type(child) if getclass else child
+
+
+def _plain(name: Any) -> bytes:
+    """h5py's releases differ over empty steps, and over dots."""
+    encoded = _encode(name)
+    if {b"", b"."} & set(encoded.removeprefix(b"/").split(b"/")):
+        raise NotImplementedError
+    return encoded
+
+
+@answers(h5py.Group, "__contains__")
+def _contains(self: Any, name: Any) -> bool:
+    if name == "/":
+        return True
+    file, own = where(self)
+    parent, _, last = join(own, _plain(name)).rpartition(b"/")
+    try:
+        _core.locate(file, parent + b"/" + last, True)
+    except KeyError as error:
+        if not is_plainly_missing(error):
+            raise
+        return name in twin(Group, self)
+    return True
+
+
+answers(h5py.Group, "__len__")(lambda self: info(self).n_links)
+
+
+@functools.cache
+def _order_in_files() -> int:
+    """With some releases of libhdf5, a File does not know that its root tracks the order."""
+    image = io.BytesIO()
+    with h5py.File(image, "w", track_order=True) as file:
+        file["b"] = file["a"] = 0
+    with h5py.File(image) as file:
+        return BY_CREATION if list(file) == ["b", "a"] else BY_NAME
+
+
+@answers(h5py.Group, "__iter__")
+def _iterate(self: Any) -> Iterator[Any]:
+    order = _order_in_files() if isinstance(self, h5py.File) else BY_CREATION
+    return map(decode, list_names(*where(self), order))
+
+
+answers(h5py.Group, "__reversed__")(lambda self: reversed(list(_iterate(self))))
+
+
+def _walk(self: Any, visit_for_real: Callable[..., Any]) -> Iterator[tuple[Any, Any]]:
+    """Each name with its object. After a failure, the real h5py finds the rest."""
+    handle, own = self._place
+    n_done = 0
+    try:
+        walk = _core.walk(handle.name, own)
+        while step := _core.walk_next(walk):
+            name, kind, error = step
+            if name:
+                n_done += 1
+                yield decode(name), make(CLASSES[kind], handle, join(own, name))
+            if error:
+                raise error
+        return
+    except FAILURES as error:
+        raise_if_final(error)
+    names: list[Any] = []
+    visit_for_real(self, names.append)
+    yield from ((name, self[name]) for name in itertools.islice(names, n_done, None))
+
+
+def _visiting(original: Callable[..., Any], n_arguments: int) -> Callable[..., Any]:
+    def visit(self: Any, func: Callable[..., Any]) -> Any:
+        if self._place is None or self._place[0].name is None:
+            return original(self, func)
+        for step in _walk(self, _real_visit):
+            if (result := func(*step[:n_arguments])) is not None:
+                return result
+        return None
+
+    return visit
+
+
+_real_visit = h5py.Group.visit
+replaces(h5py.Group, "visit")(lambda original: _visiting(original, 1))
+replaces(h5py.Group, "visititems")(lambda original: _visiting(original, 2))

@@ -1,0 +1,198 @@
+"""Patched, h5py gives what it gave before, and h5cached does the reading."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+
+import h5py
+import numpy as np
+import pytest
+
+import oracle
+import package
+from package import h5cclient
+from transcript import differences, transcribe
+
+VALUES = list(range(60))
+
+
+def write_assorted(path):
+    with h5py.File(path, "w", track_order=True) as file:
+        file["x"] = VALUES
+        zipped = file.create_dataset("group/zipped", data=np.arange(24.0).reshape(4, 6),
+                                     compression="gzip", shuffle=True, maxshape=(None, 6))
+        file["type"] = np.dtype(">i2")
+        file["scalar"], file["text"], file["empty"] = 1.5, "é", h5py.Empty("f4")
+        file["flags"], file["waves"] = [True, False], [1j, 2]
+        file.create_dataset("texts", data=["a", "bc"], dtype=h5py.string_dtype())
+        file.create_dataset("references", data=[zipped.ref, h5py.Reference()], dtype=h5py.ref_dtype)
+        file.create_dataset("regions", data=[zipped.regionref[1:3]], dtype=h5py.regionref_dtype)
+        file["table"] = np.array([(1, zipped.ref)], [("n", "i4"), ("to", h5py.ref_dtype)])
+        file["scale"] = np.arange(4)
+        file["scale"].make_scale("rows")
+        zipped.dims[0].attach_scale(file["scale"])
+        file["soft"], file["dangling"] = h5py.SoftLink("/group"), h5py.SoftLink("/nowhere")
+        file["loop"] = h5py.SoftLink("/loop")
+        file["outer"] = h5py.ExternalLink("other.h5", "/")
+        file["broken"] = h5py.ExternalLink("absent.h5", "/")
+        layout = h5py.VirtualLayout((2, 60), "i8")
+        for row, source in enumerate(["other.h5", "absent.h5"]):
+            layout[row] = h5py.VirtualSource(source, "x", (60,))
+        file.create_virtual_dataset("virtual", layout, fillvalue=-1)
+        file.attrs.update(z="text", a=[1, 2], b=np.bytes_("fixed"), to=zipped.ref,
+                          none=h5py.Empty("i4"))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, settle):
+    folder = tmp_path_factory.mktemp("patch")
+    write_assorted(folder / "assorted.h5")
+    oracle.write(folder / "other.h5", x=VALUES)
+    settle(folder)
+    return folder
+
+
+@pytest.fixture
+def patched(daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    with h5cclient.patch_h5py():
+        yield
+
+
+@pytest.fixture
+def path(folder, tmp_path):
+    return shutil.copy(folder / "other.h5", tmp_path / "mine.h5")
+
+
+def n_real_files():
+    return h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_FILE)
+
+
+def test_it_tells_the_same(folder, daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    expected = transcribe(folder / "assorted.h5")
+    with h5cclient.patch_h5py():
+        found = differences(transcribe(folder / "assorted.h5"), expected)
+    assert not found, "\n".join(found)
+    assert len(expected) > 400 and daemon.stats()["reads"] > 100
+
+
+def test_usual_reads_never_open_the_real_file(folder, patched):
+    before = n_real_files()
+    with h5py.File(folder / "assorted.h5", rdcc_nbytes=1 << 20) as file:
+        zipped = file[file.attrs["to"]]
+        assert (type(file), type(file["group"]), type(zipped)) == (h5py.File, h5py.Group,
+                                                                   h5py.Dataset)
+        assert type(file["references"][0]) is h5py.Reference
+        assert (zipped.name, zipped.compression, zipped[1, 2]) == ("/group/zipped", "gzip", 8)
+        assert file["outer/x"][...].tolist() == file["virtual"][0].tolist() == VALUES
+        assert set(file["virtual"][1]) == {-1}
+        assert "absent" not in file and file.get("absent") is file.attrs.get("absent") is None
+        assert file.visit(lambda name: name if name == "texts" else None) == "texts"
+        assert n_real_files() == before
+        assert zipped.id.get_num_chunks() == 1 and n_real_files() == before + 1
+    assert n_real_files() == before and not zipped and not zipped.id.valid
+
+
+@pytest.mark.parametrize("fate", ["renamed", "unlinked", "replaced"])
+def test_the_late_open_reaches_the_same_file(patched, path, fate, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    dataset = h5py.File("mine.h5")["x"]
+    monkeypatch.chdir("/")
+    if fate == "replaced":
+        os.replace(oracle.write(path.with_name("new.h5"), x=[0]), path)
+    else:
+        path.unlink() if fate == "unlinked" else path.rename(path.with_name("moved.h5"))
+    assert dataset[...].tolist() == VALUES and dataset.file.filename == "mine.h5"
+    assert dataset.id.get_storage_size() == 8 * len(VALUES)
+
+
+def test_a_rewrite_in_place_is_an_error(patched, path):
+    with h5py.File(path) as file:
+        dataset = file["x"]
+        with open(path, "ab") as raw:
+            raw.write(b"more")
+        for action in lambda: dataset[...], lambda: dataset.id:
+            with pytest.raises(OSError, match="changed since it was opened"):
+                action()
+
+
+def is_locked(path):
+    with open(path) as writer:
+        try:
+            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+@pytest.mark.parametrize("mode", ["w", "r+"])
+def test_a_writer_is_refused_before_it_does_harm(patched, path, mode):
+    dataset = h5py.File(path)["x"]
+    assert is_locked(path)
+    with pytest.raises(OSError):
+        h5py.File(path, mode)
+    assert dataset[...].tolist() == VALUES
+    del dataset
+    assert not is_locked(path)
+    with h5py.File(path, locking=False):
+        assert not is_locked(path)
+
+
+def test_a_file_that_this_process_writes_is_shared(patched, path):
+    dataset = h5py.File(path, "r+", locking=False)["x"]
+    dataset[0] = 99
+    with h5py.File(path, locking=False) as reader:
+        assert reader["x"][0] == 99
+
+
+def test_undoing_leaves_open_files_usable(daemon, path, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    original = vars(h5py.Dataset)["__getitem__"]
+    h5cclient.patch_h5py()
+    file = h5py.File(path)
+    dataset = file["x"]
+    h5cclient.unpatch_h5py()
+    assert vars(h5py.Dataset)["__getitem__"] is original
+    assert dataset[...].tolist() == VALUES and daemon.stats()["reads"] == 0
+    file.close()
+    assert not dataset and not is_locked(path)
+
+
+SCRIPT = """
+import multiprocessing, sys
+
+def read(path):
+    import h5py
+    with h5py.File(path) as file:
+        return int(file["x"][...].sum())
+
+if __name__ == "__main__":
+    assert "numpy" not in sys.modules
+    print(read(sys.argv[1]), end=" ") if sys.argv[2] == "first" else None
+    for method in "fork", "spawn", "forkserver":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(pool.apply(read, [sys.argv[1]]), end=" ")
+"""
+
+
+def run_unedited(tmp_path, *arguments):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    process = package.start("-m", "h5cclient", tmp_path / "script.py", *arguments,
+                            stdout=subprocess.PIPE, text=True)
+    output = process.communicate()[0]
+    assert process.returncode == 0
+    return output.split()
+
+
+@pytest.mark.parametrize("parent, n_reads", [("first", 4), ("never", 3)])
+def test_a_script_and_its_workers(unsanitized, daemon, folder, tmp_path, monkeypatch, parent,
+                                  n_reads):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    assert run_unedited(tmp_path, folder / "other.h5", parent) == [str(sum(VALUES))] * n_reads
+    assert daemon.stats()["reads"] == n_reads
+
+
+def test_a_script_runs_with_no_daemon(unsanitized, folder, tmp_path):
+    assert run_unedited(tmp_path, folder / "other.h5", "first") == [str(sum(VALUES))] * 4

@@ -1,0 +1,23 @@
+"""h5py tells the same of other people's files with the patch as without."""
+
+import os
+from pathlib import Path
+
+import h5py
+import pytest
+
+from package import h5cclient
+from transcript import differences, transcribe
+
+FOLDERS = filter(None, os.environ.get("H5C_CORPUS", "").split(":"))
+FILES = sorted(path for folder in FOLDERS for path in Path(folder).rglob("*")
+               if path.is_file() and h5py.is_hdf5(path))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_transcript(path, daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    expected = transcribe(path)
+    with h5cclient.patch_h5py():
+        found = differences(transcribe(path), expected)
+    assert not found, "\n".join(found[:5])

@@ -1,0 +1,64 @@
+"""Libraries that are built on h5py give the same with the patch, and h5cached does the reading."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import harness
+import oracle
+from library_jobs import JOBS
+from package import h5cclient
+
+
+@pytest.fixture(autouse=True)
+def named_daemon(daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+
+
+@pytest.mark.parametrize("read", JOBS, ids=lambda read: read.__name__)
+def test_library(read, daemon, tmp_path):
+    path = tmp_path / "file.h5"
+    JOBS[read](path)
+    expected = read(path)
+    with h5cclient.patch_h5py():
+        np.testing.assert_equal(read(path), expected)
+    assert daemon.stats()["reads"] >= 10
+
+
+def total(path):
+    with h5py.File(path) as file:
+        return int(file["x"][...].sum())
+
+
+def test_dask_workers(daemon, tmp_path):
+    from distributed import Client
+
+    path = oracle.write(tmp_path / "file.h5", x=[1, 2, 3])
+    with h5cclient.patch_h5py(), Client(n_workers=1, threads_per_worker=1, host="127.0.0.1",
+                                        dashboard_address=None) as cluster:
+        assert cluster.submit(total, path).result() == 6
+    assert daemon.stats()["reads"] == 1
+
+
+def h5py_suite(tmp_path, *launcher, **variables):
+    """Each test's outcome. test_ros3.py would reach for a network."""
+    tests = Path(h5py.__file__).parent / "tests"
+    command = [sys.executable, *launcher, "-m", "pytest", "-v", "-p", "no:cacheprovider",
+               "--no-network", f"--ignore={tests}/test_ros3.py", f"--rootdir={tests}", tests]
+    environment = {**os.environ, "PYTHONPATH": str(harness.BUILD_DIR / "python"), **variables}
+    output = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    return dict(re.findall(r"^(\S+::.*?) ([A-Z]{5,7})\b", output.stdout, re.MULTILINE))
+
+
+@pytest.mark.timeout(600)
+def test_h5pys_own_suite(daemon, tmp_path):
+    expected = h5py_suite(tmp_path)
+    assert list(expected.values()).count("PASSED") > 700
+    assert h5py_suite(tmp_path, "-m", "h5cclient") == expected
+    assert daemon.stats()["reads"] > 20
