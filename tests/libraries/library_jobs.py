@@ -44,7 +44,8 @@ def anndata_elements(path):
 
     with h5py.File(path) as file:
         rows = anndata.io.sparse_dataset(file["X"])[100:130].toarray()
-        return rows, anndata.io.read_elem(file["obs"]).to_numpy(), anndata.io.read_elem(file["obsm"])
+        cells = anndata.io.read_elem(file["obs"])
+        return rows, cells.to_numpy(), anndata.io.read_elem(file["obsm"])
 
 
 def write_pynwb(path):
@@ -129,8 +130,8 @@ def silx_tree(path):
 
     with silx.io.open(str(path)) as file:
         plot = silx.io.nxdata.get_default(file)
-        kinds = silx.io.is_file(file), silx.io.is_group(file["scan1"]), silx.io.is_dataset(plot.signal)
-        assert all(kinds)
+        assert silx.io.is_file(file) and silx.io.is_group(file["scan1"])
+        assert silx.io.is_dataset(plot.signal)
         found = plot.signal[()], plot.axes[0][()]
     return found, silx.io.dictdump.h5todict(str(path), include_attributes=True)
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import h5py
+import hdf5plugin  # noqa: F401  (or only the patched h5py would have its filters)
 import pytest
 
 from package import h5cclient

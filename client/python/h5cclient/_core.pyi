@@ -18,6 +18,7 @@ ERR_NO_MEMORY: int
 ERR_LIMIT: int
 ERR_NO_DAEMON: int
 ERR_TIMEOUT: int
+ERR_PROTOCOL: int
 ERR_REWRITTEN: int
 
 # One version of a file. Every function takes its name in place of a path.

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._dataset import Dataset
-from .._dtypes import type_of
+from .._dtypes import Class, type_of
 from .._values import Array
 from .objects import info, twin, where
 from .patches import FAILURES, answers, raise_if_final, replaces
@@ -39,7 +39,10 @@ def _check_key(key: Any) -> None:
 
 
 def _check_conversion(self: Any, dtype: Any) -> None:
-    own = type_of(info(self).datatype).dtype
+    stored = type_of(info(self).datatype)
+    own = stored.dtype
+    if info(self).shape is None or (stored.kind == Class.BITFIELD and own != dtype):
+        raise NotImplementedError
     is_subset = own.names and dtype.names and all(
         name in own.names and own[name] == dtype[name] for name in dtype.names)
     is_plain = own.kind in "iuf" and dtype.kind in "iuf" and not (own.metadata or dtype.metadata)

@@ -23,7 +23,7 @@ def _python_type() -> Any:
 def references_to(addresses: Any) -> list[Any]:
     slots = np.array(addresses, np.uint64)
     h5t.convert(h5t.STD_REF_OBJ, _python_type(), len(slots), slots, np.zeros_like(slots))
-    made = (ctypes.py_object * len(slots)).from_buffer(slots)[:]
+    made = (ctypes.py_object * len(slots)).from_buffer(slots.data)[:]
     for reference in made:
         ctypes.pythonapi.Py_DecRef(ctypes.py_object(reference))  # the slot's
     return list(made)
