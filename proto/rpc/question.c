@@ -15,7 +15,7 @@ void question_encode(struct buffer *out, const struct question *question)
     static const size_t n_arguments[] = {
         [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
         [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0,
-        [QUESTION_BUNDLE] = 0};
+        [QUESTION_BUNDLE] = 1};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
     encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
@@ -51,8 +51,10 @@ void question_encode(struct buffer *out, const struct question *question)
         encode_bytes(out, question->chosen.data, question->chosen.size);
         encode_uints(out, question->shape, (size_t)question->rank);
         break;
-    case QUESTION_PATH:
     case QUESTION_BUNDLE:
+        encode_uint(out, question->most_answers);
+        break;
+    case QUESTION_PATH:
         break;
     }
 }
@@ -111,8 +113,10 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
                                 question->chosen.size <= CHUNKS_PER_PAGE * sizeof(uint64_t));
         decode_shape(&in, question);
         break;
-    case QUESTION_PATH:
     case QUESTION_BUNDLE:
+        question->most_answers = decode_uint(&in, UINT64_MAX);
+        break;
+    case QUESTION_PATH:
         break;
     }
     return parser_status(parser);

@@ -71,8 +71,10 @@ def test_links_are_followed_unless_they_dangle_or_loop(folder):
 
 def test_what_does_not_fit_is_asked_for(folder, daemon):
     with rawclient.RawClient(daemon.socket) as raw:
-        reply = raw.ask(folder / "huge.h5", msgpack.packb([7, b""]))
-    assert 1000 < len(reply.values[1][0][1]) < 1.25 * 2**20
+        few, all_that_fit = (
+            len(raw.ask(folder / "huge.h5", msgpack.packb([7, b"", most])).values[1][0][1])
+            for most in (10, 0))
+    assert 1000 < few < all_that_fit < 1.25 * 2**20
     _, root = survey(bytes(folder / "huge.h5"))
     found = [np.frombuffer(group.item.attributes["i"][2], "i8")[0] for group in root.groups]
     assert found == list(range(N_MANY))

@@ -15,6 +15,7 @@ from package import h5cclient
 from transcript import differences, transcribe
 
 VALUES = list(range(60))
+N_WIDE = 500
 
 
 def write_assorted(path):
@@ -49,6 +50,9 @@ def folder(tmp_path_factory, settle):
     folder = tmp_path_factory.mktemp("patch")
     write_assorted(folder / "assorted.h5")
     oracle.write(folder / "other.h5", x=VALUES)
+    with h5py.File(folder / "wide.h5", "w") as file:
+        for n in range(N_WIDE):
+            file.create_group(f"{n:03}").attrs["n"] = n
     settle(folder)
     return folder
 
@@ -93,6 +97,13 @@ def test_usual_reads_never_open_the_real_file(folder, patched):
         assert n_real_files() == before
         assert zipped.id.get_num_chunks() == 1 and n_real_files() == before + 1
     assert n_real_files() == before and not zipped and not zipped.id.valid
+
+
+def test_browsing_takes_few_messages(folder, patched, daemon):
+    with h5py.File(folder / "wide.h5") as file:
+        assert [group.attrs["n"] for group in file.values()] == list(range(N_WIDE))
+    figures = daemon.stats()
+    assert figures["layout_misses"] + figures["layout_hits"] < N_WIDE / 4
 
 
 @pytest.mark.parametrize("fate", ["renamed", "unlinked", "replaced"])

@@ -12,12 +12,8 @@ static int refuse_if_growing(const struct place *root, void *context)
 
 static int check_is_hdf5(h5c_client *client, const struct h5c_file *pin)
 {
-    struct source source;
-    int rc = source_open(client, pin->name, &source);
-    bool is_known = rc == H5C_OK && file_is_settled(source.file) && source.file->is_hdf5;
-    source_close(&source);
     struct lookup root = {.name = "/", .work = refuse_if_growing};
-    return is_known ? H5C_OK : with_place_at(client, pin->name, &root);
+    return pin->is_hdf5 ? H5C_OK : with_place_at(client, pin->name, &root);
 }
 
 static int open_pinned(h5c_client *client, const char *path, unsigned flags, h5c_file **file)

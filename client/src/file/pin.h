@@ -15,6 +15,7 @@ struct h5c_file {
     const char *path; /* made absolute when it was opened */
     char descriptor_path[sizeof "/proc/self/fd/2147483647"];
     unsigned traits;
+    bool is_hdf5; /* an earlier pin of this version has found its root */
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */

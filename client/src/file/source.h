@@ -44,6 +44,7 @@ struct file {
     uint64_t fingerprint;          /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
+    atomic_uint n_browsing_misses; /* messages about listings and attributes, if pinned */
     atomic_uint n_opens;           /* H5Fopen calls that no read has been counted for yet */
     atomic_uint tally;             /* where on the counter page its hits were last counted */
     atomic_bool was_read;          /* a read of it has been counted */

@@ -11,6 +11,9 @@
 #define LEAST_WANTED 128
 /* Its pages are shared. This stands for one of the process's limited number of mappings. */
 #define CATALOG_CHARGE (64 * KIB)
+#define MISSES_FOR_SMALL_BUNDLE 3
+#define SMALL_BUNDLE_ANSWERS 256
+#define MISSES_FOR_WHOLE_BUNDLE 24
 #define LOOKUP_TIME MICROSECOND
 #define LOOKUPS_PER_TASK 64
 #define DUPLICATE STATUS_UNSETTLED /* while it waits for its twin; anything but UNANSWERED */
@@ -304,10 +307,10 @@ static int bundle_from_answer(struct query *query, int status, struct bytes body
     return H5C_OK;
 }
 
-int answers_fetch_bundle(struct source *source)
+int answers_fetch_bundle(struct source *source, uint64_t most_answers)
 {
     struct query query = {.source = source,
-                          .question = {.kind = QUESTION_BUNDLE, .name = ""},
+                          .question = {.kind = QUESTION_BUNDLE, .name = "", .most_answers = most_answers},
                           .handler = bundle_from_answer,
                           .parent = &source->file->node,
                           .appetite = APPETITE_NAMED};
@@ -322,6 +325,27 @@ int query_outcome(const struct query *query)
     return query->status ? fail_again(query->status, query->cause) : H5C_OK;
 }
 
+/*
+ * A program that holds a file open and browses it will mostly go on. A large bundle costs what a
+ * thousand messages do, so a small one comes first.
+ */
+static void anticipate_browsing(struct query *query)
+{
+    struct source *source = query->source;
+    bool is_browsing = query->question.kind == QUESTION_LIST || query->question.attribute;
+    if (!source->pin || !is_browsing || !is_open(query) || !file_is_settled(source->file))
+        return;
+    unsigned n_misses = ++source->file->n_browsing_misses;
+    if (n_misses != MISSES_FOR_SMALL_BUNDLE && n_misses != MISSES_FOR_WHOLE_BUNDLE)
+        return;
+    struct node *old = cache_find(&source->file->node, KEY_BYTES(bundle_key));
+    if (old)
+        cache_remove(old);
+    node_unref(old);
+    answers_fetch_bundle(source, n_misses == MISSES_FOR_SMALL_BUNDLE ? SMALL_BUNDLE_ANSWERS : 0);
+    take_from_bundles(query, 1);
+}
+
 int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
 {
     size_t n_left = take_from_cache(queries, n_queries);
@@ -333,6 +357,7 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
         take_from_tables(client, queries, n_queries);
         take_from_catalogs(queries, n_queries);
     }
+    anticipate_browsing(queries);
     exchange_queries(client, queries, n_queries);
     settle_duplicates(sorted);
     for (size_t i = 0; i < n_queries; i++)

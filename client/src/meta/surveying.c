@@ -210,7 +210,7 @@ static int survey_source(struct source *source, void *context)
     clear(surveying);
     surveying->survey.stamp = source->file->stamp;
     struct trail root = {.surveying = surveying, .link = ""};
-    int rc = answers_fetch_bundle(source);
+    int rc = answers_fetch_bundle(source, 0);
     if (rc == H5C_OK)
         rc = with_place(source, &(struct lookup){.name = "/", .work = visit, .context = &root});
     surveying->within_tick = source->within_tick && source->file->state != FILE_GROWING;

@@ -23,12 +23,12 @@ struct bundling {
     VECTOR(struct bundled_answer) answers;
     VECTOR(const char *) names; /* to visit, in this order */
     VECTOR(uint64_t) groups;    /* the addresses of those that have been listed */
-    size_t n_bytes, n_tried;
+    size_t n_bytes, n_tried, most_answers;
 };
 
 static bool has_room(const struct bundling *bundling)
 {
-    return bundling->n_bytes < BUNDLE_MAX_BYTES && bundling->n_tried < BUNDLE_MAX_ANSWERS;
+    return bundling->n_bytes < BUNDLE_MAX_BYTES && bundling->n_tried < bundling->most_answers;
 }
 
 static struct bytes copy_of(msgpack_zone *zone, const struct buffer *buffer)
@@ -159,10 +159,11 @@ static void write_catalog(const struct bundling *bundling, struct buffer *body)
     free(writer.bytes);
 }
 
-int answer_bundle(struct hdf5_file *file, const char *name, msgpack_zone *zone, struct buffer *body)
+int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone, struct buffer *body)
 {
-    struct bundling bundling = {.file = file, .zone = zone};
-    vector_push(&bundling.names, name + strspn(name, "/"));
+    uint64_t wanted = question->most_answers ? question->most_answers : BUNDLE_MAX_ANSWERS;
+    struct bundling bundling = {.file = file, .zone = zone, .most_answers = MIN(wanted, BUNDLE_MAX_ANSWERS)};
+    vector_push(&bundling.names, question->name + strspn(question->name, "/"));
     for (size_t i = 0; i < bundling.names.count && has_room(&bundling); i++)
         add_object(&bundling, bundling.names.items[i]);
     write_catalog(&bundling, body);

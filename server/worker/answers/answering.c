@@ -58,7 +58,7 @@ static int route(struct hdf5_file *file, const struct question *question, msgpac
                  struct buffer *body)
 {
     if (question->kind == QUESTION_BUNDLE)
-        return answer_bundle(file, question->name, zone, body);
+        return answer_bundle(file, question, zone, body);
     if (question->from)
         return answer_convert(NULL, question, zone, body);
     /* Most names are those of datasets, and opening them as such is the quickest way to tell. */

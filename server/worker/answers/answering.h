@@ -21,7 +21,7 @@ int answer_attribute(struct hdf5_file *file, const struct named_object *object, 
                      struct buffer *body);
 int answer_list(struct hdf5_file *file, const struct named_object *object,
                 const struct question *question, struct buffer *body);
-int answer_bundle(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                   struct buffer *body);
 int answer_chunks(const struct dataset *dataset, const struct question *question,
                   struct buffer *body);

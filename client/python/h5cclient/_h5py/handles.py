@@ -220,6 +220,9 @@ def _exit(original: Callable[..., None]) -> Callable[..., None]:
     return leave
 
 
+replaces(h5py.File, "__enter__")(lambda original: lambda self: self)  # it needs no lock
+
+
 def hand_all_over() -> None:
     for handle in _core.open_handles():
         if isinstance(handle, Handle):
