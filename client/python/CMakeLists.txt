@@ -32,3 +32,10 @@ add_custom_target(python_package ALL
     ${package}/..
   DEPENDS _core ${companions}
   VERBATIM)
+
+# So that xarray finds the engine there too. Under our own name, pip would take it for installed.
+file(STRINGS pyproject.toml engine REGEX "BackendEntrypoint")
+string(REPLACE "\"" "" engine "${engine}")
+set(metadata ${PROJECT_BINARY_DIR}/python/h5cclient_build-0.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: h5cclient-build\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt "[xarray.backends]\n${engine}\n")

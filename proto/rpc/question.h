@@ -46,8 +46,8 @@ struct question {
     const char *name;
     const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this instead */
 
-    uint64_t page;   /* QUESTION_CHUNKS and QUESTION_LIST */
-    h5c_order order; /* QUESTION_LIST */
+    uint64_t page;         /* QUESTION_CHUNKS and QUESTION_LIST */
+    h5c_order order;       /* QUESTION_LIST */
     uint64_t most_answers; /* QUESTION_BUNDLE; 0 for as many as fit */
 
     /* For chunks: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */

@@ -309,11 +309,12 @@ static int bundle_from_answer(struct query *query, int status, struct bytes body
 
 int answers_fetch_bundle(struct source *source, uint64_t most_answers)
 {
-    struct query query = {.source = source,
-                          .question = {.kind = QUESTION_BUNDLE, .name = "", .most_answers = most_answers},
-                          .handler = bundle_from_answer,
-                          .parent = &source->file->node,
-                          .appetite = APPETITE_NAMED};
+    struct query query = {
+        .source = source,
+        .question = {.kind = QUESTION_BUNDLE, .name = "", .most_answers = most_answers},
+        .handler = bundle_from_answer,
+        .parent = &source->file->node,
+        .appetite = APPETITE_NAMED};
     struct node *bundle;
     int rc = answer_obtain(query, &bundle);
     node_unref(bundle);

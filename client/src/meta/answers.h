@@ -29,7 +29,8 @@ void answers_release(struct query *queries, size_t n_queries);
 /* Both for one query. It takes the reference, which is NULL after a failure. */
 int answer_obtain(struct query query, struct node **answer);
 
-/* Gets most answers about the file in one message, for later queries to find. With 0, all that fit. */
+/* Gets most answers about the file in one message, for later queries to find. With 0, all that fit.
+ */
 int answers_fetch_bundle(struct source *source, uint64_t most_answers);
 
 /* The query's status, with its cause made the thread's. */

@@ -159,10 +159,12 @@ static void write_catalog(const struct bundling *bundling, struct buffer *body)
     free(writer.bytes);
 }
 
-int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone, struct buffer *body)
+int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+                  struct buffer *body)
 {
     uint64_t wanted = question->most_answers ? question->most_answers : BUNDLE_MAX_ANSWERS;
-    struct bundling bundling = {.file = file, .zone = zone, .most_answers = MIN(wanted, BUNDLE_MAX_ANSWERS)};
+    struct bundling bundling = {
+        .file = file, .zone = zone, .most_answers = MIN(wanted, BUNDLE_MAX_ANSWERS)};
     vector_push(&bundling.names, question->name + strspn(question->name, "/"));
     for (size_t i = 0; i < bundling.names.count && has_room(&bundling); i++)
         add_object(&bundling, bundling.names.items[i]);

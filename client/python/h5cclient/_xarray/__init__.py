@@ -1,0 +1,1 @@
+"""The xarray engine. Only xarray imports it, through the entry point."""
