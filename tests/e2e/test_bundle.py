@@ -73,8 +73,8 @@ def test_what_does_not_fit_is_asked_for(folder, daemon):
     with rawclient.RawClient(daemon.socket) as raw:
         few, all_that_fit = (
             len(raw.ask(folder / "huge.h5", msgpack.packb([7, b"", most])).values[1][0][1])
-            for most in (10, 0))
-    assert 1000 < few < all_that_fit < 1.25 * 2**20
+            for most in (1, 0))
+    assert 0 < few < 1000 < all_that_fit < 1.25 * 2**20
     _, root = survey(bytes(folder / "huge.h5"))
     found = [np.frombuffer(group.item.attributes["i"][2], "i8")[0] for group in root.groups]
     assert found == list(range(N_MANY))

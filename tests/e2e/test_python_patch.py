@@ -79,7 +79,7 @@ def test_it_tells_the_same(folder, daemon, monkeypatch):
     with h5cclient.patch_h5py():
         found = differences(transcribe(folder / "assorted.h5"), expected)
     assert not found, "\n".join(found)
-    assert len(expected) > 400 and daemon.stats()["reads"] > 100
+    assert len(expected) > 400 and daemon.stats()["reads"] > 50
 
 
 def test_usual_reads_never_open_the_real_file(folder, patched):

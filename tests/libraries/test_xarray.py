@@ -209,7 +209,7 @@ def test_attributes_keep_their_order(folder):
     {"decode_coords": False}, {"decode_timedelta": True}, {"drop_variables": ["x", "limits"]},
     {"create_default_indexes": False}, {"create_default_indexes": False, "chunks": {}},
     {"chunks": {}}, {"cache": False}, {"concat_characters": False},
-], ids=str)
+], ids="+".join)
 def test_options(folder, options):
     assert_engines_agree(folder / "day.nc", **options)
     assert_engines_agree(folder / "texts.nc", **options)
