@@ -11,8 +11,10 @@ from package import h5cclient
 from transcript import differences, transcribe
 
 FOLDERS = filter(None, os.environ.get("H5C_CORPUS", "").split(":"))
+# Only the patched h5py reads these: they hold floats that h5py has no dtype for.
+BEYOND_H5PY = "t128bit_float.h5", "tvms.h5"
 FILES = sorted(path for folder in FOLDERS for path in Path(folder).rglob("*")
-               if path.is_file() and h5py.is_hdf5(path))
+               if path.is_file() and h5py.is_hdf5(path) and path.name not in BEYOND_H5PY)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
