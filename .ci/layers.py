@@ -19,6 +19,7 @@ PARTS = {
     "client/src": "base select decode file daemon meta storage api",
     "client/ctl": "base format admin commands .",
     "client/python": "native",
+    "client/vol": "hdf5 state answers .",
     "server": "jobs "
     # What a worker process runs.
     "worker/runtime worker/hdf5 worker/types worker/files worker/answers worker "

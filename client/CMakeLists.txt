@@ -1,5 +1,6 @@
 add_subdirectory(src)
 add_subdirectory(ctl)
+add_subdirectory(vol)
 if(H5C_PYTHON)
   add_subdirectory(python)
 endif()

@@ -8,6 +8,7 @@
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
 #include "server/os/log.h"
+#include "server/pool/backlog.h"
 #include "server/pool/handles.h"
 #include "server/pool/reclaim.h"
 #include "server/pool/scheduler.h"
@@ -161,6 +162,7 @@ void daemon_free(struct daemon *daemon)
     if (!daemon)
         return;
     sessions_deinit(&daemon->sessions);
+    backlog_drop_all(&daemon->pool);
     supervisor_stop(&daemon->pool);
     store_free(daemon->cache.store);
     pool_deinit(&daemon->pool);
@@ -217,11 +219,14 @@ int daemon_run(struct daemon *daemon)
     log_start(daemon);
     service_manager_notify("READY=1");
     while (!daemon->loop.stopping) {
-        if (!loop_run_round(&daemon->loop, daemon->budget.held.load)) {
+        /* A loop that spun through the backlog would take the processor of the program. */
+        uint64_t load = backlog_length(&daemon->pool) > 0 ? UINT64_MAX : daemon->budget.held.load;
+        if (!loop_run_round(&daemon->loop, load)) {
             log_line("the event loop failed: %s", strerror(errno));
             return EXIT_FAILURE;
         }
         keep_within_memory(daemon);
+        backlog_advance(&daemon->pool);
     }
     service_manager_notify("STOPPING=1");
     return EXIT_SUCCESS;

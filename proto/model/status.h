@@ -8,7 +8,8 @@ enum {
     STATUS_AGAIN = 1,  /* nothing is wrong with the request: send it again */
     STATUS_UNSETTLED,  /* marked as being written, with no lock in sight: busy if it changes */
     STATUS_MAYBE_BUSY, /* marked likewise, and this daemon cannot see all locks */
-    LAST_WIRE_STATUS = STATUS_MAYBE_BUSY,
+    STATUS_UNKNOWN,    /* only a worker could answer, and the request was not to wait for one */
+    LAST_WIRE_STATUS = STATUS_UNKNOWN,
 
     /* Inside the library. */
     STATUS_SERVE,     /* a direct read might not be exact, so libhdf5 must do it */

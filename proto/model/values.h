@@ -9,6 +9,9 @@
  *   reference   that many bytes, as reference_encode makes them
  *
  * A length of zero has nothing in the heap. So all zeros is a valid element of any type.
+ *
+ * Values "as in libhdf5's memory" differ in two ways. A string's length counts its NUL, so that 0
+ * is a null pointer, and a reference is the object's address, with nothing in the heap.
  */
 #pragma once
 

@@ -28,6 +28,7 @@ enum reader_counter {
     COUNT_TALLIES_CLAIMED = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
     COUNT_STORE_HITS,  /* answers from tables that were read from disk */
     COUNT_TIMED_READS, /* the sum of the buckets, for readers to keep below their reads */
+    COUNT_CONNECTOR_FILES = 182,
     FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* with its own commas */
     N_READER_COUNTERS = 256
 };

@@ -10,7 +10,7 @@
  * are NULL for a sum of other samples. Only the first sample of a metric has a type and a
  * description. `limit` names the figure that is its budget, or is NULL.
  *
- * A reason is the figure `what`_for_`cause`: the part of `what`_reads that readers count as
+ * A reason is the figure `what`_for_`cause`: the part of a total that readers count as
  * COUNTER. `index` is its place on the counter page, which the protocol fixes for good. `phrase`
  * explains it in the summary of `h5cctl stats`. The reasons of one list stand together.
  */
@@ -49,6 +49,28 @@
            "a family or a split file, which is never cached")                                      \
     REASON(missed, file_system, MISSED_FOR_FILE_SYSTEM, 181,                                       \
            "a file system on which nothing is cached")                                             \
+    GROUP("Connector")                                                                             \
+    FIGURE(connector_files, WHOLE, "counter", "connector_files_total", NULL,                       \
+           "Files that programs opened or created under the connector")                            \
+    FIGURE(native_files, WHOLE, "counter", "native_files_total", NULL,                             \
+           "Those of them that went to the native connector")                                      \
+    REASON(native, unknown, NATIVE_FOR_UNKNOWN, 183,                                               \
+           "the daemon had yet to learn what was needed")                                          \
+    REASON(native, writing, NATIVE_FOR_WRITING, 184, "the program wrote, or opened for writing")   \
+    REASON(native, writer, NATIVE_FOR_WRITER, 185,                                                 \
+           "the file was being written, or had just changed")                                      \
+    REASON(native, access, NATIVE_FOR_ACCESS, 186, "another driver, or other access properties")   \
+    REASON(native, second_open, NATIVE_FOR_SECOND_OPEN, 187,                                       \
+           "the program had the file open twice")                                                  \
+    REASON(native, object, NATIVE_FOR_OBJECT, 188,                                                 \
+           "a missing or unusual object, or one in another file")                                  \
+    REASON(native, call, NATIVE_FOR_CALL, 189, "a call that only libhdf5 answers")                 \
+    REASON(native, read, NATIVE_FOR_READ, 190, "a filter, conversion, transform or selection")     \
+    REASON(native, small_reads, NATIVE_FOR_SMALL_READS, 191,                                       \
+           "many small reads, which libhdf5 buffers")                                              \
+    REASON(native, release, NATIVE_FOR_RELEASE, 192, "a release of libhdf5 that was not tested")   \
+    FIGURE(backlog, WHOLE, "gauge", "backlog", NULL,                                               \
+           "Requests to learn about a file that the daemon has yet to finish")                     \
     GROUP("Latency")                                                                               \
     FIGURE(latency_p50_seconds, REAL, "summary", "read_duration_seconds{quantile=\"0.5\"}", NULL,  \
            "Duration of successful reads since the start, from a sample")                          \

@@ -7,7 +7,7 @@
 
 #define PROTOCOL_VERSION 1
 /* Grows with each kind of question that readers come to need. */
-#define PROTOCOL_REVISION 2
+#define PROTOCOL_REVISION 3
 /* 100 times the major number plus the minor, of the libhdf5 that this build's daemon has. */
 #ifndef H5C_HDF5_SERIES
 #define H5C_HDF5_SERIES 0
@@ -35,6 +35,8 @@ enum operation {
     OP_EVICT,
     OP_TABLES,
     OP_STORE,
+    OP_RECALL, /* as OP_ASK, but only the cache answers */
+    OP_LEARN,  /* as OP_ASK, but with no reply */
 };
 
 /* Which files OP_FILES lists. */

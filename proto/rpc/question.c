@@ -15,7 +15,7 @@ void question_encode(struct buffer *out, const struct question *question)
     static const size_t n_arguments[] = {
         [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
         [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0,
-        [QUESTION_BUNDLE] = 1};
+        [QUESTION_BUNDLE] = 1, [QUESTION_PROFILE] = 1,       [QUESTION_STUDY] = 2};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
     encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
@@ -54,6 +54,13 @@ void question_encode(struct buffer *out, const struct question *question)
     case QUESTION_BUNDLE:
         encode_uint(out, question->most_answers);
         break;
+    case QUESTION_PROFILE:
+        encode_uint(out, question->aspect);
+        break;
+    case QUESTION_STUDY:
+        encode_uint(out, question->most_answers);
+        encode_bool(out, question->browses);
+        break;
     case QUESTION_PATH:
         break;
     }
@@ -77,7 +84,7 @@ static void decode_shape(struct cursor *in, struct question *question)
 int question_parse(struct parser *parser, struct bytes encoded, struct question *question)
 {
     struct cursor in = parser_start(parser, encoded, REQUEST_MAX_VALUES);
-    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_BUNDLE)};
+    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_STUDY)};
     question->name = decode_text(&in, parser->zone);
     switch (question->kind) {
     case QUESTION_DESCRIBE:
@@ -116,6 +123,13 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
     case QUESTION_BUNDLE:
         question->most_answers = decode_uint(&in, UINT64_MAX);
         break;
+    case QUESTION_PROFILE:
+        question->aspect = (enum aspect)decode_uint(&in, ASPECT_ATTRIBUTES);
+        break;
+    case QUESTION_STUDY:
+        question->most_answers = decode_uint(&in, UINT64_MAX);
+        question->browses = decode_bool(&in);
+        break;
     case QUESTION_PATH:
         break;
     }
@@ -136,4 +150,9 @@ bool question_reads_data(struct bytes encoded)
 bool question_lists(struct bytes encoded)
 {
     return is_of_kind(encoded, QUESTION_LIST);
+}
+
+bool question_studies(struct bytes encoded)
+{
+    return is_of_kind(encoded, QUESTION_STUDY);
 }

@@ -1,10 +1,11 @@
 /*
  * What a reader can ask about one version of one file. The daemon does not parse questions or
- * answers: it passes them to a worker, and remembers the answer under the question's bytes.
+ * answers, bar a study's: it passes them to a worker, and remembers the answer under the question's
+ * bytes.
  */
 #pragma once
 
-#include "proto/model/datatype.h"
+#include "proto/model/profile.h"
 
 #define NAME_MAX_BYTES (64 * KIB - 1)
 #define CHUNKS_PER_PAGE 256
@@ -18,6 +19,8 @@ enum question_kind {
     QUESTION_CHOSEN_CHUNKS, /* by a struct chunk_address for each of the chunks that it lists */
     QUESTION_PATH,          /* by the object's first path, which is empty if it has none */
     QUESTION_BUNDLE,        /* by a catalog of answers about the object and what is below it */
+    QUESTION_PROFILE,       /* by a struct profile */
+    QUESTION_STUDY,         /* by a list of extras, which the daemon keeps one by one */
 };
 
 /*
@@ -41,6 +44,13 @@ struct chunk_address {
 /* Nothing else in a layout tells that its type stands in for another. */
 #define SERVED_FOR_ODD_NUMBERS "its numbers are not in a standard format"
 
+/* How far a reader will go for an answer. */
+enum reach {
+    REACH_WORKER,
+    REACH_DAEMON,  /* only if it has the answer already */
+    REACH_AT_HAND, /* with no message about the file */
+};
+
 struct question {
     enum question_kind kind;
     const char *name;
@@ -48,7 +58,9 @@ struct question {
 
     uint64_t page;         /* QUESTION_CHUNKS and QUESTION_LIST */
     h5c_order order;       /* QUESTION_LIST */
-    uint64_t most_answers; /* QUESTION_BUNDLE; 0 for as many as fit */
+    uint64_t most_answers; /* QUESTION_BUNDLE, with 0 for all that fit; for a study, of objects */
+    enum aspect aspect;    /* QUESTION_PROFILE */
+    bool browses;          /* QUESTION_STUDY: links, attributes and sizes are wanted too */
 
     /* For chunks: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */
     const uint64_t *shape;
@@ -81,3 +93,4 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 /* Whether it asks for data, which is never cached, rather than for metadata. */
 bool question_reads_data(struct bytes encoded);
 bool question_lists(struct bytes encoded);
+bool question_studies(struct bytes encoded);

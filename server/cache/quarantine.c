@@ -45,10 +45,10 @@ static uint64_t hash_subject(struct bytes encoded)
     struct parser parser = {0};
     struct question question;
     uint64_t hash = 0;
-    /* A bundle covers many objects, and the one that it names may well be sound. */
+    /* A bundle or a study covers many objects, and the one that it names may well be sound. */
     if (question_parse(&parser, encoded, &question) == H5C_OK)
-        hash = question.kind == QUESTION_BUNDLE
-                   ? ~hash_text(question.name) | 1
+        hash = question.kind == QUESTION_BUNDLE || question.kind == QUESTION_STUDY
+                   ? UINT64_MAX
                    : (hash_text(question.name) + 3 * hash_text(question.attribute)) | 1;
     parser_deinit(&parser);
     return hash;

@@ -78,6 +78,8 @@ void job_free(struct job *job)
     TAILQ_REMOVE(list, job, in_worker);
     if (job->worker->look_ahead == job)
         job->worker->look_ahead = NULL;
+    if (job->worker->user->backlog.running == job)
+        job->worker->user->backlog.running = NULL;
     receipt_refund(&job->receipts.load);
     receipt_refund(&job->receipts.sent_load);
     receipt_refund(&job->receipts.fds);
@@ -188,15 +190,33 @@ static bool merge_answers(const struct job *job, struct cursor *in, bool live, s
     return cursor_require(in, n_segments == n_fds);
 }
 
+static void keep_findings(struct version *version, const struct answer *study)
+{
+    struct parser parser = {0};
+    struct bytes body = study->status || study->in_segment ? (struct bytes){0} : study->body;
+    for (struct cursor in = parser_start(&parser, body, REQUEST_MAX_BYTES); in.left > 0;) {
+        struct extra finding = extra_decode(&in);
+        if (!cursor_ok(&in))
+            break;
+        version_put(version, finding.question, &(struct answer){.body = finding.body});
+    }
+    parser_deinit(&parser);
+}
+
 static void remember(const struct job *job, bool live, const struct answer *answers)
 {
     struct worker *worker = job->worker;
     struct version *version = version_find(&worker->user->cache, &job->seen);
     if (version && live)
         handles_invalidate(worker->pool, version, INVALID_FOR_WRITER);
-    for (size_t i = 0; version && !live && i < job->n_slots; i++)
-        if (!job->slots[i].answered)
+    for (size_t i = 0; version && !live && i < job->n_slots; i++) {
+        if (job->slots[i].answered)
+            continue;
+        if (question_studies(job->slots[i].bytes))
+            keep_findings(version, &answers[i]);
+        else
             version_put(version, job->slots[i].bytes, &answers[i]);
+    }
     struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (handle)
         handle_confirm(handle);

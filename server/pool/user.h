@@ -8,6 +8,14 @@
 
 struct worker_pool;
 
+/* See backlog.h. */
+struct backlog {
+    TAILQ_HEAD(, job) jobs;
+    struct job *running;
+    struct receipt fds; /* one for each that waits */
+    size_t bytes;
+};
+
 struct user {
     struct table_entry entry;
     struct worker_pool *pool;
@@ -19,6 +27,7 @@ struct user {
     size_t wanted_workers; /* in service */
     uint64_t weight;       /* for whoever is choosing among users */
     int64_t credit;        /* for looking ahead */
+    struct backlog backlog;
     struct partition cache;
     struct quarantine quarantine;
 };

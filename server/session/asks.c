@@ -4,6 +4,7 @@
 
 #include "proto/rpc/question.h"
 #include "server/cache/catalogs.h"
+#include "server/pool/backlog.h"
 #include "server/pool/handles.h"
 #include "server/pool/scheduler.h"
 
@@ -130,7 +131,8 @@ static void submit(struct session *session, uint64_t id, struct job *job, int *f
     }
 }
 
-void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame)
+void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame,
+                bool may_wait)
 {
     struct user *user = session->user;
     struct job model = {.kind = JOB_ASK,
@@ -159,11 +161,30 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         reply_from_slots(session, id, ask, slots, version);
     else if (incident && incident->forbids_all)
         session_refuse(session, id, H5C_ERR_CRASHED, SET_ASIDE);
+    else if (!may_wait)
+        session_refuse(session, id, STATUS_UNKNOWN, "the daemon does not know that yet");
     else
         submit(session, id, job_new(&model, slots, ask->n_questions), frame->fds);
     /* The scheduler may have only just made it. */
     if (model.cacheable && (version = version_find(&user->cache, &model.seen)))
         version_file(version, user->uid, &model.claim);
+}
+
+void asks_defer(struct user *user, const struct ask *ask, struct frame *frame)
+{
+    struct job model = {.kind = JOB_ASK, .n_fds = 1, .claim = ask->claim};
+    const char *cause;
+    if (check_descriptors(user->pool->budget, frame, &model, &cause))
+        return;
+    judge_stamp(user, &model, frame->fds[0]);
+    if (!model.cacheable || quarantine_find(&user->quarantine, &model.whole))
+        return;
+    struct job_slot slots[ASK_MAX_QUESTIONS];
+    for (size_t i = 0; i < ask->n_questions; i++)
+        slots[i] = (struct job_slot){.bytes = ask->questions[i]};
+    struct job *job = job_new(&model, slots, ask->n_questions);
+    if (job && !backlog_add(user, job, frame->fds))
+        free(job);
 }
 
 void asks_send_catalog(struct session *session, uint64_t id, const struct stamp *claimed,

@@ -6,8 +6,11 @@
 
 #include "server/session/session.h"
 
-/* Replies from the cache, or starts a job, which takes the frame's descriptors. */
-void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame);
+/* Replies from the cache, or if it `may_wait` starts a job, which takes the frame's descriptors. */
+void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame,
+                bool may_wait);
+/* Puts it in the backlog, if its answers could be kept. It has one descriptor. */
+void asks_defer(struct user *user, const struct ask *ask, struct frame *frame);
 /* Replies with the file's catalog, if that has more than `n_had` answers. */
 void asks_send_catalog(struct session *session, uint64_t id, const struct stamp *claimed,
                        uint64_t n_had, int fd);

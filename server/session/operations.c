@@ -11,7 +11,7 @@
 
 struct incoming {
     struct session *session;
-    uint64_t id;
+    uint64_t operation, id;
     struct cursor arguments;
     struct frame *frame;
 };
@@ -112,11 +112,16 @@ static bool handle_ask(struct incoming *request)
     ask_decode(&request->arguments, &ask);
     if (!cursor_ok(&request->arguments))
         return false;
+    if (request->operation == OP_LEARN) {
+        if (request->session->user->may_read && request->frame->n_fds == 1 && !ask.spread)
+            asks_defer(request->session->user, &ask, request->frame);
+        return true;
+    }
     if (!request->session->user->may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
     if (!spread_fits(ask.spread, request->frame->n_fds))
         return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
-    asks_start(request->session, request->id, &ask, request->frame);
+    asks_start(request->session, request->id, &ask, request->frame, request->operation == OP_ASK);
     return true;
 }
 
@@ -189,14 +194,15 @@ static const struct {
     [OP_ASK] = {handle_ask, false},     [OP_CATALOG] = {handle_catalog, false},
     [OP_FILES] = {handle_files, true},  [OP_CLIENTS] = {handle_clients, true},
     [OP_EVICT] = {handle_evict, true},  [OP_TABLES] = {handle_tables, false},
-    [OP_STORE] = {handle_store, true},
+    [OP_STORE] = {handle_store, true},  [OP_RECALL] = {handle_ask, false},
+    [OP_LEARN] = {handle_ask, false},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)
 {
     struct incoming request = {.session = session, .frame = frame};
     request.arguments = parser_start(&session->link.loop->parser, frame->body, REQUEST_MAX_VALUES);
-    uint64_t operation = decode_uint(&request.arguments, UINT64_MAX);
+    uint64_t operation = request.operation = decode_uint(&request.arguments, UINT64_MAX);
     request.id = decode_uint(&request.arguments, UINT64_MAX);
     if (!cursor_ok(&request.arguments))
         return false;

@@ -1,13 +1,14 @@
 #include "server/session/stats.h"
 
 #include "proto/rpc/figures.h"
+#include "server/pool/backlog.h"
 
 #define COUNT_FIGURE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 #define ENCODE_WHOLE encode_uint
 #define ENCODE_REAL encode_double
 #define ENCODE_FIGURE(name, kind, ...) encode_word(out, #name), ENCODE_##kind(out, name);
 #define ENCODE_REASON(what, cause, counter, ...)                                                   \
-    encode_word(out, #what "_for_" #cause), encode_uint(out, MIN(readers[counter], what##_reads));
+    encode_word(out, #what "_for_" #cause), encode_uint(out, MIN(readers[counter], totals.what));
 
 static double ratio(uint64_t part, uint64_t whole)
 {
@@ -56,6 +57,13 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t latency_count = MIN(sum(buckets, N_LATENCY_BUCKETS), reads);
 
     uint64_t missed_reads = MIN(reads, readers[COUNT_COLD_READS]);
+    uint64_t connector_files = readers[COUNT_CONNECTOR_FILES], backlog = backlog_length(pool);
+    uint64_t native_files =
+        sum(&readers[NATIVE_FOR_UNKNOWN], NATIVE_FOR_RELEASE + 1 - NATIVE_FOR_UNKNOWN);
+    const struct {
+        uint64_t served, missed, native;
+    } totals = {served_reads, missed_reads, native_files};
+
     uint64_t file_hits = reads - missed_reads;
     uint64_t file_misses = pool->file_misses;
     uint64_t open_files = held->open_files, max_files = pool->options->max_files;

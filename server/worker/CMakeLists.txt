@@ -13,6 +13,8 @@ set_source_files_properties(hdf5/redirect.c PROPERTIES COMPILE_OPTIONS -U_FORTIF
 if(NOT HDF5_FOUND)
   return()
 endif()
+set(H5C_HDF5_VERSION ${HDF5_VERSION} CACHE INTERNAL "")
+set(H5C_HDF5_HEADERS ${HDF5_C_INCLUDE_DIRS} CACHE INTERNAL "")
 string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" series "${HDF5_VERSION}")
 math(EXPR series "100 * ${CMAKE_MATCH_1} + ${CMAKE_MATCH_2}")
 target_compile_definitions(h5c_proto PUBLIC H5C_HDF5_SERIES=${series})

@@ -17,17 +17,17 @@ static struct quantity shown(const json_t *figures, const char *name)
     return format_named(name, figure(figures, name));
 }
 
-static void print_reason(FILE *stream, const char *label, double count, double reads,
+static void print_reason(FILE *stream, const char *label, double count, double whole,
                          const char *phrase)
 {
-    fprintf(stream, LABEL "%.0f (%s): %s\n", label, count, format_rate(count / reads).text, phrase);
+    fprintf(stream, LABEL "%.0f (%s): %s\n", label, count, format_rate(count / whole).text, phrase);
 }
 
 /* A line for each reason that has occurred, the commonest first. */
 static void print_reasons(FILE *stream, const json_t *figures, const char *label, const char *what,
-                          double unexplained)
+                          double unexplained, double whole)
 {
-    double counts[LENGTH(reasons)], reads = figure(figures, "reads");
+    double counts[LENGTH(reasons)];
     for (size_t i = 0; i < LENGTH(reasons); i++)
         counts[i] = strcmp(reasons[i].what, what) == 0 ? figure(figures, reasons[i].name) : 0;
     if (unexplained == 0)
@@ -38,7 +38,7 @@ static void print_reasons(FILE *stream, const json_t *figures, const char *label
             most = counts[i] > counts[most] ? i : most;
         bool is_stated = counts[most] > 0;
         double count = is_stated ? counts[most] : unexplained;
-        print_reason(stream, label, count, reads,
+        print_reason(stream, label, count, whole,
                      is_stated ? reasons[most].phrase
                                : "the reader or the daemon does not say why");
         unexplained -= count;
@@ -63,8 +63,14 @@ void figures_print_summary(FILE *stream, const json_t *figures)
     fprintf(stream, LABEL "%s of %s, with %.0f file%s open\n", "Memory",
             shown(figures, "rss_bytes").text, shown(figures, "memory_budget_bytes").text,
             open_files, open_files == 1 ? "" : "s");
-    print_reasons(stream, figures, "Missed", "missed", reads - figure(figures, "file_hits"));
-    print_reasons(stream, figures, "Served", "served", figure(figures, "served_reads"));
+    print_reasons(stream, figures, "Missed", "missed", reads - figure(figures, "file_hits"), reads);
+    print_reasons(stream, figures, "Served", "served", figure(figures, "served_reads"), reads);
+    double files = figure(figures, "connector_files"), native = figure(figures, "native_files");
+    if (files > 0) {
+        fprintf(stream, LABEL "%.0f of %.0f files needed no native open\n", "Connector",
+                MAX(files - native, 0), files);
+        print_reasons(stream, figures, "Went native", "native", native, files);
+    }
     if (figure(figures, "failed_reads") > 0)
         fprintf(stream, LABEL "%s\n", "Failed", shown(figures, "failed_reads").text);
     fputc('\n', stream);

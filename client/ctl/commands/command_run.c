@@ -2,6 +2,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "client/ctl/admin/connector_setting.h"
 #include "client/ctl/admin/run_supervisor.h"
 #include "client/ctl/commands/command.h"
 #include "proto/wire/endpoint.h"
@@ -9,10 +10,12 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNAL_BASE 128
+#define OPTION_VOL 0x1000
 
 struct run_arguments {
     char **options, **command;
     size_t n_options;
+    bool uses_connector;
 };
 
 /* The daemon takes abbreviations too. */
@@ -48,7 +51,10 @@ static error_t parse_words(int key, char *value, struct argp_state *state)
     return 0;
 }
 
-static const struct argp_option options[] = {{VERSION_OPTION}, {0}};
+static const struct argp_option options[] = {
+    {"vol", OPTION_VOL, NULL, 0, "Have unmodified HDF5 programs read through the daemon", 0},
+    {VERSION_OPTION},
+    {0}};
 
 static const struct argp argp = {
     .options = options,
@@ -65,8 +71,13 @@ static struct run_arguments split_words(char **words)
     struct run_arguments arguments = {.options = words, .command = words};
     if (!*words || **words != '-')
         return arguments;
-    while (*arguments.command && strcmp(*arguments.command++, "--") != 0)
-        arguments.n_options++;
+    while (*arguments.command && strcmp(*arguments.command++, "--") != 0) {
+        char *word = arguments.command[-1];
+        if (strcmp(word, "--vol") == 0)
+            arguments.uses_connector = true;
+        else
+            words[arguments.n_options++] = word;
+    }
     return arguments;
 }
 
@@ -149,14 +160,23 @@ int command_run(struct invocation *invocation)
         fail("--socket does not go with run, which makes a socket of its own");
         return EXIT_USAGE;
     }
+    char *connector = arguments.uses_connector ? connector_folder() : NULL;
+    if (arguments.uses_connector && !connector)
+        return EXIT_NO_DAEMON;
     signal(SIGCHLD, SIG_DFL); /* if it was ignored, there would be no status to wait for */
     struct run_supervisor supervisor;
     int code = supervisor_start(&supervisor, arguments.options, arguments.n_options);
     int status = W_EXITCODE(code, 0);
     if (code == EXIT_SUCCESS) {
         require_memory(setenv(SOCKET_VARIABLE, supervisor.address.sun_path, 1) == 0);
+        if (connector)
+            connector_enable(connector);
+        int64_t started_at = monotonic_ns();
         status = run_command(arguments.command);
+        if (connector && WIFEXITED(status))
+            connector_await_learning(supervisor.address.sun_path, monotonic_ns() - started_at);
     }
+    free(connector);
     supervisor_stop(&supervisor);
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }

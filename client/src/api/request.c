@@ -6,7 +6,7 @@
 
 #include "client/src/decode/result_type.h"
 
-#define KNOWN_FLAGS (2 * H5C_REFS_BY_ADDRESS - 1)
+#define KNOWN_FLAGS ((2 * H5C_REFS_BY_ADDRESS - 1) | TOOLS_AS_IN_LIBHDF5 | TOOLS_ONLY_WRITTEN)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* What the library keeps in a request's `internal`. */
@@ -210,7 +210,7 @@ void plan_finish(struct plan *plan, int status, char **cause, struct usage *usag
     if (status) {
         request->message = *cause;
         *cause = NULL;
-        usage->n_failed++;
+        usage->n_failed += !(request->flags & TOOLS_AS_IN_LIBHDF5); /* libhdf5 has the last word */
     } else {
         *(request->served ? &usage->n_served : &usage->n_direct) += 1;
         usage->bytes += request->size;

@@ -1,5 +1,7 @@
 #include "client/src/daemon/exchange.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "client/src/base/lock.h"
@@ -95,6 +97,13 @@ static int prepare_descriptor(struct source *source)
     return rc;
 }
 
+static void point_at_questions(struct ask *ask, const struct buffer *encoded)
+{
+    const char *next = encoded->data;
+    for (size_t i = 0; i < ask->n_questions; next += ask->questions[i++].size)
+        ask->questions[i].data = next;
+}
+
 /* Encodes as many of the range's questions as belong in one message, and cuts the range there. */
 static int compose(struct exchange *exchange, struct flight *range, struct ask *ask)
 {
@@ -122,9 +131,7 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     range->end = i;
     if (encoded->failed)
         return FAIL_NO_MEMORY();
-    const char *next = encoded->data;
-    for (i = 0; i < ask->n_questions; next += ask->questions[i++].size)
-        ask->questions[i].data = next;
+    point_at_questions(ask, encoded);
     return H5C_OK;
 }
 
@@ -140,7 +147,9 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
     if (rc == H5C_OK)
         rc = prepare_descriptor(source);
     if (rc == H5C_OK) {
-        ask_encode(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
+        ask_encode(
+            request_begin(channel, exchange->queries->reach ? OP_RECALL : OP_ASK, id, ASK_VALUES),
+            &ask);
         channel_lend_fd(channel, source_descriptor_to_lend(source)->fd);
         for (size_t i = 0; i < source->members.count; i++)
             channel_lend_fd(channel, source->members.items[i].descriptor->fd);
@@ -255,9 +264,10 @@ static bool may_have_more_plugins(const struct connection *usual)
 
 static int converse(struct exchange *exchange)
 {
-    int rc = connection_acquire(exchange->client, exchange->route,
-                                exchange->route == USUAL_DAEMON ? AWAIT_RESTART : START_IF_ABSENT,
-                                &exchange->connection);
+    enum patience patience = exchange->queries->reach          ? ONLY_IF_PROMPT
+                             : exchange->route == USUAL_DAEMON ? AWAIT_RESTART
+                                                               : START_IF_ABSENT;
+    int rc = connection_acquire(exchange->client, exchange->route, patience, &exchange->connection);
     if (rc) {
         exchange->n_setbacks = MOST_SETBACKS;
         return rc;
@@ -307,7 +317,7 @@ void exchange_queries(h5c_client *client, struct query *queries, size_t n_querie
 {
     struct exchange exchange = {.client = client, .queries = queries, .n_queries = n_queries};
     settle_all(&exchange);
-    if (exchange.own_daemon_may_do_better)
+    if (exchange.own_daemon_may_do_better && !queries->reach)
         ask_own_daemon_too(&exchange);
     buffer_deinit(&exchange.encoded);
 }
@@ -338,4 +348,35 @@ bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *
         fd_close(&reply.frame.fds[i]);
     (rc ? connection_discard : connection_release)(source->client, connection);
     return is_mapped;
+}
+
+void exchange_learn(struct source *source, const struct question *questions, size_t n_questions)
+{
+    struct connection *connection;
+    if (connection_acquire(source->client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
+        return;
+    struct channel *channel = &connection->channel;
+    struct buffer encoded = {0};
+    struct ask ask = {.claim = file_claim(source->file),
+                      .n_questions = MIN(n_questions, ASK_MAX_QUESTIONS)};
+    for (size_t i = 0; i < ask.n_questions; i++) {
+        size_t start = encoded.size;
+        question_encode(&encoded, &questions[i]);
+        ask.questions[i].size = encoded.size - start;
+    }
+    point_at_questions(&ask, &encoded);
+    /* The pin's own descriptor has its lock. The daemon checks that this one is the same version.
+     */
+    int rc = channel_flush(channel);
+    int fd = rc || encoded.failed
+                 ? -1
+                 : open(source->pin->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd >= 0) {
+        ask_encode(request_begin(channel, OP_LEARN, 0, ASK_VALUES), &ask);
+        channel_give_fd(channel, &fd);
+        rc = channel_end(channel) ? 0 : channel_flush(channel);
+    }
+    buffer_deinit(&encoded);
+    bool is_broken = rc && rc != -EAGAIN && rc != -ETOOMANYREFS;
+    (is_broken ? connection_discard : connection_release)(source->client, connection);
 }

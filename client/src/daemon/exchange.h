@@ -20,6 +20,8 @@ struct query {
     void *context;
     struct node *parent;         /* under which the answer is cached; NULL for data, which is not */
     enum appetite_kind appetite; /* if the program has told us; else the usual */
+    enum reach reach;            /* the same for all that are settled together */
+    struct bytes key;            /* for its answer in the cache, if the question does not tell */
 
     struct bytes newest_chunks; /* for the handler, if they came with the answer */
     int status;                 /* the file's failure, or what the handler returned */
@@ -37,3 +39,6 @@ void exchange_queries(h5c_client *client, struct query *queries, size_t n_querie
 
 /* Maps the file's catalog, if the daemon promptly gives one with more than `*n_answers`. */
 bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *content);
+
+/* Sends questions about a pinned file that get no reply, if that can be done at once. */
+void exchange_learn(struct source *source, const struct question *questions, size_t n_questions);

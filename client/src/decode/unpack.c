@@ -7,6 +7,7 @@
 struct heap {
     char *bytes;
     size_t size, used;
+    bool is_as_in_libhdf5;
     struct arena *arena;
     struct parser parser;
 };
@@ -27,7 +28,11 @@ static char *take(struct heap *heap, uint64_t count, size_t size, size_t alignme
 
 static int link_string(struct heap *heap, uint64_t length, char *slot)
 {
-    const char *text = length ? take(heap, length + (length < UINT64_MAX), 1, 1) : "";
+    if (heap->is_as_in_libhdf5 && length == 0)
+        return H5C_OK;
+    bool has_bytes = length > 0;
+    length -= heap->is_as_in_libhdf5;
+    const char *text = has_bytes ? take(heap, length + (length < UINT64_MAX), 1, 1) : "";
     if (!text || text[length] != '\0')
         return fail_malformed();
     memcpy(slot, &text, sizeof text);
@@ -75,7 +80,7 @@ static int link_element(struct heap *heap, const h5c_datatype *type, char *eleme
     case H5C_CLASS_SEQUENCE:
         return link_sequence(heap, type->base, length, element);
     case H5C_CLASS_REFERENCE:
-        return link_reference(heap, length, element);
+        return heap->is_as_in_libhdf5 ? H5C_OK : link_reference(heap, length, element);
     case H5C_CLASS_ARRAY:
         return link_elements(heap, type->base, element, type->size / type->base->size);
     default:
@@ -93,7 +98,7 @@ static int link_elements(struct heap *heap, const h5c_datatype *type, char *elem
     return rc;
 }
 
-int unpack_values(const h5c_datatype *type, size_t count, struct bytes values, struct arena *arena,
+static int unpack(const h5c_datatype *type, size_t count, struct bytes values, struct heap heap,
                   struct unpacked *unpacked)
 {
     size_t size = count * type->size;
@@ -103,10 +108,10 @@ int unpack_values(const h5c_datatype *type, size_t count, struct bytes values, s
     if (values.size > 0 && !type->has_pointers)
         return H5C_OK;
 
-    struct heap heap = {.size = values.size - MIN(size, values.size), .arena = arena};
+    heap.size = values.size - MIN(size, values.size);
     unpacked->elements = unpacked->allocation = calloc(MAX(size, 1), 1);
     if (heap.size > 0)
-        heap.bytes = arena_copy(arena, values.data + size, heap.size);
+        heap.bytes = arena_copy(heap.arena, values.data + size, heap.size);
     if (!unpacked->allocation || (heap.size > 0 && !heap.bytes))
         return FAIL_NO_MEMORY();
     if (values.size > 0)
@@ -114,4 +119,17 @@ int unpack_values(const h5c_datatype *type, size_t count, struct bytes values, s
     int rc = link_elements(&heap, type, unpacked->allocation, count);
     parser_deinit(&heap.parser);
     return rc;
+}
+
+int unpack_values(const h5c_datatype *type, size_t count, struct bytes values, struct arena *arena,
+                  struct unpacked *unpacked)
+{
+    return unpack(type, count, values, (struct heap){.arena = arena}, unpacked);
+}
+
+int unpack_as_in_libhdf5(const h5c_datatype *type, size_t count, struct bytes values,
+                         struct arena *arena, struct unpacked *unpacked)
+{
+    return unpack(type, count, values, (struct heap){.is_as_in_libhdf5 = true, .arena = arena},
+                  unpacked);
 }

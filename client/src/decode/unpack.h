@@ -11,3 +11,6 @@ struct unpacked {
 /* What the elements point to goes into the arena. Empty `values` stand for elements of zeros. */
 int unpack_values(const h5c_datatype *type, size_t count, struct bytes values, struct arena *arena,
                   struct unpacked *unpacked);
+/* The same for values that are as in libhdf5's memory. */
+int unpack_as_in_libhdf5(const h5c_datatype *type, size_t count, struct bytes values,
+                         struct arena *arena, struct unpacked *unpacked);

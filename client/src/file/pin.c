@@ -60,11 +60,23 @@ void pin_close(struct h5c_file *pin)
 {
     library_lock();
     struct descriptor *descriptor = pin->descriptor;
+    struct node *unsettled = pin->unsettled;
     pin->descriptor = NULL;
+    pin->unsettled = NULL;
     library_unlock();
+    node_unref(unsettled);
     descriptor_release(descriptor);
     cache_remove(&pin->node);
     node_unref(&pin->node);
+}
+
+struct node *pin_swap_unsettled(struct h5c_file *pin, struct node *file)
+{
+    library_lock();
+    struct node *had = pin->descriptor ? pin->unsettled : file;
+    pin->unsettled = pin->descriptor ? file : NULL;
+    library_unlock();
+    return had;
 }
 
 int pin_use(const char *name, struct pin_use *use)

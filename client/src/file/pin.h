@@ -19,6 +19,7 @@ struct h5c_file {
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */
+    struct node *unsettled;        /* its struct file while no source has it, and no cache */
     struct stamp stamp;
     uint64_t standing, whereabouts; /* digests of what can explain a new ctime */
     bool has_moved, is_rewritten;
@@ -31,6 +32,9 @@ int pin_new(const char *path, struct descriptor *descriptor, struct h5c_file **p
 /* Lets calls find it by its name. */
 int pin_publish(struct h5c_file *pin, const struct file_status *status, unsigned traits);
 void pin_close(struct h5c_file *pin);
+
+/* Gives the pin a reference or NULL, and returns the one that it had. A closed one keeps none. */
+struct node *pin_swap_unsettled(struct h5c_file *pin, struct node *file);
 
 /* What one use of a pin goes by. */
 struct pin_use {

@@ -314,7 +314,7 @@ void source_close(struct source *source)
         descriptor_keep(source->descriptor, &source->file->descriptor, source->is_proven);
     descriptor_release(source->descriptor);
     descriptor_release(source->unlocked);
-    node_unref((struct node *)source->file);
+    source_leave_file(source);
     node_unref((struct node *)source->pin);
     *source = (struct source){.client = source->client, .name = source->name};
 }

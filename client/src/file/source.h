@@ -138,6 +138,9 @@ int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file
 
 /* The steps of opening. This one is for a source that has only its client and a pinned name. */
 int source_open_pinned(struct source *source);
+/* Drops its reference. A pin keeps what no reply has settled yet, which spares identifying it anew.
+ */
+void source_leave_file(struct source *source);
 /* The kernel's copy will do where an open refreshes it, since the proof comes afterwards. */
 enum stat_freshness freshness_after_open(unsigned traits);
 /* Of its descriptor, which must be a regular file's. */

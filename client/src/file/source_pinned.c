@@ -22,6 +22,14 @@ static struct file *remembered(h5c_client *client, const struct h5c_file *pin)
     return (struct file *)cache_find(&client->files, bytes_of_text(pin->path));
 }
 
+void source_leave_file(struct source *source)
+{
+    struct file *file = source->file;
+    bool is_reusable =
+        source->pin && file && file->state == FILE_NEW && file->fingerprint && !source->within_tick;
+    node_unref(is_reusable ? pin_swap_unsettled(source->pin, &file->node) : (struct node *)file);
+}
+
 static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
 {
     struct source source = {
@@ -46,7 +54,8 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
         pin->descriptor->is_remote = !filesystem_is_local(source.file->traits);
         rc = pin_publish(pin, &status, source.file->traits);
     }
-    node_unref((struct node *)source.file);
+    source.pin = pin;
+    source_leave_file(&source);
     return rc;
 }
 
@@ -74,6 +83,8 @@ static struct file *recall(struct source *source, const struct pin_use *use)
     source->is_apart = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
     node_unref((struct node *)file);
     file = (struct file *)cache_find(&use->pin->node, bytes_of_text(use->pin->path));
+    if (!file)
+        file = (struct file *)pin_swap_unsettled(use->pin, NULL);
     if (!file || stamp_equal(&file->stamp, &use->stamp))
         return file;
     file_forget(file);

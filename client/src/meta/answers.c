@@ -45,6 +45,8 @@ struct part_key query_part_key(const struct query *query)
 static struct bytes key_of(const struct query *query, struct part_key *room)
 {
     const struct question *question = &query->question;
+    if (query->key.size > 0)
+        return query->key;
     if (question->kind == QUESTION_DESCRIBE)
         return bytes_of_text(question->attribute ? question->attribute : question->name);
     *room = query_part_key(query);
@@ -359,6 +361,8 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
         take_from_catalogs(queries, n_queries);
     }
     anticipate_browsing(queries);
+    for (size_t i = 0; queries->reach == REACH_AT_HAND && i < n_queries; i++)
+        queries[i].status = queries[i].status == UNANSWERED ? STATUS_UNKNOWN : queries[i].status;
     exchange_queries(client, queries, n_queries);
     settle_duplicates(sorted);
     for (size_t i = 0; i < n_queries; i++)

@@ -18,6 +18,8 @@ int reading_run(struct reading *reading)
         rc = read_with_pointers(reading);
     if (rc != STATUS_SERVE)
         return rc;
+    if (reading->flags & TOOLS_AS_IN_LIBHDF5)
+        return STATUS_SERVE;
     reading_mark_served(reading);
     if (reading->object->attribute)
         return read_compact_converted(reading);

@@ -23,6 +23,10 @@ struct named_reference {
 static int follow_reference(const struct reading *reading, uint64_t address, union pointer *pointer)
 {
     static const h5c_reference null_reference;
+    if (reading->flags & TOOLS_AS_IN_LIBHDF5) {
+        memcpy(pointer, &address, sizeof address);
+        return H5C_OK;
+    }
     if (!reading_gives_addresses(reading))
         return STATUS_SERVE; /* only libhdf5 can find paths */
     pointer->reference = &null_reference;
@@ -47,8 +51,11 @@ static int follow(struct follower *follower, const h5c_datatype *type, const cha
     h5c_sequence object;
     int rc = global_heap_fetch(&reader->heap, stored, type->base ? type->base->size : 1,
                                reader->reading->arena, &object);
+    bool is_null =
+        reader->reading->flags & TOOLS_AS_IN_LIBHDF5 &&
+        little_endian_at(stored + HEAP_ID_LENGTH_BYTES, reader->heap.form->offset_size) == 0;
     if (type->type_class == H5C_CLASS_STRING)
-        pointer->string = object.items ? object.items : "";
+        pointer->string = object.items || is_null ? object.items : "";
     else
         pointer->sequence = object;
     return rc;

@@ -99,6 +99,8 @@ static int deliver_fill(const struct reading *reading, char *to, size_t to_step,
 {
     struct bytes fill = reading->layout->fill;
     size_t size = reading->converter.to_size;
+    if (reading->flags & TOOLS_ONLY_WRITTEN)
+        return STATUS_SERVE;
     if (reading->converter.follower)
         return fill.size > 0 ? STATUS_SERVE
                              : deliver_nulls(&reading->converter, to, to_step, count);

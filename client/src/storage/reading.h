@@ -4,7 +4,7 @@
 #include "client/src/file/gather.h"
 #include "client/src/meta/place.h"
 #include "client/src/select/selection.h"
-#include "proto/rpc/counters.h"
+#include "h5crecall.h"
 
 struct reading {
     struct source *source;

@@ -31,12 +31,6 @@ static bool has_room(const struct bundling *bundling)
     return bundling->n_bytes < BUNDLE_MAX_BYTES && bundling->n_tried < bundling->most_answers;
 }
 
-static struct bytes copy_of(msgpack_zone *zone, const struct buffer *buffer)
-{
-    return (struct bytes){memcpy(zone_allocate(zone, buffer->size, 1), buffer->data, buffer->size),
-                          buffer->size};
-}
-
 /* Takes the answer that is in `bundling->body`. Returns its copy, or nothing if it is left out. */
 static struct bytes take_answer(struct bundling *bundling, const struct question *question,
                                 int status)
@@ -46,8 +40,9 @@ static struct bytes take_answer(struct bundling *bundling, const struct question
     size_t size = bundling->question.size + bundling->body.size;
     if (status == H5C_OK && !bundling->question.failed && !bundling->body.failed) {
         if (bundling->n_bytes + size <= BUNDLE_MAX_BYTES) {
-            kept = (struct bundled_answer){copy_of(bundling->zone, &bundling->question),
-                                           copy_of(bundling->zone, &bundling->body)};
+            kept = (struct bundled_answer){
+                zone_bytes(bundling->zone, buffer_bytes(&bundling->question)),
+                zone_bytes(bundling->zone, buffer_bytes(&bundling->body))};
             vector_push(&bundling->answers, kept);
         }
         bundling->n_bytes += size;

@@ -27,7 +27,8 @@ static herr_t fetch(const struct dataset *dataset, bool fill, void *stored)
 }
 
 /* The fill value, or else every element. */
-static int fetch_values(const struct dataset *dataset, bool fill, struct buffer *values)
+static int fetch_values(const struct dataset *dataset, bool fill, enum reference_naming naming,
+                        struct buffer *values)
 {
     const struct element_type *element = dataset->element;
     uint64_t n = fill ? 1 : dataset_count(dataset);
@@ -42,8 +43,7 @@ static int fetch_values(const struct dataset *dataset, bool fill, struct buffer 
     if (fetch(dataset, fill, stored) < 0) {
         rc = failure_in_hdf5();
     } else {
-        rc = pack_values(dataset->file, element, stored, n, memory_allowance(), NAME_BY_PATH,
-                         values);
+        rc = pack_values(dataset->file, element, stored, n, memory_allowance(), naming, values);
         release_elements(element, stored, n, true);
     }
     free(stored);
@@ -72,7 +72,8 @@ static int describe_fill(const struct dataset *dataset, struct layout *layout, s
     if (kind == H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER &&
         !dataset_is_elsewhere(dataset) && dataset_count(dataset) > 0 && stores_nothing(dataset))
         layout->served_because = UNDEFINED_CAUSE;
-    int rc = kind == H5D_FILL_VALUE_USER_DEFINED ? fetch_values(dataset, true, fill) : H5C_OK;
+    int rc = kind == H5D_FILL_VALUE_USER_DEFINED ? fetch_values(dataset, true, NAME_BY_PATH, fill)
+                                                 : H5C_OK;
     layout->fill = buffer_bytes(fill);
     return rc;
 }
@@ -258,7 +259,8 @@ static int describe_storage(const struct dataset *dataset, msgpack_zone *zone,
         describe_contiguous(dataset, layout);
         return H5C_OK;
     default: {
-        int rc = layout->served_because ? H5C_OK : fetch_values(dataset, false, compact);
+        int rc =
+            layout->served_because ? H5C_OK : fetch_values(dataset, false, NAME_BY_PATH, compact);
         layout->compact = buffer_bytes(compact);
         return rc;
     }
@@ -340,21 +342,28 @@ int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct bu
     return rc;
 }
 
-int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
-                     struct buffer *body)
+int describe_attribute(const struct dataset *attribute, uint64_t address,
+                       enum reference_naming naming, struct buffer *body)
 {
-    struct dataset *attribute;
     struct buffer values = {0};
-    int rc = attribute_open(file, object->id, name, &attribute);
-    if (!rc)
-        rc = fetch_values(attribute, false, &values);
+    int rc = fetch_values(attribute, false, naming, &values);
     if (!rc) {
         struct layout layout = outline(attribute);
-        layout.address = object->address;
+        layout.address = address;
         layout.compact = buffer_bytes(&values);
         layout_encode(body, &layout);
     }
     buffer_deinit(&values);
+    return rc;
+}
+
+int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
+                     struct buffer *body)
+{
+    struct dataset *attribute;
+    int rc = attribute_open(file, object->id, name, &attribute);
+    if (!rc)
+        rc = describe_attribute(attribute, object->address, NAME_BY_PATH, body);
     dataset_free(attribute);
     return rc;
 }

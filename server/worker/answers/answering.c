@@ -1,6 +1,5 @@
 #include "server/worker/answers/answering.h"
 
-#include "server/worker/answers/reference.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
 
@@ -59,6 +58,10 @@ static int route(struct hdf5_file *file, const struct question *question, msgpac
 {
     if (question->kind == QUESTION_BUNDLE)
         return answer_bundle(file, question, zone, body);
+    if (question->kind == QUESTION_PROFILE)
+        return answer_profile(file, question, zone, body);
+    if (question->kind == QUESTION_STUDY)
+        return answer_study(file, question, zone, body);
     if (question->from)
         return answer_convert(NULL, question, zone, body);
     /* Most names are those of datasets, and opening them as such is the quickest way to tell. */

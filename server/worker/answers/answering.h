@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proto/rpc/question.h"
+#include "server/worker/answers/reference.h"
 #include "server/worker/files/dataset.h"
 #include "server/worker/files/named_object.h"
 
@@ -23,6 +24,10 @@ int answer_list(struct hdf5_file *file, const struct named_object *object,
                 const struct question *question, struct buffer *body);
 int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                   struct buffer *body);
+int answer_profile(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+                   struct buffer *body);
+int answer_study(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+                 struct buffer *body);
 int answer_chunks(const struct dataset *dataset, const struct question *question,
                   struct buffer *body);
 int answer_read(const struct dataset *dataset, const struct question *question,
@@ -33,3 +38,14 @@ int answer_convert(const struct dataset *dataset, const struct question *questio
 
 /* The part of a layout that says where external storage lies. */
 int describe_external(const struct dataset *dataset, msgpack_zone *zone, struct layout *layout);
+int describe_attribute(const struct dataset *attribute, uint64_t address,
+                       enum reference_naming naming, struct buffer *body);
+
+/*
+ * The steps of answer_profile. `object` must be closed, also after a failure, and is KIND_ELSEWHERE
+ * if there is none to be had. `dataset` is as from dataset_get.
+ */
+int open_to_profile(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+                    struct named_object *object, struct dataset **dataset);
+int answer_profile_of(struct hdf5_file *file, const struct named_object *object,
+                      const struct dataset *dataset, enum aspect aspect, struct buffer *body);

@@ -106,11 +106,16 @@ static int pack_target(struct packing *packing, const struct element_type *eleme
 {
     struct buffer *out = packing->out;
     size_t start = out->size;
+    bool is_as_in_libhdf5 = packing->naming == NAME_AS_IN_LIBHDF5;
     if (element->type.type_class == H5C_CLASS_STRING) {
         const char *string = string_at(from);
-        *length = string ? strlen(string) : 0;
+        *length = string ? strlen(string) + is_as_in_libhdf5 : 0;
         if (*length > 0)
-            buffer_append(out, string, *length + 1);
+            buffer_append(out, string, strlen(string) + 1);
+        return H5C_OK;
+    }
+    if (element->type.type_class == H5C_CLASS_REFERENCE && is_as_in_libhdf5) {
+        memcpy(length, from, sizeof(hobj_ref_t));
         return H5C_OK;
     }
     if (element->type.type_class == H5C_CLASS_REFERENCE) {

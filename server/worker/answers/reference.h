@@ -7,6 +7,7 @@
 enum reference_naming {
     NAME_BY_PATH, /* the first for a file costs a walk through all of it */
     NAME_BY_ADDRESS,
+    NAME_AS_IN_LIBHDF5, /* see proto/model/values.h; only for references to whole objects */
 };
 
 /* Appends one as reference_encode does, or nothing if it is null. */

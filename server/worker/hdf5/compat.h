@@ -67,6 +67,24 @@ static inline bool object_address(hid_t object, uint64_t *address)
     return known;
 }
 
+static inline bool object_inspect(hid_t object, H5O_info_t *info, H5O_hdr_info_t *header)
+{
+    H5O_native_info_t native = {0};
+    bool known = H5Oget_info3(object, info, H5O_INFO_ALL) >= 0 &&
+                 H5Oget_native_info(object, &native, H5O_NATIVE_INFO_HDR) >= 0;
+    *header = native.hdr;
+    return known;
+}
+
+static inline bool object_measure(hid_t object, H5_ih_info_t *own, H5_ih_info_t *attributes)
+{
+    H5O_native_info_t native = {0};
+    bool known = H5Oget_native_info(object, &native, H5O_NATIVE_INFO_META_SIZE) >= 0;
+    *own = native.meta_size.obj;
+    *attributes = native.meta_size.attr;
+    return known;
+}
+
 static inline uint64_t link_address(hid_t group, const H5L_info_t *link)
 {
     haddr_t address = HADDR_UNDEF;
@@ -114,6 +132,22 @@ static inline bool object_address(hid_t object, uint64_t *address)
     H5O_info_t info = {0};
     bool known = H5Oget_info2(object, &info, H5O_INFO_BASIC) >= 0;
     *address = info.addr;
+    return known;
+}
+
+static inline bool object_inspect(hid_t object, H5O_info_t *info, H5O_hdr_info_t *header)
+{
+    bool known = H5Oget_info2(object, info, H5O_INFO_ALL & ~H5O_INFO_META_SIZE) >= 0;
+    *header = info->hdr;
+    return known;
+}
+
+static inline bool object_measure(hid_t object, H5_ih_info_t *own, H5_ih_info_t *attributes)
+{
+    H5O_info_t info = {0};
+    bool known = H5Oget_info2(object, &info, H5O_INFO_META_SIZE) >= 0;
+    *own = info.meta_size.obj;
+    *attributes = info.meta_size.attr;
     return known;
 }
 

@@ -20,3 +20,9 @@ static inline char *zone_text(msgpack_zone *zone, const char *text)
     size_t size = strlen(text) + 1;
     return memcpy(zone_allocate(zone, size, 1), text, size);
 }
+
+static inline struct bytes zone_bytes(msgpack_zone *zone, struct bytes bytes)
+{
+    return (struct bytes){memcpy(zone_allocate(zone, bytes.size, 1), bytes.data, bytes.size),
+                          bytes.size};
+}

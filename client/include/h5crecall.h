@@ -1,0 +1,51 @@
+/*
+ * What the VOL connector needs of the library beyond <h5cclient.h>: to learn about a pinned file
+ * without ever waiting for a worker. It is not installed, and may change with any release.
+ */
+#pragma once
+
+#include "h5cclient.h"
+#include "proto/rpc/counters.h"
+#include "proto/rpc/question.h"
+
+/* Flags of a request, beside those of enum h5c_flag. With the first, nothing is ever served. */
+enum {
+    TOOLS_AS_IN_LIBHDF5 = 1 << 20, /* a string can be NULL, and a reference is an address */
+    TOOLS_ONLY_WRITTEN = 1 << 21,  /* it fails where it would give fill values */
+};
+
+/* As h5c_open, but it asks nobody whether this is an HDF5 file. */
+int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
+/* Absolute, and as it was when the file was pinned. */
+const char *tools_pin_path(const h5c_file *file);
+int tools_pin_fd(const h5c_file *file);
+/* Differs between the versions of a file. */
+uint64_t tools_pin_version(const h5c_file *file);
+
+/*
+ * These return STATUS_UNKNOWN for an answer that is out of reach, and H5C_ERR_BUSY for a file that
+ * nothing is kept about. A name has no leading slash. Give the result back, or NULL, when done.
+ */
+int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
+                         enum aspect aspect, enum reach reach, const struct profile **profile);
+int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *name,
+                        enum reach reach, const struct layout **layout);
+void tools_release_profile(const struct profile *profile);
+void tools_release_layout(const struct layout *layout);
+
+/* Has the daemon answer these when it has time. It waits for nothing, and may come to nothing. */
+void tools_learn(h5c_client *client, const h5c_file *file, const struct question *studies,
+                 size_t n_studies);
+
+struct attribute_values {
+    struct layout layout;
+    uint64_t n_elements;
+    const char *elements; /* as in libhdf5's memory */
+};
+
+/* NULL if the profile lacks them, or memory ran out. */
+struct attribute_values *tools_attribute_values(const struct profile_member *attribute);
+/* Takes NULL. */
+void tools_attribute_values_free(struct attribute_values *values);
+
+void tools_count(h5c_client *client, enum reader_counter counter);

@@ -1,0 +1,128 @@
+#include "h5crecall.h"
+
+#include <stdlib.h>
+
+#include "client/src/daemon/usage.h"
+#include "client/src/decode/unpack.h"
+#include "client/src/meta/recall.h"
+#include "proto/model/address_name.h"
+
+int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file)
+{
+    PUBLIC_CALL;
+    *file = NULL;
+    return source_pin(client, path, flags & H5C_LOCK, file);
+}
+
+const char *tools_pin_path(const h5c_file *file)
+{
+    return file->path;
+}
+
+int tools_pin_fd(const h5c_file *file)
+{
+    return file->descriptor->fd;
+}
+
+uint64_t tools_pin_version(const h5c_file *file)
+{
+    return address_version(&file->stamp);
+}
+
+int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
+                         enum aspect aspect, enum reach reach, const struct profile **profile)
+{
+    PUBLIC_CALL;
+    struct source source;
+    struct kept_profile *kept = NULL;
+    int rc = source_open(client, file->name, &source);
+    if (rc == H5C_OK) {
+        rc = recall_profile(&source, name, aspect, reach, &kept);
+        source_close(&source);
+    }
+    *profile = kept ? &kept->profile : NULL;
+    return rc;
+}
+
+int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *name,
+                        enum reach reach, const struct layout **layout)
+{
+    PUBLIC_CALL;
+    struct source source;
+    struct object *object = NULL;
+    int rc = source_open(client, file->name, &source);
+    if (rc == H5C_OK) {
+        rc = recall_object(&source, name, reach, &object);
+        source_close(&source);
+    }
+    *layout = object ? &object->layout : NULL;
+    return rc;
+}
+
+void tools_release_profile(const struct profile *profile)
+{
+    if (profile)
+        node_unref(&CONTAINER_OF(profile, struct kept_profile, profile)->node);
+}
+
+void tools_release_layout(const struct layout *layout)
+{
+    if (layout)
+        object_release(CONTAINER_OF(layout, struct object, layout));
+}
+
+void tools_learn(h5c_client *client, const h5c_file *file, const struct question *studies,
+                 size_t n_studies)
+{
+    PUBLIC_CALL;
+    struct source source;
+    if (source_open(client, file->name, &source))
+        return;
+    exchange_learn(&source, studies, n_studies);
+    source_close(&source);
+}
+
+struct unpacked_attribute {
+    struct attribute_values values;
+    struct arena arena;
+    struct unpacked unpacked;
+};
+
+struct attribute_values *tools_attribute_values(const struct profile_member *attribute)
+{
+    struct unpacked_attribute *made = attribute->layout.size ? calloc(1, sizeof *made) : NULL;
+    if (!made)
+        return NULL;
+    struct attribute_values *values = &made->values;
+    struct layout *layout = &values->layout;
+    struct parser parser = {0};
+    bool is_sound = arena_zone(&made->arena) &&
+                    layout_parse(&parser, attribute->layout, made->arena.zone, layout) == H5C_OK &&
+                    layout->kind == H5C_DATASET && layout->storage == H5C_COMPACT &&
+                    !layout->served_because;
+    parser_deinit(&parser);
+    values->n_elements = !layout->is_null;
+    if (is_sound && multiply_all(&values->n_elements, layout->shape, layout->rank) &&
+        unpack_as_in_libhdf5(layout->type, values->n_elements, layout->compact, &made->arena,
+                             &made->unpacked) == H5C_OK) {
+        values->elements = made->unpacked.elements;
+        return values;
+    }
+    tools_attribute_values_free(values);
+    return NULL;
+}
+
+void tools_attribute_values_free(struct attribute_values *values)
+{
+    struct unpacked_attribute *made = (struct unpacked_attribute *)values;
+    if (made) {
+        free(made->unpacked.allocation);
+        arena_free(&made->arena);
+    }
+    free(made);
+}
+
+void tools_count(h5c_client *client, enum reader_counter counter)
+{
+    usage_explain(client, counter);
+}

@@ -1,0 +1,20 @@
+/*
+ * What the connector knows of a pinned file. An answer belongs to the pinned version, so it takes
+ * no proof of freshness, and no system call if it is at hand.
+ */
+#pragma once
+
+#include "client/src/meta/object.h"
+
+struct kept_profile {
+    struct node node;
+    struct profile profile;
+    msgpack_zone zone;
+    char bytes[]; /* its key, and then the answer */
+};
+
+/* Both return a reference, or STATUS_UNKNOWN if the answer is out of reach. */
+int recall_profile(struct source *source, const char *name, enum aspect aspect, enum reach reach,
+                   struct kept_profile **kept);
+int recall_object(struct source *source, const char *name, enum reach reach,
+                  struct object **object);

@@ -1,0 +1,179 @@
+#include "client/vol/answers/callback_answers.h"
+#include "client/vol/answers/conversions.h"
+#include "client/vol/answers/properties.h"
+
+static verdict attributes_of(struct cached_object *self, const H5VL_loc_params_t *place,
+                             object_path owner, const struct profile **attributes)
+{
+    verdict why = path_of_place(self, place, owner);
+    return why ? why : profile_at(self->file, owner, ASPECT_ATTRIBUTES, attributes);
+}
+
+static verdict attribute_at(struct cached_object *self, const H5VL_loc_params_t *place,
+                            const char *name, object_path owner, const struct profile **attributes,
+                            const struct profile_member **attribute)
+{
+    verdict why = attributes_of(self, place, owner, attributes);
+    if (why)
+        return why;
+    if (place->type == H5VL_OBJECT_BY_IDX) {
+        const H5VL_loc_by_idx_t *by = &place->loc_data.loc_by_idx;
+        struct member_order order;
+        why = members_in_order(*attributes, by->idx_type, by->order, &order);
+        *attribute = member_at(&order, by->n);
+    } else {
+        *attribute = member_named(*attributes, name);
+    }
+    return why || *attribute ? why : NATIVE_FOR_OBJECT;
+}
+
+verdict attribute_open(struct cached_object *self, const H5VL_loc_params_t *place, const char *name,
+                       struct cached_object **opened)
+{
+    SCOPED_PROFILE *attributes = NULL;
+    const struct profile_member *member;
+    object_path owner;
+    verdict why = attribute_at(self, place, name, owner, &attributes, &member);
+    if (why)
+        return why;
+    struct attribute_values *values = tools_attribute_values(member);
+    char *owner_copy = strdup(owner);
+    /* As a location, it stands for the object that a name started from, and not for its owner. */
+    const char *path = place->type == H5VL_OBJECT_BY_NAME ? self->path : owner;
+    if (!values || !owner_copy || stored_type(member->value) < 0 ||
+        !(*opened = cached_object_new(self->file, H5I_ATTR, path))) {
+        free(owner_copy);
+        tools_attribute_values_free(values);
+        return NATIVE_FOR_OBJECT;
+    }
+    (*opened)->attributes = attributes;
+    (*opened)->attribute = member;
+    (*opened)->values = values;
+    (*opened)->owner = owner_copy;
+    attributes = NULL;
+    return ANSWERED;
+}
+
+verdict attribute_read(struct cached_object *self, hid_t type, void *buffer)
+{
+    const struct attribute_values *values = self->values;
+    struct type_conversion conversion;
+    verdict why = conversion_plan(self->attribute->value, values->layout.type, type,
+                                  *hdf5.usual_transfer, &conversion);
+    size_t n = values->n_elements;
+    if (why || n == 0)
+        return why;
+    if (conversion.is_copy) {
+        memcpy(buffer, values->elements, n * conversion.to_size);
+        return ANSWERED;
+    }
+    size_t room = n * conversion.room;
+    char *elements = calloc(conversion.needs_background ? 2 : 1, room);
+    if (!elements)
+        return NATIVE_FOR_READ;
+    memcpy(elements, values->elements, n * conversion.from_size);
+    char *background = conversion.needs_background
+                           ? memcpy(elements + room, buffer, n * conversion.to_size)
+                           : NULL;
+    if (!(why = conversion_run(&conversion, n, elements, background)))
+        memcpy(buffer, elements, n * conversion.to_size);
+    free(elements);
+    return why;
+}
+
+static H5A_info_t info_of(const struct profile_member *attribute)
+{
+    const struct member_facts *facts = &attribute->facts;
+    return (H5A_info_t){facts->has_order, (H5O_msg_crt_idx_t)facts->order,
+                        (H5T_cset_t)facts->encoding, facts->size};
+}
+
+/* Where no order is tracked, what libhdf5 says of it depends on the calls that came before. */
+static verdict tell_info(struct cached_object *self, const H5VL_attr_get_info_args_t *get)
+{
+    SCOPED_PROFILE *attributes = NULL, *header = NULL;
+    const struct profile_member *attribute = self->attribute;
+    object_path owner;
+    verdict why =
+        get->loc_params.type == H5VL_OBJECT_BY_SELF
+            ? path_of_name(self, ".", owner)
+            : attribute_at(self, &get->loc_params, get->attr_name, owner, &attributes, &attribute);
+    if (why || (why = profile_at(self->file, owner, ASPECT_HEADER, &header)))
+        return why;
+    if (!(header->header.attribute_order & H5P_CRT_ORDER_TRACKED))
+        return NATIVE_FOR_CALL;
+    *get->ainfo = info_of(attribute);
+    return ANSWERED;
+}
+
+static verdict tell_name(struct cached_object *self, const H5VL_attr_get_name_args_t *get)
+{
+    SCOPED_PROFILE *attributes = NULL;
+    const struct profile_member *attribute = self->attribute;
+    object_path owner;
+    verdict why = get->loc_params.type == H5VL_OBJECT_BY_SELF
+                      ? ANSWERED
+                      : attribute_at(self, &get->loc_params, NULL, owner, &attributes, &attribute);
+    if (!why)
+        give_name(attribute->name, get->buf, get->buf_size, get->attr_name_len);
+    return why;
+}
+
+verdict attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args)
+{
+    switch (args->op_type) {
+    case H5VL_ATTR_GET_ACPL:
+        return attribute_creation_list(self->attribute, &args->args.get_acpl.acpl_id);
+    case H5VL_ATTR_GET_INFO:
+        return tell_info(self, &args->args.get_info);
+    case H5VL_ATTR_GET_NAME:
+        return tell_name(self, &args->args.get_name);
+    case H5VL_ATTR_GET_SPACE:
+        return dataspace_of(&self->values->layout, &args->args.get_space.space_id);
+    case H5VL_ATTR_GET_STORAGE_SIZE:
+        *args->args.get_storage_size.data_size = self->attribute->facts.size;
+        return ANSWERED;
+    case H5VL_ATTR_GET_TYPE:
+        return datatype_of(self->attribute->value, &args->args.get_type.type_id);
+    default:
+        return NATIVE_FOR_CALL;
+    }
+}
+
+static verdict iterate_attributes(struct cached_file *file, const char *owner,
+                                  const struct profile *attributes,
+                                  const H5VL_attr_iterate_args_t *iterate, herr_t *result)
+{
+    struct member_order order;
+    uint64_t next = iterate->idx ? *iterate->idx : 0;
+    verdict why = next > 0 && next >= attributes->n_members
+                      ? NATIVE_FOR_OBJECT
+                      : members_in_order(attributes, iterate->idx_type, iterate->order, &order);
+    hid_t id;
+    if (why || (why = open_with_id(file, owner, H5I_BADID, &id)))
+        return why;
+    for (const struct profile_member *member; !*result && (member = member_at(&order, next));
+         next++) {
+        H5A_info_t info = info_of(member);
+        *result = iterate->op(id, member->name, &info, iterate->op_data);
+    }
+    id_close(id);
+    if (iterate->idx)
+        *iterate->idx = next;
+    return ANSWERED;
+}
+
+verdict attribute_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                           H5VL_attr_specific_args_t *args, herr_t *result)
+{
+    if (args->op_type != H5VL_ATTR_EXISTS && args->op_type != H5VL_ATTR_ITER)
+        return NATIVE_FOR_WRITING;
+    SCOPED_PROFILE *attributes = NULL;
+    object_path owner;
+    verdict why = attributes_of(self, place, owner, &attributes);
+    if (why || args->op_type == H5VL_ATTR_ITER)
+        return why ? why
+                   : iterate_attributes(self->file, owner, attributes, &args->args.iterate, result);
+    *args->args.exists.exists = member_named(attributes, args->args.exists.name);
+    return ANSWERED;
+}

@@ -1,0 +1,111 @@
+#include "client/vol/answers/dataset_reads.h"
+
+#include "client/vol/answers/conversions.h"
+
+#define MOST_SMALL_READS 8
+#define MOST_STAGED_BYTES (256 * MIB)
+
+/* The program must not be given what its own libhdf5 would refuse. */
+static bool has_filters(const struct layout *layout)
+{
+    for (size_t i = 0; i < layout->n_filters; i++) {
+        struct quiet quiet = quiet_begin();
+        htri_t is_available = hdf5.H5Zfilter_avail((H5Z_filter_t)layout->filters[i].id);
+        quiet_end(quiet);
+        if (is_available <= 0)
+            return false;
+    }
+    return true;
+}
+
+/* For what was never written, libhdf5 may leave the buffer alone, or clear more than the members.
+ */
+static bool gives_fill_values(const struct header_facts *facts,
+                              const struct type_conversion *conversion, const struct layout *layout)
+{
+    return facts->dataset.fill_time != H5D_FILL_TIME_NEVER &&
+           facts->dataset.fill_state != H5D_FILL_VALUE_UNDEFINED &&
+           (conversion->is_copy || layout->type->type_class != H5C_CLASS_COMPOUND) &&
+           (conversion->is_copy || layout->type->number || layout->type->has_pointers);
+}
+
+static verdict fetch_into(const struct pinned_dataset *dataset, h5c_request *request, void *buffer,
+                          size_t size)
+{
+    request->buffer = buffer;
+    request->buffer_size = size;
+    verdict why = service_judge(h5c_read(dataset->client, request), NATIVE_FOR_READ);
+    return !why && request->size != size ? NATIVE_FOR_READ : why;
+}
+
+static verdict deliver(const struct pinned_dataset *dataset, h5c_request *request, uint64_t n,
+                       const struct type_conversion *conversion,
+                       const struct memory_selection *memory)
+{
+    bool is_in_place =
+        memory->packed && conversion->room == conversion->to_size && !conversion->needs_background;
+    if (n > (is_in_place ? PTRDIFF_MAX : MOST_STAGED_BYTES) / conversion->room)
+        return NATIVE_FOR_READ;
+    size_t room = n * conversion->room;
+    char *staged = is_in_place ? NULL : calloc(conversion->needs_background ? 2 : 1, room);
+    char *elements = is_in_place ? memory->packed : staged;
+    if (!elements)
+        return NATIVE_FOR_READ;
+    char *background = conversion->needs_background ? staged + room : NULL;
+    verdict why = fetch_into(dataset, request, elements, n * conversion->from_size);
+    if (!why && background)
+        why = memory_copy(memory, background, n, true);
+    if (!why && !conversion->is_copy)
+        why = conversion_run(conversion, n, elements, background);
+    if (!why && staged)
+        why = memory_copy(memory, staged, n, false);
+    free(staged);
+    return why;
+}
+
+verdict read_pinned(const struct pinned_dataset *dataset, const struct dataset_read *read,
+                    struct file_selection *selection)
+{
+    const struct layout *layout = dataset->layout;
+    struct type_conversion conversion;
+    verdict why = conversion_plan(dataset->header->type, layout->type, read->type, read->transfer,
+                                  &conversion);
+    if (why || !read->buffer || layout->is_null || !has_filters(layout))
+        return NATIVE_FOR_READ;
+    struct memory_selection memory = {.buffer = read->buffer, .element_size = conversion.to_size};
+    uint64_t n = selection->n_elements;
+    why = memory_select(read->memory_space == H5S_ALL ? read->file_space : read->memory_space, n,
+                        &memory);
+    /* Only libhdf5 knows whether it has a way between two types. */
+    if (why || n == 0)
+        return why || !conversion.is_copy ? NATIVE_FOR_READ : ANSWERED;
+    h5c_request request = {.file = h5c_file_name(dataset->pin),
+                           .dataset = dataset->path,
+                           .flags = H5C_STORED_ORDER | TOOLS_AS_IN_LIBHDF5};
+    if (!gives_fill_values(&dataset->header->header, &conversion, layout))
+        request.flags |= TOOLS_ONLY_WRITTEN;
+    why = selection_to_request(read->file_space, layout, selection, &request);
+    if (!why)
+        why = deliver(dataset, &request, n, &conversion, &memory);
+    h5c_release(&request);
+    free(selection->list);
+    return why;
+}
+
+verdict read_cached(struct cached_object *dataset, const struct dataset_read *read)
+{
+    const struct layout *layout = dataset->layout;
+    const struct cached_file *file = dataset->file;
+    struct file_selection selection;
+    verdict why = selection_measure(read->file_space, layout->rank, layout->shape, &selection);
+    if (why || !service_client())
+        return why ? why : NATIVE_FOR_UNKNOWN;
+    if (layout->storage != H5C_CHUNKED &&
+        selection_span(&selection, layout->rank, layout->shape) <=
+            SIEVE_BYTES / layout->type->size &&
+        ++dataset->n_small_reads > MOST_SMALL_READS)
+        return NATIVE_FOR_SMALL_READS;
+    return read_pinned(
+        &(struct pinned_dataset){file->client, file->pin, dataset->path, dataset->header, layout},
+        read, &selection);
+}

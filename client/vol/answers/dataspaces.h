@@ -1,0 +1,33 @@
+/* From libhdf5's selections to a request's, and between packed elements and a program's buffer. */
+#pragma once
+
+#include "client/vol/state/cached_objects.h"
+
+struct file_selection {
+    uint64_t n_elements;
+    uint64_t first[H5C_MAX_RANK], last[H5C_MAX_RANK]; /* the box around it */
+    H5S_sel_type type;
+    uint64_t count[H5C_MAX_RANK], stride[H5C_MAX_RANK];
+    uint64_t *list; /* to free: the request's points or indices */
+};
+
+/* Fills in the first four fields. It takes H5S_ALL too. */
+verdict selection_measure(hid_t space, int rank, const uint64_t *shape,
+                          struct file_selection *selection);
+/* How many elements lie from its first to its last in row-major order. */
+uint64_t selection_span(const struct file_selection *selection, int rank, const uint64_t *shape);
+/* After selection_measure. The request then points into the selection. */
+verdict selection_to_request(hid_t space, const struct layout *layout,
+                             struct file_selection *selection, h5c_request *request);
+
+struct memory_selection {
+    hid_t space;
+    char *buffer;
+    size_t element_size;
+    char *packed; /* where the elements go, if that is one after another */
+};
+
+verdict memory_select(hid_t space, uint64_t n_elements, struct memory_selection *memory);
+/* Copies packed elements into the selection, or with `gathers` out of it. */
+verdict memory_copy(const struct memory_selection *memory, char *elements, uint64_t n_elements,
+                    bool gathers);

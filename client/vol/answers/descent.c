@@ -1,0 +1,154 @@
+#include "client/vol/answers/descent.h"
+
+#define MOST_STEPS 8192
+
+struct descending {
+    const struct cached_file *file;
+    H5_index_t index;
+    H5_iter_order_t direction;
+    struct descent *descent;
+    object_path path;
+    size_t start_length; /* with its slash */
+};
+
+static verdict hold(struct descending *descending, enum aspect aspect,
+                    const struct profile **profile)
+{
+    if (!vector_reserve(&descending->descent->held, 1))
+        return NATIVE_FOR_CALL;
+    verdict why = profile_at(descending->file, descending->path, aspect, profile);
+    vector_push(&descending->descent->held, *profile);
+    return why;
+}
+
+static bool was_seen(const struct descent *descent, uint64_t address)
+{
+    for (size_t i = 0; i < descent->seen.count; i++)
+        if (descent->seen.items[i] == address)
+            return true;
+    return false;
+}
+
+static verdict enter(struct descending *descending, const struct profile *header);
+
+static verdict follow(struct descending *descending, const struct profile_member *link)
+{
+    struct descent *descent = descending->descent;
+    struct descent_step step = {descent->paths.size, link, NULL};
+    const char *relative = descending->path + descending->start_length;
+    buffer_append(&descent->paths, relative, strlen(relative) + 1);
+    bool is_first = link->facts.link_type == H5L_TYPE_HARD && !was_seen(descent, link->facts.size);
+    verdict why = is_first ? hold(descending, ASPECT_HEADER, &step.header) : ANSWERED;
+    vector_push(&descent->steps, step);
+    return why || !is_first ? why : enter(descending, step.header);
+}
+
+static verdict enter(struct descending *descending, const struct profile *header)
+{
+    const struct header_facts *facts = &header->header;
+    struct descent *descent = descending->descent;
+    if (facts->n_hard_links > 1 || descent->seen.count == 0)
+        vector_push(&descent->seen, facts->address);
+    if (facts->kind != H5C_GROUP)
+        return ANSWERED;
+    if (descent->steps.count + facts->group.n_links > MOST_STEPS)
+        return NATIVE_FOR_CALL;
+    const struct profile *links;
+    struct member_order order;
+    bool is_tracked = facts->group.link_order & H5P_CRT_ORDER_TRACKED;
+    verdict why = hold(descending, ASPECT_LINKS, &links);
+    if (why || (why = members_in_order(links, is_tracked ? descending->index : H5_INDEX_NAME,
+                                       descending->direction, &order)))
+        return why;
+    char *path = descending->path, *end = path + strlen(path);
+    const struct profile_member *link;
+    for (size_t i = 0; !why && (link = member_at(&order, i)); i++) {
+        if ((size_t)(end - path) + 1 + strlen(link->name) >= sizeof(object_path) ||
+            strchr(link->name, '/') || strcmp(link->name, ".") == 0)
+            return NATIVE_FOR_OBJECT;
+        stpcpy(stpcpy(end, end > path ? "/" : ""), link->name);
+        why = follow(descending, link);
+    }
+    *end = '\0';
+    return why;
+}
+
+verdict descend(const struct cached_file *file, const char *start, H5_index_t index,
+                H5_iter_order_t direction, struct descent *descent)
+{
+    struct descending descending = {file, index, direction, descent,
+                                    .start_length = strlen(start) + (*start != '\0')};
+    stpcpy(descending.path, start);
+    const struct profile *header;
+    verdict why = hold(&descending, ASPECT_HEADER, &header);
+    if (!why)
+        why = enter(&descending, header);
+    bool lacks_memory = descent->steps.failed || descent->paths.failed || descent->seen.failed;
+    return !why && lacks_memory ? NATIVE_FOR_CALL : why;
+}
+
+void descent_deinit(struct descent *descent)
+{
+    for (size_t i = 0; i < descent->held.count; i++)
+        tools_release_profile(descent->held.items[i]);
+    vector_deinit(&descent->held);
+    vector_deinit(&descent->steps);
+    vector_deinit(&descent->seen);
+    buffer_deinit(&descent->paths);
+}
+
+/* Its paths follow its entries. */
+struct address_book {
+    uint64_t root;
+    size_t count;
+    struct address_entry {
+        uint64_t address;
+        const char *path;
+    } entries[];
+};
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct address_entry *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static struct address_book *write_book(const struct descent *descent)
+{
+    size_t n = descent->steps.count;
+    struct address_book *book =
+        malloc(sizeof *book + n * sizeof *book->entries + descent->paths.size);
+    if (!book)
+        return NULL;
+    *book = (struct address_book){.root = descent->seen.items[0]};
+    char *paths = (char *)&book->entries[n];
+    if (n > 0)
+        memcpy(paths, descent->paths.data, descent->paths.size);
+    for (const struct descent_step *step = descent->steps.items; n-- > 0; step++)
+        if (step->header)
+            book->entries[book->count++] =
+                (struct address_entry){step->header->header.address, paths + step->path_at};
+    qsort(book->entries, book->count, sizeof *book->entries, compare_addresses);
+    return book;
+}
+
+verdict path_of_token(struct cached_file *file, const H5O_token_t *token, object_path path)
+{
+    if (!file->addresses) {
+        struct descent descent = {0};
+        verdict why = descend(file, "", H5_INDEX_NAME, H5_ITER_NATIVE, &descent);
+        file->addresses = why ? NULL : write_book(&descent);
+        descent_deinit(&descent);
+        if (!file->addresses)
+            return why ? why : NATIVE_FOR_CALL;
+    }
+    const struct address_book *book = file->addresses;
+    struct address_entry wanted = {address_of(token), ""};
+    const struct address_entry *found =
+        wanted.address == book->root
+            ? &wanted
+            : bsearch(&wanted, book->entries, book->count, sizeof wanted, compare_addresses);
+    if (found)
+        stpcpy(path, found->path);
+    return found ? ANSWERED : NATIVE_FOR_OBJECT;
+}

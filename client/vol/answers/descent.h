@@ -1,0 +1,25 @@
+/* All the links below a group, in the order of H5Lvisit. They are gathered before any is used. */
+#pragma once
+
+#include "client/vol/answers/places.h"
+
+struct descent_step {
+    size_t path_at; /* in `paths`, relative to the start */
+    const struct profile_member *link;
+    const struct profile *header; /* only at the first hard link to each object */
+};
+
+struct descent {
+    VECTOR(struct descent_step) steps;
+    struct buffer paths;
+    VECTOR(const struct profile *) held;
+    VECTOR(uint64_t) seen; /* the addresses that several links lead to */
+};
+
+/* `descent` is all zeros, and must be freed also after a failure. */
+verdict descend(const struct cached_file *file, const char *start, H5_index_t index,
+                H5_iter_order_t direction, struct descent *descent);
+void descent_deinit(struct descent *descent);
+
+/* The path that H5Iget_name finds for an object that was opened by its token. */
+verdict path_of_token(struct cached_file *file, const H5O_token_t *token, object_path path);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "client/vol/hdf5/calls.h"
+
+#define CONNECTOR_NAME "h5cached"
+/* From the range that is set aside for unregistered connectors. */
+#define CONNECTOR_VALUE 461
+
+/* For the libhdf5 that is bound. */
+const H5VL_class_t *connector_class(void);

@@ -1,0 +1,423 @@
+#include "client/vol/hdf5/internals.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PLUGIN_FOLDER_END "/plugin"
+#define HIDDEN_NAME "/dev/null/h5cached" /* which can be no file */
+#define HIDDEN_INCREMENT (4 * KIB)
+#define USUAL_SOFT_LINKS 16
+#define USUAL_CONVERSION_BYTES MIB
+
+static const struct tested_releases {
+    unsigned major, minor, first, last;
+} tested[] = {{1, 14, 4, 6}, {2, 0, 0, 0}, {2, 1, 0, 1}, {2, 2, 0, 0}};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */
+#define PRIVATE_CALLS(X)                                                                           \
+    X(hid_t, H5F_get_driver_id, (const void *file))                                                \
+    X(char *, H5F_get_extpath, (const void *file))                                                 \
+    X(char *, H5F_get_open_name, (const void *file))                                               \
+    X(herr_t, H5F_get_vfd_handle, (const void *file, hid_t access, void **handle))                 \
+    X(int, H5I_dec_app_ref, (hid_t id))                                                            \
+    X(int, H5I_dec_ref, (hid_t id))                                                                \
+    X(int, H5I_inc_ref, (hid_t id, bool is_programs))                                              \
+    X(void *, H5I_object, (hid_t id))                                                              \
+    X(herr_t, H5P_peek, (void *list, const char *name, void *value))                               \
+    X(herr_t, H5T_lock, (void *type, bool is_immutable))                                           \
+    X(herr_t, H5VL_native_get_file_struct, (void *object, H5I_type_t type, void **file))
+#define DECLARE_PRIVATE(result, name, parameters) result(*name) parameters;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static struct {
+    PRIVATE_CALLS(DECLARE_PRIVATE)
+} private_calls;
+
+/* What lasts until libhdf5 ends. */
+static struct session_ids {
+    hid_t sec2, hidden_access;
+    void *stand_ins[H5I_NTYPES];
+    unsigned long spare_number;
+    bool knows_usual_access, usual_access_is_plain;
+    struct file_settings usual_settings;
+} ids;
+
+/* HDF5_USE_FILE_LOCKING, which libhdf5 reads once. */
+static enum locking {
+    LOCKING_BY_LIST,
+    LOCKING_OFF,
+    LOCKING_STRICT,
+    LOCKING_BEST_EFFORT,
+} locking;
+
+static bool is_opening_late;
+
+struct folder_search {
+    ElfW(Addr) address;
+    const char *found;
+};
+
+static const char *find_plugin_folders(const char *start, size_t size)
+{
+    const char *end = start + size;
+    for (const char *at = start;
+         (at = memmem(at, (size_t)(end - at), PLUGIN_FOLDER_END, strlen(PLUGIN_FOLDER_END)));
+         at++) {
+        const char *after = at + strlen(PLUGIN_FOLDER_END);
+        const char *before = memrchr(start, '\0', (size_t)(at - start));
+        after += after < end && *after == 's';
+        if (before && after < end && *after == '\0' && before[1] == '/' &&
+            !strchr(before + 1, '\n'))
+            return before + 1;
+    }
+    return NULL;
+}
+
+/* No call tells the folders that were compiled in, so they are sought among the constants. */
+static int search_library(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct folder_search *search = context;
+    const ElfW(Phdr) *first = library->dlpi_phdr, *end = first + library->dlpi_phnum;
+    bool is_ours = false;
+    for (const ElfW(Phdr) *part = first; part < end; part++)
+        is_ours |= part->p_type == PT_LOAD &&
+                   search->address - library->dlpi_addr - part->p_vaddr < part->p_memsz;
+    for (const ElfW(Phdr) *part = end; is_ours && !search->found && part-- > first;)
+        if (part->p_type == PT_LOAD && (part->p_flags & (PF_R | PF_W)) == PF_R)
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+            search->found = find_plugin_folders((const char *)(library->dlpi_addr + part->p_vaddr),
+                                                part->p_filesz);
+    return is_ours;
+}
+
+static bool has_plugin_folder(void *library, const char *wanted)
+{
+    __typeof__(H5PLsize) *count = dlsym(library, "H5PLsize");
+    __typeof__(H5PLget) *get = dlsym(library, "H5PLget");
+    unsigned n_folders = 0;
+    count(&n_folders);
+    for (unsigned i = 0; i < n_folders; i++) {
+        char folder[PATH_MAX] = "";
+        if (get(i, folder, sizeof folder - 1) > 0 && strcmp(folder, wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+void restore_usual_plugin_folders(void *library, const void *address)
+{
+    const char *named = getenv("HDF5_PLUGIN_PATH");
+    if (!named || strchr(named, ':'))
+        return;
+    struct folder_search search = {(ElfW(Addr))address, NULL};
+    dl_iterate_phdr(search_library, &search);
+    __typeof__(H5PLappend) *append = dlsym(library, "H5PLappend");
+    char *folders = search.found ? strdup(search.found) : NULL;
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
+        if (*folder && !has_plugin_folder(library, folder))
+            append(folder);
+    free(folders);
+}
+
+static enum locking locking_by_environment(void)
+{
+    const char *setting = getenv("HDF5_USE_FILE_LOCKING");
+    if (!setting)
+        return LOCKING_BY_LIST;
+    if (!strcmp(setting, "FALSE") || !strcmp(setting, "0"))
+        return LOCKING_OFF;
+    if (!strcmp(setting, "TRUE") || !strcmp(setting, "1"))
+        return LOCKING_STRICT;
+    return strcmp(setting, "BEST_EFFORT") ? LOCKING_BY_LIST : LOCKING_BEST_EFFORT;
+}
+
+bool internals_bind(void *library)
+{
+    bool is_usable = false;
+    for (const struct tested_releases *row = tested; row < tested + LENGTH(tested); row++)
+        is_usable |= hdf5.major == row->major && hdf5.minor == row->minor &&
+                     hdf5.release >= row->first && hdf5.release <= row->last;
+#define BIND_PRIVATE(result, name, parameters)                                                     \
+    is_usable &= (private_calls.name = dlsym(library, #name)) != NULL;
+    PRIVATE_CALLS(BIND_PRIVATE)
+    locking = locking_by_environment();
+    return is_usable;
+}
+
+void internals_forget(void)
+{
+    ids = (struct session_ids){0};
+}
+
+hid_t id_hide(hid_t id)
+{
+    if (id >= 0) {
+        private_calls.H5I_inc_ref(id, false);
+        private_calls.H5I_dec_app_ref(id);
+    }
+    return id;
+}
+
+void id_close_hidden(hid_t id)
+{
+    if (id > 0)
+        private_calls.H5I_dec_ref(id);
+}
+
+void id_close(hid_t id)
+{
+    if (id > 0 && private_calls.H5I_object(id))
+        private_calls.H5I_dec_app_ref(id);
+}
+
+hid_t type_seal(hid_t type)
+{
+    if (type >= 0)
+        private_calls.H5T_lock(private_calls.H5I_object(type), false);
+    return type;
+}
+
+/* The public getters take longer, and some fail for a property that is not set. */
+#define PEEK(list, name, type)                                                                     \
+    ({                                                                                             \
+        union {                                                                                    \
+            type value;                                                                            \
+            char room[256];                                                                        \
+        } peeked = {0};                                                                            \
+        private_calls.H5P_peek(private_calls.H5I_object(list), name, &peeked);                     \
+        peeked.value;                                                                              \
+    })
+
+static hid_t sec2_driver(void)
+{
+    if (!ids.sec2) {
+        hid_t access = hdf5.H5Pcreate(*hdf5.file_access);
+        hdf5.H5Pset_fapl_sec2(access);
+        ids.sec2 = hdf5.H5Pget_driver(access);
+        id_close(access);
+    }
+    return ids.sec2;
+}
+
+static bool inspect_file_access(hid_t access, struct file_settings *settings)
+{
+    *settings = (struct file_settings){locking != LOCKING_OFF, locking == LOCKING_BEST_EFFORT,
+                                       PEEK(access, "close_degree", H5F_close_degree_t)};
+    if (locking == LOCKING_BY_LIST)
+        settings->locks = PEEK(access, "use_file_locking", bool);
+    if (locking == LOCKING_BY_LIST || locking == LOCKING_OFF)
+        settings->ignores_missing_locks = PEEK(access, "ignore_disabled_file_locks", bool);
+    if (settings->degree == H5F_CLOSE_DEFAULT)
+        settings->degree = H5F_CLOSE_WEAK;
+    return hdf5.H5Pget_driver(access) == sec2_driver() &&
+           PEEK(access, "libver_high_bound", int) ==
+               PEEK(*hdf5.usual_file_access, "libver_high_bound", int) &&
+           !PEEK(access, "page_buffer_size", size_t) && !PEEK(access, "file_image_info", void *) &&
+           !PEEK(access, "evict_on_close_flag", bool) && !PEEK(access, "use_mdc_logging", bool);
+}
+
+bool file_access_is_plain(hid_t access, struct file_settings *settings)
+{
+    if (access != *hdf5.usual_file_access)
+        return inspect_file_access(access, settings);
+    if (!ids.knows_usual_access)
+        ids.usual_access_is_plain = inspect_file_access(access, &ids.usual_settings);
+    ids.knows_usual_access = true;
+    *settings = ids.usual_settings;
+    return ids.usual_access_is_plain;
+}
+
+bool link_access_is_plain(hid_t access)
+{
+    return access == H5P_DEFAULT || access == *hdf5.usual_link_access ||
+           access == *hdf5.usual_dataset_access ||
+           PEEK(access, "max soft links", size_t) == USUAL_SOFT_LINKS;
+}
+
+bool dataset_access_is_plain(hid_t access)
+{
+    return !PEEK(access, "external file prefix", void *) && !PEEK(access, "vds_prefix", void *);
+}
+
+bool transfer_is_plain(hid_t transfer)
+{
+    return transfer == *hdf5.usual_transfer ||
+           (!PEEK(transfer, "data_transform", void *) && !PEEK(transfer, "type_conv_cb", void *) &&
+            PEEK(transfer, "err_detect", H5Z_EDC_t) == H5Z_ENABLE_EDC &&
+            PEEK(transfer, "io_xfer_mode", H5FD_mpio_xfer_t) == H5FD_MPIO_INDEPENDENT &&
+            PEEK(transfer, "max_temp_buf", size_t) >= USUAL_CONVERSION_BYTES);
+}
+
+struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access)
+{
+    struct chunk_cache own = {PEEK(dataset_access, "rdcc_nslots", size_t),
+                              PEEK(dataset_access, "rdcc_nbytes", size_t),
+                              PEEK(dataset_access, "rdcc_w0", double)};
+    struct chunk_cache cache = {0};
+    hdf5.H5Pget_cache(file_access, NULL, &cache.n_slots, &cache.bytes, &cache.preemption);
+    if (own.n_slots != H5D_CHUNK_CACHE_NSLOTS_DEFAULT)
+        cache.n_slots = own.n_slots;
+    if (own.bytes != H5D_CHUNK_CACHE_NBYTES_DEFAULT)
+        cache.bytes = own.bytes;
+    if (own.preemption >= 0)
+        cache.preemption = own.preemption;
+    if (cache.n_slots == 0 || cache.bytes == 0)
+        cache.n_slots = cache.bytes = 0;
+    return cache;
+}
+
+void set_superblock_version(hid_t file_creation, unsigned version)
+{
+    hdf5.H5Pset(file_creation, "super_version", &version);
+}
+
+bool file_creation_has_root_properties(void)
+{
+    return hdf5.major >= 2;
+}
+
+static hid_t hidden_access(void)
+{
+    if (!ids.hidden_access) {
+        ids.hidden_access = id_hide(hdf5.H5Pcreate(*hdf5.file_access));
+        hid_t native = hdf5.H5VLget_connector_id_by_value(H5_VOL_NATIVE);
+        hdf5.H5Pset_vol(ids.hidden_access, native, NULL);
+        hdf5.H5Pset_fapl_core(ids.hidden_access, HIDDEN_INCREMENT, false);
+        id_close(native);
+    }
+    return ids.hidden_access;
+}
+
+/* Tools print these numbers, so each open takes one of libhdf5's own, and none is wasted. */
+unsigned long file_number_take(void)
+{
+    unsigned long number = ids.spare_number;
+    ids.spare_number = 0;
+    H5FD_t *file = number ? NULL
+                          : hdf5.H5FDopen(HIDDEN_NAME, H5F_ACC_RDWR | H5F_ACC_CREAT,
+                                          hidden_access(), HADDR_UNDEF);
+    if (file) {
+        number = file->fileno;
+        hdf5.H5FDclose(file);
+    }
+    return number;
+}
+
+static void *keep_as_stand_in(hid_t id)
+{
+    void *object = id < 0 ? NULL : hdf5.H5VLobject(id);
+    id_hide(id);
+    return object;
+}
+
+static unsigned long number_of(void *file)
+{
+    unsigned long number = 0;
+    H5VL_file_get_args_t get = {H5VL_FILE_GET_FILENO, .args.get_fileno.fileno = &number};
+    hdf5.native->file_cls.get(file, &get, *hdf5.usual_transfer, NULL);
+    return number;
+}
+
+bool stand_ins_make(void)
+{
+    void **made = ids.stand_ins;
+    if (!made[H5I_FILE]) {
+        struct quiet quiet = quiet_begin();
+        hid_t file = hdf5.H5Fcreate(HIDDEN_NAME, H5F_ACC_TRUNC, H5P_DEFAULT, hidden_access());
+        hid_t scalar = hdf5.H5Screate(H5S_SCALAR), type = *hdf5.byte_type;
+        made[H5I_GROUP] = keep_as_stand_in(hdf5.H5Gopen2(file, "/", H5P_DEFAULT));
+        made[H5I_DATASET] =
+            keep_as_stand_in(hdf5.H5Dcreate_anon(file, type, scalar, H5P_DEFAULT, H5P_DEFAULT));
+        made[H5I_ATTR] =
+            keep_as_stand_in(hdf5.H5Acreate2(file, "a", type, scalar, H5P_DEFAULT, H5P_DEFAULT));
+        made[H5I_FILE] = keep_as_stand_in(file);
+        ids.spare_number = made[H5I_FILE] ? number_of(made[H5I_FILE]) : 0;
+        id_close(scalar);
+        quiet_end(quiet);
+    }
+    return made[H5I_FILE] && made[H5I_GROUP] && made[H5I_DATASET] && made[H5I_ATTR];
+}
+
+void *stand_in(H5I_type_t type)
+{
+    return ids.stand_ins[type];
+}
+
+/* In the sec2 and stdio drivers, the handle comes right after the public part. */
+static H5FD_t *driver_file_of(const void *file)
+{
+    void *handle = NULL;
+    private_calls.H5F_get_vfd_handle(file, *hdf5.usual_file_access, &handle);
+    return (H5FD_t *)handle - 1;
+}
+
+bool native_identify(void *object, H5I_type_t type, int *fd, unsigned long *number)
+{
+    void *file = NULL;
+    if (private_calls.H5VL_native_get_file_struct(object, type, &file) < 0 ||
+        private_calls.H5F_get_driver_id(file) != sec2_driver())
+        return false;
+    const H5FD_t *driver_file = driver_file_of(file);
+    memcpy(fd, driver_file + 1, sizeof *fd);
+    *number = driver_file->fileno;
+    return true;
+}
+
+/* H5VLfile_open works only within H5Fopen, so that is called, and its id is then thrown away. */
+static void *open_without_id(const char *path, hid_t access)
+{
+    is_opening_late = true;
+    hid_t id = hdf5.H5Fopen(path, H5F_ACC_RDONLY, access);
+    void *file = id < 0 ? NULL : hdf5.H5VLobject(id);
+    id_close(id);
+    is_opening_late = false;
+    return file;
+}
+
+/* sec2 refuses a link that leads to no name, which stdio does not look at. */
+static void *open_even_if_deleted(const char *path, hid_t access)
+{
+    char *resolved = realpath(path, NULL);
+    free(resolved);
+    if (resolved)
+        return open_without_id(path, access);
+    hid_t other = hdf5.H5Pcopy(access);
+    void *file = hdf5.H5Pset_fapl_stdio(other) < 0 ? NULL : open_without_id(path, other);
+    id_close(other);
+    return file;
+}
+
+/*
+ * The file must give the name that it was opened by, and seek other files beside where it was then.
+ * Slashes before the path make libhdf5's copies long enough to be overwritten.
+ */
+void *native_open_late(const struct late_open *open)
+{
+    char padded[2 * PATH_MAX];
+    size_t n_slashes = strcmp(open->path, open->located) ? strnlen(open->located, PATH_MAX) : 0;
+    memset(padded, '/', n_slashes);
+    snprintf(padded + n_slashes, PATH_MAX, "%s", open->path);
+    struct quiet quiet = quiet_begin();
+    void *file = *open->path == '/' ? open_even_if_deleted(padded, open->access) : NULL;
+    quiet_end(quiet);
+    if (!file)
+        return NULL;
+    char *name = private_calls.H5F_get_open_name(file);
+    snprintf(name, strlen(name) + 1, "%s", open->name);
+    char *folder = private_calls.H5F_get_extpath(file);
+    if (folder && strcmp(folder, padded) < 0 && strncmp(folder, padded, strlen(folder)) == 0)
+        snprintf(folder, strlen(folder) + 1, "%.*s",
+                 (int)(strrchr(open->located, '/') + 1 - open->located), open->located);
+    H5FD_t *driver_file = driver_file_of(file);
+    driver_file->fileno = open->number;
+    return file;
+}
+
+bool native_is_opening_late(void)
+{
+    return is_opening_late;
+}

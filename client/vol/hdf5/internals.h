@@ -1,0 +1,70 @@
+/*
+ * All that leans on what libhdf5 does not promise: its private functions, its structs, the names of
+ * its properties, and the order of its calls to a connector. It holds for the tested releases only.
+ */
+#pragma once
+
+#include "client/vol/hdf5/calls.h"
+
+/* For any release, also with no VOL: puts back the folders that HDF5_PLUGIN_PATH has replaced. */
+void restore_usual_plugin_folders(void *library, const void *address);
+
+/* After calls_bind. False for a release that has not been tested. */
+bool internals_bind(void *library);
+/* libhdf5 has closed all its ids, and may start again. */
+void internals_forget(void);
+
+/* Keeps the program from seeing or counting an id. libhdf5 closes it as it ends. */
+hid_t id_hide(hid_t id);
+void id_close_hidden(hid_t id);
+/* Closes any other, if it is valid, and leaves the error stack alone. */
+void id_close(hid_t id);
+/* Makes a type read-only, as that of a dataset is. It passes an invalid id on. */
+hid_t type_seal(hid_t type);
+
+struct file_settings {
+    bool locks, ignores_missing_locks;
+    H5F_close_degree_t degree;
+};
+
+/* These say whether a list leaves what a read gives as it is by default. */
+bool file_access_is_plain(hid_t access, struct file_settings *settings);
+bool link_access_is_plain(hid_t access);
+bool dataset_access_is_plain(hid_t access); /* it names no folder for other files */
+bool transfer_is_plain(hid_t transfer);
+
+struct chunk_cache {
+    size_t n_slots, bytes;
+    double preemption;
+};
+
+struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access);
+void set_superblock_version(hid_t file_creation, unsigned version);
+/* Whether H5Fget_create_plist has the root group's properties too. */
+bool file_creation_has_root_properties(void);
+
+/* A `fileno` that no other file has or will have; 0 after a failure. */
+unsigned long file_number_take(void);
+
+/*
+ * libhdf5 takes what get_object returns for its own structs, also as it looks through all ids for
+ * another file's. So a cached object shows one of these, which belong to a hidden file in memory.
+ */
+bool stand_ins_make(void);
+void *stand_in(H5I_type_t type);
+
+/* The descriptor and `fileno` of a native object's file. False unless the sec2 driver has it. */
+bool native_identify(void *object, H5I_type_t type, int *fd, unsigned long *number);
+
+/* A native open within another call. It takes the place of one that was due earlier. */
+struct late_open {
+    const char *path;           /* by which it can be opened now */
+    const char *name, *located; /* as the program gave it, and made absolute then */
+    hid_t access;
+    unsigned long number;
+};
+
+/* The native file, which has no id, or NULL. */
+void *native_open_late(const struct late_open *open);
+/* During that, the connector must pass the open on, and ignore the close. */
+bool native_is_opening_late(void);

@@ -1,0 +1,116 @@
+/* What libhdf5 calls as it loads a plugin: the choice of a class for that libhdf5. */
+#include <H5PLextern.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
+#include "client/vol/connector.h"
+#include "client/vol/hdf5/internals.h"
+#include "client/vol/state/service.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define MOST_PLUGIN_BYTES GIB
+
+typedef const H5VL_class_t *class_chooser(void *library);
+EXPORTED class_chooser h5cached_connector_for;
+
+static void *open_untested(const char *name, unsigned flags, hid_t access, hid_t transfer,
+                           void **request)
+{
+    service_count(COUNT_CONNECTOR_FILES);
+    service_count(NATIVE_FOR_RELEASE);
+    return hdf5.native->file_cls.open(name, flags, access, transfer, request);
+}
+
+/* Another version of the class starts as this one does, and may be longer. */
+static union {
+    H5VL_class_t connector;
+    char room[2 * sizeof(H5VL_class_t)];
+} untested;
+
+/* The native connector under our name. */
+static const H5VL_class_t *untested_class(const H5VL_class_t *native)
+{
+    bool is_familiar = native->version == H5VL_VERSION;
+    memcpy(&untested, native, is_familiar ? sizeof *native : sizeof untested);
+    untested.connector.value = CONNECTOR_VALUE;
+    untested.connector.name = CONNECTOR_NAME;
+    if (is_familiar) {
+        untested.connector.terminate = NULL;
+        untested.connector.file_cls.open = open_untested;
+    }
+    return &untested.connector;
+}
+
+/* The connector's state is that of one libhdf5, so a further one gets a copy of this library. */
+static class_chooser *load_copy(void)
+{
+    Dl_info self;
+    int original = dladdr(&untested, &self) ? open(self.dli_fname, O_RDONLY | O_CLOEXEC) : -1;
+    int copy =
+        memfd_create(CONNECTOR_NAME, MFD_CLOEXEC); /* it stays open, to keep its name apart */
+    char path[sizeof "/proc/self/fd/2147483647"];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    void *library =
+        sendfile(copy, original, NULL, MOST_PLUGIN_BYTES) > 0 ? dlopen(path, RTLD_NOW) : NULL;
+    fd_close(&original);
+    return library ? dlsym(library, "h5cached_connector_for") : NULL;
+}
+
+/* With no copy to be had, it passes everything through. */
+static const H5VL_class_t *class_for_another(void *library, const H5VL_class_t *native)
+{
+    static class_chooser *in_copy;
+    if (in_copy || (in_copy = load_copy()))
+        return in_copy(library);
+    H5VL_class_t *renamed = malloc(sizeof untested);
+    if (renamed) {
+        memcpy(renamed, native, native->version == H5VL_VERSION ? sizeof *native : sizeof untested);
+        renamed->value = CONNECTOR_VALUE;
+        renamed->name = CONNECTOR_NAME;
+    }
+    return renamed;
+}
+
+const H5VL_class_t *h5cached_connector_for(void *library)
+{
+    static pthread_mutex_t choosing = PTHREAD_MUTEX_INITIALIZER;
+    const H5VL_class_t *native = library_native_class(library), *chosen = NULL;
+    pthread_mutex_lock(&choosing);
+    if (native && hdf5.native && hdf5.native != native) {
+        chosen = class_for_another(library, native);
+    } else if (native) {
+        hdf5.native = native;
+        bool is_tested =
+            native->version == H5VL_VERSION && calls_bind(library) && internals_bind(library);
+        chosen = is_tested ? connector_class() : untested_class(native);
+    }
+    pthread_mutex_unlock(&choosing);
+    return chosen;
+}
+
+static void *library_calling_from(const void *address)
+{
+    void *library = library_at(address);
+    if (library)
+        restore_usual_plugin_folders(library, address);
+    return library;
+}
+
+EXPORTED H5PL_type_t H5PLget_plugin_type(void)
+{
+    library_calling_from(__builtin_return_address(0));
+    return H5PL_TYPE_VOL;
+}
+
+EXPORTED const void *H5PLget_plugin_info(void)
+{
+    /* 1.10 takes any plugin for a filter, and gives up its search at a NULL. */
+    static const H5VL_class_t nothing = {.value = -1, .name = ""};
+    void *library = library_calling_from(__builtin_return_address(0));
+    const H5VL_class_t *chosen = library ? h5cached_connector_for(library) : NULL;
+    return chosen ? chosen : &nothing;
+}

@@ -1,0 +1,89 @@
+/*
+ * What the ids of a cached file stand for. Any other id has the native connector's own object, so
+ * ours are told apart by a bit in the pointer that libhdf5 holds.
+ *
+ * A file is cached or native as a whole. Once it has been handed over, each of its objects has a
+ * twin, to which all calls go, and what is opened from then on is plainly native.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "client/vol/hdf5/internals.h"
+#include "client/vol/state/service.h"
+#include "proto/util/table.h"
+
+typedef char object_path[PROFILE_NAME_BYTES]; /* from the root, with no leading slash */
+
+struct cached_object {
+    H5I_type_t type;
+    struct cached_file *file;
+    void *twin;
+    LIST_ENTRY(cached_object) in_file;
+
+    const struct profile *header; /* a group's or dataset's; NULL for the others until needed */
+    const struct layout *layout;
+    hid_t access; /* a dataset's list, unless that is the usual one */
+    unsigned n_small_reads;
+
+    const struct profile *attributes; /* an attribute's, among which it is `attribute` */
+    const struct profile_member *attribute;
+    struct attribute_values *values;
+
+    char *owner;
+
+    char path[]; /* an attribute has that of the object through which it was opened */
+};
+
+struct cached_file {
+    struct table_entry entry;
+    uint64_t identity[2];
+    h5c_client *client;
+    h5c_file *pin; /* NULL once it has been handed over */
+    const struct profile *profile;
+    unsigned long number;
+    hid_t access; /* unless it is the usual one */
+    struct file_settings settings;
+    struct cached_object *root; /* for the file's own id, which it outlasts if objects stay open */
+    bool has_id;
+    LIST_HEAD(, cached_object) objects;
+    struct address_book *addresses; /* one allocation, or NULL until a token is followed */
+    char name[];
+};
+
+static inline void *object_handle(struct cached_object *object)
+{
+    return (char *)object + 1;
+}
+
+/* NULL for a native object. */
+static inline struct cached_object *object_from_handle(const void *handle)
+{
+    return (uintptr_t)handle & 1 ? (struct cached_object *)((char *)handle - 1) : NULL;
+}
+
+static inline hid_t file_access_of(const struct cached_file *file)
+{
+    return file->access ? file->access : *hdf5.usual_file_access;
+}
+
+/* It takes over the pin and the profile, unless memory runs out. */
+struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin,
+                                    const struct profile *profile);
+/* Among those that have not been handed over. */
+struct cached_file *cached_file_find(const uint64_t identity[2]);
+bool cached_files_exist(void);
+/* Lets go of its pin and its lock. */
+void cached_file_unpin(struct cached_file *file);
+
+struct cached_object *cached_object_new(struct cached_file *file, H5I_type_t type,
+                                        const char *path);
+/* For the end of its id. The file goes with its last. */
+void cached_object_close(struct cached_object *object);
+
+/* What libhdf5 is to take an object for: its twin or a stand-in. */
+void *cached_object_show(struct cached_object *object);
+/* The last object that was shown, or NULL if it was native; it then forgets. */
+struct cached_object *cached_object_take_shown(void);
+/* As object_from_handle, but it also knows the stand-in that was shown last. */
+struct cached_object *cached_object_recognize(const void *handle);

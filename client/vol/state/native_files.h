@@ -1,0 +1,40 @@
+/*
+ * The files that the native connector has open with the sec2 driver. libhdf5 shares one among all
+ * its opens, with whatever a writer has not flushed, so no further open of it may be cached.
+ * Nothing tells when one really closes, so each is kept under its descriptor until that is reused.
+ */
+#pragma once
+
+#include "client/vol/hdf5/internals.h"
+#include "client/vol/state/service.h"
+#include "proto/util/table.h"
+
+struct native_file {
+    struct table_entry entry;
+    uint64_t identity[2];
+    int fd;
+    unsigned long number;
+
+    /* If it is open for reading, and h5cached may help with it. */
+    char *path;
+    uint64_t version;
+    unsigned n_names_covered; /* how many more are likely to have been learnt with the root */
+    struct buffer names;      /* of objects to learn, each with its NUL */
+    size_t n_names;
+};
+
+/* That of an object which has just been opened. NULL for other drivers. */
+struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new);
+/* Says that it is the pinned version, if it is. */
+void native_file_match(struct native_file *file, const h5c_file *pin);
+/* NULL unless h5cached may help with the object's file. */
+struct native_file *native_file_to_help(void *object, H5I_type_t type);
+bool native_file_is_open(const h5c_file *pin);
+/* NULL unless its path still leads to the version that is open. It takes no lock. */
+h5c_file *native_file_pin(const struct native_file *file);
+
+/* False if the object has no path that fits. */
+bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES]);
+/* Has the daemon learn an object that the program has opened, in time and along with others. */
+void native_file_learn(struct native_file *file, void *object, H5I_type_t type);
+void native_file_learn_now(struct native_file *file);

@@ -1,0 +1,23 @@
+/* The connector's one client. It starts no daemon, and does without one that is absent or slow. */
+#pragma once
+
+#include "h5crecall.h"
+
+/* ANSWERED, or why the native connector has to: one of the counters NATIVE_FOR_. */
+typedef unsigned verdict;
+#define ANSWERED 0U
+
+/* NULL while it is doing without. */
+h5c_client *service_client(void);
+/* What a status of the library's comes to. `otherwise` is for a failure that is about the request.
+ */
+verdict service_judge(int status, verdict otherwise);
+void service_count(enum reader_counter counter);
+
+/* The program lists links or reads attributes, so it will want those of other files too. */
+void service_note_browsing(void);
+#define MOST_PATHS_TO_LEARN 32
+/* Has the daemon learn these objects, or with `goes_below` as much below them as is reasonable. */
+void service_learn(const h5c_file *pin, const char *const *paths, size_t n_paths, bool goes_below);
+/* Whether that has been asked lately for the whole of this version. */
+bool service_has_asked(const h5c_file *pin);

@@ -1,0 +1,84 @@
+/*
+ * A profile is what libhdf5's own calls tell about one aspect of an object, for the connector to
+ * repeat. It answers QUESTION_PROFILE. An empty one says that only libhdf5 should be asked.
+ *
+ *   [[number, ...], type, comment, [[name, [number, ...], value, layout], ...]]
+ *
+ * The numbers are the fields of the structs below, in order. Enumerations have libhdf5's values.
+ */
+#pragma once
+
+#include "proto/model/layout.h"
+
+#define PROFILE_NAME_BYTES KIB /* with its NUL */
+
+enum aspect {
+    ASPECT_FILE, /* of the file as a whole; its name is empty */
+    ASPECT_HEADER,
+    ASPECT_SIZES, /* these can take a walk through a whole index */
+    ASPECT_LINKS,
+    ASPECT_ATTRIBUTES,
+};
+
+struct file_facts {
+    uint64_t size, user_block, length_size, symbol_tree_k, symbol_leaf_k, chunk_tree_k;
+    uint64_t space_strategy, space_persists, space_threshold, page_size;
+    uint64_t superblock_version;
+};
+
+struct header_facts {
+    uint64_t kind; /* an h5c_kind */
+    uint64_t address, n_hard_links, n_attributes, atime, mtime, ctime, btime;
+    uint64_t version, n_messages, n_chunks, flags, total, meta, messages, free, present, shared;
+    uint64_t attribute_order, most_compact_attributes, least_dense_attributes, tracks_times;
+    uint64_t has_plain_properties; /* the fields here and its layout tell all of them */
+    union {
+        struct {
+            uint64_t storage, n_links, last_order, link_order, heap_size_hint;
+            uint64_t most_compact_links, least_dense_links, expected_links, expected_name_length;
+        } group;
+        struct {
+            uint64_t fill_state, fill_time, allocation_time;
+            uint64_t optional_filters; /* bit i: filter i */
+            uint64_t has_named_type;
+        } dataset;
+    };
+};
+
+struct size_facts {
+    uint64_t index, heap, attribute_index, attribute_heap, storage;
+};
+
+struct member_facts {
+    uint64_t has_order, order, encoding;
+    uint64_t size; /* of an attribute's data, or the address that a hard link leads to */
+    uint64_t link_type;
+};
+
+/* A link or an attribute. */
+struct profile_member {
+    const char *name;
+    struct member_facts facts;
+    struct bytes value;  /* as H5Lget_val gives it, or the attribute's type as H5Tencode does */
+    struct bytes layout; /* with values as in libhdf5's memory; empty if only it should read them */
+};
+
+struct profile {
+    bool is_empty;
+    union {
+        struct file_facts file;
+        struct header_facts header;
+        struct size_facts sizes;
+    };
+    struct bytes type; /* a dataset's, as H5Tencode gives it */
+    const char *comment;
+    size_t n_members;
+    const struct profile_member *members; /* by name, in libhdf5's native order */
+    /* Once it is parsed. The second is NULL unless each has a place of its own in that order. */
+    const struct profile_member *const *by_name, *const *by_order;
+};
+
+void profile_encode(struct buffer *out, enum aspect aspect, const struct profile *profile);
+/* It points into `encoded` and `zone`. Returns parser_status. */
+int profile_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,
+                  msgpack_zone *zone, struct profile *profile);

@@ -1,0 +1,299 @@
+/* QUESTION_PROFILE. Wherever the connector could not repeat libhdf5 exactly, the answer is empty.
+ */
+#include "server/worker/answers/answering.h"
+#include "server/worker/answers/packing.h"
+#include "server/worker/files/metadata_cache.h"
+#include "server/worker/hdf5/failure.h"
+#include "server/worker/runtime/zone.h"
+
+#define MOST_MEMBERS 16384
+#define MOST_ATTRIBUTE_BYTES (64 * KIB)
+#define MOST_PROFILE_BYTES (1 * MIB)
+
+static struct bytes encode_type(hid_t type, msgpack_zone *zone)
+{
+    size_t size = 0;
+    if (H5Tencode(type, NULL, &size) < 0)
+        return (struct bytes){0};
+    char *encoded = zone_allocate(zone, size, 1);
+    return (struct bytes){encoded, H5Tencode(type, encoded, &size) < 0 ? 0 : size};
+}
+
+static bool profile_file(const struct hdf5_file *file, struct file_facts *facts)
+{
+    hid_t creation = H5Fget_create_plist(file->id);
+    size_t offset_size = 0, length_size = 0;
+    unsigned symbol_tree_k = 0, symbol_leaf_k = 0, chunk_tree_k = 0, n_shared_indexes = 0;
+    H5F_fspace_strategy_t strategy = 0;
+    hbool_t persists = false;
+    hsize_t size = 0, threshold = 0, page_size = 0;
+    unsigned version = 0;
+    bool is_known = H5Pget_sizes(creation, &offset_size, &length_size) >= 0 &&
+                    H5Pget_sym_k(creation, &symbol_tree_k, &symbol_leaf_k) >= 0 &&
+                    H5Pget_istore_k(creation, &chunk_tree_k) >= 0 &&
+                    H5Pget_shared_mesg_nindexes(creation, &n_shared_indexes) >= 0 &&
+                    H5Pget_file_space_strategy(creation, &strategy, &persists, &threshold) >= 0 &&
+                    H5Pget_file_space_page_size(creation, &page_size) >= 0 &&
+                    H5Pget(creation, "super_version", &version) >= 0 &&
+                    H5Fget_filesize(file->id, &size) >= 0;
+    H5Pclose(creation);
+    *facts = (struct file_facts){file->disk.size, file->user_block_bytes,
+                                 length_size,     symbol_tree_k,
+                                 symbol_leaf_k,   chunk_tree_k,
+                                 strategy,        persists,
+                                 threshold,       page_size,
+                                 version};
+    return is_known && offset_size == sizeof(uint64_t) && n_shared_indexes == 0 &&
+           file->disk.allocated <= file->disk.size;
+}
+
+static bool profile_group(hid_t group, hid_t creation, struct header_facts *facts)
+{
+    H5G_info_t info;
+    unsigned order, most_compact, least_dense, expected, name_length;
+    size_t heap_size_hint;
+    if (H5Gget_info(group, &info) < 0 || H5Pget_link_creation_order(creation, &order) < 0 ||
+        H5Pget_link_phase_change(creation, &most_compact, &least_dense) < 0 ||
+        H5Pget_est_link_info(creation, &expected, &name_length) < 0 ||
+        H5Pget_local_heap_size_hint(creation, &heap_size_hint) < 0)
+        return false;
+    facts->group = (__typeof__(facts->group)){info.storage_type,
+                                              info.nlinks,
+                                              (uint64_t)info.max_corder,
+                                              order,
+                                              heap_size_hint,
+                                              most_compact,
+                                              least_dense,
+                                              expected,
+                                              name_length};
+    facts->has_plain_properties = H5Pget_nfilters(creation) == 0;
+    return true;
+}
+
+static bool profile_dataset(const struct dataset *dataset, msgpack_zone *zone,
+                            struct profile *profile)
+{
+    struct header_facts *facts = &profile->header;
+    H5D_fill_value_t fill_state;
+    H5D_fill_time_t fill_time;
+    H5D_alloc_time_t allocation_time;
+    if (dataset->element->is_odd || dataset_is_elsewhere(dataset) ||
+        H5Pfill_value_defined(dataset->creation, &fill_state) < 0 ||
+        H5Pget_fill_time(dataset->creation, &fill_time) < 0 ||
+        H5Pget_alloc_time(dataset->creation, &allocation_time) < 0)
+        return false;
+    facts->dataset = (__typeof__(facts->dataset)){fill_state, fill_time, allocation_time, 0,
+                                                  H5Tcommitted(dataset->type_id) != 0};
+    facts->has_plain_properties =
+        fill_state != H5D_FILL_VALUE_USER_DEFINED || !dataset->element->type.has_pointers;
+    for (int i = MIN(H5Pget_nfilters(dataset->creation), LAYOUT_MAX_FILTERS); i-- > 0;) {
+        unsigned flags;
+        if (H5Pget_filter2(dataset->creation, (unsigned)i, &flags, NULL, NULL, 0, NULL, NULL) < 0)
+            return false;
+        facts->dataset.optional_filters |= (uint64_t)(flags & H5Z_FLAG_OPTIONAL) << i;
+        facts->has_plain_properties &= !(flags & ~(unsigned)H5Z_FLAG_OPTIONAL);
+    }
+    profile->type = encode_type(dataset->type_id, zone);
+    return profile->type.size > 0;
+}
+
+static bool profile_any_object(hid_t object, hid_t creation, msgpack_zone *zone,
+                               struct profile *profile)
+{
+    struct header_facts *facts = &profile->header;
+    H5O_info_t info;
+    H5O_hdr_info_t header;
+    unsigned order, most_compact, least_dense;
+    hbool_t tracks_times;
+    ssize_t length = H5Oget_comment(object, NULL, 0);
+    if (length < 0 || !object_inspect(object, &info, &header) ||
+        !object_address(object, &facts->address) ||
+        H5Pget_attr_creation_order(creation, &order) < 0 ||
+        H5Pget_attr_phase_change(creation, &most_compact, &least_dense) < 0 ||
+        H5Pget_obj_track_times(creation, &tracks_times) < 0)
+        return false;
+    *facts = (struct header_facts){facts->kind,
+                                   facts->address,
+                                   info.rc,
+                                   info.num_attrs,
+                                   (uint64_t)info.atime,
+                                   (uint64_t)info.mtime,
+                                   (uint64_t)info.ctime,
+                                   (uint64_t)info.btime,
+                                   header.version,
+                                   header.nmesgs,
+                                   header.nchunks,
+                                   header.flags,
+                                   header.space.total,
+                                   header.space.meta,
+                                   header.space.mesg,
+                                   header.space.free,
+                                   header.mesg.present,
+                                   header.mesg.shared,
+                                   order,
+                                   most_compact,
+                                   least_dense,
+                                   tracks_times,
+                                   .has_plain_properties = false};
+    char *comment = zone_allocate(zone, (size_t)length + 1, 1);
+    profile->comment = comment;
+    return length == 0 || H5Oget_comment(object, comment, (size_t)length + 1) == length;
+}
+
+static bool profile_header(const struct named_object *object, const struct dataset *dataset,
+                           msgpack_zone *zone, struct profile *profile)
+{
+    profile->header.kind = object->kind;
+    if (object->kind == H5C_DATASET)
+        return dataset && profile_any_object(object->id, dataset->creation, zone, profile) &&
+               profile_dataset(dataset, zone, profile);
+    bool is_group = object->kind == H5C_GROUP;
+    hid_t creation = (is_group ? H5Gget_create_plist : H5Tget_create_plist)(object->id);
+    bool is_known = profile_any_object(object->id, creation, zone, profile) &&
+                    (!is_group || profile_group(object->id, creation, &profile->header));
+    H5Pclose(creation);
+    return is_known;
+}
+
+static bool profile_sizes(const struct named_object *object, struct size_facts *facts)
+{
+    H5_ih_info_t own, attributes;
+    if (!object_measure(object->id, &own, &attributes))
+        return false;
+    *facts = (struct size_facts){own.index_size, own.heap_size, attributes.index_size,
+                                 attributes.heap_size,
+                                 object->kind == H5C_DATASET ? H5Dget_storage_size(object->id) : 0};
+    return true;
+}
+
+struct member_walk {
+    struct hdf5_file *file;
+    msgpack_zone *zone;
+    VECTOR(struct profile_member) members;
+    size_t n_bytes;
+};
+
+static herr_t add_member(struct member_walk *walk, const char *name, struct profile_member member)
+{
+    member.name = zone_text(walk->zone, name);
+    vector_push(&walk->members, member);
+    walk->n_bytes += strlen(name) + member.value.size + member.layout.size;
+    bool fits = walk->members.count <= MOST_MEMBERS && walk->n_bytes <= MOST_PROFILE_BYTES;
+    return fits && !walk->members.failed ? 0 : -1;
+}
+
+static herr_t note_link(hid_t group, const char *name, const H5L_info_t *link, void *context)
+{
+    struct member_walk *walk = context;
+    struct profile_member member = {
+        .facts = {link->corder_valid, (uint64_t)link->corder, link->cset, 0, link->type}};
+    if (link->type == H5L_TYPE_HARD) {
+        member.facts.size = link_address(group, link);
+        return add_member(walk, name, member);
+    }
+    /* The value of a user-defined link is whatever the program's class makes of it. */
+    if (link->type != H5L_TYPE_SOFT && link->type != H5L_TYPE_EXTERNAL)
+        return -1;
+    char *value = zone_allocate(walk->zone, link->u.val_size + 1, 1);
+    member.value = (struct bytes){value, link->u.val_size};
+    return H5Lget_val(group, name, value, link->u.val_size, H5P_DEFAULT) < 0
+               ? -1
+               : add_member(walk, name, member);
+}
+
+static bool has_region_references(const h5c_datatype *type)
+{
+    bool has = type->is_region || (type->base && has_region_references(type->base));
+    for (size_t i = 0; type->type_class == H5C_CLASS_COMPOUND && i < type->n_members; i++)
+        has |= has_region_references(type->members[i].type);
+    return has;
+}
+
+static struct bytes lay_out_attribute(const struct dataset *attribute, msgpack_zone *zone)
+{
+    if (attribute->element->is_odd || has_region_references(&attribute->element->type) ||
+        dataset_bytes(attribute) > MOST_ATTRIBUTE_BYTES || H5Tcommitted(attribute->type_id) != 0)
+        return (struct bytes){0};
+    struct buffer layout = {0};
+    bool fits = describe_attribute(attribute, 0, NAME_AS_IN_LIBHDF5, &layout) == H5C_OK &&
+                !layout.failed && layout.size <= 2 * MOST_ATTRIBUTE_BYTES;
+    struct bytes kept = fits ? zone_bytes(zone, buffer_bytes(&layout)) : (struct bytes){0};
+    buffer_deinit(&layout);
+    return kept;
+}
+
+static herr_t note_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
+{
+    struct member_walk *walk = context;
+    struct profile_member member = {
+        .facts = {info->corder_valid, info->corder, info->cset, info->data_size, 0}};
+    struct dataset *attribute;
+    if (attribute_open(walk->file, object, name, &attribute) == H5C_OK) {
+        member.value = encode_type(attribute->type_id, walk->zone);
+        member.layout = lay_out_attribute(attribute, walk->zone);
+    }
+    dataset_free(attribute);
+    return failure_is_for_memory() ? -1 : add_member(walk, name, member);
+}
+
+static bool collect_members(const struct named_object *object, enum aspect aspect,
+                            struct member_walk *walk)
+{
+    if (aspect == ASPECT_ATTRIBUTES)
+        return H5Aiterate2(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_attribute, walk) >=
+               0;
+    H5G_info_t info;
+    if (object->kind != H5C_GROUP || H5Gget_info(object->id, &info) < 0 ||
+        info.nlinks > MOST_MEMBERS)
+        return false;
+    if (info.nlinks > WALK_MIN_STEPS)
+        metadata_cache_widen(walk->file, WALK_OF_LINKS);
+    return H5Literate(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_link, walk) >= 0;
+}
+
+int answer_profile_of(struct hdf5_file *file, const struct named_object *object,
+                      const struct dataset *dataset, enum aspect aspect, struct buffer *body)
+{
+    struct profile profile = {0};
+    struct member_walk walk = {file, zone_new(), {0}, 0};
+    bool is_known =
+        object->kind != KIND_ELSEWHERE &&
+        (aspect == ASPECT_FILE     ? profile_file(file, &profile.file)
+         : aspect == ASPECT_HEADER ? profile_header(object, dataset, walk.zone, &profile)
+         : aspect == ASPECT_SIZES  ? profile_sizes(object, &profile.sizes)
+                                   : collect_members(object, aspect, &walk));
+    profile.members = walk.members.items;
+    profile.n_members = walk.members.count;
+    if (is_known)
+        profile_encode(body, aspect, &profile);
+    vector_deinit(&walk.members);
+    msgpack_zone_free(walk.zone);
+    return is_known ? H5C_OK : failure_unless_corrupt();
+}
+
+int open_to_profile(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+                    struct named_object *object, struct dataset **dataset)
+{
+    *object = (struct named_object){.kind = KIND_ELSEWHERE, .id = H5I_INVALID_HID};
+    int rc = dataset_get(file, name, dataset);
+    if (*dataset && H5Iinc_ref((*dataset)->id) >= 0)
+        *object = (struct named_object){.kind = H5C_DATASET, .id = (*dataset)->id};
+    else if (!rc && (rc = named_object_open(file, name, zone, object)))
+        object->kind = KIND_ELSEWHERE;
+    if (rc != H5C_ERR_NO_DATASET && rc != H5C_ERR_UNSUPPORTED && rc != H5C_ERR_CORRUPT)
+        return rc;
+    failure_reset();
+    return H5C_OK;
+}
+
+int answer_profile(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+                   struct buffer *body)
+{
+    struct named_object object;
+    struct dataset *dataset;
+    int rc = open_to_profile(file, question->name, zone, &object, &dataset);
+    if (!rc)
+        rc = answer_profile_of(file, &object, dataset, question->aspect, body);
+    named_object_close(&object);
+    return rc;
+}
