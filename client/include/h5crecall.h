@@ -18,7 +18,6 @@ enum {
 int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
 /* Absolute, and as it was when the file was pinned. */
 const char *tools_pin_path(const h5c_file *file);
-int tools_pin_fd(const h5c_file *file);
 /* Differs between the versions of a file. */
 uint64_t tools_pin_version(const h5c_file *file);
 

@@ -46,16 +46,14 @@ static void *native_for(void *handle, verdict why)
 static void *get_object(const void *handle)
 {
     struct cached_object *object = object_from_handle(handle);
-    if (object && object == asked_for_tokens)
-        hand_over(object, NATIVE_FOR_CALL);
     void *shown = cached_object_show(object);
-    if (object && object == asked_for_tokens && !object->twin)
-        shown = NULL;
-    if (object && object == sought)
-        shown = (void *)handle;
-    if (object == sought || object == asked_for_tokens)
-        sought = asked_for_tokens = NULL;
-    return object ? shown : (void *)handle;
+    if (!object)
+        return (void *)handle;
+    if (object != sought && object != asked_for_tokens)
+        return shown;
+    bool is_sought = object == sought;
+    sought = asked_for_tokens = NULL;
+    return is_sought ? (void *)handle : hand_over(object, NATIVE_FOR_CALL);
 }
 
 static herr_t close_with(herr_t (*close_native)(void *, hid_t, void **), void *handle,

@@ -11,7 +11,7 @@ DEFAULT = ALL = 0
 FILE, GROUP, DATATYPE, DATASPACE, DATASET, ATTRIBUTE = 1, 2, 3, 4, 5, 7
 _WIDE_RESULTS = ("open", "create", "get_type", "get_space", "_plist", "copy", "dereference", "size",
                  "get_name", "comment", "obj_count", "obj_ids", "offset", "file_id", "npoints",
-                 "get_super", "member_type", "native_type", "get_driver")
+                 "get_super", "member_type", "native_type", "decode")
 _NARROW_RESULTS = "H5Rcreate", "H5Fget_filesize", "H5Iget_type", "H5Tset_size", "H5Soffset_simple"
 
 
@@ -83,7 +83,13 @@ def encoded(encode, hid, *more):
     encode(hid, None, c.byref(size), *more)
     room = buffer(size.value, 0)
     encode(hid, room, c.byref(size), *more)
-    return room.raw.hex()
+    return room.raw
+
+
+def properties(plist):
+    """All of a list. Decoding puts them in one order, whichever have been set."""
+    with closing(h5.Pdecode(encoded(h5.Pencode2, plist, DEFAULT))) as copy:
+        return encoded(h5.Pencode2, copy, DEFAULT)
 
 
 def shape_of(space):

@@ -10,7 +10,7 @@ import struct
 import sys
 
 from libhdf5 import (ATTRIBUTE, DATASET, DEFAULT, FILE, GROUP, ID, LIBRARY, SIZE, Failure, buffer,
-                     closing, constant, encoded, h5, shape_of)
+                     closing, constant, encoded, h5, properties, shape_of)
 from random_reads import creation_properties, read_attribute, read_dataset, read_references
 
 FILES = "a.h5", "b.h5", "c.h5"
@@ -91,6 +91,8 @@ class Program:
 
     @call(5)
     def open_file(self):
+        if random.random() < 0.7:  # a file that is open twice goes native
+            self.close_all()
         with closing(h5.Pcreate(constant("P_CLS_FILE_ACCESS_ID"))) as access:
             h5.Pset_fclose_degree(access, random.choice([0, 0, 1, 2, 3]))
             h5.Pset_cache(access, 0, 101, 4096, c.c_double(0.5))
@@ -103,6 +105,7 @@ class Program:
     def close_all(self):
         for hid in sorted(self.ids, key=self.ids.get, reverse=True):
             LIBRARY.H5Idec_ref(ID(hid))
+        self.ids.clear()
         self.file_numbers.clear()
         return h5.Fget_obj_count(EVERYTHING, EVERYTHING)
 
@@ -136,7 +139,7 @@ class Program:
         h5.Fget_intent(hid, c.byref(intent := c.c_uint(9)))
         h5.Fget_fileno(hid, c.byref(number := SIZE()))
         with closing(h5.Fget_create_plist(hid)) as made, closing(h5.Fget_access_plist(hid)) as used:
-            lists = [encoded(h5.Pencode2, each, DEFAULT) for each in (made, used)]
+            lists = [properties(each) for each in (made, used)]
         return size.value, intent.value, self.numbered(number.value), lists, h5.Fflush(hid, 0)
 
     @call(3, FILE, GROUP, DATASET, ATTRIBUTE)
@@ -205,13 +208,13 @@ class Program:
             return None  # libhdf5 would answer for the first open of it
         with closing(h5.Dopen2(hid, name, DEFAULT)) as dataset:
             with closing(h5.Dget_type(dataset)) as stored, closing(h5.Dget_access_plist(dataset)) as used:
-                return encoded(h5.Tencode, stored), encoded(h5.Pencode2, used, DEFAULT)
+                return encoded(h5.Tencode, stored), properties(used)
 
     @call(3, GROUP)
     def inspect_group(self, hid):
         h5.Gget_info(hid, info := buffer(32))
         with closing(h5.Gget_create_plist(hid)) as made:
-            return struct.unpack_from("iQq?", info), encoded(h5.Pencode2, made, DEFAULT)
+            return struct.unpack_from("iQq?", info), properties(made)
 
     @call(5, FILE, GROUP, DATASET)
     def inspect_object(self, hid):
@@ -275,7 +278,7 @@ class Program:
         room = buffer(random.choice([3, 30]))
         with closing(h5.Aget_create_plist(hid)) as made, closing(h5.Aget_space(hid)) as space:
             return (h5.Aget_name(hid, len(room), room), room.value, h5.Aget_storage_size(hid),
-                    encoded(h5.Pencode2, made, DEFAULT), shape_of(space), read_attribute(random, hid))
+                    properties(made), shape_of(space), read_attribute(random, hid))
 
     def step(self):
         self.ids = {hid: n for hid, n in self.ids.items() if h5.Iis_valid(hid)}

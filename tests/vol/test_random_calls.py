@@ -29,6 +29,13 @@ def folders(tmp_path):
     return sides
 
 
+def first_difference(expected, got):
+    at = len(os.path.commonprefix([expected, got]))
+    earlier = [line[:50] for line in expected[:at].splitlines()]
+    sides = (text[max(at - 150, 0):at + 150].replace("\n", " | ") for text in (expected, got))
+    return "\n".join([f"sequence {earlier[:1]}, after {earlier[-4:]}", *sides])
+
+
 @pytest.mark.timeout(1800)
 def test_no_difference(daemon, folders):
     programs.teach(daemon, *(path for folder in folders[1] for path in folder.iterdir()))
@@ -38,11 +45,11 @@ def test_no_difference(daemon, folders):
         for side, own in zip([None, daemon], folders)
     )
     assert (native.returncode, native.stderr) == (0, "")
-    lines = native.stdout.splitlines()
-    for n, (expected, got) in enumerate(zip(lines, cached.stdout.splitlines())):
-        assert got == expected, "after\n" + "\n".join(line[:160] for line in lines[:n][-25:])
+    sequences = zip(native.stdout.split("sequence"), cached.stdout.split("sequence"))
+    differences = [first_difference(*both) for both in sequences if both[0] != both[1]]
+    assert not differences, "\n".join(differences[:8]) + cached.stderr
     assert (cached.returncode, cached.stderr, cached.stdout) == (0, "", native.stdout)
     figures = programs.growth(daemon, before)
     print(figures)
-    assert figures["direct_reads"] > sum(line.startswith("read ") for line in lines) / 8
+    assert figures["direct_reads"] > native.stdout.count("\nread ") / 8
     assert "served_reads" not in figures

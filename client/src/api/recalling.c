@@ -19,11 +19,6 @@ const char *tools_pin_path(const h5c_file *file)
     return file->path;
 }
 
-int tools_pin_fd(const h5c_file *file)
-{
-    return file->descriptor->fd;
-}
-
 uint64_t tools_pin_version(const h5c_file *file)
 {
     return address_version(&file->stamp);

@@ -94,11 +94,12 @@ static verdict tell_info(struct cached_object *self, const H5VL_attr_get_info_ar
     SCOPED_PROFILE *attributes = NULL, *header = NULL;
     const struct profile_member *attribute = self->attribute;
     object_path owner;
-    verdict why =
-        get->loc_params.type == H5VL_OBJECT_BY_SELF
-            ? path_of_name(self, ".", owner)
-            : attribute_at(self, &get->loc_params, get->attr_name, owner, &attributes, &attribute);
-    if (why || (why = profile_at(self->file, owner, ASPECT_HEADER, &header)))
+    bool is_open = get->loc_params.type == H5VL_OBJECT_BY_SELF;
+    verdict why = is_open ? ANSWERED
+                          : attribute_at(self, &get->loc_params, get->attr_name, owner, &attributes,
+                                         &attribute);
+    if (why ||
+        (why = profile_at(self->file, is_open ? self->owner : owner, ASPECT_HEADER, &header)))
         return why;
     if (!(header->header.attribute_order & H5P_CRT_ORDER_TRACKED))
         return NATIVE_FOR_CALL;

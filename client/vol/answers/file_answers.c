@@ -40,7 +40,7 @@ static verdict open_cached(const char *name, hid_t access, h5c_file **pin,
         return service_judge(rc, NATIVE_FOR_OBJECT);
     uint64_t identity[2];
     h5c_file_identity(*pin, identity);
-    if (cached_file_find(identity) || native_file_is_open(*pin))
+    if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
         return NATIVE_FOR_SECOND_OPEN;
     const struct profile *profile = NULL;
     verdict why = recall_file(client, *pin, &profile);

@@ -22,6 +22,8 @@ verdict file_access_list(const struct cached_file *file, hid_t *list)
     const struct file_settings *settings = &file->settings;
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcopy(file_access_of(file));
+    if (made >= 0)
+        raise_lowest_format(made, (unsigned)file->profile->file.superblock_version);
     return finish(
         quiet, made,
         hdf5.H5Pset_fclose_degree(made, settings->degree) >= 0 &&
@@ -55,11 +57,6 @@ static bool set_group_properties(hid_t list, const struct header_facts *facts)
 verdict file_creation_list(const struct cached_file *file, hid_t *list)
 {
     const struct file_facts *facts = &file->profile->file;
-    SCOPED_PROFILE *root = NULL;
-    verdict why =
-        file_creation_has_root_properties() ? profile_at(file, "", ASPECT_HEADER, &root) : ANSWERED;
-    if (why)
-        return why;
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.file_creation);
     set_superblock_version(made, (unsigned)facts->superblock_version);
@@ -72,8 +69,7 @@ verdict file_creation_list(const struct cached_file *file, hid_t *list)
             hdf5.H5Pset_istore_k(made, (unsigned)facts->chunk_tree_k) >= 0 &&
             hdf5.H5Pset_file_space_strategy(made, (H5F_fspace_strategy_t)facts->space_strategy,
                                             facts->space_persists, facts->space_threshold) >= 0 &&
-            hdf5.H5Pset_file_space_page_size(made, facts->page_size) >= 0 &&
-            (!root || set_group_properties(made, &root->header)),
+            hdf5.H5Pset_file_space_page_size(made, facts->page_size) >= 0,
         list);
 }
 

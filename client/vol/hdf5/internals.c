@@ -18,6 +18,8 @@ static const struct tested_releases {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */
 #define PRIVATE_CALLS(X)                                                                           \
+    X(void *, H5F__sfile_search, (H5FD_t * file))                                                  \
+    X(int64_t, H5I_nmembers, (H5I_type_t type))                                                    \
     X(hid_t, H5F_get_driver_id, (const void *file))                                                \
     X(char *, H5F_get_extpath, (const void *file))                                                 \
     X(char *, H5F_get_open_name, (const void *file))                                               \
@@ -38,7 +40,7 @@ static struct {
 
 /* What lasts until libhdf5 ends. */
 static struct session_ids {
-    hid_t sec2, hidden_access;
+    hid_t sec2, sec2_access, hidden_access;
     void *stand_ins[H5I_NTYPES];
     unsigned long spare_number;
     bool knows_usual_access, usual_access_is_plain;
@@ -192,15 +194,27 @@ hid_t type_seal(hid_t type)
         peeked.value;                                                                              \
     })
 
+static hid_t sec2_access(void)
+{
+    if (!ids.sec2_access) {
+        ids.sec2_access = id_hide(hdf5.H5Pcreate(*hdf5.file_access));
+        hdf5.H5Pset_fapl_sec2(ids.sec2_access);
+        ids.sec2 = hdf5.H5Pget_driver(ids.sec2_access);
+    }
+    return ids.sec2_access;
+}
+
 static hid_t sec2_driver(void)
 {
-    if (!ids.sec2) {
-        hid_t access = hdf5.H5Pcreate(*hdf5.file_access);
-        hdf5.H5Pset_fapl_sec2(access);
-        ids.sec2 = hdf5.H5Pget_driver(access);
-        id_close(access);
-    }
+    sec2_access();
     return ids.sec2;
+}
+
+/* From 2.0, the default is a number that stands for libhdf5's choice. */
+static bool has_no_page_buffer(hid_t access)
+{
+    size_t size = PEEK(access, "page_buffer_size", size_t);
+    return size == 0 || size == PEEK(*hdf5.usual_file_access, "page_buffer_size", size_t);
 }
 
 static bool inspect_file_access(hid_t access, struct file_settings *settings)
@@ -216,7 +230,7 @@ static bool inspect_file_access(hid_t access, struct file_settings *settings)
     return hdf5.H5Pget_driver(access) == sec2_driver() &&
            PEEK(access, "libver_high_bound", int) ==
                PEEK(*hdf5.usual_file_access, "libver_high_bound", int) &&
-           !PEEK(access, "page_buffer_size", size_t) && !PEEK(access, "file_image_info", void *) &&
+           has_no_page_buffer(access) && !PEEK(access, "file_image_info", void *) &&
            !PEEK(access, "evict_on_close_flag", bool) && !PEEK(access, "use_mdc_logging", bool);
 }
 
@@ -275,9 +289,12 @@ void set_superblock_version(hid_t file_creation, unsigned version)
     hdf5.H5Pset(file_creation, "super_version", &version);
 }
 
-bool file_creation_has_root_properties(void)
+void raise_lowest_format(hid_t file_access, unsigned superblock_version)
 {
-    return hdf5.major >= 2;
+    int low = PEEK(file_access, "libver_low_bound", int);
+    if (hdf5.major == 1 && superblock_version >= 2)
+        low = MAX(low, superblock_version == 2 ? H5F_LIBVER_V18 : H5F_LIBVER_V110);
+    hdf5.H5Pset(file_access, "libver_low_bound", &low);
 }
 
 static hid_t hidden_access(void)
@@ -365,6 +382,24 @@ bool native_identify(void *object, H5I_type_t type, int *fd, unsigned long *numb
     memcpy(fd, driver_file + 1, sizeof *fd);
     *number = driver_file->fileno;
     return true;
+}
+
+bool native_has_open(const char *path)
+{
+    struct quiet quiet = quiet_begin();
+    H5FD_t *probe = hdf5.H5FDopen(path, H5F_ACC_RDONLY, sec2_access(), HADDR_UNDEF);
+    bool is_open = !probe || private_calls.H5F__sfile_search(probe);
+    if (probe) {
+        ids.spare_number = probe->fileno;
+        hdf5.H5FDclose(probe);
+    }
+    quiet_end(quiet);
+    return is_open;
+}
+
+size_t dataset_id_count(void)
+{
+    return (size_t)private_calls.H5I_nmembers(H5I_DATASET) - (ids.stand_ins[H5I_DATASET] != NULL);
 }
 
 /* H5VLfile_open works only within H5Fopen, so that is called, and its id is then thrown away. */

@@ -40,8 +40,8 @@ struct chunk_cache {
 
 struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access);
 void set_superblock_version(hid_t file_creation, unsigned version);
-/* Whether H5Fget_create_plist has the root group's properties too. */
-bool file_creation_has_root_properties(void);
+/* As some releases do even when they open a file for reading. */
+void raise_lowest_format(hid_t file_access, unsigned superblock_version);
 
 /* A `fileno` that no other file has or will have; 0 after a failure. */
 unsigned long file_number_take(void);
@@ -55,6 +55,11 @@ void *stand_in(H5I_type_t type);
 
 /* The descriptor and `fileno` of a native object's file. False unless the sec2 driver has it. */
 bool native_identify(void *object, H5I_type_t type, int *fd, unsigned long *number);
+
+/* Whether the native connector has the file open with the sec2 driver, for whatever reason. */
+bool native_has_open(const char *path);
+/* Of all connectors, and without the stand-in. */
+size_t dataset_id_count(void);
 
 /* A native open within another call. It takes the place of one that was due earlier. */
 struct late_open {

@@ -73,6 +73,8 @@ struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_fi
 /* Among those that have not been handed over. */
 struct cached_file *cached_file_find(const uint64_t identity[2]);
 bool cached_files_exist(void);
+/* Those of files that have been handed over do not count. */
+size_t cached_dataset_count(void);
 /* Lets go of its pin and its lock. */
 void cached_file_unpin(struct cached_file *file);
 

@@ -5,6 +5,42 @@
 
 #include "client/vol/state/native_files.h"
 
+static void close_native(void *object, H5I_type_t type)
+{
+    const H5VL_class_t *native = hdf5.native;
+    if (object)
+        (type == H5I_FILE      ? native->file_cls.close
+         : type == H5I_GROUP   ? native->group_cls.close
+         : type == H5I_DATASET ? native->dataset_cls.close
+         : type == H5I_ATTR    ? native->attr_cls.close
+                               : native->datatype_cls.close)(object, *hdf5.usual_transfer, NULL);
+}
+
+static void close_twin(struct cached_object *object)
+{
+    close_native(object->twin, object->type);
+    object->twin = NULL;
+}
+
+static void *open_attribute_twin(void *file, const char *path,
+                                 const struct cached_object *attribute)
+{
+    hid_t transfer = *hdf5.usual_transfer;
+    H5VL_loc_params_t place = {H5I_FILE, H5VL_OBJECT_BY_NAME,
+                               .loc_data.loc_by_name = {path, *hdf5.usual_link_access}};
+    H5I_type_t type = H5I_BADID;
+    void *start = hdf5.native->object_cls.open(file, &place, &type, transfer, NULL);
+    char owner[1 + sizeof(object_path)];
+    snprintf(owner, sizeof owner, "/%s", attribute->owner);
+    place.obj_type = type;
+    place.loc_data.loc_by_name.name = owner;
+    void *twin = start ? hdf5.native->attr_cls.open(start, &place, attribute->attribute->name,
+                                                    *hdf5.usual_attribute_access, transfer, NULL)
+                       : NULL;
+    close_native(start, type);
+    return twin;
+}
+
 static void *open_twin(void *file, const struct cached_object *object)
 {
     char path[1 + sizeof(object_path)];
@@ -18,22 +54,7 @@ static void *open_twin(void *file, const struct cached_object *object)
         return hdf5.native->dataset_cls.open(
             file, &place, path, object->access ? object->access : *hdf5.usual_dataset_access,
             transfer, NULL);
-    place.type = H5VL_OBJECT_BY_NAME;
-    place.loc_data.loc_by_name = (H5VL_loc_by_name_t){path, *hdf5.usual_link_access};
-    return hdf5.native->attr_cls.open(file, &place, object->attribute->name,
-                                      *hdf5.usual_attribute_access, transfer, NULL);
-}
-
-static void close_twin(struct cached_object *object)
-{
-    const H5VL_class_t *native = hdf5.native;
-    if (object->twin)
-        (object->type == H5I_FILE    ? native->file_cls.close
-         : object->type == H5I_GROUP ? native->group_cls.close
-         : object->type == H5I_DATASET
-             ? native->dataset_cls.close
-             : native->attr_cls.close)(object->twin, *hdf5.usual_transfer, NULL);
-    object->twin = NULL;
+    return open_attribute_twin(file, path, object);
 }
 
 static bool open_twins(struct cached_file *file)

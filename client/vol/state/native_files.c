@@ -18,15 +18,6 @@ static void forget(struct native_file *file)
     free(file);
 }
 
-static bool identify(int fd, uint64_t identity[2])
-{
-    struct stat status = {0};
-    bool is_open = fstat(fd, &status) == 0;
-    identity[0] = status.st_dev;
-    identity[1] = status.st_ino;
-    return is_open;
-}
-
 static struct native_file *with_identity(const uint64_t identity[2])
 {
     return (struct native_file *)table_find(&by_identity, identity, 2 * sizeof *identity);
@@ -52,8 +43,10 @@ struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new
         vector_push(&by_fd, NULL);
     if (by_fd.count <= (size_t)fd || !(file = malloc(sizeof *file)))
         return NULL;
-    *file = (struct native_file){.fd = fd, .number = number};
-    identify(fd, file->identity);
+    struct stat status = {0};
+    fstat(fd, &status);
+    *file = (struct native_file){
+        .identity = {status.st_dev, status.st_ino}, .fd = fd, .number = number};
     forget(by_fd.items[fd]);
     forget(with_identity(file->identity));
     if (!table_add(&by_identity, &file->entry, file->identity, sizeof file->identity)) {
@@ -88,13 +81,13 @@ struct native_file *native_file_to_help(void *object, H5I_type_t type)
     return file && file->path ? file : NULL;
 }
 
-bool native_file_is_open(const h5c_file *pin)
+bool native_file_is_open(const h5c_file *pin, size_t n_cached_datasets)
 {
-    uint64_t identity[2], now[2];
+    uint64_t identity[2];
     h5c_file_identity(pin, identity);
     struct native_file *file = with_identity(identity);
-    if (file && file->fd != tools_pin_fd(pin) && identify(file->fd, now) &&
-        memcmp(now, identity, sizeof now) == 0)
+    /* A virtual dataset opens its sources unseen. */
+    if ((file || dataset_id_count() > n_cached_datasets) && native_has_open(tools_pin_path(pin)))
         return true;
     forget(file);
     return false;

@@ -29,7 +29,7 @@ struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new
 void native_file_match(struct native_file *file, const h5c_file *pin);
 /* NULL unless h5cached may help with the object's file. */
 struct native_file *native_file_to_help(void *object, H5I_type_t type);
-bool native_file_is_open(const h5c_file *pin);
+bool native_file_is_open(const h5c_file *pin, size_t n_cached_datasets);
 /* NULL unless its path still leads to the version that is open. It takes no lock. */
 h5c_file *native_file_pin(const struct native_file *file);
 
