@@ -26,7 +26,7 @@ def environment(daemon, **more):
 
 def run(daemon, *command, cwd=None, **variables):
     return subprocess.run(list(map(str, command)), env=environment(daemon, **variables), cwd=cwd,
-                          capture_output=True, text=True, errors="replace", timeout=300)
+                          capture_output=True, text=True, errors="replace", timeout=120)
 
 
 def python(daemon, source, *arguments, **options):

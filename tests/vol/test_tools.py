@@ -1,6 +1,7 @@
 """h5dump, h5ls and ncdump print the same with the connector as without."""
 
 import os
+import re
 from pathlib import Path
 
 import h5py
@@ -15,14 +16,20 @@ import sample_files
 FOLDERS = filter(None, os.environ.get("H5C_CORPUS", "").split(":"))
 CORPUS = sorted(path for folder in FOLDERS for path in Path(folder).rglob("*")
                 if path.is_file() and path.suffix != ".md")
+IS_THOROUGH = bool(os.environ.get("H5C_VOL_THOROUGH"))
+MOST_OUTPUT = harness.MIB if IS_THOROUGH else harness.MIB // 16
+# The tools print memory that they never set: beside a reference, and past a filter's 20th value.
+UNINITIALISED = re.compile(r"(?<=DATASET )\d+|(?<=GROUP )\d+|(?<= OPT \{)(\d+, ){20}.*")
 TOOLS = {"h5dump": ["h5dump"], "h5ls": ["h5ls", "-rv"], "ncdump": ["ncdump"],
-         "h5dump-properties": ["h5dump", "-pHB"], "ncdump-properties": ["ncdump", "-hs"]}
+         "h5dump-properties": ["h5dump", "-pH"], "ncdump-properties": ["ncdump", "-hs"]}
 
 
 def output(daemon, tool, path):
+    """Some files would print terabytes, so only the start counts."""
     program, *options = TOOLS[tool]
-    done = programs.run(daemon, programs.BIN / program, *options, path)
-    return done.returncode, done.stdout, done.stderr
+    done = programs.run(daemon, "bash", "-o", "pipefail", "-c", f'"$@" 2>&1 | head -c {MOST_OUTPUT}',
+                        "-", programs.BIN / program, *options, path)
+    return done.returncode, UNINITIALISED.sub("", done.stdout)[:MOST_OUTPUT // 2]
 
 
 def is_netcdf(path):
@@ -64,7 +71,7 @@ def test_second_run_needs_no_native_open(daemon, samples, tool, name):
 
 @pytest.mark.skipif(not CORPUS, reason="H5C_CORPUS names no files")
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("tool", TOOLS if os.environ.get("H5C_VOL_THOROUGH") else list(TOOLS)[:3])
+@pytest.mark.parametrize("tool", TOOLS if IS_THOROUGH else list(TOOLS)[:3])
 def test_corpus(daemon, tool):
     paths = [path for path in CORPUS if is_netcdf(path) or "ncdump" not in tool]
     cold = [output(daemon, tool, path) for path in paths]

@@ -40,8 +40,11 @@ bool calls_bind(void *library)
 {
     __typeof__(H5get_libversion) *get_version = dlsym(library, "H5get_libversion");
     bool has_all = get_version && get_version(&hdf5.major, &hdf5.minor, &hdf5.release) >= 0;
+    /* A program has its own copies of the variables that it uses, and libhdf5 then uses those. */
+    bool is_programs = dlsym(RTLD_DEFAULT, "H5get_libversion") == (void *)get_version;
+    void *owner_of_ids = is_programs ? RTLD_DEFAULT : library;
 #define BIND_CALL(name) has_all &= (hdf5.name = dlsym(library, #name)) != NULL;
-#define BIND_ID(name, symbol) has_all &= (hdf5.name = dlsym(library, #symbol)) != NULL;
+#define BIND_ID(name, symbol) has_all &= (hdf5.name = dlsym(owner_of_ids, #symbol)) != NULL;
     HDF5_CALLS(BIND_CALL)
     HDF5_IDS(BIND_ID)
     decode_unbounded = dlsym(library, "H5Tdecode");
@@ -55,8 +58,14 @@ hid_t type_decode(struct bytes encoded)
 {
     if (encoded.size == 0)
         return H5I_INVALID_HID;
-    return decode_bounded ? decode_bounded(encoded.data, encoded.size)
-                          : decode_unbounded(encoded.data);
+    hid_t decoded = decode_bounded ? decode_bounded(encoded.data, encoded.size)
+                                   : decode_unbounded(encoded.data);
+    if (decoded < 0)
+        return decoded;
+    /* Only a copy knows that the references in a sequence are in memory. */
+    hid_t type = hdf5.H5Tcopy(decoded);
+    hdf5.H5Idec_ref(decoded);
+    return type;
 }
 
 struct quiet quiet_begin(void)

@@ -36,7 +36,7 @@
     X(H5Sget_select_hyper_nblocks) X(H5Sget_select_npoints) X(H5Sget_select_type)                  \
     X(H5Sget_simple_extent_dims) X(H5Sget_simple_extent_npoints) X(H5Sis_regular_hyperslab)        \
     X(H5Ssel_iter_close) X(H5Ssel_iter_create) X(H5Ssel_iter_get_seq_list) X(H5Sselect_valid)      \
-    X(H5Tconvert) X(H5Tdetect_class) X(H5Tequal) X(H5Tget_class) X(H5Tget_member_type)             \
+    X(H5Tconvert) X(H5Tcopy) X(H5Tequal) X(H5Tget_class) X(H5Tget_member_type)             \
     X(H5Tget_nmembers) X(H5Tget_size) X(H5Tget_super)                                              \
     X(H5VLget_connector_id_by_value) X(H5VLobject) X(H5VLwrap_register) X(H5Zfilter_avail)
 
