@@ -14,7 +14,10 @@ enum {
     TOOLS_ONLY_WRITTEN = 1 << 21,  /* it fails where it would give fill values */
 };
 
-/* As h5c_open, but it asks nobody whether this is an HDF5 file. */
+/* Of a pin: it trusts the program not to close its descriptor, and H5C_LOCK always holds. */
+#define TOOLS_UNGUARDED (1U << 20)
+
+/* As h5c_open, but always so, and it asks nobody whether this is an HDF5 file. */
 int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
 /* Absolute, and as it was when the file was pinned. */
 const char *tools_pin_path(const h5c_file *file);
@@ -32,9 +35,10 @@ int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *na
 void tools_release_profile(const struct profile *profile);
 void tools_release_layout(const struct layout *layout);
 
-/* Has the daemon answer these when it has time. It waits for nothing, and may come to nothing. */
-void tools_learn(h5c_client *client, const h5c_file *file, const struct question *studies,
-                 size_t n_studies);
+/* Once it is sent, the daemon answers these when it has time. Neither call waits for anything. */
+void tools_add_lesson(h5c_client *client, const h5c_file *file, const struct question *studies,
+                      size_t n_studies);
+void tools_send_lessons(h5c_client *client, bool is_in_burst);
 
 struct attribute_values {
     struct layout layout;

@@ -103,6 +103,14 @@ struct ask {
     struct appetite appetite;
 };
 
+/* For questions that have their sizes, and lie one after another in the buffer. */
+static inline void ask_point_into(struct ask *ask, const struct buffer *encoded)
+{
+    const char *next = encoded->data;
+    for (size_t i = 0; i < ask->n_questions; next += ask->questions[i++].size)
+        ask->questions[i].data = next;
+}
+
 #define ASK_VALUES 5
 void ask_encode(struct buffer *out, const struct ask *ask);
 void ask_decode(struct cursor *in, struct ask *ask);

@@ -6,15 +6,25 @@
 #define MOST_WAITING 8192
 #define MOST_BYTES (8 * MIB)
 #define SHARE_OF_DESCRIPTORS 4
+/* A program that meets new files in a burst has no use for them yet, and a worker would slow it
+ * down.
+ */
+#define BURST_GAP (20 * MILLISECOND)
 
-bool backlog_add(struct user *user, struct job *job, int *fd)
+static size_t capacity(const struct budget *budget)
+{
+    return MIN(budget->max_fds / SHARE_OF_DESCRIPTORS, MOST_WAITING) / budget->held.users;
+}
+
+bool backlog_add(struct user *user, struct job *job, int *fd, bool is_in_burst)
 {
     const struct budget *budget = user->pool->budget;
     struct backlog *backlog = &user->backlog;
-    size_t most = MIN(budget->max_fds / SHARE_OF_DESCRIPTORS, MOST_WAITING) / budget->held.users;
-    if (backlog->fds.amount >= most ||
+    if (backlog->fds.amount >= capacity(budget) ||
         backlog->bytes + job->bytes > MOST_BYTES / budget->held.users)
         return false;
+    bool is_held = is_in_burst && backlog->fds.amount < capacity(budget) / 2;
+    backlog->held_until = is_held ? monotonic_ns() + BURST_GAP : 0;
     job->fds[0] = *fd;
     *fd = -1;
     TAILQ_INSERT_TAIL(&backlog->jobs, job, in_worker);
@@ -45,7 +55,8 @@ static void pass_on_first(struct user *user, bool is_wanted)
 void backlog_advance(struct worker_pool *pool)
 {
     FOREACH_USER (user, &pool->users)
-        if (!TAILQ_EMPTY(&user->backlog.jobs) && user->held.load == 0)
+        if (!TAILQ_EMPTY(&user->backlog.jobs) && user->held.load == 0 &&
+            monotonic_ns() >= user->backlog.held_until)
             pass_on_first(user, true);
 }
 

@@ -8,7 +8,7 @@
 #include "server/pool/job_queue.h"
 
 /* Takes over the job and its one descriptor, unless too many are waiting. */
-bool backlog_add(struct user *user, struct job *job, int *fd);
+bool backlog_add(struct user *user, struct job *job, int *fd, bool is_in_burst);
 /* To be called after each round of the loop. */
 void backlog_advance(struct worker_pool *pool);
 /* Those that wait or are being answered. */

@@ -14,6 +14,7 @@ struct backlog {
     struct job *running;
     struct receipt fds; /* one for each that waits */
     size_t bytes;
+    int64_t held_until;
 };
 
 struct user {

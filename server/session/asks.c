@@ -170,7 +170,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         version_file(version, user->uid, &model.claim);
 }
 
-void asks_defer(struct user *user, const struct ask *ask, struct frame *frame)
+void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, bool is_in_burst)
 {
     struct job model = {.kind = JOB_ASK, .n_fds = 1, .claim = ask->claim};
     const char *cause;
@@ -183,7 +183,7 @@ void asks_defer(struct user *user, const struct ask *ask, struct frame *frame)
     for (size_t i = 0; i < ask->n_questions; i++)
         slots[i] = (struct job_slot){.bytes = ask->questions[i]};
     struct job *job = job_new(&model, slots, ask->n_questions);
-    if (job && !backlog_add(user, job, frame->fds))
+    if (job && !backlog_add(user, job, frame->fds, is_in_burst))
         free(job);
 }
 

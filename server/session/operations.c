@@ -112,16 +112,23 @@ static bool handle_ask(struct incoming *request)
     ask_decode(&request->arguments, &ask);
     if (!cursor_ok(&request->arguments))
         return false;
-    if (request->operation == OP_LEARN) {
-        if (request->session->user->may_read && request->frame->n_fds == 1 && !ask.spread)
-            asks_defer(request->session->user, &ask, request->frame);
-        return true;
-    }
     if (!request->session->user->may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
     if (!spread_fits(ask.spread, request->frame->n_fds))
         return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
     asks_start(request->session, request->id, &ask, request->frame, request->operation == OP_ASK);
+    return true;
+}
+
+static bool handle_learn(struct incoming *request)
+{
+    struct ask ask;
+    ask_decode(&request->arguments, &ask);
+    bool is_in_burst = decode_bool(&request->arguments);
+    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1 || ask.spread)
+        return false;
+    if (request->session->user->may_read)
+        asks_defer(request->session->user, &ask, request->frame, is_in_burst);
     return true;
 }
 
@@ -195,7 +202,7 @@ static const struct {
     [OP_FILES] = {handle_files, true},  [OP_CLIENTS] = {handle_clients, true},
     [OP_EVICT] = {handle_evict, true},  [OP_TABLES] = {handle_tables, false},
     [OP_STORE] = {handle_store, true},  [OP_RECALL] = {handle_ask, false},
-    [OP_LEARN] = {handle_ask, false},
+    [OP_LEARN] = {handle_learn, false},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)

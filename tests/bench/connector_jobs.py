@@ -80,7 +80,7 @@ JOBS = {
     "sweep": ("reopen", sweep),
     "h5py": ("with_h5py", many),
     "netcdf": ("with_netcdf", days),
-    "gzip": ("reopen", one("gzip", lambda: RANDOM.poisson(3, (64, 1024, 1024)).astype("u2"),
+    "gzip": ("frames", one("gzip", lambda: RANDOM.poisson(3, (64, 1024, 1024)).astype("u2"),
                            chunks=(1, 1024, 1024), shuffle=True, compression=4)),
     "sinogram": ("slice", one("sinogram", lambda: RANDOM.integers(0, 9999, (256, 1024, 1024), "u2"))),
     "tiny": ("reopen", one("tiny", lambda: RANDOM.random(400_001), chunks=(1,))),
@@ -144,6 +144,7 @@ def main():
                 harness.settle(*{path for path, _ in steps})
             command = [sys.executable, "-c", PYTHON_PROGRAM] if "with_" in way else [program]
             digests = set()
+            passes([*command, way], steps, None, 1, digests)  # for the page cache
             native, *ours = np.min([one_round([*command, way], steps, Path(scratch), digests)
                                     for _ in range(options.repeats)], axis=0)
             cells = (f"{duration(each)}, {native / each:.3g}×" for each in ours)

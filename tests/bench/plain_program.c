@@ -1,6 +1,6 @@
 /*
  * An HDF5 program that knows nothing of h5cached, for connector_jobs.py.
- * usage: plain_program reopen|hold|slice|write N_PASSES < lines of "FILE DATASET"
+ * usage: plain_program reopen|frames|hold|slice|write N_PASSES < lines of "FILE DATASET"
  * For each pass, it prints the seconds that it took and a digest of what it read.
  */
 #include <err.h>
@@ -28,13 +28,11 @@ static hid_t must(hid_t result)
     return result;
 }
 
-static void read_whole(hid_t dataset, int n_times)
+static void read_whole(hid_t dataset, hid_t type, int n_times)
 {
-    hid_t type = must(H5Dget_type(dataset));
     for (int i = 0; i < n_times; i++)
         must(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
     digest = 31 * digest + values[0] + values[WRITTEN_VALUES - 1];
-    H5Tclose(type);
 }
 
 static void read_slices(hid_t dataset)
@@ -73,7 +71,8 @@ static void read_file(const char *way, const struct step *step)
     if (*way == 's')
         read_slices(dataset);
     else
-        read_whole(dataset, *way == 'h' ? HELD_READS : 1);
+        read_whole(dataset, *way == 'f' ? H5T_NATIVE_UINT16 : H5T_NATIVE_DOUBLE,
+                   *way == 'h' ? HELD_READS : 1);
     H5Dclose(dataset);
     H5Fclose(file);
 }
@@ -88,7 +87,7 @@ static double now(void)
 int main(int argc, char **argv)
 {
     if (argc != 3 || !(values = malloc(MOST_BYTES)))
-        errx(EXIT_FAILURE, "usage: plain_program reopen|hold|slice|write N_PASSES");
+        errx(EXIT_FAILURE, "usage: plain_program reopen|frames|hold|slice|write N_PASSES");
     memset(values, 1, MOST_BYTES);
     size_t n_steps = 0;
     while (n_steps < MOST_STEPS &&

@@ -21,7 +21,7 @@ static int open_pinned(h5c_client *client, const char *path, unsigned flags, h5c
     struct retry retry = {0};
     int rc;
     do {
-        rc = source_pin(client, path, flags & H5C_LOCK, file);
+        rc = source_pin(client, path, flags, file);
         if (rc == H5C_OK && (rc = check_is_hdf5(client, *file))) {
             pin_close(*file);
             *file = NULL;
@@ -61,11 +61,12 @@ int h5c_file_path(const h5c_file *file, const char **path)
     /* If the stamp has moved, the second use tells whether that was a rewrite. */
     for (int attempt = 0; !*path; attempt++) {
         struct pin_use use;
-        int rc = pin_use(file->name, &use);
+        int rc = pin_use((h5c_file *)file, &use);
         if (rc)
             return call_result(rc, file->name, NULL);
         if (attempt > 0 || pin_shows(use.pin, use.descriptor, &use.stamp))
             *path = pin_path(file, &use.stamp);
+        pin_keep_file(use.pin, use.file);
         descriptor_release(use.descriptor);
         node_unref(&use.pin->node);
     }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "client/src/daemon/lessons.h"
 #include "client/src/daemon/usage.h"
 #include "client/src/decode/unpack.h"
 #include "client/src/meta/recall.h"
@@ -11,7 +12,7 @@ int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **f
 {
     PUBLIC_CALL;
     *file = NULL;
-    return source_pin(client, path, flags & H5C_LOCK, file);
+    return source_pin(client, path, flags | TOOLS_UNGUARDED, file);
 }
 
 const char *tools_pin_path(const h5c_file *file)
@@ -28,9 +29,9 @@ int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *n
                          enum aspect aspect, enum reach reach, const struct profile **profile)
 {
     PUBLIC_CALL;
-    struct source source;
+    struct source source = {.client = client, .name = file->name};
     struct kept_profile *kept = NULL;
-    int rc = source_open(client, file->name, &source);
+    int rc = source_open_from(&source, (h5c_file *)file);
     if (rc == H5C_OK) {
         rc = recall_profile(&source, name, aspect, reach, &kept);
         source_close(&source);
@@ -43,9 +44,9 @@ int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *na
                         enum reach reach, const struct layout **layout)
 {
     PUBLIC_CALL;
-    struct source source;
+    struct source source = {.client = client, .name = file->name};
     struct object *object = NULL;
-    int rc = source_open(client, file->name, &source);
+    int rc = source_open_from(&source, (h5c_file *)file);
     if (rc == H5C_OK) {
         rc = recall_object(&source, name, reach, &object);
         source_close(&source);
@@ -66,15 +67,21 @@ void tools_release_layout(const struct layout *layout)
         object_release(CONTAINER_OF(layout, struct object, layout));
 }
 
-void tools_learn(h5c_client *client, const h5c_file *file, const struct question *studies,
-                 size_t n_studies)
+void tools_add_lesson(h5c_client *client, const h5c_file *file, const struct question *studies,
+                      size_t n_studies)
 {
     PUBLIC_CALL;
-    struct source source;
-    if (source_open(client, file->name, &source))
+    struct source source = {.client = client, .name = file->name};
+    if (source_open_from(&source, (h5c_file *)file))
         return;
-    exchange_learn(&source, studies, n_studies);
+    lessons_add(&source, studies, n_studies);
     source_close(&source);
+}
+
+void tools_send_lessons(h5c_client *client, bool is_in_burst)
+{
+    DEFER_CANCELLATION;
+    lessons_send(client, is_in_burst);
 }
 
 struct unpacked_attribute {

@@ -139,6 +139,15 @@ struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node
     return rival ? rival : node;
 }
 
+bool cache_has_under(const struct node *parent, struct node *node)
+{
+    library_lock();
+    bool has = node->key.parent == parent;
+    node->was_used = true;
+    library_unlock();
+    return has;
+}
+
 void cache_remove(struct node *node)
 {
     library_lock();

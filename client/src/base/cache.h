@@ -58,6 +58,8 @@ struct node *cache_find(struct node *parent, struct bytes name);
  */
 struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node *node,
                        struct bytes name);
+/* Whether the node is still that parent's child. It counts as a use. */
+bool cache_has_under(const struct node *parent, struct node *node);
 /* Takes the node out of its parent. It keeps its children for as long as it is referenced. */
 void cache_remove(struct node *node);
 void node_ref(struct node *node);

@@ -5,6 +5,7 @@
 #include "client/src/base/cache.h"
 #include "client/src/base/call.h"
 #include "proto/rpc/counters.h"
+#include "proto/util/buffer.h"
 
 struct h5c_client {
     char *named_socket, *daemon_program; /* either may be NULL */
@@ -25,6 +26,7 @@ struct h5c_client {
     LIST_ENTRY(h5c_client) in_process;
 
     struct prefetcher *prefetcher; /* NULL until it is needed */
+    struct buffer lessons;
 
     atomic_uint n_extras_used; /* that the daemon has yet to hear of */
     struct counter_page *counters;

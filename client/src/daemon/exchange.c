@@ -1,7 +1,5 @@
 #include "client/src/daemon/exchange.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "client/src/base/lock.h"
@@ -97,13 +95,6 @@ static int prepare_descriptor(struct source *source)
     return rc;
 }
 
-static void point_at_questions(struct ask *ask, const struct buffer *encoded)
-{
-    const char *next = encoded->data;
-    for (size_t i = 0; i < ask->n_questions; next += ask->questions[i++].size)
-        ask->questions[i].data = next;
-}
-
 /* Encodes as many of the range's questions as belong in one message, and cuts the range there. */
 static int compose(struct exchange *exchange, struct flight *range, struct ask *ask)
 {
@@ -131,7 +122,7 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     range->end = i;
     if (encoded->failed)
         return FAIL_NO_MEMORY();
-    point_at_questions(ask, encoded);
+    ask_point_into(ask, encoded);
     return H5C_OK;
 }
 
@@ -348,35 +339,4 @@ bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *
         fd_close(&reply.frame.fds[i]);
     (rc ? connection_discard : connection_release)(source->client, connection);
     return is_mapped;
-}
-
-void exchange_learn(struct source *source, const struct question *questions, size_t n_questions)
-{
-    struct connection *connection;
-    if (connection_acquire(source->client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
-        return;
-    struct channel *channel = &connection->channel;
-    struct buffer encoded = {0};
-    struct ask ask = {.claim = file_claim(source->file),
-                      .n_questions = MIN(n_questions, ASK_MAX_QUESTIONS)};
-    for (size_t i = 0; i < ask.n_questions; i++) {
-        size_t start = encoded.size;
-        question_encode(&encoded, &questions[i]);
-        ask.questions[i].size = encoded.size - start;
-    }
-    point_at_questions(&ask, &encoded);
-    /* The pin's own descriptor has its lock. The daemon checks that this one is the same version.
-     */
-    int rc = channel_flush(channel);
-    int fd = rc || encoded.failed
-                 ? -1
-                 : open(source->pin->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (fd >= 0) {
-        ask_encode(request_begin(channel, OP_LEARN, 0, ASK_VALUES), &ask);
-        channel_give_fd(channel, &fd);
-        rc = channel_end(channel) ? 0 : channel_flush(channel);
-    }
-    buffer_deinit(&encoded);
-    bool is_broken = rc && rc != -EAGAIN && rc != -ETOOMANYREFS;
-    (is_broken ? connection_discard : connection_release)(source->client, connection);
 }

@@ -39,6 +39,3 @@ void exchange_queries(h5c_client *client, struct query *queries, size_t n_querie
 
 /* Maps the file's catalog, if the daemon promptly gives one with more than `*n_answers`. */
 bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *content);
-
-/* Sends questions about a pinned file that get no reply, if that can be done at once. */
-void exchange_learn(struct source *source, const struct question *questions, size_t n_questions);

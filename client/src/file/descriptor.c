@@ -21,6 +21,7 @@
 #define IDLE_ROUNDS 5
 /* Marks stay below 2 GiB, which every file system can seek to. */
 #define FIRST_MARK ((off_t)0x4835c001)
+#define NO_MARK 0
 #define N_MARKS (1U << 29)
 /* Views are given up long before they could crowd the program's own mappings. */
 #define MOST_VIEWS 1024
@@ -44,7 +45,7 @@ size_t descriptor_budget(void)
 
 bool descriptor_is_intact(const struct descriptor *descriptor)
 {
-    return lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
+    return descriptor->mark == NO_MARK || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
 }
 
 int fd_clear_of_streams(int fd)
@@ -70,7 +71,7 @@ static bool program_may_have_lock(int fd)
 static bool must_stay_open(const struct descriptor *descriptor)
 {
     return (descriptor->is_shared || !descriptor->is_remote) && !descriptor->is_locked &&
-           program_may_have_lock(descriptor->fd);
+           descriptor->mark != NO_MARK && program_may_have_lock(descriptor->fd);
 }
 
 static void uncache(struct descriptor *descriptor)
@@ -254,9 +255,9 @@ int descriptor_open(const h5c_client *client, const char *path, struct descripto
     return (*descriptor = unpark(path)) ? H5C_OK : descriptor_open_anew(client, path, descriptor);
 }
 
-int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
+int descriptor_open_unmarked(const h5c_client *client, const char *path,
+                             struct descriptor **descriptor)
 {
-    static atomic_uint n_opened;
     *descriptor = NULL;
     int fd, rc = open_patiently(client, path, &fd);
     if (rc)
@@ -266,8 +267,18 @@ int descriptor_open_anew(const h5c_client *client, const char *path, struct desc
         close(fd);
         return FAIL_NO_MEMORY();
     }
-    off_t mark = lseek(fd, FIRST_MARK + n_opened++ % N_MARKS, SEEK_SET);
-    **descriptor = (struct descriptor){.fd = fd, .mark = mark, .users = 1};
+    **descriptor = (struct descriptor){.fd = fd, .mark = NO_MARK, .users = 1};
+    return H5C_OK;
+}
+
+int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
+{
+    static atomic_uint n_opened;
+    int rc = descriptor_open_unmarked(client, path, descriptor);
+    if (rc)
+        return rc;
+    int fd = (*descriptor)->fd;
+    off_t mark = (*descriptor)->mark = lseek(fd, FIRST_MARK + n_opened++ % N_MARKS, SEEK_SET);
     if (mark >= 0)
         return H5C_OK;
     int error = errno;

@@ -37,6 +37,9 @@ int descriptor_open(const h5c_client *client, const char *path, struct descripto
 /* The same, but never one that was parked. */
 int descriptor_open_anew(const h5c_client *client, const char *path,
                          struct descriptor **descriptor);
+/* The same as libhdf5 would: it counts as intact whatever the program does, and is never parked. */
+int descriptor_open_unmarked(const h5c_client *client, const char *path,
+                             struct descriptor **descriptor);
 /* Caches it at `*home` for later reads, unless one is there. Its number may change. */
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact);
 /* Starts to use the one at `*home`; NULL if it has been closed. */

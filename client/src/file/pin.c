@@ -60,40 +60,44 @@ void pin_close(struct h5c_file *pin)
 {
     library_lock();
     struct descriptor *descriptor = pin->descriptor;
-    struct node *unsettled = pin->unsettled;
+    struct node *file = pin->file;
     pin->descriptor = NULL;
-    pin->unsettled = NULL;
+    pin->file = NULL;
     library_unlock();
-    node_unref(unsettled);
+    node_unref(file);
     descriptor_release(descriptor);
     cache_remove(&pin->node);
     node_unref(&pin->node);
 }
 
-struct node *pin_swap_unsettled(struct h5c_file *pin, struct node *file)
+struct h5c_file *pin_find(const char *name)
 {
-    library_lock();
-    struct node *had = pin->descriptor ? pin->unsettled : file;
-    pin->unsettled = pin->descriptor ? file : NULL;
-    library_unlock();
-    return had;
+    return (struct h5c_file *)cache_find(&all_pins, bytes_of_text(name));
 }
 
-int pin_use(const char *name, struct pin_use *use)
+int pin_use(struct h5c_file *pin, struct pin_use *use)
 {
-    struct h5c_file *pin = (struct h5c_file *)cache_find(&all_pins, bytes_of_text(name));
     library_lock();
     bool is_open = pin && pin->descriptor, is_usable = is_open && !pin->is_rewritten;
     if (is_usable) {
-        *use = (struct pin_use){pin, pin->descriptor, pin->stamp, pin->has_moved};
+        *use = (struct pin_use){pin, pin->descriptor, pin->stamp, pin->has_moved, pin->file};
+        pin->file = NULL;
         pin->descriptor->users++;
+        pin->node.references++;
     }
     library_unlock();
-    if (is_usable)
-        return H5C_OK;
-    node_unref((struct node *)pin);
-    return is_open ? FAIL(H5C_ERR_REWRITTEN, "the file has been changed since it was opened")
-                   : FAIL(H5C_ERR_INVALID, "the file has been closed");
+    return is_usable ? H5C_OK
+           : is_open ? FAIL(H5C_ERR_REWRITTEN, "the file has been changed since it was opened")
+                     : FAIL(H5C_ERR_INVALID, "the file has been closed");
+}
+
+void pin_keep_file(struct h5c_file *pin, struct node *file)
+{
+    library_lock();
+    struct node *spare = pin->descriptor ? pin->file : file;
+    pin->file = pin->descriptor ? file : NULL;
+    library_unlock();
+    node_unref(spare);
 }
 
 static bool is_at_its_path(const struct h5c_file *pin, const struct stamp *stamp)

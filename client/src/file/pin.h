@@ -19,7 +19,8 @@ struct h5c_file {
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */
-    struct node *unsettled;        /* its struct file while no source has it, and no cache */
+    struct node
+        *file; /* a reference to its struct file, which spares a search or new system calls */
     struct stamp stamp;
     uint64_t standing, whereabouts; /* digests of what can explain a new ctime */
     bool has_moved, is_rewritten;
@@ -33,18 +34,21 @@ int pin_new(const char *path, struct descriptor *descriptor, struct h5c_file **p
 int pin_publish(struct h5c_file *pin, const struct file_status *status, unsigned traits);
 void pin_close(struct h5c_file *pin);
 
-/* Gives the pin a reference or NULL, and returns the one that it had. A closed one keeps none. */
-struct node *pin_swap_unsettled(struct h5c_file *pin, struct node *file);
-
 /* What one use of a pin goes by. */
 struct pin_use {
     struct h5c_file *pin;          /* a reference */
     struct descriptor *descriptor; /* a use */
     struct stamp stamp;
     bool has_moved;
+    struct node *file; /* NULL, or the pin's own reference, which it no longer has */
 };
 
-int pin_use(const char *name, struct pin_use *use);
+/* NULL, or a reference. */
+struct h5c_file *pin_find(const char *name);
+/* Takes NULL for one that has been closed, and adds a reference of its own. */
+int pin_use(struct h5c_file *pin, struct pin_use *use);
+/* Takes the reference, and keeps it in place of any other unless the pin is closed. */
+void pin_keep_file(struct h5c_file *pin, struct node *file);
 /* Whether the descriptor still shows that stamp. If not, the next use has a new one, or fails. */
 bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor,
                const struct stamp *stamp);

@@ -134,12 +134,13 @@ bool source_is_current_by_descriptor(struct source *source);
 void source_close(struct source *source);
 
 /* Pins the version that is at `path`. */
-int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin);
+int source_pin(h5c_client *client, const char *path, unsigned flags, struct h5c_file **pin);
 
 /* The steps of opening. This one is for a source that has only its client and a pinned name. */
 int source_open_pinned(struct source *source);
-/* Drops its reference. A pin keeps what no reply has settled yet, which spares identifying it anew.
- */
+/* The same with the pin itself at hand. */
+int source_open_from(struct source *source, struct h5c_file *pin);
+/* Drops its reference, or gives it to the pin. */
 void source_leave_file(struct source *source);
 /* The kernel's copy will do where an open refreshes it, since the proof comes afterwards. */
 enum stat_freshness freshness_after_open(unsigned traits);

@@ -4,12 +4,16 @@
 #include <sys/file.h>
 
 #include "client/src/file/source.h"
+#include "h5crecall.h"
+
+static bool is_locking_off(void)
+{
+    const char *setting = secure_getenv("HDF5_USE_FILE_LOCKING");
+    return setting && (strcmp(setting, "FALSE") == 0 || strcmp(setting, "0") == 0);
+}
 
 static int take_lock(struct descriptor *descriptor)
 {
-    const char *setting = secure_getenv("HDF5_USE_FILE_LOCKING");
-    if (setting && (strcmp(setting, "FALSE") == 0 || strcmp(setting, "0") == 0))
-        return H5C_OK;
     descriptor->is_locked = flock(descriptor->fd, LOCK_SH | LOCK_NB) == 0;
     if (descriptor->is_locked || errno == ENOSYS)
         return H5C_OK;
@@ -25,9 +29,13 @@ static struct file *remembered(h5c_client *client, const struct h5c_file *pin)
 void source_leave_file(struct source *source)
 {
     struct file *file = source->file;
-    bool is_reusable =
-        source->pin && file && file->state == FILE_NEW && file->fingerprint && !source->within_tick;
-    node_unref(is_reusable ? pin_swap_unsettled(source->pin, &file->node) : (struct node *)file);
+    bool is_reusable = source->pin && file &&
+                       (file->state == FILE_NEW ? file->fingerprint && !source->within_tick
+                                                : file_is_settled(file) && !source->is_apart);
+    if (is_reusable)
+        pin_keep_file(source->pin, &file->node);
+    else
+        node_unref((struct node *)file);
 }
 
 static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
@@ -59,11 +67,14 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     return rc;
 }
 
-int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin)
+int source_pin(h5c_client *client, const char *path, unsigned flags, struct h5c_file **pin)
 {
     struct descriptor *descriptor;
+    bool locks = flags & H5C_LOCK && (flags & TOOLS_UNGUARDED || !is_locking_off());
     /* A daemon may share a parked descriptor, and would then keep its lock. */
-    int rc = (locks ? descriptor_open_anew : descriptor_open)(client, path, &descriptor);
+    int rc = flags & TOOLS_UNGUARDED ? descriptor_open_unmarked(client, path, &descriptor)
+             : locks                 ? descriptor_open_anew(client, path, &descriptor)
+                                     : descriptor_open(client, path, &descriptor);
     if (rc || (rc = pin_new(path, descriptor, pin)))
         return rc;
     rc = locks ? take_lock(descriptor) : H5C_OK;
@@ -77,14 +88,20 @@ int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file
 /* Shares what is known of the path for as long as that is about the same version. */
 static struct file *recall(struct source *source, const struct pin_use *use)
 {
+    struct file *kept = (struct file *)use->file;
+    bool is_kept = kept && stamp_equal(&kept->stamp, &use->stamp);
+    if (is_kept && file_is_settled(kept) && cache_has_under(&source->client->files, &kept->node))
+        return kept;
     struct file *file = remembered(source->client, use->pin);
+    if (!is_kept || kept->state != FILE_NEW || (file && stamp_equal(&file->stamp, &use->stamp))) {
+        node_unref(use->file);
+        kept = NULL;
+    }
     if (file && stamp_equal(&file->stamp, &use->stamp))
         return file;
     source->is_apart = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
     node_unref((struct node *)file);
-    file = (struct file *)cache_find(&use->pin->node, bytes_of_text(use->pin->path));
-    if (!file)
-        file = (struct file *)pin_swap_unsettled(use->pin, NULL);
+    file = kept ? kept : (struct file *)cache_find(&use->pin->node, bytes_of_text(use->pin->path));
     if (!file || stamp_equal(&file->stamp, &use->stamp))
         return file;
     file_forget(file);
@@ -94,8 +111,16 @@ static struct file *recall(struct source *source, const struct pin_use *use)
 
 int source_open_pinned(struct source *source)
 {
+    struct h5c_file *pin = pin_find(source->name);
+    int rc = source_open_from(source, pin);
+    node_unref((struct node *)pin);
+    return rc;
+}
+
+int source_open_from(struct source *source, struct h5c_file *pin)
+{
     struct pin_use use;
-    int rc = pin_use(source->name, &use);
+    int rc = pin_use(pin, &use);
     if (rc)
         return rc;
     source->pin = use.pin;

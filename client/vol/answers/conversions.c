@@ -4,7 +4,8 @@
 
 struct kept_type {
     struct table_entry entry;
-    hid_t id;
+    hid_t id, pristine; /* a conversion may sort the members of the first */
+    size_t size;
     char encoded[];
 };
 
@@ -16,26 +17,35 @@ static void drop_type(struct table_entry *entry)
     free(entry);
 }
 
-hid_t stored_type(struct bytes encoded)
+static const struct kept_type *type_for(struct bytes encoded)
 {
     struct kept_type *kept =
         (struct kept_type *)table_find(&kept_types, encoded.data, encoded.size);
     if (kept)
-        return kept->id;
+        return kept;
     if (table_count(&kept_types) == MOST_KEPT_TYPES) {
         id_close_hidden(((struct kept_type *)kept_types.first)->id);
+        id_close_hidden(((struct kept_type *)kept_types.first)->pristine);
         drop_type(kept_types.first);
     }
     kept = encoded.size > 0 ? malloc(sizeof *kept + encoded.size) : NULL;
     if (!kept || !table_add(&kept_types, &kept->entry,
                             memcpy(kept->encoded, encoded.data, encoded.size), encoded.size)) {
         free(kept);
-        return H5I_INVALID_HID;
+        return NULL;
     }
     struct quiet quiet = quiet_begin();
     kept->id = id_hide(type_decode(encoded));
+    kept->pristine = id_hide(hdf5.H5Tcopy(kept->id));
+    kept->size = hdf5.H5Tget_size(kept->pristine);
     quiet_end(quiet);
-    return kept->id;
+    return kept;
+}
+
+hid_t stored_type(struct bytes encoded)
+{
+    const struct kept_type *kept = type_for(encoded);
+    return kept && kept->pristine >= 0 ? kept->id : H5I_INVALID_HID;
 }
 
 void stored_types_forget(void)
@@ -44,10 +54,10 @@ void stored_types_forget(void)
         drop_type(kept_types.first);
 }
 
-/* Not a copy of the kept one, whose members a conversion may have sorted. */
 verdict datatype_of(struct bytes encoded, hid_t *type)
 {
-    *type = type_seal(type_decode(encoded));
+    const struct kept_type *kept = type_for(encoded);
+    *type = kept && kept->pristine >= 0 ? type_seal(hdf5.H5Tcopy(kept->pristine)) : H5I_INVALID_HID;
     return *type < 0 ? NATIVE_FOR_CALL : ANSWERED;
 }
 
@@ -56,7 +66,7 @@ static bool has_only_object_references(hid_t type)
 {
     H5T_class_t type_class = hdf5.H5Tget_class(type);
     if (type_class == H5T_REFERENCE)
-        return hdf5.H5Tequal(type, *hdf5.object_reference) > 0;
+        return types_are_equal(type, *hdf5.object_reference);
     bool has_base = type_class == H5T_VLEN || type_class == H5T_ARRAY, has_only = true;
     int n_parts = type_class == H5T_COMPOUND ? hdf5.H5Tget_nmembers(type) : has_base;
     for (int i = 0; has_only && i < n_parts; i++) {
@@ -71,14 +81,15 @@ static bool has_only_object_references(hid_t type)
 verdict conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t wanted,
                         hid_t transfer, struct type_conversion *conversion)
 {
-    hid_t from = stored_type(encoded);
-    if (from < 0 || hdf5.H5Iget_type(wanted) != H5I_DATATYPE || !transfer_is_plain(transfer))
-        return NATIVE_FOR_READ;
+    const struct kept_type *kept = type_for(encoded);
     size_t size = stored->size;
+    if (!kept || kept->size != size || !id_is(wanted, H5I_DATATYPE) || !transfer_is_plain(transfer))
+        return NATIVE_FOR_READ;
+    hid_t from = kept->id;
     *conversion =
         (struct type_conversion){from, wanted, transfer, size, size, size, .is_copy = true};
-    if (!stored->has_pointers && hdf5.H5Tequal(from, wanted) > 0)
-        return hdf5.H5Tget_size(from) == size ? ANSWERED : NATIVE_FOR_READ;
+    if (!stored->has_pointers && types_are_equal(from, wanted))
+        return ANSWERED;
     H5T_class_t type_class = hdf5.H5Tget_class(wanted);
     conversion->is_copy = false;
     conversion->to_size = hdf5.H5Tget_size(wanted);
@@ -88,7 +99,7 @@ verdict conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t 
     bool is_safe = !stored->has_pointers ||
                    (type_class == hdf5.H5Tget_class(from) &&
                     (!datatype_has_references(stored) || has_only_object_references(wanted)));
-    return is_safe && hdf5.H5Tget_size(from) == size ? ANSWERED : NATIVE_FOR_READ;
+    return is_safe ? ANSWERED : NATIVE_FOR_READ;
 }
 
 verdict conversion_run(const struct type_conversion *conversion, size_t n, void *elements,

@@ -2,7 +2,8 @@
 
 #include "client/vol/answers/conversions.h"
 
-#define MOST_SMALL_READS 8
+#define MOST_BUFFERED_READS 8
+#define SIEVE_MISS_WORTH 2 /* buffered reads */
 #define MOST_STAGED_BYTES (256 * MIB)
 
 /* The program must not be given what its own libhdf5 would refuse. */
@@ -92,6 +93,45 @@ verdict read_pinned(const struct pinned_dataset *dataset, const struct dataset_r
     return why;
 }
 
+/* The number of the chunk, or of the stretch of a sieve's size, that it starts in. */
+static uint64_t place_of(const struct layout *layout, const struct file_selection *selection)
+{
+    bool is_chunked = layout->storage == H5C_CHUNKED;
+    uint64_t place = 0;
+    for (int axis = 0; axis < layout->rank; axis++)
+        place = place * layout->shape[axis] +
+                selection->first[axis] / (is_chunked ? layout->chunk_shape[axis] : 1);
+    return is_chunked ? place : place * layout->type->size / SIEVE_BYTES;
+}
+
+/* What libhdf5 finds in its sieve or chunk cache takes no system call, and ours take two. */
+static bool is_better_buffered(struct cached_object *dataset,
+                               const struct file_selection *selection)
+{
+    const struct layout *layout = dataset->layout;
+    bool is_chunked = layout->storage == H5C_CHUNKED;
+    uint64_t place = place_of(layout, selection), size = layout->type->size;
+    if (!dataset->buffer_bytes)
+        dataset->buffer_bytes =
+            is_chunked
+                ? chunk_cache_of(dataset_access_of(dataset), file_access_of(dataset->file)).bytes
+                : SIEVE_BYTES;
+    uint64_t whole = size, piece = size, room = dataset->buffer_bytes;
+    bool fits_whole = multiply_all(&whole, layout->shape, layout->rank) && whole <= room;
+    bool fits_piece = (!is_chunked || multiply_all(&piece, layout->chunk_shape, layout->rank)) &&
+                      piece <= room &&
+                      selection_span(selection, layout->rank, layout->shape) <= room / size;
+    /* libhdf5 takes longer over each further chunk than we do. */
+    bool is_quick = !is_chunked || selection->n_elements <= 2 * piece / size;
+    unsigned *n = &dataset->n_buffered_reads;
+    if (is_quick && (fits_whole || (fits_piece && place == dataset->last_place)))
+        ++*n;
+    else
+        *n -= layout->n_filters > 0 ? *n : MIN(*n, SIEVE_MISS_WORTH);
+    dataset->last_place = place;
+    return *n > MOST_BUFFERED_READS;
+}
+
 verdict read_cached(struct cached_object *dataset, const struct dataset_read *read)
 {
     const struct layout *layout = dataset->layout;
@@ -100,10 +140,7 @@ verdict read_cached(struct cached_object *dataset, const struct dataset_read *re
     verdict why = selection_measure(read->file_space, layout->rank, layout->shape, &selection);
     if (why || !service_client())
         return why ? why : NATIVE_FOR_UNKNOWN;
-    if (layout->storage != H5C_CHUNKED &&
-        selection_span(&selection, layout->rank, layout->shape) <=
-            SIEVE_BYTES / layout->type->size &&
-        ++dataset->n_small_reads > MOST_SMALL_READS)
+    if (is_better_buffered(dataset, &selection))
         return NATIVE_FOR_SMALL_READS;
     return read_pinned(
         &(struct pinned_dataset){file->client, file->pin, dataset->path, dataset->header, layout},

@@ -5,7 +5,7 @@
 
 static bool is_valid_selection(hid_t space)
 {
-    return hdf5.H5Iget_type(space) == H5I_DATASPACE && hdf5.H5Sselect_valid(space) > 0;
+    return id_is(space, H5I_DATASPACE) && hdf5.H5Sselect_valid(space) > 0;
 }
 
 verdict selection_measure(hid_t space, int rank, const uint64_t *shape,

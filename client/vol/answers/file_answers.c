@@ -6,15 +6,19 @@
 
 /* After so many unknown files in a row, only one in so many is worth the wait for a reply. */
 #define UNKNOWN_STREAK 4
-#define PROBE_INTERVAL 32
+#define PROBE_INTERVAL 64
 #define NAMES_LEARNT_WITH_ROOT 16
 #define HEAP_ID_BYTES 12
 
+static unsigned n_unknown_in_a_row;
+
 static verdict recall_file(h5c_client *client, const h5c_file *pin, const struct profile **profile)
 {
-    static unsigned n_unknown_in_a_row;
-    bool is_hopeful = n_unknown_in_a_row < UNKNOWN_STREAK ||
-                      n_unknown_in_a_row % PROBE_INTERVAL == 0 || service_has_asked(pin);
+    bool is_met_again = n_unknown_in_a_row > 0 && service_has_asked(pin);
+    bool is_hopeful = is_met_again || n_unknown_in_a_row < UNKNOWN_STREAK ||
+                      n_unknown_in_a_row % PROBE_INTERVAL == 0;
+    if (is_met_again)
+        service_end_burst();
     int rc = tools_recall_profile(client, pin, "", ASPECT_FILE,
                                   is_hopeful ? REACH_DAEMON : REACH_AT_HAND, profile);
     if (rc == STATUS_UNKNOWN) {
@@ -27,6 +31,19 @@ static verdict recall_file(h5c_client *client, const h5c_file *pin, const struct
                                                 : service_judge(rc, NATIVE_FOR_OBJECT);
 }
 
+static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin,
+                            const struct profile **profile)
+{
+    int rc = tools_pin(client, name, locks ? H5C_LOCK : 0, pin);
+    if (rc)
+        return service_judge(rc, NATIVE_FOR_OBJECT);
+    uint64_t identity[2];
+    h5c_file_identity(*pin, identity);
+    if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
+        return NATIVE_FOR_SECOND_OPEN;
+    return recall_file(client, *pin, profile);
+}
+
 /* It leaves a pin, if it has made one and the native connector must open the file after all. */
 static verdict open_cached(const char *name, hid_t access, h5c_file **pin,
                            struct cached_file **file)
@@ -35,15 +52,16 @@ static verdict open_cached(const char *name, hid_t access, h5c_file **pin,
     h5c_client *client = service_client();
     if (!client || !file_access_is_plain(access, &settings))
         return NATIVE_FOR_ACCESS;
-    int rc = tools_pin(client, name, settings.locks ? H5C_LOCK : 0, pin);
-    if (rc)
-        return service_judge(rc, NATIVE_FOR_OBJECT);
-    uint64_t identity[2];
-    h5c_file_identity(*pin, identity);
-    if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
-        return NATIVE_FOR_SECOND_OPEN;
+    /* For a file that is likely to go native, a lock would be wasted, and on a server is slow. */
+    bool locks = settings.locks && n_unknown_in_a_row < UNKNOWN_STREAK;
     const struct profile *profile = NULL;
-    verdict why = recall_file(client, *pin, &profile);
+    verdict why = pin_if_known(client, name, locks, pin, &profile);
+    if (!why && locks != settings.locks) {
+        tools_release_profile(profile);
+        profile = NULL;
+        h5c_close(*pin);
+        why = pin_if_known(client, name, settings.locks, pin, &profile);
+    }
     unsigned long number = why ? 0 : file_number_take();
     hid_t copy = !number || access == *hdf5.usual_file_access ? 0 : hdf5.H5Pcopy(access);
     if (!number || copy < 0 || *tools_pin_path(*pin) != '/' || !stand_ins_make() ||

@@ -86,7 +86,7 @@ verdict dataset_access_list(const struct cached_object *dataset, hid_t *list)
     if (getenv("HDF5_EXTFILE_PREFIX") || getenv("HDF5_VDS_PREFIX") ||
         (dataset->access && !dataset_access_is_plain(dataset->access)))
         return NATIVE_FOR_ACCESS;
-    hid_t access = dataset->access ? dataset->access : *hdf5.usual_dataset_access;
+    hid_t access = dataset_access_of(dataset);
     struct chunk_cache cache = {H5D_CHUNK_CACHE_NSLOTS_DEFAULT, H5D_CHUNK_CACHE_NBYTES_DEFAULT,
                                 H5D_CHUNK_CACHE_W0_DEFAULT};
     if (dataset->layout->storage == H5C_CHUNKED)

@@ -9,6 +9,7 @@
 #define PLUGIN_FOLDER_END "/plugin"
 #define HIDDEN_NAME "/dev/null/h5cached" /* which can be no file */
 #define HIDDEN_INCREMENT (4 * KIB)
+#define FILES_WITH_OWN_NUMBERS 256
 #define USUAL_SOFT_LINKS 16
 #define USUAL_CONVERSION_BYTES MIB
 
@@ -28,6 +29,8 @@ static const struct tested_releases {
     X(int, H5I_dec_ref, (hid_t id))                                                                \
     X(int, H5I_inc_ref, (hid_t id, bool is_programs))                                              \
     X(void *, H5I_object, (hid_t id))                                                              \
+    X(void *, H5I_object_verify, (hid_t id, H5I_type_t type))                                      \
+    X(int, H5T_cmp, (const void *first, const void *second, bool allows_superset))                 \
     X(herr_t, H5P_peek, (void *list, const char *name, void *value))                               \
     X(herr_t, H5T_lock, (void *type, bool is_immutable))                                           \
     X(herr_t, H5VL_native_get_file_struct, (void *object, H5I_type_t type, void **file))
@@ -176,6 +179,17 @@ void id_close(hid_t id)
         private_calls.H5I_dec_app_ref(id);
 }
 
+bool id_is(hid_t id, H5I_type_t type)
+{
+    return private_calls.H5I_object_verify(id, type);
+}
+
+bool types_are_equal(hid_t first, hid_t second)
+{
+    return private_calls.H5T_cmp(private_calls.H5I_object(first), private_calls.H5I_object(second),
+                                 false) == 0;
+}
+
 hid_t type_seal(hid_t type)
 {
     if (type >= 0)
@@ -309,9 +323,12 @@ static hid_t hidden_access(void)
     return ids.hidden_access;
 }
 
-/* Tools print these numbers, so each open takes one of libhdf5's own, and none is wasted. */
+/* Tools print these numbers, so the first files take libhdf5's own, and none is wasted. */
 unsigned long file_number_take(void)
 {
+    static unsigned long n_taken;
+    if (++n_taken > FILES_WITH_OWN_NUMBERS)
+        return ULONG_MAX / 2 + n_taken;
     unsigned long number = ids.spare_number;
     ids.spare_number = 0;
     H5FD_t *file = number ? NULL

@@ -19,6 +19,9 @@ hid_t id_hide(hid_t id);
 void id_close_hidden(hid_t id);
 /* Closes any other, if it is valid, and leaves the error stack alone. */
 void id_close(hid_t id);
+/* As H5Iget_type and H5Tequal, without the cost of entering libhdf5 anew. */
+bool id_is(hid_t id, H5I_type_t type);
+bool types_are_equal(hid_t first, hid_t second);
 /* Makes a type read-only, as that of a dataset is. It passes an invalid id on. */
 hid_t type_seal(hid_t type);
 

@@ -24,7 +24,9 @@ struct cached_object {
     const struct profile *header; /* a group's or dataset's; NULL for the others until needed */
     const struct layout *layout;
     hid_t access; /* a dataset's list, unless that is the usual one */
-    unsigned n_small_reads;
+    /* How the reads of a dataset would have fared with libhdf5's buffers. */
+    uint64_t last_place, buffer_bytes;
+    unsigned n_buffered_reads;
 
     const struct profile *attributes; /* an attribute's, among which it is `attribute` */
     const struct profile_member *attribute;
@@ -65,6 +67,11 @@ static inline struct cached_object *object_from_handle(const void *handle)
 static inline hid_t file_access_of(const struct cached_file *file)
 {
     return file->access ? file->access : *hdf5.usual_file_access;
+}
+
+static inline hid_t dataset_access_of(const struct cached_object *dataset)
+{
+    return dataset->access ? dataset->access : *hdf5.usual_dataset_access;
 }
 
 /* It takes over the pin and the profile, unless memory runs out. */

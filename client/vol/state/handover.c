@@ -51,9 +51,8 @@ static void *open_twin(void *file, const struct cached_object *object)
         return hdf5.native->group_cls.open(file, &place, path, *hdf5.usual_group_access, transfer,
                                            NULL);
     if (object->type == H5I_DATASET)
-        return hdf5.native->dataset_cls.open(
-            file, &place, path, object->access ? object->access : *hdf5.usual_dataset_access,
-            transfer, NULL);
+        return hdf5.native->dataset_cls.open(file, &place, path, dataset_access_of(object),
+                                             transfer, NULL);
     return open_attribute_twin(file, path, object);
 }
 

@@ -11,13 +11,17 @@
 #define REMEMBERED_REQUESTS 16384
 /* Before a program has shown what it does, and for one that reads only a few files. */
 #define THOROUGH_STUDIES 8
+/* In a long burst, they are saved up. */
+#define BURST_GAP (2 * MILLISECOND)
+#define LESSONS_AT_ONCE 32
 #define OBJECTS_TO_READ 128
 #define OBJECTS_TO_BROWSE 2048
 
 static h5c_client *client;
 static int64_t resting_until;
 static bool has_browsed;
-static unsigned n_studies;
+static unsigned n_studies, n_in_burst, n_unsent;
+static int64_t last_lesson_at;
 static struct learning_request {
     uint64_t key;
     int64_t made_at;
@@ -87,6 +91,19 @@ bool service_has_asked(const h5c_file *pin)
     return was_requested(key_for(pin, "", false)) || was_requested(key_for(pin, "", true));
 }
 
+static void send_lessons(void)
+{
+    if (n_unsent > 0)
+        tools_send_lessons(client, n_in_burst >= LESSONS_AT_ONCE);
+    n_unsent = 0;
+}
+
+__attribute__((destructor)) void service_end_burst(void)
+{
+    n_in_burst = 0;
+    send_lessons();
+}
+
 void service_learn(const h5c_file *pin, const char *const *paths, size_t n_paths, bool goes_below)
 {
     struct question studies[MOST_PATHS_TO_LEARN];
@@ -104,6 +121,12 @@ void service_learn(const h5c_file *pin, const char *const *paths, size_t n_paths
                                                                      : OBJECTS_TO_READ};
     }
     n_studies += n > 0 && n_studies < THOROUGH_STUDIES;
-    if (n > 0 && service_client())
-        tools_learn(client, pin, studies, n);
+    if (n == 0 || !service_client())
+        return;
+    tools_add_lesson(client, pin, studies, n);
+    int64_t now = monotonic_ns();
+    n_in_burst = now - last_lesson_at < BURST_GAP ? n_in_burst + 1 : 0;
+    last_lesson_at = now;
+    if (++n_unsent == LESSONS_AT_ONCE || n_in_burst < LESSONS_AT_ONCE)
+        send_lessons();
 }
