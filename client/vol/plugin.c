@@ -92,17 +92,15 @@ const H5VL_class_t *h5cached_connector_for(void *library)
     return chosen;
 }
 
-static void *library_calling_from(const void *address)
-{
-    void *library = library_at(address);
-    if (library)
-        restore_usual_plugin_folders(library, address);
-    return library;
-}
-
+/*
+ * Any search for a filter calls this. With a VOL, the folders were restored as libhdf5 started,
+ * and the program may have removed them since.
+ */
 EXPORTED H5PL_type_t H5PLget_plugin_type(void)
 {
-    library_calling_from(__builtin_return_address(0));
+    void *library = library_at(__builtin_return_address(0));
+    if (library && !library_native_class(library))
+        restore_usual_plugin_folders(library, __builtin_return_address(0));
     return H5PL_TYPE_VOL;
 }
 
@@ -110,7 +108,9 @@ EXPORTED const void *H5PLget_plugin_info(void)
 {
     /* 1.10 takes any plugin for a filter, and gives up its search at a NULL. */
     static const H5VL_class_t nothing = {.value = -1, .name = ""};
-    void *library = library_calling_from(__builtin_return_address(0));
+    void *library = library_at(__builtin_return_address(0));
+    if (library)
+        restore_usual_plugin_folders(library, __builtin_return_address(0));
     const H5VL_class_t *chosen = library ? h5cached_connector_for(library) : NULL;
     return chosen ? chosen : &nothing;
 }

@@ -13,7 +13,7 @@
 #define MOST_STEPS 10000
 #define MOST_BYTES (128 << 20)
 #define HELD_READS 100000
-#define SLICES 16
+#define SLICES 64
 #define WRITTEN_VALUES 512
 
 static struct step {

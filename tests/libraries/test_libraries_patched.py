@@ -1,10 +1,6 @@
 """Libraries that are built on h5py give the same with the patch, and h5cached does the reading."""
 
 import os
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,6 +8,7 @@ import pytest
 
 import harness
 import oracle
+from h5py_suite import h5py_suite
 from library_jobs import JOBS
 from package import h5cclient
 
@@ -46,19 +43,10 @@ def test_dask_workers(daemon, tmp_path):
     assert daemon.stats()["reads"] == 1
 
 
-def h5py_suite(tmp_path, *launcher, **variables):
-    """Each test's outcome. test_ros3.py would reach for a network."""
-    tests = Path(h5py.__file__).parent / "tests"
-    command = [sys.executable, *launcher, "-m", "pytest", "-v", "-p", "no:cacheprovider",
-               "--no-network", f"--ignore={tests}/test_ros3.py", f"--rootdir={tests}", tests]
-    environment = {**os.environ, "PYTHONPATH": str(harness.BUILD_DIR / "python"), **variables}
-    output = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
-    return dict(re.findall(r"^(\S+::.*?) ([A-Z]{5,7})\b", output.stdout, re.MULTILINE))
-
-
 @pytest.mark.timeout(600)
 def test_h5pys_own_suite(daemon, tmp_path):
-    expected = h5py_suite(tmp_path)
+    environment = {**os.environ, "PYTHONPATH": str(harness.BUILD_DIR / "python")}
+    expected = h5py_suite(tmp_path, environment)
     assert list(expected.values()).count("PASSED") > 700
-    assert h5py_suite(tmp_path, "-m", "h5cclient") == expected
+    assert h5py_suite(tmp_path, environment, "-m", "h5cclient") == expected
     assert daemon.stats()["reads"] > 20

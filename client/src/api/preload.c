@@ -74,7 +74,25 @@ static void want_listing(struct browsing *browsing, struct source *source, const
                                .context = browsing});
 }
 
-/* Has the daemon learn the objects' attributes, and groups' links in the order that h5py lists. */
+static void want_profiles(struct browsing *browsing, struct source *source,
+                          const struct object *object)
+{
+    struct query query = {.source = source,
+                          .question = {.kind = QUESTION_PROFILE, .name = object->name},
+                          .handler = ignore_answer};
+    bool is_root = !object->name[strspn(object->name, "/")];
+    for (enum aspect aspect = is_root ? ASPECT_FILE : ASPECT_HEADER; aspect <= ASPECT_ATTRIBUTES;
+         aspect++) {
+        query.question.aspect = aspect;
+        if (aspect != ASPECT_SIZES && (aspect != ASPECT_LINKS || object->layout.kind == H5C_GROUP))
+            vector_push(&browsing->next, query);
+    }
+}
+
+/*
+ * Has the daemon learn the objects' attributes, groups' links in the order that h5py lists, and
+ * what the connector needs.
+ */
 static int browse(struct source *source, const struct query *objects, size_t n_objects)
 {
     struct browsing browsing = {0};
@@ -84,6 +102,7 @@ static int browse(struct source *source, const struct query *objects, size_t n_o
         const struct object *object = (const struct object *)objects[i].answer;
         if (!object || object->status || object->layout.kind == KIND_ELSEWHERE)
             continue;
+        want_profiles(&browsing, source, object);
         want_listing(&browsing, source, object->name, H5C_ATTRIBUTES);
         if (object->layout.kind == H5C_GROUP)
             want_listing(&browsing, source, object->name, H5C_BY_CREATION);

@@ -15,7 +15,7 @@
 
 static const struct tested_releases {
     unsigned major, minor, first, last;
-} tested[] = {{1, 14, 4, 6}, {2, 0, 0, 0}, {2, 1, 0, 1}, {2, 2, 0, 0}};
+} tested[] = {{1, 14, 2, 6}, {2, 0, 0, 0}, {2, 1, 0, 1}, {2, 2, 0, 0}};
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */
 #define PRIVATE_CALLS(X)                                                                           \

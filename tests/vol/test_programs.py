@@ -1,0 +1,331 @@
+"""What a program meets under the connector: its counters, versions, locks, plugins and daemons."""
+
+import fcntl
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import h5py
+import hdf5plugin
+import numpy as np
+import pytest
+
+import harness
+import programs
+import sample_files
+
+PRELUDE = "import ctypes, os, sys, h5py, numpy as np, pytest\n"
+SYSTEM_PYTHON = Path("/usr/bin/python3")
+COPIES = "replaced", "unlinked", "rewritten", "locked", "truncated", "written"
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    sample_files.write(folder / "a.h5", 1)
+    sample_files.write(folder / "b.h5", 2)
+    for name in COPIES:
+        sample_files.write(folder / f"{name}.h5", 3, other="b.h5")
+    with h5py.File(folder / "large.h5", "w") as file:
+        file.create_dataset("frames", data=np.arange(2**21).reshape(8, -1), chunks=(1, 2**18), compression=1)
+        file.create_dataset("zstd", data=np.arange(999), **hdf5plugin.Zstd())
+        for n in range(3000):
+            file[f"many/g{n}/x"] = [n]
+    harness.settle(folder)
+    return folder
+
+
+@pytest.fixture
+def run(daemon, files):
+    """Runs Python in the files' folder. Returns its output, and the figures that have moved."""
+    def run_python(source, *known, **variables):
+        if known:
+            programs.teach(daemon, *(files / name for name in known))
+        before = daemon.stats()
+        output = programs.python(daemon, PRELUDE + textwrap.dedent(source), cwd=files, **variables)
+        figures = programs.growth(daemon, before)
+        figures.pop("file_misses", None)
+        programs.await_learning(daemon)
+        return output.strip(), figures
+
+    return run_python
+
+
+READ = "print(h5py.File('a.h5')['data/swapped'][1, 2])"
+CACHED = {"connector_files": 1, "direct_reads": 1}
+
+
+def native(reason, n=1, **more):
+    return {"connector_files": n, "native_files": n, f"native_for_{reason}": n, **more}
+
+
+def test_unknown_file_goes_native_and_is_learnt(run, daemon):
+    assert run(READ) == ("1007", native("unknown"))
+    assert run(READ) == ("1007", CACHED)
+    summary = daemon.ctl("stats").stdout
+    assert "1 of 2 files needed no native open" in summary and "had yet to learn" in summary
+
+
+def test_restart_needs_no_open(start_daemon, files, run_dir):
+    first = start_daemon(cache=run_dir / "kept")
+    programs.teach(first, files / "a.h5")
+    first.stop()
+    second = start_daemon(cache=run_dir / "kept")
+    before = second.stats()
+    assert programs.python(second, PRELUDE + READ, cwd=files) == "1007\n"
+    assert programs.growth(second, before) == CACHED
+    stored = b"".join(path.read_bytes() for path in (run_dir / "kept").rglob("*") if path.is_file())
+    assert not any(word in stored for word in (b"swapped", b"first axis", "métres".encode()))
+
+
+def test_warm_teaches_the_connector(run, daemon, files):
+    daemon.ctl("warm", files / "a.h5")
+    assert run(READ + "; print(h5py.File('a.h5')['data'].attrs['scale'])") == (
+        "1007\n1.0", {"connector_files": 2, "direct_reads": 1})
+
+
+def test_h5py_browses_without_a_native_open(run):
+    source = """
+        with h5py.File("a.h5") as file:
+            file.visititems(lambda name, each: print(name, list(each.attrs), each.name))
+            plain = file["data/plain"]
+            print(plain.dims[0][0].name, file[file["data/pointers"][1]] == plain, "x" in file,
+                  file["data/packed"].compression, file["data/texts"][...], plain[[1, 4], 2:4],
+                  file["data"].attrs["words"], file.get("soft", getlink=True).path, file.libver)
+    """
+    expected, _ = run(source)
+    assert run(source) == (expected, {"connector_files": 1, "direct_reads": 3})
+
+
+def test_names_in_a_large_file_are_learnt(run):
+    source = "f = h5py.File('large.h5'); print(sum(f[f'many/g{n}/x'][0] for n in range(0, 3000, 30)))"
+    for _ in range(2):
+        run(source)
+    assert run(source) == ("148500", {"connector_files": 1, "direct_reads": 100})
+
+
+def test_heavy_read_of_an_unknown_file_is_ours(run):
+    assert run("print(h5py.File('large.h5')['frames'][...].sum())") == (
+        str(sum(range(2**21))), native("unknown", direct_reads=1))
+
+
+@pytest.mark.parametrize("source, reason", [
+    ("h5py.File('a.h5', driver='core')['x'][0]", "access"),
+    ("h5py.File('a.h5', swmr=True)['x'][0]", "access"),
+    ("h5py.File('a.h5').get('absent')", "unknown"),
+    ("h5py.File('a.h5').get('dangling')", "object"),
+    ("h5py.File('a.h5').id.get_file_image()", "call"),
+    ("h5py.File('a.h5')['data/unfilled'][...]", "read"),
+])
+def test_reasons(run, source, reason):
+    assert run(source, "a.h5")[1] == native(reason)
+
+
+def test_held_dataset_goes_native(run):
+    source = "x = h5py.File('a.h5')['x']; print(sum(x[i % 6] for i in range(600)))"
+    assert run(source, "a.h5") == ("1500.0", native("small_reads", direct_reads=8))
+
+
+def test_data_transform(run):
+    source = """
+        transfer = h5py.h5p.create(h5py.h5p.DATASET_XFER)
+        ctypes.CDLL(sys.prefix + "/lib/libhdf5.so").H5Pset_data_transform(ctypes.c_int64(transfer.id), b"x*2")
+        h5py.File("a.h5")["x"].id.read(h5py.h5s.ALL, h5py.h5s.ALL, out := np.zeros(6), dxpl=transfer)
+        print(out[5])
+    """
+    assert run(source, "a.h5") == ("10.0", native("read"))
+
+
+@pytest.mark.parametrize("name, change", [
+    ("replaced.h5", "open('new', 'w').close(); os.rename('new', name)"),
+    ("unlinked.h5", "os.unlink(name)"),
+])
+def test_id_keeps_its_version_and_its_folder(run, name, change):
+    source = f"""
+        file = h5py.File(name := {name!r})
+        swapped = file["data/swapped"]
+        {change}
+        os.chdir("/")
+        print(swapped[1, 2], file["odd/virtual"][:, 0], file["odd/outside/swapped"][1, 2],
+              file.filename, swapped.file == file)
+    """
+    assert run(source, name)[0] == f"3007 [2005   -1] 2007 {name} True"
+
+
+def test_rewrite_in_place_is_an_error(run):
+    source = """
+        swapped = h5py.File("rewritten.h5")["data/swapped"]
+        open("rewritten.h5", "wb").write(open("b.h5", "rb").read())
+        with pytest.raises(OSError, match="changed since it was opened"):
+            swapped[1, 2]
+    """
+    run(source, "rewritten.h5")
+
+
+@pytest.mark.parametrize("setting, refuses", [("TRUE", True), ("FALSE", False)])
+def test_lock(daemon, files, setting, refuses):
+    path = files / "locked.h5"
+    programs.teach(daemon, path)
+    source = "x = h5py.File(sys.argv[1])['x']; print(x[1], flush=True); input(); del x; print(flush=True); input()"
+    with open(path) as writer, subprocess.Popen(
+        [sys.executable, "-c", PRELUDE + source, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        text=True, bufsize=1, env=programs.environment(daemon, HDF5_USE_FILE_LOCKING=setting),
+    ) as reader:
+        def is_refused():
+            reader.stdout.readline()
+            try:
+                fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return fcntl.flock(writer, fcntl.LOCK_UN) is not None
+            except BlockingIOError:
+                return True
+            finally:
+                print(file=reader.stdin)
+
+        assert [is_refused(), is_refused()] == [refuses, False]
+    assert daemon.stats()["direct_reads"] == 1
+
+
+@pytest.mark.parametrize("setting", ["TRUE", "FALSE"])
+def test_own_writer_is_refused_before_it_empties_the_file(run, setting):
+    source = """
+        x = h5py.File("truncated.h5")["x"]
+        for mode in "w", "r+":
+            with pytest.raises(OSError, match="already open"):
+                h5py.File("truncated.h5", mode)
+        print(x[5])
+    """
+    assert run(source, "truncated.h5", HDF5_USE_FILE_LOCKING=setting)[0] == "5.0"
+
+
+def test_reader_shares_with_its_own_unlocked_writer(run):
+    source = """
+        import time
+        writer = h5py.File("written.h5", "r+")
+        time.sleep(2.1)
+        for value in range(3):
+            writer["x"].attrs["unflushed"] = value
+            print(h5py.File("written.h5")["x"].attrs["unflushed"], end=" ")
+            time.sleep(0.1)
+    """
+    assert run(source, "written.h5", HDF5_USE_FILE_LOCKING="FALSE")[0] == "0 1 2"
+
+
+def test_filter_that_the_program_lacks(run):
+    source = """
+        zstd = h5py.File("large.h5")["zstd"]
+        if os.environ["HAS"]:
+            import hdf5plugin
+            print(zstd[7])
+        else:
+            h5py.h5pl.remove(1)
+            with pytest.raises(OSError):
+                zstd[7]
+    """
+    assert run(source, "large.h5", HAS="")[1] == native("read")
+    assert run(source, HAS="1") == ("7", CACHED)
+
+
+PLUGIN_FOLDERS = "import h5py; print(*(h5py.h5pl.get(i).decode() for i in range(h5py.h5pl.size())))"
+
+
+@pytest.mark.parametrize("own", [{}, {"HDF5_PLUGIN_PATH": "/one:/two"}], ids=["usual", "named"])
+def test_run_keeps_the_programs_plugin_folders(own, unsanitized):
+    command = sys.executable, "-c", PLUGIN_FOLDERS
+    had = programs.run(None, *command, **own).stdout
+    done = programs.run(None, harness.CTL, "run", "--vol", "--", *command, **own)
+    assert done.stdout == f"{programs.FOLDER.resolve()} {had}"
+
+
+def test_second_run_has_what_the_first_has_learnt(files, unsanitized):
+    script = f'"$0" -c "$1" && {harness.CTL} stats | grep Connector'
+    outputs = [programs.run(None, harness.CTL, "run", "--workers=1", "--vol", "--", "sh", "-c", script,
+                            sys.executable, PRELUDE + READ, cwd=files).stdout.split()[:3] for _ in range(2)]
+    assert outputs == [["1007", "Connector", "0"], ["1007", "Connector", "1"]]
+
+
+def test_libhdf5_without_a_vol_keeps_its_filters(files, unsanitized):
+    source = "import h5py; print(h5py.version.hdf5_version[:4], h5py.h5z.filter_avail(32001))"
+    had = programs.run(None, SYSTEM_PYTHON, "-I", "-c", source).stdout
+    if had != "1.10 True\n":
+        pytest.skip("the system has no libhdf5 1.10 with a Blosc plugin")
+    done = programs.run(None, harness.CTL, "run", "--vol", "--", SYSTEM_PYTHON, "-I", "-c", source)
+    assert done.stdout == had and "HDF5" not in done.stderr
+
+
+def test_no_daemon(daemon, files):
+    daemon.stop()
+    assert programs.python(daemon, PRELUDE + READ, cwd=files) == "1007\n"
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_daemon_fails_under_an_open_file(run, daemon, files, fate):
+    programs.teach(daemon, files / "large.h5")
+    source = f"""
+        file = h5py.File("large.h5")
+        os.kill({daemon.pid}, {fate:d})
+        print(file["many/g2999/x"][0], h5py.File("a.h5")["x"][2])
+    """
+    output = programs.python(daemon, PRELUDE + textwrap.dedent(source), cwd=files)
+    daemon.kill()
+    assert output == "2999 2.0\n"
+
+
+def test_fork(run, unsanitized):
+    source = """
+        file = h5py.File("a.h5")
+        if (child := os.fork()) == 0:
+            os._exit(int(file["x"][3] + h5py.File("b.h5")["x"][4]))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), file["x"][1])
+    """
+    output, figures = run(source, "a.h5", "b.h5")
+    assert output == "7 1.0" and "native_files" not in figures
+
+
+WITH_LIBRARY = """
+    def read(library):
+        for name in "H5Fopen", "H5Dopen2":
+            getattr(library, name).restype = ctypes.c_int64
+        library.H5open()
+        none, double = ctypes.c_int64(0), ctypes.c_int64.in_dll(library, "H5T_NATIVE_DOUBLE_g")
+        file = ctypes.c_int64(library.H5Fopen(b"a.h5", 0, none))
+        x = ctypes.c_int64(library.H5Dopen2(file, b"x", none))
+        library.H5Dread(x, double, none, none, none, values := (ctypes.c_double * 6)())
+        print(values[4], end=" ")
+"""
+
+
+def test_renamed_libhdf5_beside_another(run, tmp_path):
+    """As two wheels have them. Objects stay open as both end."""
+    renamed = shutil.copy(Path(sys.prefix, "lib/libhdf5.so"), tmp_path / "libhdf5-0a1b2c3d.so")
+    source = WITH_LIBRARY + f"""
+    print(h5py.File("b.h5")["x"][3], end=" ")
+    read(ctypes.CDLL({str(renamed)!r}))
+    """
+    assert run(source, "a.h5", "b.h5", LD_LIBRARY_PATH=f"{sys.prefix}/lib") == (
+        "3.0 4.0", {"connector_files": 2, "direct_reads": 2})
+
+
+def test_libhdf5_starts_again_after_h5close(daemon, files):
+    programs.teach(daemon, files / "a.h5")
+    source = "import ctypes, sys" + textwrap.dedent(WITH_LIBRARY) + textwrap.dedent("""
+        for _ in range(3):
+            read(library := ctypes.CDLL(sys.prefix + "/lib/libhdf5.so"))
+            assert library.H5close() == 0
+    """)
+    assert programs.python(daemon, source, cwd=files) == "4.0 4.0 4.0 "
+    assert daemon.stats()["direct_reads"] == 3
+
+
+def test_open_file_takes_one_descriptor(run):
+    source = """
+        count = lambda: len(os.listdir("/proc/self/fd"))
+        h5py.File("b.h5").close()
+        before, file = count(), h5py.File("a.h5")
+        cached = count()
+        file.id.get_file_image()
+        print(cached - before, count() - before)
+    """
+    assert run(source, "a.h5", "b.h5")[0] == "1 1"
