@@ -7,6 +7,7 @@ add_subdirectory(mirror)
 add_subdirectory(fuzz)
 add_subdirectory(sweep)
 add_subdirectory(threads)
+add_subdirectory(vol)
 
 file(GLOB test_files CONFIGURE_DEPENDS e2e/test_*.py)
 if(NOT H5C_PYTHON)

@@ -35,7 +35,7 @@ _h5cctl() {
         return 0
     elif [[ $command == run && $word == -* ]]; then
         local daemon=${H5C_DAEMON:-${program%h5cctl}h5cached}
-        _h5cctl_offer "-- $(_h5cctl_options "$daemon" | grep -vxE -e '--(socket|private)')" "$word"
+        _h5cctl_offer "-- --vol $(_h5cctl_options "$daemon" | grep -vxE -e '--(socket|private)')" "$word"
     elif [[ $word == -* ]]; then
         _h5cctl_offer "$(_h5cctl_options "$program" ${command:+"$command"})" "$word"
     elif [[ ! $command ]]; then

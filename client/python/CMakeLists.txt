@@ -21,6 +21,10 @@ if(NOT H5C_CLIENT_ONLY)
   list(APPEND companions h5cached)
 endif()
 install(TARGETS _core ${companions} DESTINATION h5cclient COMPONENT python EXCLUDE_FROM_ALL)
+if(TARGET h5cvol)
+  install(TARGETS h5cvol DESTINATION h5cclient/h5cached-vol COMPONENT python EXCLUDE_FROM_ALL)
+  set(connector h5cvol)
+endif()
 
 foreach(target ${companions})
   list(APPEND files $<TARGET_FILE:${target}>)
@@ -30,7 +34,7 @@ add_custom_target(python_package ALL
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files} ${package}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${CMAKE_CURRENT_SOURCE_DIR}/_h5cclient_launcher.py
     ${package}/..
-  DEPENDS _core ${companions}
+  DEPENDS _core ${companions} ${connector}
   VERBATIM)
 
 # So that xarray finds the engine there too. Under our own name, pip would take it for installed.

@@ -1,5 +1,7 @@
 # It links no libhdf5, and one binary serves both series. Only the headers must be 1.14's or later.
 set(H5C_VOL_HEADERS "" CACHE PATH "The headers of libhdf5 1.14 or later, if the daemon's are older")
+# A folder of its own, since libhdf5 loads every library in one. Packages list it, even if empty.
+install(DIRECTORY DESTINATION ${CMAKE_INSTALL_LIBDIR}/h5cached-vol)
 if(H5C_VOL_HEADERS)
   # Only these, since their folder may have those of other libraries too.
   file(GLOB headers ${H5C_VOL_HEADERS}/H5*.h ${H5C_VOL_HEADERS}/hdf5.h)
@@ -22,7 +24,6 @@ target_link_options(h5cvol PRIVATE LINKER:-z,nodelete
 if(NOT H5C_SANITIZE AND NOT H5C_FUZZ)
   target_link_options(h5cvol PRIVATE LINKER:-z,defs)
 endif()
-# A folder of its own, since libhdf5 loads every library in one.
 set_target_properties(h5cvol PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/h5cached-vol)
 install(TARGETS h5cvol LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/h5cached-vol)

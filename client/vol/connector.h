@@ -1,8 +1,8 @@
 #pragma once
 
 #include "client/vol/hdf5/calls.h"
+#include "proto/wire/plugin_path.h"
 
-#define CONNECTOR_NAME "h5cached"
 /* From the range that is set aside for unregistered connectors. */
 #define CONNECTOR_VALUE 461
 

@@ -16,6 +16,7 @@ build:
     - $PYTHON -m pip install --no-build-isolation --no-deps --no-index ./client/python
     # Python then starts the same daemon as C and the shell do.
     - rm {$PREFIX/bin,$SP_DIR/h5cclient}/{h5cached,h5cctl}
+    - rm -r $SP_DIR/h5cclient/h5cached-vol
     - cmake -B build $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF
     - cmake --build build --parallel $CPU_COUNT
     - cmake --install build

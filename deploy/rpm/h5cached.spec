@@ -88,6 +88,7 @@ systemctl daemon-reload >/dev/null 2>&1 || :
 %files
 %doc README.md CHANGELOG.md docs/*.md
 %{_bindir}/h5cctl
+%{_libdir}/h5cached-vol
 %{_datadir}/bash-completion/completions/h5cctl
 %{_mandir}/man1/h5cctl.1*
 %if %{with daemon}

@@ -55,7 +55,8 @@ def add_loaded_libraries(tree: Path) -> None:
     for name in LOADED:
         shutil.copy(PREFIX / "lib" / name, tree / "h5cclient")
     for path in binaries(tree):
-        run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", path)
+        package = os.path.relpath(tree / "h5cclient", path.parent)
+        run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{package}".removesuffix("/."), path)
 
 
 def move_paths(binary: Path) -> None:

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "proto/rpc/counters.h"
+#include "proto/wire/plugin_path.h"
 #include "server/jobs/job.h"
 #include "server/os/log.h"
 
@@ -115,7 +116,7 @@ static bool anchor(const struct search_path *path, const char *folder)
 
 void inheritance_leave_folder(void)
 {
-    static const struct search_path paths[] = {{"HDF5_PLUGIN_PATH", ":", false},
+    static const struct search_path paths[] = {{PLUGIN_PATH_VARIABLE, ":", false},
                                                {"LD_LIBRARY_PATH", ":;", false},
                                                {"LD_PRELOAD", ": ", true}};
     char buffer[PATH_MAX];

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "proto/util/spin.h"
+#include "proto/wire/plugin_path.h"
 #include "server/worker/files/dataset.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/plugins.h"
@@ -37,6 +38,11 @@ static void clean_environment(void)
     };
     for (size_t i = 0; i < LENGTH(names); i++)
         unsetenv(names[i]);
+    /* The connector's folder alone would hide those that libhdf5 has by default. */
+    char *folders = plugin_path_of_filters();
+    if (!folders || setenv(PLUGIN_PATH_VARIABLE, folders, 1))
+        unsetenv(PLUGIN_PATH_VARIABLE);
+    free(folders);
 }
 
 static bool set_up_process(void)

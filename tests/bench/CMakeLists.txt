@@ -11,7 +11,10 @@ target_link_libraries(h5cbench-start-h5c PRIVATE h5cclient)
 add_executable(h5cbench-start-hdf5 start_hdf5.c)
 target_link_libraries(h5cbench-start-hdf5 PRIVATE ${HDF5_C_LIBRARIES})
 
-foreach(program h5cbench h5cbench-start-hdf5)
+# connector_jobs.py builds its own, for each libhdf5. This one has the compiler's warnings checked.
+add_library(plain_program OBJECT plain_program.c)
+
+foreach(program h5cbench h5cbench-start-hdf5 plain_program)
   target_include_directories(${program} SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 endforeach()
 add_dependencies(h5cbench h5cached h5cbench-start-h5c h5cbench-start-hdf5)

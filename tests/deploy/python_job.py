@@ -64,6 +64,24 @@ def check_top():
     assert top.wait(30) == 0
 
 
+def check_connector(paths):
+    """h5py alone, with a daemon of its own and then with the one that is running."""
+    job = [sys.executable, "-c", f"""import h5py, json, subprocess
+{"import hdf5plugin" if "blosc" in DIRECT else ""}
+stats = lambda: json.loads(subprocess.check_output(["h5cctl", "stats", "--json"]))
+subprocess.run(["h5cctl", "warm", "{paths[3]}"], check=True, stdout=subprocess.DEVNULL)
+before = stats()["direct_reads"]
+print([int(h5py.File("{paths[3]}")[name][0, 1]) for name in {list(DIRECT)}])
+print(stats()["direct_reads"] - before)"""]
+    is_known = h5py.version.hdf5_version_tuple >= (1, 14, 1)
+    expected = f"{[4] * len(DIRECT)}\n{len(DIRECT) * is_known}\n"
+    assert run("h5cctl", "run", "--vol", "--", *job) == expected
+    show = "import os; print(os.environ['HDF5_PLUGIN_PATH'], end='')"
+    folders = run("h5cctl", "run", "--vol", "--", sys.executable, "-c", show)
+    variables = os.environ | {"HDF5_VOL_CONNECTOR": "h5cached", "HDF5_PLUGIN_PATH": folders}
+    assert subprocess.check_output(job, text=True, env=variables) == expected
+
+
 def main(folder):
     paths = write_files()
     figures = read(paths, DIRECT)
@@ -75,6 +93,7 @@ def main(folder):
         assert np.array_equal(ours["gzip"][3:90:7, 5], theirs["gzip"][3:90:7, 5])
     assert run("h5cctl", "read", paths[1], "lzf", "0,:3") == "[1, 2, 3]\n"
     check_top()
+    check_connector(paths)
 
     daemon = Path("/proc", re.search(r"pid (\d+)", run("h5cctl", "ping"))[1])
     hdf5 = re.search(r"/\S*/libhdf5\S*", (daemon / "maps").read_text())[0]

@@ -129,6 +129,25 @@ def test_another_plugin_path_needs_no_restart(bzip2, plain, monkeypatch):
     assert read(path) == VALUES
 
 
+@pytest.mark.parametrize("named, searched", [
+    ("/lib/h5cached-vol", None), ("/a:/lib/h5cached-vol/::/no-h5cached-vol", "/a:/no-h5cached-vol")
+])
+def test_the_connectors_folder_hides_no_filters(start_daemon, tmp_path, monkeypatch, named, searched):
+    with h5py.File(path := tmp_path / "unknown.h5", "w") as file:
+        dataset = file.create_dataset("x", (1,), "u1", compression=40000, allow_unknown_filter=True)
+        dataset.id.write_direct_chunk((0,), b"x")
+
+    def message(**variables):
+        with h5c.Client(start_daemon(env={**os.environ, **variables}).socket) as client:
+            with pytest.raises(h5c.Error, match="no plugin for that in /") as error:
+                client.read(path, "x")
+        return str(error.value)
+
+    monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)
+    plain = {"HDF5_PLUGIN_PATH": searched} if searched else {}
+    assert message(HDF5_PLUGIN_PATH=named) == message(**plain)
+
+
 @pytest.mark.parametrize("program, packages", [
     ("bin/h5cached", "lib/python3.12/site-packages"), ("packages/h5cclient/h5cached", "packages")
 ])

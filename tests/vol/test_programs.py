@@ -1,6 +1,7 @@
 """What a program meets under the connector: its counters, versions, locks, plugins and daemons."""
 
 import fcntl
+import json
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,6 @@ import textwrap
 from pathlib import Path
 
 import h5py
-import hdf5plugin
 import numpy as np
 import pytest
 
@@ -31,7 +31,9 @@ def files(tmp_path_factory):
         sample_files.write(folder / f"{name}.h5", 3, other="b.h5")
     with h5py.File(folder / "large.h5", "w") as file:
         file.create_dataset("frames", data=np.arange(2**21).reshape(8, -1), chunks=(1, 2**18), compression=1)
-        file.create_dataset("zstd", data=np.arange(999), **hdf5plugin.Zstd())
+        file.create_dataset("lzf", data=np.arange(999), compression="lzf")
+        file.create_dataset("unknown", (1,), "u1", compression=40000, allow_unknown_filter=True)
+        file["unknown"].id.write_direct_chunk((0,), b"x")
         for n in range(3000):
             file[f"many/g{n}/x"] = [n]
     harness.settle(folder)
@@ -214,18 +216,10 @@ def test_reader_shares_with_its_own_unlocked_writer(run):
 
 
 def test_filter_that_the_program_lacks(run):
-    source = """
-        zstd = h5py.File("large.h5")["zstd"]
-        if os.environ["HAS"]:
-            import hdf5plugin
-            print(zstd[7])
-        else:
-            h5py.h5pl.remove(1)
-            with pytest.raises(OSError):
-                zstd[7]
-    """
-    assert run(source, "large.h5", HAS="")[1] == native("read")
-    assert run(source, HAS="1") == ("7", CACHED)
+    read = "print(h5py.File('large.h5')['lzf'][7])"
+    refused = f"h5py.h5z.unregister_filter(h5py.h5z.FILTER_LZF)\nwith pytest.raises(OSError): {read}"
+    assert run(refused, "large.h5")[1] in (native("read"), native("object"))  # by h5py's release
+    assert run(read) == ("7", CACHED)
 
 
 PLUGIN_FOLDERS = "import h5py; print(*(h5py.h5pl.get(i).decode() for i in range(h5py.h5pl.size())))"
@@ -237,6 +231,15 @@ def test_run_keeps_the_programs_plugin_folders(own, unsanitized):
     had = programs.run(None, *command, **own).stdout
     done = programs.run(None, harness.CTL, "run", "--vol", "--", *command, **own)
     assert done.stdout == f"{programs.FOLDER.resolve()} {had}"
+
+
+def test_removed_plugin_folders_stay_removed(run):
+    source = """
+        while h5py.h5pl.size() > 1:
+            h5py.h5pl.remove(1)
+        print(h5py.h5z.filter_avail(40000), h5py.h5pl.size())
+    """
+    assert run(source)[0] == "False 1"
 
 
 def test_second_run_has_what_the_first_has_learnt(files, unsanitized):
@@ -253,6 +256,18 @@ def test_libhdf5_without_a_vol_keeps_its_filters(files, unsanitized):
         pytest.skip("the system has no libhdf5 1.10 with a Blosc plugin")
     done = programs.run(None, harness.CTL, "run", "--vol", "--", SYSTEM_PYTHON, "-I", "-c", source)
     assert done.stdout == had and "HDF5" not in done.stderr
+
+
+@pytest.mark.parametrize("is_the_installs_own", [False, True])
+def test_two_variables_find_a_private_daemon(no_socket_named, run_dir, files, is_the_installs_own):
+    if is_the_installs_own:  # as when the one that all share is older
+        harness.ctl("read", files / "large.h5", "unknown", check=False)
+        harness.ctl("stop", "--socket", next(run_dir.glob("*/user.sock")))
+    harness.ctl("warm", files / "a.h5")
+    assert any(run_dir.glob("*/user.sock")) != is_the_installs_own
+    variables = {"HDF5_VOL_CONNECTOR": "h5cached", "HDF5_PLUGIN_PATH": str(programs.FOLDER)}
+    assert programs.python(None, PRELUDE + READ, cwd=files, **variables) == "1007\n"
+    assert json.loads(harness.ctl("stats", "--json").stdout)["direct_reads"] == 1
 
 
 def test_no_daemon(daemon, files):

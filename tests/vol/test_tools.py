@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import h5py
-import netCDF4
 import numpy as np
 import pytest
 
@@ -13,6 +12,7 @@ import harness
 import programs
 import sample_files
 
+netCDF4 = pytest.importorskip("netCDF4")
 FOLDERS = filter(None, os.environ.get("H5C_CORPUS", "").split(":"))
 CORPUS = sorted(path for folder in FOLDERS for path in Path(folder).rglob("*")
                 if path.is_file() and path.suffix != ".md")

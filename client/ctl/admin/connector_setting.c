@@ -5,10 +5,10 @@
 
 #include "client/ctl/admin/daemon_figures.h"
 #include "proto/util/threads.h"
+#include "proto/wire/plugin_path.h"
 
 #define CONNECTOR_VARIABLE "HDF5_VOL_CONNECTOR"
-#define PATH_VARIABLE "HDF5_PLUGIN_PATH"
-#define FOLDER_NAME "h5cached-vol"
+#define LIBRARY_NAME "libh5cvol.so"
 #define LEAST_PATIENCE SECOND
 #define MOST_PATIENCE (30 * SECOND)
 #define SHARE_OF_PROGRAM_TIME 4
@@ -19,12 +19,12 @@ char *connector_folder(void)
     char program[PATH_MAX], path[2 * PATH_MAX];
     const char *bin = realpath("/proc/self/exe", program) ? dirname(program) : "/";
     for (size_t i = 0; i < LENGTH(places); i++) {
-        snprintf(path, sizeof path, "%s/%s/" FOLDER_NAME, bin, places[i]);
-        char *folder = realpath(path, NULL);
+        snprintf(path, sizeof path, "%s/%s/" CONNECTOR_FOLDER "/" LIBRARY_NAME, bin, places[i]);
+        char *folder = access(path, R_OK) == 0 ? realpath(dirname(path), NULL) : NULL;
         if (folder && !strchr(folder, ':'))
             return folder;
         if (folder) {
-            fail("%s cannot name %s, which has a colon", PATH_VARIABLE, folder);
+            fail("%s cannot name %s, which has a colon", PLUGIN_PATH_VARIABLE, folder);
             free(folder);
             return NULL;
         }
@@ -36,18 +36,18 @@ char *connector_folder(void)
 
 void connector_enable(const char *folder)
 {
-    const char *other = getenv(CONNECTOR_VARIABLE), *had = getenv(PATH_VARIABLE);
-    if (other && *other && strcmp(other, "native") != 0 && strcmp(other, "h5cached") != 0) {
+    const char *other = getenv(CONNECTOR_VARIABLE);
+    if (other && *other && strcmp(other, "native") != 0 && strcmp(other, CONNECTOR_NAME) != 0) {
         fail("%s names another connector, which the command keeps", CONNECTOR_VARIABLE);
         return;
     }
     /* Where ours is the only folder, the connector adds those that libhdf5 has by default. */
-    bool is_alone = !had || !*had || strcmp(had, folder) == 0;
-    char *path = NULL;
-    require_memory(
-        asprintf(&path, "%s%s%s", folder, is_alone ? "" : ":", is_alone ? "" : had) > 0 &&
-        setenv(PATH_VARIABLE, path, 1) == 0 && setenv(CONNECTOR_VARIABLE, "h5cached", 1) == 0);
+    char *had = plugin_path_of_filters(), *path = NULL;
+    require_memory(asprintf(&path, "%s%s%s", folder, had ? ":" : "", had ? had : "") > 0 &&
+                   setenv(PLUGIN_PATH_VARIABLE, path, 1) == 0 &&
+                   setenv(CONNECTOR_VARIABLE, CONNECTOR_NAME, 1) == 0);
     free(path);
+    free(had);
 }
 
 static bool has_backlog(h5c_client *client)

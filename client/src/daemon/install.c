@@ -11,6 +11,7 @@
 #include "h5ctools.h"
 #include "proto/util/table.h"
 #include "proto/wire/endpoint.h"
+#include "proto/wire/plugin_path.h"
 
 static const char *package_path = "";
 
@@ -26,6 +27,8 @@ static bool find_near(const char *neighbour, char program[PATH_MAX])
     if (!realpath(neighbour, resolved))
         return false;
     const char *folder = dirname(resolved);
+    if (strcmp(strrchr(resolved, '/') + 1, CONNECTOR_FOLDER) == 0)
+        folder = dirname(resolved);
     for (size_t i = 0; i < LENGTH(places); i++)
         if (snprintf(program, PATH_MAX, "%s/%s/" PROGRAM_NAME, folder, places[i]) < PATH_MAX &&
             access(program, X_OK) == 0)
@@ -104,8 +107,9 @@ static uint64_t version_of(const char *path)
 
 uint64_t install_identity(const struct install *install)
 {
-    const char *named = secure_getenv("HDF5_PLUGIN_PATH");
+    char *named = plugin_path_of_filters();
     uint64_t parts[] = {version_of(install->program), version_of(install->plugins),
                         named ? hash_bytes(named, strlen(named)) : 0};
+    free(named);
     return hash_bytes(parts, sizeof parts) | 1;
 }

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/wire/plugin_path.h"
+
 #define PLUGIN_FOLDER_END "/plugin"
 #define HIDDEN_NAME "/dev/null/h5cached" /* which can be no file */
 #define HIDDEN_INCREMENT (4 * KIB)
@@ -15,7 +17,7 @@
 
 static const struct tested_releases {
     unsigned major, minor, first, last;
-} tested[] = {{1, 14, 2, 6}, {2, 0, 0, 0}, {2, 1, 0, 1}, {2, 2, 0, 0}};
+} tested[] = {{1, 14, 1, 6}, {2, 1, 0, 0}, {2, 2, 0, 0}};
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */
 #define PRIVATE_CALLS(X)                                                                           \
@@ -115,7 +117,7 @@ static bool has_plugin_folder(void *library, const char *wanted)
 
 void restore_usual_plugin_folders(void *library, const void *address)
 {
-    const char *named = getenv("HDF5_PLUGIN_PATH");
+    const char *named = getenv(PLUGIN_PATH_VARIABLE);
     if (!named || strchr(named, ':'))
         return;
     struct folder_search search = {(ElfW(Addr))address, NULL};
