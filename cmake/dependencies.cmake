@@ -38,6 +38,11 @@ function(find_library_named name)
   list(GET H5C_NEEDS_${name} 0 modules)
   separate_arguments(modules)
   pkg_search_module(${name} QUIET IMPORTED_TARGET GLOBAL ${modules})
+  if(${name}_FOUND) # msgpack-c 6.0.1, as in Debian 13, names a folder from its prefix
+    set(folders ${${name}_INCLUDE_DIRS})
+    list(TRANSFORM folders PREPEND "${${name}_PREFIX}/" REGEX "^[^/]")
+    set_target_properties(PkgConfig::${name} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${folders}")
+  endif()
 endfunction()
 
 # require_library(NAME [ADVICE])
