@@ -4,6 +4,8 @@
  */
 #include "client/vol/connector.h"
 
+#include <limits.h>
+
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/conversions.h"
 #include "client/vol/answers/heavy_reads.h"
@@ -492,6 +494,20 @@ static herr_t on_get_class(void *handle, H5VL_get_conn_lvl_t level, const H5VL_c
     return 0;
 }
 
+/* The program is to see the plugin folders that it would have had. */
+static herr_t on_initialize(hid_t initialization)
+{
+    (void)initialization;
+    unsigned n_folders = 0;
+    hdf5.H5PLsize(&n_folders);
+    while (n_folders-- > 0) {
+        char folder[PATH_MAX] = "";
+        if (hdf5.H5PLget(n_folders, folder, sizeof folder - 1) > 0 && is_connector_folder(folder))
+            hdf5.H5PLremove(n_folders);
+    }
+    return 0;
+}
+
 static herr_t on_terminate(void)
 {
     stored_types_forget();
@@ -505,7 +521,7 @@ const H5VL_class_t *connector_class(void)
     connector = *hdf5.native;
     connector.value = CONNECTOR_VALUE;
     connector.name = CONNECTOR_NAME;
-    connector.initialize = NULL;
+    connector.initialize = on_initialize;
     connector.terminate = on_terminate;
     connector.wrap_cls.get_object = get_object;
     connector.attr_cls = (H5VL_attr_class_t){

@@ -92,10 +92,7 @@ const H5VL_class_t *h5cached_connector_for(void *library)
     return chosen;
 }
 
-/*
- * Any search for a filter calls this. With a VOL, the folders were restored as libhdf5 started,
- * and the program may have removed them since.
- */
+/* A libhdf5 without a VOL comes here in its search for a filter, and may ask no further. */
 EXPORTED H5PL_type_t H5PLget_plugin_type(void)
 {
     void *library = library_at(__builtin_return_address(0));

@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool is_connector_folder(const char *folder)
+{
+    return fnmatch("?(*/)" CONNECTOR_FOLDER "*(/)", folder, FNM_EXTMATCH) == 0;
+}
+
 char *plugin_path_of_filters(void)
 {
     const char *named = secure_getenv(PLUGIN_PATH_VARIABLE);
@@ -12,7 +17,7 @@ char *plugin_path_of_filters(void)
         return path;
     for (char *rest = path, *folder; (folder = strsep(&rest, ":"));) {
         size_t length = strlen(folder);
-        if (length > 0 && fnmatch("?(*/)" CONNECTOR_FOLDER "*(/)", folder, FNM_EXTMATCH) != 0) {
+        if (length > 0 && !is_connector_folder(folder)) {
             end = (char *)memmove(end, folder, length) + length;
             *end++ = ':';
         }

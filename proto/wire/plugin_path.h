@@ -1,9 +1,12 @@
 /* libhdf5 seeks filters and the VOL connector through the same variable. */
 #pragma once
 
+#include <stdbool.h>
+
 #define PLUGIN_PATH_VARIABLE "HDF5_PLUGIN_PATH"
 #define CONNECTOR_NAME "h5cached"
 #define CONNECTOR_FOLDER "h5cached-vol"
 
+bool is_connector_folder(const char *folder);
 /* Its value without the connector's folders, to be freed. NULL if it names no others. */
 char *plugin_path_of_filters(void);

@@ -149,6 +149,46 @@ TEST(only_what_is_known_to_be_plain_is_plain)
                      NOT_FOR_DISK);
 }
 
+/* The numbers are known by their places, so a field may only ever be added at the end. */
+TEST(stored_profiles_keep_their_meaning)
+{
+    struct buffer body = {0};
+    struct parser parser = {0};
+    msgpack_zone *zone = msgpack_zone_new(KIB);
+    const size_t n_numbers[] = {[ASPECT_FILE] = 11, [ASPECT_HEADER] = 32, [ASPECT_SIZES] = 5};
+    struct profile read[LENGTH(n_numbers)];
+    for (enum aspect aspect = ASPECT_FILE; aspect <= ASPECT_SIZES; aspect++) {
+        buffer_reset(&body);
+        encode_array(&body, 4);
+        encode_array(&body, n_numbers[aspect]);
+        for (size_t i = 0; i < n_numbers[aspect]; i++)
+            encode_uint(&body, i);
+        buffer_append(&body, "\xc4\x00\xc4\x00\x90", 5);
+        assert_int_equal(profile_parse(&parser, aspect, buffer_bytes(&body), zone, &read[aspect]),
+                         H5C_OK);
+        assert_int_equal(classify((struct question){QUESTION_PROFILE, .aspect = aspect},
+                                  (struct answer){.body = buffer_bytes(&body)}),
+                         DISCLOSES_PLACES);
+    }
+    const struct header_facts *header = &read[ASPECT_HEADER].header;
+    assert_int_equal(read[ASPECT_FILE].file.superblock_version, 10);
+    assert_int_equal(header->has_plain_properties, 22);
+    assert_int_equal(header->dataset.has_named_type, 27);
+    assert_int_equal(header->group.expected_name_length, 31);
+    assert_int_equal(read[ASPECT_SIZES].sizes.storage, 4);
+
+    buffer_reset(&body);
+    profile_encode(&body, ASPECT_HEADER, &(struct profile){.comment = "private"});
+    for (enum aspect aspect = ASPECT_HEADER; aspect <= ASPECT_ATTRIBUTES; aspect++)
+        if (aspect != ASPECT_SIZES)
+            assert_int_equal(classify((struct question){QUESTION_PROFILE, .aspect = aspect},
+                                      (struct answer){.body = buffer_bytes(&body)}),
+                             DISCLOSES_CONTENTS);
+    msgpack_zone_free(zone);
+    parser_deinit(&parser);
+    buffer_deinit(&body);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +198,7 @@ int main(void)
         cmocka_unit_test(a_table_has_each_key_once),
         cmocka_unit_test(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount),
         cmocka_unit_test(only_what_is_known_to_be_plain_is_plain),
+        cmocka_unit_test(stored_profiles_keep_their_meaning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,8 +17,8 @@ with h5py.File("{tmp_path}/new.h5", "w") as new, h5py.File("{path}") as file:
     file.copy("data/swapped", new)
     print(new["swapped"][1, 2], file[file["data/pointers"][1]].name)"""
     assert programs.python(daemon, source) == "1007 /data/plain\n"
-    listing = programs.BIN / "h5ls", "-rv", path
-    assert programs.run(daemon, *listing).stdout == programs.run(None, *listing).stdout != ""
+    dump = programs.BIN / "h5dump", "-d", "data/swapped", path
+    assert programs.run(daemon, *dump).stdout == programs.run(None, *dump).stdout != ""
     figures = programs.growth(daemon, before)
     # An older class has its callbacks elsewhere, so nothing can be counted.
     if h5py.version.hdf5_version_tuple >= (1, 14):

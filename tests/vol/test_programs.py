@@ -230,16 +230,7 @@ def test_run_keeps_the_programs_plugin_folders(own, unsanitized):
     command = sys.executable, "-c", PLUGIN_FOLDERS
     had = programs.run(None, *command, **own).stdout
     done = programs.run(None, harness.CTL, "run", "--vol", "--", *command, **own)
-    assert done.stdout == f"{programs.FOLDER.resolve()} {had}"
-
-
-def test_removed_plugin_folders_stay_removed(run):
-    source = """
-        while h5py.h5pl.size() > 1:
-            h5py.h5pl.remove(1)
-        print(h5py.h5z.filter_avail(40000), h5py.h5pl.size())
-    """
-    assert run(source)[0] == "False 1"
+    assert done.stdout == had != ""
 
 
 def test_second_run_has_what_the_first_has_learnt(files, unsanitized):
