@@ -21,8 +21,6 @@ enum {
 int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
 /* Absolute, and as it was when the file was pinned. */
 const char *tools_pin_path(const h5c_file *file);
-/* Differs between the versions of a file. */
-uint64_t tools_pin_version(const h5c_file *file);
 
 /*
  * These return STATUS_UNKNOWN for an answer that is out of reach, and H5C_ERR_BUSY for a file that
@@ -35,8 +33,8 @@ int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *na
 void tools_release_profile(const struct profile *profile);
 void tools_release_layout(const struct layout *layout);
 
-/* Once it is sent, the daemon answers these when it has time. Neither call waits for anything. */
-void tools_add_lesson(h5c_client *client, const h5c_file *file, const struct question *studies,
+/* Once it is sent, the daemon answers these when it has time. The path is absolute. */
+void tools_add_lesson(h5c_client *client, const char *path, const struct question *studies,
                       size_t n_studies);
 void tools_send_lessons(h5c_client *client, bool is_in_burst);
 

@@ -9,7 +9,7 @@ set(package ${PROJECT_BINARY_DIR}/python/h5cclient)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 Python3_add_library(_core MODULE WITH_SOABI ${sources})
-target_link_libraries(_core PRIVATE h5c_client h5c_proto)
+link_library_into(_core)
 # Its copy of the library must not mix with a libh5cclient.so in the same process.
 target_link_options(_core PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)

@@ -43,6 +43,24 @@ add_codec(LZ4 LINKS)
 add_codec(LZF LOADS)
 add_codec(ZSTD LINKS)
 
+# link_library_into(MODULE). Between system calls, a warm read waits mostly for its own code to be
+# fetched. So the modules share a second build of the library, which is optimised as they are linked.
+add_library(h5c_whole OBJECT EXCLUDE_FROM_ALL
+  $<TARGET_PROPERTY:h5c_client,SOURCES> $<TARGET_PROPERTY:h5c_proto,SOURCES>)
+foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
+  set_property(TARGET h5c_whole
+    PROPERTY ${property} $<TARGET_PROPERTY:h5c_client,${property}> $<TARGET_PROPERTY:h5c_proto,${property}>)
+endforeach()
+target_link_libraries(h5c_whole PUBLIC h5c_client)
+function(link_library_into module)
+  if(H5C_SANITIZE OR NOT CMAKE_C_COMPILER_ID STREQUAL GNU)
+    target_link_libraries(${module} PRIVATE h5c_client h5c_proto)
+  else()
+    target_link_libraries(${module} PRIVATE h5c_whole)
+    set_target_properties(${module} h5c_whole PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  endif()
+endfunction()
+
 add_library(h5cclient SHARED)
 target_link_libraries(h5cclient PRIVATE h5c_client h5c_proto)
 target_include_directories(h5cclient INTERFACE ../include ${PROJECT_SOURCE_DIR}/proto/include)

@@ -17,7 +17,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c */*.c)
 add_library(h5cvol MODULE ${sources})
 target_include_directories(h5cvol SYSTEM PRIVATE ${header_folders})
-target_link_libraries(h5cvol PRIVATE h5c_client h5c_proto)
+link_library_into(h5cvol)
 # nodelete: libhdf5 unloads a plugin that it does not want, and the library has threads.
 target_link_options(h5cvol PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

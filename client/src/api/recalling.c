@@ -6,7 +6,6 @@
 #include "client/src/daemon/usage.h"
 #include "client/src/decode/unpack.h"
 #include "client/src/meta/recall.h"
-#include "proto/model/address_name.h"
 
 int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file)
 {
@@ -18,11 +17,6 @@ int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **f
 const char *tools_pin_path(const h5c_file *file)
 {
     return file->path;
-}
-
-uint64_t tools_pin_version(const h5c_file *file)
-{
-    return address_version(&file->stamp);
 }
 
 int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
@@ -67,15 +61,10 @@ void tools_release_layout(const struct layout *layout)
         object_release(CONTAINER_OF(layout, struct object, layout));
 }
 
-void tools_add_lesson(h5c_client *client, const h5c_file *file, const struct question *studies,
+void tools_add_lesson(h5c_client *client, const char *path, const struct question *studies,
                       size_t n_studies)
 {
-    PUBLIC_CALL;
-    struct source source = {.client = client, .name = file->name};
-    if (source_open_from(&source, (h5c_file *)file))
-        return;
-    lessons_add(&source, studies, n_studies);
-    source_close(&source);
+    lessons_add(client, path, studies, n_studies);
 }
 
 void tools_send_lessons(h5c_client *client, bool is_in_burst)

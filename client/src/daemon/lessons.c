@@ -6,44 +6,67 @@
 #include "client/src/daemon/connection.h"
 #include "proto/util/text.h"
 
-/* Each lesson is a path with its NUL, the size of the ask's values, and those. */
-void lessons_add(const struct source *source, const struct question *questions, size_t n_questions)
+/* Each lesson is a path with its NUL, the number of questions, and each with its size in front. */
+void lessons_add(h5c_client *client, const char *path, const struct question *questions,
+                 size_t n_questions)
 {
-    struct buffer encoded = {0}, values = {0}, *lessons = &source->client->lessons;
-    struct ask ask; /* too large to clear */
-    ask.claim = file_claim(source->file);
-    ask.spread = SPREAD_SINGLE;
-    ask.appetite = (struct appetite){0};
-    ask.n_questions = MIN(n_questions, ASK_MAX_QUESTIONS);
-    for (size_t i = 0; i < ask.n_questions; i++) {
-        size_t start = encoded.size;
+    struct buffer encoded = {0}, *lessons = &client->lessons;
+    n_questions = MIN(n_questions, ASK_MAX_QUESTIONS);
+    buffer_append(lessons, path, strlen(path) + 1);
+    buffer_append(lessons, &n_questions, sizeof n_questions);
+    for (size_t i = 0; i < n_questions; i++) {
+        buffer_reset(&encoded);
         question_encode(&encoded, &questions[i]);
-        ask.questions[i].size = encoded.size - start;
+        buffer_append(lessons, &encoded.size, sizeof encoded.size);
+        buffer_append(lessons, encoded.data, encoded.size);
+        lessons->failed |= encoded.failed;
     }
-    ask_point_into(&ask, &encoded);
-    if (!encoded.failed)
-        ask_encode(&values, &ask);
-    buffer_append(lessons, source->pin->path, strlen(source->pin->path) + 1);
-    buffer_append(lessons, &values.size, sizeof values.size);
-    buffer_append(lessons, values.data, values.size);
-    lessons->failed |= encoded.failed || values.failed;
     buffer_deinit(&encoded);
-    buffer_deinit(&values);
 }
 
-/* The daemon checks that each descriptor is still of the version that was meant. */
-static void queue_all(struct channel *channel, const struct buffer *lessons, bool is_in_burst)
+/* Returns their end. */
+static const char *take_questions(const char *next, struct ask *ask)
 {
-    size_t size;
-    for (const char *path = lessons->data, *values; path < lessons->data + lessons->size;
-         path = values + size) {
-        memcpy(&size, text_after(path), sizeof size);
-        values = text_after(path) + sizeof size;
-        int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    memcpy(&ask->n_questions, next, sizeof(size_t));
+    next += sizeof(size_t);
+    for (struct bytes *question = ask->questions; question < ask->questions + ask->n_questions;
+         question++) {
+        memcpy(&question->size, next, sizeof(size_t));
+        question->data = next + sizeof(size_t);
+        next = question->data + question->size;
+    }
+    return next;
+}
+
+/* Returns the descriptor, or -1 if nothing could be kept about the file. */
+static int open_to_learn(h5c_client *client, const char *path, struct claim *claim)
+{
+    struct descriptor lent = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)};
+    struct source source = {.client = client, .descriptor = &lent};
+    struct file_status status;
+    if (lent.fd >= 0 && source_identify(&source, path, &status) == H5C_OK &&
+        source.file->fingerprint)
+        *claim = file_claim(source.file);
+    else
+        fd_close(&lent.fd);
+    node_unref((struct node *)source.file);
+    return lent.fd;
+}
+
+static void queue_all(h5c_client *client, struct channel *channel, bool is_in_burst)
+{
+    const struct buffer *lessons = &client->lessons;
+    struct ask ask; /* too large to clear */
+    ask.spread = SPREAD_SINGLE;
+    ask.appetite = (struct appetite){0};
+    for (const char *path = lessons->data, *next; path < lessons->data + lessons->size;
+         path = next) {
+        next = take_questions(text_after(path), &ask);
+        int fd = open_to_learn(client, path, &ask.claim);
         if (fd < 0)
             continue;
         struct buffer *out = request_begin(channel, OP_LEARN, 0, ASK_VALUES + 1);
-        buffer_append(out, values, size);
+        ask_encode(out, &ask);
         encode_bool(out, is_in_burst);
         channel_give_fd(channel, &fd);
         channel_end(channel);
@@ -57,7 +80,7 @@ void lessons_send(h5c_client *client, bool is_in_burst)
         connection_acquire(client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection) == H5C_OK) {
         int rc = channel_flush(&connection->channel);
         if (rc == 0) {
-            queue_all(&connection->channel, &client->lessons, is_in_burst);
+            queue_all(client, &connection->channel, is_in_burst);
             rc = channel_flush(&connection->channel);
         }
         bool is_broken = rc && rc != -EAGAIN && rc != -ETOOMANYREFS;

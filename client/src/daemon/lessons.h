@@ -7,7 +7,8 @@
 #include "client/src/file/source.h"
 #include "proto/rpc/question.h"
 
-/* About a pinned file, of which it keeps only the path. */
-void lessons_add(const struct source *source, const struct question *questions, size_t n_questions);
+/* About whichever version is at that absolute path when they are sent. */
+void lessons_add(h5c_client *client, const char *path, const struct question *questions,
+                 size_t n_questions);
 /* Sends them if that can be done at once, and forgets them either way. */
 void lessons_send(h5c_client *client, bool is_in_burst);

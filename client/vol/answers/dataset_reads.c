@@ -114,7 +114,7 @@ static bool is_better_buffered(struct cached_object *dataset,
     if (!dataset->buffer_bytes)
         dataset->buffer_bytes =
             is_chunked
-                ? chunk_cache_of(dataset_access_of(dataset), file_access_of(dataset->file)).bytes
+                ? chunk_cache_of(dataset_access_of(dataset), dataset->file->settings.access).bytes
                 : SIEVE_BYTES;
     uint64_t whole = size, piece = size, room = dataset->buffer_bytes;
     bool fits_whole = multiply_all(&whole, layout->shape, layout->rank) && whole <= room;

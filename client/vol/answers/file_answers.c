@@ -1,34 +1,37 @@
+#include <limits.h>
+
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/properties.h"
 #include "client/vol/state/handover.h"
 #include "client/vol/state/native_files.h"
-#include "proto/model/status.h"
 
-/* After so many unknown files in a row, only one in so many is worth the wait for a reply. */
-#define UNKNOWN_STREAK 4
-#define PROBE_INTERVAL 64
+/* After so many unknown files in a row, only one in so many is worth a look. */
+#define UNKNOWN_STREAK 16
+#define PROBE_INTERVAL 32
 #define NAMES_LEARNT_WITH_ROOT 16
 #define HEAP_ID_BYTES 12
 
 static unsigned n_unknown_in_a_row;
 
-static verdict recall_file(h5c_client *client, const h5c_file *pin, const struct profile **profile)
+static bool locate(const char *name, char located[PATH_MAX])
 {
-    bool is_met_again = n_unknown_in_a_row > 0 && service_has_asked(pin);
-    bool is_hopeful = is_met_again || n_unknown_in_a_row < UNKNOWN_STREAK ||
-                      n_unknown_in_a_row % PROBE_INTERVAL == 0;
+    if (*name == '/')
+        return memccpy(located, name, '\0', PATH_MAX);
+    if (!getcwd(located, PATH_MAX - 1))
+        return false;
+    char *end = located[1] ? stpcpy(strchr(located, '\0'), "/") : located + 1;
+    return memccpy(end, name, '\0', (size_t)(located + PATH_MAX - end));
+}
+
+static bool may_be_known(const char *name)
+{
+    char located[PATH_MAX];
+    bool is_met_again =
+        n_unknown_in_a_row > 0 && locate(name, located) && service_has_asked(located);
     if (is_met_again)
         service_end_burst();
-    int rc = tools_recall_profile(client, pin, "", ASPECT_FILE,
-                                  is_hopeful ? REACH_DAEMON : REACH_AT_HAND, profile);
-    if (rc == STATUS_UNKNOWN) {
-        n_unknown_in_a_row++;
-        service_learn(pin, &(const char *){""}, 1, true);
-    } else if (rc == H5C_OK) {
-        n_unknown_in_a_row = 0;
-    }
-    return rc == H5C_OK && (*profile)->is_empty ? NATIVE_FOR_OBJECT
-                                                : service_judge(rc, NATIVE_FOR_OBJECT);
+    return is_met_again || n_unknown_in_a_row < UNKNOWN_STREAK ||
+           n_unknown_in_a_row % PROBE_INTERVAL == 0;
 }
 
 static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin,
@@ -41,39 +44,42 @@ static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5
     h5c_file_identity(*pin, identity);
     if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
         return NATIVE_FOR_SECOND_OPEN;
-    return recall_file(client, *pin, profile);
+    rc = tools_recall_profile(client, *pin, "", ASPECT_FILE, REACH_DAEMON, profile);
+    return rc == H5C_OK && (*profile)->is_empty ? NATIVE_FOR_OBJECT
+                                                : service_judge(rc, NATIVE_FOR_OBJECT);
 }
 
-/* It leaves a pin, if it has made one and the native connector must open the file after all. */
-static verdict open_cached(const char *name, hid_t access, h5c_file **pin,
-                           struct cached_file **file)
+static verdict open_cached(const char *name, hid_t access, struct cached_file **file)
 {
     struct file_settings settings;
     h5c_client *client = service_client();
     if (!client || !file_access_is_plain(access, &settings))
         return NATIVE_FOR_ACCESS;
-    /* For a file that is likely to go native, a lock would be wasted, and on a server is slow. */
-    bool locks = settings.locks && n_unknown_in_a_row < UNKNOWN_STREAK;
+    if (!may_be_known(name))
+        return NATIVE_FOR_UNKNOWN;
+    h5c_file *pin = NULL;
     const struct profile *profile = NULL;
-    verdict why = pin_if_known(client, name, locks, pin, &profile);
-    if (!why && locks != settings.locks) {
-        tools_release_profile(profile);
-        profile = NULL;
-        h5c_close(*pin);
-        why = pin_if_known(client, name, settings.locks, pin, &profile);
-    }
+    verdict why = pin_if_known(client, name, settings.locks, &pin, &profile);
     unsigned long number = why ? 0 : file_number_take();
-    hid_t copy = !number || access == *hdf5.usual_file_access ? 0 : hdf5.H5Pcopy(access);
-    if (!number || copy < 0 || *tools_pin_path(*pin) != '/' || !stand_ins_make() ||
-        !(*file = cached_file_new(client, name, *pin, profile))) {
-        id_close(copy);
+    if (!number || *tools_pin_path(pin) != '/' || !stand_ins_make() ||
+        !(*file = cached_file_new(client, name, pin, profile))) {
         tools_release_profile(profile);
+        h5c_close(pin);
         return why ? why : NATIVE_FOR_CALL;
     }
     (*file)->number = number;
-    (*file)->access = copy;
     (*file)->settings = settings;
+    id_share_hidden(settings.access);
     return ANSWERED;
+}
+
+/* libhdf5 may have shared it with a writer that we know nothing of. */
+static bool is_only_read(void *file)
+{
+    unsigned flags = H5F_ACC_RDWR;
+    H5VL_file_get_args_t get = {H5VL_FILE_GET_INTENT, .args.get_intent.flags = &flags};
+    hdf5.native->file_cls.get(file, &get, *hdf5.usual_transfer, NULL);
+    return flags == H5F_ACC_RDONLY;
 }
 
 void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_t access)
@@ -82,25 +88,28 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
     if (native_is_opening_late())
         return hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
     service_count(COUNT_CONNECTOR_FILES);
-    h5c_file *pin = NULL;
     struct cached_file *cached = NULL;
     verdict why = creation || flags & H5F_ACC_RDWR ? NATIVE_FOR_WRITING
                   : flags != H5F_ACC_RDONLY        ? NATIVE_FOR_ACCESS
-                                                   : open_cached(name, access, &pin, &cached);
-    if (cached)
+                                                   : open_cached(name, access, &cached);
+    if (cached) {
+        n_unknown_in_a_row = 0;
         return object_handle(cached->root);
+    }
     service_count(why);
     hand_over_path(name, why == NATIVE_FOR_WRITING ? why : NATIVE_FOR_SECOND_OPEN);
     void *file = creation
                      ? hdf5.native->file_cls.create(name, flags, creation, access, transfer, NULL)
                      : hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
+    n_unknown_in_a_row += why == NATIVE_FOR_UNKNOWN;
     bool is_new = false;
     struct native_file *native = file ? native_file_note(file, H5I_FILE, &is_new) : NULL;
-    if (is_new && pin && why == NATIVE_FOR_UNKNOWN) {
-        native_file_match(native, pin);
+    char located[PATH_MAX];
+    if (is_new && why == NATIVE_FOR_UNKNOWN && is_only_read(file) && locate(name, located)) {
+        service_learn(located, &(const char *){""}, 1, true);
+        native_file_locate(native, located);
         native->n_names_covered = NAMES_LEARNT_WITH_ROOT;
     }
-    h5c_close(pin);
     return file;
 }
 

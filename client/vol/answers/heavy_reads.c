@@ -147,7 +147,7 @@ static bool read_through_pin(const struct native_file *file, const struct watche
 bool heavy_read(void *dataset, const struct dataset_read *read)
 {
     const struct native_file *file = native_file_to_help(dataset, H5I_DATASET);
-    struct watched_dataset *watch = file ? watch_of(dataset) : NULL;
+    struct watched_dataset *watch = file && file->size > SIEVE_BYTES ? watch_of(dataset) : NULL;
     struct file_selection selection;
     if (!watch || !watch->may_gain ||
         selection_measure(read->file_space, watch->rank, watch->shapes, &selection))

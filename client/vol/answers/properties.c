@@ -21,7 +21,7 @@ verdict file_access_list(const struct cached_file *file, hid_t *list)
 {
     const struct file_settings *settings = &file->settings;
     struct quiet quiet = quiet_begin();
-    hid_t made = hdf5.H5Pcopy(file_access_of(file));
+    hid_t made = hdf5.H5Pcopy(settings->access);
     if (made >= 0)
         raise_lowest_format(made, (unsigned)file->profile->file.superblock_version);
     return finish(
@@ -90,7 +90,7 @@ verdict dataset_access_list(const struct cached_object *dataset, hid_t *list)
     struct chunk_cache cache = {H5D_CHUNK_CACHE_NSLOTS_DEFAULT, H5D_CHUNK_CACHE_NBYTES_DEFAULT,
                                 H5D_CHUNK_CACHE_W0_DEFAULT};
     if (dataset->layout->storage == H5C_CHUNKED)
-        cache = chunk_cache_of(access, file_access_of(dataset->file));
+        cache = chunk_cache_of(access, dataset->file->settings.access);
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcopy(access);
     return finish(quiet, made,

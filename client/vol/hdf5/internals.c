@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/util/table.h"
 #include "proto/wire/plugin_path.h"
 
 #define PLUGIN_FOLDER_END "/plugin"
@@ -18,6 +19,13 @@
 static const struct tested_releases {
     unsigned major, minor, first, last;
 } tested[] = {{1, 14, 1, 6}, {2, 1, 0, 0}, {2, 2, 0, 0}};
+
+/* The start of an H5P_genprop_t. */
+struct hdf5_property {
+    const char *name;
+    size_t size;
+    const void *value;
+};
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */
 #define PRIVATE_CALLS(X)                                                                           \
@@ -33,6 +41,9 @@ static const struct tested_releases {
     X(void *, H5I_object, (hid_t id))                                                              \
     X(void *, H5I_object_verify, (hid_t id, H5I_type_t type))                                      \
     X(int, H5T_cmp, (const void *first, const void *second, bool allows_superset))                 \
+    X(int, H5P__iterate_plist,                                                                     \
+      (const void *list, bool has_defaults_too, int *index,                                        \
+       int (*visit)(const struct hdf5_property *, void *), void *context))                         \
     X(herr_t, H5P_peek, (void *list, const char *name, void *value))                               \
     X(herr_t, H5T_lock, (void *type, bool is_immutable))                                           \
     X(herr_t, H5VL_native_get_file_struct, (void *object, H5I_type_t type, void **file))
@@ -48,8 +59,11 @@ static struct session_ids {
     hid_t sec2, sec2_access, hidden_access;
     void *stand_ins[H5I_NTYPES];
     unsigned long spare_number;
-    bool knows_usual_access, usual_access_is_plain;
-    struct file_settings usual_settings;
+    struct inspected_access {
+        uint64_t digest; /* 0 until there is one */
+        bool is_plain;
+        struct file_settings settings;
+    } usual_access, last_access;
 } ids;
 
 /* HDF5_USE_FILE_LOCKING, which libhdf5 reads once. */
@@ -169,6 +183,11 @@ hid_t id_hide(hid_t id)
     return id;
 }
 
+void id_share_hidden(hid_t id)
+{
+    private_calls.H5I_inc_ref(id, false);
+}
+
 void id_close_hidden(hid_t id)
 {
     if (id > 0)
@@ -235,8 +254,9 @@ static bool has_no_page_buffer(hid_t access)
 
 static bool inspect_file_access(hid_t access, struct file_settings *settings)
 {
-    *settings = (struct file_settings){locking != LOCKING_OFF, locking == LOCKING_BEST_EFFORT,
-                                       PEEK(access, "close_degree", H5F_close_degree_t)};
+    *settings = (struct file_settings){.locks = locking != LOCKING_OFF,
+                                       .ignores_missing_locks = locking == LOCKING_BEST_EFFORT,
+                                       .degree = PEEK(access, "close_degree", H5F_close_degree_t)};
     if (locking == LOCKING_BY_LIST)
         settings->locks = PEEK(access, "use_file_locking", bool);
     if (locking == LOCKING_BY_LIST || locking == LOCKING_OFF)
@@ -250,15 +270,32 @@ static bool inspect_file_access(hid_t access, struct file_settings *settings)
            !PEEK(access, "evict_on_close_flag", bool) && !PEEK(access, "use_mdc_logging", bool);
 }
 
+static int add_to_digest(const struct hdf5_property *property, void *digest)
+{
+    uint64_t parts[] = {*(uint64_t *)digest, hash_bytes(property->name, strlen(property->name)),
+                        hash_bytes(property->value, property->size)};
+    *(uint64_t *)digest = hash_bytes(parts, sizeof parts) | 1;
+    return H5_ITER_CONT;
+}
+
+/* h5py makes a list for each open, always the same, and a copy takes as long as our whole open. */
 bool file_access_is_plain(hid_t access, struct file_settings *settings)
 {
-    if (access != *hdf5.usual_file_access)
-        return inspect_file_access(access, settings);
-    if (!ids.knows_usual_access)
-        ids.usual_access_is_plain = inspect_file_access(access, &ids.usual_settings);
-    ids.knows_usual_access = true;
-    *settings = ids.usual_settings;
-    return ids.usual_access_is_plain;
+    bool is_usual = access == *hdf5.usual_file_access;
+    struct inspected_access *known = is_usual ? &ids.usual_access : &ids.last_access;
+    uint64_t digest = 1;
+    if (!is_usual && private_calls.H5P__iterate_plist(private_calls.H5I_object(access), false,
+                                                      &(int){0}, add_to_digest, &digest) < 0)
+        return false;
+    if (known->digest != digest) {
+        id_close_hidden(known->settings.access);
+        known->digest = digest;
+        known->is_plain = inspect_file_access(access, &known->settings);
+        if (known->is_plain)
+            known->settings.access = id_hide(hdf5.H5Pcopy(access));
+    }
+    *settings = known->settings;
+    return known->is_plain && settings->access > 0;
 }
 
 bool link_access_is_plain(hid_t access)

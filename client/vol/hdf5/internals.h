@@ -16,6 +16,8 @@ void internals_forget(void);
 
 /* Keeps the program from seeing or counting an id. libhdf5 closes it as it ends. */
 hid_t id_hide(hid_t id);
+/* Adds a holder, for whom it is closed once more. */
+void id_share_hidden(hid_t id);
 void id_close_hidden(hid_t id);
 /* Closes any other, if it is valid, and leaves the error stack alone. */
 void id_close(hid_t id);
@@ -28,6 +30,7 @@ hid_t type_seal(hid_t type);
 struct file_settings {
     bool locks, ignores_missing_locks;
     H5F_close_degree_t degree;
+    hid_t access; /* a hidden copy of the list, which lasts until the next is inspected */
 };
 
 /* These say whether a list leaves what a read gives as it is by default. */

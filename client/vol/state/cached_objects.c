@@ -98,7 +98,7 @@ void cached_object_close(struct cached_object *object)
     cached_file_unpin(file);
     free_object(file->root);
     tools_release_profile(file->profile);
-    id_close(file->access);
+    id_close_hidden(file->settings.access);
     free(file->addresses);
     free(file);
 }

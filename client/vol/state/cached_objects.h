@@ -44,7 +44,6 @@ struct cached_file {
     h5c_file *pin; /* NULL once it has been handed over */
     const struct profile *profile;
     unsigned long number;
-    hid_t access; /* unless it is the usual one */
     struct file_settings settings;
     struct cached_object *root; /* for the file's own id, which it outlasts if objects stay open */
     bool has_id;
@@ -62,11 +61,6 @@ static inline void *object_handle(struct cached_object *object)
 static inline struct cached_object *object_from_handle(const void *handle)
 {
     return (uintptr_t)handle & 1 ? (struct cached_object *)((char *)handle - 1) : NULL;
-}
-
-static inline hid_t file_access_of(const struct cached_file *file)
-{
-    return file->access ? file->access : *hdf5.usual_file_access;
 }
 
 static inline hid_t dataset_access_of(const struct cached_object *dataset)

@@ -78,7 +78,7 @@ static const char *open_file_twin(struct cached_file *file)
         if (h5c_file_path(file->pin, &path))
             return h5c_last_error();
         file->root->twin = native_open_late(&(struct late_open){
-            path, file->name, tools_pin_path(file->pin), file_access_of(file), file->number});
+            path, file->name, tools_pin_path(file->pin), file->settings.access, file->number});
         if (h5c_file_path(file->pin, &path_after) || path_after != path)
             close_twin(file->root);
         else if (!file->root->twin)
@@ -96,7 +96,7 @@ static const char *hand_file_over(struct cached_file *file, verdict why)
     bool is_new;
     struct native_file *native = native_file_note(file->root->twin, H5I_FILE, &is_new);
     if (native)
-        native_file_match(native, file->pin);
+        native_file_locate(native, tools_pin_path(file->pin));
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */
         close_twin(file->root);

@@ -45,8 +45,11 @@ struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new
         return NULL;
     struct stat status = {0};
     fstat(fd, &status);
-    *file = (struct native_file){
-        .identity = {status.st_dev, status.st_ino}, .fd = fd, .number = number};
+    *file = (struct native_file){.identity = {status.st_dev, status.st_ino},
+                                 .fd = fd,
+                                 .number = number,
+                                 .changed_at = status.st_ctim,
+                                 .size = (uint64_t)status.st_size};
     forget(by_fd.items[fd]);
     forget(with_identity(file->identity));
     if (!table_add(&by_identity, &file->entry, file->identity, sizeof file->identity)) {
@@ -64,12 +67,10 @@ static bool is_pinned_by(const struct native_file *file, const h5c_file *pin)
     return memcmp(identity, file->identity, sizeof identity) == 0;
 }
 
-void native_file_match(struct native_file *file, const h5c_file *pin)
+void native_file_locate(struct native_file *file, const char *path)
 {
-    if (!file->path && is_pinned_by(file, pin)) {
-        file->path = strdup(tools_pin_path(pin));
-        file->version = tools_pin_version(pin);
-    }
+    if (!file->path)
+        file->path = strdup(path);
 }
 
 struct native_file *native_file_to_help(void *object, H5I_type_t type)
@@ -97,8 +98,10 @@ h5c_file *native_file_pin(const struct native_file *file)
 {
     h5c_client *client = service_client();
     h5c_file *pin = NULL;
+    struct stat now;
     if (client && tools_pin(client, file->path, 0, &pin) == H5C_OK && is_pinned_by(file, pin) &&
-        tools_pin_version(pin) == file->version)
+        fstat(file->fd, &now) == 0 && (uint64_t)now.st_size == file->size &&
+        memcmp(&now.st_ctim, &file->changed_at, sizeof now.st_ctim) == 0)
         return pin;
     h5c_close(pin);
     return NULL;
@@ -131,14 +134,12 @@ void native_file_learn(struct native_file *file, void *object, H5I_type_t type)
 
 void native_file_learn_now(struct native_file *file)
 {
-    h5c_file *pin = file->n_names > 0 && !file->names.failed ? native_file_pin(file) : NULL;
-    if (pin) {
+    if (file->n_names > 0 && !file->names.failed) {
         const char *paths[MOST_PATHS_TO_LEARN] = {file->names.data};
         for (size_t i = 1; i < file->n_names; i++)
             paths[i] = text_after(paths[i - 1]);
-        service_learn(pin, paths, file->n_names, false);
+        service_learn(file->path, paths, file->n_names, false);
     }
-    h5c_close(pin);
     buffer_reset(&file->names);
     file->n_names = 0;
 }

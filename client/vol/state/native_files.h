@@ -14,10 +14,11 @@ struct native_file {
     uint64_t identity[2];
     int fd;
     unsigned long number;
+    struct timespec changed_at;
+    uint64_t size;
 
     /* If it is open for reading, and h5cached may help with it. */
     char *path;
-    uint64_t version;
     unsigned n_names_covered; /* how many more are likely to have been learnt with the root */
     struct buffer names;      /* of objects to learn, each with its NUL */
     size_t n_names;
@@ -25,8 +26,8 @@ struct native_file {
 
 /* That of an object which has just been opened. NULL for other drivers. */
 struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new);
-/* Says that it is the pinned version, if it is. */
-void native_file_match(struct native_file *file, const h5c_file *pin);
+/* Lets h5cached help with it, by that absolute path. */
+void native_file_locate(struct native_file *file, const char *path);
 /* NULL unless h5cached may help with the object's file. */
 struct native_file *native_file_to_help(void *object, H5I_type_t type);
 bool native_file_is_open(const h5c_file *pin, size_t n_cached_datasets);

@@ -6,7 +6,7 @@
 
 #define TIMEOUT_MS 2000
 #define REST_TIME (5 * SECOND)
-/* After this, a request to learn is taken for lost. */
+/* After this, a request to learn is taken for lost, or for one about an earlier version. */
 #define LEARNING_TIME (10 * SECOND)
 #define REMEMBERED_REQUESTS 16384
 /* Before a program has shown what it does, and for one that reads only a few files. */
@@ -74,9 +74,9 @@ void service_note_browsing(void)
     has_browsed = true;
 }
 
-static uint64_t key_for(const h5c_file *pin, const char *path, bool browses)
+static uint64_t key_for(const char *file, const char *path, bool browses)
 {
-    return tools_pin_version(pin) + 2 * hash_bytes(path, strlen(path)) + browses;
+    return hash_bytes(file, strlen(file)) + 2 * hash_bytes(path, strlen(path)) + browses;
 }
 
 static bool was_requested(uint64_t key)
@@ -86,9 +86,9 @@ static bool was_requested(uint64_t key)
            clock_ns(CLOCK_MONOTONIC_COARSE) - request->made_at < LEARNING_TIME;
 }
 
-bool service_has_asked(const h5c_file *pin)
+bool service_has_asked(const char *file)
 {
-    return was_requested(key_for(pin, "", false)) || was_requested(key_for(pin, "", true));
+    return was_requested(key_for(file, "", false)) || was_requested(key_for(file, "", true));
 }
 
 static void send_lessons(void)
@@ -104,13 +104,13 @@ __attribute__((destructor)) void service_end_burst(void)
     send_lessons();
 }
 
-void service_learn(const h5c_file *pin, const char *const *paths, size_t n_paths, bool goes_below)
+void service_learn(const char *file, const char *const *paths, size_t n_paths, bool goes_below)
 {
     struct question studies[MOST_PATHS_TO_LEARN];
     bool browses = has_browsed || n_studies < THOROUGH_STUDIES;
     size_t n = 0;
     for (size_t i = 0; i < MIN(n_paths, LENGTH(studies)); i++) {
-        uint64_t key = key_for(pin, paths[i], browses);
+        uint64_t key = key_for(file, paths[i], browses);
         if (was_requested(key))
             continue;
         requests[key % REMEMBERED_REQUESTS] =
@@ -123,7 +123,7 @@ void service_learn(const h5c_file *pin, const char *const *paths, size_t n_paths
     n_studies += n > 0 && n_studies < THOROUGH_STUDIES;
     if (n == 0 || !service_client())
         return;
-    tools_add_lesson(client, pin, studies, n);
+    tools_add_lesson(client, file, studies, n);
     int64_t now = monotonic_ns();
     n_in_burst = now - last_lesson_at < BURST_GAP ? n_in_burst + 1 : 0;
     last_lesson_at = now;

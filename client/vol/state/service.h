@@ -17,9 +17,9 @@ void service_count(enum reader_counter counter);
 /* The program lists links or reads attributes, so it will want those of other files too. */
 void service_note_browsing(void);
 #define MOST_PATHS_TO_LEARN 32
-/* Has the daemon learn these objects, or with `goes_below` as much below them as is reasonable. */
-void service_learn(const h5c_file *pin, const char *const *paths, size_t n_paths, bool goes_below);
+/* Has the daemon learn these objects, and with `goes_below` more. `file` is an absolute path. */
+void service_learn(const char *file, const char *const *paths, size_t n_paths, bool goes_below);
 /* What has been saved up in a burst of new files is wanted now. So it is when the program ends. */
 void service_end_burst(void);
-/* Whether that has been asked lately for the whole of this version. */
-bool service_has_asked(const h5c_file *pin);
+/* Whether that has been asked lately for the whole file. */
+bool service_has_asked(const char *file);
