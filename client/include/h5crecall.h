@@ -21,6 +21,9 @@ enum {
 int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
 /* Absolute, and as it was when the file was pinned. */
 const char *tools_pin_path(const h5c_file *file);
+/* True if an earlier pin of this version has recalled the file's profile, and that was not empty.
+ */
+bool tools_pin_has_profile(const h5c_file *file);
 
 /*
  * These return STATUS_UNKNOWN for an answer that is out of reach, and H5C_ERR_BUSY for a file that

@@ -6,6 +6,9 @@
 #include "h5ctypes.h"
 
 #define PARSER_ZONE_BYTES (8 * KIB)
+/* malloc has blocks of this size at hand, and searches for larger ones. */
+#define SMALL_ZONE_BYTES 1000
+#define SMALL_MESSAGE_BYTES 128
 
 static int append_packed(void *out, const char *data, size_t size)
 {
@@ -144,10 +147,13 @@ struct cursor parser_start(struct parser *parser, struct bytes message, size_t m
     msgpack_object root = {0};
     struct cursor in = {parser, &root, 1};
     parser->failed = parser->out_of_memory = false;
-    if (parser->zone)
+    size_t room = message.size <= SMALL_MESSAGE_BYTES ? SMALL_ZONE_BYTES : PARSER_ZONE_BYTES;
+    if (parser->zone && parser->zone->chunk_size >= room) {
         msgpack_zone_clear(parser->zone);
-    else
-        parser->zone = msgpack_zone_new(PARSER_ZONE_BYTES);
+    } else {
+        msgpack_zone_free(parser->zone);
+        parser->zone = msgpack_zone_new(room);
+    }
 
     if (cursor_require_memory(&in, parser->zone) &&
         cursor_require(&in, within_bounds(message, max_values)) &&

@@ -1,10 +1,11 @@
 /*
  * An HDF5 program that knows nothing of h5cached, for connector_jobs.py.
- * usage: plain_program reopen|frames|hold|slice|write N_PASSES < lines of "FILE DATASET"
+ * usage: plain_program reopen|frames|hold|slice|slice-held|write N_PASSES < lines of "FILE DATASET"
  * For each pass, it prints the seconds that it took and a digest of what it read.
  */
 #include <err.h>
 #include <hdf5.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,15 +67,21 @@ static void write_file(const struct step *step)
 
 static void read_file(const char *way, const struct step *step)
 {
-    hid_t file = must(H5Fopen(step->file, H5F_ACC_RDONLY, H5P_DEFAULT));
-    hid_t dataset = must(H5Dopen2(file, step->dataset, H5P_DEFAULT));
+    static hid_t file, dataset;
+    bool keeps_open = strcmp(way, "slice-held") == 0;
+    if (!keeps_open || !file) {
+        file = must(H5Fopen(step->file, H5F_ACC_RDONLY, H5P_DEFAULT));
+        dataset = must(H5Dopen2(file, step->dataset, H5P_DEFAULT));
+    }
     if (*way == 's')
         read_slices(dataset);
     else
         read_whole(dataset, *way == 'f' ? H5T_NATIVE_UINT16 : H5T_NATIVE_DOUBLE,
                    *way == 'h' ? HELD_READS : 1);
-    H5Dclose(dataset);
-    H5Fclose(file);
+    if (!keeps_open) {
+        H5Dclose(dataset);
+        H5Fclose(file);
+    }
 }
 
 static double now(void)
@@ -87,7 +94,8 @@ static double now(void)
 int main(int argc, char **argv)
 {
     if (argc != 3 || !(values = malloc(MOST_BYTES)))
-        errx(EXIT_FAILURE, "usage: plain_program reopen|frames|hold|slice|write N_PASSES");
+        errx(EXIT_FAILURE,
+             "usage: plain_program reopen|frames|hold|slice|slice-held|write N_PASSES");
     memset(values, 1, MOST_BYTES);
     size_t n_steps = 0;
     while (n_steps < MOST_STEPS &&

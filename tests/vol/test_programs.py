@@ -36,6 +36,10 @@ def files(tmp_path_factory):
         file["unknown"].id.write_direct_chunk((0,), b"x")
         for n in range(3000):
             file[f"many/g{n}/x"] = [n]
+    (folder / "row").mkdir()
+    for n in range(100):
+        with h5py.File(folder / f"row/{n}.h5", "w") as file:
+            file["x"] = [n]
     harness.settle(folder)
     return folder
 
@@ -124,6 +128,24 @@ def test_heavy_read_of_an_unknown_file_is_ours(run):
 ])
 def test_reasons(run, source, reason):
     assert run(source, "a.h5")[1] == native(reason)
+
+
+def test_each_file_keeps_its_own_access_list(run):
+    source = """
+        files = [h5py.File(name, rdcc_nslots=n) for name, n in [("a.h5", 7), ("b.h5", 7), ("large.h5", 9)]]
+        files[0].close()
+        print([file.id.get_access_plist().get_cache()[1] for file in files[1:]])
+    """
+    assert run(source, "a.h5", "b.h5", "large.h5") == ("[7, 9]", {"connector_files": 3})
+
+
+def test_a_long_row_of_unknown_files_is_learnt(daemon, files):
+    source = "print(sum(h5py.File(f'row/{n}.h5')['x'][0] for n in range(100)))"
+    for n_native in 100, 0:
+        before = daemon.stats()
+        assert programs.python(daemon, PRELUDE + source, cwd=files) == "4950\n"
+        programs.await_learning(daemon)
+        assert programs.growth(daemon, before).get("native_files", 0) == n_native
 
 
 def test_held_dataset_goes_native(run):

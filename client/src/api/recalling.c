@@ -19,6 +19,11 @@ const char *tools_pin_path(const h5c_file *file)
     return file->path;
 }
 
+bool tools_pin_has_profile(const h5c_file *file)
+{
+    return file->has_profile;
+}
+
 int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
                          enum aspect aspect, enum reach reach, const struct profile **profile)
 {

@@ -15,7 +15,7 @@ struct h5c_file {
     const char *path; /* made absolute when it was opened */
     char descriptor_path[sizeof "/proc/self/fd/2147483647"];
     unsigned traits;
-    bool is_hdf5; /* an earlier pin of this version has found its root */
+    bool is_hdf5, has_profile; /* as an earlier pin of this version has found */
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */

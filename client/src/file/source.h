@@ -37,6 +37,7 @@ struct file {
     unsigned traits; /* of enum filesystem_trait */
     _Atomic enum audience audience;
     atomic_bool is_hdf5;           /* and not only raw bytes: a pin has found its root */
+    atomic_bool has_profile;       /* one of the whole file, which is not empty */
     int64_t made_by;               /* its stamp, on the monotonic clock */
     _Atomic int64_t proven_at;     /* likewise, or 0; only kept up under a max_age */
     _Atomic int64_t glanced_at;    /* first since the last proof, or 0 */

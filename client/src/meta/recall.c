@@ -71,7 +71,10 @@ int recall_profile(struct source *source, const char *name, enum aspect aspect, 
                           .handler = profile_from_answer,
                           .parent = &source->file->node,
                           .key = {key, KEY_PREFIX_BYTES + length}};
-    return recall(query, reach, (struct node **)kept);
+    int rc = recall(query, reach, (struct node **)kept);
+    if (rc == H5C_OK && aspect == ASPECT_FILE)
+        source->file->has_profile = !(*kept)->profile.is_empty;
+    return rc;
 }
 
 int recall_object(struct source *source, const char *name, enum reach reach, struct object **object)

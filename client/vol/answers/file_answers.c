@@ -34,8 +34,7 @@ static bool may_be_known(const char *name)
            n_unknown_in_a_row % PROBE_INTERVAL == 0;
 }
 
-static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin,
-                            const struct profile **profile)
+static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin)
 {
     int rc = tools_pin(client, name, locks ? H5C_LOCK : 0, pin);
     if (rc)
@@ -44,9 +43,12 @@ static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5
     h5c_file_identity(*pin, identity);
     if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
         return NATIVE_FOR_SECOND_OPEN;
-    rc = tools_recall_profile(client, *pin, "", ASPECT_FILE, REACH_DAEMON, profile);
-    return rc == H5C_OK && (*profile)->is_empty ? NATIVE_FOR_OBJECT
-                                                : service_judge(rc, NATIVE_FOR_OBJECT);
+    if (tools_pin_has_profile(*pin))
+        return ANSWERED;
+    SCOPED_PROFILE *profile = NULL;
+    rc = tools_recall_profile(client, *pin, "", ASPECT_FILE, REACH_DAEMON, &profile);
+    return rc == H5C_OK && profile->is_empty ? NATIVE_FOR_OBJECT
+                                             : service_judge(rc, NATIVE_FOR_OBJECT);
 }
 
 static verdict open_cached(const char *name, hid_t access, struct cached_file **file)
@@ -58,12 +60,10 @@ static verdict open_cached(const char *name, hid_t access, struct cached_file **
     if (!may_be_known(name))
         return NATIVE_FOR_UNKNOWN;
     h5c_file *pin = NULL;
-    const struct profile *profile = NULL;
-    verdict why = pin_if_known(client, name, settings.locks, &pin, &profile);
+    verdict why = pin_if_known(client, name, settings.locks, &pin);
     unsigned long number = why ? 0 : file_number_take();
     if (!number || *tools_pin_path(pin) != '/' || !stand_ins_make() ||
-        !(*file = cached_file_new(client, name, pin, profile))) {
-        tools_release_profile(profile);
+        !(*file = cached_file_new(client, name, pin))) {
         h5c_close(pin);
         return why ? why : NATIVE_FOR_CALL;
     }
@@ -203,12 +203,14 @@ verdict file_get(struct cached_object *self, H5VL_file_get_args_t *args)
 
 verdict file_optional(struct cached_object *self, H5VL_optional_args_t *args)
 {
+    if (args->op_type != H5VL_NATIVE_FILE_GET_SIZE)
+        return args->op_type == H5VL_NATIVE_FILE_POST_OPEN ? ANSWERED : NATIVE_FOR_CALL;
     H5VL_native_file_optional_args_t *optional = args->args;
-    if (args->op_type == H5VL_NATIVE_FILE_GET_SIZE)
-        *optional->get_size.size = self->file->profile->file.size;
-    else if (args->op_type != H5VL_NATIVE_FILE_POST_OPEN)
-        return NATIVE_FOR_CALL;
-    return ANSWERED;
+    SCOPED_PROFILE *profile = NULL;
+    verdict why = profile_at(self->file, "", ASPECT_FILE, &profile);
+    if (!why)
+        *optional->get_size.size = profile->file.size;
+    return why;
 }
 
 verdict file_close(const struct cached_object *self)

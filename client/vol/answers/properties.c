@@ -1,6 +1,7 @@
 #include "client/vol/answers/properties.h"
 
 #include "client/vol/answers/conversions.h"
+#include "client/vol/answers/places.h"
 
 #define FIRST_HEADER_VERSION 1
 #define FILTER_NAME_BYTES 256
@@ -19,11 +20,15 @@ static verdict finish(struct quiet quiet, hid_t made, bool is_whole, hid_t *list
 
 verdict file_access_list(const struct cached_file *file, hid_t *list)
 {
+    SCOPED_PROFILE *profile = NULL;
+    verdict why = profile_at(file, "", ASPECT_FILE, &profile);
+    if (why)
+        return why;
     const struct file_settings *settings = &file->settings;
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcopy(settings->access);
     if (made >= 0)
-        raise_lowest_format(made, (unsigned)file->profile->file.superblock_version);
+        raise_lowest_format(made, (unsigned)profile->file.superblock_version);
     return finish(
         quiet, made,
         hdf5.H5Pset_fclose_degree(made, settings->degree) >= 0 &&
@@ -56,7 +61,11 @@ static bool set_group_properties(hid_t list, const struct header_facts *facts)
 
 verdict file_creation_list(const struct cached_file *file, hid_t *list)
 {
-    const struct file_facts *facts = &file->profile->file;
+    SCOPED_PROFILE *profile = NULL;
+    verdict why = profile_at(file, "", ASPECT_FILE, &profile);
+    if (why)
+        return why;
+    const struct file_facts *facts = &profile->file;
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.file_creation);
     set_superblock_version(made, (unsigned)facts->superblock_version);

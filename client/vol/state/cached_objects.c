@@ -29,14 +29,13 @@ static void free_object(struct cached_object *object)
     free(object);
 }
 
-struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin,
-                                    const struct profile *profile)
+struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin)
 {
     size_t size = strlen(name) + 1;
     struct cached_file *file = malloc(sizeof *file + size);
     if (!file)
         return NULL;
-    *file = (struct cached_file){.client = client, .pin = pin, .profile = profile, .has_id = true};
+    *file = (struct cached_file){.client = client, .pin = pin, .has_id = true};
     memcpy(file->name, name, size);
     h5c_file_identity(pin, file->identity);
     file->root = allocate_object(file, H5I_FILE, "");
@@ -97,7 +96,6 @@ void cached_object_close(struct cached_object *object)
         return;
     cached_file_unpin(file);
     free_object(file->root);
-    tools_release_profile(file->profile);
     id_close_hidden(file->settings.access);
     free(file->addresses);
     free(file);

@@ -42,7 +42,6 @@ struct cached_file {
     uint64_t identity[2];
     h5c_client *client;
     h5c_file *pin; /* NULL once it has been handed over */
-    const struct profile *profile;
     unsigned long number;
     struct file_settings settings;
     struct cached_object *root; /* for the file's own id, which it outlasts if objects stay open */
@@ -68,9 +67,8 @@ static inline hid_t dataset_access_of(const struct cached_object *dataset)
     return dataset->access ? dataset->access : *hdf5.usual_dataset_access;
 }
 
-/* It takes over the pin and the profile, unless memory runs out. */
-struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin,
-                                    const struct profile *profile);
+/* It takes over the pin, unless memory runs out. */
+struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin);
 /* Among those that have not been handed over. */
 struct cached_file *cached_file_find(const uint64_t identity[2]);
 bool cached_files_exist(void);
