@@ -64,6 +64,13 @@ def test_one_message_tells_all_and_where_few_chunks_are(folder, daemon):
     assert b.attributes["text"][1:] == ((), (b"long",))
 
 
+def test_spare_slashes_cost_no_message(folder, daemon):
+    survey(bytes(path := folder / "usual.h5"))
+    file = h5cclient.File(path)
+    assert list(file["a/"]) == ["b"] and file["//a//b/"].attrs["text"] == "long"
+    assert daemon.stats()["layout_misses"] == 1
+
+
 def test_links_are_followed_unless_they_dangle_or_loop(folder):
     _, root = survey(bytes(folder / "links.h5"))
     assert names(root) == (["soft"], {"group": (["data"], {}), "other": (["b"], {})})

@@ -37,24 +37,38 @@ struct exchange {
     unsigned n_setbacks;
 };
 
+/* libhdf5 passes over spare slashes. Without them, all spellings of a name share their answers. */
+static void drop_spare_slashes(char *name)
+{
+    char *end = name;
+    for (const char *next = name; *next; next++)
+        if (*next != '/' || (next[1] && next[1] != '/'))
+            *end++ = *next;
+    *end = '\0';
+}
+
 void query_encode(struct buffer *out, const struct query *query)
 {
     struct question question = query->question;
-    /* A pinned version keeps its addresses when a rename gives it a new stamp. */
+    const char *name = question.name += strspn(question.name, "/");
     struct address_name parsed;
-    char *renamed = NULL;
-    if (query->source->pin && address_name_parse(question.name, &parsed)) {
+    char *respelt = NULL;
+    if (address_name_parse(name, &parsed)) {
+        /* A pinned version keeps its addresses when a rename gives it a new stamp. */
         char start[ADDRESS_NAME_BYTES];
         address_name_format(start, address_version(&query->source->file->stamp), parsed.address);
-        if (asprintf(&renamed, "%s%s%s", start, *parsed.below ? "/" : "", parsed.below) < 0) {
+        if (query->source->pin &&
+            asprintf(&respelt, "%s%s%s", start, *parsed.below ? "/" : "", parsed.below) < 0) {
             out->failed = true;
             return;
         }
-        question.name = renamed;
+    } else if (*name && (strstr(name, "//") || name[strlen(name) - 1] == '/') &&
+               (respelt = strdup(name))) {
+        drop_spare_slashes(respelt);
     }
-    question.name += strspn(question.name, "/");
+    question.name = respelt ? respelt : name;
     question_encode(out, &question);
-    free(renamed);
+    free(respelt);
 }
 
 static void settle(struct query *query, int status)
