@@ -45,19 +45,20 @@ add_codec(ZSTD LINKS)
 
 # link_library_into(MODULE). Between system calls, a warm read waits mostly for its own code to be
 # fetched. So the modules share a second build of the library, which is optimised as they are linked.
-add_library(h5c_whole OBJECT EXCLUDE_FROM_ALL
-  $<TARGET_PROPERTY:h5c_client,SOURCES> $<TARGET_PROPERTY:h5c_proto,SOURCES>)
-foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
-  set_property(TARGET h5c_whole
-    PROPERTY ${property} $<TARGET_PROPERTY:h5c_client,${property}> $<TARGET_PROPERTY:h5c_proto,${property}>)
+add_library(h5c_whole OBJECT EXCLUDE_FROM_ALL)
+foreach(property SOURCES COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
+  set_property(TARGET h5c_whole PROPERTY ${property}
+    $<TARGET_PROPERTY:h5c_client,${property}> $<TARGET_PROPERTY:h5c_proto,${property}>)
 endforeach()
+set_target_properties(h5c_whole PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(h5c_whole PUBLIC h5c_client)
+target_compile_options(h5c_whole PUBLIC -flto)
+target_link_options(h5c_whole INTERFACE -flto -flto-partition=one)
 function(link_library_into module)
   if(H5C_SANITIZE OR NOT CMAKE_C_COMPILER_ID STREQUAL GNU)
     target_link_libraries(${module} PRIVATE h5c_client h5c_proto)
   else()
     target_link_libraries(${module} PRIVATE h5c_whole)
-    set_target_properties(${module} h5c_whole PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
   endif()
 endfunction()
 

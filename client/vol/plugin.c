@@ -26,23 +26,30 @@ static void *open_untested(const char *name, unsigned flags, hid_t access, hid_t
 }
 
 /* Another version of the class starts as this one does, and may be longer. */
-static union {
+union any_class {
     H5VL_class_t connector;
     char room[2 * sizeof(H5VL_class_t)];
-} untested;
+};
+
+static union any_class untested;
 
 /* The native connector under our name. */
+static H5VL_class_t *rename_class(const H5VL_class_t *native, union any_class *copy)
+{
+    memcpy(copy, native, native->version == H5VL_VERSION ? sizeof *native : sizeof *copy);
+    copy->connector.value = CONNECTOR_VALUE;
+    copy->connector.name = CONNECTOR_NAME;
+    return &copy->connector;
+}
+
 static const H5VL_class_t *untested_class(const H5VL_class_t *native)
 {
-    bool is_familiar = native->version == H5VL_VERSION;
-    memcpy(&untested, native, is_familiar ? sizeof *native : sizeof untested);
-    untested.connector.value = CONNECTOR_VALUE;
-    untested.connector.name = CONNECTOR_NAME;
-    if (is_familiar) {
-        untested.connector.terminate = NULL;
-        untested.connector.file_cls.open = open_untested;
+    H5VL_class_t *connector = rename_class(native, &untested);
+    if (native->version == H5VL_VERSION) {
+        connector->terminate = NULL;
+        connector->file_cls.open = open_untested;
     }
-    return &untested.connector;
+    return connector;
 }
 
 /* The connector's state is that of one libhdf5, so a further one gets a copy of this library. */
@@ -66,13 +73,8 @@ static const H5VL_class_t *class_for_another(void *library, const H5VL_class_t *
     static class_chooser *in_copy;
     if (in_copy || (in_copy = load_copy()))
         return in_copy(library);
-    H5VL_class_t *renamed = malloc(sizeof untested);
-    if (renamed) {
-        memcpy(renamed, native, native->version == H5VL_VERSION ? sizeof *native : sizeof untested);
-        renamed->value = CONNECTOR_VALUE;
-        renamed->name = CONNECTOR_NAME;
-    }
-    return renamed;
+    union any_class *copy = malloc(sizeof *copy);
+    return copy ? rename_class(native, copy) : NULL;
 }
 
 const H5VL_class_t *h5cached_connector_for(void *library)

@@ -55,8 +55,8 @@ def add_loaded_libraries(tree: Path) -> None:
     for name in LOADED:
         shutil.copy(PREFIX / "lib" / name, tree / "h5cclient")
     for path in binaries(tree):
-        package = os.path.relpath(tree / "h5cclient", path.parent)
-        run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{package}".removesuffix("/."), path)
+        package = Path("$ORIGIN", os.path.relpath(tree / "h5cclient", path.parent))
+        run("patchelf", "--force-rpath", "--set-rpath", package, path)
 
 
 def move_paths(binary: Path) -> None:

@@ -93,9 +93,9 @@ JOBS = {
 
 
 def passes(command, steps, daemon, n_passes, digests):
-    lines = subprocess.run(
-        [*command, str(n_passes)], input="".join(f"{path} {name}\n" for path, name in steps), text=True,
-        env=programs.environment(daemon), stdout=subprocess.PIPE, check=True).stdout.splitlines()
+    plan = "".join(f"{path} {name}\n" for path, name in steps)
+    lines = subprocess.check_output([*command, str(n_passes)], input=plan, text=True,
+                                    env=programs.environment(daemon)).splitlines()
     digests.update(line.split()[1] for line in lines)
     assert len(digests) == 1, "the two sides have read other bytes"
     return [float(line.split()[0]) / len(steps) for line in lines]
@@ -131,8 +131,8 @@ def main():
     options = parser.parse_args()
     folder = Path(os.environ.get("H5C_BENCH_DIR", harness.BUILD_DIR / "connector-bench"))
     folder.mkdir(exist_ok=True)
-    print(f"libhdf5 {h5py.version.hdf5_version}\n\n| Job | Native | Warm | Fresh | Restart | Cold |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print(f"libhdf5 {h5py.version.hdf5_version}\n")
+    print("| Job | Native | Warm | Fresh | Restart | Cold |\n|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         program = f"{scratch}/plain_program"
         subprocess.run(["cc", "-O2", Path(__file__).with_name("plain_program.c"), "-o", program,

@@ -40,6 +40,7 @@ def test_a_relative_folder_of_headers_counts_from_its_prefix(tmp_path):
     (tmp_path / "include").mkdir()
     (tmp_path / "msgpack-c.pc").write_text(
         f"prefix={tmp_path}\nName: msgpack\nDescription:\nVersion: 6.0.1\nCflags: -Iinclude\n")
-    code, said = configure(tmp_path / "build", "-DH5C_CLIENT_ONLY=ON", PKG_CONFIG_PATH=str(tmp_path))
+    code, said = configure(tmp_path / "build", "-DH5C_CLIENT_ONLY=ON",
+                           PKG_CONFIG_PATH=str(tmp_path))
     assert code == 0, said
     assert f"{tmp_path}/include " in (tmp_path / "build/compile_commands.json").read_text()

@@ -132,7 +132,7 @@ def test_another_plugin_path_needs_no_restart(bzip2, plain, monkeypatch):
 @pytest.mark.parametrize("named, searched", [
     ("/lib/h5cached-vol", None), ("/a:/lib/h5cached-vol/::/no-h5cached-vol", "/a:/no-h5cached-vol")
 ])
-def test_the_connectors_folder_hides_no_filters(start_daemon, tmp_path, monkeypatch, named, searched):
+def test_connectors_folder_hides_no_filters(start_daemon, tmp_path, monkeypatch, named, searched):
     with h5py.File(path := tmp_path / "unknown.h5", "w") as file:
         dataset = file.create_dataset("x", (1,), "u1", compression=40000, allow_unknown_filter=True)
         dataset.id.write_direct_chunk((0,), b"x")

@@ -75,10 +75,10 @@ int __wrap_source_open(h5c_client *client, const char *path, struct source *sour
     return rc;
 }
 
-int __wrap_locate_daemon(const h5c_client *client, enum route route, bool may_start,
-                         int64_t deadline, int *socket, struct sockaddr_un *address)
+int __wrap_locate_daemon(const h5c_client *client, enum site site, bool may_start, int64_t deadline,
+                         int *socket, struct sockaddr_un *address)
 {
-    (void)client, (void)route, (void)may_start, (void)deadline;
+    (void)client, (void)site, (void)may_start, (void)deadline;
     int ends[2];
     CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     channel_deinit(&channel);

@@ -42,7 +42,8 @@ def await_learning(daemon):
 
 def teach(daemon, *paths):
     """Has the daemon learn the files, as it does when a program browses them."""
-    python(daemon, "import h5py, sys\nfor path in sys.argv[1:]: list(h5py.File(path).attrs)", *paths)
+    source = "import h5py, sys\nfor path in sys.argv[1:]: list(h5py.File(path).attrs)"
+    python(daemon, source, *paths)
     await_learning(daemon)
 
 

@@ -15,7 +15,8 @@ from random_reads import creation_properties, read_attribute, read_dataset, read
 
 FILES = "a.h5", "b.h5", "c.h5"
 DATASETS = [f"/data/{name}".encode() for name in """plain swapped scalar null empty packed packed
-    holed unwritten texts fixed records labelled colours ragged pointers compact unfilled""".split()]
+    holed unwritten texts fixed records labelled colours ragged pointers compact
+    unfilled""".split()]
 DATASETS += [b"/x", b"//deep/./again", b"/deep/er/leaf"]
 GROUPS = [b"/", b"/data", b"/data/", b"/deep", b"/deep/er", b"/soft"]
 RARE = [b"/nothing", b"/dangling", b"/x/y", b"data/.", b"leaf", b"/soft/up/er/leaf", b"/odd/type",
@@ -68,7 +69,8 @@ class Program:
         return self.numbered(number), token.hex(), kind, count, rest
 
     def link_info(self, address):
-        kind, is_ordered, order, encoding, value = struct.unpack("i?qi4x8s", c.string_at(address, 32))
+        info = c.string_at(address, 32)
+        kind, is_ordered, order, encoding, value = struct.unpack("i?qi4x8s", info)
         return kind, is_ordered, is_ordered and order, encoding, value.hex()
 
     def visiting(self, describe):
@@ -204,10 +206,12 @@ class Program:
     @call(3, FILE, GROUP)
     def inspect_unopened_dataset(self, hid):
         name = random.choice(DATASETS)
-        if any(text_from(h5.Iget_name, each)[0] for each in self.ids if h5.Iget_type(each) == DATASET):
+        if any(text_from(h5.Iget_name, each)[0] for each in self.ids
+               if h5.Iget_type(each) == DATASET):
             return None  # libhdf5 would answer for the first open of it
         with closing(h5.Dopen2(hid, name, DEFAULT)) as dataset:
-            with closing(h5.Dget_type(dataset)) as stored, closing(h5.Dget_access_plist(dataset)) as used:
+            with closing(h5.Dget_type(dataset)) as stored, \
+                    closing(h5.Dget_access_plist(dataset)) as used:
                 return encoded(h5.Tencode, stored), properties(used)
 
     @call(3, GROUP)
@@ -220,7 +224,8 @@ class Program:
     def inspect_object(self, hid):
         name = some(GROUPS + DATASETS + [b"."])
         h5.Oget_info_by_name3(hid, name, info := buffer(72), random.choice([1, 7, 7, 6]), DEFAULT)
-        h5.Oget_native_info_by_name(hid, name, native := buffer(96), random.choice([8, 24]), DEFAULT)
+        h5.Oget_native_info_by_name(hid, name, native := buffer(96), random.choice([8, 24]),
+                                    DEFAULT)
         h5.Gget_objinfo(hid, name, 1, old := buffer(80))
         return (self.object_info(info), native.raw.hex(), old.raw[8:].hex(),
                 h5.Oget_comment_by_name(hid, name, comment := buffer(9), 8, DEFAULT), comment.raw,
@@ -240,7 +245,8 @@ class Program:
     @call(2, FILE, GROUP)
     def name_link(self, hid):
         room = buffer(random.choice([3, 30]))
-        length = h5.Lget_name_by_idx(hid, b"/data", *some_order(), random.randrange(18), room, len(room), 0)
+        length = h5.Lget_name_by_idx(hid, b"/data", *some_order(), random.randrange(18), room,
+                                     len(room), 0)
         return length, room.value
 
     @call(4, FILE, GROUP)
@@ -251,11 +257,13 @@ class Program:
 
     @call(2, FILE, GROUP)
     def visit_links(self, hid):
-        return self.iterate(self.link_info, lambda visit: h5.Lvisit2(hid, *some_order(), visit, None))
+        return self.iterate(self.link_info,
+                            lambda visit: h5.Lvisit2(hid, *some_order(), visit, None))
 
     @call(2, FILE, GROUP, DATASET)
     def visit_objects(self, hid):
-        return self.iterate(self.object_info, lambda visit: h5.Ovisit3(hid, *some_order(), visit, None, 7))
+        return self.iterate(self.object_info,
+                            lambda visit: h5.Ovisit3(hid, *some_order(), visit, None, 7))
 
     @call(4, FILE, GROUP, DATASET)
     def iterate_attributes(self, hid):

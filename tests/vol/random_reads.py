@@ -30,7 +30,8 @@ def select_at_random(random, space):
         h5.Sselect_all(space)
     elif way == "points":
         n = random.randint(1, 6)
-        h5.Sselect_elements(space, SET, n, sizes([random.randrange(length) for length in shape * n]))
+        points = [random.randrange(length) for length in shape * n]
+        h5.Sselect_elements(space, SET, n, sizes(points))
     elif way == "rows":
         h5.Sselect_none(space)
         axis = random.randrange(len(shape))
@@ -52,7 +53,8 @@ def memory_space_for(random, n):
     if way == "points":
         h5.Sselect_elements(space, SET, n, sizes(random.sample(range(2 * n), n)))
     elif way != "flat":
-        h5.Sselect_hyperslab(space, SET, sizes([2]), sizes([1 + (way == "strided")]), sizes([n]), None)
+        stride = 1 + (way == "strided")
+        h5.Sselect_hyperslab(space, SET, sizes([2]), sizes([stride]), sizes([n]), None)
     return space
 
 

@@ -10,7 +10,8 @@ COLOUR = h5py.enum_dtype({"red": 0, "green": 7, "blue": 2}, "i1")
 
 def add_attributes(owner, n, how_many):
     values = {
-        "units": "métres", "scale": np.float32(n), "fixed": np.bytes_("abc"), "none": h5py.Empty("f"),
+        "units": "métres", "scale": np.float32(n), "fixed": np.bytes_("abc"),
+        "none": h5py.Empty("f"),
         "words": ["", "two", f"n{n}"], "grid": np.arange(6, dtype=">u2").reshape(2, 3) + n,
         "record": np.array([(1, n, b"ab", (3, 4))], RECORD), "parent": owner.file.ref,
         "flag": True, "nothing": np.zeros(0), "z": 1 + 2j,

@@ -22,5 +22,6 @@ with h5py.File("{tmp_path}/new.h5", "w") as new, h5py.File("{path}") as file:
     figures = programs.growth(daemon, before)
     # An older class has its callbacks elsewhere, so nothing can be counted.
     if h5py.version.hdf5_version_tuple >= (1, 14):
-        assert figures.pop("native_for_release") == figures.pop("native_files") == figures.pop("connector_files")
+        n_files = figures.pop("connector_files")
+        assert figures.pop("native_for_release") == figures.pop("native_files") == n_files
     assert not figures

@@ -30,7 +30,8 @@ def files(tmp_path_factory):
     for name in COPIES:
         sample_files.write(folder / f"{name}.h5", 3, other="b.h5")
     with h5py.File(folder / "large.h5", "w") as file:
-        file.create_dataset("frames", data=np.arange(2**21).reshape(8, -1), chunks=(1, 2**18), compression=1)
+        file.create_dataset("frames", data=np.arange(2**21).reshape(8, -1), chunks=(1, 2**18),
+                            compression=1)
         file.create_dataset("lzf", data=np.arange(999), compression="lzf")
         file.create_dataset("unknown", (1,), "u1", compression=40000, allow_unknown_filter=True)
         file["unknown"].id.write_direct_chunk((0,), b"x")
@@ -107,7 +108,10 @@ def test_h5py_browses_without_a_native_open(run):
 
 
 def test_names_in_a_large_file_are_learnt(run):
-    source = "f = h5py.File('large.h5'); print(sum(f[f'many/g{n}/x'][0] for n in range(0, 3000, 30)))"
+    source = """
+        file = h5py.File("large.h5")
+        print(sum(file[f"many/g{n}/x"][0] for n in range(0, 3000, 30)))
+    """
     for _ in range(2):
         run(source)
     assert run(source) == ("148500", {"connector_files": 1, "direct_reads": 100})
@@ -132,7 +136,8 @@ def test_reasons(run, source, reason):
 
 def test_each_file_keeps_its_own_access_list(run):
     source = """
-        files = [h5py.File(name, rdcc_nslots=n) for name, n in [("a.h5", 7), ("b.h5", 7), ("large.h5", 9)]]
+        slots = {"a.h5": 7, "b.h5": 7, "large.h5": 9}
+        files = [h5py.File(name, rdcc_nslots=n) for name, n in slots.items()]
         files[0].close()
         print([file.id.get_access_plist().get_cache()[1] for file in files[1:]])
     """
@@ -156,8 +161,9 @@ def test_held_dataset_goes_native(run):
 def test_data_transform(run):
     source = """
         transfer = h5py.h5p.create(h5py.h5p.DATASET_XFER)
-        ctypes.CDLL(sys.prefix + "/lib/libhdf5.so").H5Pset_data_transform(ctypes.c_int64(transfer.id), b"x*2")
-        h5py.File("a.h5")["x"].id.read(h5py.h5s.ALL, h5py.h5s.ALL, out := np.zeros(6), dxpl=transfer)
+        library, out = ctypes.CDLL(sys.prefix + "/lib/libhdf5.so"), np.zeros(6)
+        library.H5Pset_data_transform(ctypes.c_int64(transfer.id), b"x*2")
+        h5py.File("a.h5")["x"].id.read(h5py.h5s.ALL, h5py.h5s.ALL, out, dxpl=transfer)
         print(out[5])
     """
     assert run(source, "a.h5") == ("10.0", native("read"))
@@ -193,10 +199,11 @@ def test_rewrite_in_place_is_an_error(run):
 def test_lock(daemon, files, setting, refuses):
     path = files / "locked.h5"
     programs.teach(daemon, path)
-    source = "x = h5py.File(sys.argv[1])['x']; print(x[1], flush=True); input(); del x; print(flush=True); input()"
+    source = "x = h5py.File(sys.argv[1])['x']; print(x[1]); input(); del x; print(); input()"
     with open(path) as writer, subprocess.Popen(
-        [sys.executable, "-c", PRELUDE + source, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-        text=True, bufsize=1, env=programs.environment(daemon, HDF5_USE_FILE_LOCKING=setting),
+        [sys.executable, "-uc", PRELUDE + source, path], stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE, text=True, bufsize=1,
+        env=programs.environment(daemon, HDF5_USE_FILE_LOCKING=setting),
     ) as reader:
         def is_refused():
             reader.stdout.readline()
@@ -239,7 +246,7 @@ def test_reader_shares_with_its_own_unlocked_writer(run):
 
 def test_filter_that_the_program_lacks(run):
     read = "print(h5py.File('large.h5')['lzf'][7])"
-    refused = f"h5py.h5z.unregister_filter(h5py.h5z.FILTER_LZF)\nwith pytest.raises(OSError): {read}"
+    refused = f"h5py.h5z.unregister_filter(32000)\nwith pytest.raises(OSError): {read}"
     assert run(refused, "large.h5")[1] in (native("read"), native("object"))  # by h5py's release
     assert run(read) == ("7", CACHED)
 
@@ -257,9 +264,10 @@ def test_run_keeps_the_programs_plugin_folders(own, unsanitized):
 
 def test_second_run_has_what_the_first_has_learnt(files, unsanitized):
     script = f'"$0" -c "$1" && {harness.CTL} stats | grep Connector'
-    outputs = [programs.run(None, harness.CTL, "run", "--workers=1", "--vol", "--", "sh", "-c", script,
-                            sys.executable, PRELUDE + READ, cwd=files).stdout.split()[:3] for _ in range(2)]
-    assert outputs == [["1007", "Connector", "0"], ["1007", "Connector", "1"]]
+    command = "run", "--workers=1", "--vol", "--", "sh", "-c", script, sys.executable
+    outputs = [programs.run(None, harness.CTL, *command, PRELUDE + READ, cwd=files).stdout
+               for _ in range(2)]
+    assert [each.split()[:3] for each in outputs] == [["1007", "Connector", n] for n in "01"]
 
 
 def test_libhdf5_without_a_vol_keeps_its_filters(files, unsanitized):

@@ -41,7 +41,8 @@ def test_no_difference(daemon, folders):
     programs.teach(daemon, *(path for folder in folders[1] for path in folder.iterdir()))
     before = daemon.stats()
     native, cached = (
-        programs.run(side, sys.executable, programs.HERE / "random_calls.py", N_CALLS, harness.SEED, *own)
+        programs.run(side, sys.executable, programs.HERE / "random_calls.py", N_CALLS,
+                     harness.SEED, *own)
         for side, own in zip([None, daemon], folders)
     )
     assert (native.returncode, native.stderr) == (0, "")

@@ -27,8 +27,9 @@ TOOLS = {"h5dump": ["h5dump"], "h5ls": ["h5ls", "-rv"], "ncdump": ["ncdump"],
 def output(daemon, tool, path):
     """Some files would print terabytes, so only the start counts."""
     program, *options = TOOLS[tool]
-    done = programs.run(daemon, "bash", "-o", "pipefail", "-c", f'"$@" 2>&1 | head -c {MOST_OUTPUT}',
-                        "-", programs.BIN / program, *options, path)
+    done = programs.run(daemon, "bash", "-o", "pipefail", "-c",
+                        f'"$@" 2>&1 | head -c {MOST_OUTPUT}', "-",
+                        programs.BIN / program, *options, path)
     return done.returncode, UNINITIALISED.sub("", done.stdout)[:MOST_OUTPUT // 2]
 
 
@@ -52,12 +53,14 @@ def samples(tmp_path_factory):
         file.createDimension("time", None)
         file.createDimension("x", 5)
         file.createVariable("x", "f4", "x")[:] = range(5)
-        file.createVariable("heat", "i2", ("time", "x"), zlib=True, fill_value=-9)[:2] = np.eye(2, 5)
+        heat = file.createVariable("heat", "i2", ("time", "x"), zlib=True, fill_value=-9)
+        heat[:2] = np.eye(2, 5)
     harness.settle(folder)
     return folder
 
 
-@pytest.mark.parametrize("tool, name", [("h5dump", "plain.h5"), ("h5ls", "plain.h5"), ("ncdump", "day.nc")])
+@pytest.mark.parametrize("tool, name",
+                         [("h5dump", "plain.h5"), ("h5ls", "plain.h5"), ("ncdump", "day.nc")])
 def test_second_run_needs_no_native_open(daemon, samples, tool, name):
     expected = output(None, tool, samples / name)
     assert expected[0] == 0

@@ -48,7 +48,7 @@ static int recall(struct query query, enum reach reach, struct node **answer)
     *answer = NULL;
     query.reach = reach;
     int rc = file->fingerprint || file_is_settled(file) ? answer_obtain(query, answer) : H5C_OK;
-    if (rc || file_is_settled(file))
+    if (rc || (*answer && file_is_settled(file)))
         return rc;
     node_unref(*answer);
     *answer = NULL;

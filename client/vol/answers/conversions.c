@@ -42,6 +42,7 @@ static const struct kept_type *type_for(struct bytes encoded)
     return kept;
 }
 
+/* NOLINTBEGIN(*.Malloc): the table holds what type_for has made */
 hid_t stored_type(struct bytes encoded)
 {
     const struct kept_type *kept = type_for(encoded);
@@ -101,6 +102,7 @@ verdict conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t 
                     (!datatype_has_references(stored) || has_only_object_references(wanted)));
     return is_safe ? ANSWERED : NATIVE_FOR_READ;
 }
+/* NOLINTEND(*.Malloc) */
 
 verdict conversion_run(const struct type_conversion *conversion, size_t n, void *elements,
                        void *background)

@@ -151,7 +151,7 @@ bool heavy_read(void *dataset, const struct dataset_read *read)
     struct file_selection selection;
     if (!watch || !watch->may_gain ||
         selection_measure(read->file_space, watch->rank, watch->shapes, &selection))
-        return false;
+        return false; /* NOLINT(*.Malloc): the table holds the watch */
     double gain = selection.n_elements ? gain_from(watch, &selection) : 0;
     if (gain < LEAST_GAIN)
         return false;

@@ -62,7 +62,8 @@ class StoredArray(BackendArray):  # type: ignore[misc]
     def _read_padded(self, key: tuple[Any, ...]) -> Array:
         """Its indices ascend, so what is stored comes first along each axis."""
         assert self.padding is not None
-        stored_key, shape, stored_counts = [], [], []
+        stored_key: list[Any] = []
+        shape, stored_counts = [], []
         has_stored = self.stored_shape is not None
         for part, length, stored in zip(key, self.shape, self.stored_shape or ()):
             if isinstance(part, slice):
