@@ -15,6 +15,7 @@
     X(faccessat, -1, EIO)                                                                          \
     X(fcntl, -1, EMFILE)                                                                           \
     X(fgetxattr, -1, EIO)                                                                          \
+    X(flock, -1, ENOLCK)                                                                           \
     X(fstat, -1, EIO)                                                                              \
     X(fstatfs, -1, EIO)                                                                            \
     X(getcwd, 0, ENOENT)                                                                           \

@@ -174,6 +174,19 @@ static int map(h5c_client *client, const struct step *step)
     return status;
 }
 
+static int read_pinned(h5c_client *client, const struct step *step)
+{
+    h5c_file *file;
+    int status = concluded(h5c_open(client, MAIN, H5C_LOCK, &file));
+    if (status)
+        return status;
+    struct step by_pin = *step;
+    by_pin.file = h5c_file_name(file);
+    status = read_slab(client, &by_pin);
+    h5c_close(file);
+    return status;
+}
+
 static int describe(h5c_client *client, const struct step *step)
 {
     h5c_info *info;
@@ -234,6 +247,8 @@ const struct step steps[] = {
     {"catalog", read_members, .count = 8},
     {"raw-chunk", read_raw_chunk, .dataset = "chunked", .flags = H5C_RAW_CHUNK, .count = CHUNK},
     {"map", map, .dataset = "plain", .count = 2000},
+    {"pinned", read_pinned, .dataset = "deflate", .count = SHORT},
+    {"pinned-virtual", read_pinned, .dataset = "virtual", .count = SHORT},
     {"describe", describe, .dataset = "deflate", .count = SHORT},
     {"describe-growing", describe, .dataset = "growing", .count = SHORT},
     {"describe-attribute", describe, .dataset = "plain", .attribute = "strings", .count = 64},
