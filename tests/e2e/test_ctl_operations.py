@@ -131,8 +131,9 @@ def test_files_ends_with_a_total(daemon, client, paths):
         client.read(path, "x")
     expect_hits(daemon, [2, 2])
     last = daemon.ctl("files").stdout.splitlines()[-1]
-    kib = re.fullmatch(r"Total: 2 files, ([\d.]+) KiB, 4 hits", last)[1]
-    assert float(kib) * 1024 == pytest.approx(sum(f["memory_bytes"] for f in files(daemon)), 0.05)
+    number, unit = re.fullmatch(r"Total: 2 files, ([\d.]+) (\w+), 4 hits", last).groups()
+    shown = float(number) * 1024**["B", "KiB", "MiB"].index(unit)
+    assert shown == pytest.approx(sum(f["memory_bytes"] for f in files(daemon)), 0.05)
 
 
 def test_files_keeps_odd_names_as_text(daemon, paths):

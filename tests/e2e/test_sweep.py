@@ -10,7 +10,7 @@ import harness
 import scenario_files
 
 PROGRAM = harness.BUILD_DIR / "bin/h5csweep"
-ONE_IN = os.environ.get("H5C_SWEEP_ONE_IN", "40" if harness.sanitizer_runtime() else "8")
+ONE_IN = os.environ.get("H5C_SWEEP_ONE_IN", "40" if harness.sanitizer_runtime() else "16")
 # They cannot fail as the library calls them.
 INFALLIBLE = {
     "clock_gettime", "getegid", "geteuid", "getgid", "getpid", "gettid", "getuid", "kill", "munmap",

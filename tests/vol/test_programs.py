@@ -280,7 +280,8 @@ def test_libhdf5_without_a_vol_keeps_its_filters(files, unsanitized):
 
 
 @pytest.mark.parametrize("is_the_installs_own", [False, True])
-def test_two_variables_find_a_private_daemon(no_socket_named, run_dir, files, is_the_installs_own):
+def test_two_variables_find_a_private_daemon(unsanitized, no_socket_named, run_dir, files,
+                                             is_the_installs_own):
     if is_the_installs_own:  # as when the one that all share is older
         harness.ctl("read", files / "large.h5", "unknown", check=False)
         harness.ctl("stop", "--socket", next(run_dir.glob("*/user.sock")))

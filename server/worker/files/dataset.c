@@ -3,7 +3,6 @@
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/failure.h"
-#include "server/worker/hdf5/plugins.h"
 #include "server/worker/runtime/zone.h"
 
 #define KEPT_DATASETS 4
@@ -134,7 +133,8 @@ void datasets_make_room(void)
 static hid_t open_dataset(struct hdf5_file *file, const char *name)
 {
     uint64_t before = memory_heap_bytes();
-    hid_t id = named_dataset_open(file, name, H5P_DEFAULT);
+    hid_t id;
+    IGNORING_LEAKS(id = named_dataset_open(file, name, H5P_DEFAULT));
     if (id >= 0 && memory_heap_bytes() > before + LARGE_OPEN_BYTES)
         metadata_cache_empty(file);
     return id;

@@ -56,7 +56,8 @@ int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zon
 
 static int move_to(struct named_object *object, hid_t from, const char *name)
 {
-    hid_t next = H5Oopen(from, name, H5P_DEFAULT);
+    hid_t next;
+    IGNORING_LEAKS(next = H5Oopen(from, name, H5P_DEFAULT));
     if (next < 0)
         return failure_in_hdf5();
     named_object_close(object);

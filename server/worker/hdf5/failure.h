@@ -32,3 +32,11 @@ int failure_unless_corrupt(void);
 bool failure_depends_on_header(void);
 /* Revises the last failure. `version` is 0 for a header with no signature, or one not found. */
 int failure_given_header(int status, unsigned version);
+
+/* libhdf5 leaks when it fails to open a dataset, and so do some plugins as it loads them. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define IGNORING_LEAKS(statement) (__lsan_disable(), (statement), __lsan_enable())
+#else
+#define IGNORING_LEAKS(statement) (statement)
+#endif

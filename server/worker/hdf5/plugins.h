@@ -3,14 +3,6 @@
 
 #include "server/worker/hdf5/compat.h"
 
-/* To find a filter, libhdf5 loads and unloads every plugin, and some of those leak as they load. */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#define IGNORING_LEAKS(statement) (__lsan_disable(), (statement), __lsan_enable())
-#else
-#define IGNORING_LEAKS(statement) (statement)
-#endif
-
 /* Adds hdf5plugin's folder, and LZF: h5py builds that in, so its users have no plugin for it. */
 bool plugins_init(void);
 /* Registers every filter that libhdf5 could find as a plugin, and has it look for no more. */
