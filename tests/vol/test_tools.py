@@ -30,7 +30,8 @@ def output(daemon, tool, path):
     done = programs.run(daemon, "bash", "-o", "pipefail", "-c",
                         f'"$@" 2>&1 | head -c {MOST_OUTPUT}', "-",
                         programs.BIN / program, *options, path)
-    return done.returncode, UNINITIALISED.sub("", done.stdout)[:MOST_OUTPUT // 2]
+    is_cut = len(done.stdout.encode()) >= MOST_OUTPUT  # then chance decides whether it gets SIGPIPE
+    return 0 if is_cut else done.returncode, UNINITIALISED.sub("", done.stdout)[:MOST_OUTPUT // 2]
 
 
 def is_netcdf(path):
