@@ -123,6 +123,10 @@ def test_read_starts_a_daemon(sample, no_socket_named):
 def test_stop_returns_once_the_daemon_has_gone(daemon, sample):
     daemon.ctl("read", sample, "scalar")
     daemon.ctl("stop")
+    try:
+        os.close(os.pidfd_open(os.getpid()))
+    except (AttributeError, OSError):  # then it sees the socket close, a moment before the end
+        daemon.process.wait(1)
     assert daemon.process.poll() == 0
     assert not os.path.exists(daemon.socket)
 

@@ -107,6 +107,8 @@ int open(const char *file, int oflag, ...)
     return fd;
 }
 
+__typeof__(open) open64 __attribute__((alias("open"))); /* as libhdf5 2.x calls it */
+
 int statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *buf)
 {
     pthread_mutex_lock(&lock);
