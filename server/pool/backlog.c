@@ -6,9 +6,7 @@
 #define MOST_WAITING 8192
 #define MOST_BYTES (8 * MIB)
 #define SHARE_OF_DESCRIPTORS 4
-/* A program that meets new files in a burst has no use for them yet, and a worker would slow it
- * down.
- */
+/* In a burst of new files, a program has no use for them yet, and a worker would slow it down. */
 #define BURST_GAP (20 * MILLISECOND)
 
 static size_t capacity(const struct budget *budget)

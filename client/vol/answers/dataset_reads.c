@@ -19,8 +19,7 @@ static bool has_filters(const struct layout *layout)
     return true;
 }
 
-/* For what was never written, libhdf5 may leave the buffer alone, or clear more than the members.
- */
+/* Where nothing was written, libhdf5 may leave the buffer alone, or clear more than the members. */
 static bool gives_fill_values(const struct header_facts *facts,
                               const struct type_conversion *conversion, const struct layout *layout)
 {

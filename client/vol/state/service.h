@@ -9,8 +9,7 @@ typedef unsigned verdict;
 
 /* NULL while it is doing without. */
 h5c_client *service_client(void);
-/* What a status of the library's comes to. `otherwise` is for a failure that is about the request.
- */
+/* What a status of the library's comes to. `otherwise` is for a failure of this request alone. */
 verdict service_judge(int status, verdict otherwise);
 void service_count(enum reader_counter counter);
 

@@ -1,5 +1,4 @@
-/* QUESTION_PROFILE. Wherever the connector could not repeat libhdf5 exactly, the answer is empty.
- */
+/* QUESTION_PROFILE. Where the connector could not repeat libhdf5 exactly, the answer is empty. */
 #include "server/worker/answers/answering.h"
 #include "server/worker/answers/packing.h"
 #include "server/worker/files/metadata_cache.h"
