@@ -7,6 +7,8 @@
 
 /* A share of the buckets, and malloc's header. */
 #define NODE_OVERHEAD_BYTES 48
+#define LINE_BYTES 64
+#define PREFETCHED_LINES 8
 
 static struct node *all_nodes;
 
@@ -22,11 +24,36 @@ static unsigned hash_of(const struct node_key *key)
     return (unsigned)hash_bytes(parts, sizeof parts);
 }
 
+static void note_latest(struct node *child)
+{
+    struct node *parent = child->key.parent;
+    for (size_t i = N_LATEST_CHILDREN - 1; i > 0; i--) {
+        parent->latest[i] = parent->latest[i - 1];
+        parent->latest_hashes[i] = parent->latest_hashes[i - 1];
+    }
+    parent->latest[0] = child;
+    parent->latest_hashes[0] = child->hh.hashv;
+}
+
 static struct node *look_up(const struct node_key *key, unsigned hash)
 {
+    for (size_t i = 0; i < N_LATEST_CHILDREN; i++) {
+        struct node *child = key->parent->latest[i];
+        if (child && key->parent->latest_hashes[i] == hash && keys_equal(&child->key, key))
+            return child;
+    }
     struct node *node = NULL;
     HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
+    if (node)
+        note_latest(node);
     return node;
+}
+
+/* With what its owner keeps behind it. */
+static void prefetch(const struct node *node)
+{
+    for (size_t i = 0; node && i < PREFETCHED_LINES; i++)
+        __builtin_prefetch((const char *)&node->key + LINE_BYTES * i);
 }
 
 void pool_init(struct cache_pool *pool, size_t budget)
@@ -52,6 +79,9 @@ static void detach(struct node *node)
         return;
     HASH_DELETE(hh, all_nodes, node);
     LIST_REMOVE(node, in_parent);
+    for (size_t i = 0; i < N_LATEST_CHILDREN; i++)
+        if (node->key.parent->latest[i] == node)
+            node->key.parent->latest[i] = NULL;
     TAILQ_REMOVE(&node->pool->by_age, node, in_age);
     node->pool->bytes -= node->bytes;
     node->pool->n_nodes--;
@@ -92,8 +122,9 @@ struct node *cache_find(struct node *parent, struct bytes name)
     library_lock();
     struct node *node = look_up(&key, hash);
     if (node) {
-        for (size_t i = 1; i <= 4; i++) /* what the caller keeps behind its node */
-            __builtin_prefetch((char *)&node->key + 64 * i);
+        prefetch(node);
+        for (size_t i = 0; i < N_LATEST_CHILDREN; i++)
+            prefetch(node->latest[i]);
         node->references++;
         node->was_used = true;
     }
@@ -112,6 +143,7 @@ static bool attach(struct cache_pool *pool, struct node *node, const struct node
     }
     LIST_INSERT_HEAD(&key->parent->children, node, in_parent);
     TAILQ_INSERT_TAIL(&pool->by_age, node, in_age);
+    note_latest(node);
     node->pool = pool;
     pool->bytes += node->bytes;
     pool->n_nodes++;

@@ -6,8 +6,9 @@
  * Each node is charged to a pool, which evicts those that have gone unused the longest. A caller's
  * reference keeps a node alive and in place, unless somebody removes it on purpose.
  *
- * A warm read spends its time here on cache misses. So all nodes share one hash table, and a use
- * only marks its node instead of moving it among others.
+ * A warm read spends its time here on cache misses. So all nodes share one hash table, a use only
+ * marks its node instead of moving it among others, and a node's latest children are fetched with
+ * it.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ struct cache_pool {
     size_t bytes, budget, evict_above, n_nodes;
 };
 
+#define N_LATEST_CHILDREN 2 /* a dataset's layout and its profile */
 #define KEY_BYTES(key) ((struct bytes){(const char *)&(key), sizeof(key)})
 
 struct node_key {
@@ -39,6 +41,9 @@ struct node {
     struct node_key key;
     unsigned references; /* callers' only */
     bool was_used;       /* since eviction last looked */
+    /* The children that were last wanted, latest first. */
+    struct node *latest[N_LATEST_CHILDREN];
+    unsigned latest_hashes[N_LATEST_CHILDREN];
 };
 
 void pool_init(struct cache_pool *pool, size_t budget);
