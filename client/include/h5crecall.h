@@ -14,21 +14,16 @@ enum {
     TOOLS_ONLY_WRITTEN = 1 << 21,  /* it fails where it would give fill values */
 };
 
-/* Of a pin: it trusts the program not to close its descriptor, and H5C_LOCK always holds. */
-#define TOOLS_UNGUARDED (1U << 20)
-
-/* As h5c_open, but always so, and it asks nobody whether this is an HDF5 file. */
+/* As tools_open, but H5C_LOCK always holds, and it asks nobody whether this is an HDF5 file. */
 int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
 /* Absolute, and as it was when the file was pinned. */
 const char *tools_pin_path(const h5c_file *file);
-/* True if an earlier pin of this version has recalled the file's profile, and that was not empty.
- */
-bool tools_pin_has_profile(const h5c_file *file);
 
 /*
  * These return STATUS_UNKNOWN for an answer that is out of reach, and H5C_ERR_BUSY for a file that
  * nothing is kept about. A name has no leading slash. Give the result back, or NULL, when done.
  */
+int tools_recall_file(h5c_client *client, const h5c_file *file); /* if it has a profile */
 int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
                          enum aspect aspect, enum reach reach, const struct profile **profile);
 int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *name,

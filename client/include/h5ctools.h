@@ -120,6 +120,9 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
  */
 bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind);
 
+/* As h5c_open, but like libhdf5 it trusts the program to leave the descriptor alone. */
+int tools_open(h5c_client *client, const char *path, bool locks, h5c_file **file);
+
 /* The `n_sources` parts of a dataset, which last as long as `info`. NULL for other storage. */
 const struct mapping *tools_mappings(const h5c_info *info);
 const struct stretch *tools_stretches(const h5c_info *info);

@@ -129,6 +129,19 @@ def test_a_rewrite_in_place_is_an_error(patched, path):
                 action()
 
 
+@pytest.mark.parametrize("locking", [True, False])
+def test_another_file_under_its_descriptor_is_an_error(patched, path, locking):
+    other = oracle.write(path.with_name("twin.h5"), x=VALUES[::-1])
+    with h5py.File(path, locking=locking) as file, open(other) as twin:
+        dataset = file["x"]
+        assert dataset[...].tolist() == VALUES
+        for number in os.listdir("/proc/self/fd"):
+            if os.path.realpath(f"/proc/self/fd/{number}") == str(path):
+                os.dup2(twin.fileno(), int(number))
+        with pytest.raises(OSError, match="changed since it was opened"):
+            dataset[...]
+
+
 def is_locked(path):
     with open(path) as writer:
         try:

@@ -4,6 +4,8 @@
 #include <structmember.h>
 #include <sys/queue.h>
 
+#include "h5ctools.h"
+
 struct py_handle {
     PyObject object;
     h5c_file *file;
@@ -24,7 +26,7 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     if (!PyArg_ParseTuple(arguments, "yp", &path, &locks) || !nogil_begin(&nogil))
         return NULL;
     h5c_file *file;
-    int rc = h5c_open(nogil.client, path, locks ? H5C_LOCK : 0, &file);
+    int rc = tools_open(nogil.client, path, locks, &file);
     nogil_end(&nogil);
     PyObject *name = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
                                             : PyBytes_FromString(h5c_file_name(file));

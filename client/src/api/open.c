@@ -1,5 +1,14 @@
 /* The public handles, which pin one version of a file. */
+#include <stdlib.h>
+
 #include "client/src/api/request.h"
+#include "h5ctools.h"
+
+static bool is_locking_off(void)
+{
+    const char *setting = secure_getenv("HDF5_USE_FILE_LOCKING");
+    return setting && (strcmp(setting, "FALSE") == 0 || strcmp(setting, "0") == 0);
+}
 
 static int refuse_if_growing(const struct place *root, void *context)
 {
@@ -18,6 +27,8 @@ static int check_is_hdf5(h5c_client *client, const struct h5c_file *pin)
 
 static int open_pinned(h5c_client *client, const char *path, unsigned flags, h5c_file **file)
 {
+    if (flags & H5C_LOCK && is_locking_off())
+        flags &= ~(unsigned)H5C_LOCK;
     struct retry retry = {0};
     int rc;
     do {
@@ -40,6 +51,15 @@ int h5c_open(h5c_client *client, const char *path, unsigned flags, h5c_file **fi
     int rc = check_names(client, path, "", NULL);
     if (rc == H5C_OK && flags & ~(unsigned)H5C_LOCK)
         rc = FAIL(H5C_ERR_INVALID, "%#x is not made of h5c_open_flag", flags);
+    return call_result(rc ? rc : open_pinned(client, path, flags, file), path, NULL);
+}
+
+int tools_open(h5c_client *client, const char *path, bool locks, h5c_file **file)
+{
+    PUBLIC_CALL;
+    *file = NULL;
+    int rc = check_names(client, path, "", NULL);
+    unsigned flags = PIN_UNMARKED | (locks ? H5C_LOCK : 0);
     return call_result(rc ? rc : open_pinned(client, path, flags, file), path, NULL);
 }
 

@@ -11,7 +11,7 @@ int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **f
 {
     PUBLIC_CALL;
     *file = NULL;
-    return source_pin(client, path, flags | TOOLS_UNGUARDED, file);
+    return source_pin(client, path, flags | PIN_UNMARKED, file);
 }
 
 const char *tools_pin_path(const h5c_file *file)
@@ -19,9 +19,18 @@ const char *tools_pin_path(const h5c_file *file)
     return file->path;
 }
 
-bool tools_pin_has_profile(const h5c_file *file)
+int tools_recall_file(h5c_client *client, const h5c_file *file)
 {
-    return file->has_profile;
+    if (file->has_profile)
+        return H5C_OK;
+    PUBLIC_CALL;
+    struct source source = {.client = client, .name = file->name};
+    int rc = source_open_from(&source, (h5c_file *)file);
+    if (rc == H5C_OK) {
+        rc = recall_file(&source);
+        source_close(&source);
+    }
+    return rc;
 }
 
 int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,

@@ -134,6 +134,9 @@ bool source_is_current(struct source *source, int64_t max_age);
 bool source_is_current_by_descriptor(struct source *source);
 void source_close(struct source *source);
 
+/* Beside H5C_LOCK: like libhdf5, it trusts the program to leave the descriptor alone. */
+#define PIN_UNMARKED (1U << 20)
+
 /* Pins the version that is at `path`. */
 int source_pin(h5c_client *client, const char *path, unsigned flags, struct h5c_file **pin);
 

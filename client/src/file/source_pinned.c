@@ -4,13 +4,6 @@
 #include <sys/file.h>
 
 #include "client/src/file/source.h"
-#include "h5crecall.h"
-
-static bool is_locking_off(void)
-{
-    const char *setting = secure_getenv("HDF5_USE_FILE_LOCKING");
-    return setting && (strcmp(setting, "FALSE") == 0 || strcmp(setting, "0") == 0);
-}
 
 static int take_lock(struct descriptor *descriptor)
 {
@@ -71,11 +64,11 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
 int source_pin(h5c_client *client, const char *path, unsigned flags, struct h5c_file **pin)
 {
     struct descriptor *descriptor;
-    bool locks = flags & H5C_LOCK && (flags & TOOLS_UNGUARDED || !is_locking_off());
+    bool locks = flags & H5C_LOCK;
     /* A daemon may share a parked descriptor, and would then keep its lock. */
-    int rc = flags & TOOLS_UNGUARDED ? descriptor_open_unmarked(client, path, &descriptor)
-             : locks                 ? descriptor_open_anew(client, path, &descriptor)
-                                     : descriptor_open(client, path, &descriptor);
+    int rc = flags & PIN_UNMARKED ? descriptor_open_unmarked(client, path, &descriptor)
+             : locks              ? descriptor_open_anew(client, path, &descriptor)
+                                  : descriptor_open(client, path, &descriptor);
     if (rc || (rc = pin_new(path, descriptor, pin)))
         return rc;
     rc = locks ? take_lock(descriptor) : H5C_OK;

@@ -47,16 +47,18 @@ static int recall(struct query query, enum reach reach, struct node **answer)
     const struct file *file = query.source->file;
     *answer = NULL;
     query.reach = reach;
-    int rc = file->fingerprint || file_is_settled(file) ? answer_obtain(query, answer) : H5C_OK;
-    if (rc || (*answer && file_is_settled(file)))
-        return rc;
+    if (file->fingerprint || file_is_settled(file)) {
+        int rc = answer_obtain(query, answer);
+        if (rc || file_is_settled(file))
+            return rc;
+    }
     node_unref(*answer);
     *answer = NULL;
     return FAIL(H5C_ERR_BUSY, "nothing can be kept about the file yet");
 }
 
-int recall_profile(struct source *source, const char *name, enum aspect aspect, enum reach reach,
-                   struct kept_profile **kept)
+static int seek_profile(struct source *source, const char *name, enum aspect aspect,
+                        enum reach reach, answer_handler *handler, struct kept_profile **kept)
 {
     /* No name has a NUL, and no other key starts with these two. */
     char key[KEY_PREFIX_BYTES + PROFILE_NAME_BYTES];
@@ -68,12 +70,33 @@ int recall_profile(struct source *source, const char *name, enum aspect aspect, 
     memcpy(key + KEY_PREFIX_BYTES, name, length);
     struct query query = {.source = source,
                           .question = {.kind = QUESTION_PROFILE, .name = name, .aspect = aspect},
-                          .handler = profile_from_answer,
+                          .handler = handler,
                           .parent = &source->file->node,
                           .key = {key, KEY_PREFIX_BYTES + length}};
-    int rc = recall(query, reach, (struct node **)kept);
-    if (rc == H5C_OK && aspect == ASPECT_FILE)
-        source->file->has_profile = !(*kept)->profile.is_empty;
+    return recall(query, reach, (struct node **)kept);
+}
+
+int recall_profile(struct source *source, const char *name, enum aspect aspect, enum reach reach,
+                   struct kept_profile **kept)
+{
+    return seek_profile(source, name, aspect, reach, profile_from_answer, kept);
+}
+
+/* Most programs never want what is in it. */
+static int keep_only_if_empty(struct query *query, int status, struct bytes body)
+{
+    return status || body.size == 0 ? profile_from_answer(query, status, body) : H5C_OK;
+}
+
+int recall_file(struct source *source)
+{
+    struct kept_profile *kept = NULL;
+    int rc = seek_profile(source, "", ASPECT_FILE, REACH_DAEMON, keep_only_if_empty, &kept);
+    if (kept && kept->profile.is_empty)
+        rc = FAIL(H5C_ERR_UNSUPPORTED, "only libhdf5 can tell about this file");
+    node_unref((struct node *)kept);
+    if (rc == H5C_OK)
+        source->file->has_profile = true;
     return rc;
 }
 

@@ -13,6 +13,8 @@ struct kept_profile {
     char bytes[]; /* its key, and then the answer */
 };
 
+/* Succeeds if the file as a whole has a profile that is not empty. */
+int recall_file(struct source *source);
 /* Both return a reference, or STATUS_UNKNOWN if the answer is out of reach. */
 int recall_profile(struct source *source, const char *name, enum aspect aspect, enum reach reach,
                    struct kept_profile **kept);

@@ -43,12 +43,7 @@ static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5
     h5c_file_identity(*pin, identity);
     if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
         return NATIVE_FOR_SECOND_OPEN;
-    if (tools_pin_has_profile(*pin))
-        return ANSWERED;
-    SCOPED_PROFILE *profile = NULL;
-    rc = tools_recall_profile(client, *pin, "", ASPECT_FILE, REACH_DAEMON, &profile);
-    return rc == H5C_OK && profile->is_empty ? NATIVE_FOR_OBJECT
-                                             : service_judge(rc, NATIVE_FOR_OBJECT);
+    return service_judge(tools_recall_file(client, *pin), NATIVE_FOR_OBJECT);
 }
 
 static verdict open_cached(const char *name, hid_t access, struct cached_file **file)
