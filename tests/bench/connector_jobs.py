@@ -75,7 +75,10 @@ def days(folder):
     return [(path, "sst") for path in files(folder, "day", 300, lambda path: write_day(path, 0))]
 
 
-scan = one("sinogram", lambda: RANDOM.integers(0, 9999, (256, 1024, 1024), "u2"))
+def scan(stem, **options):
+    return one(stem, lambda: RANDOM.integers(0, 9999, (256, 1024, 1024), "u2"), **options)
+
+
 JOBS = {
     "many": ("reopen", many),
     "sweep": ("reopen", sweep),
@@ -83,8 +86,9 @@ JOBS = {
     "netcdf": ("with_netcdf", days),
     "gzip": ("frames", one("gzip", lambda: RANDOM.poisson(3, (64, 1024, 1024)).astype("u2"),
                            chunks=(1, 1024, 1024), shuffle=True, compression=4)),
-    "sinogram": ("slice-held", scan),
-    "sinogram-reopened": ("slice", scan),
+    "sinogram": ("slice-held", scan("sinogram")),
+    "sinogram-chunked": ("slice-held", scan("frames", chunks=(1, 1024, 1024))),
+    "sinogram-reopened": ("slice", scan("sinogram")),
     "tiny": ("reopen", one("tiny", lambda: RANDOM.random(400_001), chunks=(1,))),
     "held": ("hold", one("held", lambda: RANDOM.random(512))),
     "held-chunked": ("hold", one("chunked", lambda: RANDOM.random(512), chunks=(512,))),

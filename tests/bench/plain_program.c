@@ -14,6 +14,7 @@
 #define MOST_STEPS 10000
 #define MOST_BYTES (128 << 20)
 #define HELD_READS 100000
+#define TARGETS 512
 #define SLICES 64
 #define WRITTEN_VALUES 512
 
@@ -29,10 +30,11 @@ static hid_t must(hid_t result)
     return result;
 }
 
+/* The target moves, since memcpy is many times slower at some distances from libhdf5's buffer. */
 static void read_whole(hid_t dataset, hid_t type, int n_times)
 {
     for (int i = 0; i < n_times; i++)
-        must(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+        must(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &values[i % TARGETS]));
     digest = 31 * digest + values[0] + values[WRITTEN_VALUES - 1];
 }
 
