@@ -51,8 +51,9 @@ void *H5F__sfile_search(void *file)
 
 #ifndef H5C_SANITIZED
 
-/* The C library's memset, under a name that the compiler does not turn back into ours. */
-void *checked_memset(void *memory, int byte, size_t size, size_t room) __asm__("__memset_chk");
+/* The C library's memset. A compiler that saw the call might turn it back into ours. */
+void *memset_chk(void *memory, int byte, size_t size, size_t room) __asm__("__memset_chk");
+static __typeof__(memset_chk) *volatile checked_memset = memset_chk;
 
 /* Zeroes private memory by handing its whole pages back, so that they cost nothing until used. */
 static bool zero_lazily(char *memory, size_t size)
