@@ -201,12 +201,21 @@ static void save_raw_reply(struct layout layout, int status, bool in_segment)
     buffer_deinit(&body);
 }
 
+/* With so many chunks, the library asks for single ones and for no page. */
+static void save_sparse_grid(const h5c_datatype *type)
+{
+    struct layout layout = chunked(type);
+    layout.shape = layout.max_shape = NUMBERS(1 << 20, 4);
+    save(layout);
+}
+
 void seeds_write(void)
 {
     const h5c_datatype *number = datatype_number(H5C_INT32, false);
     save_types();
     save_other_files(number);
     save_listing();
+    save_sparse_grid(number);
     save_catalog(chunked(number));
     save_raw_reply(chunked(number), H5C_OK, false);
     save_raw_reply(chunked(number), H5C_OK, true);

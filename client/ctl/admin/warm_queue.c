@@ -135,7 +135,8 @@ void warm_queue_run(warm_queue *queue, h5c_client *client, size_t n_threads)
 {
     run_pass(queue, client, n_threads);
     bool any_was_busy = false;
-    for (struct warm_item *item = queue->items; item < queue->items + queue->count; item++) {
+    for (size_t i = 0; i < queue->count; i++) {
+        struct warm_item *item = &queue->items[i];
         if (item->status != H5C_ERR_BUSY)
             continue;
         free(item->error);

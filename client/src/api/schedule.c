@@ -79,8 +79,8 @@ static void add_decoding(struct item *item)
 static void locate_first_chunks(h5c_client *client, query_vector *queries)
 {
     answers_obtain(client, queries->items, queries->count);
-    for (const struct query *query = queries->items; query < queries->items + queries->count;
-         query++) {
+    for (size_t i = 0; i < queries->count; i++) {
+        const struct query *query = &queries->items[i];
         struct item *item = query->context;
         struct chunk_address address = {0};
         if (query->answer)

@@ -61,7 +61,8 @@ void query_keep(struct query *query, struct node *node, struct bytes key)
 static size_t take_from_cache(struct query *queries, size_t n_queries)
 {
     size_t n_left = 0;
-    for (struct query *query = queries; query < queries + n_queries; query++) {
+    for (size_t i = 0; i < n_queries; i++) {
+        struct query *query = &queries[i];
         struct part_key room;
         query->answer = query->parent ? cache_find(query->parent, key_of(query, &room)) : NULL;
         query->status = query->answer ? H5C_OK : UNANSWERED;
@@ -373,9 +374,9 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
 
 void answers_release(struct query *queries, size_t n_queries)
 {
-    for (struct query *query = queries; query < queries + n_queries; query++) {
-        node_unref(query->answer);
-        free(query->cause);
+    for (size_t i = 0; i < n_queries; i++) {
+        node_unref(queries[i].answer);
+        free(queries[i].cause);
     }
 }
 

@@ -34,7 +34,7 @@ static size_t first_reaching(struct axis axis, uint64_t index)
 
 struct axis axis_slice(struct axis axis, uint64_t low, uint64_t high)
 {
-    if (axis.n_runs == 1)
+    if (axis.n_runs <= 1)
         return axis;
     size_t first = first_reaching(axis, low), end = first_reaching(axis, high);
     end += end < axis.n_runs && axis.runs[end].start < high;
