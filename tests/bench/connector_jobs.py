@@ -151,7 +151,8 @@ def main():
                 harness.settle(*{path for path, _ in steps})
             command = [sys.executable, "-c", PYTHON_PROGRAM] if "with_" in way else [program]
             digests = set()
-            passes([*command, way], steps, None, 1, digests)  # for the page cache
+            # For the page cache, and since ext4 overwrites a file faster the first time.
+            passes([*command, way], steps, None, 2, digests)
             native, *ours = np.min([one_round([*command, way], steps, Path(scratch), digests)
                                     for _ in range(options.repeats)], axis=0)
             cells = (f"{duration(each)}, {native / each:.3g}×" for each in ours)
