@@ -30,6 +30,9 @@ def folder(tmp_path_factory, settle):
         file["lost"] = h5py.ExternalLink("nothing.h5", "/")
         file["other"] = h5py.ExternalLink("usual.h5", "/a")
         file["soft"] = h5py.SoftLink("/group/data")
+    with h5py.File(folder / "soft.h5", "w") as file:
+        file.create_dataset("z/data", data=[2], chunks=True).attrs["n"] = 1
+        file["alias"] = h5py.SoftLink("/z/data")
     with h5py.File(folder / "huge.h5", "w", libver="latest") as file:
         for i in range(N_MANY):
             file.create_group(f"{i:04}").attrs["i"] = i
@@ -74,6 +77,14 @@ def test_spare_slashes_cost_no_message(folder, daemon):
 def test_links_are_followed_unless_they_dangle_or_loop(folder):
     _, root = survey(bytes(folder / "links.h5"))
     assert names(root) == (["soft"], {"group": (["data"], {}), "other": (["b"], {})})
+
+
+def test_it_tells_of_soft_links_and_their_targets(folder, daemon):
+    survey(bytes(path := folder / "soft.h5"))
+    file = h5cclient.File(path)
+    assert file.get("alias", getlink=True).path == "/z/data"
+    assert dict(file["alias"].attrs) == {"n": 1} and file["alias"][...].tolist() == [2]
+    assert daemon.stats()["layout_misses"] == 1
 
 
 def test_what_does_not_fit_is_asked_for(folder, daemon):

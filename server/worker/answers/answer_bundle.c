@@ -16,13 +16,18 @@ struct bundled_answer {
     struct bytes question, body;
 };
 
+struct visit {
+    const char *name;
+    bool may_descend; /* not through a soft link, so that members come under their own names */
+};
+
 struct bundling {
     struct hdf5_file *file;
     msgpack_zone *zone;
     struct buffer question, body;
     VECTOR(struct bundled_answer) answers;
-    VECTOR(const char *) names; /* to visit, in this order */
-    VECTOR(uint64_t) groups;    /* the addresses of those that have been listed */
+    VECTOR(struct visit) visits;
+    VECTOR(uint64_t) groups; /* the addresses of those that have been listed */
     size_t n_bytes, n_tried, most_answers;
 };
 
@@ -62,14 +67,14 @@ static void add_attribute(struct bundling *bundling, const struct named_object *
                 answer_attribute(bundling->file, owner, attribute, &bundling->body));
 }
 
-static void plan_visit(struct bundling *bundling, const char *group, const char *link)
+static void plan_visit(struct bundling *bundling, const char *group, const h5c_entry *entry)
 {
-    size_t size = strlen(group) + strlen(link) + sizeof "/";
-    if (bundling->names.count >= BUNDLE_MAX_ANSWERS || size > KIB)
+    size_t size = strlen(group) + strlen(entry->name) + sizeof "/";
+    if (bundling->visits.count >= BUNDLE_MAX_ANSWERS || size > KIB)
         return;
     char *name = zone_allocate(bundling->zone, size, 1);
-    stpcpy(stpcpy(stpcpy(name, group), *group ? "/" : ""), link);
-    vector_push(&bundling->names, name);
+    stpcpy(stpcpy(stpcpy(name, group), *group ? "/" : ""), entry->name);
+    vector_push(&bundling->visits, ((struct visit){name, entry->link == H5C_HARD_LINK}));
 }
 
 static void add_listing(struct bundling *bundling, const struct named_object *object,
@@ -80,7 +85,7 @@ static void add_listing(struct bundling *bundling, const struct named_object *ob
     struct question question = {QUESTION_LIST, .name = name, .order = order};
     struct bytes page = take_answer(
         bundling, &question, answer_list(bundling->file, object, &question, &bundling->body));
-    if (page.size == 0)
+    if (page.size == 0 || order == H5C_BY_NAME)
         return;
     struct parser parser = {0};
     struct cursor in = parser_start(&parser, page, WIRE_MAX_VALUES);
@@ -92,8 +97,8 @@ static void add_listing(struct bundling *bundling, const struct named_object *ob
             break;
         if (order == H5C_ATTRIBUTES)
             add_attribute(bundling, object, name, entry.name);
-        else if (entry.link == H5C_HARD_LINK)
-            plan_visit(bundling, name, entry.name);
+        else if (entry.link == H5C_HARD_LINK || entry.link == H5C_SOFT_LINK)
+            plan_visit(bundling, name, &entry);
     }
     parser_deinit(&parser);
 }
@@ -121,8 +126,9 @@ static bool is_new_group(struct bundling *bundling, uint64_t address)
     return true;
 }
 
-static void add_object(struct bundling *bundling, const char *name)
+static void add_object(struct bundling *bundling, struct visit visit)
 {
+    const char *name = visit.name;
     struct question question = {QUESTION_DESCRIBE, .name = name};
     int status = answer_question(bundling->file, &question, &bundling->body);
     if (take_answer(bundling, &question, status).size == 0)
@@ -132,8 +138,11 @@ static void add_object(struct bundling *bundling, const char *name)
     if (named_object_open(bundling->file, name, bundling->zone, &object) == H5C_OK &&
         object.kind != KIND_ELSEWHERE) {
         add_listing(bundling, &object, name, H5C_ATTRIBUTES);
-        if (object.kind == H5C_GROUP && is_new_group(bundling, object.address))
+        if (object.kind == H5C_GROUP && visit.may_descend &&
+            is_new_group(bundling, object.address)) {
             add_listing(bundling, &object, name, H5C_BY_CREATION);
+            add_listing(bundling, &object, name, H5C_BY_NAME);
+        }
     }
     named_object_close(&object);
     failure_reset();
@@ -160,14 +169,15 @@ int answer_bundle(struct hdf5_file *file, const struct question *question, msgpa
     uint64_t wanted = question->most_answers ? question->most_answers : BUNDLE_MAX_ANSWERS;
     struct bundling bundling = {
         .file = file, .zone = zone, .most_answers = MIN(wanted, BUNDLE_MAX_ANSWERS)};
-    vector_push(&bundling.names, question->name + strspn(question->name, "/"));
-    for (size_t i = 0; i < bundling.names.count && has_room(&bundling); i++)
-        add_object(&bundling, bundling.names.items[i]);
+    struct visit first = {question->name + strspn(question->name, "/"), true};
+    vector_push(&bundling.visits, first);
+    for (size_t i = 0; i < bundling.visits.count && has_room(&bundling); i++)
+        add_object(&bundling, bundling.visits.items[i]);
     write_catalog(&bundling, body);
     buffer_deinit(&bundling.question);
     buffer_deinit(&bundling.body);
     vector_deinit(&bundling.answers);
-    vector_deinit(&bundling.names);
+    vector_deinit(&bundling.visits);
     vector_deinit(&bundling.groups);
     return H5C_OK;
 }
