@@ -18,6 +18,7 @@ PARTS = {
     "proto": "include util wire model rpc",
     "client/src": "base select decode file daemon meta storage api",
     "client/ctl": "base format admin commands .",
+    "client/preload": ".",
     "client/python": "native",
     "client/vol": "hdf5 state answers .",
     "server": "jobs "

@@ -14,11 +14,6 @@ enum {
     TOOLS_ONLY_WRITTEN = 1 << 21,  /* it fails where it would give fill values */
 };
 
-/* As tools_open, but H5C_LOCK always holds, and it asks nobody whether this is an HDF5 file. */
-int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
-/* Absolute, and as it was when the file was pinned. */
-const char *tools_pin_path(const h5c_file *file);
-
 /*
  * These return STATUS_UNKNOWN for an answer that is out of reach, and H5C_ERR_BUSY for a file that
  * nothing is kept about. A name has no leading slash. Give the result back, or NULL, when done.

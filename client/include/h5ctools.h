@@ -107,6 +107,9 @@ int tools_survey(h5c_client *client, const char *file, struct survey **survey);
 /* Takes NULL. */
 void tools_survey_free(struct survey *survey);
 
+/* Beside the kinds of object: a virtual dataset in a held file, which will hold its sources. */
+#define TOOLS_HELD_VIRTUAL ((h5c_kind)(H5C_NAMED_DATATYPE + 1))
+
 /*
  * Finds what a name is, without looking at a virtual dataset's sources. If it lies behind an
  * external link, `elsewhere` gets its file and its name there, each with its NUL.
@@ -120,12 +123,20 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
  */
 bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind);
 
-/* As h5c_open, but like libhdf5 it trusts the program to leave the descriptor alone. */
-int tools_open(h5c_client *client, const char *path, bool locks, h5c_file **file);
-
 /* The `n_sources` parts of a dataset, which last as long as `info`. NULL for other storage. */
 const struct mapping *tools_mappings(const h5c_info *info);
 const struct stretch *tools_stretches(const h5c_info *info);
+
+/* Whether libhdf5 leaves a buffer as it is where nothing was written. */
+bool tools_never_fills(const h5c_info *info);
+
+/* Gives a result's memory in the library's stead, or NULL. It is called again for each attempt. */
+struct result_allocator {
+    void *(*allocate)(struct result_allocator *self, const h5c_request *request);
+};
+
+/* For one h5c_read with no buffer. It is called on the same thread. */
+void tools_set_allocator(h5c_request *request, struct result_allocator *allocator);
 
 /* How many bytes come before the file's superblock. */
 int tools_user_block_size(h5c_client *client, const char *file, uint64_t *size);

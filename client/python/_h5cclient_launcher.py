@@ -4,12 +4,15 @@ It lies outside the package, whose import would load NumPy. A program may still 
 OMP_NUM_THREADS or HDF5_PLUGIN_PATH first.
 """
 
+import builtins
 import importlib.util
+import io
 import multiprocessing
 import os
+import pkgutil
 import runpy
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -68,6 +71,30 @@ def patch_on_import() -> _Bequest:
     return _Bequest()
 
 
+def _run_as_main(target: str, is_module: bool) -> None:
+    """As the interpreter does. runpy's public calls would undo `__main__` before the exit."""
+    namespace = vars(sys.modules["__main__"])
+    namespace.clear()
+    namespace.update(vars(ModuleType("__main__")), __builtins__=builtins)
+    run_module = getattr(runpy, "_run_module_as_main")
+    if is_module:
+        run_module(target)
+        return
+    path = os.path.join(os.getcwd(), target)
+    has_own_folder = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
+    if pkgutil.get_importer(path) is not None:  # a folder, or a zip file
+        sys.path[:has_own_folder] = [path]
+        run_module("__main__", alter_argv=False)
+        return
+    if has_own_folder:
+        sys.path[0] = os.path.dirname(os.path.realpath(target))
+    with open(path, "rb") as script:
+        content = io.BytesIO(script.read())  # it may be a pipe
+    code = pkgutil.read_code(content) or compile(content.getvalue(), path, "exec", dont_inherit=True)
+    namespace.update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
+    exec(code, namespace)
+
+
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] in (["-h"], ["--help"]):
@@ -82,12 +109,7 @@ def main() -> None:
         print(f"h5cclient: there is no script {sys.argv[0]!r}", file=sys.stderr)
         sys.exit(2)
     patch_on_import()
-    if is_module:
-        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-        return
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    _run_as_main(sys.argv[0], is_module)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ static void *native_for(void *handle, verdict why)
 #define ANSWER_OR_GO_NATIVE(handle, answer, success, failure)                                      \
     do {                                                                                           \
         struct cached_object *self = begin_callback(handle);                                       \
-        verdict why = self && !self->twin ? (answer) : NATIVE_FOR_CALL;                            \
+        verdict why = object_is_cached(self) ? (answer) : NATIVE_FOR_CALL;                         \
         if (why == ANSWERED)                                                                       \
             return success;                                                                        \
         if (self && !((handle) = hand_over(self, why)))                                            \
@@ -167,7 +167,7 @@ static verdict read_all_cached(size_t n, void **handles, hid_t *types, hid_t *me
     const struct cached_object *first = object_from_handle(handles[0]);
     for (size_t i = 0; i < n; i++) {
         const struct cached_object *dataset = object_from_handle(handles[i]);
-        if (!dataset || dataset->twin || dataset->file != first->file ||
+        if (!object_is_cached(dataset) || dataset->file != first->file ||
             (n > 1 && dataset->layout->type->has_pointers))
             return NATIVE_FOR_READ;
     }
@@ -183,7 +183,7 @@ static herr_t on_dataset_read(size_t n, void *handles[], hid_t types[], hid_t me
                               hid_t file_spaces[], hid_t transfer, void *buffers[], void **request)
 {
     const struct cached_object *first = begin_callback(handles[0]);
-    bool was_cached = first && !first->twin;
+    bool was_cached = object_is_cached(first);
     verdict why = read_all_cached(n, handles, types, memory_spaces, file_spaces, transfer, buffers);
     if (why == ANSWERED)
         return 0;
@@ -303,7 +303,7 @@ static herr_t on_file_close(void *handle, hid_t transfer, void **request)
     if (native_is_opening_late())
         return 0;
     struct cached_object *object = begin_callback(handle);
-    verdict why = object && !object->twin ? file_close(object) : ANSWERED;
+    verdict why = object_is_cached(object) ? file_close(object) : ANSWERED;
     if (why && !hand_over(object, why))
         return FAILED;
     void *native = object ? object->twin : handle;
@@ -510,6 +510,8 @@ static herr_t on_initialize(hid_t initialization)
 
 static herr_t on_terminate(void)
 {
+    service_end_burst();
+    native_files_forget();
     stored_types_forget();
     internals_forget();
     return 0;

@@ -1,5 +1,6 @@
-/* What libhdf5 calls as it loads a plugin: the choice of a class for that libhdf5. */
+/* How a libhdf5 comes by the connector, as a plugin or through preload.so, and by which class. */
 #include <H5PLextern.h>
+#include <assert.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,9 +14,12 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define MOST_PLUGIN_BYTES GIB
+/* Version 0 of the class, in libhdf5 1.12, starts as this one does. */
+#define FIRST_CLASS_BYTES 616
 
 typedef const H5VL_class_t *class_chooser(void *library);
 EXPORTED class_chooser h5cached_connector_for;
+EXPORTED bool h5cached_register(const void *caller);
 
 static void *open_untested(const char *name, unsigned flags, hid_t access, hid_t transfer,
                            void **request)
@@ -25,21 +29,18 @@ static void *open_untested(const char *name, unsigned flags, hid_t access, hid_t
     return hdf5.native->file_cls.open(name, flags, access, transfer, request);
 }
 
-/* Another version of the class starts as this one does, and may be longer. */
-union any_class {
-    H5VL_class_t connector;
-    char room[2 * sizeof(H5VL_class_t)];
-};
+static H5VL_class_t untested;
 
-static union any_class untested;
-
-/* The native connector under our name. */
-static H5VL_class_t *rename_class(const H5VL_class_t *native, union any_class *copy)
+/* The native connector under our name. NULL for a version of the class whose size is not known. */
+static H5VL_class_t *rename_class(const H5VL_class_t *native, H5VL_class_t *copy)
 {
-    memcpy(copy, native, native->version == H5VL_VERSION ? sizeof *native : sizeof *copy);
-    copy->connector.value = CONNECTOR_VALUE;
-    copy->connector.name = CONNECTOR_NAME;
-    return &copy->connector;
+    static_assert(FIRST_CLASS_BYTES <= sizeof *copy, "the first version is the shorter");
+    if (native->version != H5VL_VERSION && native->version != 0)
+        return NULL;
+    memcpy(copy, native, native->version ? sizeof *copy : FIRST_CLASS_BYTES);
+    copy->value = CONNECTOR_VALUE;
+    copy->name = CONNECTOR_NAME;
+    return copy;
 }
 
 static const H5VL_class_t *untested_class(const H5VL_class_t *native)
@@ -73,8 +74,8 @@ static const H5VL_class_t *class_for_another(void *library, const H5VL_class_t *
     static class_chooser *in_copy;
     if (in_copy || (in_copy = load_copy()))
         return in_copy(library);
-    union any_class *copy = malloc(sizeof *copy);
-    return copy ? rename_class(native, copy) : NULL;
+    static H5VL_class_t passing;
+    return rename_class(native, &passing);
 }
 
 const H5VL_class_t *h5cached_connector_for(void *library)
@@ -86,12 +87,22 @@ const H5VL_class_t *h5cached_connector_for(void *library)
         chosen = class_for_another(library, native);
     } else if (native) {
         hdf5.native = native;
-        bool is_tested =
-            native->version == H5VL_VERSION && calls_bind(library) && internals_bind(library);
+        bool is_tested = native->version == H5VL_VERSION && calls_bind(library) &&
+                         internals_bind(library) && tools_watch(library) == H5C_OK;
         chosen = is_tested ? connector_class() : untested_class(native);
     }
     pthread_mutex_unlock(&choosing);
     return chosen;
+}
+
+/* For the libhdf5 that has this address, as it starts. False if it is better left alone. */
+bool h5cached_register(const void *caller)
+{
+    void *library = library_at(caller);
+    const H5VL_class_t *chosen = library ? h5cached_connector_for(library) : NULL;
+    __typeof__(H5VLregister_connector) *add =
+        chosen && chosen->version == H5VL_VERSION ? dlsym(library, "H5VLregister_connector") : NULL;
+    return add && add(chosen, H5P_DEFAULT) >= 0;
 }
 
 /* A libhdf5 without a VOL comes here in its search for a filter, and may ask no further. */

@@ -33,11 +33,12 @@ static struct spinner spinner;
 static void clean_environment(void)
 {
     static const char *const names[] = {
-        "HDF5_EXT_PREFIX",    "HDF5_VDS_PREFIX",    "HDF5_EXTFILE_PREFIX",   "HDF5_DRIVER",
-        "HDF5_DRIVER_CONFIG", "HDF5_VOL_CONNECTOR", "HDF5_USE_FILE_LOCKING", "HDF5_DEBUG",
+        "HDF5_EXT_PREFIX",    "HDF5_VDS_PREFIX",       "HDF5_EXTFILE_PREFIX", "HDF5_DRIVER",
+        "HDF5_DRIVER_CONFIG", "HDF5_USE_FILE_LOCKING", "HDF5_DEBUG",
     };
     for (size_t i = 0; i < LENGTH(names); i++)
         unsetenv(names[i]);
+    setenv(CONNECTOR_VARIABLE, "native", 1); /* with none, a preloaded connector would step in */
     /* The connector's folder alone would hide those that libhdf5 has by default. */
     char *folders = plugin_path_of_filters();
     if (!folders || setenv(PLUGIN_PATH_VARIABLE, folders, 1))

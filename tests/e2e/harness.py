@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import ctypes
 import functools
 import json
 import os
@@ -136,6 +137,12 @@ def staying_within(daemon, budget):
         finally:
             done.set()
     assert 0 < max(peak.result(), daemon.pss()) <= budget
+
+
+def drop_capabilities():
+    """Afterwards a file's mode holds for root too."""
+    version_3 = 0x20080522
+    assert ctypes.CDLL(None).capset(struct.pack("Ii", version_3, 0), bytes(24)) == 0
 
 
 def memory_file():

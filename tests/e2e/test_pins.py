@@ -15,8 +15,9 @@ from h5c import Status
 from oracle import fails_with
 
 OLD, NEW = list(range(50)), list(range(100, 150))
-FATES = ["renamed", "unlinked", "replaced", "linked", "chmod", "repointed"]
-REWRITES = ["truncated", "written", "mtime restored"]
+FATES = ["renamed", "unlinked", "replaced", "linked", "chmod", "chmod to the same", "setxattr",
+         "renamed and back", "repointed"]
+REWRITES = ["truncated", "written", "touched"]
 
 
 def write(path, values):
@@ -30,7 +31,7 @@ def write(path, values):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, settle):
     folder = tmp_path_factory.mktemp("pins")
-    for name in *FATES, *REWRITES, "still", "locked":
+    for name in *FATES, *REWRITES, "still", "locked", "mtime restored", "shut":
         write(folder / f"{name}.h5", OLD)
     write(folder / "new.h5", NEW)
     oracle.write(folder / "other.h5", x=NEW)
@@ -50,6 +51,12 @@ def befall(fate, path, opened):
         os.link(path, other)
     elif fate == "chmod":
         path.chmod(0o400)
+    elif fate == "chmod to the same":
+        path.chmod(path.stat().st_mode)
+    elif fate == "setxattr":
+        os.setxattr(path, "user.note", b"seen")
+    elif fate == "renamed and back":
+        path.rename(other).rename(path)
     else:
         opened.unlink()
         opened.symlink_to("new.h5")
@@ -75,20 +82,52 @@ def test_it_outlasts_its_path(client, folder, fate):
             assert client.read(file.name, "x").tolist() == OLD
 
 
+def overwrite_values(path):
+    with open(path, "r+b") as raw:
+        raw.seek(raw.read().index(np.array(OLD).tobytes()))
+        raw.write(np.array(NEW).tobytes())
+
+
+def test_a_new_ctime_alone_has_everything_learnt_anew(client, folder):
+    path = folder / "mtime restored.h5"
+    before = path.stat()
+    with client.open(path) as file:
+        assert client.read(file.name, "chunked").tolist() == OLD
+        other = path.with_suffix(".other")
+        with h5py.File(other, "w") as swapped:
+            swapped["chunked"] = NEW[:7]
+        with open(path, "r+b") as raw:
+            raw.write(other.read_bytes())
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert client.read(file.name, "chunked").tolist() == NEW[:7]
+
+
+def test_a_locked_one_outlasts_the_right_to_open_its_file(client, daemon, folder):
+    path = folder / "shut.h5"
+
+    def read_with_no_right():
+        with client.open(path, h5c.LOCK) as file:
+            path.chmod(0)
+            harness.drop_capabilities()
+            assert not os.access(path, os.R_OK, effective_ids=True)
+            return [client.read(file.name, name, served=True).tolist() for name in ("x", "chunked")]
+
+    assert harness.Child(read_with_no_right).result() == [OLD, OLD]
+    path.chmod(0o600)
+    assert not is_locked(path)
+
+
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_it_fails_after_a_rewrite(client, folder, rewrite):
     path = folder / f"{rewrite}.h5"
-    before = path.stat()
     with client.open(path) as file:
         assert client.read(file.name, "x").tolist() == OLD
-        with open(path, "r+b") as raw:
-            if rewrite == "truncated":
-                raw.truncate(1000)
-            else:
-                raw.seek(raw.read().index(np.array(OLD).tobytes()))
-                raw.write(np.array(NEW).tobytes())
-        if rewrite == "mtime restored":
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if rewrite == "truncated":
+            os.truncate(path, 1000)
+        elif rewrite == "written":
+            overwrite_values(path)
+        else:
+            path.touch()
         for name in "x", "unread":
             with fails_with(Status.REWRITTEN, f"{path}: {name}", "changed since it was opened"):
                 client.read(file.name, name)

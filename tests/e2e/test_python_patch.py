@@ -70,7 +70,8 @@ def path(folder, tmp_path):
 
 
 def n_real_files():
-    return h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_FILE)
+    """The patch's own count would hand every file over."""
+    return h5py.h5f.get_obj_count.__wrapped__(types=h5py.h5f.OBJ_FILE)
 
 
 def test_it_tells_the_same(folder, daemon, monkeypatch):
@@ -91,11 +92,11 @@ def test_usual_reads_never_open_the_real_file(folder, patched):
         assert type(file["references"][0]) is h5py.Reference
         assert (zipped.name, zipped.compression, zipped[1, 2]) == ("/group/zipped", "gzip", 8)
         assert file["outer/x"][...].tolist() == file["virtual"][0].tolist() == VALUES
-        assert set(file["virtual"][1]) == {-1}
         assert "absent" not in file and file.get("absent") is file.attrs.get("absent") is None
         assert file.visit(lambda name: name if name == "texts" else None) == "texts"
         assert n_real_files() == before
-        assert zipped.id.get_num_chunks() == 1 and n_real_files() == before + 1
+        assert set(file["virtual"][1]) == {-1} and n_real_files() == before + 1
+        assert zipped.id.get_num_chunks() == 1
     assert n_real_files() == before and not zipped and not zipped.id.valid
 
 

@@ -16,10 +16,10 @@ def environment(daemon, **more):
     """With the connector, unless `daemon` is None."""
     variables = {name: value for name, value in os.environ.items() if "HDF5_" not in name}
     if daemon:
-        variables.update(H5C_SOCKET=daemon.socket, HDF5_VOL_CONNECTOR="h5cached",
-                         HDF5_PLUGIN_PATH=str(FOLDER))
-        if runtime := harness.sanitizer_runtime():
-            variables.update(LD_PRELOAD=runtime)
+        runtime = harness.sanitizer_runtime()
+        variables.update(H5C_SOCKET=daemon.socket,
+                         LD_PRELOAD=f"{runtime or ''} {FOLDER / 'preload.so'}".strip())
+        if runtime:
             variables["ASAN_OPTIONS"] += ":detect_leaks=0"
     return {**variables, **more}
 

@@ -1,5 +1,6 @@
 #include "client/ctl/admin/connector_setting.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 
@@ -7,47 +8,53 @@
 #include "proto/util/threads.h"
 #include "proto/wire/plugin_path.h"
 
-#define CONNECTOR_VARIABLE "HDF5_VOL_CONNECTOR"
-#define LIBRARY_NAME "libh5cvol.so"
+#define PRELOAD_VARIABLE "LD_PRELOAD"
+#define PRELOAD_LIBRARY "preload.so"
 #define LEAST_PATIENCE SECOND
 #define MOST_PATIENCE (30 * SECOND)
 #define SHARE_OF_PROGRAM_TIME 4
 
-char *connector_folder(void)
+/* The dynamic loader ends a path at a space or a colon. Such a one is named by a descriptor. */
+static char *name_for_loader(char *path)
+{
+    if (!strpbrk(path, " :"))
+        return path;
+    int fd = open(path, O_RDONLY | O_CLOEXEC); /* until the command has ended */
+    free(path);
+    require_memory(asprintf(&path, "/proc/%d/fd/%d", getpid(), fd) > 0);
+    return path;
+}
+
+char *connector_loader(void)
 {
     static const char *const places[] = {".", "../lib", H5C_LIBDIR_FROM_BINDIR};
     char program[PATH_MAX], path[2 * PATH_MAX];
     const char *bin = realpath("/proc/self/exe", program) ? dirname(program) : "/";
     for (size_t i = 0; i < LENGTH(places); i++) {
-        snprintf(path, sizeof path, "%s/%s/" CONNECTOR_FOLDER "/" LIBRARY_NAME, bin, places[i]);
-        char *folder = access(path, R_OK) == 0 ? realpath(dirname(path), NULL) : NULL;
-        if (folder && !strchr(folder, ':'))
-            return folder;
-        if (folder) {
-            fail("%s cannot name %s, which has a colon", PLUGIN_PATH_VARIABLE, folder);
-            free(folder);
-            return NULL;
-        }
+        snprintf(path, sizeof path, "%s/%s/" CONNECTOR_FOLDER "/" PRELOAD_LIBRARY, bin, places[i]);
+        char *found = access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
+        if (found)
+            return name_for_loader(found);
     }
     fail("this install has no VOL connector: use the conda package or the wheel, or build with "
          "the headers of libhdf5 1.14 or later");
     return NULL;
 }
 
-void connector_enable(const char *folder)
+void connector_enable(const char *loader)
 {
     const char *other = getenv(CONNECTOR_VARIABLE);
     if (other && *other && strcmp(other, "native") != 0 && strcmp(other, CONNECTOR_NAME) != 0) {
         fail("%s names another connector, which the command keeps", CONNECTOR_VARIABLE);
         return;
     }
-    /* Where ours is the only folder, the connector adds those that libhdf5 has by default. */
-    char *had = plugin_path_of_filters(), *path = NULL;
-    require_memory(asprintf(&path, "%s%s%s", folder, had ? ":" : "", had ? had : "") > 0 &&
-                   setenv(PLUGIN_PATH_VARIABLE, path, 1) == 0 &&
-                   setenv(CONNECTOR_VARIABLE, CONNECTOR_NAME, 1) == 0);
-    free(path);
-    free(had);
+    /* Last, since a sanitizer's runtime must be first. */
+    const char *had = getenv(PRELOAD_VARIABLE);
+    char *list = NULL;
+    require_memory(asprintf(&list, "%s%s%s", had ? had : "", had && *had ? ":" : "", loader) > 0 &&
+                   setenv(PRELOAD_VARIABLE, list, 1) == 0);
+    unsetenv(CONNECTOR_VARIABLE);
+    free(list);
 }
 
 static bool has_backlog(h5c_client *client)

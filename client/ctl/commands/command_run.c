@@ -160,7 +160,7 @@ int command_run(struct invocation *invocation)
         fail("--socket does not go with run, which makes a socket of its own");
         return EXIT_USAGE;
     }
-    char *connector = arguments.uses_connector ? connector_folder() : NULL;
+    char *connector = arguments.uses_connector ? connector_loader() : NULL;
     if (arguments.uses_connector && !connector)
         return EXIT_NO_DAEMON;
     signal(SIGCHLD, SIG_DFL); /* if it was ignored, there would be no status to wait for */

@@ -43,5 +43,5 @@ __all__ = [
 
 _core.configure(
     _np.ndarray, _dtypes.NUMBER_DTYPES, _errors.make_error, _elements.make_value,
-    b":".join(map(_os.fsencode, _sys.path))
+    _elements.make_column, b":".join(map(_os.fsencode, _sys.path))
 )

@@ -55,7 +55,7 @@ def convert(path: bytes, kind: Type, array: Array, dtype: Dtype) -> Array:
     ):
         return array.astype(dtype)  # nothing is rounded or clamped here
     elif dtype.kind == "T" and check_string_dtype(source):
-        result.reshape(-1)[:] = [text.decode() for text in array.flat]
+        result.reshape(-1)[:] = [text.partition(b"\0")[0].decode() for text in array.flat]
     else:
         raise refusal(source, dtype)
     return result

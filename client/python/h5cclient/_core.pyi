@@ -2,6 +2,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 H = TypeVar("H", bound="Handle")
+T = TypeVar("T")
 
 VERSION: str
 FILL_MISSING: int
@@ -21,14 +22,28 @@ ERR_TIMEOUT: int
 ERR_PROTOCOL: int
 ERR_REWRITTEN: int
 
-# One version of a file. Every function takes its name in place of a path.
+# Keeps the libhdf5 of a loaded extension module from writing to held files, and returns whether it
+# locks files. OSError if it cannot be watched.
+def watch(__extension: bytes) -> bool: ...
+
+# A file that is held in libhdf5's stead. Every function takes its name in place of a path.
 class Handle:
     name: Any  # bytes, and None once it is closed
     device: int
     inode: int
+    is_in_doubt: bool  # libhdf5 had the file open for reading, or it was held by another path
     def __new__(cls: type[H], __path: bytes, __locks: bool) -> H: ...
     def close(self) -> None: ...
+    def is_alone(self) -> bool: ...  # nobody else holds the file, and libhdf5 lacks it
+    def give_up(self) -> None: ...  # closes it, and leaves the program's fcntl locks alone
     def path(self) -> bytes: ...  # one that leads to the very file now
+
+    # Calls the function. The first file that libhdf5 opens meanwhile, under a name with that
+    # ending, is this one, with this descriptor.
+    def lend(self, __function: Callable[[], T], __ending: bytes = ...) -> T: ...
+
+    # One of the sources that the virtual dataset at that address holds, with its mapping's index.
+    def take_source(self, __address: int) -> tuple[int, Handle] | None: ...
 
 # Those of one file, or all.
 def open_handles(__device: int = ..., __inode: int = ...) -> list[Any]: ...
@@ -38,10 +53,12 @@ def configure(
     __number_dtypes: tuple[object, ...],  # two for each h5c_type: little-endian, then big
     __make_error: Callable[[int, bytes], Exception],
     __make_value: Callable[[Any, Any, Any, bool, bytes], Any],
+    __make_column: Callable[[Any, int], Any],
     __package_path: bytes,  # where to look for hdf5plugin
 ) -> None: ...
 
 # The kind of object; behind an external link, with its file and its name there.
+# In a held file, a virtual dataset is of a fourth kind.
 def locate(
     __path: bytes, __name: bytes, __may_glance: bool = ...
 ) -> int | tuple[int, bytes, bytes]: ...

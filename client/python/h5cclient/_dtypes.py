@@ -153,3 +153,8 @@ def check_string_dtype(dtype: Dtype) -> StringInfo | None:
     if dtype.kind == "S":
         return StringInfo(_mark(dtype, "h5py_encoding") or "ascii", dtype.itemsize)
     return None
+
+
+def unshared(dtype: Dtype) -> Dtype:
+    """For the program, which may rename a dtype's fields in place."""
+    return np.dtype(dtype, copy=True) if dtype.names else dtype

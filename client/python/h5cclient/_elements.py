@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import Class, Dtype, Type, type_of
+from ._dtypes import Class, Dtype, Type, type_of, unshared
 from ._object import absolute
 from ._values import Array, Empty, Reference, RegionReference
 
@@ -32,12 +32,12 @@ def _sequence(kind: Type, length: int, column: Any, origin: bytes) -> Array:
 def make_array(kind: Type, shape: tuple[int, ...], column: Any, origin: bytes = b"") -> Array:
     """`origin` is the file that the column was read from."""
     if kind.is_as_stored:
-        return np.ndarray(shape, kind.dtype, column)
+        return np.ndarray(shape, unshared(kind.dtype), column)
     if not kind.has_pointers:
         return _recast(np.ndarray(shape, kind.stored, column), kind.dtype)
     if kind.kind == Class.ARRAY:
         return make_array(kind.parts[0], shape + kind.shape, column, origin)
-    array = np.zeros(shape, kind.dtype)
+    array = np.zeros(shape, unshared(kind.dtype))
     if kind.kind == Class.COMPOUND:
         for name, part, member in zip(kind.dtype.names or (), kind.parts, column):
             array[name] = make_array(part, shape, member, origin)
@@ -50,11 +50,21 @@ def make_array(kind: Type, shape: tuple[int, ...], column: Any, origin: bytes = 
     return array
 
 
+def make_column(description: Any, count: int) -> Array:
+    """Room for elements with no pointers, which can become their array."""
+    kind = type_of(description)
+    return np.empty(count, unshared(kind.dtype) if kind.is_as_stored else kind.stored)
+
+
 def make_value(description: Any, shape: Any, column: Any, keeps_axes: bool, origin: bytes) -> Any:
     kind = type_of(description)
     if shape is None:
         return Empty(kind.dtype)
-    array = make_array(kind, shape, column, origin)
+    if kind.is_as_stored and isinstance(column, np.ndarray):
+        array = column
+        array.resize(shape + column.shape[1:], refcheck=False)  # to the same size, so in place
+    else:
+        array = make_array(kind, shape, column, origin)
     return array if array.ndim or keeps_axes else array[()]
 
 
@@ -64,7 +74,7 @@ def _recast(array: Array, dtype: Dtype) -> Array:
         dtype = dtype.subdtype[0]
     if not array.dtype.names:
         return array.astype(dtype, copy=False)
-    result = np.zeros(array.shape, dtype)
+    result = np.zeros(array.shape, unshared(dtype))
     if dtype.kind == "c":
         result.real, result.imag = array["r"], array["i"]
     for name in dtype.names or ():

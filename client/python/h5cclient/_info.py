@@ -38,6 +38,7 @@ class Info(NamedTuple):
     storage: int
     chunk_shape: tuple[int, ...]
     filters: dict[int, bytes]
+    never_fills: int
 
     @property
     def is_chunked(self) -> bool:

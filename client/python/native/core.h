@@ -20,7 +20,7 @@
 
 /* What the Python side has handed to configure(). */
 extern struct helpers {
-    PyObject *ndarray, *number_dtypes, *make_error, *make_value;
+    PyObject *ndarray, *number_dtypes, *make_error, *make_value, *make_column;
 } helpers;
 
 /* The exception for a status, as a new reference. */
@@ -37,13 +37,21 @@ struct nogil {
     h5c_client *client;
     PyThreadState *thread;
     struct nogil *outer; /* a signal handler may read too */
+    bool is_for_held_file;
 };
 
-/* Releases the GIL, and connects if need be. False, with an exception and the GIL, if it fails. */
-bool nogil_begin(struct nogil *nogil);
-void nogil_end(struct nogil *nogil);
+/*
+ * Releases the GIL, and connects if need be. False, with an exception and the GIL, if it fails.
+ * `file` is the path or the held file's name that the work is about, or NULL for several paths.
+ */
+bool nogil_begin(struct nogil *nogil, const char *file);
+/* The same for a file that is about to be held, and with a client that is at hand. */
+bool nogil_begin_holding(struct nogil *nogil);
+void nogil_begin_with(struct nogil *nogil, struct shared_client *shared);
+/* Takes the work's status. */
+void nogil_end(struct nogil *nogil, int status);
 /* The same, but the caller keeps the reference to the client, to drop it later under the GIL. */
-struct shared_client *nogil_end_keeping_client(struct nogil *nogil);
+struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status);
 void shared_client_unref(struct shared_client *shared);
 
 bool block_type_init(void);
@@ -54,6 +62,7 @@ PyObject *block_from_view(h5c_view *view);
 PyObject *core_is_current(PyObject *module, PyObject *block);
 
 PyObject *handle_type_new(void);
+PyObject *core_watch(PyObject *module, PyObject *extension);
 PyObject *core_open_handles(PyObject *module, PyObject *arguments);
 
 /* A tree of tuples, or None for NULL. */

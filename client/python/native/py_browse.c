@@ -14,14 +14,14 @@ PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n
         return PyErr_Format(PyExc_TypeError, "it takes a path and a name");
     const char *path = text_of(arguments[0]), *name = path ? text_of(arguments[1]) : NULL;
     struct nogil nogil;
-    if (!name || !nogil_begin(&nogil))
+    if (!name || !nogil_begin(&nogil, path))
         return NULL;
     h5c_kind kind;
     struct buffer elsewhere = {0};
     bool is_seen =
         n_arguments > 2 && arguments[2] == Py_True && tools_glance(nogil.client, path, name, &kind);
     int rc = is_seen ? H5C_OK : tools_locate(nogil.client, path, name, &kind, &elsewhere);
-    nogil_end(&nogil);
+    nogil_end(&nogil, rc);
     const char *file = elsewhere.data;
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
                        : elsewhere.size > 0
@@ -53,11 +53,11 @@ static PyObject *info_new(const h5c_info *info)
     PyObject *shape = info->is_null ? Py_NewRef(Py_None) : shape_new(info->shape, info->rank);
     PyObject *fill =
         info->fill_value ? column_new(info->datatype, info->fill_value, 1) : Py_NewRef(Py_None);
-    return Py_BuildValue("iNKNNNNiNN", info->kind,
-                         shape_new(info->identity, LENGTH(info->identity)),
-                         (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
-                         shape_new(info->max_shape, info->rank), fill, info->storage,
-                         shape_new(info->chunk_shape, info->rank), filters_new(info));
+    return Py_BuildValue(
+        "iNKNNNNiNNi", info->kind, shape_new(info->identity, LENGTH(info->identity)),
+        (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
+        shape_new(info->max_shape, info->rank), fill, info->storage,
+        shape_new(info->chunk_shape, info->rank), filters_new(info), tools_never_fills(info));
 }
 
 static PyObject *filter_name_new(const h5c_info *info, size_t index)
@@ -110,11 +110,12 @@ static PyObject *describe(PyObject *arguments, PyObject *(*result_new)(const h5c
 {
     const char *path, *name, *attribute = NULL;
     struct nogil nogil;
-    if (!PyArg_ParseTuple(arguments, "yy|y", &path, &name, &attribute) || !nogil_begin(&nogil))
+    if (!PyArg_ParseTuple(arguments, "yy|y", &path, &name, &attribute) ||
+        !nogil_begin(&nogil, path))
         return NULL;
     h5c_info *info = NULL;
     int rc = h5c_describe_attribute(nogil.client, path, name, attribute, &info);
-    nogil_end(&nogil);
+    nogil_end(&nogil, rc);
     PyObject *result =
         rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : result_new(info);
     h5c_info_free(info);
@@ -138,11 +139,11 @@ PyObject *core_user_block_size(PyObject *module, PyObject *file)
     (void)module;
     const char *path = text_of(file);
     struct nogil nogil;
-    if (!path || !nogil_begin(&nogil))
+    if (!path || !nogil_begin(&nogil, path))
         return NULL;
     uint64_t size = 0;
     int rc = tools_user_block_size(nogil.client, path, &size);
-    nogil_end(&nogil);
+    nogil_end(&nogil, rc);
     return rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
                                   : PyLong_FromUnsignedLongLong(size);
 }
@@ -152,11 +153,11 @@ PyObject *core_find_path(PyObject *module, PyObject *arguments)
     (void)module;
     const char *path, *name;
     struct nogil nogil;
-    if (!PyArg_ParseTuple(arguments, "yy", &path, &name) || !nogil_begin(&nogil))
+    if (!PyArg_ParseTuple(arguments, "yy", &path, &name) || !nogil_begin(&nogil, path))
         return NULL;
     char *found;
     int rc = h5c_find_path(nogil.client, path, name, &found);
-    nogil_end(&nogil);
+    nogil_end(&nogil, rc);
     PyObject *result =
         rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : PyBytes_FromString(found);
     free(found);
@@ -180,9 +181,9 @@ PyObject *core_prefetch(PyObject *module, PyObject *arguments)
         datasets[i] = files[i] && dataset != Py_None ? text_of(dataset) : NULL;
     }
     struct nogil nogil;
-    if (!PyErr_Occurred() && nogil_begin(&nogil)) {
+    if (!PyErr_Occurred() && nogil_begin(&nogil, NULL)) {
         int rc = h5c_prefetch(nogil.client, files, datasets, n);
-        nogil_end(&nogil);
+        nogil_end(&nogil, rc);
         if (rc)
             error_raise(rc, h5c_last_error());
     }
@@ -204,9 +205,9 @@ PyObject *core_preload(PyObject *module, PyObject *arguments)
     for (size_t i = 0; i < n && !PyErr_Occurred(); i++)
         items[i].name = text_of(PyTuple_GetItem(names, (Py_ssize_t)i));
     struct nogil nogil;
-    if (!PyErr_Occurred() && nogil_begin(&nogil)) {
-        tools_preload(nogil.client, path, items, n, false);
-        nogil_end(&nogil);
+    if (!PyErr_Occurred() && nogil_begin(&nogil, path)) {
+        int rc = tools_preload(nogil.client, path, items, n, false);
+        nogil_end(&nogil, rc);
     }
     PyMem_Free(items);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
@@ -239,7 +240,7 @@ PyObject *core_entries(PyObject *module, PyObject *arguments)
     int order;
     struct nogil nogil;
     if (!PyArg_ParseTuple(arguments, "yyi|y", &path, &name, &order, &wanted) ||
-        !nogil_begin(&nogil))
+        !nogil_begin(&nogil, path))
         return NULL;
     h5c_listing *listing = NULL;
     struct buffer entries = {0};
@@ -247,7 +248,7 @@ PyObject *core_entries(PyObject *module, PyObject *arguments)
     if (rc == H5C_OK)
         rc = collect(listing, wanted, &entries);
     h5c_listing_free(listing);
-    nogil_end(&nogil);
+    nogil_end(&nogil, rc);
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
                        : entries.failed
                            ? PyErr_NoMemory()
@@ -269,11 +270,11 @@ PyObject *core_walk(PyObject *module, PyObject *arguments)
     const char *path, *name;
     int of_links = 0;
     struct nogil nogil;
-    if (!PyArg_ParseTuple(arguments, "yy|p", &path, &name, &of_links) || !nogil_begin(&nogil))
+    if (!PyArg_ParseTuple(arguments, "yy|p", &path, &name, &of_links) || !nogil_begin(&nogil, path))
         return NULL;
     struct tree_walk *walk =
         tools_walk_new(nogil.client, path, name, "", of_links ? WALK_NAMES : WALK_OBJECTS);
-    struct shared_client *shared = nogil_end_keeping_client(&nogil);
+    struct shared_client *shared = nogil_end_keeping_client(&nogil, H5C_OK);
     PyObject *capsule = walk ? PyCapsule_New(walk, NULL, walk_free) : PyErr_NoMemory();
     if (capsule) {
         PyCapsule_SetContext(capsule, shared);
@@ -308,10 +309,11 @@ static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct
 {
     struct tree_walk *walk = PyCapsule_GetPointer(capsule, NULL);
     struct nogil nogil;
-    if (!walk || !nogil_begin(&nogil))
+    if (!walk)
         return NULL;
+    nogil_begin_with(&nogil, PyCapsule_GetContext(capsule));
     const struct walk_step *step = tools_walk_next(walk);
-    nogil_end(&nogil);
+    nogil_end(&nogil, step ? step->status : H5C_OK);
     if (!step || PyErr_Occurred())
         return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
     return step->path ? step_new(step) : error_raise(step->status, step->error);

@@ -1,7 +1,14 @@
-/* The one client that all threads and files share, and the GIL around calls to it. */
+/* The clients that all threads and files share, and the GIL around calls to them. */
 #include "client/python/native/core.h"
+#include "h5chold.h"
 #include "proto/util/kernel.h"
+#include "proto/util/table.h"
 #include "proto/wire/endpoint.h"
+
+/* libhdf5 can read a held file, so the daemon is not worth a long wait, nor many of them. */
+#define HELD_TIMEOUT_MS 2000
+#define LEAST_REST (5 * SECOND)
+#define REST_PER_WAIT 10
 
 /* The GIL guards these. */
 struct shared_client {
@@ -10,7 +17,9 @@ struct shared_client {
     char socket[]; /* the environment's, when it connected */
 };
 
-static struct shared_client *current;
+static struct shared_client *for_paths, *for_held_files;
+static int64_t resting_until; /* for as long as `resting_socket` is the one to use */
+static uint64_t resting_socket;
 static _Thread_local struct nogil *innermost;
 
 /* Python runs signal handlers only in the main thread, so others need not wait for the GIL. */
@@ -47,7 +56,31 @@ static void acquire_gil(const struct nogil *nogil)
     innermost = nogil->outer;
 }
 
-static bool connect_to(const char *socket, struct nogil *nogil)
+static const char *named_socket(void)
+{
+    const char *socket = secure_getenv(SOCKET_VARIABLE);
+    return socket ? socket : "";
+}
+
+static void rest_if_unanswered(const struct nogil *nogil, int status)
+{
+    if (!nogil->is_for_held_file ||
+        (status != H5C_ERR_NO_DAEMON && status != H5C_ERR_TIMEOUT && status != H5C_ERR_PROTOCOL))
+        return;
+    int64_t wait = status == H5C_ERR_TIMEOUT ? HELD_TIMEOUT_MS * MILLISECOND : 0;
+    resting_until = monotonic_ns() + MAX(LEAST_REST, REST_PER_WAIT * wait);
+    resting_socket = hash_bytes(named_socket(), strlen(named_socket()));
+}
+
+static bool is_resting(const char *socket)
+{
+    if (resting_until &&
+        (monotonic_ns() > resting_until || resting_socket != hash_bytes(socket, strlen(socket))))
+        resting_until = 0;
+    return resting_until;
+}
+
+static bool connect_to(const char *socket, struct nogil *nogil, struct shared_client **current)
 {
     size_t size = strlen(socket) + 1;
     struct shared_client *shared = malloc(sizeof *shared + size);
@@ -57,40 +90,66 @@ static bool connect_to(const char *socket, struct nogil *nogil)
     }
     shared->n_users = 1;
     memcpy(shared->socket, socket, size);
-    h5c_options options = {.socket = shared->socket, .interrupted = run_signal_handlers};
+    h5c_options options = {.socket = shared->socket,
+                           .timeout_ms = nogil->is_for_held_file ? HELD_TIMEOUT_MS : 0,
+                           .interrupted = run_signal_handlers};
     release_gil(nogil);
     int rc = h5c_connect(&shared->client, &options);
     acquire_gil(nogil);
     if (rc || PyErr_Occurred()) {
+        rest_if_unanswered(nogil, rc);
         error_raise(rc, h5c_last_error());
         shared_client_unref(shared);
         return false;
     }
-    shared_client_unref(current);
-    current = shared;
+    shared_client_unref(*current);
+    *current = shared;
     return true;
 }
 
-bool nogil_begin(struct nogil *nogil)
+void nogil_begin_with(struct nogil *nogil, struct shared_client *shared)
 {
-    const char *socket = secure_getenv(SOCKET_VARIABLE);
-    socket = socket ? socket : "";
-    if ((!current || strcmp(current->socket, socket) != 0) && !connect_to(socket, nogil))
-        return false;
-    nogil->shared = current;
-    current->n_users++;
-    nogil->client = current->client;
+    nogil->is_for_held_file = shared == for_held_files;
+    nogil->shared = shared;
+    shared->n_users++;
+    nogil->client = shared->client;
     release_gil(nogil);
+}
+
+static bool begin(struct nogil *nogil, bool is_for_held_file)
+{
+    const char *socket = named_socket();
+    struct shared_client **current = is_for_held_file ? &for_held_files : &for_paths;
+    nogil->is_for_held_file = is_for_held_file;
+    if (is_for_held_file && is_resting(socket)) {
+        error_raise(H5C_ERR_NO_DAEMON, "the daemon has failed to answer a moment ago");
+        return false;
+    }
+    if ((!*current || strcmp((*current)->socket, socket) != 0) &&
+        !connect_to(socket, nogil, current))
+        return false;
+    nogil_begin_with(nogil, *current);
     return true;
 }
 
-struct shared_client *nogil_end_keeping_client(struct nogil *nogil)
+bool nogil_begin(struct nogil *nogil, const char *file)
+{
+    return begin(nogil, file && tools_is_pinned(file));
+}
+
+bool nogil_begin_holding(struct nogil *nogil)
+{
+    return begin(nogil, true);
+}
+
+struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status)
 {
     acquire_gil(nogil);
+    rest_if_unanswered(nogil, status);
     return nogil->shared;
 }
 
-void nogil_end(struct nogil *nogil)
+void nogil_end(struct nogil *nogil, int status)
 {
-    shared_client_unref(nogil_end_keeping_client(nogil));
+    shared_client_unref(nogil_end_keeping_client(nogil, status));
 }

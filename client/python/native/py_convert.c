@@ -31,10 +31,10 @@ PyObject *core_convert(PyObject *module, PyObject *arguments)
     struct nogil nogil;
     if (count != (size_t)out.len / to.size) {
         PyErr_BadArgument();
-    } else if (count > 0 && nogil_begin(&nogil)) {
+    } else if (count > 0 && nogil_begin(&nogil, path)) {
         int rc = tools_convert(nogil.client, path, &from, (struct bytes){in.buf, (size_t)in.len},
                                &to, out.buf);
-        nogil_end(&nogil);
+        nogil_end(&nogil, rc);
         if (rc)
             error_raise(rc, h5c_last_error());
     }

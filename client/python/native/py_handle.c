@@ -1,21 +1,46 @@
-/* _core.Handle: a pinned file, which closes with its last reference. */
+/* _core.Handle: a hold on a file in libhdf5's stead, which ends with its last reference. */
 #include "client/python/native/core.h"
 
+#include <dlfcn.h>
 #include <structmember.h>
 #include <sys/queue.h>
 
-#include "h5ctools.h"
+#include "h5chold.h"
+#include "proto/wire/plugin_path.h"
+
+#define N_BUCKETS 1024
 
 struct py_handle {
     PyObject object;
     h5c_file *file;
     PyObject *name; /* None once it is closed */
     uint64_t identity[2];
+    char is_in_doubt;
+    unsigned n_loans; /* under way, which need the file to outlast a close */
     LIST_ENTRY(py_handle) among_open;
 };
 
-/* The GIL guards it. */
-static LIST_HEAD(, py_handle) open_handles;
+static PyTypeObject *handle_type;
+/* By inode. The GIL guards them. */
+static LIST_HEAD(, py_handle) open_handles[N_BUCKETS];
+
+/* Takes over the hold. */
+static PyObject *handle_around(PyTypeObject *type, h5c_file *file, bool is_in_doubt)
+{
+    PyObject *name = PyBytes_FromString(h5c_file_name(file));
+    struct py_handle *handle = name ? (struct py_handle *)PyType_GenericAlloc(type, 0) : NULL;
+    if (!handle) {
+        Py_XDECREF(name);
+        tools_give_up(file);
+        return NULL;
+    }
+    handle->file = file;
+    handle->name = name;
+    handle->is_in_doubt = (char)is_in_doubt;
+    h5c_file_identity(file, handle->identity);
+    LIST_INSERT_HEAD(&open_handles[handle->identity[1] % N_BUCKETS], handle, among_open);
+    return &handle->object;
+}
 
 static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
@@ -23,39 +48,43 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     const char *path;
     int locks;
     struct nogil nogil;
-    if (!PyArg_ParseTuple(arguments, "yp", &path, &locks) || !nogil_begin(&nogil))
+    if (!PyArg_ParseTuple(arguments, "yp", &path, &locks) || !nogil_begin_holding(&nogil))
         return NULL;
     h5c_file *file;
-    int rc = tools_open(nogil.client, path, locks, &file);
-    nogil_end(&nogil);
-    PyObject *name = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
-                                            : PyBytes_FromString(h5c_file_name(file));
-    struct py_handle *handle = name ? (struct py_handle *)PyType_GenericAlloc(type, 0) : NULL;
-    if (!handle) {
-        Py_XDECREF(name);
-        h5c_close(file);
-        return NULL;
-    }
-    handle->file = file;
-    handle->name = name;
-    h5c_file_identity(file, handle->identity);
-    LIST_INSERT_HEAD(&open_handles, handle, among_open);
-    return &handle->object;
+    bool is_in_doubt = false;
+    int rc = tools_hold(nogil.client, path, locks, &file, &is_in_doubt);
+    if (rc == H5C_OK)
+        rc = tools_check_held(nogil.client, file);
+    nogil_end(&nogil, rc);
+    if (rc == H5C_OK && !PyErr_Occurred())
+        return handle_around(type, file, is_in_doubt);
+    error_raise(rc, h5c_last_error());
+    tools_give_up(file);
+    return NULL;
 }
 
-static void close_file(struct py_handle *handle)
+static void release_if_closed(struct py_handle *handle, void (*release)(h5c_file *))
 {
-    if (!handle->file)
+    if (handle->name || handle->n_loans > 0)
         return;
-    LIST_REMOVE(handle, among_open);
-    h5c_close(handle->file);
+    release(handle->file);
     handle->file = NULL;
-    Py_CLEAR(handle->name);
+}
+
+static PyObject *close_with(PyObject *object, void (*release)(h5c_file *))
+{
+    struct py_handle *handle = (struct py_handle *)object;
+    if (handle->name) {
+        LIST_REMOVE(handle, among_open);
+        Py_CLEAR(handle->name);
+        release_if_closed(handle, release);
+    }
+    return Py_None;
 }
 
 static void handle_free(PyObject *object)
 {
-    close_file((struct py_handle *)object);
+    close_with(object, tools_release);
     PyTypeObject *type = Py_TYPE(object);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
     Py_DECREF((PyObject *)type);
@@ -64,29 +93,83 @@ static void handle_free(PyObject *object)
 static PyObject *handle_close(PyObject *object, PyObject *unused)
 {
     (void)unused;
-    close_file((struct py_handle *)object);
-    return Py_NewRef(Py_None);
+    return Py_NewRef(close_with(object, tools_release));
+}
+
+static PyObject *handle_give_up(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    return Py_NewRef(close_with(object, tools_give_up));
+}
+
+/* NULL with an exception if it has been closed. */
+static h5c_file *file_of(PyObject *object)
+{
+    const struct py_handle *handle = (struct py_handle *)object;
+    if (!handle->name)
+        error_raise(H5C_ERR_INVALID, "the file has been closed");
+    return handle->name ? handle->file : NULL;
 }
 
 static PyObject *handle_path(PyObject *object, PyObject *unused)
 {
     (void)unused;
-    const h5c_file *file = ((struct py_handle *)object)->file;
+    const h5c_file *file = file_of(object);
+    return file ? PyBytes_FromString(tools_present_path(file)) : NULL;
+}
+
+static PyObject *handle_is_alone(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    const h5c_file *file = file_of(object);
+    return file ? PyBool_FromLong(tools_is_held_alone(file)) : NULL;
+}
+
+static PyObject *handle_lend(PyObject *object, PyObject *arguments)
+{
+    PyObject *function;
+    const char *ending = "";
+    h5c_file *file =
+        PyArg_ParseTuple(arguments, "O|y", &function, &ending) ? file_of(object) : NULL;
     if (!file)
-        return error_raise(H5C_ERR_INVALID, "the file has been closed");
-    const char *path;
-    int rc = h5c_file_path(file, &path);
-    return rc ? error_raise(rc, h5c_last_error()) : PyBytes_FromString(path);
+        return NULL;
+    int rc = tools_begin_loan(file, ending);
+    if (rc)
+        return error_raise(rc, h5c_last_error());
+    struct py_handle *handle = (struct py_handle *)object;
+    handle->n_loans++;
+    PyObject *result = PyObject_CallNoArgs(function);
+    tools_end_loan();
+    handle->n_loans--;
+    release_if_closed(handle, tools_release);
+    return result;
+}
+
+static PyObject *handle_take_source(PyObject *object, PyObject *address)
+{
+    uint64_t dataset = PyLong_AsUnsignedLongLong(address), index;
+    h5c_file *file = PyErr_Occurred() ? NULL : file_of(object);
+    h5c_file *source = file ? tools_take_source(file, dataset, &index) : NULL;
+    if (!source)
+        return file ? Py_NewRef(Py_None) : NULL;
+    return Py_BuildValue("KN", (unsigned long long)index,
+                         handle_around(handle_type, source, false));
 }
 
 PyObject *handle_type_new(void)
 {
-    static PyMethodDef methods[] = {
-        {"close", handle_close, METH_NOARGS, NULL}, {"path", handle_path, METH_NOARGS, NULL}, {0}};
+    static PyMethodDef methods[] = {{"close", handle_close, METH_NOARGS, NULL},
+                                    {"give_up", handle_give_up, METH_NOARGS, NULL},
+                                    {"is_alone", handle_is_alone, METH_NOARGS, NULL},
+                                    {"lend", handle_lend, METH_VARARGS, NULL},
+                                    {"path", handle_path, METH_NOARGS, NULL},
+                                    {"take_source", handle_take_source, METH_O, NULL},
+                                    {0}};
     static PyMemberDef members[] = {
         {"name", T_OBJECT, offsetof(struct py_handle, name), READONLY, NULL},
         {"device", T_ULONGLONG, offsetof(struct py_handle, identity[0]), READONLY, NULL},
         {"inode", T_ULONGLONG, offsetof(struct py_handle, identity[1]), READONLY, NULL},
+        {"is_in_doubt", T_BOOL, offsetof(struct py_handle, is_in_doubt), READONLY, NULL},
         {0}};
     static PyType_Slot slots[] = {{Py_tp_new, handle_new},
                                   {Py_tp_dealloc, handle_free},
@@ -97,7 +180,8 @@ PyObject *handle_type_new(void)
                                .basicsize = sizeof(struct py_handle),
                                .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
                                .slots = slots};
-    return PyType_FromSpec(&spec);
+    handle_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return Py_XNewRef((PyObject *)handle_type);
 }
 
 PyObject *core_open_handles(PyObject *module, PyObject *arguments)
@@ -105,14 +189,41 @@ PyObject *core_open_handles(PyObject *module, PyObject *arguments)
     (void)module;
     unsigned long long device = 0, inode = 0;
     PyObject *found = PyArg_ParseTuple(arguments, "|KK", &device, &inode) ? PyList_New(0) : NULL;
-    struct py_handle *handle;
-    LIST_FOREACH (handle, &open_handles, among_open) {
-        bool is_wanted = PyTuple_Size(arguments) == 0 ||
-                         (handle->identity[0] == device && handle->identity[1] == inode);
-        /* One with no reference is being freed, and its subclass's part may run any code. */
-        if (found && is_wanted && Py_REFCNT(&handle->object) > 0 &&
-            PyList_Append(found, &handle->object))
-            Py_CLEAR(found);
+    bool wants_all = PyTuple_Size(arguments) == 0;
+    for (size_t i = 0; i < (wants_all ? N_BUCKETS : 1); i++) {
+        struct py_handle *handle;
+        LIST_FOREACH (handle, &open_handles[(inode + i) % N_BUCKETS], among_open) {
+            bool is_wanted =
+                wants_all || (handle->identity[0] == device && handle->identity[1] == inode);
+            /* One with no reference is being freed, and its subclass's part may run any code. */
+            if (found && is_wanted && Py_REFCNT(&handle->object) > 0 &&
+                PyList_Append(found, &handle->object))
+                Py_CLEAR(found);
+        }
     }
     return found;
+}
+
+/* The connector watches its libhdf5 itself, and holds files that this module would not know of. */
+static bool has_connector(void *library)
+{
+    int (*is_registered)(const char *) = dlsym(library, "H5VLis_connector_registered_by_name");
+    return is_registered && is_registered(CONNECTOR_NAME) > 0;
+}
+
+PyObject *core_watch(PyObject *module, PyObject *extension)
+{
+    (void)module;
+    const char *path = text_of(extension);
+    if (!path)
+        return NULL;
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library || has_connector(library))
+        return error_raise(H5C_ERR_UNSUPPORTED, library ? "its libhdf5 has the h5cached connector"
+                                                        : "it has not been loaded");
+    bool locks = false;
+    int rc = tools_watch(library);
+    if (rc == H5C_OK)
+        rc = tools_try_watched(library, &locks);
+    return rc ? error_raise(rc, h5c_last_error()) : PyBool_FromLong(locks);
 }

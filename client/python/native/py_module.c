@@ -6,9 +6,9 @@ static PyObject *core_configure(PyObject *module, PyObject *arguments)
 {
     (void)module;
     const char *package_path;
-    if (!PyArg_ParseTuple(arguments, "OO!OOy", &helpers.ndarray, &PyTuple_Type,
+    if (!PyArg_ParseTuple(arguments, "OO!OOOy", &helpers.ndarray, &PyTuple_Type,
                           &helpers.number_dtypes, &helpers.make_error, &helpers.make_value,
-                          &package_path))
+                          &helpers.make_column, &package_path))
         return NULL;
     tools_set_package_path(package_path);
     Py_INCREF(arguments); /* for ever */
@@ -38,6 +38,7 @@ static PyMethodDef functions[] = {
     {"walk", core_walk, METH_VARARGS, NULL},
     {"walk_next", core_walk_next, METH_O, NULL},
     {"walk_next_link", core_walk_next_link, METH_O, NULL},
+    {"watch", core_watch, METH_O, NULL},
     {0},
 };
 

@@ -1,8 +1,14 @@
 /*
- * Reads: the arguments of _core.read become a request, and its result an array. Numbers keep the
- * library's buffer, with no copy. Everything else is put together by the Python side's make_value.
+ * Reads: the arguments of _core.read become a request, and its result an array. As in h5py, the
+ * array of a single read owns its memory: a small result is copied there, and a large one is read
+ * there. A batch's arrays keep the library's buffers. All but numbers are put together by the
+ * Python side's make_value.
  */
 #include "client/python/native/core.h"
+#include "h5ctools.h"
+
+/* Copying more takes longer than getting the GIL back to make an array. */
+#define MOST_COPIED_BYTES (64 * KIB)
 
 /* What a request needs beyond its arguments, which must outlive it. */
 struct read_call {
@@ -11,6 +17,11 @@ struct read_call {
     Py_buffer out;
     PyObject *refusal; /* in a batch: the exception that its arguments gave */
     bool keeps_axes;   /* the key is `...`, for which h5py gives a scalar as an array */
+
+    /* For a single read. */
+    struct result_allocator allocator;
+    struct nogil *nogil;
+    PyObject *column; /* the array that a large result goes to */
 };
 
 enum argument {
@@ -173,13 +184,56 @@ static void call_deinit(struct read_call *call, h5c_request *request)
     PyMem_Free(call->fields);
     PyBuffer_Release(&call->out);
     Py_XDECREF(call->refusal);
+    Py_XDECREF(call->column);
 }
 
+/* It lasts as long as the array. NULL with an exception if it has none. */
+static void *memory_of(PyObject *array)
+{
+    Py_buffer view;
+    if (!array || PyObject_GetBuffer(array, &view, PyBUF_WRITABLE))
+        return NULL;
+    void *memory = view.buf;
+    PyBuffer_Release(&view);
+    return memory;
+}
+
+static void *allocate_column(struct result_allocator *allocator, const h5c_request *request)
+{
+    struct read_call *call = CONTAINER_OF(allocator, struct read_call, allocator);
+    const h5c_datatype *type = request->datatype;
+    bool is_wanted = request->size > MOST_COPIED_BYTES && !type->has_pointers;
+    if (!is_wanted && !call->column)
+        return NULL;
+    PyEval_RestoreThread(call->nogil->thread);
+    Py_CLEAR(call->column); /* of an earlier attempt */
+    void *memory = NULL;
+    if (is_wanted && !PyErr_Occurred()) {
+        call->column = PyObject_CallFunction(helpers.make_column, "Nn", datatype_new(type),
+                                             (Py_ssize_t)(request->size / type->size));
+        memory = memory_of(call->column);
+    }
+    call->nogil->thread = PyEval_SaveThread();
+    return memory;
+}
+
+/* With no block, the array has memory of its own. */
 static PyObject *numbers_new(const h5c_request *request, PyObject *shape, PyObject *block)
 {
     const h5c_datatype *type = request->datatype;
     PyObject *dtype = PyTuple_GetItem(helpers.number_dtypes, 2 * type->number + type->big_endian);
     return dtype ? PyObject_CallFunctionObjArgs(helpers.ndarray, shape, dtype, block, NULL) : NULL;
+}
+
+static PyObject *numbers_copy(const h5c_request *request, PyObject *shape)
+{
+    PyObject *array = numbers_new(request, shape, NULL);
+    void *memory = memory_of(array);
+    if (memory)
+        memcpy(memory, request->buffer, request->size);
+    else
+        Py_CLEAR(array);
+    return array;
 }
 
 static PyObject *payload_new(h5c_request *request)
@@ -202,8 +256,16 @@ static PyObject *result_new(const struct read_call *call, h5c_request *request)
                                        : shape_new(request->result_shape, request->result_rank);
     if (!shape || call->out.obj)
         return Py_BuildValue("NN", shape, shape ? datatype_new(type) : NULL);
-    PyObject *payload = payload_new(request), *result = NULL;
-    if (payload && type->type_class <= H5C_CLASS_FLOAT && request->result_rank > 0)
+    bool is_numbers =
+        type->type_class <= H5C_CLASS_FLOAT && request->result_rank > 0 && !call->column;
+    bool is_copied = is_numbers && call->nogil;
+    PyObject *payload = is_copied      ? NULL
+                        : call->column ? Py_NewRef(call->column)
+                                       : payload_new(request);
+    PyObject *result = NULL;
+    if (is_copied)
+        result = numbers_copy(request, shape);
+    else if (payload && is_numbers)
         result = numbers_new(request, shape, payload);
     else if (payload)
         result = PyObject_CallFunction(helpers.make_value, "NOOiy", datatype_new(type), shape,
@@ -221,9 +283,12 @@ PyObject *core_read(PyObject *module, PyObject *const *arguments, Py_ssize_t n_a
     struct nogil nogil;
     int ready = call_init(&call, &request, arguments, (size_t)n_arguments);
     PyObject *result = ready == 0 ? Py_NewRef(Py_NotImplemented) : NULL;
-    if (ready > 0 && nogil_begin(&nogil)) {
+    if (ready > 0 && nogil_begin(&nogil, request.file)) {
+        call.allocator.allocate = allocate_column;
+        call.nogil = &nogil;
+        tools_set_allocator(&request, &call.allocator);
         int rc = h5c_read(nogil.client, &request);
-        nogil_end(&nogil);
+        nogil_end(&nogil, rc);
         result =
             rc || PyErr_Occurred() ? error_raise(rc, request.message) : result_new(&call, &request);
     }
@@ -246,10 +311,9 @@ static PyObject *messages_new(const h5c_request *requests, size_t n)
 static PyObject *read_all(const struct read_call *calls, h5c_request *requests, size_t n)
 {
     struct nogil nogil;
-    if (!nogil_begin(&nogil))
+    if (!nogil_begin(&nogil, NULL))
         return NULL;
-    h5c_read_many(nogil.client, requests, n);
-    nogil_end(&nogil);
+    nogil_end(&nogil, h5c_read_many(nogil.client, requests, n));
     PyObject *results = PyErr_Occurred() ? NULL : messages_new(requests, n);
     for (size_t i = 0; results && i < n; i++) {
         const char *message = PyBytes_AsString(PyList_GetItem(results, (Py_ssize_t)i));
@@ -311,11 +375,11 @@ PyObject *core_map(PyObject *module, PyObject *arguments)
     unsigned long long first_row, n_rows;
     struct nogil nogil;
     if (!PyArg_ParseTuple(arguments, "yyKK", &path, &name, &first_row, &n_rows) ||
-        !nogil_begin(&nogil))
+        !nogil_begin(&nogil, path))
         return NULL;
     h5c_view *view = NULL;
     int rc = h5c_map(nogil.client, path, name, first_row, n_rows, &view);
-    nogil_end(&nogil);
+    nogil_end(&nogil, rc);
     if (rc || PyErr_Occurred()) {
         h5c_unmap(view);
         return error_raise(rc, h5c_last_error());

@@ -107,11 +107,11 @@ PyObject *core_survey(PyObject *module, PyObject *path)
     (void)module;
     const char *file = text_of(path);
     struct nogil nogil;
-    if (!file || !nogil_begin(&nogil))
+    if (!file || !nogil_begin(&nogil, file))
         return NULL;
     struct survey *survey;
     int rc = tools_survey(nogil.client, file, &survey);
-    struct shared_client *shared = nogil_end_keeping_client(&nogil);
+    struct shared_client *shared = nogil_end_keeping_client(&nogil, rc);
     PyObject *result =
         rc || PyErr_Occurred()
             ? error_raise(rc, h5c_last_error())

@@ -1,4 +1,4 @@
-#include "client/src/base/client.h"
+#include "client/src/api/connect.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "client/src/api/prefetch.h"
+#include "client/src/base/client.h"
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
 #include "client/src/file/descriptor.h"
@@ -40,7 +41,7 @@ static void after_fork_in_child(void)
     library_unlock();
 }
 
-static int watch_forks(void)
+int watch_forks(void)
 {
     static pthread_mutex_t registering = PTHREAD_MUTEX_INITIALIZER;
     static atomic_bool watching;
@@ -51,6 +52,16 @@ static int watch_forks(void)
         watching = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
     pthread_mutex_unlock(&registering);
     return watching ? H5C_OK : FAIL_NO_MEMORY();
+}
+
+bool clients_hang_up_idle(void)
+{
+    size_t n_closed = 0;
+    library_lock();
+    for (h5c_client *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, in_process))
+        n_closed += connections_close_idle(client);
+    library_unlock();
+    return n_closed > 0;
 }
 
 /* An empty setting counts as none, as in `H5C_SOCKET= program`. */

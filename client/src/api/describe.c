@@ -116,6 +116,11 @@ static const struct layout *layout_of(const h5c_info *info)
     return &CONTAINER_OF(info, struct description, info)->object->layout;
 }
 
+bool tools_never_fills(const h5c_info *info)
+{
+    return layout_of(info)->never_fills;
+}
+
 const struct mapping *tools_mappings(const h5c_info *info)
 {
     return info->storage == H5C_VIRTUAL ? layout_of(info)->mappings : NULL;

@@ -1,8 +1,9 @@
 /* The public handles, which pin one version of a file. */
+#include "client/src/api/open.h"
+
 #include <stdlib.h>
 
 #include "client/src/api/request.h"
-#include "h5ctools.h"
 
 static bool is_locking_off(void)
 {
@@ -19,7 +20,7 @@ static int refuse_if_growing(const struct place *root, void *context)
                : H5C_OK;
 }
 
-static int check_is_hdf5(h5c_client *client, const struct h5c_file *pin)
+int pin_check_is_hdf5(h5c_client *client, const struct h5c_file *pin)
 {
     struct lookup root = {.name = "/", .work = refuse_if_growing};
     return pin->is_hdf5 ? H5C_OK : with_place_at(client, pin->name, &root);
@@ -27,14 +28,13 @@ static int check_is_hdf5(h5c_client *client, const struct h5c_file *pin)
 
 static int open_pinned(h5c_client *client, const char *path, unsigned flags, h5c_file **file)
 {
-    if (flags & H5C_LOCK && is_locking_off())
-        flags &= ~(unsigned)H5C_LOCK;
+    bool locks = flags & H5C_LOCK && !is_locking_off();
     struct retry retry = {0};
     int rc;
     do {
-        rc = source_pin(client, path, flags, file);
-        if (rc == H5C_OK && (rc = check_is_hdf5(client, *file))) {
-            pin_close(*file);
+        rc = source_pin(client, path, locks, file);
+        if (rc == H5C_OK && (rc = pin_check_is_hdf5(client, *file))) {
+            pin_give_up(*file);
             *file = NULL;
         }
     } while ((rc == H5C_ERR_REWRITTEN || rc == H5C_ERR_CHANGED) &&
@@ -51,15 +51,6 @@ int h5c_open(h5c_client *client, const char *path, unsigned flags, h5c_file **fi
     int rc = check_names(client, path, "", NULL);
     if (rc == H5C_OK && flags & ~(unsigned)H5C_LOCK)
         rc = FAIL(H5C_ERR_INVALID, "%#x is not made of h5c_open_flag", flags);
-    return call_result(rc ? rc : open_pinned(client, path, flags, file), path, NULL);
-}
-
-int tools_open(h5c_client *client, const char *path, bool locks, h5c_file **file)
-{
-    PUBLIC_CALL;
-    *file = NULL;
-    int rc = check_names(client, path, "", NULL);
-    unsigned flags = PIN_UNMARKED | (locks ? H5C_LOCK : 0);
     return call_result(rc ? rc : open_pinned(client, path, flags, file), path, NULL);
 }
 

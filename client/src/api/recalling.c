@@ -7,18 +7,6 @@
 #include "client/src/decode/unpack.h"
 #include "client/src/meta/recall.h"
 
-int tools_pin(h5c_client *client, const char *path, unsigned flags, h5c_file **file)
-{
-    PUBLIC_CALL;
-    *file = NULL;
-    return source_pin(client, path, flags | PIN_UNMARKED, file);
-}
-
-const char *tools_pin_path(const h5c_file *file)
-{
-    return file->path;
-}
-
 int tools_recall_file(h5c_client *client, const h5c_file *file)
 {
     if (file->has_profile)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "client/src/decode/result_type.h"
+#include "h5ctools.h"
 
 #define KNOWN_FLAGS ((2 * H5C_REFS_BY_ADDRESS - 1) | TOOLS_AS_IN_LIBHDF5 | TOOLS_ONLY_WRITTEN)
 #define HUGE_PAGE_BYTES (2 * MIB)
@@ -13,6 +14,7 @@
 enum {
     OWNED_BUFFER,
     OWNED_ARENA,
+    ALLOCATOR,
 };
 
 int check_names(const h5c_client *client, const char *file, const char *name, const char *attribute)
@@ -102,6 +104,11 @@ static void free_buffer(h5c_request *request)
     request->internal[OWNED_BUFFER] = NULL;
 }
 
+void tools_set_allocator(h5c_request *request, struct result_allocator *allocator)
+{
+    request->internal[ALLOCATOR] = allocator;
+}
+
 static int allocate_buffer(h5c_request *request)
 {
     size_t size = request->size;
@@ -109,6 +116,11 @@ static int allocate_buffer(h5c_request *request)
     if (size > GIB && size / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES))
         return FAIL(H5C_ERR_LIMIT, "the result of %zu bytes is larger than this machine's memory",
                     size);
+    struct result_allocator *allocator = request->internal[ALLOCATOR];
+    if (allocator && (request->buffer = allocator->allocate(allocator, request))) {
+        request->buffer_size = size;
+        return H5C_OK;
+    }
     char *buffer = malloc(MAX(size, 1));
     if (!buffer)
         return FAIL(H5C_ERR_NO_MEMORY, "out of memory for a result of %zu bytes", size);

@@ -52,6 +52,12 @@ void tools_survey_free(struct survey *survey)
         survey_free(survey);
 }
 
+static h5c_kind kind_in(const struct source *source, const struct layout *layout)
+{
+    bool is_virtual = layout->kind == H5C_DATASET && layout->storage == H5C_VIRTUAL;
+    return is_virtual && source_is_held(source) ? TOOLS_HELD_VIRTUAL : layout->kind;
+}
+
 struct location {
     h5c_kind *kind;
     struct buffer *elsewhere;
@@ -60,7 +66,7 @@ struct location {
 static int note_place(const struct place *place, void *context)
 {
     const struct location *found = context;
-    *found->kind = place->layout->kind;
+    *found->kind = kind_in(place->source, place->layout);
     found->elsewhere->size = 0;
     if (source_is_dependency(place->source)) {
         buffer_append(found->elsewhere, place->source->name, strlen(place->source->name) + 1);
@@ -89,7 +95,7 @@ bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_ki
     bool is_here = object_get(object_query(&source, name), &object) == H5C_OK &&
                    object->layout.kind != KIND_ELSEWHERE && file_is_settled(source.file);
     if (is_here)
-        *kind = object->layout.kind;
+        *kind = kind_in(&source, &object->layout);
     object_release(object);
     source_close(&source);
     return is_here;

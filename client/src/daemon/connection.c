@@ -54,16 +54,28 @@ void connection_discard(h5c_client *client, struct connection *connection)
     library_unlock();
 }
 
-void connections_close_all(h5c_client *client)
+size_t connections_close_idle(h5c_client *client)
 {
+    size_t n_closed = 0;
     for (struct connection *connection = TAILQ_FIRST(&client->connections), *next; connection;
          connection = next) {
         next = TAILQ_NEXT(connection, in_client);
+        if (connection->in_use)
+            continue;
         unlist(client, connection);
-        /* After a fork, another thread may have been half way through growing its buffers. */
-        if (!connection->in_use)
-            destroy(connection);
-        else if (is_intact(connection))
+        destroy(connection);
+        n_closed++;
+    }
+    return n_closed;
+}
+
+void connections_close_all(h5c_client *client)
+{
+    connections_close_idle(client);
+    /* After a fork, another thread may have been half way through growing their buffers. */
+    for (struct connection *connection; (connection = TAILQ_FIRST(&client->connections));) {
+        unlist(client, connection);
+        if (is_intact(connection))
             close(connection->channel.socket);
     }
 }

@@ -47,6 +47,8 @@ void connection_release(h5c_client *client, struct connection *connection);
 void connection_discard(h5c_client *client, struct connection *connection);
 /* The caller holds the library's lock, and no thread is using them. */
 void connections_close_all(h5c_client *client);
+/* The same for those that are not in use. Returns how many. */
+size_t connections_close_idle(h5c_client *client);
 
 /*
  * Sends what is queued and waits for the next reply, which lasts until the next call.

@@ -1,7 +1,6 @@
 #include "client/src/daemon/lessons.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "client/src/daemon/connection.h"
 #include "proto/util/text.h"
@@ -41,16 +40,18 @@ static const char *take_questions(const char *next, struct ask *ask)
 /* Returns the descriptor, or -1 if nothing could be kept about the file. */
 static int open_to_learn(h5c_client *client, const char *path, struct claim *claim)
 {
-    struct descriptor lent = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)};
-    struct source source = {.client = client, .descriptor = &lent};
+    struct source source = {.client = client};
     struct file_status status;
-    if (lent.fd >= 0 && source_identify(&source, path, &status) == H5C_OK &&
-        source.file->fingerprint)
+    if (descriptor_open(client, path, &source.descriptor))
+        return -1;
+    int fd = -1;
+    if (source_identify(&source, path, &status) == H5C_OK && source.file->fingerprint) {
         *claim = file_claim(source.file);
-    else
-        fd_close(&lent.fd);
+        fd = descriptor_surrender(&source.descriptor);
+    }
+    descriptor_release(source.descriptor);
     node_unref((struct node *)source.file);
-    return lent.fd;
+    return fd;
 }
 
 static void queue_all(h5c_client *client, struct channel *channel, bool is_in_burst)

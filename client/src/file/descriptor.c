@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/select.h>
@@ -98,6 +99,8 @@ static bool try_to_destroy(struct descriptor *descriptor)
     if (descriptor_is_intact(descriptor)) {
         if (!is_new_child && must_stay_open(descriptor))
             return false;
+        if (descriptor->lender && descriptor->lender == getpid())
+            flock(descriptor->fd, LOCK_UN);
         close(descriptor->fd);
     }
     free(descriptor);
@@ -230,14 +233,17 @@ static struct descriptor *unpark(const char *path)
 }
 
 /* O_NONBLOCK, because the path may name a FIFO. It then falls to us to wait out a lease. */
-static int open_patiently(const h5c_client *client, const char *path, int *fd)
+static int open_patiently(const h5c_client *client, const char *path, int *fd, bool *is_link)
 {
     for (int64_t deadline = 0;;) {
-        *fd = fd_clear_of_streams(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+        int no_follow = is_link && !*is_link ? O_NOFOLLOW : 0; /* which costs no system call */
+        *fd = fd_clear_of_streams(
+            open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | no_follow));
         int error = errno;
         if (*fd >= 0)
             return H5C_OK;
-        if (error == EINTR || descriptors_make_room(error))
+        if (error == EINTR || descriptors_make_room(error) ||
+            (no_follow && (*is_link = error == ELOOP)))
             continue;
         if (error != EWOULDBLOCK)
             return fail_errno(error, NULL);
@@ -255,30 +261,50 @@ int descriptor_open(const h5c_client *client, const char *path, struct descripto
     return (*descriptor = unpark(path)) ? H5C_OK : descriptor_open_anew(client, path, descriptor);
 }
 
-int descriptor_open_unmarked(const h5c_client *client, const char *path,
-                             struct descriptor **descriptor)
+struct descriptor *descriptor_adopt(int fd)
 {
-    *descriptor = NULL;
-    int fd, rc = open_patiently(client, path, &fd);
-    if (rc)
+    struct descriptor *descriptor = malloc(sizeof *descriptor);
+    if (descriptor)
+        *descriptor = (struct descriptor){.fd = fd, .mark = NO_MARK, .users = 1};
+    return descriptor;
+}
+
+int descriptor_open_unmarked(const h5c_client *client, const char *path,
+                             struct descriptor **descriptor, bool *is_link)
+{
+    int fd, rc = open_patiently(client, path, &fd, is_link);
+    *descriptor = rc ? NULL : descriptor_adopt(fd);
+    if (rc || *descriptor)
         return rc;
-    *descriptor = malloc(sizeof **descriptor);
-    if (!*descriptor) {
-        close(fd);
-        return FAIL_NO_MEMORY();
-    }
-    **descriptor = (struct descriptor){.fd = fd, .mark = NO_MARK, .users = 1};
-    return H5C_OK;
+    close(fd);
+    return FAIL_NO_MEMORY();
+}
+
+static off_t put_mark(struct descriptor *descriptor)
+{
+    static atomic_uint n_marked;
+    return descriptor->mark = lseek(descriptor->fd, FIRST_MARK + n_marked++ % N_MARKS, SEEK_SET);
+}
+
+void descriptor_spare_locks(struct descriptor *descriptor)
+{
+    /* On a file server, the flock would itself look like one. */
+    if (descriptor->is_locked)
+        descriptor->is_locked = flock(descriptor->fd, LOCK_UN) != 0;
+    if (!program_may_have_lock(descriptor->fd))
+        return;
+    descriptor->is_shared = true;
+    if (descriptor->mark == NO_MARK && put_mark(descriptor) < 0)
+        descriptor->mark = NO_MARK;
 }
 
 int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    static atomic_uint n_opened;
-    int rc = descriptor_open_unmarked(client, path, descriptor);
+    int rc = descriptor_open_unmarked(client, path, descriptor, NULL);
     if (rc)
         return rc;
     int fd = (*descriptor)->fd;
-    off_t mark = (*descriptor)->mark = lseek(fd, FIRST_MARK + n_opened++ % N_MARKS, SEEK_SET);
+    off_t mark = put_mark(*descriptor);
     if (mark >= 0)
         return H5C_OK;
     int error = errno;
@@ -379,6 +405,16 @@ void descriptor_release(struct descriptor *descriptor)
     park_locked(descriptor);
     library_unlock();
     need_janitor();
+}
+
+int descriptor_surrender(struct descriptor **descriptor)
+{
+    int fd = (*descriptor)->fd;
+    if (program_may_have_lock(fd))
+        return -1;
+    free(*descriptor);
+    *descriptor = NULL;
+    return fd;
 }
 
 void descriptor_drop_locked(struct descriptor **home)

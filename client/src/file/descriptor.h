@@ -22,7 +22,8 @@ struct descriptor {
     uint64_t device, inode; /* the opener sets these three, once it knows */
     bool is_remote;
     bool is_locked; /* by flock, so it must close when it is let go, and never reach a daemon */
-    bool is_shared; /* it has been cached, so other threads may know its number */
+    _Atomic pid_t lender; /* of a locked one that had to reach a daemon all the same */
+    bool is_shared;       /* it has been cached, so other threads may know its number */
     size_t users;
     struct descriptor **home; /* the pointer that caches it, if any */
     TAILQ_ENTRY(descriptor) in_age;
@@ -39,11 +40,17 @@ int descriptor_open_anew(const h5c_client *client, const char *path,
                          struct descriptor **descriptor);
 /* The same as libhdf5 would: it counts as intact whatever the program does, and is never parked. */
 int descriptor_open_unmarked(const h5c_client *client, const char *path,
-                             struct descriptor **descriptor);
+                             struct descriptor **descriptor, bool *is_link);
+/* The same for one that is open already. NULL if memory ran out. */
+struct descriptor *descriptor_adopt(int fd);
+/* Has any kind be parked when it is released, and not closed, if the program may have a lock. */
+void descriptor_spare_locks(struct descriptor *descriptor);
 /* Caches it at `*home` for later reads, unless one is there. Its number may change. */
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact);
 /* Starts to use the one at `*home`; NULL if it has been closed. */
 struct descriptor *descriptor_use(struct descriptor **home);
+/* Gives up a new one's number for others to close, or -1 if that would drop the program's locks. */
+int descriptor_surrender(struct descriptor **descriptor);
 /* Ends a use. Takes NULL. */
 void descriptor_release(struct descriptor *descriptor);
 /* Empties `*home`. The caller holds the library's lock. */

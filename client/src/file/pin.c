@@ -20,37 +20,34 @@ static char *put_number(char *text, uint64_t number)
     return mempcpy(text, first, (size_t)(digits + sizeof digits - first));
 }
 
-int pin_new(const char *path, struct descriptor *descriptor, struct h5c_file **result)
+static void destroy_pin(struct node *node)
+{
+    free(((struct h5c_file *)node)->link_target);
+    free(node);
+}
+
+struct h5c_file *pin_new(const char *path, struct descriptor *descriptor)
 {
     static _Atomic uint64_t n_made;
     char folder[PATH_MAX];
     if (*path == '/' || !getcwd(folder, sizeof folder))
         *folder = '\0';
     size_t size = sizeof PINNED_PREFIX "18446744073709551615:/" + strlen(folder) + 2 * strlen(path);
-    struct h5c_file *pin = *result = malloc(sizeof *pin + size + 1);
-    if (!pin) {
-        descriptor_release(descriptor);
-        return FAIL_NO_MEMORY();
-    }
+    struct h5c_file *pin = malloc(sizeof *pin + size + 1);
+    if (!pin)
+        return NULL;
     *pin = (struct h5c_file){.descriptor = descriptor};
-    node_init(&pin->node, 0, node_free);
+    node_init(&pin->node, 0, destroy_pin);
     char *end = put_number(stpcpy(pin->name, PINNED_PREFIX), ++n_made);
     pin->path = end = stpcpy(stpcpy(end, ":"), path) + 1;
     stpcpy(stpcpy(stpcpy(end, folder), *folder && folder[1] ? "/" : ""), path);
     *put_number(stpcpy(pin->descriptor_path, "/proc/self/fd/"), (uint64_t)descriptor->fd) = '\0';
-    return H5C_OK;
-}
-
-static uint64_t standing_of(const struct file_status *status)
-{
-    const uint32_t parts[] = {status->mode, status->n_links, status->owner, status->group};
-    return hash_bytes(parts, sizeof parts);
+    return pin;
 }
 
 int pin_publish(struct h5c_file *pin, const struct file_status *status, unsigned traits)
 {
     pin->stamp = status->stamp;
-    pin->standing = standing_of(status);
     pin->traits = traits;
     cache_add(&pool, &all_pins, &pin->node, bytes_of_text(pin->name));
     return pin->node.key.parent ? H5C_OK : FAIL_NO_MEMORY();
@@ -70,6 +67,12 @@ void pin_close(struct h5c_file *pin)
     node_unref(&pin->node);
 }
 
+void pin_give_up(struct h5c_file *pin)
+{
+    descriptor_spare_locks(pin->descriptor);
+    pin_close(pin);
+}
+
 struct h5c_file *pin_find(const char *name)
 {
     return (struct h5c_file *)cache_find(&all_pins, bytes_of_text(name));
@@ -87,7 +90,7 @@ int pin_use(struct h5c_file *pin, struct pin_use *use)
     }
     library_unlock();
     return is_usable ? H5C_OK
-           : is_open ? FAIL(H5C_ERR_REWRITTEN, "the file has been changed since it was opened")
+           : is_open ? FAIL_REWRITTEN()
                      : FAIL(H5C_ERR_INVALID, "the file has been closed");
 }
 
@@ -112,16 +115,6 @@ const char *pin_path(const struct h5c_file *pin, const struct stamp *stamp)
     return is_at_its_path(pin, stamp) ? pin->path : pin->descriptor_path;
 }
 
-/* 0 for as long as its path leads to it. */
-static uint64_t whereabouts_of(const struct h5c_file *pin, const struct stamp *stamp)
-{
-    if (is_at_its_path(pin, stamp))
-        return 0;
-    char target[PATH_MAX];
-    ssize_t size = readlink(pin->descriptor_path, target, sizeof target);
-    return hash_bytes(target, (size_t)MAX(size, 0)) | 1;
-}
-
 bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor, const struct stamp *stamp)
 {
     struct file_status status = {0};
@@ -131,17 +124,13 @@ bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor, const 
     if (error && error != ESTALE && error != EBADF)
         return false;
     struct stamp now = stamp_like(&status, stamp);
-    uint64_t standing = standing_of(&status), whereabouts = whereabouts_of(pin, stamp);
     library_lock();
     /* Another thread may have been here first. */
     if (stamp_equal(&pin->stamp, stamp)) {
-        pin->is_rewritten |= !stamp_same_file(&now, stamp) || now.size != stamp->size ||
-                             now.mtime != stamp->mtime ||
-                             (standing == pin->standing && whereabouts == pin->whereabouts);
+        pin->is_rewritten |=
+            !stamp_same_file(&now, stamp) || now.size != stamp->size || now.mtime != stamp->mtime;
         pin->has_moved = true;
-        pin->stamp = now;
-        pin->standing = standing;
-        pin->whereabouts = whereabouts;
+        pin->stamp.ctime = now.ctime;
     }
     library_unlock();
     return false;

@@ -1,9 +1,9 @@
 /*
  * A pin holds one version of one file by its descriptor, whatever becomes of the path.
  *
- * A rename, an unlink or a chmod moves the ctime, and so does a rewrite that restores the mtime.
- * The pin takes the new stamp only if something else about the file explains it, and all is then
- * learnt anew under that stamp. So even a wrong guess never mixes old layouts with new bytes.
+ * A rename, a chmod or a new link moves only the ctime, and so does a rewrite that restores the
+ * mtime. The pin takes the new stamp, and all is learnt anew under that. So old layouts never meet
+ * new bytes. Once the size or the mtime has moved, the version is lost.
  */
 #pragma once
 
@@ -14,7 +14,9 @@ struct h5c_file {
     struct node node; /* of the process, not of a client */
     const char *path; /* made absolute when it was opened */
     char descriptor_path[sizeof "/proc/self/fd/2147483647"];
+    char *link_target; /* if it is held, and its path was a symbolic link */
     unsigned traits;
+    bool is_held;              /* in libhdf5's stead: see open_files.h */
     bool is_hdf5, has_profile; /* as an earlier pin of this version has found */
 
     /* Under the library's lock. */
@@ -22,17 +24,22 @@ struct h5c_file {
     struct node
         *file; /* a reference to its struct file, which spares a search or new system calls */
     struct stamp stamp;
-    uint64_t standing, whereabouts; /* digests of what can explain a new ctime */
     bool has_moved, is_rewritten;
+    struct table sources; /* of its virtual datasets, if it is held */
 
     char name[];
 };
 
-/* The caller holds a reference until pin_close. It takes a use of the descriptor. */
-int pin_new(const char *path, struct descriptor *descriptor, struct h5c_file **pin);
+/* The caller holds a reference until pin_close. It takes a use of the descriptor, unless memory
+ * runs out. */
+struct h5c_file *pin_new(const char *path, struct descriptor *descriptor);
 /* Lets calls find it by its name. */
 int pin_publish(struct h5c_file *pin, const struct file_status *status, unsigned traits);
 void pin_close(struct h5c_file *pin);
+/* The same where the program has closed nothing, so that its fcntl locks on the file must stay. */
+void pin_give_up(struct h5c_file *pin);
+
+#define FAIL_REWRITTEN() FAIL(H5C_ERR_REWRITTEN, "the file has been changed since it was opened")
 
 /* What one use of a pin goes by. */
 struct pin_use {

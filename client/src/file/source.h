@@ -122,7 +122,7 @@ int source_need_descriptor_to_lend(struct source *source);
 
 static inline struct descriptor *source_descriptor_to_lend(struct source *source)
 {
-    return source->descriptor->is_locked ? source->unlocked : source->descriptor;
+    return source->unlocked ? source->unlocked : source->descriptor;
 }
 
 /* As file_is_current_within, but a pinned one goes by its descriptor. */
@@ -134,11 +134,22 @@ bool source_is_current(struct source *source, int64_t max_age);
 bool source_is_current_by_descriptor(struct source *source);
 void source_close(struct source *source);
 
-/* Beside H5C_LOCK: like libhdf5, it trusts the program to leave the descriptor alone. */
-#define PIN_UNMARKED (1U << 20)
-
 /* Pins the version that is at `path`. */
-int source_pin(h5c_client *client, const char *path, unsigned flags, struct h5c_file **pin);
+int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin);
+/* The same in libhdf5's stead: see open_files_hold. */
+int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_file **pin,
+                bool *is_in_doubt);
+/* Pins what libhdf5 has opened under a descriptor, if it is still that version. Or gives NULL. */
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
+                              const struct stamp *stamp);
+
+/* For what a held file leaves to libhdf5. */
+#define FAIL_IN_DOUBT(why) FAIL(H5C_ERR_UNSUPPORTED, "only libhdf5 can tell, since " why)
+
+static inline bool source_is_held(const struct source *source)
+{
+    return source->pin && source->pin->is_held;
+}
 
 /* The steps of opening. This one is for a source that has only its client and a pinned name. */
 int source_open_pinned(struct source *source);

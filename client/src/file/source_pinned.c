@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 
+#include "client/src/file/open_files.h"
 #include "client/src/file/source.h"
 
 static int take_lock(struct descriptor *descriptor)
@@ -61,22 +62,63 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     return rc;
 }
 
-int source_pin(h5c_client *client, const char *path, unsigned flags, struct h5c_file **pin)
+/* Takes the descriptor. */
+static int pin_descriptor(h5c_client *client, const char *path, struct descriptor *descriptor,
+                          bool locks, struct h5c_file **pin)
 {
-    struct descriptor *descriptor;
-    bool locks = flags & H5C_LOCK;
-    /* A daemon may share a parked descriptor, and would then keep its lock. */
-    int rc = flags & PIN_UNMARKED ? descriptor_open_unmarked(client, path, &descriptor)
-             : locks              ? descriptor_open_anew(client, path, &descriptor)
-                                  : descriptor_open(client, path, &descriptor);
-    if (rc || (rc = pin_new(path, descriptor, pin)))
-        return rc;
-    rc = locks ? take_lock(descriptor) : H5C_OK;
+    if (!(*pin = pin_new(path, descriptor))) {
+        descriptor_release(descriptor);
+        return FAIL_NO_MEMORY();
+    }
+    int rc = locks ? take_lock(descriptor) : H5C_OK;
     if (rc || (rc = identify_and_publish(client, *pin))) {
-        pin_close(*pin);
+        pin_give_up(*pin);
         *pin = NULL;
     }
     return rc;
+}
+
+int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin)
+{
+    struct descriptor *descriptor;
+    /* A daemon may share a parked descriptor, and would then keep its lock. */
+    int rc = (locks ? descriptor_open_anew : descriptor_open)(client, path, &descriptor);
+    return rc ? rc : pin_descriptor(client, path, descriptor, locks, pin);
+}
+
+int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_file **pin,
+                bool *is_in_doubt)
+{
+    struct descriptor *descriptor;
+    bool is_link = false;
+    *pin = NULL;
+    int rc = descriptor_open_unmarked(client, path, &descriptor, &is_link);
+    if (rc || (rc = pin_descriptor(client, path, descriptor, locks, pin)))
+        return rc;
+    (*pin)->is_held = true;
+    if (*(*pin)->path == '/' && (!is_link || ((*pin)->link_target = realpath(path, NULL))))
+        return open_files_hold(pin, is_in_doubt);
+    pin_give_up(*pin);
+    *pin = NULL;
+    return FAIL(H5C_ERR_UNSUPPORTED, "the file has no absolute path");
+}
+
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
+                              const struct stamp *stamp)
+{
+    struct descriptor *descriptor = descriptor_adopt(fd);
+    struct h5c_file *pin = descriptor ? pin_new(path, descriptor) : NULL;
+    if (!pin) {
+        free(descriptor);
+        return NULL;
+    }
+    descriptor->is_locked = pin->is_held = true; /* libhdf5 may have locked it */
+    if (identify_and_publish(client, pin) == H5C_OK && pin->stamp.size == stamp->size &&
+        pin->stamp.ctime == stamp->ctime && open_files_adopt(pin))
+        return pin;
+    descriptor->fd = -1; /* it stays libhdf5's */
+    pin_close(pin);
+    return NULL;
 }
 
 /* Shares what is known of the path for as long as that is about the same version. */
@@ -142,6 +184,11 @@ int source_need_descriptor_to_lend(struct source *source)
     struct source other = {.client = source->client};
     struct file_status status;
     rc = descriptor_open(source->client, pin_path(source->pin, stamp), &other.descriptor);
+    /* The process may have lost its right to open the file. A held one goes to libhdf5 then. */
+    if (rc && rc != H5C_ERR_INTERRUPTED && !source_is_held(source)) {
+        source->descriptor->lender = getpid();
+        return H5C_OK;
+    }
     if (rc == H5C_OK && (rc = source_stat(&other, STAT_CACHED, &status)) == H5C_OK &&
         (status.stamp.inode != stamp->inode || status.stamp.device != stamp->device))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");

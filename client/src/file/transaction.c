@@ -1,5 +1,8 @@
 #include "client/src/file/transaction.h"
 
+#include "client/src/base/pinned_name.h"
+#include "client/src/file/open_files.h"
+
 #define LEAST_ATTEMPTS 8
 #define RETRY_TIME SECOND
 #define FIRST_PAUSE (100 * MICROSECOND)
@@ -12,7 +15,7 @@ static int await_settling(struct source *source)
     int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
     if (file_is_settled(source->file) && !source_is_current(source, 0))
         return H5C_ERR_CHANGED; /* it was only our memory that was old */
-    while (monotonic_ns() < give_up && source_is_current(source, 0)) {
+    while (!source_is_held(source) && monotonic_ns() < give_up && source_is_current(source, 0)) {
         if (file_age(source->file) >= STAMP_SETTLE_TIME)
             return H5C_ERR_CHANGED;
         if (check_interruption(source->client))
@@ -139,19 +142,42 @@ int with_source(h5c_client *client, const char *path, source_work *work, void *c
     return rc;
 }
 
-int with_dependency(struct source *parent, const char *path, source_work *work, void *context)
+/* `name` is what the work sees, and `opened` a path or a pin's name. */
+static int work_on_dependency(struct source *parent, const char *opened, const char *name,
+                              source_work *work, void *context)
 {
     struct transaction *transaction = parent->transaction;
     struct source source;
-    int rc = source_open(parent->client, path, &source);
+    int rc = source_open(parent->client, opened, &source);
     if (rc)
         return rc;
+    source.name = name;
     source.transaction = transaction;
     source.depth = parent->depth + 1;
-    depend_on(transaction, source.file);
+    if (!source.pin)
+        depend_on(transaction, source.file);
     rc = enlist(&source, work(&source, context));
+    /* A pin is proven by its descriptor, which may not last until the transaction ends. */
+    if (source.pin && !source_is_current(&source, 0) && !status_is_final(rc))
+        rc = H5C_ERR_CHANGED;
     if (source.file->n_opens > 0)
         transaction->source.file->n_opens += atomic_exchange(&source.file->n_opens, 0);
     source_close(&source);
+    return rc;
+}
+
+int with_dependency(struct source *parent, const char *path, source_work *work, void *context)
+{
+    if (!source_is_held(parent) || pinned_name_path(path))
+        return work_on_dependency(parent, path, path, work, context);
+    /* libhdf5 would have opened it as it did the parent. */
+    struct h5c_file *pin;
+    bool is_in_doubt;
+    int rc = source_hold(parent->client, path, parent->descriptor->is_locked, &pin, &is_in_doubt);
+    if (rc)
+        return rc;
+    rc = is_in_doubt ? FAIL_IN_DOUBT("the program has it open already")
+                     : work_on_dependency(parent, pin->name, path, work, context);
+    open_files_give_up(pin);
     return rc;
 }

@@ -103,6 +103,14 @@ static int try_prefixes(struct file_search *state, enum search search, const cha
     return rc;
 }
 
+/* libhdf5 resolves a path as it opens it. */
+static char *resolve_links(const struct source *source)
+{
+    if (!source_is_held(source))
+        return realpath(source->file->path, NULL);
+    return source->pin->link_target ? strdup(source->pin->link_target) : NULL;
+}
+
 static int try_everywhere(struct file_search *state, enum search search, const char *name)
 {
     const char *parent = state->parent->file->path;
@@ -117,7 +125,7 @@ static int try_everywhere(struct file_search *state, enum search search, const c
         rc = try_path(state, join(folder_of(parent), name));
     if (rc == STATUS_NOT_HERE)
         rc = try_path(state, strdup(name));
-    char *resolved = rc == STATUS_NOT_HERE ? realpath(parent, NULL) : NULL;
+    char *resolved = rc == STATUS_NOT_HERE ? resolve_links(state->parent) : NULL;
     if (resolved)
         rc = try_path(state, join(folder_of(resolved), name));
     free(resolved);
@@ -135,7 +143,9 @@ int with_place_in(struct source *parent, enum search search, const char *file,
     snprintf(state.cause.text, sizeof state.cause.text, "no such file");
 
     int rc;
-    if (parent->depth == MOST_HOPS) {
+    if (parent->depth > 0 && source_is_held(parent)) {
+        rc = FAIL_IN_DOUBT("it is more than one file away");
+    } else if (parent->depth == MOST_HOPS) {
         rc = FAIL(search == SEARCH_LINK ? H5C_ERR_NO_DATASET : H5C_ERR_LIMIT,
                   "it takes more than %d steps from file to file, or they form a loop", MOST_HOPS);
     } else if (search == SEARCH_VIRTUAL_SOURCE && strcmp(file, ".") == 0) {

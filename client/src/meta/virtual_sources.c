@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "client/src/file/held_sources.h"
+#include "client/src/file/open_files.h"
+
 /* Returns a C string in `name`. */
 static const char *expand(struct buffer *name, const char *pattern, uint64_t block)
 {
@@ -29,6 +32,45 @@ int with_virtual_source(struct source *parent, const struct mapping *mapping, ui
                  : FAIL_NO_MEMORY();
     buffer_deinit(&file);
     buffer_deinit(&dataset);
+    return rc;
+}
+
+struct holding {
+    struct h5c_file *master;
+    struct mapping_key key;
+    const struct lookup *lookup;
+};
+
+static int hold_and_work(const struct place *place, void *context)
+{
+    const struct holding *holding = context;
+    struct h5c_file *pin = place->source->pin;
+    int rc = pin == holding->master ? H5C_OK : held_source_add(holding->master, holding->key, pin);
+    return rc ? rc : holding->lookup->work(place, holding->lookup->context);
+}
+
+static int look_in_held(struct source *source, void *lookup)
+{
+    return with_place(source, lookup);
+}
+
+int with_held_source(struct source *parent, const struct layout *layout,
+                     const struct mapping *mapping, struct lookup lookup)
+{
+    if (parent->depth > 0)
+        return FAIL_IN_DOUBT("it is reached through a link or another virtual dataset");
+    struct holding holding = {
+        parent->pin, {layout->address, (uint64_t)(mapping - layout->mappings)}, &lookup};
+    struct h5c_file *held = held_source_find(holding.master, holding.key);
+    if (!held)
+        return with_virtual_source(parent, mapping, 0,
+                                   (struct lookup){.work = hold_and_work, .context = &holding});
+    struct buffer dataset = {0};
+    lookup.name = expand(&dataset, mapping->dataset, 0);
+    int rc =
+        lookup.name ? with_dependency(parent, held->name, look_in_held, &lookup) : FAIL_NO_MEMORY();
+    buffer_deinit(&dataset);
+    open_files_release(held);
     return rc;
 }
 
@@ -108,6 +150,8 @@ int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, 
         grows = region_unlimited_axis(&layout->mappings[i].target) >= 0;
     if (!grows)
         return H5C_OK;
+    if (source_is_held(place->source))
+        return FAIL_IN_DOUBT("its shape depends on when the sources were opened");
     if (!(*lengths = calloc(layout->n_mappings + 1, sizeof **lengths)))
         return FAIL_NO_MEMORY();
 

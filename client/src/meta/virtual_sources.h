@@ -14,6 +14,10 @@ int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, 
 int with_virtual_source(struct source *parent, const struct mapping *mapping, uint64_t block,
                         struct lookup lookup);
 
+/* The same for a held file, which keeps each source from the first read that needs it. */
+int with_held_source(struct source *parent, const struct layout *layout,
+                     const struct mapping *mapping, struct lookup lookup);
+
 /* An unlimited target with a limited source takes each block from a source of its own. */
 static inline bool mapping_is_patterned(const struct mapping *mapping)
 {

@@ -226,3 +226,12 @@ void numbering_deinit(struct numbering *numbering)
     free(numbering->spans);
     numbering->spans = NULL;
 }
+
+uint64_t numbering_count(const struct numbering *numbering)
+{
+    uint64_t count = numbering->blocks ? numbering->n_elements : 1;
+    for (int axis = 0; !numbering->blocks && axis < numbering->rank; axis++)
+        if (!multiply_all(&count, &numbering->axes[axis].length, 1))
+            return UINT64_MAX;
+    return count;
+}

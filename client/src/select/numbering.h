@@ -50,3 +50,5 @@ void numbering_deinit(struct numbering *numbering);
 
 /* The coordinates of the element at `offset` in a box. */
 void box_coordinates(const struct box *box, int rank, uint64_t offset, uint64_t *coordinates);
+/* How many elements it has, or UINT64_MAX for more. Blocks count only once they are indexed. */
+uint64_t numbering_count(const struct numbering *numbering);

@@ -76,6 +76,8 @@ static int fetch_stretch(struct fetching *fetching)
     if (low == reading->layout->n_stretches)
         return FAIL(H5C_ERR_CORRUPT, "its external storage is smaller than its shape needs");
     fetching->stretch = low;
+    if (source_is_held(reading->source))
+        return FAIL_IN_DOUBT("it opens external storage unlike other files");
     char *path = external_storage_path(reading->source, reading->layout->stretches[low].file);
     if (!path)
         return FAIL_NO_MEMORY();

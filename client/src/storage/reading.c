@@ -101,6 +101,9 @@ static int deliver_fill(const struct reading *reading, char *to, size_t to_step,
     size_t size = reading->converter.to_size;
     if (reading->flags & TOOLS_ONLY_WRITTEN)
         return STATUS_SERVE;
+    if (reading->layout->never_fills && reading->source->depth > 0 &&
+        source_is_held(reading->source))
+        return FAIL_IN_DOUBT("it may leave the buffer as it is where the source has nothing");
     if (reading->converter.follower)
         return fill.size > 0 ? STATUS_SERVE
                              : deliver_nulls(&reading->converter, to, to_step, count);

@@ -92,6 +92,21 @@ static int refuse_absent_sources(const struct reading *reading)
     return rc;
 }
 
+/* libhdf5 checks the whole mapping against a source, and not only the part that is read. */
+static bool has_mapped_size(const struct part *part, const struct layout *layout)
+{
+    struct numbering source;
+    if (part->mapping->source.kind == REGION_ALL) {
+        numbering_init_all(&source, layout->rank, layout->shape);
+        return numbering_count(&source) == numbering_count(&part->target);
+    }
+    numbering_init(&source, &part->mapping->source);
+    bool fits = true;
+    for (int axis = 0; axis < layout->rank; axis++)
+        fits &= source.bounds.high[axis] <= layout->shape[axis];
+    return fits;
+}
+
 static int read_source(const struct place *place, void *context)
 {
     struct part *part = context;
@@ -99,6 +114,8 @@ static int read_source(const struct place *place, void *context)
     int rc = check_source(mapping, place);
     if (rc)
         return rc;
+    if (source_is_held(place->source) && !has_mapped_size(part, place->layout))
+        return FAIL_IN_DOUBT("the source has another size than the one that was mapped");
     struct numbering source;
     if (mapping->source.kind == REGION_ALL)
         number_intended_shape(&source, place->layout, &part->target);
@@ -122,10 +139,12 @@ static int read_source(const struct place *place, void *context)
 static int read_part(struct part *part, void *unused)
 {
     (void)unused;
-    unsigned flags = part->whole->flags;
-    int rc =
-        with_virtual_source(part->whole->source, part->mapping, part->block,
-                            (struct lookup){.flags = flags, .work = read_source, .context = part});
+    const struct reading *whole = part->whole;
+    unsigned flags = whole->flags;
+    struct lookup lookup = {.flags = flags, .work = read_source, .context = part};
+    int rc = source_is_held(whole->source)
+                 ? with_held_source(whole->source, whole->layout, part->mapping, lookup)
+                 : with_virtual_source(whole->source, part->mapping, part->block, lookup);
     return flags & H5C_FILL_MISSING && is_unreadable(rc) ? H5C_OK : rc;
 }
 

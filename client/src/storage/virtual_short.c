@@ -58,15 +58,14 @@ static bool grows_into(const struct layout *layout, const struct numbering *targ
 void number_intended_shape(struct numbering *source, const struct layout *layout,
                            const struct numbering *target)
 {
-    uint64_t shape[H5C_MAX_RANK], n_mapped = target->blocks ? target->n_elements : 1;
+    uint64_t shape[H5C_MAX_RANK], n_mapped = numbering_count(target);
     if (grows_into(layout, target, shape)) {
         numbering_init_all(source, layout->rank, shape);
         return;
     }
     numbering_init_all(source, layout->rank, layout->shape);
-    for (int axis = 0; !target->blocks && axis < target->rank; axis++)
-        if (!multiply_all(&n_mapped, &target->axes[axis].length, 1))
-            return;
+    if (n_mapped == UINT64_MAX)
+        return;
     bool can_grow = false;
     for (int axis = 0; axis < layout->rank; axis++)
         can_grow |= layout->max_shape[axis] > layout->shape[axis];

@@ -36,12 +36,11 @@ static bool may_be_known(const char *name)
 
 static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin)
 {
-    int rc = tools_pin(client, name, locks ? H5C_LOCK : 0, pin);
+    bool is_in_doubt;
+    int rc = tools_hold(client, name, locks, pin, &is_in_doubt);
     if (rc)
         return service_judge(rc, NATIVE_FOR_OBJECT);
-    uint64_t identity[2];
-    h5c_file_identity(*pin, identity);
-    if (cached_file_find(identity) || native_file_is_open(*pin, cached_dataset_count()))
+    if (!tools_is_held_alone(*pin))
         return NATIVE_FOR_SECOND_OPEN;
     return service_judge(tools_recall_file(client, *pin), NATIVE_FOR_OBJECT);
 }
@@ -57,9 +56,8 @@ static verdict open_cached(const char *name, hid_t access, struct cached_file **
     h5c_file *pin = NULL;
     verdict why = pin_if_known(client, name, settings.locks, &pin);
     unsigned long number = why ? 0 : file_number_take();
-    if (!number || *tools_pin_path(pin) != '/' || !stand_ins_make() ||
-        !(*file = cached_file_new(client, name, pin))) {
-        h5c_close(pin);
+    if (!number || !stand_ins_make() || !(*file = cached_file_new(client, name, pin))) {
+        tools_give_up(pin);
         return why ? why : NATIVE_FOR_CALL;
     }
     (*file)->number = number;
@@ -112,9 +110,9 @@ void *note_native_object(void *object, H5I_type_t type)
 {
     bool is_new = false;
     struct native_file *file = object ? native_file_note(object, type, &is_new) : NULL;
-    if (is_new) { /* behind an external link */
-        uint64_t identity[2] = {file->identity[0], file->identity[1]};
-        hand_over_identity(identity, NATIVE_FOR_SECOND_OPEN);
+    if (is_new) {                              /* behind an external link */
+        struct watched_open open = file->open; /* a handover notes files too */
+        hand_over_identity(open.identity, NATIVE_FOR_SECOND_OPEN);
     } else if (file && file->path) {
         native_file_learn(file, object, type);
     }

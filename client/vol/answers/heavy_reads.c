@@ -125,29 +125,33 @@ static bool read_through_pin(const struct native_file *file, const struct watche
                              const struct dataset_read *read, struct file_selection *selection)
 {
     object_path path;
-    h5c_file *pin =
-        native_path_of(watch->dataset, H5I_DATASET, path) ? native_file_pin(file) : NULL;
+    h5c_client *client = service_client();
+    const h5c_file *pin = client && native_path_of(watch->dataset, H5I_DATASET, path)
+                              ? tools_pin_watched(client, file->fd, file->path)
+                              : NULL;
     if (!pin)
         return false;
-    struct pinned_dataset found = {service_client(), pin, path, NULL, NULL};
+    struct pinned_dataset found = {client, pin, path, NULL, NULL};
     int rc =
         tools_recall_profile(found.client, pin, path, ASPECT_HEADER, REACH_WORKER, &found.header);
     if (rc == H5C_OK)
         rc = tools_recall_layout(found.client, pin, path, REACH_WORKER, &found.layout);
     bool is_done = !service_judge(rc, NATIVE_FOR_READ) && !found.header->is_empty &&
                    found.layout->kind == H5C_DATASET && found.layout->rank == watch->rank &&
+                   memcmp(found.layout->shape, watch->shapes,
+                          (size_t)watch->rank * sizeof *watch->shapes) == 0 &&
                    is_at(watch->dataset, found.layout->address) &&
                    read_pinned(&found, read, selection) == ANSWERED;
     tools_release_profile(found.header);
     tools_release_layout(found.layout);
-    h5c_close(pin);
     return is_done;
 }
 
 bool heavy_read(void *dataset, const struct dataset_read *read)
 {
     const struct native_file *file = native_file_to_help(dataset, H5I_DATASET);
-    struct watched_dataset *watch = file && file->size > SIEVE_BYTES ? watch_of(dataset) : NULL;
+    struct watched_dataset *watch =
+        file && file->open.size > SIEVE_BYTES ? watch_of(dataset) : NULL;
     struct file_selection selection;
     if (!watch || !watch->may_gain ||
         selection_measure(read->file_space, watch->rank, watch->shapes, &selection))

@@ -23,7 +23,7 @@
     X(H5Pget_cache) X(H5Pget_chunk) X(H5Pget_driver) X(H5Pget_filter2) X(H5Pget_nfilters)          \
     X(H5Pset) X(H5Pset_alloc_time) X(H5Pset_attr_creation_order) X(H5Pset_attr_phase_change)       \
     X(H5Pset_char_encoding) X(H5Pset_chunk) X(H5Pset_chunk_cache) X(H5Pset_chunk_opts)             \
-    X(H5Pset_est_link_info) X(H5Pset_fapl_core) X(H5Pset_fapl_sec2) X(H5Pset_fapl_stdio)           \
+    X(H5Pset_est_link_info) X(H5Pset_fapl_core) X(H5Pset_fapl_sec2)                                \
     X(H5Pset_fclose_degree) X(H5Pset_file_locking) X(H5Pset_file_space_page_size)                  \
     X(H5Pset_file_space_strategy) X(H5Pset_fill_time) X(H5Pset_fill_value) X(H5Pset_filter)        \
     X(H5Pset_istore_k) X(H5Pset_layout) X(H5Pset_link_creation_order) X(H5Pset_link_phase_change)  \

@@ -29,11 +29,7 @@ struct hdf5_property {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */
 #define PRIVATE_CALLS(X)                                                                           \
-    X(void *, H5F__sfile_search, (H5FD_t * file))                                                  \
-    X(int64_t, H5I_nmembers, (H5I_type_t type))                                                    \
     X(hid_t, H5F_get_driver_id, (const void *file))                                                \
-    X(char *, H5F_get_extpath, (const void *file))                                                 \
-    X(char *, H5F_get_open_name, (const void *file))                                               \
     X(herr_t, H5F_get_vfd_handle, (const void *file, hid_t access, void **handle))                 \
     X(int, H5I_dec_app_ref, (hid_t id))                                                            \
     X(int, H5I_dec_ref, (hid_t id))                                                                \
@@ -44,6 +40,8 @@ struct hdf5_property {
     X(int, H5P__iterate_plist,                                                                     \
       (const void *list, bool has_defaults_too, int *index,                                        \
        int (*visit)(const struct hdf5_property *, void *), void *context))                         \
+    X(htri_t, H5P_exist_plist, (const void *list, const char *name))                               \
+    X(herr_t, H5P__get_size_plist, (const void *list, const char *name, size_t *size))             \
     X(herr_t, H5P_peek, (void *list, const char *name, void *value))                               \
     X(herr_t, H5T_lock, (void *type, bool is_immutable))                                           \
     X(herr_t, H5VL_native_get_file_struct, (void *object, H5I_type_t type, void **file))
@@ -58,7 +56,7 @@ static struct {
 static struct session_ids {
     hid_t sec2, sec2_access, hidden_access;
     void *stand_ins[H5I_NTYPES];
-    unsigned long spare_number;
+    unsigned long spare_number, n_numbers_taken;
     struct inspected_access {
         uint64_t digest; /* 0 until there is one */
         bool is_plain;
@@ -218,15 +216,28 @@ hid_t type_seal(hid_t type)
     return type;
 }
 
+#define MOST_PROPERTY_BYTES 256
+
+/* Copies the start of a property's value. False if the list has no such property. */
+static bool peek(hid_t id, const char *name, void *value, size_t size)
+{
+    void *list = private_calls.H5I_object(id);
+    size_t whole = 0;
+    _Alignas(max_align_t) char room[MOST_PROPERTY_BYTES];
+    if (!list || private_calls.H5P_exist_plist(list, name) <= 0 ||
+        private_calls.H5P__get_size_plist(list, name, &whole) < 0 || whole < size ||
+        whole > sizeof room || private_calls.H5P_peek(list, name, room) < 0)
+        return false;
+    memcpy(value, room, size);
+    return true;
+}
+
 /* The public getters take longer, and some fail for a property that is not set. */
-#define PEEK(list, name, type)                                                                     \
+#define PEEK(list, name, variable) peek(list, name, &(variable), sizeof(variable))
+#define HAS_VALUE(list, name, type, wanted)                                                        \
     ({                                                                                             \
-        union {                                                                                    \
-            type value;                                                                            \
-            char room[256];                                                                        \
-        } peeked = {0};                                                                            \
-        private_calls.H5P_peek(private_calls.H5I_object(list), name, &peeked);                     \
-        peeked.value;                                                                              \
+        type peeked;                                                                               \
+        PEEK(list, name, peeked) && peeked == (wanted);                                            \
     })
 
 static hid_t sec2_access(void)
@@ -248,26 +259,31 @@ static hid_t sec2_driver(void)
 /* From 2.0, the default is a number that stands for libhdf5's choice. */
 static bool has_no_page_buffer(hid_t access)
 {
-    size_t size = PEEK(access, "page_buffer_size", size_t);
-    return size == 0 || size == PEEK(*hdf5.usual_file_access, "page_buffer_size", size_t);
+    size_t size;
+    return PEEK(access, "page_buffer_size", size) &&
+           (size == 0 || HAS_VALUE(*hdf5.usual_file_access, "page_buffer_size", size_t, size));
 }
 
 static bool inspect_file_access(hid_t access, struct file_settings *settings)
 {
-    *settings = (struct file_settings){.locks = locking != LOCKING_OFF,
-                                       .ignores_missing_locks = locking == LOCKING_BEST_EFFORT,
-                                       .degree = PEEK(access, "close_degree", H5F_close_degree_t)};
-    if (locking == LOCKING_BY_LIST)
-        settings->locks = PEEK(access, "use_file_locking", bool);
-    if (locking == LOCKING_BY_LIST || locking == LOCKING_OFF)
-        settings->ignores_missing_locks = PEEK(access, "ignore_disabled_file_locks", bool);
+    *settings = (struct file_settings){0};
+    int high_bound;
+    if (!PEEK(access, "close_degree", settings->degree) ||
+        !PEEK(access, "use_file_locking", settings->locks) ||
+        !PEEK(access, "ignore_disabled_file_locks", settings->ignores_missing_locks) ||
+        !PEEK(access, "libver_high_bound", high_bound))
+        return false;
+    if (locking != LOCKING_BY_LIST)
+        settings->locks = locking != LOCKING_OFF;
+    if (locking == LOCKING_STRICT || locking == LOCKING_BEST_EFFORT)
+        settings->ignores_missing_locks = locking == LOCKING_BEST_EFFORT;
     if (settings->degree == H5F_CLOSE_DEFAULT)
         settings->degree = H5F_CLOSE_WEAK;
     return hdf5.H5Pget_driver(access) == sec2_driver() &&
-           PEEK(access, "libver_high_bound", int) ==
-               PEEK(*hdf5.usual_file_access, "libver_high_bound", int) &&
-           has_no_page_buffer(access) && !PEEK(access, "file_image_info", void *) &&
-           !PEEK(access, "evict_on_close_flag", bool) && !PEEK(access, "use_mdc_logging", bool);
+           HAS_VALUE(*hdf5.usual_file_access, "libver_high_bound", int, high_bound) &&
+           has_no_page_buffer(access) && HAS_VALUE(access, "file_image_info", void *, NULL) &&
+           HAS_VALUE(access, "evict_on_close_flag", bool, false) &&
+           HAS_VALUE(access, "use_mdc_logging", bool, false);
 }
 
 static int add_to_digest(const struct hdf5_property *property, void *digest)
@@ -301,29 +317,36 @@ bool file_access_is_plain(hid_t access, struct file_settings *settings)
 bool link_access_is_plain(hid_t access)
 {
     return access == H5P_DEFAULT || access == *hdf5.usual_link_access ||
-           access == *hdf5.usual_dataset_access ||
-           PEEK(access, "max soft links", size_t) == USUAL_SOFT_LINKS;
+           access == *hdf5.usual_dataset_access || access == *hdf5.usual_group_access ||
+           access == *hdf5.usual_attribute_access ||
+           HAS_VALUE(access, "max soft links", size_t, USUAL_SOFT_LINKS);
 }
 
 bool dataset_access_is_plain(hid_t access)
 {
-    return !PEEK(access, "external file prefix", void *) && !PEEK(access, "vds_prefix", void *);
+    return HAS_VALUE(access, "external file prefix", void *, NULL) &&
+           HAS_VALUE(access, "vds_prefix", void *, NULL);
 }
 
 bool transfer_is_plain(hid_t transfer)
 {
+    size_t conversion_bytes;
     return transfer == *hdf5.usual_transfer ||
-           (!PEEK(transfer, "data_transform", void *) && !PEEK(transfer, "type_conv_cb", void *) &&
-            PEEK(transfer, "err_detect", H5Z_EDC_t) == H5Z_ENABLE_EDC &&
-            PEEK(transfer, "io_xfer_mode", H5FD_mpio_xfer_t) == H5FD_MPIO_INDEPENDENT &&
-            PEEK(transfer, "max_temp_buf", size_t) >= USUAL_CONVERSION_BYTES);
+           (HAS_VALUE(transfer, "data_transform", void *, NULL) &&
+            HAS_VALUE(transfer, "type_conv_cb", void *, NULL) &&
+            HAS_VALUE(transfer, "err_detect", H5Z_EDC_t, H5Z_ENABLE_EDC) &&
+            HAS_VALUE(transfer, "io_xfer_mode", H5FD_mpio_xfer_t, H5FD_MPIO_INDEPENDENT) &&
+            PEEK(transfer, "max_temp_buf", conversion_bytes) &&
+            conversion_bytes >= USUAL_CONVERSION_BYTES);
 }
 
 struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access)
 {
-    struct chunk_cache own = {PEEK(dataset_access, "rdcc_nslots", size_t),
-                              PEEK(dataset_access, "rdcc_nbytes", size_t),
-                              PEEK(dataset_access, "rdcc_w0", double)};
+    struct chunk_cache own = {H5D_CHUNK_CACHE_NSLOTS_DEFAULT, H5D_CHUNK_CACHE_NBYTES_DEFAULT,
+                              H5D_CHUNK_CACHE_W0_DEFAULT};
+    PEEK(dataset_access, "rdcc_nslots", own.n_slots);
+    PEEK(dataset_access, "rdcc_nbytes", own.bytes);
+    PEEK(dataset_access, "rdcc_w0", own.preemption);
     struct chunk_cache cache = {0};
     hdf5.H5Pget_cache(file_access, NULL, &cache.n_slots, &cache.bytes, &cache.preemption);
     if (own.n_slots != H5D_CHUNK_CACHE_NSLOTS_DEFAULT)
@@ -344,7 +367,9 @@ void set_superblock_version(hid_t file_creation, unsigned version)
 
 void raise_lowest_format(hid_t file_access, unsigned superblock_version)
 {
-    int low = PEEK(file_access, "libver_low_bound", int);
+    int low;
+    if (!PEEK(file_access, "libver_low_bound", low))
+        return;
     if (hdf5.major == 1 && superblock_version >= 2)
         low = MAX(low, superblock_version == 2 ? H5F_LIBVER_V18 : H5F_LIBVER_V110);
     hdf5.H5Pset(file_access, "libver_low_bound", &low);
@@ -365,9 +390,8 @@ static hid_t hidden_access(void)
 /* Tools print these numbers, so the first files take libhdf5's own, and none is wasted. */
 unsigned long file_number_take(void)
 {
-    static unsigned long n_taken;
-    if (++n_taken > FILES_WITH_OWN_NUMBERS)
-        return ULONG_MAX / 2 + n_taken;
+    if (++ids.n_numbers_taken > FILES_WITH_OWN_NUMBERS)
+        return ULONG_MAX / 2 + ids.n_numbers_taken;
     unsigned long number = ids.spare_number;
     ids.spare_number = 0;
     H5FD_t *file = number ? NULL
@@ -420,7 +444,7 @@ void *stand_in(H5I_type_t type)
     return ids.stand_ins[type];
 }
 
-/* In the sec2 and stdio drivers, the handle comes right after the public part. */
+/* In the sec2 driver, the handle comes right after the public part. */
 static H5FD_t *driver_file_of(const void *file)
 {
     void *handle = NULL;
@@ -428,83 +452,28 @@ static H5FD_t *driver_file_of(const void *file)
     return (H5FD_t *)handle - 1;
 }
 
-bool native_identify(void *object, H5I_type_t type, int *fd, unsigned long *number)
+int native_descriptor(void *object, H5I_type_t type)
 {
     void *file = NULL;
-    if (private_calls.H5VL_native_get_file_struct(object, type, &file) < 0 ||
-        private_calls.H5F_get_driver_id(file) != sec2_driver())
-        return false;
-    const H5FD_t *driver_file = driver_file_of(file);
-    memcpy(fd, driver_file + 1, sizeof *fd);
-    *number = driver_file->fileno;
-    return true;
-}
-
-bool native_has_open(const char *path)
-{
-    struct quiet quiet = quiet_begin();
-    H5FD_t *probe = hdf5.H5FDopen(path, H5F_ACC_RDONLY, sec2_access(), HADDR_UNDEF);
-    bool is_open = !probe || private_calls.H5F__sfile_search(probe);
-    if (probe) {
-        ids.spare_number = probe->fileno;
-        hdf5.H5FDclose(probe);
-    }
-    quiet_end(quiet);
-    return is_open;
-}
-
-size_t dataset_id_count(void)
-{
-    return (size_t)private_calls.H5I_nmembers(H5I_DATASET) - (ids.stand_ins[H5I_DATASET] != NULL);
+    int fd = -1;
+    if (private_calls.H5VL_native_get_file_struct(object, type, &file) >= 0 &&
+        private_calls.H5F_get_driver_id(file) == sec2_driver())
+        memcpy(&fd, driver_file_of(file) + 1, sizeof fd);
+    return fd;
 }
 
 /* H5VLfile_open works only within H5Fopen, so that is called, and its id is then thrown away. */
-static void *open_without_id(const char *path, hid_t access)
+void *native_open_late(const char *name, hid_t access, unsigned long number)
 {
+    struct quiet quiet = quiet_begin();
     is_opening_late = true;
-    hid_t id = hdf5.H5Fopen(path, H5F_ACC_RDONLY, access);
+    hid_t id = hdf5.H5Fopen(name, H5F_ACC_RDONLY, access);
     void *file = id < 0 ? NULL : hdf5.H5VLobject(id);
     id_close(id);
     is_opening_late = false;
-    return file;
-}
-
-/* sec2 refuses a link that leads to no name, which stdio does not look at. */
-static void *open_even_if_deleted(const char *path, hid_t access)
-{
-    char *resolved = realpath(path, NULL);
-    free(resolved);
-    if (resolved)
-        return open_without_id(path, access);
-    hid_t other = hdf5.H5Pcopy(access);
-    void *file = hdf5.H5Pset_fapl_stdio(other) < 0 ? NULL : open_without_id(path, other);
-    id_close(other);
-    return file;
-}
-
-/*
- * The file must give the name that it was opened by, and seek other files beside where it was then.
- * Slashes before the path make libhdf5's copies long enough to be overwritten.
- */
-void *native_open_late(const struct late_open *open)
-{
-    char padded[2 * PATH_MAX];
-    size_t n_slashes = strcmp(open->path, open->located) ? strnlen(open->located, PATH_MAX) : 0;
-    memset(padded, '/', n_slashes);
-    snprintf(padded + n_slashes, PATH_MAX, "%s", open->path);
-    struct quiet quiet = quiet_begin();
-    void *file = *open->path == '/' ? open_even_if_deleted(padded, open->access) : NULL;
     quiet_end(quiet);
-    if (!file)
-        return NULL;
-    char *name = private_calls.H5F_get_open_name(file);
-    snprintf(name, strlen(name) + 1, "%s", open->name);
-    char *folder = private_calls.H5F_get_extpath(file);
-    if (folder && strcmp(folder, padded) < 0 && strncmp(folder, padded, strlen(folder)) == 0)
-        snprintf(folder, strlen(folder) + 1, "%.*s",
-                 (int)(strrchr(open->located, '/') + 1 - open->located), open->located);
-    H5FD_t *driver_file = driver_file_of(file);
-    driver_file->fileno = open->number;
+    if (file)
+        driver_file_of(file)->fileno = number;
     return file;
 }
 

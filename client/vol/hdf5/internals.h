@@ -59,23 +59,13 @@ unsigned long file_number_take(void);
 bool stand_ins_make(void);
 void *stand_in(H5I_type_t type);
 
-/* The descriptor and `fileno` of a native object's file. False unless the sec2 driver has it. */
-bool native_identify(void *object, H5I_type_t type, int *fd, unsigned long *number);
+/* That of a native object's file, or -1 unless the sec2 driver has it. */
+int native_descriptor(void *object, H5I_type_t type);
 
-/* Whether the native connector has the file open with the sec2 driver, for whatever reason. */
-bool native_has_open(const char *path);
-/* Of all connectors, and without the stand-in. */
-size_t dataset_id_count(void);
-
-/* A native open within another call. It takes the place of one that was due earlier. */
-struct late_open {
-    const char *path;           /* by which it can be opened now */
-    const char *name, *located; /* as the program gave it, and made absolute then */
-    hid_t access;
-    unsigned long number;
-};
-
-/* The native file, which has no id, or NULL. */
-void *native_open_late(const struct late_open *open);
+/*
+ * A native open within another call, which takes the place and the `fileno` of one that was due
+ * earlier. It returns the native file, which has no id, or NULL.
+ */
+void *native_open_late(const char *name, hid_t access, unsigned long number);
 /* During that, the connector must pass the open on, and ignore the close. */
 bool native_is_opening_late(void);

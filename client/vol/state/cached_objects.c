@@ -2,7 +2,6 @@
 
 static struct table pinned_files;
 static struct cached_object *shown;
-static size_t n_datasets;
 
 static struct cached_object *allocate_object(struct cached_file *file, H5I_type_t type,
                                              const char *path)
@@ -56,20 +55,12 @@ bool cached_files_exist(void)
     return pinned_files.first;
 }
 
-size_t cached_dataset_count(void)
-{
-    return n_datasets;
-}
-
 void cached_file_unpin(struct cached_file *file)
 {
     if (!file->pin)
         return;
-    const struct cached_object *object;
-    LIST_FOREACH (object, &file->objects, in_file)
-        n_datasets -= object->type == H5I_DATASET;
     table_remove(&pinned_files, &file->entry);
-    h5c_close(file->pin);
+    tools_release(file->pin);
     file->pin = NULL;
 }
 
@@ -78,7 +69,6 @@ struct cached_object *cached_object_new(struct cached_file *file, H5I_type_t typ
     struct cached_object *object = allocate_object(file, type, path);
     if (object)
         LIST_INSERT_HEAD(&file->objects, object, in_file);
-    n_datasets += object && type == H5I_DATASET;
     return object;
 }
 
@@ -88,7 +78,6 @@ void cached_object_close(struct cached_object *object)
     if (object == file->root) {
         file->has_id = false;
     } else {
-        n_datasets -= file->pin && object->type == H5I_DATASET;
         LIST_REMOVE(object, in_file);
         free_object(object);
     }

@@ -3,7 +3,8 @@
  * ours are told apart by a bit in the pointer that libhdf5 holds.
  *
  * A file is cached or native as a whole. Once it has been handed over, each of its objects has a
- * twin, to which all calls go, and what is opened from then on is plainly native.
+ * twin, to which all calls go, and what is opened from then on is plainly native. Only an object
+ * that has been changed in place under the program is left with none.
  */
 #pragma once
 
@@ -62,6 +63,12 @@ static inline struct cached_object *object_from_handle(const void *handle)
     return (uintptr_t)handle & 1 ? (struct cached_object *)((char *)handle - 1) : NULL;
 }
 
+/* Whether calls on it are still for the cache to answer. Takes NULL. */
+static inline bool object_is_cached(const struct cached_object *object)
+{
+    return object && object->file->pin;
+}
+
 static inline hid_t dataset_access_of(const struct cached_object *dataset)
 {
     return dataset->access ? dataset->access : *hdf5.usual_dataset_access;
@@ -72,9 +79,7 @@ struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_fi
 /* Among those that have not been handed over. */
 struct cached_file *cached_file_find(const uint64_t identity[2]);
 bool cached_files_exist(void);
-/* Those of files that have been handed over do not count. */
-size_t cached_dataset_count(void);
-/* Lets go of its pin and its lock. */
+/* Lets go of its pin, and of its lock unless libhdf5 has borrowed that. */
 void cached_file_unpin(struct cached_file *file);
 
 struct cached_object *cached_object_new(struct cached_file *file, H5I_type_t type,

@@ -56,67 +56,78 @@ static void *open_twin(void *file, const struct cached_object *object)
     return open_attribute_twin(file, path, object);
 }
 
-static bool open_twins(struct cached_file *file)
+static hid_t space_of_twin(const struct cached_object *object)
 {
+    hid_t transfer = *hdf5.usual_transfer;
+    H5VL_dataset_get_args_t dataset = {H5VL_DATASET_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
+    H5VL_attr_get_args_t attribute = {H5VL_ATTR_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
+    if (object->type == H5I_DATASET)
+        hdf5.native->dataset_cls.get(object->twin, &dataset, transfer, NULL);
+    else
+        hdf5.native->attr_cls.get(object->twin, &attribute, transfer, NULL);
+    return MAX(dataset.args.get_space.space_id, attribute.args.get_space.space_id);
+}
+
+/* The program has sized its buffers by the shape that it was told. */
+static bool has_same_shape(const struct cached_object *object)
+{
+    const struct layout *layout = object->values ? &object->values->layout : object->layout;
+    if (object->type == H5I_GROUP || !layout)
+        return true;
+    hid_t space = space_of_twin(object);
+    hsize_t shape[H5S_MAX_RANK];
+    int rank = hdf5.H5Sget_simple_extent_dims(space, shape, NULL);
+    id_close(space);
+    return rank == layout->rank &&
+           (rank == 0 || memcmp(shape, layout->shape, (size_t)rank * sizeof *shape) == 0);
+}
+
+static void open_twins(struct cached_file *file)
+{
+    struct quiet quiet = quiet_begin();
     struct cached_object *object;
     LIST_FOREACH (object, &file->objects, in_file)
-        if (!(object->twin = open_twin(file->root->twin, object)))
-            break;
-    if (!object)
-        return true;
-    LIST_FOREACH (object, &file->objects, in_file)
-        close_twin(object);
-    close_twin(file->root);
-    return false;
+        if ((object->twin = open_twin(file->root->twin, object)) && !has_same_shape(object))
+            close_twin(object);
+    quiet_end(quiet);
 }
 
-/* Returns NULL, or the cause of a failure. The path may change hands while it is being opened. */
-static const char *open_file_twin(struct cached_file *file)
+/* libhdf5 borrows the descriptor, so this fails only for a file that has been rewritten. */
+static void hand_file_over(struct cached_file *file, verdict why)
 {
-    const char *path, *path_after = NULL;
-    while (!file->root->twin) {
-        if (h5c_file_path(file->pin, &path))
-            return h5c_last_error();
-        file->root->twin = native_open_late(&(struct late_open){
-            path, file->name, tools_pin_path(file->pin), file->settings.access, file->number});
-        if (h5c_file_path(file->pin, &path_after) || path_after != path)
-            close_twin(file->root);
-        else if (!file->root->twin)
-            return "libhdf5 cannot open the file that h5cached has been reading";
-    }
-    return NULL;
-}
-
-static const char *hand_file_over(struct cached_file *file, verdict why)
-{
-    const char *cause = open_file_twin(file);
-    if (cause || !open_twins(file))
-        return cause ? cause : "libhdf5 cannot open an object that h5cached has been reading";
+    if (tools_begin_loan(file->pin, ""))
+        return;
+    file->root->twin = native_open_late(file->name, file->settings.access, file->number);
+    tools_end_loan();
+    if (!file->root->twin)
+        return;
+    open_twins(file);
     service_count(why);
     bool is_new;
     struct native_file *native = native_file_note(file->root->twin, H5I_FILE, &is_new);
     if (native)
-        native_file_locate(native, tools_pin_path(file->pin));
+        native_file_locate(native, tools_held_path(file->pin));
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */
         close_twin(file->root);
-    return NULL;
 }
 
 void *hand_over(struct cached_object *object, verdict why)
 {
-    const char *cause = object->file->pin ? hand_file_over(object->file, why) : NULL;
-    if (cause)
+    if (object_is_cached(object))
+        hand_file_over(object->file, why);
+    if (!object->twin)
         hdf5.H5Epush2(H5E_DEFAULT, __FILE__, __func__, __LINE__, *hdf5.error_class,
-                      *hdf5.file_error, *hdf5.cannot_open, "%s", cause);
+                      *hdf5.file_error, *hdf5.cannot_open,
+                      "%s: the file has been changed since it was opened", object->file->name);
     return object->twin;
 }
 
 void hand_over_identity(const uint64_t identity[2], verdict why)
 {
     struct cached_file *file = cached_file_find(identity);
-    if (file && hand_file_over(file, why))
-        hdf5.H5Eclear2(H5E_DEFAULT);
+    if (file)
+        hand_file_over(file, why);
 }
 
 void hand_over_path(const char *path, verdict why)

@@ -1,70 +1,49 @@
 #include "client/vol/state/native_files.h"
 
-#include <sys/stat.h>
-
 #include "proto/util/text.h"
 
 static VECTOR(struct native_file *) by_fd;
-static struct table by_identity;
 
-static void forget(struct native_file *file)
+static void forget(size_t fd)
 {
-    if (!file)
-        return;
-    by_fd.items[file->fd] = NULL;
-    table_remove(&by_identity, &file->entry);
-    buffer_deinit(&file->names);
-    free(file->path);
+    struct native_file *file = by_fd.items[fd];
+    if (file) {
+        buffer_deinit(&file->names);
+        free(file->path);
+    }
     free(file);
+    by_fd.items[fd] = NULL;
 }
 
-static struct native_file *with_identity(const uint64_t identity[2])
+void native_files_forget(void)
 {
-    return (struct native_file *)table_find(&by_identity, identity, 2 * sizeof *identity);
+    for (size_t fd = 0; fd < by_fd.count; fd++)
+        forget(fd);
+    vector_deinit(&by_fd);
 }
 
-static struct native_file *noted_as(int fd, unsigned long number)
+static struct native_file *noted_as(int fd, const struct watched_open *open)
 {
     struct native_file *file = (size_t)fd < by_fd.count ? by_fd.items[fd] : NULL;
-    return file && file->number == number ? file : NULL;
+    return file && file->open.serial == open->serial ? file : NULL;
 }
 
 struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new)
 {
-    int fd;
-    unsigned long number;
+    int fd = native_descriptor(object, type);
+    struct watched_open open = tools_watched_open(fd);
+    struct native_file *file = noted_as(fd, &open);
     *is_new = false;
-    if (!native_identify(object, type, &fd, &number))
-        return NULL;
-    struct native_file *file = noted_as(fd, number);
-    if (file)
+    if (file || !open.serial)
         return file;
     while (by_fd.count <= (size_t)fd && vector_reserve(&by_fd, 1))
         vector_push(&by_fd, NULL);
     if (by_fd.count <= (size_t)fd || !(file = malloc(sizeof *file)))
         return NULL;
-    struct stat status = {0};
-    fstat(fd, &status);
-    *file = (struct native_file){.identity = {status.st_dev, status.st_ino},
-                                 .fd = fd,
-                                 .number = number,
-                                 .changed_at = status.st_ctim,
-                                 .size = (uint64_t)status.st_size};
-    forget(by_fd.items[fd]);
-    forget(with_identity(file->identity));
-    if (!table_add(&by_identity, &file->entry, file->identity, sizeof file->identity)) {
-        free(file);
-        return NULL;
-    }
+    *file = (struct native_file){.fd = fd, .open = open};
+    forget((size_t)fd);
     *is_new = true;
     return by_fd.items[fd] = file;
-}
-
-static bool is_pinned_by(const struct native_file *file, const h5c_file *pin)
-{
-    uint64_t identity[2];
-    h5c_file_identity(pin, identity);
-    return memcmp(identity, file->identity, sizeof identity) == 0;
 }
 
 void native_file_locate(struct native_file *file, const char *path)
@@ -75,36 +54,10 @@ void native_file_locate(struct native_file *file, const char *path)
 
 struct native_file *native_file_to_help(void *object, H5I_type_t type)
 {
-    int fd;
-    unsigned long number;
-    struct native_file *file =
-        native_identify(object, type, &fd, &number) ? noted_as(fd, number) : NULL;
+    int fd = native_descriptor(object, type);
+    struct watched_open open = tools_watched_open(fd);
+    struct native_file *file = noted_as(fd, &open);
     return file && file->path ? file : NULL;
-}
-
-bool native_file_is_open(const h5c_file *pin, size_t n_cached_datasets)
-{
-    uint64_t identity[2];
-    h5c_file_identity(pin, identity);
-    struct native_file *file = with_identity(identity);
-    /* A virtual dataset opens its sources unseen. */
-    if ((file || dataset_id_count() > n_cached_datasets) && native_has_open(tools_pin_path(pin)))
-        return true;
-    forget(file);
-    return false;
-}
-
-h5c_file *native_file_pin(const struct native_file *file)
-{
-    h5c_client *client = service_client();
-    h5c_file *pin = NULL;
-    struct stat now;
-    if (client && tools_pin(client, file->path, 0, &pin) == H5C_OK && is_pinned_by(file, pin) &&
-        fstat(file->fd, &now) == 0 && (uint64_t)now.st_size == file->size &&
-        memcmp(&now.st_ctim, &file->changed_at, sizeof now.st_ctim) == 0)
-        return pin;
-    h5c_close(pin);
-    return NULL;
 }
 
 bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES])

@@ -1,21 +1,15 @@
 /*
- * The files that the native connector has open with the sec2 driver. libhdf5 shares one among all
- * its opens, with whatever a writer has not flushed, so no further open of it may be cached.
- * Nothing tells when one really closes, so each is kept under its descriptor until that is reused.
+ * What the connector notes of the files that the native connector has open with the sec2 driver.
+ * Each is kept under its descriptor, until that is reused or libhdf5 ends.
  */
 #pragma once
 
 #include "client/vol/hdf5/internals.h"
 #include "client/vol/state/service.h"
-#include "proto/util/table.h"
 
 struct native_file {
-    struct table_entry entry;
-    uint64_t identity[2];
     int fd;
-    unsigned long number;
-    struct timespec changed_at;
-    uint64_t size;
+    struct watched_open open;
 
     /* If it is open for reading, and h5cached may help with it. */
     char *path;
@@ -30,9 +24,7 @@ struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new
 void native_file_locate(struct native_file *file, const char *path);
 /* NULL unless h5cached may help with the object's file. */
 struct native_file *native_file_to_help(void *object, H5I_type_t type);
-bool native_file_is_open(const h5c_file *pin, size_t n_cached_datasets);
-/* NULL unless its path still leads to the version that is open. It takes no lock. */
-h5c_file *native_file_pin(const struct native_file *file);
+void native_files_forget(void);
 
 /* False if the object has no path that fits. */
 bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES]);

@@ -1,6 +1,7 @@
 /* The connector's one client. It starts no daemon, and does without one that is absent or slow. */
 #pragma once
 
+#include "h5chold.h"
 #include "h5crecall.h"
 
 /* ANSWERED, or why the native connector has to: one of the counters NATIVE_FOR_. */

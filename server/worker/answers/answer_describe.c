@@ -67,7 +67,8 @@ static int describe_fill(const struct dataset *dataset, struct layout *layout, s
     if (H5Pfill_value_defined(dataset->creation, &kind) < 0 ||
         H5Pget_fill_time(dataset->creation, &time) < 0)
         return failure_in_hdf5();
-    layout->never_fills = time == H5D_FILL_TIME_NEVER && dataset->storage != H5C_VIRTUAL;
+    layout->never_fills = (time == H5D_FILL_TIME_NEVER && dataset->storage != H5C_VIRTUAL) ||
+                          kind == H5D_FILL_VALUE_UNDEFINED;
     /* libhdf5 may refuse to read this. */
     if (kind == H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER &&
         !dataset_is_elsewhere(dataset) && dataset_count(dataset) > 0 && stores_nothing(dataset))

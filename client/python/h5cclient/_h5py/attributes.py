@@ -5,55 +5,35 @@ from typing import Any
 
 import h5py
 
-from .. import _core
 from .._attributes import AttributeManager
-from .._dtypes import type_of
-from .._info import ATTRIBUTES, Info, list_names
+from .._info import ATTRIBUTES, list_names
 from .._object import Object
 from .._values import decode
+from .failures import Missing
 from .objects import twin, where
-from .patches import Missing, answers, replaces
-from .values import adopt, adopt_dtype
-
-_real_get_id = h5py.AttributeManager.get_id
-
-
-class _LateAttrID:
-    """Libraries ask for an attribute's id mostly to learn its type."""
-
-    def __init__(self, attributes: Any, name: bytes) -> None:
-        described = Info(*_core.describe(*where(attributes), name))
-        self.name, self.shape = name, described.shape
-        self.dtype = adopt_dtype(type_of(described.datatype).dtype)
-        self._attributes, self._real = attributes, None
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        return h5py.h5a.AttrID
-
-    def __getattr__(self, name: str) -> Any:
-        if self._real is None:
-            self._real = _real_get_id(self._attributes, self.name)
-        return getattr(self._real, name)
+from .patches import answers, replaces
+from .values import adopt
 
 
 @replaces(h5py.AttributeManager, "__init__")
 def _init(original: Callable[..., None]) -> Callable[..., None]:
     def init(self: Any, parent: Any) -> None:
-        if (place := getattr(parent, "_place", None)) is None:
-            original(self, parent)
+        if type(self) is h5py.AttributeManager and isinstance(parent, h5py.HLObject) and (
+            parent._h5c_place is not None
+        ):
+            self._h5c_owner = parent
         else:
-            self._place, self._owner = place, parent
+            original(self, parent)
 
     return init
 
 
 def _names(self: Any) -> dict[bytes, None]:
     """Kept, since programs ask for many names that are not there."""
-    owner = self._owner
-    if "_attribute_names" not in vars(owner):
-        owner._attribute_names = dict.fromkeys(list_names(*where(self), ATTRIBUTES))
-    names: dict[bytes, None] = owner._attribute_names
+    owner = self._h5c_owner
+    if "_h5c_attribute_names" not in vars(owner):
+        owner._h5c_attribute_names = dict.fromkeys(list_names(*where(owner), ATTRIBUTES))
+    names: dict[bytes, None] = owner._h5c_attribute_names
     return names
 
 
@@ -68,8 +48,9 @@ def _encode(name: Any) -> bytes:
 def _getitem(self: Any, name: Any) -> Any:
     encoded = _encode(name)
     if encoded not in _names(self):
-        raise Missing(f"Unable to open attribute (can't locate attribute: {name!r})")
-    return adopt(AttributeManager(twin(Object, self))[encoded], self._place[0].name)
+        raise Missing("attribute", f"can't locate attribute: '{decode(encoded)}'")
+    owner = self._h5c_owner
+    return adopt(AttributeManager(twin(Object, owner))[encoded], where(owner)[0])
 
 
 @answers(h5py.AttributeManager, "__iter__")
@@ -79,4 +60,3 @@ def _iterate(self: Any) -> Iterator[Any]:
 
 answers(h5py.AttributeManager, "__len__")(lambda self: len(_names(self)))
 answers(h5py.AttributeManager, "__contains__")(lambda self, name: _encode(name) in _names(self))
-answers(h5py.AttributeManager, "get_id")(lambda self, name: _LateAttrID(self, _encode(name)))

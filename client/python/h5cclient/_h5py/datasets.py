@@ -5,16 +5,20 @@ from typing import Any
 
 import h5py
 import numpy as np
+from h5py._hl import dataset
 
 from .. import _core
 from .._dataset import Dataset
 from .._dtypes import Class, type_of
+from .._elements import make_array
 from .._values import Array
+from .failures import raise_if_final
+from .handover import leave_to_h5py
 from .objects import info, twin, where
-from .patches import FAILURES, answers, raise_if_final, replaces
+from .patches import answers, replaces
 from .values import adopt
 
-_FLAGS = _core.FILL_MISSING
+_KNOWS_CREATION = "_h5c_knows_creation"  # h5py has its creation property list
 _UNLIMITED = 2**64 - 1
 _DEFLATE = 1
 _FILTER_NAMES = {_DEFLATE: "gzip", 2: "shuffle", 3: "fletcher32", 32000: "lzf"}
@@ -50,35 +54,57 @@ def _check_conversion(self: Any, dtype: Any) -> None:
         raise NotImplementedError
 
 
+def _finish(self: Any, value: Any, key: Any, dtype: Any) -> Any:
+    """h5py reads all but plain numbers a slower way, which leaves it knowing shape and type."""
+    is_numbers = isinstance(value, (np.ndarray, np.number)) and value.dtype.kind in "fiu" and not (
+        value.dtype.metadata or dtype is not None or getattr(key, "ndim", 0) > 1)
+    items = key if type(key) is tuple else (key,)
+    if not is_numbers or str in map(type, items) or not (
+        value.ndim or any(item is not ... for item in items)
+    ):
+        self.size, self.dtype
+    return adopt(value, where(self)[0])
+
+
 def _select(self: Any, key: Any, dtype: Any) -> Any:
     _check_key(key)
-    file, name = where(self)
-    if dtype is None:
-        value = _read(file, name, key, _FLAGS)
-        return adopt(twin(Dataset, self)[key] if value is NotImplemented else value, file)
-    _check_conversion(self, np.dtype(dtype))
-    return adopt(twin(Dataset, self).astype(dtype)[key], file)
+    if dtype is not None:
+        _check_conversion(self, np.dtype(dtype))
+        return twin(Dataset, self).astype(dtype)[key]
+    value = _read(*where(self), key, 0)
+    return twin(Dataset, self)[key] if value is NotImplemented else value
 
 
 @replaces(h5py.Dataset, "__getitem__")
 def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
     def getitem(self: Any, args: Any, new_dtype: Any = None) -> Any:
-        place = self._place
+        place = self._h5c_place
         if place is not None and (file := place[0].name) is not None:
             try:
                 if new_dtype is not None or not (args is ... or type(args) is int):
-                    return _select(self, args, new_dtype)
-                value = _read(file, place[1], args, _FLAGS)
-                is_plain = type(value) is np.ndarray and value.dtype.kind in "fiu"
-                return value if is_plain else adopt(value, file)
-            except FAILURES as error:
-                raise_if_final(error)
-                if isinstance(error, OSError):  # as for a filter that only this process has
-                    self._id, self._dxpl  # which needs the place
-                    self._place = None
+                    return _finish(self, _select(self, args, new_dtype), args, new_dtype)
+                value = _read(file, place[1], args, 0)
+                is_plain = type(value) is np.ndarray and value.dtype.kind in "fiu" and value.ndim
+                return value if is_plain and value.base is None else _finish(self, value, args, None)
+            except Exception as error:
+                raise_if_final(error, place)
+                if isinstance(error, OSError):  # it would recur, as for a filter that we lack
+                    leave_to_h5py(self)
         return original(self, args, new_dtype)
 
     return getitem
+
+
+@replaces(getattr(dataset, "AstypeWrapper", object), "__enter__")
+def _enter_astype(original: Callable[..., Any]) -> Callable[..., Any]:
+    """In older releases, `with astype` changes what all reads of the dataset give."""
+
+    def enter(self: Any) -> Any:
+        if self._dset._h5c_place is not None:
+            leave_to_h5py(self._dset)
+        return original(self)
+
+    return enter
 
 
 @answers(h5py.Dataset, "read_direct")
@@ -87,6 +113,8 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
         if key is not None:
             _check_key(key)
     if type(dest) is not np.ndarray or not _core.is_basic(() if dest_sel is None else dest_sel):
+        raise NotImplementedError
+    if self.shape is None or info(self).never_fills:  # libhdf5 may then leave parts as they are
         raise NotImplementedError
     if dest.dtype.hasobject and dest.dtype is self.dtype and source_sel is dest_sel is None:
         if dest.shape != self.shape:
@@ -97,15 +125,19 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
     twin(Dataset, self).read_direct(dest, source_sel, dest_sel)
 
 
-answers(h5py.Dataset, "shape")(lambda self: info(self).shape)
+@answers(h5py.Dataset, "shape")
+def _shape(self: Any) -> Any:
+    return self._cache_props.setdefault("shape", info(self).shape)
+
+
 answers(h5py.Dataset, "ndim")(lambda self: len(info(self).shape or ()))
-answers(h5py.Dataset, "is_virtual")(lambda self: info(self).is_virtual)
+answers(h5py.Dataset, "is_virtual", _KNOWS_CREATION)(lambda self: info(self).is_virtual)
 answers(h5py.Dataset, "_is_empty")(lambda self: info(self).shape is None)
-answers(h5py.Dataset, "filter_ids")(lambda self: tuple(info(self).filters))
+answers(h5py.Dataset, "filter_ids", _KNOWS_CREATION)(lambda self: tuple(info(self).filters))
 answers(h5py.Dataset, "is_scale")(lambda self: twin(Dataset, self).is_scale)
 
 
-@answers(h5py.Dataset, "chunks")
+@answers(h5py.Dataset, "chunks", _KNOWS_CREATION)
 def _chunks(self: Any) -> tuple[int, ...] | None:
     return info(self).chunk_shape if info(self).is_chunked else None
 
@@ -116,14 +148,14 @@ def _maxshape(self: Any) -> tuple[int | None, ...] | None:
     return None if info(self).shape is None else lengths
 
 
-@answers(h5py.Dataset, "fillvalue")
+@answers(h5py.Dataset, "fillvalue", _KNOWS_CREATION)
 def _fillvalue(self: Any) -> Any:
-    if type_of(info(self).datatype).dtype.kind not in "iuf":
+    if self.dtype.kind not in "iuf":
         raise NotImplementedError
-    return twin(Dataset, self).fillvalue
+    return make_array(type_of(info(self).datatype), (1,), info(self).fill_value)[0]
 
 
-@answers(h5py.Dataset, "_filters")
+@answers(h5py.Dataset, "_filters", _KNOWS_CREATION)
 def _filters(self: Any) -> dict[str, Any]:
     """What `compression`, `shuffle` and their kin go by."""
     return {

@@ -15,12 +15,14 @@ from .._group import Group
 from .._info import BY_CREATION, BY_NAME, list_names
 from .._object import join
 from .._values import decode
+from .failures import Missing, raise_if_final, raise_if_foreign
 from .handles import open_handle
 from .objects import CLASSES, info, make, twin, where
-from .patches import FAILURES, Missing, answers, raise_if_final, replaces
+from .patches import answers, replaces
 from .references import name_for
 
-_new = object.__new__
+# h5py calls methods of `self` that a program may have overridden, by changing `__class__`.
+_PLAIN_GROUPS = h5py.File, h5py.Group
 
 
 def _encode(name: Any) -> bytes:
@@ -31,7 +33,7 @@ def _encode(name: Any) -> bytes:
 
 
 def _child(self: Any, key: Any) -> Any:
-    handle, own = self._place
+    handle, own = self._h5c_place
     if type(key) is h5py.Reference and key:
         name = name_for(key)
     else:
@@ -41,19 +43,20 @@ def _child(self: Any, key: Any) -> Any:
     except KeyError as error:
         if type(key) is h5py.Reference or not is_plainly_missing(error):
             raise
-        raise Missing(f"Unable to open object (object {key!r} doesn't exist)") from None
+        last = decode(name.rpartition(b"/")[2])
+        raise Missing("object", f"object '{last}' doesn't exist") from None
     while not isinstance(found, int):
         handle, name = open_handle(found[1], handle.options), join(b"/", found[2])
         if handle is None:
             raise NotImplementedError
         found = _core.locate(handle.name, name, True)
-    return make(CLASSES[found], handle, name)
+    return make(handle, found, name)
 
 
 @replaces(h5py.Group, "__getitem__")
 def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
     def getitem(self: Any, name: Any) -> Any:
-        place = self._place
+        place = self._h5c_place
         if place is None or place[0].name is None:
             return original(self, name)
         handle, own = place
@@ -62,14 +65,14 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
             if own == b"/" and type(name) is str and name > "0":
                 full = b"/" + name.encode()
                 try:
-                    child = _new(CLASSES[_core.locate(handle.name, full, True)])  # type: ignore
-                except (KeyError, TypeError):  # it is missing, or in another file
-                    return _child(self, name)
-                child._place = handle, full
-                return child
+                    cls = CLASSES[_core.locate(handle.name, full, True)]  # type: ignore[index]
+                except (LookupError, TypeError) as error:  # missing, virtual, or in another file
+                    raise_if_foreign(error)
+                else:
+                    return handle.make(cls, full)
             return _child(self, name)
-        except FAILURES as error:
-            raise_if_final(error)
+        except Exception as error:
+            raise_if_final(error, place)
         return original(self, name)
 
     return getitem
@@ -78,6 +81,8 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
 @answers(h5py.Group, "get")
 def _get(self: Any, name: Any, default: Any = None, getclass: bool = False,
          getlink: bool = False) -> Any:
+    if type(self) not in _PLAIN_GROUPS:
+        raise NotImplementedError
     if getlink:
         link = twin(Group, self).get(_plain(name), None, False, True)
         if link is None:
@@ -138,33 +143,35 @@ def _iterate(self: Any) -> Iterator[Any]:
 answers(h5py.Group, "__reversed__")(lambda self: reversed(list(_iterate(self))))
 
 
-def _walk(self: Any, visit_for_real: Callable[..., Any]) -> Iterator[tuple[Any, Any]]:
-    """Each name with its object. After a failure, the real h5py finds the rest."""
-    handle, own = self._place
+def _walk(self: Any, wants_objects: bool) -> Iterator[tuple[Any, ...]]:
+    """Each name, or each with its object. After a failure, the real h5py finds the rest."""
     n_done = 0
     try:
-        walk = _core.walk(handle.name, own)
-        while step := _core.walk_next(walk):
-            name, kind, error = step
+        walk = _core.walk(*where(self))
+        while where(self)[0] and (step := _core.walk_next(walk)):
+            name, _, error = step
             if name:
+                found = (decode(name), _child(self, name)) if wants_objects else (decode(name),)
                 n_done += 1
-                yield decode(name), make(CLASSES[kind], handle, join(own, name))
+                yield found
             if error:
                 raise error
-        return
-    except FAILURES as error:
-        raise_if_final(error)
+        if where(self)[0]:
+            return
+    except Exception as error:
+        raise_if_foreign(error)
     names: list[Any] = []
-    visit_for_real(self, names.append)
-    yield from ((name, self[name]) for name in itertools.islice(names, n_done, None))
+    _real_visit(self, names.append)
+    for name in itertools.islice(names, n_done, None):
+        yield (name, self[name]) if wants_objects else (name,)
 
 
-def _visiting(original: Callable[..., Any], n_arguments: int) -> Callable[..., Any]:
+def _visiting(original: Callable[..., Any], wants_objects: bool) -> Callable[..., Any]:
     def visit(self: Any, func: Callable[..., Any]) -> Any:
-        if self._place is None or self._place[0].name is None:
+        if self._h5c_place is None or type(self) not in _PLAIN_GROUPS:
             return original(self, func)
-        for step in _walk(self, _real_visit):
-            if (result := func(*step[:n_arguments])) is not None:
+        for step in _walk(self, wants_objects):
+            if (result := func(*step)) is not None:
                 return result
         return None
 
@@ -172,5 +179,5 @@ def _visiting(original: Callable[..., Any], n_arguments: int) -> Callable[..., A
 
 
 _real_visit = h5py.Group.visit
-replaces(h5py.Group, "visit")(lambda original: _visiting(original, 1))
-replaces(h5py.Group, "visititems")(lambda original: _visiting(original, 2))
+replaces(h5py.Group, "visit")(lambda original: _visiting(original, False))
+replaces(h5py.Group, "visititems")(lambda original: _visiting(original, True))

@@ -1,12 +1,10 @@
 """What files, groups, datasets and named types have in common."""
 
-import os
 from typing import Any, TypeVar
 
 import h5py
 
-from .. import _core
-from .._dtypes import type_of
+from .._dtypes import type_of, unshared
 from .._info import Info, describe
 from .._object import Object, Opening, make_object
 from .._values import decode, is_address, path_of
@@ -18,31 +16,32 @@ T = TypeVar("T", bound=Object)
 CLASSES = h5py.Dataset, h5py.Group, h5py.Datatype  # by Kind
 
 _OPENING = Opening()
-_OPENING.flags, _OPENING.is_closed = _core.FILL_MISSING, False
+_OPENING.flags, _OPENING.is_closed = 0, False
 
 
-def make(cls: type, handle: Any, name: bytes) -> Any:
-    made: Any = object.__new__(cls)
-    made._place = handle, name
-    return made
+def make(handle: Any, kind: int, name: bytes) -> Any:
+    """Takes a kind from _core.locate."""
+    if kind < len(CLASSES):
+        return handle.make(CLASSES[kind], name)
+    return handle.make_virtual(h5py.Dataset, name)
 
 
 def where(self: Any) -> tuple[bytes, bytes]:
-    handle, name = self._place
+    handle, name = self._h5c_place
     return handle.name, name
 
 
 def twin(cls: type[T], self: Any) -> T:
     """The package's own object for the same place."""
-    handle, name = self._place
+    handle, name = self._h5c_place
     return make_object(cls, _OPENING, handle.name, (), name)
 
 
 def info(self: Any) -> Info:
     try:
-        known: Info = self._info
+        known: Info = self._h5c_info
     except AttributeError:
-        known = self._info = describe(*where(self))
+        known = self._h5c_info = describe(*where(self))
     return known
 
 
@@ -62,7 +61,7 @@ def _name(self: Any) -> Any:
 
 @answers(h5py.HLObject, "file")
 def _file(self: Any) -> Any:
-    return make(h5py.File, self._place[0], b"/")
+    return self._h5c_place[0].make(h5py.File, b"/")
 
 
 @answers(h5py.HLObject, "ref")
@@ -70,31 +69,20 @@ def _ref(self: Any) -> Any:
     return reference_to(info(self).identity[2])
 
 
-@answers(h5py.HLObject, "__bool__")
-def _is_open(self: Any) -> bool:
-    return "_id" not in vars(self) or bool(self._id)
+answers(h5py.HLObject, "__bool__")(lambda self: True)
 
 
 @answers(h5py.HLObject, "__eq__")
 def _equals(self: Any, other: Any) -> bool:
-    if type(other) is not type(self) or not (other._place and other._place[0].name) or (
-        isinstance(self, h5py.Datatype)  # which are equal if they are alike
-    ):
+    place = other._h5c_place if type(other) is type(self) else None
+    if not (place and place[0].name) or isinstance(self, h5py.Datatype):  # equal if they are alike
         raise NotImplementedError
     return info(self).identity == info(other).identity
 
 
 @answers(h5py.Datatype, "dtype")
-@answers(h5py.Dataset, "dtype")
+@answers(h5py.Dataset, "dtype", "_h5c_knows_dtype")
 def _dtype(self: Any) -> Any:
-    return adopt_dtype(type_of(info(self).datatype).dtype)
-
-
-@answers(h5py.File, "filename")
-def _filename(self: Any) -> str:
-    return os.fsdecode(self._place[0].filename)
-
-
-answers(h5py.File, "mode")(lambda self: "r")
-answers(h5py.File, "driver")(lambda self: "sec2")
-answers(h5py.File, "swmr_mode")(lambda self: False)
+    if "_h5c_dtype" not in vars(self):
+        self._h5c_dtype = unshared(adopt_dtype(type_of(info(self).datatype).dtype))
+    return self._h5c_dtype

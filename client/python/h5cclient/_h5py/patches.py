@@ -4,25 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .. import _core
-from .._errors import status_of
+from .failures import raise_if_final
 
 Maker = TypeVar("Maker", bound=Callable[[Any], Any])
 Answer = TypeVar("Answer", bound=Callable[..., Any])
-
-# After any of these, the real h5py is asked. So it is h5py that words and classes the errors.
-FAILURES = OSError, LookupError, ValueError, TypeError, NotImplementedError
-
-
-class Missing(KeyError):
-    """A name that is plainly absent, which is too common to open the real file for."""
-
-
-def raise_if_final(error: Exception) -> None:
-    if isinstance(error, Missing):
-        raise KeyError(*error.args) from None
-    if status_of(error) == _core.ERR_REWRITTEN:
-        raise error
 
 
 class Patches:
@@ -61,40 +46,51 @@ def replaces(owner: Any, name: str) -> Callable[[Maker], Maker]:
     return register
 
 
-def _preferring(answer: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
+def _preferring(answer: Callable[..., Any], original: Callable[..., Any],
+                memory: str | None) -> Callable[..., Any]:
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
-        place = self._place
-        if place is not None and place[0].name is not None:
+        place = self._h5c_place
+        if (place is not None and place[0].name is not None) or (memory and memory in vars(self)):
             try:
-                return answer(self, *arguments, **options)
-            except FAILURES as error:
-                raise_if_final(error)
+                result = answer(self, *arguments, **options)
+                if memory:
+                    vars(self)[memory] = True
+                return result
+            except Exception as error:  # so it is h5py that words and classes the errors
+                raise_if_final(error, place)
         return original(self, *arguments, **options)
 
     return call
 
 
 class _Computed:
-    """Stands for an attribute that real objects keep for themselves, or work out once."""
+    """Stands for an attribute that an object works out once, and then keeps."""
 
-    def __init__(self, get: Callable[[Any], Any]) -> None:
-        self._get = get
+    def __init__(self, name: str, get: Callable[[Any], Any]) -> None:
+        self._name, self._get = name, get
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        return self if instance is None else self._get(instance)
+        if instance is None:
+            return self
+        return vars(instance).setdefault(self._name, self._get(instance))
 
 
-def answers(owner: Any, name: str) -> Callable[[Answer], Answer]:
-    """For a method or property that is tried first on objects whose handle is open."""
+def answers(owner: Any, name: str, memory: str | None = None) -> Callable[[Answer], Answer]:
+    """For a method or property that is tried first on objects whose handle is open.
+
+    h5py remembers some facts, which then outlast a close. So do the answers that name the same
+    `memory`, once one of them has been given.
+    """
 
     def register(answer: Answer) -> Answer:
         def make(original: Any) -> Any:
             if isinstance(original, property) and original.fget:
-                get = _preferring(answer, original.fget)
+                get = _preferring(answer, original.fget, memory)
                 return property(get, original.fset, original.fdel, original.__doc__)
             if callable(original):
-                return functools.wraps(original)(_preferring(answer, original))
-            return _Computed(_preferring(answer, lambda self: original.__get__(self, owner)))
+                return functools.wraps(original)(_preferring(answer, original, memory))
+            return _Computed(
+                name, _preferring(answer, lambda self: original.__get__(self, owner), memory))
 
         PATCHES.add(owner, name, make)
         return answer

@@ -59,7 +59,8 @@ def _adopt_array(array: Array, file: bytes) -> Array:
 def adopt(value: Any, file: bytes) -> Any:
     """`file` is the pinned name that it was read from."""
     if isinstance(value, np.ndarray):
-        return _adopt_array(value, file)
+        array = _adopt_array(value, file)
+        return array if array.base is None else array.copy()  # which `resize` insists on
     if isinstance(value, (np.void, np.bool_, np.complexfloating)):
         return _adopt_array(np.asarray(value), file)[()]
     if isinstance(value, Reference):

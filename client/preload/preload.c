@@ -1,0 +1,58 @@
+/*
+ * Loads the connector into a program's libhdf5, through LD_PRELOAD. libhdf5's own way needs
+ * HDF5_PLUGIN_PATH, which takes the place of the folders in which the program finds its filters.
+ *
+ * As it starts, libhdf5 reads HDF5_VOL_CONNECTOR. This library then registers the connector and
+ * answers with its name. Nobody else sees any variable, and a libhdf5 that cannot take it sees
+ * none.
+ *
+ * It reaches every process of a job, also in containers with another C library. So it is linked
+ * with none, and uses only what all have.
+ */
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/wire/plugin_path.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Before glibc 2.34, only processes that use these have them. Every libhdf5 does. */
+#pragma weak dladdr
+#pragma weak dlopen
+#pragma weak dlsym
+
+static bool register_connector(const void *caller)
+{
+    Dl_info self;
+    char path[PATH_MAX + sizeof CONNECTOR_LIBRARY];
+    if (!dladdr || !dlopen || !dlsym || !dladdr((void *)register_connector, &self) ||
+        !realpath(self.dli_fname, path))
+        return false;
+    memcpy(strrchr(path, '/') + 1, CONNECTOR_LIBRARY, sizeof CONNECTOR_LIBRARY);
+    void *connector = dlopen(path, RTLD_NOW);
+    bool (*register_with)(const void *) = connector ? dlsym(connector, "h5cached_register") : NULL;
+    return register_with && register_with(caller);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+EXPORTED char *getenv(const char *name)
+{
+    /* It is the same as getenv wherever a library can be preloaded by its path. */
+    char *value = secure_getenv(name);
+    bool is_ours = strcmp(name, CONNECTOR_VARIABLE) == 0 &&
+                   (!value || !*value || strcmp(value, CONNECTOR_NAME) == 0);
+    return is_ours && register_connector(__builtin_return_address(0)) ? CONNECTOR_NAME : value;
+}
+
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): AddressSanitizer's own name */
+EXPORTED const char *__asan_default_options(void);
+
+/* A program that was built with AddressSanitizer would refuse to start after a preloaded library.
+ */
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */

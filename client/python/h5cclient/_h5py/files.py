@@ -1,0 +1,126 @@
+"""Opening and closing files, and the low-level calls that must know of every open one."""
+
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import h5py
+from h5py import h5f
+from h5py._hl.base import phil
+
+from .handles import Handle, open_handle
+from .handover import Borrowed, hand_all_over, hand_over, handle_behind, tell_libhdf5_of
+from .patches import answers, replaces
+
+_ENCODING = sys.getfilesystemencoding()
+_File = h5py.File
+_ref = weakref.ref
+
+
+@replaces(h5py.File, "__init__")
+def _init(original: Callable[..., None]) -> Callable[..., None]:
+    def init(self: Any, name: Any, mode: Any = "r", *more: Any, **options: Any) -> None:
+        handle = None
+        # A subclass may count on h5py's methods calling its own, and a File may be opened twice.
+        if type(self) is _File and mode == "r" and not more and not self.__dict__:
+            if type(name) is str:
+                handle = open_handle(name.encode(_ENCODING, "surrogateescape"), options)
+            elif isinstance(name, (str, bytes, os.PathLike)) and not hasattr(name, "seek"):
+                handle = open_handle(os.fsencode(name), options)
+        if handle is None:
+            original(self, name, mode, *more, **options)
+            vars(self).pop("_h5c_place", None)
+        else:
+            self._h5c_place = handle, b"/"
+            handle.objects.append(_ref(self))
+
+    return init
+
+
+@replaces(h5py.File, "close")
+def _close(original: Callable[..., None]) -> Callable[..., None]:
+    def close(self: Any) -> None:
+        holder = self._h5c_place and self._h5c_place[0]
+        is_cached = type(holder) is Handle
+        if is_cached and holder.real is None and holder.sources is None:
+            holder.close()
+            return
+        with phil:
+            handle = holder if is_cached else handle_behind(self.id)
+            real = holder.real if is_cached else self
+            if handle is not None:
+                handle.release()
+            if real is not None:
+                original(real)
+
+    return close
+
+
+@replaces(h5py.File, "__exit__")
+def _exit(original: Callable[..., None]) -> Callable[..., None]:
+    def leave(self: Any, *exception: Any) -> None:
+        if self._h5c_place is None:
+            original(self, *exception)
+        else:
+            self.close()
+
+    return leave
+
+
+replaces(h5py.File, "__enter__")(lambda original: lambda self: self)  # it needs no lock
+
+
+@answers(h5py.File, "filename")
+def _filename(self: Any) -> str:
+    return os.fsdecode(self._h5c_place[0].filename)
+
+
+@answers(h5py.File, "__repr__")
+def _repr(self: Any) -> str:
+    return f'<HDF5 file "{os.path.basename(self.filename)}" (mode r)>'
+
+
+answers(h5py.File, "mode")(lambda self: "r")
+answers(h5py.File, "driver")(lambda self: "sec2")
+answers(h5py.File, "swmr_mode")(lambda self: False)
+answers(h5py.File, "flush")(lambda self: None)
+
+
+def _opening(original: Callable[..., Any]) -> Callable[..., Any]:
+    def open_real(name: bytes, *arguments: Any, **options: Any) -> Any:
+        with phil:
+            tell_libhdf5_of(name)
+            return original(name, *arguments, **options)
+
+    return open_real
+
+
+def _counting(original: Callable[..., Any]) -> Callable[..., Any]:
+    def count(where: Any = h5f.OBJ_ALL, *arguments: Any, **options: Any) -> Any:
+        with phil:
+            if not isinstance(where, h5f.FileID):
+                hand_all_over()
+            elif (handle := handle_behind(where)) is not None:
+                hand_over(handle)
+            return original(where, *arguments, **options)
+
+    return count
+
+
+@replaces(h5f, "mount")
+def _mount(original: Callable[..., Any]) -> Callable[..., Any]:
+    def mount(*arguments: Any, **options: Any) -> Any:
+        with phil:
+            hand_all_over()
+            Borrowed.are_trusted = False  # only libhdf5 knows where a name leads now
+            return original(*arguments, **options)
+
+    return mount
+
+
+replaces(h5f, "open")(_opening)
+replaces(h5f, "create")(_opening)
+replaces(h5f, "get_obj_ids")(_counting)
+replaces(h5f, "get_obj_count")(_counting)

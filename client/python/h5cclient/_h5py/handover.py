@@ -1,0 +1,218 @@
+"""The one way from the cache to the real h5py.
+
+An object is handed over when something asks for its id, or for what h5py keeps beside that. libhdf5
+then borrows the handle's descriptor, so this works whatever has become of the path. An object with
+an id may still be answered for, but libhdf5 alone decides how long it is open. A File takes all
+objects of its handle along, since closing its id must leave them as libhdf5 would.
+"""
+
+import contextlib
+import functools
+import io
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5d, h5f, h5g, h5o, h5r, h5s, h5t
+from h5py._hl.base import phil
+
+from .. import _core
+from .failures import raise_if_foreign
+from .handles import Handle, Sources, libhdf5_locks, siblings
+from .references import address_in, reference_to
+
+_ID_CLASSES = ((h5py.File, h5f.FileID), (h5py.Group, h5g.GroupID), (h5py.Dataset, h5d.DatasetID),
+               (h5py.Datatype, h5t.TypeID))
+
+_real_init = h5py.File.__init__
+_by_real_id: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
+_is_borrowing = False
+
+
+class Borrowed:
+    """In a place, it stands for the handle of an object that has its id.
+
+    It keeps nothing open. The handle's name works for as long as libhdf5 has the descriptor.
+    """
+
+    __slots__ = "_name", "_id"
+    are_trusted = True
+
+    def __init__(self, name: bytes | None, real_id: Any) -> None:
+        self._name, self._id = name, real_id
+
+    @property
+    def name(self) -> bytes | None:
+        return self._name if self._id.valid and self.are_trusted else None
+
+    def distrust(self) -> None:
+        self._name = None
+
+    def make(self, cls: type, name: bytes) -> Any:
+        with phil:
+            return _lend_place(_open_within(self._id, cls, name), self._name, name)
+
+
+def _lend_place(instance: Any, file: bytes | None, name: bytes) -> Any:
+    instance._h5c_place = None if file is None else (Borrowed(file, instance._id), name)
+    return instance
+
+
+def _open_within(location: Any, cls: type, name: bytes) -> Any:
+    """A real object of the file that an id belongs to."""
+    if cls is h5py.File:
+        return h5py.File(location)
+    address, below = address_in(name)
+    found = location if address is None else h5r.dereference(reference_to(address), location)
+    found = h5o.open(found, below) if below else found
+    return cls(found, readonly=True) if cls is h5py.Dataset else cls(found)
+
+
+def _attempt(action: Callable[..., object], *arguments: Any) -> None:
+    """For what nobody is waiting for. If it fails, it does so again when its result is wanted."""
+    try:
+        action(*arguments)
+    except Exception as error:
+        raise_if_foreign(error)
+
+
+def _open_real(handle: Handle) -> Any:
+    global _is_borrowing
+    if handle.real is not None:
+        return handle.real
+    real = object.__new__(h5py.File)
+    _is_borrowing = True
+    try:
+        handle.lend(lambda: _real_init(real, handle.filename, "r", **handle.options))
+    finally:
+        _is_borrowing = False
+    handle.real = real
+    _by_real_id[real.id.id] = handle
+    # From now on libhdf5 may open the file's virtual datasets, and must find their sources open.
+    for each in siblings(handle.device, handle.inode):
+        for dataset in each.living_objects() if each.sources else ():
+            if "_h5c_sources" in vars(dataset):
+                _attempt(give_id, dataset)
+    return real
+
+
+def _first_selected(space: Any) -> tuple[int, ...]:
+    if space.get_select_type() == h5s.SEL_HYPERSLABS and not space.is_regular_hyperslab():
+        return tuple(space.get_select_hyper_blocklist()[0][0])
+    return tuple(space.get_select_bounds()[0]) if space.shape else ()
+
+
+def _lend_sources(sources: Sources, dataset: Any) -> None:
+    """libhdf5 opens a mapping's source when it reads an element of that mapping."""
+    while taken := sources.take():
+        index, source = taken
+        mappings, selection = dataset.get_create_plist(), dataset.get_space()
+        if first := _first_selected(mappings.get_virtual_vspace(index)):
+            selection.select_hyperslab(first, (1,) * len(first))
+        read = functools.partial(dataset.read, h5s.create_simple((1,)), selection,
+                                 np.zeros(1, dataset.dtype), h5t.py_create(dataset.dtype))
+        name = os.fsencode(mappings.get_virtual_filename(index)).replace(b"%%", b"%")
+        _attempt(source.lend, read, name)
+
+
+def give_id(instance: Any) -> None:
+    """One that is closed already, if the object's handle is."""
+    with phil:
+        own = vars(instance)
+        if "_id" in own:
+            return
+        handle, name = instance._h5c_place
+        cls, id_class = next(each for each in _ID_CLASSES if isinstance(instance, each[0]))
+        if handle.name is None:
+            own["_id"] = id_class(0)
+            return
+        real = _open_real(handle)
+        if "_id" in own:  # it is virtual, and so that has given it one
+            return
+        inherited = vars(real) if cls is h5py.File else {}
+        own.update(inherited | vars(_open_within(real.id, cls, name)) | own)
+        if sources := own.pop("_h5c_sources", None):
+            _lend_sources(sources, own["_id"])
+        _lend_place(instance, None if sources else handle.name, name)
+
+
+def leave_to_h5py(instance: Any) -> None:
+    """Nothing is answered for it any more."""
+    give_id(instance)
+    instance._h5c_place = None
+
+
+def hand_over(handle: Handle) -> None:
+    """Gives all its objects their ids."""
+    with phil:
+        if handle.name is None:
+            return
+        _open_real(handle)
+        for each in handle.living_objects():
+            _attempt(give_id, each)
+        handle.release()
+
+
+def hand_all_over() -> None:
+    for handle in _core.open_handles():
+        if isinstance(handle, Handle):
+            _attempt(hand_over, handle)
+
+
+def handle_behind(file_id: Any) -> Handle | None:
+    """The one whose real File has this id."""
+    handle = _by_real_id.get(file_id.id) if _by_real_id else None
+    return handle if handle is not None and handle.real is not None else None
+
+
+def tell_libhdf5_of(name: Any) -> None:
+    """Before h5py opens a file, so that libhdf5 can share it or refuse it, as it would have."""
+    with contextlib.suppress(OSError, TypeError, ValueError):
+        status = None if _is_borrowing else os.stat(name)
+        for handle in siblings(status.st_dev, status.st_ino) if status else ():
+            _attempt(_open_real, handle)
+
+
+class _Late:
+    """An attribute that comes with the id. A real object has its own, and never meets this one."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        own = {} if instance is None else vars(instance)
+        if "_h5c_owner" in own:
+            return own.setdefault("_id", own["_h5c_owner"].id)
+        if "_h5c_place" in own and self._name in ("_cache_props", "_readonly"):
+            return own.setdefault(self._name, True if self._name == "_readonly" else {})
+        with phil:
+            if "_h5c_place" in own and "_id" not in own:
+                if isinstance(instance, h5py.File):
+                    hand_over(instance._h5c_place[0])
+                give_id(instance)
+        if self._name in own:
+            return own[self._name]
+        if "_h5c_place" in own and isinstance(instance, h5py.Dataset):  # it was closed
+            return vars(h5py.Dataset(own["_id"]))[self._name]
+        raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+
+
+@functools.cache
+def install() -> None:
+    """What this adds stays after the patch is undone, for closed objects that are still about."""
+    libhdf5_locks()
+    with h5py.File(io.BytesIO(), "w") as file:
+        dataset = h5py.Dataset(file.create_dataset("sample", (1,), "u1").id)
+        samples = file, dataset, file.attrs
+    h5py.HLObject._h5c_place = None
+    h5py.AttributeManager._h5c_owner = None
+    h5py.AttributeManager._h5c_place = property(
+        lambda self: None if self._h5c_owner is None else self._h5c_owner._h5c_place)
+    h5py.HLObject._id = _Late("_id")
+    for sample in samples:
+        for name in vars(sample):
+            if not any(name in vars(cls) for cls in type(sample).__mro__):
+                setattr(type(sample), name, _Late(name))

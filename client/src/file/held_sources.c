@@ -1,0 +1,61 @@
+#include "client/src/file/held_sources.h"
+
+#include <stdlib.h>
+
+#include "client/src/base/lock.h"
+#include "client/src/file/open_files.h"
+
+struct held_source {
+    struct table_entry entry;
+    struct mapping_key key;
+    struct h5c_file *pin;
+};
+
+struct h5c_file *held_source_find(struct h5c_file *master, struct mapping_key key)
+{
+    library_lock();
+    const struct held_source *source =
+        (struct held_source *)table_find(&master->sources, &key, sizeof key);
+    struct h5c_file *pin = source ? source->pin : NULL;
+    if (pin)
+        open_files_hold_again_locked(pin);
+    library_unlock();
+    return pin;
+}
+
+int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_file *source)
+{
+    struct held_source *added = malloc(sizeof *added);
+    if (!added)
+        return FAIL_NO_MEMORY();
+    *added = (struct held_source){.key = key, .pin = source};
+    library_lock();
+    bool is_needless = !master->descriptor || table_find(&master->sources, &key, sizeof key);
+    bool is_added =
+        !is_needless && table_add(&master->sources, &added->entry, &added->key, sizeof key);
+    if (is_added)
+        open_files_hold_again_locked(source);
+    library_unlock();
+    if (!is_added)
+        free(added);
+    /* NOLINTNEXTLINE(*.Malloc): the table holds it */
+    return is_added || is_needless ? H5C_OK : FAIL_NO_MEMORY();
+}
+
+struct h5c_file *held_source_take(struct h5c_file *master, struct mapping_key *key)
+{
+    library_lock();
+    struct table_entry *entry = master->sources.first;
+    while (entry && key->dataset != ANY_DATASET &&
+           ((struct held_source *)entry)->key.dataset != key->dataset)
+        entry = table_next(entry);
+    if (entry)
+        table_remove(&master->sources, entry);
+    library_unlock();
+    struct held_source *source = (struct held_source *)entry;
+    struct h5c_file *pin = source ? source->pin : NULL;
+    if (source)
+        *key = source->key;
+    free(source);
+    return pin;
+}

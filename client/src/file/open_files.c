@@ -1,0 +1,296 @@
+#include "client/src/file/open_files.h"
+
+#include "client/src/base/lock.h"
+#include "client/src/file/held_sources.h"
+#include "proto/util/vector.h"
+
+struct open_file {
+    struct table_entry entry;
+    uint64_t identity[2];
+    struct h5c_file *pin; /* for as long as there is a holder or a loan */
+    unsigned n_holders, n_loans;
+    unsigned n_opens, n_writing, n_presumed; /* libhdf5's own descriptors, and some among them */
+};
+
+/* A descriptor of libhdf5's. */
+struct open_descriptor {
+    struct open_file *file; /* NULL if the number is not in use */
+    bool is_lent, writes, is_presumed;
+    uint64_t serial;
+    struct stamp stamp;
+};
+
+/* Under the library's lock. */
+static struct table by_identity;
+static VECTOR(struct open_descriptor) by_fd;
+static uint64_t n_noted;
+static bool has_lost_track;
+
+static struct open_file *find(uint64_t device, uint64_t inode)
+{
+    const uint64_t identity[] = {device, inode};
+    return (struct open_file *)table_find(&by_identity, identity, sizeof identity);
+}
+
+static struct open_file *file_of(const struct h5c_file *pin)
+{
+    return find(pin->stamp.device, pin->stamp.inode);
+}
+
+static struct open_file *find_or_add(const struct stamp *stamp)
+{
+    struct open_file *file = find(stamp->device, stamp->inode);
+    if (file || !(file = malloc(sizeof *file)))
+        return file;
+    *file = (struct open_file){.identity = {stamp->device, stamp->inode}};
+    if (table_add(&by_identity, &file->entry, file->identity, sizeof file->identity))
+        return file;
+    free(file);
+    return NULL;
+}
+
+/* Returns its pin if that is to be closed now, which cannot be done under the lock. */
+static struct h5c_file *drop_if_unused(struct open_file *file)
+{
+    if (file->n_holders || file->n_loans)
+        return NULL;
+    struct h5c_file *pin = file->pin;
+    file->pin = NULL;
+    if (!file->n_opens) {
+        table_remove(&by_identity, &file->entry);
+        free(file);
+    }
+    return pin;
+}
+
+static struct open_descriptor *noted(int fd)
+{
+    return (size_t)fd < by_fd.count && by_fd.items[fd].file ? &by_fd.items[fd] : NULL;
+}
+
+static void uncount(struct open_descriptor *descriptor)
+{
+    struct open_file *file = descriptor->file;
+    file->n_opens--;
+    file->n_writing -= descriptor->writes;
+    file->n_presumed -= descriptor->is_presumed;
+    *descriptor = (struct open_descriptor){0};
+}
+
+/* For a number that the kernel has just given out, so whatever was noted under it has gone. */
+static void forget_own(int fd)
+{
+    struct open_descriptor *descriptor = noted(fd);
+    if (descriptor && !descriptor->is_lent) {
+        struct open_file *file = descriptor->file;
+        uncount(descriptor);
+        drop_if_unused(file);
+    }
+}
+
+static bool make_place(int fd)
+{
+    while (by_fd.count <= (size_t)fd && vector_reserve(&by_fd, 1))
+        vector_push(&by_fd, (struct open_descriptor){0});
+    return (size_t)fd < by_fd.count;
+}
+
+/* The program closes its own descriptors unseen. */
+static void check_presumed(const struct stamp *stamp)
+{
+    const struct open_file *file = find(stamp->device, stamp->inode);
+    for (size_t fd = 0; file && file->n_presumed && fd < by_fd.count; fd++) {
+        struct file_status status;
+        if (by_fd.items[fd].file != file || !by_fd.items[fd].is_presumed ||
+            (stat_fd((int)fd, STAT_CACHED, &status) == 0 && status.stamp.inode == stamp->inode &&
+             status.stamp.device == stamp->device))
+            continue;
+        forget_own((int)fd);
+        file = find(stamp->device, stamp->inode);
+    }
+}
+
+static int join_holders(struct h5c_file **pin, bool *is_in_doubt)
+{
+    forget_own((*pin)->descriptor->fd);
+    check_presumed(&(*pin)->stamp);
+    struct open_file *file = has_lost_track ? NULL : find_or_add(&(*pin)->stamp);
+    if (!file)
+        return FAIL_NO_MEMORY();
+    if (file->n_writing)
+        return FAIL(H5C_ERR_BUSY, "this process has the file open for writing");
+    if (file->pin && file->pin->descriptor->is_locked != (*pin)->descriptor->is_locked)
+        return FAIL(H5C_ERR_BUSY, "this process has the file open with other locking");
+    *is_in_doubt =
+        file->n_opens || file->n_loans || (file->pin && strcmp(file->pin->path, (*pin)->path) != 0);
+    *pin = file->pin = file->pin ? file->pin : *pin;
+    file->n_holders++;
+    return H5C_OK;
+}
+
+int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
+{
+    struct h5c_file *made = *pin;
+    library_lock();
+    int rc = join_holders(pin, is_in_doubt);
+    library_unlock();
+    if (rc)
+        *pin = NULL;
+    if (*pin != made)
+        pin_give_up(made);
+    return rc;
+}
+
+void open_files_hold_again_locked(struct h5c_file *pin)
+{
+    file_of(pin)->n_holders++;
+}
+
+static bool was_last_holder(const struct h5c_file *pin)
+{
+    library_lock();
+    struct open_file *file = file_of(pin);
+    file->n_holders--;
+    bool was_last = drop_if_unused(file);
+    library_unlock();
+    return was_last;
+}
+
+/* A read in another thread may have added a source as the dataset was being closed. */
+static void close_with_sources(struct h5c_file *pin)
+{
+    node_ref(&pin->node);
+    pin_close(pin);
+    for (struct h5c_file *source;
+         pin->sources.first &&
+         (source = held_source_take(pin, &(struct mapping_key){ANY_DATASET, 0}));)
+        open_files_release(source);
+    node_unref(&pin->node);
+}
+
+void open_files_release(struct h5c_file *pin)
+{
+    if (was_last_holder(pin))
+        close_with_sources(pin);
+}
+
+void open_files_give_up(struct h5c_file *pin)
+{
+    if (was_last_holder(pin))
+        pin_give_up(pin);
+}
+
+bool open_files_is_alone(const struct h5c_file *pin)
+{
+    library_lock();
+    const struct open_file *file = file_of(pin);
+    bool is_alone = file->n_holders == 1 && !file->n_opens && !file->n_loans;
+    library_unlock();
+    return is_alone;
+}
+
+bool open_files_is_held(const struct file_status *status)
+{
+    library_lock();
+    const struct open_file *file = find(status->stamp.device, status->stamp.inode);
+    bool is_held = file && file->n_holders;
+    library_unlock();
+    return is_held;
+}
+
+static bool note(int fd, struct open_descriptor descriptor)
+{
+    struct file_status status;
+    if (stat_fd(fd, STAT_CACHED, &status) || !S_ISREG(status.mode))
+        return true;
+    library_lock();
+    forget_own(fd);
+    struct open_file *file = make_place(fd) ? find_or_add(&status.stamp) : NULL;
+    has_lost_track |= !file;
+    /* Once it has borrowed the file, libhdf5 refuses a writer by itself, and in its own words. */
+    bool is_refused = file && descriptor.writes && file->n_holders && !file->n_loans;
+    if (file && !is_refused) {
+        file->n_opens++;
+        file->n_writing += descriptor.writes;
+        file->n_presumed += descriptor.is_presumed;
+        descriptor.file = file;
+        descriptor.serial = ++n_noted;
+        descriptor.stamp = status.stamp;
+        by_fd.items[fd] = descriptor;
+    }
+    library_unlock();
+    return !is_refused;
+}
+
+bool open_files_note_open(int fd, bool writes)
+{
+    return note(fd, (struct open_descriptor){.writes = writes});
+}
+
+void open_files_presume_open(int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    /* libhdf5 leaves its descriptors open across an exec, and those of this library are not. */
+    if (flags >= 0 && !(fcntl(fd, F_GETFD) & FD_CLOEXEC) && !open_files_at(fd).serial)
+        note(fd, (struct open_descriptor){.writes = (flags & O_ACCMODE) != O_RDONLY,
+                                          .is_presumed = true});
+}
+
+bool open_files_note_loan(struct h5c_file *pin)
+{
+    int fd = pin->descriptor->fd;
+    library_lock();
+    struct open_file *file = file_of(pin);
+    bool has_place = make_place(fd);
+    if (has_place && file->n_loans++ == 0)
+        by_fd.items[fd] = (struct open_descriptor){
+            .file = file, .is_lent = true, .serial = ++n_noted, .stamp = pin->stamp};
+    library_unlock();
+    return has_place;
+}
+
+bool open_files_note_close(int fd)
+{
+    library_lock();
+    struct open_descriptor *descriptor = noted(fd);
+    bool is_lent = descriptor && descriptor->is_lent;
+    struct h5c_file *unused = NULL;
+    if (!is_lent) {
+        forget_own(fd);
+    } else if (--descriptor->file->n_loans == 0) {
+        unused = drop_if_unused(descriptor->file);
+        *descriptor = (struct open_descriptor){0};
+    }
+    library_unlock();
+    if (unused)
+        close_with_sources(unused);
+    return !is_lent;
+}
+
+struct libhdf5_open open_files_at(int fd)
+{
+    library_lock();
+    const struct open_descriptor *descriptor = noted(fd);
+    struct libhdf5_open found = {0};
+    if (descriptor)
+        found = (struct libhdf5_open){descriptor->serial, descriptor->stamp,
+                                      descriptor->is_lent ? descriptor->file->pin : NULL};
+    library_unlock();
+    return found;
+}
+
+bool open_files_adopt(struct h5c_file *pin)
+{
+    library_lock();
+    struct open_descriptor *descriptor = noted(pin->descriptor->fd);
+    struct open_file *file = descriptor ? descriptor->file : NULL;
+    bool is_free = file && !file->pin && !file->n_writing && !descriptor->is_presumed;
+    if (is_free) {
+        descriptor->is_lent = true;
+        file->n_opens--;
+        file->n_loans++;
+        file->pin = pin;
+    }
+    library_unlock();
+    return is_free;
+}

@@ -1,0 +1,32 @@
+/*
+ * Stands between the program's own libhdf5 and the C library, to keep the table of open files
+ * whoever calls libhdf5: h5py, netCDF-C, PyTables, or libhdf5 itself as it follows a link.
+ *
+ * It also makes the handover of a held file. libhdf5 can only open a name, and the name may have
+ * gone, or the right to open it, or the last free descriptor. So during a *loan*, libhdf5 gets the
+ * pin's descriptor, and is told about the name and the working folder what it would have been told
+ * when the file was opened.
+ */
+#pragma once
+
+#include "client/src/file/pin.h"
+
+/*
+ * For the libhdf5 that has this function, and as long as the process lasts. `free_descriptors` is
+ * the last resort when libhdf5 runs out of them, and returns whether it has helped.
+ */
+bool watch_libhdf5(const void *function, bool (*free_descriptors)(void));
+
+/*
+ * Until the loan ends, the first file that libhdf5 opens for reading in this thread, under a name
+ * with that ending, is the held pin's. The pin must stay held.
+ */
+void loan_begin(struct h5c_file *pin, const char *ending);
+/* The same with any name and any access, for a descriptor of which libhdf5 gets copies. */
+void loan_begin_scratch(int fd);
+
+struct loan_outcome {
+    bool was_taken, was_locked;
+};
+
+struct loan_outcome loan_end(void);
