@@ -16,9 +16,9 @@ MOST_FILES_IN_CIRCLE = 4
 # Each part's folders, from the bottom up. A folder may use those before it, and all of proto/.
 PARTS = {
     "proto": "include util wire model rpc",
-    "client/src": "base select decode file daemon meta storage api",
+    "client/src": "base select decode file daemon meta storage api private",
     "client/ctl": "base format admin commands .",
-    "client/preload": ".",
+    "client/loader": ".",
     "client/python": "native",
     "client/vol": "hdf5 state answers .",
     "server": "jobs "

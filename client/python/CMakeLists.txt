@@ -22,7 +22,7 @@ if(NOT H5C_CLIENT_ONLY)
 endif()
 install(TARGETS _core ${companions} DESTINATION h5cclient COMPONENT python EXCLUDE_FROM_ALL)
 if(TARGET h5cvol)
-  install(TARGETS h5cvol h5cpreload DESTINATION h5cclient/h5cached-vol
+  install(TARGETS h5cvol h5cloader DESTINATION h5cclient/h5cached-vol
     COMPONENT python EXCLUDE_FROM_ALL)
   set(connector h5cvol)
 endif()

@@ -90,7 +90,7 @@ def _run_as_main(target: str, is_module: bool) -> None:
         sys.path[0] = os.path.dirname(os.path.realpath(target))
     with open(path, "rb") as script:
         content = io.BytesIO(script.read())  # it may be a pipe
-    code = pkgutil.read_code(content) or compile(content.getvalue(), path, "exec", dont_inherit=True)
+    code = pkgutil.read_code(content) or compile(content.getvalue(), path, "exec")
     namespace.update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
     exec(code, namespace)
 

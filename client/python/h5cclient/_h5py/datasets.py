@@ -84,8 +84,9 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
                 if new_dtype is not None or not (args is ... or type(args) is int):
                     return _finish(self, _select(self, args, new_dtype), args, new_dtype)
                 value = _read(file, place[1], args, 0)
-                is_plain = type(value) is np.ndarray and value.dtype.kind in "fiu" and value.ndim
-                return value if is_plain and value.base is None else _finish(self, value, args, None)
+                is_plain = (type(value) is np.ndarray and value.dtype.kind in "fiu" and value.ndim
+                            and value.base is None)
+                return value if is_plain else _finish(self, value, args, None)
             except Exception as error:
                 raise_if_final(error, place)
                 if isinstance(error, OSError):  # it would recur, as for a filter that we lack

@@ -61,7 +61,7 @@ def _lend_place(instance: Any, file: bytes | None, name: bytes) -> Any:
     return instance
 
 
-def _open_within(location: Any, cls: type, name: bytes) -> Any:
+def _open_within(location: Any, cls: Any, name: bytes) -> Any:
     """A real object of the file that an id belongs to."""
     if cls is h5py.File:
         return h5py.File(location)
