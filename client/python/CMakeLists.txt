@@ -9,6 +9,9 @@ set(package ${PROJECT_BINARY_DIR}/python/h5cclient)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 Python3_add_library(_core MODULE WITH_SOABI ${sources})
+if(Python3_VERSION VERSION_GREATER_EQUAL 3.11 AND NOT Python3_SOABI MATCHES "[0-9]t-")
+  set_target_properties(_core PROPERTIES SUFFIX .abi3.so) # it serves other Pythons too
+endif()
 link_library_into(_core)
 # Its copy of the library must not mix with a libh5cclient.so in the same process.
 target_link_options(_core PRIVATE

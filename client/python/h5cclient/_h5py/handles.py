@@ -5,7 +5,7 @@ import os
 import weakref
 from typing import Any
 
-from h5py import h5f
+from h5py import defs
 
 from .. import _core
 from .._info import describe
@@ -89,7 +89,7 @@ class Sources:
 def libhdf5_locks() -> bool | None:
     """None if h5py's libhdf5 cannot be watched, and so must open every file itself."""
     try:
-        return _core.watch(os.fsencode(h5f.__file__))
+        return _core.watch(os.fsencode(defs.__file__))  # the module that calls libhdf5
     except OSError:
         return None
 
