@@ -2,7 +2,7 @@
 
 import contextlib
 import ctypes
-import ctypes
+import fcntl
 import functools
 import json
 import os
@@ -137,6 +137,16 @@ def staying_within(daemon, budget):
         finally:
             done.set()
     assert 0 < max(peak.result(), daemon.pss()) <= budget
+
+
+def is_locked(path):
+    """Whether libhdf5 would refuse to write to it. The test drops this process's fcntl locks."""
+    with open(path) as writer:
+        try:
+            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def drop_capabilities():

@@ -1,6 +1,5 @@
 """A handle names one version of a file, as an id of libhdf5's does."""
 
-import fcntl
 import os
 import shutil
 
@@ -12,6 +11,7 @@ import h5c
 import harness
 import oracle
 from h5c import Status
+from harness import is_locked
 from oracle import fails_with
 
 OLD, NEW = list(range(50)), list(range(100, 150))
@@ -146,15 +146,6 @@ def test_it_outlasts_a_chdir_and_shares_what_is_known(client, daemon, folder, mo
         assert client.read(file.name, "link").tolist() == NEW
     with fails_with(Status.INVALID, "still.h5", "closed"):
         client.read(file.name, "x")
-
-
-def is_locked(path):
-    with open(path) as writer:
-        try:
-            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
 
 
 def test_its_lock_ends_with_it_and_never_reaches_the_daemon(client, daemon, folder, monkeypatch):

@@ -1,8 +1,8 @@
 """Patched, h5py gives what it gave before, and h5cached does the reading."""
 
-import fcntl
 import os
 import shutil
+import signal
 import subprocess
 
 import h5py
@@ -11,6 +11,7 @@ import pytest
 
 import oracle
 import package
+from harness import is_locked
 from package import h5cclient
 from transcript import differences, transcribe
 
@@ -143,15 +144,6 @@ def test_another_file_under_its_descriptor_is_an_error(patched, path, locking):
             dataset[...]
 
 
-def is_locked(path):
-    with open(path) as writer:
-        try:
-            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
 @pytest.mark.parametrize("mode", ["w", "r+"])
 def test_a_writer_is_refused_before_it_does_harm(patched, path, mode):
     dataset = h5py.File(path)["x"]
@@ -183,6 +175,50 @@ def test_undoing_leaves_open_files_usable(daemon, path, monkeypatch):
     assert dataset[...].tolist() == VALUES and daemon.stats()["reads"] == 0
     file.close()
     assert not dataset and not is_locked(path)
+
+
+def test_a_stopped_daemon_holds_up_one_open_at_most(patched, daemon, folder):
+    """With the library's own patience, or a wait for each file, it would run out of time."""
+    held = h5py.File(folder / "wide.h5")
+    daemon.process.send_signal(signal.SIGSTOP)
+    for _ in range(100):
+        with h5py.File(folder / "other.h5") as file:
+            assert file["x"][...].tolist() == VALUES
+    assert held["499"].attrs["n"] == 499
+
+
+def test_an_open_beside_a_writer_goes_to_libhdf5_at_once(patched, daemon, path):
+    """A wait for the file to settle would end in a read through the daemon."""
+    writing = "import h5py, sys; f = h5py.File(sys.argv[1], 'r+', locking=False); print(); input()"
+    writer = package.start("-c", writing, path, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    writer.stdout.readline()
+    with h5py.File(path, locking=False) as file:
+        assert file["x"][...].tolist() == VALUES
+    writer.communicate(b"\n")
+    assert daemon.stats()["reads"] == 0
+
+
+AT_EXIT = """
+import atexit, pickle, sys
+
+class Result:
+    pass
+
+atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Result()))).__module__))
+print(sorted(set(globals()) - {"__annotations__"}), __file__, __spec__ and __spec__.name, sys.argv,
+      sys.path[0], type(__builtins__))
+"""
+
+
+@pytest.mark.parametrize("target", ["job/__main__.py", "job", "-m job", "-m job.__main__"])
+def test_a_script_is_main_until_the_exit(tmp_path, target):
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/__main__.py").write_text(AT_EXIT)
+    plain, ours = (
+        package.start(*launcher, *target.split(), "-x", cwd=tmp_path, stdout=subprocess.PIPE,
+                      stderr=subprocess.STDOUT, text=True).communicate()[0]
+        for launcher in ([], ["-m", "h5cclient"]))
+    assert ours == plain and ours.endswith("\n__main__\n")
 
 
 SCRIPT = """

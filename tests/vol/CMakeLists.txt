@@ -1,7 +1,7 @@
 set(H5C_VOL_ENVIRONMENTS "" CACHE STRING "conda environments in which to test the connector")
 foreach(prefix ${H5C_VOL_ENVIRONMENTS})
   cmake_path(GET prefix FILENAME release)
-  foreach(test programs random_calls tools)
+  foreach(test loading programs random_calls tools)
     set(name test_vol_${test}_${release})
     add_test(NAME ${name} COMMAND ${prefix}/bin/python -m pytest -q -s -p conftest
       ${CMAKE_CURRENT_SOURCE_DIR}/test_${test}.py)

@@ -20,7 +20,7 @@ def environment(daemon, **more):
         variables.update(H5C_SOCKET=daemon.socket,
                          LD_PRELOAD=f"{runtime or ''} {FOLDER / 'preload.so'}".strip())
         if runtime:
-            variables["ASAN_OPTIONS"] += ":detect_leaks=0"
+            variables["ASAN_OPTIONS"] = variables.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
     return {**variables, **more}
 
 

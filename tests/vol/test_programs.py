@@ -1,7 +1,6 @@
 """What a program meets under the connector: its counters, versions, locks, plugins and daemons."""
 
 import fcntl
-import json
 import shutil
 import signal
 import subprocess
@@ -18,7 +17,6 @@ import programs
 import sample_files
 
 PRELUDE = "import ctypes, os, sys, h5py, numpy as np, pytest\n"
-SYSTEM_PYTHON = Path("/usr/bin/python3")
 COPIES = "replaced", "unlinked", "rewritten", "locked", "truncated", "written"
 
 
@@ -37,6 +35,8 @@ def files(tmp_path_factory):
         file["unknown"].id.write_direct_chunk((0,), b"x")
         for n in range(3000):
             file[f"many/g{n}/x"] = [n]
+    with h5py.File(folder / "grown.h5", "w") as file:
+        file.create_dataset("rows", data=np.zeros(4), maxshape=(None,))
     (folder / "row").mkdir()
     for n in range(100):
         with h5py.File(folder / f"row/{n}.h5", "w") as file:
@@ -251,45 +251,12 @@ def test_filter_that_the_program_lacks(run):
     assert run(read) == ("7", CACHED)
 
 
-PLUGIN_FOLDERS = "import h5py; print(*(h5py.h5pl.get(i).decode() for i in range(h5py.h5pl.size())))"
-
-
-@pytest.mark.parametrize("own", [{}, {"HDF5_PLUGIN_PATH": "/one:/two"}], ids=["usual", "named"])
-def test_run_keeps_the_programs_plugin_folders(own, unsanitized):
-    command = sys.executable, "-c", PLUGIN_FOLDERS
-    had = programs.run(None, *command, **own).stdout
-    done = programs.run(None, harness.CTL, "run", "--vol", "--", *command, **own)
-    assert done.stdout == had != ""
-
-
 def test_second_run_has_what_the_first_has_learnt(files, unsanitized):
     script = f'"$0" -c "$1" && {harness.CTL} stats | grep Connector'
     command = "run", "--workers=1", "--vol", "--", "sh", "-c", script, sys.executable
     outputs = [programs.run(None, harness.CTL, *command, PRELUDE + READ, cwd=files).stdout
                for _ in range(2)]
     assert [each.split()[:3] for each in outputs] == [["1007", "Connector", n] for n in "01"]
-
-
-def test_libhdf5_without_a_vol_keeps_its_filters(files, unsanitized):
-    source = "import h5py; print(h5py.version.hdf5_version[:4], h5py.h5z.filter_avail(32001))"
-    had = programs.run(None, SYSTEM_PYTHON, "-I", "-c", source).stdout
-    if had != "1.10 True\n":
-        pytest.skip("the system has no libhdf5 1.10 with a Blosc plugin")
-    done = programs.run(None, harness.CTL, "run", "--vol", "--", SYSTEM_PYTHON, "-I", "-c", source)
-    assert done.stdout == had and "HDF5" not in done.stderr
-
-
-@pytest.mark.parametrize("is_the_installs_own", [False, True])
-def test_two_variables_find_a_private_daemon(unsanitized, no_socket_named, run_dir, files,
-                                             is_the_installs_own):
-    if is_the_installs_own:  # as when the one that all share is older
-        harness.ctl("read", files / "large.h5", "unknown", check=False)
-        harness.ctl("stop", "--socket", next(run_dir.glob("*/user.sock")))
-    harness.ctl("warm", files / "a.h5")
-    assert any(run_dir.glob("*/user.sock")) != is_the_installs_own
-    variables = {"HDF5_VOL_CONNECTOR": "h5cached", "HDF5_PLUGIN_PATH": str(programs.FOLDER)}
-    assert programs.python(None, PRELUDE + READ, cwd=files, **variables) == "1007\n"
-    assert json.loads(harness.ctl("stats", "--json").stdout)["direct_reads"] == 1
 
 
 def test_no_daemon(daemon, files):
@@ -354,6 +321,44 @@ def test_libhdf5_starts_again_after_h5close(daemon, files):
     """)
     assert programs.python(daemon, source, cwd=files) == "4.0 4.0 4.0 "
     assert daemon.stats()["direct_reads"] == 3
+
+
+def test_files_of_one_size_and_ctime_stay_apart_across_h5close(daemon, tmp_path):
+    paths = [tmp_path / f"{n}.h5" for n in range(4)]
+    for n, path in enumerate(paths):
+        with h5py.File(path, "w") as file:
+            file.create_dataset("x", data=np.full(2**20, n, "u1"), chunks=(2**8,))
+    for _ in range(10):  # within one tick of the clock, as a rule
+        if len({path.stat().st_ctime_ns for path in paths}) > 1:
+            subprocess.run(["chmod", "444", *paths], check=True)
+    harness.settle(tmp_path)
+    source = textwrap.dedent("""
+        import ctypes, sys
+        from libhdf5 import ALL, DEFAULT, ID, LIBRARY, h5
+        for path in sys.argv[1:]:
+            h5.open()
+            dataset = h5.Dopen2(file := h5.Fopen(path.encode(), 0, DEFAULT), b"x", DEFAULT)
+            byte, values = ID.in_dll(LIBRARY, "H5T_NATIVE_UCHAR_g"), (ctypes.c_ubyte * 2**20)()
+            h5.Dread(dataset, byte, ALL, ALL, DEFAULT, values)
+            print(*set(values), end=" ")
+            h5.Dclose(dataset), h5.Fclose(file), h5.close()
+    """)
+    assert programs.python(daemon, source, *paths, cwd=programs.HERE) == "0 1 2 3 "
+    assert daemon.stats()["direct_reads"] == 4
+
+
+def test_a_grown_dataset_is_not_read_into_a_buffer_for_its_old_shape(run):
+    source = """
+        dataset = h5py.File("grown.h5", locking=False)["rows"]
+        values = np.empty(dataset.shape)
+        grow = "import h5py; h5py.File('grown.h5', 'a')['rows'].resize((99999,))"
+        assert os.spawnl(os.P_WAIT, sys.executable, sys.executable, "-c", grow) == 0
+        with pytest.raises(OSError, match="changed since it was opened"):
+            dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+        dataset.id.close()
+        print("went on")
+    """
+    assert run(source, "grown.h5")[0] == "went on"
 
 
 def test_open_file_takes_one_descriptor(run):

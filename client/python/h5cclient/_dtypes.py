@@ -157,4 +157,4 @@ def check_string_dtype(dtype: Dtype) -> StringInfo | None:
 
 def unshared(dtype: Dtype) -> Dtype:
     """For the program, which may rename a dtype's fields in place."""
-    return np.dtype(dtype, copy=True) if dtype.names else dtype
+    return dtype.newbyteorder("|") if dtype.names else dtype  # which makes a copy

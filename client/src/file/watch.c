@@ -139,9 +139,9 @@ static int on_versioned_lstat(int version, const char *name, struct stat *status
 
 static char *on_realpath(const char *name, char *resolved)
 {
-    const char *target = resolved ? lent_link_target(name) : NULL;
-    if (!target)
-        return realpath(name, resolved);
+    const char *target = lent_link_target(name);
+    if (!target || !resolved)
+        return target ? strdup(target) : realpath(name, resolved);
     snprintf(resolved, PATH_MAX, "%s", target);
     return resolved;
 }

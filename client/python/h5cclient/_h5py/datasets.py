@@ -5,21 +5,22 @@ from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5s
 from h5py._hl import dataset
 
 from .. import _core
 from .._dataset import Dataset
 from .._dtypes import Class, type_of
 from .._elements import make_array
+from .._info import UNLIMITED, Info
 from .._values import Array
 from .failures import raise_if_final
-from .handover import leave_to_h5py
+from .handover import closed_samples, leave_to_h5py
 from .objects import info, twin, where
 from .patches import answers, replaces
 from .values import adopt
 
-_KNOWS_CREATION = "_h5c_knows_creation"  # h5py has its creation property list
-_UNLIMITED = 2**64 - 1
+_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"
 _DEFLATE = 1
 _FILTER_NAMES = {_DEFLATE: "gzip", 2: "shuffle", 3: "fletcher32", 32000: "lzf"}
 _read = _core.read
@@ -63,6 +64,7 @@ def _finish(self: Any, value: Any, key: Any, dtype: Any) -> Any:
         value.ndim or any(item is not ... for item in items)
     ):
         self.size, self.dtype
+    self._h5c_was_read = True
     return adopt(value, where(self)[0])
 
 
@@ -84,13 +86,17 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
                 if new_dtype is not None or not (args is ... or type(args) is int):
                     return _finish(self, _select(self, args, new_dtype), args, new_dtype)
                 value = _read(file, place[1], args, 0)
-                is_plain = (type(value) is np.ndarray and value.dtype.kind in "fiu" and value.ndim
-                            and value.base is None)
-                return value if is_plain else _finish(self, value, args, None)
+                if not (type(value) is np.ndarray and value.dtype.kind in "fiu" and value.ndim
+                        and value.base is None):
+                    return _finish(self, value, args, None)
+                self._h5c_was_read = True
+                return value
             except Exception as error:
                 raise_if_final(error, place)
                 if isinstance(error, OSError):  # it would recur, as for a filter that we lack
                     leave_to_h5py(self)
+        elif _WAS_READ in self.__dict__ and not self:  # h5py's error depends on what it has kept
+            return original(closed_samples()[1], ...)
         return original(self, args, new_dtype)
 
     return getitem
@@ -131,35 +137,49 @@ def _shape(self: Any) -> Any:
     return self._cache_props.setdefault("shape", info(self).shape)
 
 
+@answers(h5py.Dataset, "_is_empty", _WAS_READ)
+def _is_empty(self: Any) -> bool:
+    if _WAS_READ in vars(self) and "_h5c_info" not in vars(self):  # so it gave numbers
+        return False
+    shape = info(self).shape
+    self._extent_type = h5s.NULL if shape is None else h5s.SIMPLE if shape else h5s.SCALAR
+    return shape is None
+
+
+def _creation(self: Any) -> Info:
+    """For what h5py takes from the creation property list, which it keeps."""
+    known = self._h5c_creation = info(self)
+    return known
+
+
 answers(h5py.Dataset, "ndim")(lambda self: len(info(self).shape or ()))
-answers(h5py.Dataset, "is_virtual", _KNOWS_CREATION)(lambda self: info(self).is_virtual)
-answers(h5py.Dataset, "_is_empty")(lambda self: info(self).shape is None)
-answers(h5py.Dataset, "filter_ids", _KNOWS_CREATION)(lambda self: tuple(info(self).filters))
+answers(h5py.Dataset, "is_virtual", _CREATION)(lambda self: _creation(self).is_virtual)
+answers(h5py.Dataset, "filter_ids", _CREATION)(lambda self: tuple(_creation(self).filters))
 answers(h5py.Dataset, "is_scale")(lambda self: twin(Dataset, self).is_scale)
 
 
-@answers(h5py.Dataset, "chunks", _KNOWS_CREATION)
+@answers(h5py.Dataset, "chunks", _CREATION)
 def _chunks(self: Any) -> tuple[int, ...] | None:
-    return info(self).chunk_shape if info(self).is_chunked else None
+    return info(self).chunk_shape if _creation(self).is_chunked else None
 
 
 @answers(h5py.Dataset, "maxshape")
 def _maxshape(self: Any) -> tuple[int | None, ...] | None:
-    lengths = tuple(None if length == _UNLIMITED else length for length in info(self).max_shape)
+    lengths = tuple(None if length == UNLIMITED else length for length in info(self).max_shape)
     return None if info(self).shape is None else lengths
 
 
-@answers(h5py.Dataset, "fillvalue", _KNOWS_CREATION)
+@answers(h5py.Dataset, "fillvalue", _CREATION)
 def _fillvalue(self: Any) -> Any:
     if self.dtype.kind not in "iuf":
         raise NotImplementedError
-    return make_array(type_of(info(self).datatype), (1,), info(self).fill_value)[0]
+    return make_array(type_of(info(self).datatype), (1,), _creation(self).fill_value)[0]
 
 
-@answers(h5py.Dataset, "_filters", _KNOWS_CREATION)
+@answers(h5py.Dataset, "_filters", _CREATION)
 def _filters(self: Any) -> dict[str, Any]:
     """What `compression`, `shuffle` and their kin go by."""
     return {
         _FILTER_NAMES[number]: memoryview(parameters).cast("I")[0] if number == _DEFLATE else None
-        for number, parameters in info(self).filters.items()
+        for number, parameters in _creation(self).filters.items()
     }

@@ -26,6 +26,11 @@ from .references import address_in, reference_to
 
 _ID_CLASSES = ((h5py.File, h5f.FileID), (h5py.Group, h5g.GroupID), (h5py.Dataset, h5d.DatasetID),
                (h5py.Datatype, h5t.TypeID))
+# Meanwhile libhdf5 may have opened the file for somebody else, and then insists on their flags.
+_OTHER_OPTIONS: list[dict[str, Any]] = [
+    {}, {"locking": None}, {"locking": False}, {"locking": True}, {"locking": "best-effort"},
+    {"swmr": True},
+]
 
 _real_init = h5py.File.__init__
 _by_real_id: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
@@ -79,17 +84,31 @@ def _attempt(action: Callable[..., object], *arguments: Any) -> None:
         raise_if_foreign(error)
 
 
-def _open_real(handle: Handle) -> Any:
+def _borrow(handle: Handle) -> Any:
     global _is_borrowing
-    if handle.real is not None:
-        return handle.real
-    real = object.__new__(h5py.File)
+    real, failures = object.__new__(h5py.File), []
     _is_borrowing = True
     try:
-        handle.lend(lambda: _real_init(real, handle.filename, "r", **handle.options))
+        for other in _OTHER_OPTIONS:
+            try:
+                options = handle.options | other
+                handle.lend(functools.partial(_real_init, real, handle.filename, "r", **options))
+                return real
+            except (OSError, ValueError) as error:
+                raise_if_foreign(error)
+                failures.append(error)
     finally:
         _is_borrowing = False
-    handle.real = real
+    try:
+        raise failures[0]
+    finally:
+        failures.clear()  # whose frames would keep the handle open
+
+
+def _open_real(handle: Handle) -> Any:
+    if handle.real is not None:
+        return handle.real
+    real = handle.real = _borrow(handle)
     _by_real_id[real.id.id] = handle
     # From now on libhdf5 may open the file's virtual datasets, and must find their sources open.
     for each in siblings(handle.device, handle.inode):
@@ -201,12 +220,19 @@ class _Late:
 
 
 @functools.cache
+def closed_samples() -> tuple[Any, Any, Any]:
+    """A real File, a dataset that has been read, and attributes."""
+    with h5py.File(io.BytesIO(), "w") as file:
+        dataset = h5py.Dataset(file.create_dataset("sample", (1,), "u1").id, readonly=True)
+        dataset[...]
+        return file, dataset, file.attrs
+
+
+@functools.cache
 def install() -> None:
     """What this adds stays after the patch is undone, for closed objects that are still about."""
     libhdf5_locks()
-    with h5py.File(io.BytesIO(), "w") as file:
-        dataset = h5py.Dataset(file.create_dataset("sample", (1,), "u1").id)
-        samples = file, dataset, file.attrs
+    samples = closed_samples()
     h5py.HLObject._h5c_place = None
     h5py.AttributeManager._h5c_owner = None
     h5py.AttributeManager._h5c_place = property(

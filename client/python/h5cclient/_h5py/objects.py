@@ -81,7 +81,7 @@ def _equals(self: Any, other: Any) -> bool:
 
 
 @answers(h5py.Datatype, "dtype")
-@answers(h5py.Dataset, "dtype", "_h5c_knows_dtype")
+@answers(h5py.Dataset, "dtype", "_h5c_dtype")
 def _dtype(self: Any) -> Any:
     if "_h5c_dtype" not in vars(self):
         self._h5c_dtype = unshared(adopt_dtype(type_of(info(self).datatype).dtype))

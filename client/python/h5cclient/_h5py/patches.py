@@ -52,10 +52,7 @@ def _preferring(answer: Callable[..., Any], original: Callable[..., Any],
         place = self._h5c_place
         if (place is not None and place[0].name is not None) or (memory and memory in vars(self)):
             try:
-                result = answer(self, *arguments, **options)
-                if memory:
-                    vars(self)[memory] = True
-                return result
+                return answer(self, *arguments, **options)
             except Exception as error:  # so it is h5py that words and classes the errors
                 raise_if_final(error, place)
         return original(self, *arguments, **options)
@@ -78,8 +75,8 @@ class _Computed:
 def answers(owner: Any, name: str, memory: str | None = None) -> Callable[[Answer], Answer]:
     """For a method or property that is tried first on objects whose handle is open.
 
-    h5py remembers some facts, which then outlast a close. So do the answers that name the same
-    `memory`, once one of them has been given.
+    h5py remembers some facts, which then outlast a close. So does this answer, on an object that
+    has the attribute which `memory` names.
     """
 
     def register(answer: Answer) -> Answer:

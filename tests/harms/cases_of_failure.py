@@ -1,0 +1,115 @@
+"""Jobs go on whatever is done to their open files, and however few descriptors they have."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+from pathlib import Path
+
+import h5py
+import netCDF4
+import numpy as np
+
+import harness
+from harm_cases import FATES, VALUES, case, limit_descriptors, write, write_one
+
+MOST_DESCRIPTORS = 64
+
+
+@case(*FATES, lockings=(True, False))
+def reads_go_on(fate):
+    file = h5py.File("a.h5")
+    dataset = file["x"]
+    assert dataset[0] == 1
+    FATES[fate](Path("a.h5"))
+    assert dataset[...].tolist() == file["y"][...].tolist()[::-1] == VALUES
+    assert dataset.id.get_offset() > 0 and file.id.name == b"a.h5"
+
+
+@case(lockings=(False,))
+def reads_go_on_beside_a_writer_that_appends():
+    go, going = os.pipe()
+    writer = harness.Child(lambda: os.read(go, 1) and h5py.File("a.h5", "a").update(z=range(999)))
+    dataset = h5py.File("a.h5")["x"]
+    assert dataset[0] == 1
+    os.write(going, b"!")
+    writer.result()
+    assert dataset[...].tolist() == VALUES
+
+
+@case("no right", "no descriptor", lockings=(True, False))
+def the_handover_needs_no_open(lack):
+    file = h5py.File("a.h5")
+    assert file["x"][0] == 1
+    if lack == "no right":
+        os.chmod("a.h5", 0)
+        harness.drop_capabilities()
+    else:
+        limit_descriptors(3)
+    assert file["y"][h5py.MultiBlockSlice(0, 2, 2)].tolist() == [4, 2]
+    assert len(file.id.get_file_image()) > 0
+
+
+@case(ways=("patch",))
+def the_handover_works_beside_an_open_with_other_locking():
+    dataset = h5py.File("a.h5", locking=False)["x"]
+    assert dataset[0] == 1
+    with contextlib.ExitStack() as others:
+        with contextlib.suppress(OSError):  # some releases of libhdf5 refuse it
+            others.enter_context(netCDF4.Dataset("a.h5"))
+        assert dataset.id.get_offset() > 0
+
+
+def write_many(folder):
+    write_one(folder)
+    write(folder / "master.h5", link=h5py.ExternalLink("a.h5", "/x"))
+    for n in range(MOST_DESCRIPTORS):
+        write(folder / f"{n}.h5", x=[n])
+
+
+@case("links", "files", files=write_many)
+def one_file_takes_one_descriptor(kind):
+    limit_descriptors(MOST_DESCRIPTORS)
+    master = h5py.File("master.h5")
+    assert h5py.File("a.h5")["x"][0] == 1
+    kept = [master["link"] if kind == "links" else h5py.File("a.h5")["x"] for _ in range(300)]
+    assert {each[1] for each in kept} == {2}
+
+
+@case("read", "hashed", files=write_many)
+def as_many_files_can_be_open(use):
+    n_free = MOST_DESCRIPTORS - len(os.listdir("/proc/self/fd")) + 1
+    limit_descriptors(MOST_DESCRIPTORS)
+    kept = []
+    for n in range(n_free):
+        kept.append(h5py.File(f"{n}.h5")["x"])
+        assert kept[-1][0] == n and (use == "read" or hash(kept[-1]))
+    assert [each[0] for each in kept] == list(range(n_free))
+
+
+def has_fcntl_lock(path):
+    def probe():
+        try:
+            fcntl.lockf(os.open(path, os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return True
+        return False
+
+    return harness.Child(probe).result()
+
+
+def write_frames(folder):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("frames", data=np.ones((8, 2**18)), chunks=(1, 2**18), compression=1)
+    (folder / "unknown").write_bytes((folder / "a.h5").read_bytes())  # which nobody warms
+
+
+@case("a.h5", "unknown", files=write_frames, lockings=(True, False))
+def the_programs_fcntl_lock_lasts_until_the_close(name):
+    with open(name, "r+b") as own:
+        fcntl.lockf(own, fcntl.LOCK_EX)
+        with h5py.File(name) as file:
+            steps = [lambda n=n: file["frames"][n].sum() for n in range(4)]
+            for step in itertools.chain(steps, [file.id.get_file_image], steps):
+                assert has_fcntl_lock(name) and step()
+            assert has_fcntl_lock(name)

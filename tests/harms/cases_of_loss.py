@@ -1,0 +1,90 @@
+"""A file that the program has open is not emptied, and one that it has closed is not held."""
+
+import ctypes
+import functools
+from pathlib import Path
+
+import h5py
+import netCDF4
+import pytest
+
+from harm_cases import FATES, VALUES, case, libhdf5, write, write_one
+from harness import is_locked
+
+
+def create_with_libhdf5(path):
+    default = ctypes.c_int64(0)
+    if libhdf5().H5Fcreate(bytes(path), h5py.h5f.ACC_TRUNC, default, default) < 0:
+        raise OSError
+
+
+# h5py's come last, since they tell libhdf5 of the file.
+WRITERS = [
+    lambda path: netCDF4.Dataset(path, "w"),
+    lambda path: netCDF4.Dataset(path, "a"),
+    create_with_libhdf5,
+    *(functools.partial(h5py.File, mode=mode) for mode in ("w", "r+", "a", "x")),
+]
+
+
+@case(*FATES, lockings=(True, False))
+def every_writer_in_the_process_is_refused(fate):
+    content = Path("a.h5").read_bytes()
+    dataset = h5py.File("a.h5")["x"]
+    assert dataset[...].tolist() == VALUES
+    path = FATES[fate](Path("a.h5"))
+    for writer in WRITERS:
+        with pytest.raises(OSError):
+            writer(path)
+        assert path.read_bytes() == content
+    assert dataset[...].tolist() == VALUES
+    del dataset
+    h5py.File(path, "w").close()
+
+
+def write_linked(folder):
+    write_one(folder)
+    write(folder / "master.h5", link=h5py.ExternalLink("a.h5", "/x"))
+
+
+@case(files=write_linked, lockings=(True, False))
+def a_link_does_not_open_it_for_writing():
+    dataset = h5py.File("a.h5")["x"]
+    assert dataset[0] == 1
+    with h5py.File("master.h5", "r+") as master, pytest.raises(KeyError):
+        master["link"][0] = 9
+    assert dataset[...].tolist() == VALUES
+
+
+def close_every_file():
+    for each in h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_FILE):
+        h5py.File(each).close()
+
+
+CLOSERS = {
+    "its id": lambda file: file.id.close(),
+    "dec_ref": lambda file: h5py.h5i.dec_ref(file.id),
+    "all ids": lambda file: close_every_file(),
+    "a real object's file": lambda file: h5py.File(file["y"].id).close(),
+}
+
+
+@case(*CLOSERS)
+def a_low_level_close_ends_the_lock(closer):
+    file = h5py.File("a.h5")
+    assert file["x"][0] == 1 and is_locked("a.h5")
+    CLOSERS[closer](file)
+    assert not file and not is_locked("a.h5")
+    h5py.File("a.h5", "w").close()
+
+
+@case()
+def an_open_dataset_outlasts_its_files_id():
+    file = h5py.File("a.h5")
+    dataset, other = file["x"], file["y"]
+    assert dataset[0] == 1
+    file.id.close()
+    other.id.close()
+    assert dataset[...].tolist() == VALUES and not other and is_locked("a.h5")
+    dataset.id.close()
+    assert not is_locked("a.h5")

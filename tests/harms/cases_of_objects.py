@@ -1,0 +1,117 @@
+"""Patched objects are h5py's in all that programs do with them."""
+
+import signal
+
+import h5py
+import numpy as np
+import pytest
+
+from harm_cases import VALUES, case
+
+PATCH = {"ways": ("patch",)}
+LARGE = 100_000
+
+
+def write_kinds(folder):
+    with h5py.File(folder / "a.h5", "w") as file:
+        for size in 4, LARGE:
+            file[f"{size}/numbers"] = np.arange(size)
+            file[f"{size}/flags"] = np.arange(size) % 2 == 0
+            file[f"{size}/waves"] = np.arange(size) * 1j
+            file[f"{size}/table"] = np.ones(size, "i4,f8")
+            file[f"{size}/texts"] = np.full(size, b"ab")
+        file.attrs["numbers"] = VALUES
+
+
+@case(files=write_kinds, **PATCH)
+def what_h5py_remembers_outlasts_the_close():
+    with h5py.File("a.h5") as file:
+        numbers, table, unused = file["4/numbers"], file["4/table"], file["4/flags"]
+        assert (numbers.shape, numbers.dtype, numbers.chunks) == ((4,), "i8", None)
+        numbers[...], table[...]
+    assert (numbers.shape, numbers.size, len(numbers), numbers.dtype) == ((4,), 4, 4, "i8")
+    assert (numbers.chunks, table.shape, table.dtype.names) == (None, (4,), ("f0", "f1"))
+    with pytest.raises((ValueError, RuntimeError)):
+        unused.shape
+    with pytest.raises(OSError if h5py.version.version_tuple >= (3, 8) else ValueError):
+        numbers[...]
+
+
+@case(files=write_kinds, **PATCH)
+def a_result_can_be_resized():
+    file = h5py.File("a.h5")
+    for dataset in [*file["4"].values(), *file[str(LARGE)].values()]:
+        for key in ..., np.s_[1:], [0, 2]:
+            array = dataset[key]
+            first = array[0].copy()
+            array.resize(len(array) + 1)
+            assert first == array[0]
+    array = file.attrs["numbers"]
+    array.resize(5)
+
+
+@case(files=write_kinds, **PATCH)
+def renaming_a_results_fields_renames_no_others():
+    file = h5py.File("a.h5")
+    file["4/table"][...].dtype.names = file["4/table"].dtype.names = "a", "b"
+    assert file["4/table"][...].dtype.names == file[f"{LARGE}/table"].dtype.names == ("f0", "f1")
+
+
+@case(**PATCH)
+def subclasses_are_called_as_by_h5py():
+    class Logged(h5py.File):
+        def __init__(self, *arguments):
+            self._place, self._info, self.names = "lab", None, []
+            super().__init__(*arguments)
+
+        def __getitem__(self, name):
+            self.names.append(name)
+            return super().__getitem__(name)
+
+    class Doubled(h5py.Dataset):
+        def __getitem__(self, key):
+            return 2 * super().__getitem__(key)
+
+    assert h5py.File("a.h5")["x"][0] == 1
+    with Logged("a.h5") as file:
+        file.visititems(lambda name, found: None)
+        assert file.names == ["x", "y"] and Doubled(file["x"].id)[3] == 8
+
+
+@case(files=write_kinds, **PATCH)
+def ids_are_real():
+    file = h5py.File("a.h5")
+    dataset = file["4/numbers"]
+    assert dataset[1] == 1
+    attribute = file.attrs.get_id("numbers")
+    assert type(attribute) is h5py.h5a.AttrID and h5py.h5a.get_info(attribute).data_size == 32
+    del attribute
+    assert [h5py.h5i.get_name(each) for each in h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_DATASET)
+            ] == [b"/4/numbers"]
+    assert h5py.h5f.get_obj_count(file.id, h5py.h5f.OBJ_FILE | h5py.h5f.OBJ_DATASET) == 2
+    assert {dataset: 1}[file["4"]["numbers"]] == 1 and hash(dataset) == hash(dataset.id)
+
+
+@case(files=write_kinds, **PATCH)
+def a_mounted_file_shows():
+    with h5py.File("child.h5", "w") as child:
+        child["numbers"] = [7]
+    file, child = h5py.File("a.h5"), h5py.File("child.h5")
+    assert file["4/numbers"][0] == 0
+    h5py.h5f.mount(file.id, b"4", child.id)
+    assert file["4/numbers"][...].tolist() == [7]
+
+
+@case(**PATCH)
+def a_signal_handlers_exception_is_not_swallowed():
+    def expire(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, expire)
+    dataset = h5py.File("a.h5")["x"]
+    assert dataset[1:].tolist() == VALUES[1:]
+    for _ in range(30):
+        with pytest.raises(TimeoutError):
+            signal.setitimer(signal.ITIMER_REAL, 0.002)
+            for _ in range(1_000_000):
+                dataset[1:]
