@@ -76,10 +76,11 @@ print(stats()["direct_reads"] - before)"""]
     is_known = h5py.version.hdf5_version_tuple >= (1, 14, 1)
     expected = f"{[4] * len(DIRECT)}\n{len(DIRECT) * is_known}\n"
     assert run("h5cctl", "run", "--vol", "--", *job) == expected
-    show = "import os; print(os.environ['HDF5_PLUGIN_PATH'], end='')"
-    folders = run("h5cctl", "run", "--vol", "--", sys.executable, "-c", show)
-    variables = os.environ | {"HDF5_VOL_CONNECTOR": "h5cached", "HDF5_PLUGIN_PATH": folders}
-    assert subprocess.check_output(job, text=True, env=variables) == expected
+    show = "import os; print(os.environ['LD_PRELOAD'], end='')"
+    loader = run("h5cctl", "run", "--vol", "--", sys.executable, "-c", show)
+    as_plugin = {"HDF5_VOL_CONNECTOR": "h5cached", "HDF5_PLUGIN_PATH": os.path.dirname(loader)}
+    for variables in {"LD_PRELOAD": loader}, as_plugin:
+        assert subprocess.check_output(job, text=True, env=os.environ | variables) == expected
 
 
 def main(folder):

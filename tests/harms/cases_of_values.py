@@ -1,6 +1,8 @@
 """Virtual sources, files that the process is writing, and conversions give libhdf5's values."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -111,6 +113,19 @@ def the_processes_own_writes_show(writer):
         os.unlink("alias.nc")
     written[0] = 99
     assert h5py.File("a.nc")["x"][0] == h5py.File("./master.h5")["link/x"][0] == 99
+
+
+@case(lockings=(False,), ways=("patch",), cached_in=())
+def writes_that_began_before_the_patch_show():
+    script = """if True:
+        import h5py, h5cclient, os
+        written = h5py.File("a.h5", "r+")["x"]
+        os.set_inheritable(written.file.id.get_vfd_handle(), False)
+        written[0] = 99
+        h5cclient.patch_h5py()
+        assert h5py.File("./a.h5")["x"][0] == 99
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def write_sparse(folder):

@@ -43,7 +43,7 @@ def run_all(daemon, folder, way, locks):
                  "PYTHONPATH": f"{harness.BUILD_DIR / 'python'}:{os.environ['PYTHONPATH']}"}
     if not locks:
         variables["HDF5_USE_FILE_LOCKING"] = "FALSE"
-    if way == "patch" and harness.sanitizer_runtime():
+    if way != "connector" and harness.sanitizer_runtime():
         variables["LD_PRELOAD"] = harness.sanitizer_runtime()
     if way == "connector":
         daemon.ctl("warm", *folder.rglob("*.h5"))

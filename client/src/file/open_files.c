@@ -77,7 +77,7 @@ static void uncount(struct open_descriptor *descriptor)
     *descriptor = (struct open_descriptor){0};
 }
 
-/* For a number that the kernel has just given out, so whatever was noted under it has gone. */
+/* For a number that is known not to be libhdf5's own, or not any more. */
 static void forget_own(int fd)
 {
     struct open_descriptor *descriptor = noted(fd);
@@ -230,8 +230,7 @@ bool open_files_note_open(int fd, bool writes)
 void open_files_presume_open(int fd)
 {
     int flags = fcntl(fd, F_GETFL);
-    /* libhdf5 leaves its descriptors open across an exec, and those of this library are not. */
-    if (flags >= 0 && !(fcntl(fd, F_GETFD) & FD_CLOEXEC) && !open_files_at(fd).serial)
+    if (flags >= 0 && !open_files_at(fd).serial)
         note(fd, (struct open_descriptor){.writes = (flags & O_ACCMODE) != O_RDONLY,
                                           .is_presumed = true});
 }
@@ -240,6 +239,7 @@ bool open_files_note_loan(struct h5c_file *pin)
 {
     int fd = pin->descriptor->fd;
     library_lock();
+    forget_own(fd); /* it may have been presumed to be libhdf5's */
     struct open_file *file = file_of(pin);
     bool has_place = make_place(fd);
     if (has_place && file->n_loans++ == 0)
