@@ -9,11 +9,14 @@
 
 #include "h5cclient.h"
 
+/* Called from within libhdf5, which is opening a held file by itself. A handover is in time. */
+typedef void held_file_notice(const uint64_t identity[2], bool writes);
+
 /*
  * Watches the opens and closes of a libhdf5, given by a handle for dlsym, so that it cannot write
- * to a held file. It calls nothing of libhdf5's.
+ * to a held file. It calls nothing of libhdf5's. `notice` may be NULL.
  */
-int tools_watch(void *library);
+int tools_watch(void *library, held_file_notice *notice);
 /* Has a watched one make a file in memory. It fails unless its usual way is one that we can see. */
 int tools_try_watched(void *library, bool *locks);
 
@@ -48,7 +51,7 @@ h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *
 /* What a watched libhdf5 has under a descriptor. */
 struct watched_open {
     uint64_t serial; /* no other open has it; 0 if there is none */
-    uint64_t identity[2], size;
+    uint64_t size;
 };
 
 struct watched_open tools_watched_open(int fd);

@@ -10,7 +10,7 @@
 
 #include "client/vol/connector.h"
 #include "client/vol/hdf5/internals.h"
-#include "client/vol/state/service.h"
+#include "client/vol/state/handover.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define MOST_PLUGIN_BYTES GIB
@@ -88,7 +88,8 @@ const H5VL_class_t *h5cached_connector_for(void *library)
     } else if (native) {
         hdf5.native = native;
         bool is_tested = native->version == H5VL_VERSION && calls_bind(library) &&
-                         internals_bind(library) && tools_watch(library) == H5C_OK;
+                         internals_bind(library) &&
+                         tools_watch(library, hand_over_identity) == H5C_OK;
         chosen = is_tested ? connector_class() : untested_class(native);
     }
     pthread_mutex_unlock(&choosing);

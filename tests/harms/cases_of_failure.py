@@ -9,9 +9,10 @@ from pathlib import Path
 import h5py
 import netCDF4
 import numpy as np
+import pytest
 
 import harness
-from harm_cases import FATES, VALUES, case, limit_descriptors, write, write_one
+from harm_cases import FATES, VALUES, case, limit_descriptors, write, write_linked
 
 MOST_DESCRIPTORS = 64
 
@@ -60,9 +61,18 @@ def the_handover_works_beside_an_open_with_other_locking():
         assert dataset.id.get_offset() > 0
 
 
+@case(files=write_linked, ways=("connector",))
+def a_link_meets_the_flags_of_the_open_file():
+    dataset, master = h5py.File("a.h5", locking=False)["x"], h5py.File("master.h5")
+    assert dataset[0] == 1
+    if h5py.version.hdf5_version_tuple >= (1, 14, 4):
+        with pytest.raises(KeyError, match="flag values don't match|can't open file"):
+            master["link"]
+    assert dataset.id.get_offset() > 0 and dataset.file.id.get_file_image()
+
+
 def write_many(folder):
-    write_one(folder)
-    write(folder / "master.h5", link=h5py.ExternalLink("a.h5", "/x"))
+    write_linked(folder)
     for n in range(MOST_DESCRIPTORS):
         write(folder / f"{n}.h5", x=[n])
 

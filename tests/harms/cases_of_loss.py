@@ -8,7 +8,7 @@ import h5py
 import netCDF4
 import pytest
 
-from harm_cases import FATES, VALUES, case, libhdf5, write, write_one
+from harm_cases import FATES, VALUES, case, libhdf5, write_linked
 from harness import is_locked
 
 
@@ -40,11 +40,6 @@ def every_writer_in_the_process_is_refused(fate):
     assert dataset[...].tolist() == VALUES
     del dataset
     h5py.File(path, "w").close()
-
-
-def write_linked(folder):
-    write_one(folder)
-    write(folder / "master.h5", link=h5py.ExternalLink("a.h5", "/x"))
 
 
 @case(files=write_linked, lockings=(True, False))

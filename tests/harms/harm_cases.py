@@ -42,6 +42,11 @@ def write_one(folder):
     write(folder / "a.h5", x=VALUES, y=VALUES[::-1])
 
 
+def write_linked(folder):
+    write_one(folder)
+    write(folder / "master.h5", link=h5py.ExternalLink("a.h5", "/x"))
+
+
 def case(*variants, files=write_one, lockings=(True,), ways=("patch", "connector"),
          cached_in=("patch", "connector")):
     """Registers a function, or one call of it for each variant."""

@@ -222,7 +222,7 @@ PyObject *core_watch(PyObject *module, PyObject *extension)
         return error_raise(H5C_ERR_UNSUPPORTED, library ? "its libhdf5 has the h5cached connector"
                                                         : "it has not been loaded");
     bool locks = false;
-    int rc = tools_watch(library);
+    int rc = tools_watch(library, NULL); /* to wait for the GIL there could deadlock */
     if (rc == H5C_OK)
         rc = tools_try_watched(library, &locks);
     return rc ? error_raise(rc, h5c_last_error()) : PyBool_FromLong(locks);

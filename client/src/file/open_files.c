@@ -200,12 +200,9 @@ bool open_files_is_held(const struct file_status *status)
 
 static bool note(int fd, struct open_descriptor descriptor)
 {
-    struct file_status status;
-    if (stat_fd(fd, STAT_CACHED, &status) || !S_ISREG(status.mode))
-        return true;
     library_lock();
     forget_own(fd);
-    struct open_file *file = make_place(fd) ? find_or_add(&status.stamp) : NULL;
+    struct open_file *file = make_place(fd) ? find_or_add(&descriptor.stamp) : NULL;
     has_lost_track |= !file;
     /* Once it has borrowed the file, libhdf5 refuses a writer by itself, and in its own words. */
     bool is_refused = file && descriptor.writes && file->n_holders && !file->n_loans;
@@ -215,24 +212,25 @@ static bool note(int fd, struct open_descriptor descriptor)
         file->n_presumed += descriptor.is_presumed;
         descriptor.file = file;
         descriptor.serial = ++n_noted;
-        descriptor.stamp = status.stamp;
         by_fd.items[fd] = descriptor;
     }
     library_unlock();
     return !is_refused;
 }
 
-bool open_files_note_open(int fd, bool writes)
+bool open_files_note_open(int fd, const struct stamp *stamp, bool writes)
 {
-    return note(fd, (struct open_descriptor){.writes = writes});
+    return note(fd, (struct open_descriptor){.writes = writes, .stamp = *stamp});
 }
 
 void open_files_presume_open(int fd)
 {
-    int flags = fcntl(fd, F_GETFL);
-    if (flags >= 0 && !open_files_at(fd).serial)
-        note(fd, (struct open_descriptor){.writes = (flags & O_ACCMODE) != O_RDONLY,
-                                          .is_presumed = true});
+    struct file_status status;
+    if (stat_fd(fd, STAT_CACHED, &status) || !S_ISREG(status.mode) || open_files_at(fd).serial)
+        return;
+    bool writes = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    note(fd,
+         (struct open_descriptor){.writes = writes, .is_presumed = true, .stamp = status.stamp});
 }
 
 bool open_files_note_loan(struct h5c_file *pin)

@@ -26,7 +26,7 @@ bool open_files_is_alone(const struct h5c_file *pin);
 bool open_files_is_held(const struct file_status *status);
 
 /* libhdf5 has opened a descriptor. False if it must not keep it. */
-bool open_files_note_open(int fd, bool writes);
+bool open_files_note_open(int fd, const struct stamp *stamp, bool writes);
 /* It may have opened this one before it was watched. */
 void open_files_presume_open(int fd);
 /* It is being given a held pin's descriptor. False if memory ran out. */

@@ -19,7 +19,7 @@ static _Thread_local struct loan {
     bool was_locked;
 } loan;
 
-static bool (*last_resort)(void);
+static struct watcher watcher;
 
 void loan_begin(struct h5c_file *pin, const char *ending)
 {
@@ -67,6 +67,17 @@ static int refuse(void)
     return -1;
 }
 
+/* libhdf5 has yet to look for the file among those that it has open, so a handover is in time. */
+static bool admit(int fd, bool writes)
+{
+    struct file_status status;
+    if (stat_fd(fd, STAT_CACHED, &status) || !S_ISREG(status.mode))
+        return true;
+    if (watcher.notice && !loan.ending && open_files_is_held(&status))
+        watcher.notice((uint64_t[]){status.stamp.device, status.stamp.inode}, writes);
+    return open_files_note_open(fd, &status.stamp, writes);
+}
+
 static int on_open(const char *name, int flags, ...)
 {
     va_list rest;
@@ -85,8 +96,9 @@ static int on_open(const char *name, int flags, ...)
     do {
         fd = open(name, flags, mode);
         error = errno;
-    } while (fd < 0 && (descriptors_make_room(error) || (error == EMFILE && last_resort())));
-    if (fd >= 0 && !open_files_note_open(fd, writes)) {
+    } while (fd < 0 &&
+             (descriptors_make_room(error) || (error == EMFILE && watcher.free_descriptors())));
+    if (fd >= 0 && !admit(fd, writes)) {
         close(fd);
         return refuse();
     }
@@ -165,9 +177,9 @@ static bool presume_all_open(void)
     return descriptors && closedir(descriptors) == 0;
 }
 
-bool watch_libhdf5(const void *function, bool (*free_descriptors)(void))
+bool watch_libhdf5(const void *function, struct watcher calls)
 {
-    last_resort = free_descriptors;
+    watcher = calls;
     /* The fortified forms only add an argument at the end. */
     static const struct import imports[] = {
         {"open", on_open},

@@ -10,12 +10,16 @@
 #pragma once
 
 #include "client/src/file/pin.h"
+#include "h5chold.h"
 
-/*
- * For the libhdf5 that has this function, and as long as the process lasts. `free_descriptors` is
- * the last resort when libhdf5 runs out of them, and returns whether it has helped.
- */
-bool watch_libhdf5(const void *function, bool (*free_descriptors)(void));
+struct watcher {
+    /* The last resort when libhdf5 runs out of descriptors. It returns whether it has helped. */
+    bool (*free_descriptors)(void);
+    held_file_notice *notice; /* may be NULL */
+};
+
+/* For the libhdf5 that has this function, and as long as the process lasts. */
+bool watch_libhdf5(const void *function, struct watcher calls);
 
 /*
  * Until the loan ends, the first file that libhdf5 opens for reading in this thread, under a name

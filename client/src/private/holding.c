@@ -16,12 +16,13 @@
 #define DEFAULT_ID 0
 #define ACCESS_TRUNCATE 2U
 
-int tools_watch(void *library)
+int tools_watch(void *library, held_file_notice *notice)
 {
     PUBLIC_CALL;
     const void *function = dlsym(library, "H5Fcreate");
     int rc = watch_forks();
-    if (rc == H5C_OK && !(function && watch_libhdf5(function, clients_hang_up_idle)))
+    if (rc == H5C_OK &&
+        !(function && watch_libhdf5(function, (struct watcher){clients_hang_up_idle, notice})))
         rc = FAIL(H5C_ERR_UNSUPPORTED, "the program's libhdf5 cannot be watched");
     return call_result(rc, NULL, NULL);
 }
@@ -133,8 +134,7 @@ h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *
 struct watched_open tools_watched_open(int fd)
 {
     struct libhdf5_open open = open_files_at(fd);
-    return (struct watched_open){
-        open.serial, {open.stamp.device, open.stamp.inode}, open.stamp.size};
+    return (struct watched_open){open.serial, open.stamp.size};
 }
 
 h5c_file *tools_pin_watched(h5c_client *client, int fd, const char *path)

@@ -12,7 +12,8 @@ verdict file_get(struct cached_object *self, H5VL_file_get_args_t *args);
 verdict file_optional(struct cached_object *self, H5VL_optional_args_t *args);
 /* Whether its id can go with no more ado. */
 verdict file_close(const struct cached_object *self);
-/* Notes an object that the native connector has opened, and returns it. Takes NULL. */
+/* Has the daemon learn an object that the native connector has opened, and returns it. Takes NULL.
+ */
 void *note_native_object(void *object, H5I_type_t type);
 
 /* `wanted` is H5I_BADID for any type. `access` is a dataset's list, or H5P_DEFAULT. */

@@ -2,7 +2,6 @@
 
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/properties.h"
-#include "client/vol/state/handover.h"
 #include "client/vol/state/native_files.h"
 
 /* After so many unknown files in a row, only one in so many is worth a look. */
@@ -90,17 +89,17 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
         return object_handle(cached->root);
     }
     service_count(why);
-    hand_over_path(name, why == NATIVE_FOR_WRITING ? why : NATIVE_FOR_SECOND_OPEN);
     void *file = creation
                      ? hdf5.native->file_cls.create(name, flags, creation, access, transfer, NULL)
                      : hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
     n_unknown_in_a_row += why == NATIVE_FOR_UNKNOWN;
-    bool is_new = false;
-    struct native_file *native = file ? native_file_note(file, H5I_FILE, &is_new) : NULL;
     char located[PATH_MAX];
-    if (is_new && why == NATIVE_FOR_UNKNOWN && is_only_read(file) && locate(name, located)) {
+    struct native_file *native =
+        file && why == NATIVE_FOR_UNKNOWN && is_only_read(file) && locate(name, located)
+            ? native_file_note(file, located)
+            : NULL;
+    if (native) {
         service_learn(located, &(const char *){""}, 1, true);
-        native_file_locate(native, located);
         native->n_names_covered = NAMES_LEARNT_WITH_ROOT;
     }
     return file;
@@ -108,14 +107,9 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
 
 void *note_native_object(void *object, H5I_type_t type)
 {
-    bool is_new = false;
-    struct native_file *file = object ? native_file_note(object, type, &is_new) : NULL;
-    if (is_new) {                              /* behind an external link */
-        struct watched_open open = file->open; /* a handover notes files too */
-        hand_over_identity(open.identity, NATIVE_FOR_SECOND_OPEN);
-    } else if (file && file->path) {
+    struct native_file *file = object ? native_file_to_help(object, type) : NULL;
+    if (file)
         native_file_learn(file, object, type);
-    }
     return object;
 }
 

@@ -50,11 +50,6 @@ struct cached_file *cached_file_find(const uint64_t identity[2])
     return (struct cached_file *)table_find(&pinned_files, identity, 2 * sizeof *identity);
 }
 
-bool cached_files_exist(void)
-{
-    return pinned_files.first;
-}
-
 void cached_file_unpin(struct cached_file *file)
 {
     if (!file->pin)

@@ -78,7 +78,6 @@ static inline hid_t dataset_access_of(const struct cached_object *dataset)
 struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin);
 /* Among those that have not been handed over. */
 struct cached_file *cached_file_find(const uint64_t identity[2]);
-bool cached_files_exist(void);
 /* Lets go of its pin, and of its lock unless libhdf5 has borrowed that. */
 void cached_file_unpin(struct cached_file *file);
 

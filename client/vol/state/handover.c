@@ -1,7 +1,6 @@
 #include "client/vol/state/handover.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "client/vol/state/native_files.h"
 
@@ -103,10 +102,7 @@ static void hand_file_over(struct cached_file *file, verdict why)
         return;
     open_twins(file);
     service_count(why);
-    bool is_new;
-    struct native_file *native = native_file_note(file->root->twin, H5I_FILE, &is_new);
-    if (native)
-        native_file_locate(native, tools_held_path(file->pin));
+    native_file_note(file->root->twin, tools_held_path(file->pin));
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */
         close_twin(file->root);
@@ -123,16 +119,9 @@ void *hand_over(struct cached_object *object, verdict why)
     return object->twin;
 }
 
-void hand_over_identity(const uint64_t identity[2], verdict why)
+void hand_over_identity(const uint64_t identity[2], bool writes)
 {
     struct cached_file *file = cached_file_find(identity);
     if (file)
-        hand_file_over(file, why);
-}
-
-void hand_over_path(const char *path, verdict why)
-{
-    struct stat status;
-    if (cached_files_exist() && stat(path, &status) == 0)
-        hand_over_identity((uint64_t[]){status.st_dev, status.st_ino}, why);
+        hand_file_over(file, writes ? NATIVE_FOR_WRITING : NATIVE_FOR_SECOND_OPEN);
 }

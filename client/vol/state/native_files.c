@@ -7,10 +7,8 @@ static VECTOR(struct native_file *) by_fd;
 static void forget(size_t fd)
 {
     struct native_file *file = by_fd.items[fd];
-    if (file) {
+    if (file)
         buffer_deinit(&file->names);
-        free(file->path);
-    }
     free(file);
     by_fd.items[fd] = NULL;
 }
@@ -28,36 +26,29 @@ static struct native_file *noted_as(int fd, const struct watched_open *open)
     return file && file->open.serial == open->serial ? file : NULL;
 }
 
-struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new)
+struct native_file *native_file_note(void *file, const char *path)
 {
-    int fd = native_descriptor(object, type);
+    int fd = native_descriptor(file, H5I_FILE);
     struct watched_open open = tools_watched_open(fd);
-    struct native_file *file = noted_as(fd, &open);
-    *is_new = false;
-    if (file || !open.serial)
-        return file;
+    if (!open.serial || noted_as(fd, &open))
+        return NULL;
     while (by_fd.count <= (size_t)fd && vector_reserve(&by_fd, 1))
         vector_push(&by_fd, NULL);
-    if (by_fd.count <= (size_t)fd || !(file = malloc(sizeof *file)))
+    size_t size = strlen(path) + 1;
+    struct native_file *noted = (size_t)fd < by_fd.count ? malloc(sizeof *noted + size) : NULL;
+    if (!noted)
         return NULL;
-    *file = (struct native_file){.fd = fd, .open = open};
+    *noted = (struct native_file){.fd = fd, .open = open};
+    memcpy(noted->path, path, size);
     forget((size_t)fd);
-    *is_new = true;
-    return by_fd.items[fd] = file;
-}
-
-void native_file_locate(struct native_file *file, const char *path)
-{
-    if (!file->path)
-        file->path = strdup(path);
+    return by_fd.items[fd] = noted;
 }
 
 struct native_file *native_file_to_help(void *object, H5I_type_t type)
 {
     int fd = native_descriptor(object, type);
     struct watched_open open = tools_watched_open(fd);
-    struct native_file *file = noted_as(fd, &open);
-    return file && file->path ? file : NULL;
+    return noted_as(fd, &open);
 }
 
 bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES])

@@ -1,5 +1,5 @@
 /*
- * What the connector notes of the files that the native connector has open with the sec2 driver.
+ * The native files that h5cached may help with: those that the sec2 driver has open for reading.
  * Each is kept under its descriptor, until that is reused or libhdf5 ends.
  */
 #pragma once
@@ -10,18 +10,14 @@
 struct native_file {
     int fd;
     struct watched_open open;
-
-    /* If it is open for reading, and h5cached may help with it. */
-    char *path;
     unsigned n_names_covered; /* how many more are likely to have been learnt with the root */
     struct buffer names;      /* of objects to learn, each with its NUL */
     size_t n_names;
+    char path[];
 };
 
-/* That of an object which has just been opened. NULL for other drivers. */
-struct native_file *native_file_note(void *object, H5I_type_t type, bool *is_new);
-/* Lets h5cached help with it, by that absolute path. */
-void native_file_locate(struct native_file *file, const char *path);
+/* For a file that has just been opened, by that absolute path. NULL unless it is new and helped. */
+struct native_file *native_file_note(void *file, const char *path);
 /* NULL unless h5cached may help with the object's file. */
 struct native_file *native_file_to_help(void *object, H5I_type_t type);
 void native_files_forget(void);
