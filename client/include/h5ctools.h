@@ -115,8 +115,8 @@ int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kin
                  struct buffer *elsewhere);
 
 /*
- * The same with no round trip, for a caller whose next step is a read, which will make one. False
- * unless the file is a known one on a server. See source_glance for what it can overlook.
+ * The same with no round trip. False unless the file is pinned, or is on a server that confirmed it
+ * in the last 50 ms.
  */
 bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind);
 

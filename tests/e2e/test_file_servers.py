@@ -1,5 +1,6 @@
 """Round trips to a file server, descriptors left on it, and H5C_MAX_AGE."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import h5c
 import harness
 import mounts
 import numbered_files
+import oracle
 import twins
 from h5c import Status
 from harness import wait_until
@@ -22,7 +24,14 @@ from package import h5cclient
 
 N_FILES = 40
 NAMES = "changing expiring revoked read polled one/same two/same private/public".split()
+LOOKUPS = {
+    "get": lambda file, path: h5cclient.File(path).get("x") is not None,
+    "get in an open file": lambda file, path: file.get("x") is not None,
+    "in": lambda file, path: "x" in file,
+    "getitem": lambda file, path: finds(file, "x"),
+}
 AN_HOUR = 3600 * 1000
+GLANCE_TIME = 0.05
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +40,7 @@ def folder(settle):
         folder = Path(name, "exported")
         folder.mkdir()
         numbered_files.make(folder, N_FILES)
-        for name in NAMES:
+        for name in *NAMES, *LOOKUPS, "removed":
             (folder / name).parent.mkdir(exist_ok=True)
             twins.write(folder / f"{name}.h5", name.startswith("two"))
         (folder / "private").chmod(0o700)
@@ -179,7 +188,7 @@ def test_a_max_age_that_is_no_time_is_refused(daemon, monkeypatch, text):
         h5c.Client(daemon.socket)
 
 
-def test_python_opens_finds_and_reads_in_one_round_trip(mirror, paths, daemon, monkeypatch):
+def test_python_opens_finds_and_reads_in_two_round_trips(mirror, paths, daemon, monkeypatch):
     monkeypatch.setenv("H5C_SOCKET", daemon.socket)
 
     def read_all():
@@ -187,7 +196,33 @@ def test_python_opens_finds_and_reads_in_one_round_trip(mirror, paths, daemon, m
 
     with h5c.Client(daemon.socket) as client:
         assert read_all() == [client.read(path, "a").tolist() for path in paths]
-    assert trips(mirror, read_all) == 1
+    time.sleep(GLANCE_TIME)
+    assert trips(mirror, read_all) == 2
+
+
+def finds(file, name):
+    with contextlib.suppress(KeyError):
+        return file[name] is not None
+    return False
+
+
+@pytest.mark.parametrize("lookup", LOOKUPS)
+def test_python_finds_no_deleted_dataset(folder, mirror, daemon, monkeypatch, lookup):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    file = h5cclient.File(path := mirror.place / f"{lookup}.h5")
+    assert file["x"][1] == 1
+    oracle.write(folder / path.name, y=[1])
+    time.sleep(GLANCE_TIME)
+    assert not LOOKUPS[lookup](file, path)
+
+
+def test_python_opens_no_removed_file(folder, mirror, daemon, monkeypatch):
+    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+    assert h5cclient.File(mirror.place / "removed.h5")["x"][1] == 1
+    (folder / "removed.h5").unlink()
+    time.sleep(GLANCE_TIME)
+    with pytest.raises(FileNotFoundError):
+        h5cclient.File(mirror.place / "removed.h5")
 
 
 def test_python_notices_a_removal_at_the_server(folder, mirror, daemon, monkeypatch):

@@ -95,6 +95,7 @@ def count_python(tally, daemon, paths):
         os.environ["H5C_SOCKET"] = daemon.socket
         for _ in range(2):
             read_by_path(h5cclient, paths)
+        time.sleep(0.05)  # after which the proofs of those reads have lapsed
         with tally.row("Python's `File(p)[name][...]`, warm"):
             read_by_path(h5cclient, paths)
         return tally.rows

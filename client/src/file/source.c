@@ -241,13 +241,6 @@ static bool path_names(struct file *file, enum stat_freshness freshness)
     return current;
 }
 
-bool file_is_current(struct file *file)
-{
-    if (file->glanced_at)
-        file->glanced_at = 0;
-    return path_names(file, exact_freshness(file->traits));
-}
-
 bool source_glance(h5c_client *client, const char *path, struct source *source)
 {
     *source = (struct source){.client = client, .name = path};
@@ -255,27 +248,23 @@ bool source_glance(h5c_client *client, const char *path, struct source *source)
         return source_open_pinned(source) == H5C_OK;
     struct file *file = source->file =
         (struct file *)cache_find(&client->files, bytes_of_text(path));
-    if (file && file->traits & FS_REMOTE) {
-        int64_t now = monotonic_ns(), never = 0;
-        atomic_compare_exchange_strong(&file->glanced_at, &never, now);
-        if (now - file->glanced_at < GLANCE_TIME && may_reuse(source) &&
-            path_names(file, STAT_CACHED))
-            return true;
-    }
+    if (file && file->traits & FS_REMOTE && file_was_proven_within(file, GLANCE_TIME) &&
+        may_reuse(source) && path_names(file, STAT_CACHED))
+        return true;
     source_close(source);
     return false;
 }
 
 bool file_is_current_within(struct file *file, int64_t max_age)
 {
-    if (max_age == 0 || !file_is_settled(file))
-        return file_is_current(file);
     /* The program may have changed its folder, which is no change of any file. */
-    if (file_was_proven_within(file, max_age))
+    if (max_age > 0 && file_is_settled(file) && file_was_proven_within(file, max_age))
         return *file->path == '/' || path_names(file, STAT_CACHED);
-    int64_t now = monotonic_ns();
-    bool current = file_is_current(file);
-    file->proven_at = current ? now : 0;
+    /* A proof is as old as its question, however late the server answers. */
+    int64_t now = max_age > 0 || file->traits & FS_REMOTE ? monotonic_ns() : 0;
+    bool current = path_names(file, exact_freshness(file->traits));
+    if (now)
+        file->proven_at = current ? now : 0;
     return current;
 }
 

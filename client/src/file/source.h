@@ -39,8 +39,7 @@ struct file {
     atomic_bool is_hdf5;           /* and not only raw bytes: a pin has found its root */
     atomic_bool has_profile;       /* one of the whole file, which is not empty */
     int64_t made_by;               /* its stamp, on the monotonic clock */
-    _Atomic int64_t proven_at;     /* likewise, or 0; only kept up under a max_age */
-    _Atomic int64_t glanced_at;    /* first since the last proof, or 0 */
+    _Atomic int64_t proven_at; /* likewise, or 0; only kept up under a max_age, or on a server */
     uint64_t opener;               /* see rights_identity */
     uint64_t fingerprint;          /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
@@ -99,16 +98,17 @@ static inline struct claim file_claim(const struct file *file)
                           .fingerprint = file->fingerprint};
 }
 
-/* Whether its path still names this version. If not, the version is forgotten. */
-bool file_is_current(struct file *file);
-/* The same, but a proof that is younger than `max_age` still holds. */
+/*
+ * Whether its path still names this version. If not, the version is forgotten. A proof that is
+ * younger than `max_age` still holds.
+ */
 bool file_is_current_within(struct file *file, int64_t max_age);
 void file_forget(struct file *file);
 
 int source_open(h5c_client *client, const char *path, struct source *source);
 /*
- * Opens a remembered file on a server, if the kernel knows of no change. That proves nothing, so it
- * works only until 50 ms after the first glance since the last proof. It opens any pinned file.
+ * Opens a remembered file on a server, if it was proven current in the last 50 ms and the kernel
+ * knows of no change since. It opens any pinned file.
  */
 bool source_glance(h5c_client *client, const char *path, struct source *source);
 /* Bypasses the cache. `source` has its client, and is otherwise zero. */
