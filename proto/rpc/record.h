@@ -16,7 +16,7 @@ struct record_key {
     char bytes[16];
 };
 
-/* Never 0. `head` is the start of the file; `volume` tells local file systems apart, or is 0. */
+/* Never 0. `head` is the start of the file; `volume` tells file systems apart. */
 uint64_t record_fingerprint(struct bytes head, uint64_t volume);
 /* The claim must have a fingerprint. */
 struct record_key record_key_of(const struct claim *claim, struct bytes question);

@@ -28,6 +28,7 @@
     X(mmap, -1, ENOMEM, ENODEV)                                                                    \
     X(mprotect, -1, ENOMEM)                                                                        \
     X(munlock, -1, ENOMEM)                                                                         \
+    X(name_to_handle_at, -1, EPERM)                                                                \
     X(open, -1, EIO, EMFILE, EINTR, ESTALE)                                                        \
     X(pipe2, -1, EMFILE)                                                                           \
     X(posix_fadvise, EINVAL, EINVAL)                                                               \

@@ -3,7 +3,7 @@
 
 #include "proto/model/stamp.h"
 
-/* Bits of enum filesystem_trait, for an open file. `*volume` is as for record_fingerprint. */
+/* Bits of enum filesystem_trait, for an open file. See volume.h for `*volume`. */
 unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *volume);
 
 /*
