@@ -7,6 +7,7 @@
 
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
+#include "server/os/held_fd.h"
 #include "server/os/log.h"
 #include "server/pool/backlog.h"
 #include "server/pool/handles.h"
@@ -149,7 +150,8 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
         if (daemon->loop.base)
             daemon->cache.store = store_new(options, &daemon->budget, daemon->loop.base,
                                             on_store_progress, &daemon->sessions);
-        if (daemon->cache.store && add_events(daemon) && closer_start(daemon->loop.base))
+        if (daemon->cache.store && add_events(daemon) && closer_start(daemon->loop.base) &&
+            held_fds_start(daemon->loop.base))
             return daemon;
         log_line("cannot set up the event loop and its threads");
     }
@@ -162,11 +164,13 @@ void daemon_free(struct daemon *daemon)
     if (!daemon)
         return;
     sessions_deinit(&daemon->sessions);
-    backlog_drop_all(&daemon->pool);
+    FOREACH_USER (user, &daemon->pool.users)
+        backlog_drop(user);
     supervisor_stop(&daemon->pool);
     store_free(daemon->cache.store);
     pool_deinit(&daemon->pool);
     account_close(&daemon->budget.held);
+    held_fds_stop();
     closer_stop();
     for (int i = 0; i < N_DAEMON_EVENTS; i++)
         if (daemon->events[i])
@@ -184,10 +188,6 @@ static void log_start(const struct daemon *daemon)
              "M, libhdf5: %s)",
              H5C_VERSION_STRING, daemon->listener->address.sun_path, options->local_workers,
              options->max_files, options->memory / MIB, options->hdf5_version);
-    uint64_t room = options->local_workers * daemon->budget.files_per_worker;
-    if (room < options->max_files)
-        log_line("the descriptor limit of %zu leaves room for only %" PRIu64 " open files",
-                 daemon->budget.max_fds, room);
 }
 
 /* A reader that hoards memory goes before anything that is cached. */

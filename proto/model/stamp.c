@@ -48,6 +48,12 @@ int stat_fd(int fd, enum stat_freshness freshness, struct file_status *status)
     return stat_at(fd, "", AT_EMPTY_PATH | (int)freshness, status);
 }
 
+bool fd_is_of_deleted_file(int fd)
+{
+    struct file_status status = {0};
+    return stat_fd(fd, STAT_CACHED, &status) == 0 && status.n_links == 0;
+}
+
 void await_running_write(int fd)
 {
     /* SEEK_DATA takes the inode's lock, which a write holds. Past the end it moves nothing. */

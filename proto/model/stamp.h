@@ -26,12 +26,12 @@ enum filesystem_trait {
     FS_OWN_CLOCK = 1, /* this kernel makes the stamps */
     FS_REMOTE = 2,    /* one server makes them, and an open brings the kernel's copy up to date */
     FS_IMAGE = 4,     /* nothing changes while it is mounted */
-    FS_MADE_UP_STAMPS = 8, /* two versions of a file can have one stamp for ever */
-    FS_OVERLAY = 16,       /* a file's pages belong to a file in another file system */
-    FS_HIDES_DEVICE = 32,  /* /proc/locks gives another device than stat does */
-    FS_SERVER_LOCKS = 64,  /* a flock is a range lock at the server, which F_OFD_GETLK asks */
-    FS_REMOVABLE = 128,    /* somebody will want to unmount it */
-    FS_COHERENT = 256,     /* a plain stat is exact, and cheaper than a forced one */
+    FS_MADE_UP_STAMPS = 8,  /* two versions of a file can have one stamp for ever */
+    FS_OVERLAY = 16,        /* a file's pages belong to a file in another file system */
+    FS_HIDES_DEVICE = 32,   /* /proc/locks gives another device than stat does */
+    FS_SERVER_LOCKS = 64,   /* a flock is a range lock at the server, which F_OFD_GETLK asks */
+    FS_SHORT_OF_ROOM = 128, /* for this file: its descriptor must be closed before the reply */
+    FS_COHERENT = 256,      /* a plain stat is exact, and cheaper than a forced one */
     FS_ALL_TRAITS = 511,
 };
 
@@ -68,6 +68,8 @@ static inline enum stat_freshness exact_freshness(unsigned traits)
 /* Both return 0 or a negative errno. */
 int stat_path(const char *path, enum stat_freshness freshness, struct file_status *status);
 int stat_fd(int fd, enum stat_freshness freshness, struct file_status *status);
+/* By what the kernel has, so it does not wait. */
+bool fd_is_of_deleted_file(int fd);
 
 /* The file's stamp, in a form to compare with `known`. */
 static inline struct stamp stamp_like(const struct file_status *status, const struct stamp *known)

@@ -209,17 +209,19 @@ static void file_answer(struct bytes question, const struct answer *answer, void
     const struct version *version = context;
     const struct filing *filing = &version->filing;
     struct claim claim = {
-        .stamp = version->stamp, .traits = filing->traits, .fingerprint = filing->fingerprint};
+        .stamp = version->stamp, .traits = filing->traits, .fingerprint = version->fingerprint};
     if (filing->epoch)
         store_put(version->partition->cache->store, filing->uid, &claim, question, answer);
 }
 
 void version_file(struct version *version, uid_t uid, const struct claim *claim)
 {
+    if (claim->fingerprint)
+        version->fingerprint = claim->fingerprint;
     uint64_t epoch = claim->fingerprint ? store_epoch(version->partition->cache->store, uid) : 0;
     if (!epoch || epoch == version->filing.epoch)
         return;
-    version->filing = (struct filing){epoch, claim->fingerprint, claim->traits, uid};
+    version->filing = (struct filing){epoch, claim->traits, uid};
     version_visit(version, file_answer, version);
 }
 

@@ -32,6 +32,7 @@ struct partition {
 struct version {
     struct table_entry entry;
     struct stamp stamp;
+    uint64_t fingerprint; /* 0 until a reader gives one */
     struct partition *partition;
     struct table answers;
     struct receipt bytes;   /* for itself and its answers */
@@ -41,7 +42,6 @@ struct version {
     size_t n_unclaimed; /* extras that have gone to no reader yet, at most */
     struct filing {
         uint64_t epoch; /* the store's, when it was given all the answers; 0 if it gets none */
-        uint64_t fingerprint;
         unsigned traits;
         uid_t uid;
     } filing;

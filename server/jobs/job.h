@@ -2,19 +2,19 @@
  * Messages between the daemon and a worker, over a channel on the worker's WORKER_SOCKET_FD.
  *
  * The daemon decides which files are open, and names each with a handle. A worker takes jobs in
- * order and reports on each. It keeps a file open only when told to.
+ * order and reports on each. It keeps a file open only when told to, and closes a job's descriptors
+ * before it reports.
  *
- *   [JOB_ASK, handle, allowance, ask...]   with a descriptor for each file on disk
+ *   [JOB_ASK, handle, allowance, path, ask...]   with a descriptor for each file on disk
  *   [JOB_CLOSE, [handle, ...], trim]
  *   [JOB_SWEEP]
- *   [JOB_LOOK_AHEAD, handle, allowance]
+ *   [JOB_LOOK_AHEAD, handle, allowance]          with a descriptor
  *
- * JOB_ASK opens the file unless the handle is open already, and drops the descriptor otherwise.
- * With NO_HANDLE, the file is closed again before the report. The job may take `allowance` more
- * bytes of memory. JOB_CLOSE ignores unknown handles, and with `trim` gives memory back to the
- * kernel. JOB_SWEEP closes the files that have been deleted or changed. JOB_LOOK_AHEAD describes
- * more of an open file for about a millisecond, or until another job
- * arrives.
+ * JOB_ASK opens the file unless the handle is open already. With NO_HANDLE, the file is closed
+ * again before the report. The job may take `allowance` more bytes of memory. JOB_CLOSE ignores
+ * unknown handles, and with `trim` gives memory back to the kernel. JOB_SWEEP closes the files that
+ * have changed, or left the `path` that they were opened with, which may be empty. JOB_LOOK_AHEAD
+ * describes more of an open file for about a millisecond, or until another job arrives.
  *
  *   [report, status, cause]                     a JOB_ASK whose file did not open; nothing is kept
  *   [report, H5C_OK, flags, answers, extras]    a JOB_ASK, with a descriptor for each segment
@@ -22,7 +22,7 @@
  *   [report, H5C_OK, changed, deleted]          the others, with the handles that a sweep closed
  *
  * With REPLY_LIVE among the flags, the file was not kept under the handle. The worker may park a
- * few such files, with no descriptor, until the next `trim`.
+ * few such files until the next `trim`.
  */
 #pragma once
 

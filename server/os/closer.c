@@ -6,7 +6,7 @@
 #include "proto/util/vector.h"
 
 #define BATCH_FDS 64 /* waking a thread costs more than a close */
-#define BATCH_MICROSECONDS 20000
+#define BATCH_MICROSECONDS 1000
 #define MAX_THREADS 1024
 
 static struct {
@@ -19,6 +19,7 @@ static struct {
     pthread_mutex_t lock; /* for what follows */
     pthread_cond_t wake;
     VECTOR(int) queue;
+    size_t n_taken; /* from its front */
 } closer = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
 /* One at a time, so that a stuck thread keeps no others from being closed. */
@@ -27,7 +28,11 @@ static int take_fd(void)
     pthread_mutex_lock(&closer.lock);
     while (closer.queue.count == 0)
         pthread_cond_wait(&closer.wake, &closer.lock);
-    int fd = closer.queue.items[--closer.queue.count];
+    int fd = closer.queue.items[closer.n_taken++];
+    if (closer.n_taken > closer.queue.count / 2) {
+        vector_drop_front(&closer.queue, closer.n_taken);
+        closer.n_taken = 0;
+    }
     pthread_mutex_unlock(&closer.lock);
     return fd;
 }
@@ -48,10 +53,10 @@ static bool add_thread(void)
     return started;
 }
 
-void closer_hurry(void)
+size_t closer_hurry(void)
 {
     if (closer.n_batched == 0)
-        return;
+        return closer.n_released;
     pthread_mutex_lock(&closer.lock);
     vector_append(&closer.queue, closer.batch, closer.n_batched);
     bool queued = !closer.queue.failed;
@@ -63,6 +68,12 @@ void closer_hurry(void)
         closer.n_closed++;
     }
     closer.n_batched = 0;
+    return closer.n_released;
+}
+
+bool closer_has_closed(size_t ticket)
+{
+    return closer.n_closed >= ticket;
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)

@@ -23,8 +23,7 @@ bool backlog_add(struct user *user, struct job *job, int *fd, bool is_in_burst)
         return false;
     bool is_held = is_in_burst && backlog->fds.amount < capacity(budget) / 2;
     backlog->held_until = is_held ? monotonic_ns() + BURST_GAP : 0;
-    job->fds[0] = *fd;
-    *fd = -1;
+    held_fd_init(&job->in_backlog, fd);
     TAILQ_INSERT_TAIL(&backlog->jobs, job, in_worker);
     backlog->bytes += job->bytes;
     CHARGE(&backlog->fds, &user->held, fds, backlog->fds.amount + 1);
@@ -38,23 +37,24 @@ static void pass_on_first(struct user *user, bool is_wanted)
     TAILQ_REMOVE(&backlog->jobs, job, in_worker);
     backlog->bytes -= job->bytes;
     CHARGE(&backlog->fds, &user->held, fds, backlog->fds.amount - 1);
-    int fd = job->fds[0];
-    if (is_wanted && scheduler_submit(user, job, NULL, &fd)) {
+    int fd = held_fd_take(&job->in_backlog);
+    if (is_wanted && fd >= 0 && scheduler_submit(user, job, NULL, &fd)) {
         backlog->running = job;
         struct version *version = version_find(&user->cache, &job->seen);
         if (version)
             version_file(version, user->uid, &job->claim);
         return;
     }
-    closer_release(fd);
+    if (fd >= 0)
+        closer_release(fd);
     free(job);
 }
 
 void backlog_advance(struct worker_pool *pool)
 {
     FOREACH_USER (user, &pool->users)
-        if (!TAILQ_EMPTY(&user->backlog.jobs) && user->held.load == 0 &&
-            monotonic_ns() >= user->backlog.held_until)
+        while (!TAILQ_EMPTY(&user->backlog.jobs) && user->held.load == 0 &&
+               monotonic_ns() >= user->backlog.held_until)
             pass_on_first(user, true);
 }
 
@@ -66,9 +66,8 @@ uint64_t backlog_length(const struct worker_pool *pool)
     return length;
 }
 
-void backlog_drop_all(struct worker_pool *pool)
+void backlog_drop(struct user *user)
 {
-    FOREACH_USER (user, &pool->users)
-        while (!TAILQ_EMPTY(&user->backlog.jobs))
-            pass_on_first(user, false);
+    while (!TAILQ_EMPTY(&user->backlog.jobs))
+        pass_on_first(user, false);
 }

@@ -1,7 +1,7 @@
 /*
  * Asks that nobody waits for. Each user's stand in line, and go to a worker one at a time while the
  * user has nothing else under way, so that they take neither a reader's turn nor a second
- * processor.
+ * processor. One whose file is deleted meanwhile is passed over.
  */
 #pragma once
 
@@ -13,4 +13,4 @@ bool backlog_add(struct user *user, struct job *job, int *fd, bool is_in_burst);
 void backlog_advance(struct worker_pool *pool);
 /* Those that wait or are being answered. */
 uint64_t backlog_length(const struct worker_pool *pool);
-void backlog_drop_all(struct worker_pool *pool);
+void backlog_drop(struct user *user);

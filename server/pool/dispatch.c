@@ -23,8 +23,11 @@ static struct buffer *begin_job(struct job *job, size_t n_arguments)
 static bool send_ask(struct worker *worker, struct job *job)
 {
     /* The close of a handle overtakes waiting jobs, which must not open it again. */
-    if (!handle_find(worker->pool, job->handle_id))
+    const struct handle *handle = handle_find(worker->pool, job->handle_id);
+    if (!handle)
         job->handle_id = NO_HANDLE;
+    /* Anywhere else, a sweep would cost round trips. */
+    bool is_to_sweep = handle && !handle->open.amount && job->claim.traits & FS_OWN_CLOCK;
     struct ask ask; /* too large to clear for every job */
     ask.claim = job->claim;
     ask.spread = job->spread;
@@ -33,9 +36,11 @@ static bool send_ask(struct worker *worker, struct job *job)
     for (size_t i = 0; i < job->n_slots; i++)
         if (!job->slots[i].answered)
             ask.questions[ask.n_questions++] = job->slots[i].bytes;
-    struct buffer *out = begin_job(job, 2 + ASK_VALUES);
+    struct buffer *out = begin_job(job, 3 + ASK_VALUES);
     encode_uint(out, job->handle_id);
     encode_uint(out, job->allowance);
+    const char *path = is_to_sweep ? handle->version->path : "";
+    encode_bytes(out, path, strlen(path));
     ask_encode(out, &ask);
     for (size_t i = 0; i < job->n_fds; i++)
         channel_give_fd(&worker->link.channel, &job->fds[i]);
@@ -107,6 +112,7 @@ static bool send_look_ahead(struct worker *worker)
     struct buffer *out = begin_job(job, 2);
     encode_uint(out, job->handle_id);
     encode_uint(out, job->allowance);
+    channel_give_fd(&worker->link.channel, job->fds);
     return channel_end(&worker->link.channel) == 0;
 }
 

@@ -52,8 +52,15 @@ void handle_confirm(struct handle *handle)
             user->weight = user->held.open_files;
         handles_evict(users_take_heaviest(&pool->users), NULL, 1, CLOSED_FOR_MAX_FILES);
     }
-    if (worker->held.open_files > pool->budget->files_per_worker)
-        handles_evict(worker->user, worker, 1, CLOSED_FOR_DESCRIPTORS);
+}
+
+void handle_lose_interest(struct handle *handle)
+{
+    if (handle->interest)
+        TAILQ_REMOVE(&handle->worker->to_explore, handle, in_exploration);
+    handle->interest = INTEREST_NONE;
+    held_fd_deinit(&handle->descriptor);
+    receipt_refund(&handle->descriptor_count);
 }
 
 void handle_close(struct handle *handle)
@@ -63,8 +70,7 @@ void handle_close(struct handle *handle)
         vector_push(&worker->closing, handle->id);
         link_wake(&worker->link);
     }
-    if (handle->interest)
-        TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
+    handle_lose_interest(handle);
     receipt_refund(&handle->open);
     receipt_refund(&handle->metadata_bytes);
     TAILQ_REMOVE(&worker->pool->handles_by_age, handle, in_age);
@@ -132,10 +138,14 @@ void handles_invalidate(struct worker_pool *pool, struct version *version,
     handles_drop_version(version);
 }
 
-struct version *handles_observe(struct user *user, const struct stamp *stamp)
+struct version *handles_observe(struct user *user, const struct stamp *stamp, uint64_t fingerprint)
 {
     struct version *version = version_of_file(&user->cache, stamp);
-    if (!version || stamp_equal(&version->stamp, stamp))
+    if (!version)
+        return NULL;
+    /* The device's number may have passed to another file system. */
+    bool is_other = fingerprint && version->fingerprint && fingerprint != version->fingerprint;
+    if (!is_other && stamp_equal(&version->stamp, stamp))
         return version;
     handles_invalidate(user->pool, version, INVALID_FOR_CHANGE);
     return NULL;

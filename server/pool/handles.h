@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "server/os/held_fd.h"
 #include "server/pool/pool.h"
 
 struct handle {
@@ -18,6 +19,8 @@ struct handle {
     size_t n_jobs, n_asks;
     enum interest interest; /* unless that is none, it is in its worker's list to explore */
     TAILQ_ENTRY(handle) in_exploration;
+    struct held_fd descriptor; /* for looking ahead, while there is more of that to do */
+    struct receipt descriptor_count;
     bool was_explored;
     struct receipt open, metadata_bytes; /* the second after its last job */
 };
@@ -29,6 +32,8 @@ struct handle *handle_find(const struct worker_pool *pool, uint64_t id);
 void handle_touch(struct handle *handle);
 /* Counts it as open, and evicts what no longer fits, which may be this handle. */
 void handle_confirm(struct handle *handle);
+/* Ends the looking ahead in it. */
+void handle_lose_interest(struct handle *handle);
 /* Tells its worker, and frees it, with its version if that has no answers. */
 void handle_close(struct handle *handle);
 
@@ -44,5 +49,6 @@ void handles_close_idle(struct worker_pool *pool, int64_t now);
 void handles_drop_version(struct version *version);
 void handles_invalidate(struct worker_pool *pool, struct version *version,
                         enum invalidation_cause cause);
-/* The version with a stamp that the file has right now, or NULL. Any other is dropped. */
-struct version *handles_observe(struct user *user, const struct stamp *stamp);
+/* The version that the file has right now, or NULL. Any other is dropped. `fingerprint` may be 0.
+ */
+struct version *handles_observe(struct user *user, const struct stamp *stamp, uint64_t fingerprint);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "server/os/held_fd.h"
 #include "server/pool/pool.h"
 
 /* How much of a window of jobs one takes. Data weighs more, as its answers can be large. */
@@ -53,7 +54,7 @@ struct job {
     enum interest interest; /* JOB_LOOK_AHEAD */
     bool is_likely;         /* to be of use */
 
-    /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, the stamps and the allowance. */
+    /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, a descriptor, the stamps and the allowance. */
     struct requester *requester; /* NULL once nobody waits for the outcome */
     TAILQ_ENTRY(job) in_requester;
     uint64_t request_id, handle_id;
@@ -62,7 +63,8 @@ struct job {
     struct appetite appetite;
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
-    struct claim claim; /* with the age that we can prove, if that is more */
+    struct held_fd in_backlog; /* its descriptor, while it waits there */
+    struct claim claim;        /* with the age that we can prove, if that is more */
     struct stamp seen;
     struct stamp whole; /* `seen`, but it also moves with the other files on disk */
     bool live;          /* by `whole`, when it was asked */

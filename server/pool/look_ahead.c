@@ -9,6 +9,10 @@
 /* A file that has been asked about only once may never be again, so it needs more. */
 #define NEW_FILE_CREDIT (FIRST_CREDIT - EXTRAS_MAX)
 #define ALLOWANCE (16 * MIB)
+#define MOST_LOAD_AHEAD 4 /* more is a batch */
+#define SHARE_OF_DESCRIPTORS 4
+/* A file that waits for its turn keeps its file system mounted. */
+#define LONGEST_WAIT SECOND
 
 static void earn(struct user *user, int64_t credit)
 {
@@ -38,7 +42,24 @@ static void want(struct handle *handle, enum interest interest)
 static bool can_afford(const struct user *user, enum interest interest)
 {
     return interest == INTEREST_STATED ||
-           user->credit > (interest == INTEREST_NEW_FILE ? NEW_FILE_CREDIT : 0);
+           (user->held.connections > 0 &&
+            user->credit > (interest == INTEREST_NEW_FILE ? NEW_FILE_CREDIT : 0));
+}
+
+/* Gives the handle a copy of the ask's descriptor, unless it has one. */
+static bool hold_descriptor(struct handle *handle, const struct job *ask)
+{
+    if (handle->descriptor.is_held)
+        return true;
+    struct user *user = handle->worker->user;
+    const struct budget *budget = user->pool->budget;
+    bool has_share = user->held.fds < budget->max_fds / SHARE_OF_DESCRIPTORS / budget->held.users;
+    int copy = has_share ? fcntl(ask->fds[0], F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy < 0)
+        return false;
+    held_fd_init(&handle->descriptor, &copy);
+    CHARGE(&handle->descriptor_count, &handle->worker->held, fds, 1);
+    return true;
 }
 
 /* A reader that asks for much at once knows best what it needs. */
@@ -52,6 +73,10 @@ void look_ahead_note_ask(const struct job *job)
 {
     struct user *user = job->worker->user;
     struct handle *handle = handle_find(user->pool, job->handle_id);
+    if (handle && job->claim.traits & FS_SHORT_OF_ROOM) {
+        handle_lose_interest(handle);
+        return;
+    }
     if (!handle || !is_guessable(job))
         return;
     bool could_have_hit = handle->n_asks++ > 0 && !handle->was_explored;
@@ -60,10 +85,11 @@ void look_ahead_note_ask(const struct job *job)
     enum interest interest = job->appetite.kind == APPETITE_WHOLE_FILE ? INTEREST_STATED
                              : handle->n_asks > 1                      ? INTEREST_SHOWN
                                                                        : INTEREST_NEW_FILE;
-    /* On a file server it takes a round trip, so it must have paid before. */
-    bool is_rash = interest == INTEREST_NEW_FILE && !filesystem_is_local(job->claim.traits) &&
-                   user->credit <= FIRST_CREDIT;
-    if (!is_rash && can_afford(user, interest))
+    /* It must have paid before where it takes a round trip, or its descriptor has to wait. */
+    bool is_costly =
+        !filesystem_is_local(job->claim.traits) || job->worker->held.load > MOST_LOAD_AHEAD;
+    bool is_rash = interest == INTEREST_NEW_FILE && is_costly && user->credit <= FIRST_CREDIT;
+    if (!is_rash && can_afford(user, interest) && hold_descriptor(handle, job))
         want(handle, interest);
 }
 
@@ -91,11 +117,13 @@ static struct handle *take_wanted(struct worker *worker, enum interest *interest
     struct user *user = worker->user;
     FOREACH (handle, &worker->to_explore, in_exploration) {
         *interest = handle->interest;
-        TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
-        handle->interest = INTEREST_NONE;
-        if (can_afford(user, *interest) &&
-            !quarantine_find(&user->quarantine, &handle->version->stamp))
+        if (handle->descriptor.is_held && can_afford(user, *interest) &&
+            !quarantine_find(&user->quarantine, &handle->version->stamp)) {
+            TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
+            handle->interest = INTEREST_NONE;
             return handle;
+        }
+        handle_lose_interest(handle);
     }
     return NULL;
 }
@@ -104,7 +132,8 @@ struct job *look_ahead_next(struct worker *worker)
 {
     if (TAILQ_EMPTY(&worker->to_explore) || !is_idle(worker) || !has_room(worker->pool))
         return NULL;
-    struct job model = {.kind = JOB_LOOK_AHEAD, .allowance = ALLOWANCE, .cacheable = true};
+    struct job model = {
+        .kind = JOB_LOOK_AHEAD, .allowance = ALLOWANCE, .cacheable = true, .n_fds = 1};
     struct handle *handle = take_wanted(worker, &model.interest);
     if (!handle)
         return NULL;
@@ -112,10 +141,14 @@ struct job *look_ahead_next(struct worker *worker)
     model.handle_id = handle->id;
     model.seen = model.whole = handle->version->stamp;
     struct job *job = job_new(&model, NULL, 0);
-    if (job) {
-        handle->n_jobs++;
-        job_enqueue(job, worker, NULL, NULL);
+    int copy = job ? fcntl(handle->descriptor.fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy < 0) {
+        free(job);
+        handle_lose_interest(handle);
+        return NULL;
     }
+    handle->n_jobs++;
+    job_enqueue(job, worker, NULL, &copy);
     return worker->look_ahead = job;
 }
 
@@ -137,6 +170,8 @@ bool look_ahead_finish(const struct job *job, struct cursor *in)
         want(handle, job->interest);
     else if (handle)
         handle->was_explored = true;
+    if (handle && !handle->interest)
+        handle_lose_interest(handle);
     return cursor_ok(in);
 }
 
@@ -147,8 +182,20 @@ void look_ahead_abandon(const struct worker *worker)
         quarantine_obtain(&worker->user->quarantine, &job->whole, false);
 }
 
+/* What the program has asked for waits on, for as long as it only lacks its turn. */
+static void give_up_waiting(const struct worker_pool *pool, int64_t now)
+{
+    bool may_get_turn = has_room(pool);
+    FOREACH (worker, &pool->workers, in_pool)
+        FOREACH (handle, &worker->to_explore, in_exploration)
+            if (now - handle->used_at > LONGEST_WAIT &&
+                !(may_get_turn && handle->interest == INTEREST_STATED))
+                handle_lose_interest(handle);
+}
+
 void look_ahead_tick(struct worker_pool *pool, int64_t now)
 {
+    give_up_waiting(pool, now);
     int64_t trickle = MIN((now - pool->trickled_at) / TRICKLE_TIME, FIRST_CREDIT);
     pool->trickled_at = now;
     FOREACH_USER (user, &pool->users) {

@@ -36,11 +36,10 @@ enum interest {
     INTEREST_STATED, /* by the program */
 };
 
-/* Why a file was closed. The first three are evictions. */
+/* Why a file was closed. The first two are evictions. */
 enum close_cause {
     CLOSED_FOR_MAX_FILES,
     CLOSED_FOR_MEMORY,
-    CLOSED_FOR_DESCRIPTORS,
     CLOSED_WHEN_IDLE,
     CLOSED_ON_REQUEST,
     N_CLOSE_CAUSES

@@ -42,12 +42,8 @@ static uint64_t asked_load(const struct worker *worker)
     return worker->held.load - (worker->look_ahead != NULL);
 }
 
-static bool is_better(const struct worker *a, const struct worker *b, size_t files_per_worker)
+static bool is_better(const struct worker *a, const struct worker *b)
 {
-    bool a_full = a->held.open_files >= files_per_worker,
-         b_full = b->held.open_files >= files_per_worker;
-    if (a_full != b_full)
-        return b_full;
     if (urgent_load(a) != urgent_load(b))
         return urgent_load(a) < urgent_load(b);
     return a->held.open_files / FILES_IN_A_ROW < b->held.open_files / FILES_IN_A_ROW;
@@ -59,7 +55,7 @@ static struct worker *least_busy(const struct user *user)
     struct worker *best = NULL;
     FOREACH (worker, &pool->workers, in_pool)
         if (worker->user == user && worker->state == WORKER_ACTIVE &&
-            (!best || is_better(worker, best, pool->budget->files_per_worker)))
+            (!best || is_better(worker, best)))
             best = worker;
     return best;
 }
@@ -119,8 +115,7 @@ static struct worker *pick_worker(struct user *user, const struct job *job)
     size_t most = filesystem_is_local(job->claim.traits) ? pool->options->local_workers
                                                          : pool->options->workers;
     struct worker *best = least_busy(user);
-    bool needs_more = !best || (urgent_load(best) > 0 && !has_starting_worker(user)) ||
-                      best->held.open_files >= pool->budget->files_per_worker;
+    bool needs_more = !best || (urgent_load(best) > 0 && !has_starting_worker(user));
     if (needs_more && user->held.workers == user->wanted_workers && user->wanted_workers < most &&
         make_room(user))
         user->wanted_workers++;

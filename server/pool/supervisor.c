@@ -17,7 +17,7 @@
 #define LONGEST_LOOK_AHEAD (300 * MILLISECOND) /* of CPU time; asks may be waiting behind it */
 #define MAX_WAIT_FOR_STUCK (20 * SECOND)
 #define MAX_DRAINING 8 /* for each user, so that a dead file system cannot fill the node */
-#define SWEEP_INTERVAL (2 * SECOND) /* how long a deleted file may stay open */
+#define SWEEP_INTERVAL (2 * SECOND) /* how long a deleted file may take a worker's memory */
 
 static const struct {
     const char *event, *cause;

@@ -41,7 +41,6 @@ uint64_t budget_minimum(uint64_t workers)
 void budget_init(struct budget *budget, uint64_t memory, size_t max_fds, bool is_shared)
 {
     uint64_t reserve = memory / 4;
-    size_t window = MIN(MAX_WORKER_WINDOW, max_fds / 8);
     *budget = (struct budget){
         .is_shared = is_shared,
         .memory = memory,
@@ -52,9 +51,7 @@ void budget_init(struct budget *budget, uint64_t memory, size_t max_fds, bool is
         .table_share = memory / 8,
         .max_fds = max_fds,
         .max_connections = MIN(MAX_CONNECTIONS, max_fds / 4),
-        /* A window of files can be open ahead of their evictions, with another on its way. */
-        .files_per_worker = max_fds - 3 * window - OWN_FDS,
-        .worker_window = window,
+        .worker_window = MIN(MAX_WORKER_WINDOW, max_fds / 8),
         .shared_workers = MIN((memory - BASE_BYTES) / WORKER_BYTES, max_fds / 4) / 4,
     };
 }

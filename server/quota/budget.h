@@ -64,7 +64,7 @@ struct budget {
     uint64_t connection_share; /* what one may, before its requests wait */
     uint64_t catalog_share;    /* for all catalogs; making one takes as much again, for a moment */
     uint64_t table_share;      /* for the store's tables of all users */
-    size_t max_fds, max_connections, files_per_worker;
+    size_t max_fds, max_connections;
     size_t worker_window;  /* the load that a worker is sent ahead */
     size_t shared_workers; /* for all users together, unless more users than that are busy */
 };

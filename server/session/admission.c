@@ -92,7 +92,9 @@ static void take_turn(struct link *link)
     if (session->sync.ticket)
         store_requests_proceed(session);
     bool was_held_back = !may_take_request(session);
-    if (link_flush(link) || session->finished) {
+    if (!session->finished && session_awaits_closer(session)) {
+        link_retry(link);
+    } else if (link_flush(link) || session->finished) {
         session_free(session);
         return;
     }

@@ -59,7 +59,7 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
 static struct version *judge_stamp(struct user *user, struct job *job, int fd)
 {
     struct claim *claim = &job->claim;
-    struct version *version = handles_observe(user, &job->seen);
+    struct version *version = handles_observe(user, &job->seen, claim->fingerprint);
     bool is_named = job->spread == SPREAD_SINGLE && stamp_equal(&job->seen, &claim->stamp);
     if (is_named && version)
         claim->age = version_learn_age(version, claim->age);
@@ -134,6 +134,7 @@ static void submit(struct session *session, uint64_t id, struct job *job, int *f
 void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame,
                 bool may_wait)
 {
+    session_note_claim(session, &ask->claim);
     struct user *user = session->user;
     struct job model = {.kind = JOB_ASK,
                         .request_id = id,
@@ -177,7 +178,8 @@ void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, b
     if (check_descriptors(user->pool->budget, frame, &model, &cause))
         return;
     judge_stamp(user, &model, frame->fds[0]);
-    if (!model.cacheable || quarantine_find(&user->quarantine, &model.whole))
+    if (!model.cacheable || model.claim.traits & FS_SHORT_OF_ROOM ||
+        quarantine_find(&user->quarantine, &model.whole))
         return;
     struct job_slot slots[ASK_MAX_QUESTIONS];
     for (size_t i = 0; i < ask->n_questions; i++)
@@ -187,19 +189,20 @@ void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, b
         free(job);
 }
 
-void asks_send_catalog(struct session *session, uint64_t id, const struct stamp *claimed,
+void asks_send_catalog(struct session *session, uint64_t id, const struct claim *claim,
                        uint64_t n_had, int fd)
 {
+    session_note_claim(session, claim);
     struct stamp seen;
     const char *cause;
-    int status = check_descriptor(fd, claimed, &seen, &cause);
+    int status = check_descriptor(fd, &claim->stamp, &seen, &cause);
     if (status) {
         session_refuse(session, id, status, cause);
         return;
     }
-    struct version *version = handles_observe(session->user, &seen);
+    struct version *version = handles_observe(session->user, &seen, claim->fingerprint);
     const struct sealed_catalog *catalog =
-        version && stamp_equal(&seen, claimed) ? catalog_obtain(version) : NULL;
+        version && stamp_equal(&seen, &claim->stamp) ? catalog_obtain(version) : NULL;
     bool is_news = catalog && catalog->n_answers > n_had && session_may_give_fd(session);
     int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
     struct buffer *out = reply_begin(&session->link.channel, id, 2);

@@ -1,10 +1,8 @@
 #include "server/session/eviction.h"
 
 #include "server/os/closer.h"
+#include "server/pool/backlog.h"
 #include "server/pool/handles.h"
-
-/* The closer may be stuck on another file, or never rest on a busy node. */
-#define CLOSER_PATIENCE (200 * MILLISECOND)
 
 static void wait_for(struct worker *worker)
 {
@@ -57,6 +55,8 @@ bool eviction_start(struct session *session, uint64_t id, struct cursor *argumen
             continue;
         uint64_t n_before = eviction->n_forgotten;
         drop_files(eviction, user, files);
+        if (all)
+            backlog_drop(user);
         while (all && user->cache.versions.first)
             drop(eviction, user, (struct version *)user->cache.versions.first);
         if (all || eviction->n_forgotten > n_before)

@@ -142,7 +142,7 @@ static bool handle_catalog(struct incoming *request)
         return false;
     if (!request->session->user->may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
-    asks_send_catalog(request->session, request->id, &claim.stamp, n_had, request->frame->fds[0]);
+    asks_send_catalog(request->session, request->id, &claim, n_had, request->frame->fds[0]);
     return true;
 }
 

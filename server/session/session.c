@@ -150,6 +150,26 @@ void session_free(struct session *session)
     free(session);
 }
 
+void session_note_claim(struct session *session, const struct claim *claim)
+{
+    session->closing.is_needed |= (claim->traits & FS_SHORT_OF_ROOM) != 0;
+}
+
+bool session_awaits_closer(struct session *session)
+{
+    struct closer_wait *wait = &session->closing;
+    if (!wait->is_needed || channel_unsent(&session->link.channel) == 0)
+        return false;
+    if (wait->taken_at < session->replied_at) {
+        wait->ticket = closer_hurry();
+        wait->taken_at = monotonic_ns();
+    }
+    if (!closer_has_closed(wait->ticket) && monotonic_ns() - wait->taken_at < CLOSER_PATIENCE)
+        return true;
+    wait->is_needed = session->requester.held.load > 0;
+    return false;
+}
+
 void session_give_segment(struct session *session, int *fd, uint64_t size)
 {
     channel_give_fd(&session->link.channel, fd);

@@ -35,6 +35,11 @@ struct session {
         uint64_t request_id;
         int64_t started_at;
     } sync;
+    struct closer_wait {
+        bool is_needed; /* a request under way is about a file whose disk is short of room */
+        size_t ticket;
+        int64_t taken_at;
+    } closing;
 };
 
 struct sessions {
@@ -62,6 +67,11 @@ static inline struct store *session_store(const struct session *session)
 }
 
 void session_free(struct session *session);
+
+/* For each request that comes with a file's descriptor, and gets a reply. */
+void session_note_claim(struct session *session, const struct claim *claim);
+/* Whether its replies must wait, since the reader may delete a file that we have yet to close. */
+bool session_awaits_closer(struct session *session);
 
 /* Adds a segment to the reply, and takes over its descriptor. */
 void session_give_segment(struct session *session, int *fd, uint64_t size);

@@ -80,7 +80,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t evictions = sum(pool->closes, CLOSED_WHEN_IDLE);
     uint64_t evictions_for_max_files = pool->closes[CLOSED_FOR_MAX_FILES];
     uint64_t evictions_for_memory = pool->closes[CLOSED_FOR_MEMORY];
-    uint64_t evictions_for_descriptors = pool->closes[CLOSED_FOR_DESCRIPTORS];
+    uint64_t evictions_for_descriptors = 0; /* an open file has none */
     uint64_t idle_closes = pool->closes[CLOSED_WHEN_IDLE];
     uint64_t requested_closes = pool->closes[CLOSED_ON_REQUEST];
 

@@ -101,8 +101,8 @@ static int answer_all(struct hdf5_file *file, const struct ask *ask, struct ask_
 }
 
 /* Returns the status of the file as a whole. */
-static int open_and_answer(uint64_t handle, const struct ask *ask, const struct frame *frame,
-                           struct ask_result *result)
+static int open_and_answer(uint64_t handle, struct bytes path, const struct ask *ask,
+                           const struct frame *frame, struct ask_result *result)
 {
     failure_reset();
     struct hdf5_file *file = hdf5_file_find(handle);
@@ -111,23 +111,22 @@ static int open_and_answer(uint64_t handle, const struct ask *ask, const struct 
         rc = hdf5_file_open(frame->fds, frame->n_fds, ask, &result->report.opens, &file);
     else if (!stamp_equal(&file->stamp, &ask->claim.stamp))
         rc = failure(H5C_ERR_CHANGED, "it has changed since it was opened");
-    if (!rc) {
-        hdf5_file_lend(file, frame->fds);
-        file->awaits_look_ahead |= ask->appetite.kind == APPETITE_WHOLE_FILE;
-    }
-    fd_close(frame->fds);
+    else
+        hdf5_file_begin_job(file, frame->fds);
+    for (size_t i = 0; i < frame->n_fds; i++)
+        fd_close(&frame->fds[i]);
     if (!rc)
         rc = answer_all(file, ask, result);
     if (!rc) {
         result->flags = (file->live ? REPLY_LIVE : 0) | (file->disk.swmr ? REPLY_SWMR : 0) |
                         (result->report.opens > 0 ? REPLY_OPENED : 0);
-        if (!file->live && handle != file->handle && !hdf5_file_keep(file, handle))
+        if (!file->live && handle != file->handle && !hdf5_file_keep(file, handle, path))
             rc = failure_for_memory();
     }
     if (rc || (file->handle == NO_HANDLE && result->report.declined))
         hdf5_file_close(file);
-    else if (file->handle == NO_HANDLE)
-        hdf5_file_park(file);
+    else
+        hdf5_file_end_job(file);
     return rc;
 }
 
@@ -159,6 +158,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
 {
     static struct ask_result result;
     uint64_t handle = decode_uint(in, UINT64_MAX), allowance = decode_uint(in, UINT64_MAX);
+    struct bytes path = decode_bytes(in);
     struct ask ask;
     ask_decode(in, &ask);
     if (!cursor_require(in, spread_fits(ask.spread, frame->n_fds)))
@@ -166,7 +166,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
 
     memory_allow(allowance);
     result.is_lone = ask.n_questions == 1 && ask.appetite.kind;
-    int status = open_and_answer(handle, &ask, frame, &result);
+    int status = open_and_answer(handle, path, &ask, frame, &result);
     result.report.declined |= status && failure_is_for_memory();
     struct buffer *out = begin_report(channel, result.report, status, status ? 2 : 3);
     if (status) {
@@ -206,24 +206,25 @@ static bool look_ahead(const struct channel *channel, struct hdf5_file *file)
     return true;
 }
 
-static int run_look_ahead(struct channel *channel, struct cursor *in)
+static int run_look_ahead(struct channel *channel, struct cursor *in, const struct frame *frame)
 {
     struct hdf5_file *file = hdf5_file_find(decode_uint(in, UINT64_MAX));
     uint64_t allowance = decode_uint(in, UINT64_MAX);
     outbox_end_work();
-    int rc = cursor_ok(in) ? outbox_flush() : -EPROTO;
+    int rc = cursor_require(in, frame->n_fds == 1) ? outbox_flush() : -EPROTO;
     if (rc)
         return rc;
     memory_allow(allowance);
     if (file)
-        hdf5_file_lend(file, &(int){-1});
-    bool has_more = file && file->disk.fd >= 0 && look_ahead(channel, file);
-    if (file)
-        file->awaits_look_ahead &= has_more;
+        hdf5_file_begin_job(file, frame->fds);
+    fd_close(frame->fds);
+    bool has_more = file && look_ahead(channel, file);
     bool are_valid = extras.count == 0 || hdf5_file_verify(file) == H5C_OK;
     struct report report = {0};
-    if (file)
+    if (file) {
         metadata_cache_measure(file, &report.metadata);
+        hdf5_file_end_job(file);
+    }
     struct buffer *out = begin_report(channel, report, H5C_OK, 3);
     encode_uint(out, extras.effort);
     encode_bool(out, has_more && are_valid);
@@ -254,7 +255,7 @@ static int run_job(struct channel *channel, const struct frame *frame)
     if (kind == JOB_ASK)
         return run_ask(channel, &in, frame);
     if (kind == JOB_LOOK_AHEAD)
-        return run_look_ahead(channel, &in);
+        return run_look_ahead(channel, &in, frame);
     handle_vector changed = {0}, deleted = {0};
     if (kind == JOB_CLOSE)
         close_files(&in);
@@ -277,6 +278,5 @@ int run_jobs(struct channel *channel)
     while ((rc = channel_next(channel, &frame)) > 0)
         if ((rc = outbox_begin_work()) || (rc = run_job(channel, &frame)))
             break;
-    hdf5_files_let_go();
     return rc;
 }

@@ -228,9 +228,14 @@ class Daemon:
         return [pid for pid in map(int, children.split()) if is_running(pid)]
 
     def open_files(self):
-        """The .h5 files that the workers hold, sorted, once for each descriptor."""
-        targets = (target for pid in self.worker_pids() for target in descriptors(pid).values())
-        return sorted(target for target in targets if ".h5" in target)
+        """The paths of the open files, sorted, once for each worker that has one."""
+        files = json.loads(self.ctl("files", "--json").stdout)
+        return sorted(file["path"] for file in files for _ in range(file["workers"]))
+
+    def held_files(self):
+        """The .h5 files of which the daemon or a worker has a descriptor."""
+        pids = self.pid, *self.worker_pids()
+        return [target for pid in pids for target in descriptors(pid).values() if ".h5" in target]
 
     def pss(self):
         """The summed proportional set size of the daemon and its workers, in bytes."""

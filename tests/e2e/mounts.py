@@ -33,11 +33,24 @@ def mounted(place, *arguments):
     try:
         yield place
     finally:
-        subprocess.run(["umount", "--lazy", place], check=True)
+        subprocess.run(["umount", "--lazy", "--quiet", place], check=os.path.ismount(place))
+
+
+def kind_of(path):
+    command = ["stat", "--file-system", "--format=%T", path]
+    return subprocess.check_output(command, text=True).strip()
 
 
 def is_nfs(path):
-    return subprocess.check_output(["stat", "--file-system", "--format=%T", path]) == b"nfs\n"
+    return kind_of(path) == "nfs"
+
+
+def make_disk(kind, image):
+    """An empty file system that can be written."""
+    with open(image, "wb") as file:
+        file.truncate(128 << 20)
+    run_or_skip(f"mkfs.{kind}", "-q", image)
+    return image
 
 
 def make_image(kind, folder):
@@ -92,13 +105,13 @@ class Mirror:
 
 
 @contextlib.contextmanager
-def mirror(folder, place, delay=0):
+def mirror(folder, place, delay=0, name="h5cmirror"):
     """`folder`, read-only, cached as by an NFS client. Each request takes `delay` microseconds."""
     place.mkdir(exist_ok=True)
     program, counts_file = BUILD_DIR / "bin/h5cmirror", place.with_suffix(".counts")
     run_or_skip("test", "-x", program)
-    command = [program, "--delay", str(delay), "--counts", counts_file, folder, place]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    command = [program, "--delay", str(delay), "--counts", counts_file, "--name", name]
+    with subprocess.Popen([*command, folder, place], stdout=subprocess.PIPE) as process:
         try:
             if not process.stdout.readline():
                 pytest.skip("FUSE cannot be mounted here")

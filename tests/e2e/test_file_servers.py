@@ -102,7 +102,7 @@ def test_an_idle_daemon_holds_and_asks_nothing(mirror, paths, daemon):
     with h5c.Client(daemon.socket) as client:
         check_each(client, paths)
         client.prefetch(paths)
-    wait_until(lambda: not daemon.open_files(), "the workers have let go")
+    wait_until(lambda: not daemon.held_files(), "the daemon has let go")
     before = mirror.counts()
     time.sleep(2.3)  # workers look for changes every two seconds
     assert mirror.counts() == before

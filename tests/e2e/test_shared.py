@@ -169,21 +169,18 @@ def test_only_an_administrator_can_stop_it(daemon, admin):
     assert daemon.process.wait(harness.PATIENCE) == 0
 
 
-def test_workers_are_confined_and_hold_one_users_files(daemon, folder):
+def test_each_user_has_confined_workers(daemon, folder):
+    seen = set(harness.wait_until(daemon.worker_pids, "the daemon has its own worker"))
     assert read_as(ALICE, daemon, folder / "alice.h5", "secret", served=True) == SECRET
+    hers = set(daemon.worker_pids()) - seen
     assert read_as(BOB, daemon, folder / "public.h5", "szip") == list(range(64))
-    holders = 0
-    for pid in daemon.worker_pids():
-        targets = list(harness.descriptors(pid).values())
-        n_files = sum(target.endswith(".h5") for target in targets)
-        if n_files:
-            holders += 1
-            status = harness.process_status(pid)
-            assert (n_files, status["Seccomp"], status["NoNewPrivs"]) == (1, "2", "1")
-            assert os.stat(f"/proc/{pid}/mem").st_uid == 0, "it is dumpable"
-            assert sum(target.startswith("socket:") for target in targets) == 1
-            assert not any(target.endswith(".log") for target in targets)
-    assert holders == 2
+    his = set(daemon.worker_pids()) - seen - hers
+    for pid in min(hers), min(his):
+        targets, status = harness.descriptors(pid).values(), harness.process_status(pid)
+        assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
+        assert os.stat(f"/proc/{pid}/mem").st_uid == 0, "it is dumpable"
+        assert sum(target.startswith("socket:") for target in targets) == 1
+        assert not any(target.endswith(".log") for target in targets)
 
 
 def test_code_inside_a_worker_reaches_nothing(daemon, folder):

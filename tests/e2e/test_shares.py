@@ -138,9 +138,10 @@ def test_descriptors_left_in_ended_connections(start_daemon, folder, paths):
 
 def test_an_eviction_waits_for_no_other_users_worker(start_daemon, folder, paths):
     daemon = accounts.start_shared(start_daemon, folder, "--workers", 1)
+    others = harness.wait_until(daemon.worker_pids, "the daemon has its own worker")
     check_as(ALICE, daemon, paths[:1])
+    [hers] = set(daemon.worker_pids()) - set(others)
     check_as(BOB, daemon, paths[1:2])
-    [hers] = [pid for pid in daemon.worker_pids() if paths[0] in harness.descriptors(pid).values()]
     with connecting_as(ALICE):
         waiter = RawClient(daemon.socket)
     os.kill(hers, signal.SIGSTOP)

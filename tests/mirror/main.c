@@ -14,7 +14,8 @@
 
 static int usage(void)
 {
-    fputs("usage: h5cmirror [--delay MICROSECONDS] [--counts FILE] SOURCE MOUNTPOINT\n"
+    fputs("usage: h5cmirror [--delay MICROSECONDS] [--counts FILE] [--name NAME] SOURCE "
+          "MOUNTPOINT\n"
           "Prints a line once it is mounted, and runs until it is unmounted or signalled.\n",
           stderr);
     return 2;
@@ -31,9 +32,12 @@ static bool open_source(const char *path)
     return fd >= 0 && !fstat(fd, &status) && node_remember(fd, &status);
 }
 
-static bool serve(const char *place)
+static bool serve(const char *place, const char *name)
 {
-    char *words[] = {"h5cmirror", geteuid() ? MOUNT_OPTIONS : MOUNT_OPTIONS ",allow_other"};
+    char options[256];
+    snprintf(options, sizeof options, MOUNT_OPTIONS ",fsname=%s%s", name,
+             geteuid() ? "" : ",allow_other");
+    char *words[] = {"h5cmirror", options};
     struct fuse_args arguments = FUSE_ARGS_INIT(2, words);
     static struct fuse_session *session;
     session = fuse_session_new(&arguments, &mirror_operations, sizeof mirror_operations, &session);
@@ -58,9 +62,11 @@ static bool serve(const char *place)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"delay", required_argument, NULL, 'd'}, {"counts", required_argument, NULL, 'c'}, {0}};
-    const char *counts = NULL;
+    static const struct option options[] = {{"delay", required_argument, NULL, 'd'},
+                                            {"counts", required_argument, NULL, 'c'},
+                                            {"name", required_argument, NULL, 'n'},
+                                            {0}};
+    const char *counts = NULL, *name = "h5cmirror";
     long delay = 0;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         char *end = "";
@@ -68,6 +74,8 @@ int main(int argc, char **argv)
             delay = strtol(optarg, &end, 10);
         else if (option == 'c')
             counts = optarg;
+        else if (option == 'n')
+            name = optarg;
         if (option == '?' || *end || delay < 0)
             return usage();
     }
@@ -81,5 +89,5 @@ int main(int argc, char **argv)
         perror(counts);
         return 1;
     }
-    return !serve(argv[optind + 1]);
+    return !serve(argv[optind + 1], name);
 }

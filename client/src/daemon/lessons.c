@@ -38,16 +38,16 @@ static const char *take_questions(const char *next, struct ask *ask)
     return next;
 }
 
-/* Returns the descriptor, or -1 if nothing could be kept about the file. */
+/* Returns the descriptor, or -1 if nothing could be kept about the file, or it must not wait. */
 static int open_to_learn(h5c_client *client, const char *path, struct claim *claim)
 {
     struct descriptor lent = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)};
     struct source source = {.client = client, .descriptor = &lent};
     struct file_status status;
-    if (lent.fd >= 0 && source_identify(&source, path, &status) == H5C_OK &&
-        source.file->fingerprint)
-        *claim = file_claim(source.file);
-    else
+    bool is_identified = lent.fd >= 0 && source_identify(&source, path, &status) == H5C_OK;
+    if (is_identified)
+        *claim = file_claim(source.file, lent.fd);
+    if (!is_identified || !claim->fingerprint || claim->traits & FS_SHORT_OF_ROOM)
         fd_close(&lent.fd);
     node_unref((struct node *)source.file);
     return lent.fd;

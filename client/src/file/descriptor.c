@@ -43,6 +43,14 @@ size_t descriptor_budget(void)
     return getrlimit(RLIMIT_NOFILE, &limit) ? 0 : MIN(limit.rlim_cur / 4, MOST_DESCRIPTORS);
 }
 
+size_t descriptors_count_cached(void)
+{
+    library_lock();
+    size_t count = n_cached;
+    library_unlock();
+    return count;
+}
+
 bool descriptor_is_intact(const struct descriptor *descriptor)
 {
     return descriptor->mark == NO_MARK || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
@@ -157,12 +165,34 @@ static size_t close_parked(void)
     return destroy_all(&closing);
 }
 
+/* Each stat is made outside the lock, so the descriptor that has its turn is kept in use. */
+static void drop_deleted(void)
+{
+    struct descriptor *current = NULL;
+    bool is_deleted = false;
+    do {
+        library_lock();
+        struct descriptor *next = !current        ? TAILQ_FIRST(&by_age)
+                                  : current->home ? TAILQ_NEXT(current, in_age)
+                                                  : NULL;
+        if (next)
+            next->users++;
+        if (is_deleted && current->home)
+            uncache(current);
+        library_unlock();
+        descriptor_release(current);
+        current = next;
+        is_deleted = current && fd_is_of_deleted_file(current->fd);
+    } while (current);
+}
+
 /* An idle program should not hold deleted files' space, or keep a file system mounted. */
 static void *janitor(void *unused)
 {
     (void)unused;
     for (bool running = true; running;) {
         sleep_ns(JANITOR_PERIOD);
+        drop_deleted();
         close_parked();
         library_lock();
         unsigned round = ++janitor_round;
@@ -214,7 +244,8 @@ static struct descriptor *unpark(const char *path)
     struct descriptor *descriptor;
     library_lock();
     TAILQ_FOREACH (descriptor, &parked, in_age)
-        if (descriptor->inode == status.stamp.inode && descriptor->device == status.stamp.device)
+        if (descriptor->inode == status.stamp.inode && descriptor->device == status.stamp.device &&
+            descriptor->mount == status.mount)
             break;
     if (descriptor) {
         TAILQ_REMOVE(&parked, descriptor, in_age);

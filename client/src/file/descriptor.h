@@ -1,6 +1,6 @@
 /*
  * The descriptors of recently read files, for the whole process: at most a quarter of its limit,
- * closed when idle and at fork.
+ * closed when idle, when their file is deleted, and at fork.
  *
  * They live among the program's own, which has three consequences:
  * - Programs close descriptors that they do not own, and the number then comes to mean another
@@ -19,7 +19,7 @@
 struct descriptor {
     int fd;
     off_t mark;
-    uint64_t device, inode; /* the opener sets these three, once it knows */
+    uint64_t device, inode, mount; /* the opener sets these four, once it knows */
     bool is_remote;
     bool is_locked; /* by flock, so it must close when it is let go, and never reach a daemon */
     bool is_shared; /* it has been cached, so other threads may know its number */
@@ -60,6 +60,7 @@ int fd_clear_of_streams(int fd);
  */
 const char *descriptor_view(struct descriptor *descriptor, uint64_t size);
 
+size_t descriptors_count_cached(void);
 /* How many the library allows itself. */
 size_t descriptor_budget(void);
 /* Closes unused ones after `error` said that the process has run out. False if that cannot help. */

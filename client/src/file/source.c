@@ -44,6 +44,7 @@ int source_stat(struct source *source, enum stat_freshness freshness, struct fil
     if (!source->pin) { /* whose descriptor has these, and other threads reading them */
         source->descriptor->device = status->stamp.device;
         source->descriptor->inode = status->stamp.inode;
+        source->descriptor->mount = status->mount;
     }
     return H5C_OK;
 }
@@ -91,7 +92,7 @@ static uint64_t take_fingerprint(const struct file *file, int fd, uint64_t volum
     const struct stamp *stamp = &file->stamp;
     /* Of another clock's stamp, the daemon may know a greater age than we do. */
     bool is_live = file_age(file) < STAMP_SETTLE_TIME && stamp_is_ours(stamp, file->traits);
-    if (is_live || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
+    if (is_live || !volume || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
         return 0;
     char head[FINGERPRINT_BYTES];
     size_t size = MIN(stamp->size, sizeof head);
@@ -115,6 +116,7 @@ int source_identify(struct source *source, const char *path, struct file_status 
     if (!file)
         return rc ? rc : FAIL_NO_MEMORY();
     *file = (struct file){.stamp = status->stamp,
+                          .mount = status->mount,
                           .traits = traits,
                           .opener = rights_identity(),
                           .made_by = sighting_date(source->client, path, status, traits),
@@ -148,7 +150,7 @@ static int reopen(struct source *source)
     int rc = open_by_path(source, file->path);
     if (rc == H5C_OK)
         rc = source_stat(source, freshness_after_open(file->traits), &status);
-    if (rc == H5C_OK && !status_matches(&status, &file->stamp))
+    if (rc == H5C_OK && !file_matches(file, &status))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
     if (rc == H5C_OK) {
         source->descriptor->is_remote = !filesystem_is_local(file->traits);
@@ -234,7 +236,7 @@ static bool path_names(struct file *file, enum stat_freshness freshness)
         struct stamp now = stamp_like(&status, &file->stamp);
         current = stamp_same_file(&now, &file->stamp) && now.size >= file->stamp.size;
     } else if (current) {
-        current = status_matches(&status, &file->stamp);
+        current = file_matches(file, &status);
     }
     if (!current)
         file_forget(file);
@@ -294,12 +296,22 @@ bool source_is_current_by_descriptor(struct source *source)
                                status_matches(&status, &file->stamp);
 }
 
+/* An invented mount ends with its descriptor, and so would all that is known of the file. */
+static bool may_keep_descriptor(const struct source *source)
+{
+    const struct file *file = source->file;
+    return file_is_settled(file) && !source->descriptor->is_shared &&
+           (file->stamp.mount & INVENTED_MOUNT ||
+            space_can_spare(source->descriptor->fd, &file->stamp, file->traits,
+                            descriptors_count_cached() + 1));
+}
+
 void source_close(struct source *source)
 {
     for (size_t i = 0; i < source->members.count; i++)
         source_close(&source->members.items[i]);
     free(source->members.items);
-    if (source->descriptor && source->file && !source->pin && file_is_settled(source->file))
+    if (source->descriptor && source->file && !source->pin && may_keep_descriptor(source))
         descriptor_keep(source->descriptor, &source->file->descriptor, source->is_proven);
     descriptor_release(source->descriptor);
     descriptor_release(source->unlocked);

@@ -9,6 +9,7 @@
 
 #include "client/src/base/client.h"
 #include "client/src/file/pin.h"
+#include "client/src/file/space.h"
 #include "proto/rpc/message.h"
 
 /* Marks a mount's number that we made up, as the kernel has none. It holds for one descriptor. */
@@ -33,15 +34,16 @@ enum audience {
 struct file {
     struct node node;
     struct stamp stamp;
+    uint64_t mount; /* as in its status */
     _Atomic enum file_state state;
     unsigned traits; /* of enum filesystem_trait */
     _Atomic enum audience audience;
-    atomic_bool is_hdf5;           /* and not only raw bytes: a pin has found its root */
-    atomic_bool has_profile;       /* one of the whole file, which is not empty */
-    int64_t made_by;               /* its stamp, on the monotonic clock */
+    atomic_bool is_hdf5;       /* and not only raw bytes: a pin has found its root */
+    atomic_bool has_profile;   /* one of the whole file, which is not empty */
+    int64_t made_by;           /* its stamp, on the monotonic clock */
     _Atomic int64_t proven_at; /* likewise, or 0; only kept up under a max_age, or on a server */
-    uint64_t opener;               /* see rights_identity */
-    uint64_t fingerprint;          /* as in a claim */
+    uint64_t opener;           /* see rights_identity */
+    uint64_t fingerprint;      /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
     atomic_uint n_browsing_misses; /* messages about listings and attributes, if pinned */
@@ -90,12 +92,20 @@ static inline bool file_was_proven_within(const struct file *file, int64_t max_a
     return proven_at && monotonic_ns() - proven_at < max_age;
 }
 
-static inline struct claim file_claim(const struct file *file)
+/* To go with `fd`, a descriptor of the file. */
+static inline struct claim file_claim(const struct file *file, int fd)
 {
+    bool has_room = space_can_spare(fd, &file->stamp, file->traits, 1);
     return (struct claim){.stamp = file->stamp,
-                          .traits = file->traits,
+                          .traits = file->traits | (has_room ? 0 : FS_SHORT_OF_ROOM),
                           .age = file_age(file),
                           .fingerprint = file->fingerprint};
+}
+
+/* A later mount can get the device's number, and have a file with the same stamp. */
+static inline bool file_matches(const struct file *file, const struct file_status *status)
+{
+    return status_matches(status, &file->stamp) && status->mount == file->mount;
 }
 
 /*

@@ -1,5 +1,6 @@
 #include "server/worker/files/hdf5_file.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +22,6 @@ static hid_t access_lists[SPREAD_SPLIT + 1];
 static struct table kept;
 static struct hdf5_file *parked[MOST_PARKED]; /* the latest first */
 static size_t n_parked;
-static struct hdf5_file *borrower; /* has the descriptor of the last job, and may not keep it */
 
 bool hdf5_files_init(void)
 {
@@ -211,7 +211,6 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
     *file = (struct hdf5_file){
         .id = H5I_INVALID_HID, .stamp = ask->claim.stamp, .disk.fd = fds[0], .spread = ask->spread};
     fds[0] = -1;
-    file->keeps_descriptor = (ask->claim.traits & (FS_OWN_CLOCK | FS_REMOVABLE)) == FS_OWN_CLOCK;
     int rc = inspect(file, ask->claim);
     bool is_for_listing = ask->n_questions > 0 && question_lists(ask->questions[0]);
     struct hdf5_file *stand_in = rc ? NULL : find_stand_in(file, is_for_listing);
@@ -240,8 +239,6 @@ void hdf5_file_close(struct hdf5_file *file)
 {
     if (!file)
         return;
-    if (file == borrower)
-        borrower = NULL;
     if (file->handle != NO_HANDLE)
         table_remove(&kept, &file->entry);
     datasets_close_in(file);
@@ -255,10 +252,11 @@ void hdf5_file_close(struct hdf5_file *file)
         fd_close(&file->others[i].fd);
     read_log_deinit(&file->disk.log);
     free(file->others);
+    free(file->path);
     free(file);
 }
 
-void hdf5_file_park(struct hdf5_file *file)
+static void park(struct hdf5_file *file)
 {
     if (!file->disk.is_logged ||
         !(read_log_is_short(&file->disk.log) || name_index_exists_in(file))) {
@@ -267,13 +265,23 @@ void hdf5_file_park(struct hdf5_file *file)
     }
     if (n_parked == MOST_PARKED)
         hdf5_file_close(unpark(n_parked - 1));
-    if (file == borrower)
-        borrower = NULL;
-    fd_close(&file->disk.fd);
     file->parked_at = monotonic_ns();
     for (size_t i = n_parked++; i > 0; i--)
         parked[i] = parked[i - 1];
     parked[0] = file;
+}
+
+void hdf5_file_begin_job(struct hdf5_file *file, int *fd)
+{
+    file->disk.fd = *fd;
+    *fd = -1;
+}
+
+void hdf5_file_end_job(struct hdf5_file *file)
+{
+    fd_close(&file->disk.fd);
+    if (file->handle == NO_HANDLE)
+        park(file);
 }
 
 void hdf5_files_close_parked(int64_t least_time)
@@ -282,8 +290,31 @@ void hdf5_files_close_parked(int64_t least_time)
         hdf5_file_close(unpark(n_parked - 1));
 }
 
-bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle)
+/*
+ * A reader's path may mean nothing here, as when the reader is in a container. To spare a cold read
+ * the stat, one file vouches for those that follow it in the same folder.
+ */
+static bool leads_to(const char *path, const struct hdf5_file *file)
 {
+    static uint64_t proven_folder;
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return false;
+    uint64_t folder = hash_bytes(path, (size_t)(slash - path)) + file->stamp.device;
+    struct file_status status;
+    if (folder != proven_folder && stat_path(path, STAT_CACHED, &status) == 0 &&
+        status_matches(&status, &file->stamp))
+        proven_folder = folder;
+    return folder == proven_folder;
+}
+
+bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle, struct bytes path)
+{
+    file->path = path.size > 0 ? strndup(path.data, path.size) : NULL;
+    if (file->path && !leads_to(file->path, file)) {
+        free(file->path);
+        file->path = NULL;
+    }
     file->handle = handle;
     if (!table_add(&kept, &file->entry, &file->handle, sizeof file->handle))
         file->handle = NO_HANDLE;
@@ -296,38 +327,19 @@ struct hdf5_file *hdf5_file_find(uint64_t handle)
     return entry ? CONTAINER_OF(entry, struct hdf5_file, entry) : NULL;
 }
 
-void hdf5_file_lend(struct hdf5_file *file, int *fd)
-{
-    if (file->disk.fd < 0) {
-        file->disk.fd = *fd;
-        *fd = -1;
-    }
-    if (file != borrower)
-        hdf5_files_let_go();
-    borrower = file->keeps_descriptor ? NULL : file;
-}
-
-void hdf5_files_let_go(void)
-{
-    if (borrower && !borrower->awaits_look_ahead)
-        fd_close(&borrower->disk.fd);
-    borrower = NULL;
-}
-
 void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted)
 {
     for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
         next = table_next(entry);
         struct hdf5_file *file = CONTAINER_OF(entry, struct hdf5_file, entry);
-        if (!file->keeps_descriptor) {
-            file->awaits_look_ahead = false;
-            fd_close(&file->disk.fd);
-            continue;
-        }
         struct file_status status = {0};
-        bool is_gone = stat_fd(file->disk.fd, STAT_CACHED, &status) || status.n_links == 0;
+        int rc = file->path ? stat_path(file->path, STAT_CACHED, &status) : -EINVAL;
+        if (rc && rc != -ENOENT && rc != -ENOTDIR)
+            continue;
+        struct stamp now = stamp_like(&status, &file->stamp);
+        bool is_gone = rc || !stamp_same_file(&now, &file->stamp);
         handle_vector *closed = is_gone ? deleted : changed;
-        if ((is_gone || !status_matches(&status, &file->stamp)) && vector_reserve(closed, 1)) {
+        if ((is_gone || !stamp_equal(&now, &file->stamp)) && vector_reserve(closed, 1)) {
             vector_push(closed, file->handle);
             hdf5_file_close(file);
         }

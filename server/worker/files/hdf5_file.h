@@ -1,8 +1,9 @@
 /*
  * Open HDF5 files. Each is one version of a file, opened only once no writer stands in the way.
  * What was read from it counts only after hdf5_file_verify. Those with a handle are kept in a
- * table. The last few live ones are parked between jobs, with no descriptor, and stand in for a new
- * open for as long as their read logs hold.
+ * table. The last few live ones are parked between jobs, and stand in for a new open for as long
+ * as their read logs hold. None has a descriptor between jobs, which would keep a deleted file's
+ * blocks and its file system's mount.
  */
 #pragma once
 
@@ -19,8 +20,7 @@ struct hdf5_file {
     bool live;
     bool stamp_had_settled; /* when a live file was last found current */
     int64_t parked_at;
-    bool keeps_descriptor;  /* between jobs; elsewhere than on a fixed disk, that gets in the way */
-    bool awaits_look_ahead; /* which the program has asked for, and which needs the descriptor */
+    char *path; /* where a sweep looks for it, or NULL */
     uint64_t user_block_bytes;
     struct disk_file disk;
     struct itinerary itinerary;
@@ -41,17 +41,15 @@ void hdf5_file_close(struct hdf5_file *file);
 /* H5C_ERR_CHANGED unless the file on disk is still the version that was opened. */
 int hdf5_file_verify(const struct hdf5_file *file);
 
-/* Ends a job on a file that has no handle. It is closed, unless it is worth parking. */
-void hdf5_file_park(struct hdf5_file *file);
+/* Starts a job on a kept file. It takes `*fd`, and sets it to -1. */
+void hdf5_file_begin_job(struct hdf5_file *file, int *fd);
+/* Closes the descriptor. A file that has no handle is closed too, unless it is worth parking. */
+void hdf5_file_end_job(struct hdf5_file *file);
 /* Closes the files that have been parked for so long. */
 void hdf5_files_close_parked(int64_t least_time);
 
-/* False if memory ran out. */
-bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle);
+/* False if memory ran out. Sweeps look for it at `path`, unless that is empty. */
+bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle, struct bytes path);
 struct hdf5_file *hdf5_file_find(uint64_t handle);
-/* Starts a job on an open file. It takes `*fd` if it has given its own up. */
-void hdf5_file_lend(struct hdf5_file *file, int *fd);
-/* Closes the descriptor of the last job, unless its file may keep that. */
-void hdf5_files_let_go(void);
-/* Closes kept files that were deleted or changed, and appends their handles. */
+/* Closes kept files that have changed or left their paths, and appends their handles. */
 void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted);

@@ -1,0 +1,68 @@
+#include "server/os/held_fd.h"
+
+#include "proto/model/stamp.h"
+#include "server/os/closer.h"
+
+#define LOOK_MICROSECONDS 5000
+#define MOST_PER_LOOK 256 /* about a tenth of a millisecond */
+
+static TAILQ_HEAD(, held_fd) turns = TAILQ_HEAD_INITIALIZER(turns);
+static size_t n_held;
+static struct event *timer;
+
+static void plan_look(void)
+{
+    if (n_held > 0 && !evtimer_pending(timer, NULL))
+        evtimer_add(timer, &(struct timeval){.tv_usec = LOOK_MICROSECONDS});
+}
+
+static void look_for_deletions(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    for (size_t n = MIN(n_held, MOST_PER_LOOK); n > 0; n--) {
+        struct held_fd *held = TAILQ_FIRST(&turns);
+        TAILQ_REMOVE(&turns, held, in_turn);
+        TAILQ_INSERT_TAIL(&turns, held, in_turn);
+        if (fd_is_of_deleted_file(held->fd))
+            held_fd_deinit(held);
+    }
+    plan_look();
+}
+
+bool held_fds_start(struct event_base *base)
+{
+    timer = evtimer_new(base, look_for_deletions, NULL);
+    return timer != NULL;
+}
+
+void held_fds_stop(void)
+{
+    if (timer)
+        event_free(timer);
+    timer = NULL;
+}
+
+void held_fd_init(struct held_fd *held, int *fd)
+{
+    *held = (struct held_fd){.is_held = true, .fd = *fd};
+    *fd = -1;
+    TAILQ_INSERT_TAIL(&turns, held, in_turn);
+    n_held++;
+    plan_look();
+}
+
+int held_fd_take(struct held_fd *held)
+{
+    if (!held->is_held)
+        return -1;
+    held->is_held = false;
+    TAILQ_REMOVE(&turns, held, in_turn);
+    n_held--;
+    return held->fd;
+}
+
+void held_fd_deinit(struct held_fd *held)
+{
+    if (held->is_held)
+        closer_release(held_fd_take(held));
+}

@@ -1,0 +1,27 @@
+/*
+ * Readers' descriptors that wait for work which nobody waits for. Each is closed within some
+ * milliseconds of its file's deletion. The loop looks for that by itself: adding an inotify watch
+ * can wait on a file system, takes from the user's quota, and needs the right to read the file.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+#include "proto/util/base.h"
+
+/* All zeros holds nothing. */
+struct held_fd {
+    bool is_held;
+    int fd;
+    TAILQ_ENTRY(held_fd) in_turn;
+};
+
+bool held_fds_start(struct event_base *base);
+void held_fds_stop(void);
+
+/* Takes over `*fd`, and sets it to -1. */
+void held_fd_init(struct held_fd *held, int *fd);
+/* Gives the descriptor to the caller. -1 if there is none, as after its file's deletion. */
+int held_fd_take(struct held_fd *held);
+void held_fd_deinit(struct held_fd *held);
