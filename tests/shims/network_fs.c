@@ -3,7 +3,7 @@
  * - seconds: timestamps are whole seconds;
  * - behind=N: the clock that makes them is N seconds behind;
  * - elsewhere: every device has another number, as on another host;
- * - alike: all files have one inode number, and the same times;
+ * - alike: all regular files have one inode number, and the same times;
  * - old: there are no unique mount ids, as before Linux 6.8;
  * - nfs: the attributes of files named *.h5 stay cached until an open or a forced statx, a path
  *   keeps its meaning until it is opened, and a deleted file answers ESTALE.
@@ -127,7 +127,7 @@ int statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *b
     }
     if (has_trait("elsewhere"))
         buf->stx_dev_minor += 100;
-    if (has_trait("alike")) {
+    if (has_trait("alike") && S_ISREG(buf->stx_mode)) {
         buf->stx_ino = 1;
         buf->stx_mtime = buf->stx_ctime = (struct statx_timestamp){1000, 123456789, 0};
     }
