@@ -37,7 +37,7 @@ static const char *take_questions(const char *next, struct ask *ask)
     return next;
 }
 
-/* Returns the descriptor, or -1 if nothing could be kept about the file. */
+/* Returns the descriptor, or -1 if nothing could be kept about the file, or it must not wait. */
 static int open_to_learn(h5c_client *client, const char *path, struct claim *claim)
 {
     struct source source = {.client = client};
@@ -45,9 +45,10 @@ static int open_to_learn(h5c_client *client, const char *path, struct claim *cla
     if (descriptor_open(client, path, &source.descriptor))
         return -1;
     int fd = -1;
-    if (source_identify(&source, path, &status) == H5C_OK && source.file->fingerprint) {
-        *claim = file_claim(source.file);
-        fd = descriptor_surrender(&source.descriptor);
+    if (source_identify(&source, path, &status) == H5C_OK) {
+        *claim = file_claim(source.file, source.descriptor->fd);
+        if (claim->fingerprint && !(claim->traits & FS_SHORT_OF_ROOM))
+            fd = descriptor_surrender(&source.descriptor);
     }
     descriptor_release(source.descriptor);
     node_unref((struct node *)source.file);

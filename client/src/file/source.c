@@ -44,6 +44,7 @@ int source_stat(struct source *source, enum stat_freshness freshness, struct fil
     if (!source->pin) { /* whose descriptor has these, and other threads reading them */
         source->descriptor->device = status->stamp.device;
         source->descriptor->inode = status->stamp.inode;
+        source->descriptor->mount = status->mount;
     }
     return H5C_OK;
 }
@@ -91,7 +92,7 @@ static uint64_t take_fingerprint(const struct file *file, int fd, uint64_t volum
     const struct stamp *stamp = &file->stamp;
     /* Of another clock's stamp, the daemon may know a greater age than we do. */
     bool is_live = file_age(file) < STAMP_SETTLE_TIME && stamp_is_ours(stamp, file->traits);
-    if (is_live || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
+    if (is_live || !volume || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
         return 0;
     char head[FINGERPRINT_BYTES];
     size_t size = MIN(stamp->size, sizeof head);
@@ -115,6 +116,7 @@ int source_identify(struct source *source, const char *path, struct file_status 
     if (!file)
         return rc ? rc : FAIL_NO_MEMORY();
     *file = (struct file){.stamp = status->stamp,
+                          .mount = status->mount,
                           .traits = traits,
                           .opener = rights_identity(),
                           .made_by = sighting_date(source->client, path, status, traits),
@@ -148,7 +150,7 @@ static int reopen(struct source *source)
     int rc = open_by_path(source, file->path);
     if (rc == H5C_OK)
         rc = source_stat(source, freshness_after_open(file->traits), &status);
-    if (rc == H5C_OK && !status_matches(&status, &file->stamp))
+    if (rc == H5C_OK && !file_matches(file, &status))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
     if (rc == H5C_OK) {
         source->descriptor->is_remote = !filesystem_is_local(file->traits);
@@ -234,18 +236,11 @@ static bool path_names(struct file *file, enum stat_freshness freshness)
         struct stamp now = stamp_like(&status, &file->stamp);
         current = stamp_same_file(&now, &file->stamp) && now.size >= file->stamp.size;
     } else if (current) {
-        current = status_matches(&status, &file->stamp);
+        current = file_matches(file, &status);
     }
     if (!current)
         file_forget(file);
     return current;
-}
-
-bool file_is_current(struct file *file)
-{
-    if (file->glanced_at)
-        file->glanced_at = 0;
-    return path_names(file, exact_freshness(file->traits));
 }
 
 bool source_glance(h5c_client *client, const char *path, struct source *source)
@@ -255,27 +250,23 @@ bool source_glance(h5c_client *client, const char *path, struct source *source)
         return source_open_pinned(source) == H5C_OK;
     struct file *file = source->file =
         (struct file *)cache_find(&client->files, bytes_of_text(path));
-    if (file && file->traits & FS_REMOTE) {
-        int64_t now = monotonic_ns(), never = 0;
-        atomic_compare_exchange_strong(&file->glanced_at, &never, now);
-        if (now - file->glanced_at < GLANCE_TIME && may_reuse(source) &&
-            path_names(file, STAT_CACHED))
-            return true;
-    }
+    if (file && file->traits & FS_REMOTE && file_was_proven_within(file, GLANCE_TIME) &&
+        may_reuse(source) && path_names(file, STAT_CACHED))
+        return true;
     source_close(source);
     return false;
 }
 
 bool file_is_current_within(struct file *file, int64_t max_age)
 {
-    if (max_age == 0 || !file_is_settled(file))
-        return file_is_current(file);
     /* The program may have changed its folder, which is no change of any file. */
-    if (file_was_proven_within(file, max_age))
+    if (max_age > 0 && file_is_settled(file) && file_was_proven_within(file, max_age))
         return *file->path == '/' || path_names(file, STAT_CACHED);
-    int64_t now = monotonic_ns();
-    bool current = file_is_current(file);
-    file->proven_at = current ? now : 0;
+    /* A proof is as old as its question, however late the server answers. */
+    int64_t now = max_age > 0 || file->traits & FS_REMOTE ? monotonic_ns() : 0;
+    bool current = path_names(file, exact_freshness(file->traits));
+    if (now)
+        file->proven_at = current ? now : 0;
     return current;
 }
 
@@ -305,12 +296,22 @@ bool source_is_current_by_descriptor(struct source *source)
                                status_matches(&status, &file->stamp);
 }
 
+/* An invented mount ends with its descriptor, and so would all that is known of the file. */
+static bool may_keep_descriptor(const struct source *source)
+{
+    const struct file *file = source->file;
+    return file_is_settled(file) && !source->descriptor->is_shared &&
+           (file->stamp.mount & INVENTED_MOUNT ||
+            space_can_spare(source->descriptor->fd, &file->stamp, file->traits,
+                            descriptors_count_cached() + 1));
+}
+
 void source_close(struct source *source)
 {
     for (size_t i = 0; i < source->members.count; i++)
         source_close(&source->members.items[i]);
     free(source->members.items);
-    if (source->descriptor && source->file && !source->pin && file_is_settled(source->file))
+    if (source->descriptor && source->file && !source->pin && may_keep_descriptor(source))
         descriptor_keep(source->descriptor, &source->file->descriptor, source->is_proven);
     descriptor_release(source->descriptor);
     descriptor_release(source->unlocked);

@@ -41,7 +41,7 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     bool is_known = source.file && !(source.file->stamp.mount & INVENTED_MOUNT);
     int rc = is_known ? source_stat(&source, freshness_after_open(source.file->traits), &status)
                       : H5C_OK;
-    if (is_known && (rc || !status_matches(&status, &source.file->stamp))) {
+    if (is_known && (rc || !file_matches(source.file, &status))) {
         file_forget(source.file);
         is_known = false;
     }
