@@ -56,7 +56,7 @@ static int take_loan(const char *name)
     if (!loan.name && !(loan.name = strdup(name)))
         return -1;
     if (!loan.pin)
-        return dup(loan.fd);
+        return fcntl(loan.fd, F_DUPFD_CLOEXEC, 0);
     errno = ENOMEM;
     return open_files_note_loan(loan.pin) ? loan.fd : -1;
 }
