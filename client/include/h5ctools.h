@@ -83,6 +83,14 @@ const struct walk_step *tools_walk_next(struct tree_walk *walk);
 /* Takes NULL. */
 void tools_walk_free(struct tree_walk *walk);
 
+/* Flags of a request, for the xarray engine. */
+enum {
+    /* As H5C_FILL_MISSING, but only for a virtual source that is not there. */
+    TOOLS_FILL_ABSENT = 1 << 24,
+    /* Give unwritten strings their fill value directly. libhdf5 1.10 cannot in a read-only file. */
+    TOOLS_FILL_STRINGS = 1 << 25,
+};
+
 /* An object or attribute of a survey. */
 struct survey_item {
     const char *name; /* of its link, or the attribute's; empty for the root */

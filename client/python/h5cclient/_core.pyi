@@ -6,6 +6,8 @@ T = TypeVar("T")
 
 VERSION: str
 FILL_MISSING: int
+FILL_ABSENT: int
+FILL_STRINGS: int
 ERR_INVALID: int
 ERR_NO_FILE: int
 ERR_PERMISSION: int
@@ -92,8 +94,8 @@ def walk_next_link(
     __walk: object
 ) -> tuple[tuple[bytes, int, bytes, bytes], Exception | None] | None: ...
 
-# The file's inode, size, mtime and ctime, and the fields of each of its objects: see _survey.py.
-def survey(__path: bytes) -> tuple[tuple[int, ...], list[tuple[Any, ...]]]: ...
+# The fields of each of the file's objects, as in _survey.py, and whether a link dangles.
+def survey(__path: bytes) -> tuple[list[tuple[Any, ...]], bool]: ...
 
 # Whether it is made of integers, slices and `...` alone.
 def is_basic(__key: object) -> bool: ...

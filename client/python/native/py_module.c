@@ -51,7 +51,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "h5ccli
 static const struct {
     const char *name;
     long value;
-} constants[] = {H5C_STATUSES(STATUS) CONSTANT(H5C_FILL_MISSING)};
+} constants[] = {H5C_STATUSES(STATUS) CONSTANT(H5C_FILL_MISSING){"FILL_ABSENT", TOOLS_FILL_ABSENT},
+                 {"FILL_STRINGS", TOOLS_FILL_STRINGS}};
 
 PyMODINIT_FUNC PyInit__core(void);
 

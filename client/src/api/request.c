@@ -7,7 +7,9 @@
 #include "client/src/decode/result_type.h"
 #include "h5ctools.h"
 
-#define KNOWN_FLAGS ((2 * H5C_REFS_BY_ADDRESS - 1) | TOOLS_AS_IN_LIBHDF5 | TOOLS_ONLY_WRITTEN)
+#define KNOWN_FLAGS                                                                                \
+    ((2 * H5C_REFS_BY_ADDRESS - 1) | TOOLS_AS_IN_LIBHDF5 | TOOLS_ONLY_WRITTEN |                    \
+     TOOLS_FILL_ABSENT | TOOLS_FILL_STRINGS)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* What the library keeps in a request's `internal`. */

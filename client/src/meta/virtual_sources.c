@@ -134,8 +134,7 @@ static int measure_mapping(struct source *parent, const struct mapping *mapping,
     } while (rc == H5C_OK && patterned);
     *length = measuring.length;
     /* A source that is not there yet ends the data. One that we may not read would hide some. */
-    bool absent = rc == H5C_ERR_NO_FILE || rc == H5C_ERR_NO_DATASET;
-    return absent || (flags & H5C_FILL_MISSING && is_unreadable(rc)) ? H5C_OK : rc;
+    return is_overlooked(rc, flags | TOOLS_FILL_ABSENT) ? H5C_OK : rc;
 }
 
 int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, uint64_t **lengths)

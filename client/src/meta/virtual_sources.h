@@ -6,6 +6,7 @@
 
 #include "client/src/meta/place.h"
 #include "client/src/select/numbering.h"
+#include "h5ctools.h"
 
 /* Finds its present shape, and the `source_lengths` of struct place, which are to be freed. */
 int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, uint64_t **lengths);
@@ -28,11 +29,12 @@ static inline bool mapping_is_patterned(const struct mapping *mapping)
 /* Where a patterned mapping's block lies along its unlimited axis. */
 struct pattern mapping_block(const struct mapping *mapping, uint64_t block);
 
-/* Whether H5C_FILL_MISSING overlooks this failure of a source. */
-static inline bool is_unreadable(int status)
+/* Whether a request with these flags takes fill values for a source that has failed so. */
+static inline bool is_overlooked(int status, unsigned flags)
 {
-    return status == H5C_ERR_NO_FILE || status == H5C_ERR_NO_DATASET ||
-           status == H5C_ERR_PERMISSION || status == H5C_ERR_NOT_HDF5;
+    if (status == H5C_ERR_NO_FILE || status == H5C_ERR_NO_DATASET)
+        return flags & (H5C_FILL_MISSING | TOOLS_FILL_ABSENT);
+    return flags & H5C_FILL_MISSING && (status == H5C_ERR_PERMISSION || status == H5C_ERR_NOT_HDF5);
 }
 
 /* Fails unless the place is a dataset of the rank that the mapping expects. */

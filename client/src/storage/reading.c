@@ -6,6 +6,7 @@
 #include "client/src/base/parallel.h"
 #include "client/src/decode/filters.h"
 #include "client/src/decode/unpack.h"
+#include "h5ctools.h"
 #include "proto/rpc/question.h"
 
 void reading_aim(struct reading *reading, const struct place *place)
@@ -95,6 +96,20 @@ static int deliver_nulls(const struct converter *converter, char *to, size_t to_
     return rc;
 }
 
+static int deliver_fill_string(const struct reading *reading, char *to, size_t to_step,
+                               size_t count)
+{
+    if (!(reading->flags & TOOLS_FILL_STRINGS) || reading->type->type_class != H5C_CLASS_STRING ||
+        reading->layout->never_fills)
+        return STATUS_SERVE;
+    struct unpacked fill;
+    int rc = unpack_values(reading->type, 1, reading->layout->fill, reading->arena, &fill);
+    for (size_t i = 0; rc == H5C_OK && i < count; i++)
+        memcpy(to + i * to_step, fill.elements, reading->type->size);
+    free(fill.allocation);
+    return rc;
+}
+
 static int deliver_fill(const struct reading *reading, char *to, size_t to_step, size_t count)
 {
     struct bytes fill = reading->layout->fill;
@@ -105,7 +120,7 @@ static int deliver_fill(const struct reading *reading, char *to, size_t to_step,
         source_is_held(reading->source))
         return FAIL_IN_DOUBT("it may leave the buffer as it is where the source has nothing");
     if (reading->converter.follower)
-        return fill.size > 0 ? STATUS_SERVE
+        return fill.size > 0 ? deliver_fill_string(reading, to, to_step, count)
                              : deliver_nulls(&reading->converter, to, to_step, count);
     if (fill.size > 0 && !reading->layout->never_fills)
         return converter_run(&reading->converter, to, to_step, fill.data, 0, count);

@@ -145,7 +145,7 @@ static int read_part(struct part *part, void *unused)
     int rc = source_is_held(whole->source)
                  ? with_held_source(whole->source, whole->layout, part->mapping, lookup)
                  : with_virtual_source(whole->source, part->mapping, part->block, lookup);
-    return flags & H5C_FILL_MISSING && is_unreadable(rc) ? H5C_OK : rc;
+    return is_overlooked(rc, flags) ? H5C_OK : rc;
 }
 
 /* Parts cover a selection for certain if each lies clear of all before it, and they add up. */
@@ -198,7 +198,7 @@ static int fill_all(const struct reading *reading)
 
 static int read_sorted(const struct reading *reading)
 {
-    bool fills_missing = reading->flags & H5C_FILL_MISSING;
+    bool fills_missing = is_overlooked(H5C_ERR_NO_FILE, reading->flags);
     struct coverage coverage = {0};
     int rc = visit_parts(reading, add_to_coverage, &coverage);
     bool covered = !coverage.may_overlap && coverage.n_covered == reading->selection->n_elements;
