@@ -98,10 +98,11 @@ struct survey_item {
     bool is_attribute;
     const struct layout *layout;
     const char *elements; /* an attribute's values, or a dataset's fill value if it has one */
+    bool is_elsewhere;    /* an object behind an external link */
 };
 
 struct survey {
-    struct stamp stamp; /* of the version that all of it is about */
+    bool has_dangling_link;
     /* Depth first and in the order of creation. An object's attributes follow it. */
     const struct survey_item *items;
     size_t n_items;

@@ -1,6 +1,5 @@
 """A file's metadata in one message, and in more where it does not fit."""
 
-import os
 
 import h5py
 import msgpack
@@ -52,12 +51,11 @@ def names(tree):
 
 def test_one_message_tells_all_and_where_few_chunks_are(folder, daemon):
     path = folder / "usual.h5"
-    version, root = survey(bytes(path))
+    root, has_dangling_link = survey(bytes(path))
     assert h5cclient.File(path)["z"][...].tolist() == list(range(9))
     figures = daemon.stats()
     assert figures["layout_misses"] + figures["layout_hits"] == 1
-    status = os.stat(path)
-    assert version == (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    assert not has_dangling_link
     assert names(root) == (["z"], {"a": (["b"], {})})
     assert root.item.attributes == {"title": b"usual"}
     assert [(item.name, item.type) for item in root.types] == [("type", np.dtype("u2"))]
@@ -75,7 +73,9 @@ def test_spare_slashes_cost_no_message(folder, daemon):
 
 
 def test_links_are_followed_unless_they_dangle_or_loop(folder):
-    _, root = survey(bytes(folder / "links.h5"))
+    root, has_dangling_link = survey(bytes(folder / "links.h5"))
+    assert has_dangling_link
+    assert [group.item.name for group in root.groups if group.item.is_elsewhere] == ["other"]
     assert names(root) == (["soft"], {"group": (["data"], {}), "other": (["b"], {})})
 
 
@@ -93,7 +93,7 @@ def test_what_does_not_fit_is_asked_for(folder, daemon):
             len(raw.ask(folder / "huge.h5", msgpack.packb([7, b"", most])).values[1][0][1])
             for most in (1, 0))
     assert 0 < few < 1000 < all_that_fit < 1.25 * 2**20
-    _, root = survey(bytes(folder / "huge.h5"))
+    root = survey(bytes(folder / "huge.h5")).root
     found = [np.frombuffer(group.item.attributes["i"][2], "i8")[0] for group in root.groups]
     assert found == list(range(N_MANY))
     assert root.groups[1].item.attributes["large"][2] == np.arange(200_000).tobytes()
@@ -103,7 +103,7 @@ def test_a_file_that_was_just_written_is_surveyed_anew(tmp_path):
     for name in "old", "new":
         with h5py.File(tmp_path / "live.h5", "w") as file:
             file[name] = 1
-        assert names(survey(bytes(tmp_path / "live.h5"))[1]) == ([name], {})
+        assert names(survey(bytes(tmp_path / "live.h5")).root) == ([name], {})
 
 
 def test_failures_name_the_file(tmp_path):

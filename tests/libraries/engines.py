@@ -6,6 +6,10 @@ import numpy as np
 import xarray as xr
 
 
+def open_ours(target, **options):
+    return xr.open_dataset(target, engine="h5cached", **options)
+
+
 def outline(value):
     """With the types and metadata that == overlooks."""
     if isinstance(value, dict):
@@ -28,6 +32,20 @@ def outline_dataset(dataset):
         "/sizes": list(dataset.sizes.items()), "/indexes": list(dataset.xindexes),
         "/attrs": outline(dataset.attrs), "/encoding": dataset.encoding, "/type": type(dataset),
     }
+
+
+def outcome(path, engine):
+    """All that a program could see of a file: with its errors and its warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            with xr.open_dataset(path, engine=engine, cache=False) as dataset:
+                variables = dataset.variables.values()
+                seen = [outline_dataset(dataset), [outline(each.values) for each in variables],
+                        [outline(each[-1].values) for each in variables]]
+        except Exception as error:
+            seen = repr(error)
+    return seen, [str(each.message) for each in caught if each.category is UserWarning]
 
 
 def assert_same(ours, theirs):
@@ -66,5 +84,6 @@ def assert_engines_agree(path, opener=xr.open_dataset, **options):
             assert (ours.groups, ours.encoding) == (theirs.groups, theirs.encoding)
             for mine, node in zip(ours.subtree, theirs.subtree):
                 assert_same(mine.to_dataset(), node.to_dataset())
-        for each in theirs.values() if isinstance(theirs, dict) else [theirs]:
-            each.close()
+        for opened in ours, theirs:
+            for each in opened.values() if isinstance(opened, dict) else [opened]:
+                each.close()

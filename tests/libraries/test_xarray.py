@@ -1,20 +1,16 @@
 """The xarray engine gives what the netcdf4 engine does."""
 
-import os
-import pickle
-import shutil
-import subprocess
-
 import h5py
 import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
 
-import harness
-import package
-from engines import assert_engines_agree, assert_same
+import package  # noqa: F401
+from engines import assert_engines_agree, assert_same, open_ours
+from h5cclient._xarray import releases  # only `package` puts it on the path
 
+pytest_plugins = ["ways"]
 pytestmark = pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
 
 
@@ -148,7 +144,7 @@ def write_plain(path):
         file["scalar"] = 4
         file["half"] = np.arange(3, dtype="f2")
         file["bool"] = np.array([True, False, True])
-        file["group/opaque"] = np.zeros(9, "V3")
+        file.create_dataset("group/references", (9,), h5py.ref_dtype)
         file["fixed"] = np.array([b"ab", b"c"])
         file["soft"] = h5py.SoftLink("/row")
         file["group/wide"] = np.ones((2, 5), "f4")
@@ -183,16 +179,21 @@ def folder(tmp_path_factory, settle):
 
 
 @pytest.fixture(autouse=True)
-def use_daemon(daemon, monkeypatch):
-    monkeypatch.setenv("H5C_SOCKET", daemon.socket)
+def all_through_the_daemon(ways):
+    with ways.cached():
+        yield
 
 
-def open_ours(path, **options):
-    return xr.open_dataset(path, engine="h5cached", **options)
+@pytest.fixture(params=["shortcuts", "plain"])
+def with_and_without_shortcuts(request, monkeypatch):
+    if request.param == "plain":
+        monkeypatch.setattr(releases, "_RELEASE", (2999, 1))
+    elif not releases.allows_shortcuts():
+        pytest.skip(f"the engine takes no shortcuts in xarray {xr.__version__}")
 
 
 @pytest.mark.parametrize("name", [*NAMES, "classic", "plain"])
-def test_files(folder, name):
+def test_files(folder, with_and_without_shortcuts, name):
     path = folder / f"{name}.nc"
     assert_engines_agree(path)
     assert_engines_agree(path, decode_cf=False)
@@ -210,18 +211,18 @@ def test_attributes_keep_their_order(folder):
     {"create_default_indexes": False}, {"create_default_indexes": False, "chunks": {}},
     {"chunks": {}}, {"cache": False}, {"concat_characters": False},
 ], ids="+".join)
-def test_options(folder, options):
+def test_options(folder, with_and_without_shortcuts, options):
     assert_engines_agree(folder / "day.nc", **options)
     assert_engines_agree(folder / "texts.nc", **options)
 
 
 @pytest.mark.parametrize("group", [None, "/", "outer", "/outer/inner/"])
-def test_groups(folder, group):
+def test_groups(folder, with_and_without_shortcuts, group):
     for opener in xr.open_dataset, xr.open_groups, xr.open_datatree:
         assert_engines_agree(folder / "groups.nc", opener, group=group)
 
 
-def test_many_files(folder):
+def test_many_files(folder, with_and_without_shortcuts):
     options = {"data_vars": "minimal", "coords": "minimal", "compat": "override"}
     assert_engines_agree(sorted(folder.glob("series*")), xr.open_mfdataset, **options)
 
@@ -264,10 +265,10 @@ def test_made_up_dimensions(tmp_path, phony_dims, group):
         xr.testing.assert_identical(open_ours(tmp_path / "plain.h5", **options), theirs)
 
 
-def test_an_open_asks_one_question_and_reads_no_field(folder, daemon):
+def test_an_open_asks_two_questions_and_reads_no_field(folder, daemon):
     dataset = open_ours(folder / "day.nc")
     before = daemon.stats()
-    assert before["layout_misses"] + before["layout_hits"] == 1
+    assert before["layout_misses"] + before["layout_hits"] == 2  # whether it is HDF5, and all else
     dataset.packed.variable.load()
     assert daemon.stats()["read_bytes"] == before["read_bytes"] + 24 * 2
 
@@ -283,22 +284,6 @@ def test_datasets_share_nothing(folder):
     assert_engines_agree(folder / "day.nc")
 
 
-@pytest.mark.parametrize("change", ["replace", "rewrite", "remove"])
-def test_a_changed_file_gives_no_values(folder, tmp_path, change):
-    path = shutil.copy(folder / "series0.nc", tmp_path / "day.nc")
-    dataset = open_ours(path)
-    if change == "replace":
-        os.replace(shutil.copy2(folder / "series1.nc", tmp_path), path)
-    elif change == "rewrite":
-        with netCDF4.Dataset(path, "a") as file:  # no lock is in its way
-            file["packed"][0, 0, 0] = 100
-    else:
-        os.remove(path)
-    for each in dataset, pickle.loads(pickle.dumps(dataset)):
-        with pytest.raises(OSError, match="changed since it was opened|No such file"):
-            each.packed.load()
-
-
 def test_a_cluster_reads_the_stored_chunks(folder):
     from distributed import Client
 
@@ -308,29 +293,3 @@ def test_a_cluster_reads_the_stored_chunks(folder):
         ours.load()
     with xr.open_dataset(folder / "day.nc", engine="netcdf4") as theirs:
         assert_same(ours, theirs)
-
-
-def test_refusals(folder, tmp_path):
-    with pytest.raises(FileNotFoundError):
-        open_ours(tmp_path / "nothing.nc")
-    with pytest.raises(OSError, match="group not found: nowhere"):
-        open_ours(folder / "day.nc", group="nowhere")
-    with pytest.raises(TypeError, match="only paths"):
-        open_ours((folder / "day.nc").read_bytes())
-    with pytest.raises(ValueError, match="phony_dims"):
-        open_ours(folder / "day.nc", phony_dims="any")
-    netCDF4.Dataset(tmp_path / "three.nc", "w", format="NETCDF3_CLASSIC").close()
-    with pytest.raises(OSError, match="no HDF5 signature"):
-        open_ours(tmp_path / "three.nc")
-    assert not xr.backends.list_engines()["h5cached"].guess_can_open(folder / "day.nc")
-
-
-def test_it_imports_no_other_reader(folder):
-    script = (
-        "import sys, h5cclient; assert 'xarray' not in sys.modules; import xarray;"
-        "xarray.open_dataset(sys.argv[1], engine='h5cached').load();"
-        "assert not {'h5py', 'netCDF4'} & sys.modules.keys()"
-    )
-    with package.start("-c", script, folder / "day.nc", stderr=subprocess.PIPE) as child:
-        errors = child.communicate(timeout=harness.PATIENCE)[1]
-    assert child.returncode == 0, errors

@@ -1,12 +1,10 @@
 """Every object and attribute of one version of a file, from one call."""
 
-import os
 from typing import Any, NamedTuple
 
 from . import _core
 from ._info import Kind
 
-Version = tuple[int, ...]  # inode, size, mtime and ctime. The device differs between nodes.
 Shape = tuple[int, ...]
 
 
@@ -19,8 +17,11 @@ class Item(NamedTuple):
     name: str
     depth: int
     kind: int
+    is_elsewhere: bool  # behind an external link
     attributes: dict[str, Any]
     type: Any
+    address: int = 0  # tells the datasets of one file apart
+    has_sources: bool = False  # it is virtual, or has external storage
     shape: Shape | None = None
     max_shape: Shape = ()
     chunk_shape: Shape | None = None
@@ -37,8 +38,13 @@ class Tree(NamedTuple):
     groups: list[Any]  # of Tree
 
 
-def survey(path: bytes) -> tuple[Version, Tree]:
-    version, rows = _core.survey(path)
+class Survey(NamedTuple):
+    root: Tree
+    has_dangling_link: bool
+
+
+def survey(path: bytes) -> Survey:
+    rows, has_dangling_link = _core.survey(path)
     trail: list[Tree] = []
     for row in rows:
         item = Item(*row)
@@ -50,10 +56,4 @@ def survey(path: bytes) -> tuple[Version, Tree]:
             trail[item.depth:] = [Tree(item, [], [], [])]
             if item.depth:
                 trail[-2].groups.append(trail[-1])
-    return version, trail[0]
-
-
-def require_version(path: bytes, version: Version) -> None:
-    status = os.stat(path)
-    if (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) != version:
-        raise OSError(f"{os.fsdecode(path)}: the file has been changed since it was opened")
+    return Survey(trail[0], has_dangling_link)

@@ -50,12 +50,15 @@ static PyObject *object_new(const struct survey_item *item, PyObject *attributes
 {
     const struct layout *layout = item->layout;
     if (layout->kind != H5C_DATASET)
-        return Py_BuildValue("NniON", name_new(item->name), (Py_ssize_t)depth, layout->kind,
-                             attributes, type_new(layout->type));
+        return Py_BuildValue("NniNON", name_new(item->name), (Py_ssize_t)depth, layout->kind,
+                             PyBool_FromLong(item->is_elsewhere), attributes,
+                             type_new(layout->type));
     return Py_BuildValue(
-        "NniONNNNNN", name_new(item->name), (Py_ssize_t)depth, layout->kind, attributes,
-        type_new(layout->type), layout_shape_new(layout),
-        shape_new(layout->max_shape, layout->rank),
+        "NniNONKNNNNNN", name_new(item->name), (Py_ssize_t)depth, layout->kind,
+        PyBool_FromLong(item->is_elsewhere), attributes, type_new(layout->type),
+        (unsigned long long)layout->address,
+        PyBool_FromLong(layout->storage == H5C_EXTERNAL || layout->storage == H5C_VIRTUAL),
+        layout_shape_new(layout), shape_new(layout->max_shape, layout->rank),
         layout->storage == H5C_CHUNKED ? shape_new(layout->chunk_shape, layout->rank)
                                        : Py_NewRef(Py_None),
         pipeline_new(layout),
@@ -115,9 +118,7 @@ PyObject *core_survey(PyObject *module, PyObject *path)
     PyObject *result =
         rc || PyErr_Occurred()
             ? error_raise(rc, h5c_last_error())
-            : Py_BuildValue("(KKLL)N", (unsigned long long)survey->stamp.inode,
-                            (unsigned long long)survey->stamp.size, (long long)survey->stamp.mtime,
-                            (long long)survey->stamp.ctime, objects_new(survey));
+            : Py_BuildValue("NN", objects_new(survey), PyBool_FromLong(survey->has_dangling_link));
     tools_survey_free(survey);
     shared_client_unref(shared);
     return result;

@@ -7,14 +7,12 @@
 #define MOST_LEVELS 128
 /* Groups with several names can make a small file's tree grow exponentially. */
 #define MOST_ITEMS ((size_t)1 << 22)
-#define TICK_POLL_TIME (2 * MILLISECOND)
 
 struct surveying {
     struct survey survey;
     VECTOR(struct survey_item) items;
     VECTOR(struct node *) held; /* what the items point into */
     struct arena arena;
-    bool within_tick;
 };
 
 /* The way from the root to an object. */
@@ -77,8 +75,10 @@ static int add_attributes(const struct trail *owner, const struct listing_page *
     int rc = answers_obtain(source->client, queries, page->n_entries);
     for (size_t i = 0; rc == H5C_OK && i < page->n_entries; i++) {
         struct object *attribute = (struct object *)queries[i].answer;
-        struct survey_item item = {page->entries[i].name, owner->index, true, &attribute->layout,
-                                   NULL};
+        struct survey_item item = {.name = page->entries[i].name,
+                                   .parent = owner->index,
+                                   .is_attribute = true,
+                                   .layout = &attribute->layout};
         rc = attribute->status ? fail_again(attribute->status, attribute->cause)
                                : add_item(owner->surveying, attribute, item);
     }
@@ -91,9 +91,11 @@ static int follow(const struct trail *group, const h5c_entry *entry, const char 
 {
     struct trail trail = {group->surveying, group, entry->name, group->level + 1, NULL, 0};
     struct lookup lookup = {.name = name, .needs_shape = true, .work = visit, .context = &trail};
-    int rc = entry->link == H5C_USER_LINK ? H5C_OK : with_place(group->place->source, &lookup);
+    int rc = entry->link == H5C_USER_LINK ? H5C_ERR_NO_DATASET
+                                          : with_place(group->place->source, &lookup);
     bool dangles = entry->link != H5C_HARD_LINK && !trail.place &&
                    (rc == H5C_ERR_NO_DATASET || rc == H5C_ERR_NO_FILE);
+    group->surveying->survey.has_dangling_link |= dangles;
     return dangles ? H5C_OK : rc;
 }
 
@@ -184,7 +186,8 @@ static int visit(const struct place *place, void *context)
         return FAIL(H5C_ERR_LIMIT, "its groups are more than %d deep", MOST_LEVELS);
     struct survey_item item = {.name = trail->link,
                                .parent = trail->above ? trail->above->index : 0,
-                               .layout = lasting_layout(&surveying->arena, place)};
+                               .layout = lasting_layout(&surveying->arena, place),
+                               .is_elsewhere = source_is_dependency(place->source)};
     int rc = item.layout ? add_item(surveying, place->object, item) : FAIL_NO_MEMORY();
     if (rc == H5C_OK)
         rc = add_listed(trail, H5C_ATTRIBUTES);
@@ -208,12 +211,10 @@ static int survey_source(struct source *source, void *context)
 {
     struct surveying *surveying = context;
     clear(surveying);
-    surveying->survey.stamp = source->file->stamp;
     struct trail root = {.surveying = surveying, .link = ""};
     int rc = answers_fetch_bundle(source, 0);
     if (rc == H5C_OK)
         rc = with_place(source, &(struct lookup){.name = "/", .work = visit, .context = &root});
-    surveying->within_tick = source->within_tick && source->file->state != FILE_GROWING;
     return rc;
 }
 
@@ -222,14 +223,7 @@ int survey_take(h5c_client *client, const char *path, struct survey **survey)
     struct surveying *surveying = calloc(1, sizeof *surveying);
     if (!surveying)
         return FAIL_NO_MEMORY();
-    /* The caller goes by the stamp, so wait until the next write is sure to move it. */
-    int64_t give_up = monotonic_ns() + STAMP_SETTLE_TIME;
     int rc = with_source(client, path, survey_source, surveying);
-    for (int64_t pause = TICK_POLL_TIME;
-         rc == H5C_OK && surveying->within_tick && monotonic_ns() < give_up; pause *= 2) {
-        sleep_ns(pause);
-        rc = with_source(client, path, survey_source, surveying);
-    }
     if (rc) {
         survey_free(&surveying->survey);
         return rc;

@@ -46,11 +46,15 @@ def _member_dtype(kind: Type) -> Dtype | None:
     return None
 
 
+def _widened(number: Dtype) -> Dtype:
+    """netCDF has no float of two bytes."""
+    return number if number.char != "e" else np.dtype(number.byteorder + "f4")
+
+
 def variable_dtype(stored: Any) -> Dtype | None:
     """That of its items, for a sequence. None if the netCDF4 package leaves it out."""
     if not isinstance(stored, tuple):
-        number: Dtype = stored
-        return number if number.char != "e" else np.dtype(number.byteorder + "f4")
+        return _widened(stored)
     kind = type_of(stored)
     if kind.kind in (Class.STRING, Class.FIXED_STRING):
         return CHARACTER if kind.size == 1 else TEXT
@@ -75,6 +79,19 @@ def declare_anonymous(item: Item, declared: list[Item]) -> None:
     if word and not any(_is_same_type(each.type, item.type) for each in declared):
         number = 1 + sum(each.kind == Kind.DATASET for each in declared)
         declared.append(item._replace(name=f"_Anonymous{word}{number}"))
+
+
+def enum_number(stored: Any) -> int:
+    """The h5c_type to read an enum as, since h5py's booleans would lose its other values; or 0."""
+    is_enum = isinstance(stored, tuple) and type_of(stored).kind == Class.ENUM
+    return int(type_of(stored).number) if is_enum else 0
+
+
+def _elements(kind: Type, shape: tuple[int, ...], column: Any) -> Array:
+    """With enums as the numbers that they are."""
+    if kind.has_pointers:
+        return make_array(kind, shape, column)
+    return np.ndarray(shape, kind.stored, column)
 
 
 def is_sequence(stored: Any) -> bool:
@@ -109,11 +126,15 @@ def as_netcdf(values: Array, dtype: Dtype) -> Array:
         texts = np.empty(values.shape, object)
         texts.reshape(-1)[:] = [text.partition(b"\0")[0].decode() for text in values.flat]
         return texts
+    if values.dtype.kind == "b":  # an enum, whose byte may be neither 0 nor 1
+        values = values.view(np.int8)
     if values.dtype.kind == "c":
         pairs = np.empty(values.shape, dtype)
         pairs["r"], pairs["i"] = values.real, values.imag
         return pairs
-    return values if values.dtype.kind == "O" else values.astype(dtype, copy=False).view(dtype)
+    if values.dtype.kind == "O":  # sequences, whose dtype has h5py's marks
+        return values.view(np.dtype(object))
+    return values.astype(dtype, copy=False).view(dtype)
 
 
 def padding_of(item: Item, dtype: Dtype) -> Array:
@@ -126,7 +147,7 @@ def padding_of(item: Item, dtype: Dtype) -> Array:
         default = "" if dtype.kind == "O" else _DEFAULT_FILLS.get(dtype.str[1:])
         return np.zeros((), dtype) if default is None else np.array(default, dtype)
     if isinstance(item.type, tuple):
-        return as_netcdf(make_array(type_of(item.type), (), item.fill), dtype)
+        return as_netcdf(_elements(type_of(item.type), (), item.fill), dtype)
     return np.ndarray((), item.type, item.fill).astype(dtype)
 
 
@@ -138,12 +159,14 @@ def attribute_value(name: str, stored: Any) -> Any:
         return stored.decode("utf-8", "replace").replace("\0", "")
     description, shape, column = stored
     if not isinstance(description, tuple):
+        if description.char == "g":
+            return None
         values = np.frombuffer(column, description)
-        if len(values) == 1:
-            return values[0]
-        return values.astype(description.newbyteorder("="))
+        if len(values) != 1 or description.char == "e":
+            values = values.astype(_widened(description).newbyteorder("="))
+        return values[0] if len(values) == 1 else values
     kind = type_of(description)
-    values = make_array(kind, (0,) if shape is None else shape, column).reshape(-1)
+    values = _elements(kind, (0,) if shape is None else shape, column).reshape(-1)
     if kind.kind in (Class.STRING, Class.FIXED_STRING):
         texts = [text.partition(b"\0")[0].decode("utf-8", "replace") for text in values]
         return texts[0] if len(texts) == 1 else texts

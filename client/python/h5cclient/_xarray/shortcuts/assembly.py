@@ -1,15 +1,17 @@
 """Makes a Dataset without aligning and merging, since one file's variables fit together."""
 
-import inspect
+from collections.abc import Callable
 from typing import Any
 
 import xarray
 
-_XARRAY_ADDS_INDEXES = "create_default_indexes" in inspect.signature(xarray.open_dataset).parameters
 
-
-def _close_nothing() -> None:
-    """open_mfdataset calls every dataset's closer."""
+def _shallow_copy(variable: Any) -> Any:
+    """Without checking again that its parts fit together."""
+    copy = object.__new__(type(variable))
+    copy._dims, copy._data = variable._dims, variable._data
+    copy._attrs, copy._encoding = dict(variable.attrs), dict(variable.encoding)
+    return copy
 
 
 class AwaitingIndexes(xarray.Dataset):  # type: ignore[misc]
@@ -25,8 +27,9 @@ class AwaitingIndexes(xarray.Dataset):  # type: ignore[misc]
             plain = self.copy()
             plain.__class__ = xarray.Dataset
             return plain.assign_coords(coords, **others)
+        indexed = dict(coords.variables)
         variables = {
-            name: coords.variables[name] if name in coords else variable.copy(deep=False)
+            name: indexed[name] if name in indexed else _shallow_copy(variable)
             for name, variable in self._variables.items()
         }
         return xarray.Dataset._construct_direct(
@@ -44,7 +47,8 @@ class AwaitingIndexes(xarray.Dataset):  # type: ignore[misc]
 
 
 def assemble(cls: Any, variables: dict[str, Any], attributes: dict[str, Any],
-             coordinate_names: set[str], encoding: dict[str, Any]) -> Any:
+             coordinate_names: set[str], encoding: dict[str, Any],
+             close: Callable[[], None]) -> Any:
     coordinates = {
         name: variable for name, variable in variables.items()
         if name in coordinate_names or variable.dims == (name,)
@@ -52,11 +56,10 @@ def assemble(cls: Any, variables: dict[str, Any], attributes: dict[str, Any],
     data = {name: variable for name, variable in variables.items() if name not in coordinates}
     # xarray has rules of its own for a variable that is named as a dimension, but is not its axis.
     dimensions = {name for variable in variables.values() for name in variable.dims}
-    if _XARRAY_ADDS_INDEXES and dimensions.isdisjoint(data):
+    if dimensions.isdisjoint(data):
         return cls._construct_direct({**data, **coordinates}, set(coordinates), None, attributes,
-                                     None, encoding, _close_nothing)
-    indexes: dict[str, Any] | None = {} if _XARRAY_ADDS_INDEXES else None
-    dataset = xarray.Dataset(data, xarray.Coordinates(coordinates, indexes), attributes)
+                                     None, encoding, close)
+    dataset = xarray.Dataset(data, xarray.Coordinates(coordinates, {}), attributes)
     dataset.encoding = encoding
-    dataset.set_close(_close_nothing)
+    dataset.set_close(close)
     return dataset

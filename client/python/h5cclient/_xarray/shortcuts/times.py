@@ -8,8 +8,9 @@ import xarray
 from xarray.coders import CFDatetimeCoder
 from xarray.coding.times import decode_cf_datetime
 from xarray.coding.variables import lazy_elemwise_func
+from xarray.core.indexing import NumpyIndexingAdapter
 
-from .._values import Array
+from ..._values import Array
 
 _NANOSECONDS = np.dtype("datetime64[ns]")
 _SAFE_NANOSECONDS = 9e18  # a little short of what 64 bits hold
@@ -70,12 +71,14 @@ class QuickDatetimeCoder(CFDatetimeCoder):  # type: ignore[misc]
         is_ordinary = (variable.dtype.kind in "iuf" and variable.size <= _MOST_READ_AT_OPEN
                        and isinstance(calendar, str | None))
         scale = _scale_of(units, calendar) if is_ordinary else None
-        if scale is None or not scale.covers(np.asarray(variable.data)):
+        if scale is None or not scale.covers(numbers := np.asarray(variable.data)):
             return super().decode(variable, name)
         attributes, encoding = dict(variable.attrs), dict(variable.encoding)
         for each in "units", "calendar":
             if each in attributes:
                 encoding[each] = attributes.pop(each)
         to_dates = functools.partial(_to_dates, scale, units, calendar)
-        dates = lazy_elemwise_func(variable._data, to_dates, _NANOSECONDS)
+        # An index is made at once, and need not read the numbers again.
+        stored = NumpyIndexingAdapter(numbers) if variable.dims == (name,) else variable._data
+        dates = lazy_elemwise_func(stored, to_dates, _NANOSECONDS)
         return xarray.Variable(variable.dims, dates, attributes, encoding, fastpath=True)

@@ -8,7 +8,7 @@ from xarray import conventions
 from xarray.coders import CFTimedeltaCoder
 from xarray.coding.variables import lazy_elemwise_func
 
-from .._dtypes import Dtype
+from ..._dtypes import Dtype
 from .times import QuickDatetimeCoder
 
 _PACKING = "_FillValue", "scale_factor", "add_offset"
@@ -79,16 +79,23 @@ def _unpack_by_recipe(name: str, variable: Any) -> bool:
     return True
 
 
+def _unless(is_done: dict[str, bool], decoder: Any) -> dict[str, Any]:
+    return {name: False if done else decoder for name, done in is_done.items()}
+
+
 def decode(variables: dict[str, Any], attributes: dict[str, Any], **options: Any) -> Any:
     """As `decode_cf_variables`, but it may change the variables that it is given."""
     if options.get("decode_times", True) is True and options.get("decode_timedelta") is None:
+        is_done = dict.fromkeys(variables, False)
         if options.get("mask_and_scale", True) is True:
             # Bounds inherit their units later, and times are masked differently.
             bounds = [str(each.attrs.get("bounds")) for each in variables.values()]
-            options["mask_and_scale"] = {
-                name: name in bounds or not _unpack_by_recipe(name, variable)
-                for name, variable in variables.items()
-            }
+            is_done = {name: name not in bounds and _unpack_by_recipe(name, variable)
+                       for name, variable in variables.items()}
+            options["mask_and_scale"] = _unless(is_done, True)
+        if options.get("concat_characters", True) is True:
+            options["concat_characters"] = _unless(is_done, True)
         if options.get("use_cftime") is None:
-            options.update(decode_times=QuickDatetimeCoder(), decode_timedelta=CFTimedeltaCoder())
+            options.update(decode_times=_unless(is_done, QuickDatetimeCoder()),
+                           decode_timedelta=_unless(is_done, CFTimedeltaCoder()))
     return conventions.decode_cf_variables(variables, attributes, **options)
