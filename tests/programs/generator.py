@@ -1,0 +1,315 @@
+"""Makes the program of a seed. A step names a method of a driver, or of outside.Outside."""
+
+import os
+import random
+from typing import NamedTuple
+
+TOP = "$TOP"  # stands for the program's folder
+
+ORDINARY = ["plain", "plain", "chunked", "packed", "texts", "fixed", "unfilled", "group/inner"]
+NETCDF = ["plain", "chunked", "packed", "texts", "square", "lat", "group/inner"]
+DATASETS = {
+    "n.nc": NETCDF, "m.nc": NETCDF,
+    "master.h5": ["virtual", "virtual", "mosaic", "plain"],
+    "links.h5": ["outside", "outside", "group/inner", "square", "soft", "plain"],
+    "scales.h5": ["flags", "counts", "plain"],
+}
+LEADS_TO = {"master.h5": ["a.h5", "b.h5", "sub/a.h5"], "links.h5": ["a.h5", "sub/a.h5", "n.nc"]}
+# A file is opened as often as it is named.
+SCENES = [
+    ["a.h5", "b.h5", "c.h5"], ["a.h5", "b.h5", "c.h5", "sub/a.h5"], ["a.h5", "new.h5", "n.nc"],
+    ["n.nc", "m.nc"], ["n.nc", "b.h5", "scales.h5"],
+    ["master.h5", "master.h5", "a.h5", "b.h5"], ["links.h5", "links.h5", "a.h5", "n.nc"],
+]
+REPLACEMENTS = ["spare.h5"] * 4 + ["m.nc", "short.h5", "cut.h5", "empty.h5"]
+SELECTIONS = ["all", "all", "first half", "second half", "alternate rows", "last row"]
+
+# What a driver can do besides the usual, by step.
+WAYS = {
+    "patch": {
+        "open": ["unlocked", "subclass", "pathlib"],
+        "lookup": ["get", "low level"],
+        "read": ["direct", "converted", "blocks", "listed", "array", "resized", "low level"],
+        "close": ["low level", "through file"],
+    },
+    "connector": {
+        "open": ["unlocked", "strong", "semi", "link cache"],
+        "lookup": ["object", "by address"],
+        "read": ["converted", "seeded", "seeded"],
+        "close": ["reference count", "through file"],
+    },
+    "xarray": {
+        "open": ["cached", "dask", "raw", "mode r", "tree", "group"],
+        "lookup": ["copied", "pickled"],
+        "read": ["loaded", "listed"],
+        "close": ["with"],
+    },
+}
+
+USUAL = {"open": 8, "lookup": 12, "read": 26, "fetch": 12, "describe": 5, "attributes": 5,
+         "identify": 2, "close": 7, "drop": 4, "probe_flock": 4}
+# A program takes a few themes. With all at once, few of its files would stay cached.
+THEMES = {
+    "own writes": {"open_to_write": 7, "write": 8},
+    "second library": {"netcdf_open": 7, "write": 6},
+    "other writers": {"other_writes": 6, "other_holds": 1, "other_lets_go": 1},
+    "names": {"rename": 4, "replace": 4, "delete": 2, "repoint": 1, "chdir": 2, "move_folder": 1},
+    "metadata": {"chmod": 5, "touch": 2, "set_xattr": 1, "hard_link": 2},
+    "fcntl": {"lock": 5, "probe_fcntl": 10},
+    "forks": {"fork": 4},
+    "descriptors": {"hoard": 4, "identify": 5},
+}
+
+
+class Step(NamedTuple):
+    name: str
+    arguments: tuple
+
+    def __str__(self):
+        return f"{self.name}({', '.join(map(repr, self.arguments))})"
+
+
+class Program(NamedTuple):
+    seed: int
+    files: list
+    steps: list
+    is_locking: bool
+    is_warm: bool
+    is_limited: bool
+
+
+class Kept(NamedTuple):
+    """What the generator expects a variable to hold. It is a guess, since steps can fail."""
+    variable: str
+    kind: str
+    file: str
+    is_writable: bool
+
+
+class Generator:
+    """Each method that is named after a step adds it, if the program has what that needs."""
+
+    def __init__(self, interface, seed):
+        self.interface, self.seed = interface, seed
+        self.random = random.Random(f"{interface} {seed}")
+        self.pick = self.random.choice
+        self.scene = list(self.pick(SCENES))
+        reached = [other for name in self.scene for other in LEADS_TO.get(name, ())]
+        self.files = sorted({*self.scene, *reached})
+        self.steps, self.kept, self.closed, self.folder = [], [], [], "."
+        self.origins = {}  # of the names that steps have made
+
+    def program(self):
+        themes = self.random.sample(list(THEMES), self.pick([1, 2, 2, 3]))
+        weights = dict(USUAL)
+        for theme in themes:
+            weights.update(THEMES[theme])
+        if self.interface == "connector" and self.chance(0.3):
+            weights["restart"] = 8
+        length = self.random.randint(15, 40)
+        while len(self.steps) < length:
+            getattr(self, self.random.choices(list(weights), list(weights.values()))[0])()
+        return Program(self.seed, self.files, self.steps, is_locking=self.chance(0.65),
+                       is_warm=self.chance(0.95), is_limited="descriptors" in themes)
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def add(self, name, *arguments):
+        self.steps.append(Step(name, arguments))
+
+    def way(self, step, share=0.25):
+        return [self.pick(WAYS[self.interface][step])] if self.chance(share) else []
+
+    def keep(self, kind, file, is_writable=False):
+        self.kept.append(Kept(f"{kind[0]}{len(self.steps)}", kind, file, is_writable))
+        return self.kept[-1].variable
+
+    def some(self, *kinds, closed_share=0.05):
+        among = self.closed if self.chance(closed_share) else self.kept
+        fitting = [each for each in among if each.kind in kinds]
+        return self.pick(fitting[-4:]) if fitting else None
+
+    def file_to_read(self):
+        """Mostly one that is not open, since a second open is left to libhdf5."""
+        unopened = [name for name in self.scene if all(name != each.file for each in self.kept)]
+        return self.pick(unopened if unopened and self.chance(0.8) else self.scene)
+
+    def file_to_disturb(self):
+        """Mostly one that is in use, or was."""
+        used = [each.file for each in self.kept + self.closed[-1:]]
+        if not used or self.chance(0.25):
+            return self.pick(self.files)
+        name = self.pick(used)
+        return self.pick([name, *LEADS_TO.get(self.origins.get(name, name), ())])
+
+    def dataset_in(self, file):
+        names = DATASETS.get(self.origins.get(file, file), ORDINARY)
+        return self.pick(["absent", "added"] if self.chance(0.03) else names)
+
+    def spell(self, name):
+        if self.chance(0.3):
+            symbolic = f"sub/to-{name}" if name in self.files and "/" not in name else name
+            name = self.pick([f"./{name}", f"sub/../{name}", f"here/{name}", symbolic])
+        if self.chance(0.3):
+            return f"{TOP}/{name}"
+        return name if self.folder == "." or self.chance(0.2) else f"../{name}"
+
+    def another_name(self, name):
+        other = f"{self.pick(['', '', 'sub/'])}{len(self.steps)}{os.path.splitext(name)[1]}"
+        self.origins[other] = self.origins.get(name, name)
+        self.scene.append(other)
+        return other
+
+    def number(self):
+        """A value that is in no file yet."""
+        return 20000 + 100 * len(self.steps)
+
+    def open(self):
+        name = self.file_to_read()
+        self.add("open", self.keep("file", name), self.spell(name), "r", *self.way("open", 0.15))
+
+    def lookup(self, parent=None):
+        if parent := parent or self.some("file", "file", "group"):
+            kind, name = "dataset", "inner"
+            if parent.kind == "file":
+                name = self.dataset_in(parent.file)
+                if name == "group/inner" and self.interface != "xarray" and self.chance(0.5):
+                    kind, name = "group", "group"
+            if self.interface == "xarray" and name in ("group/inner", "unfilled"):
+                name = "plain"
+            self.add("lookup", self.keep(kind, parent.file, parent.is_writable), parent.variable,
+                     name, *self.way("lookup", 0.15))
+
+    def read(self):
+        if dataset := self.some("dataset"):
+            self.add("read", dataset.variable, self.pick(SELECTIONS), *self.way("read"))
+
+    def fetch(self):
+        name = self.file_to_read()
+        self.add("fetch", self.spell(name), self.dataset_in(name), self.pick(SELECTIONS))
+
+    def inspect(self, step):
+        if kept := self.some("file", "group", "dataset", closed_share=0.2):
+            self.add(step, kept.variable)
+
+    def describe(self):
+        self.inspect("describe")
+
+    def attributes(self):
+        self.inspect("attributes")
+
+    def identify(self):
+        self.inspect("identify")
+
+    def close(self):
+        kinds = ["file", "netcdf"] + ["group", "dataset"] * self.chance(0.4)
+        if kept := self.some(*kinds):
+            self.add("netcdf_close" if kept.kind == "netcdf" else "close", kept.variable,
+                     *([] if kept.kind == "netcdf" else self.way("close")))
+            # The objects of a file outlive its id, except in h5py.
+            ends_all = kept.kind == "file" and self.chance(0.9 if self.interface == "patch" else 0.4)
+            ended = [each for each in self.kept if each == kept or
+                     ends_all and each.file == kept.file and each.kind in ("group", "dataset")]
+            self.closed += ended
+            self.kept = [each for each in self.kept if each not in ended]
+
+    def drop(self):
+        if kept := self.some("file", "group", "dataset", closed_share=0):
+            self.add("drop", kept.variable)
+            self.kept.remove(kept)
+
+    def hoard(self):
+        name = self.pick(self.scene)
+        self.add("hoard", f"h{len(self.steps)}", self.spell(name), self.dataset_in(name),
+                 self.pick(["files", "objects"]))
+
+    def restart(self):
+        self.add("restart")
+        self.kept, self.closed = [], []
+
+    def fork(self):
+        self.add("fork", self.random.randint(2, 8))
+
+    def chdir(self):
+        self.folder = "sub" if self.folder == "." else "."
+        self.add("chdir", f"{TOP}/{self.folder}")
+
+    def lock(self):
+        self.add("lock", f"{TOP}/{self.file_to_disturb()}")
+
+    def open_to_write(self):
+        name = self.file_to_disturb() if self.chance(0.6) else self.pick(self.scene)
+        if self.interface != "xarray":
+            self.add("open", self.keep("file", name, True), self.spell(name),
+                     self.pick(["w", "r+", "r+", "a"]))
+            return
+        source = self.some("file") if self.chance(0.6) else None
+        name = self.another_name(source.file) if source and self.chance(0.2) else name
+        self.add("save", source and source.variable, self.spell(name), self.pick("wa"),
+                 self.number())
+
+    def netcdf_open(self):
+        name, mode = self.file_to_disturb(), self.pick(["r", "w", "r+", "a"])
+        self.add("netcdf_open", self.keep("netcdf", name, mode != "r"), self.spell(name), mode)
+
+    def write(self):
+        if writers := [each for each in self.kept if each.is_writable]:
+            kept = self.pick(writers[-3:])
+            if kept.kind == "file" and self.chance(0.6):
+                self.lookup(kept)
+                kept = self.kept[-1]
+            self.add("netcdf_write" if kept.kind == "netcdf" else "write", kept.variable,
+                     self.number(), self.pick(["flushed", "unflushed"]))
+
+    def other_writes(self):
+        self.add("other_writes", self.file_to_disturb(), self.pick(["w", "r+", "a"]), self.number())
+
+    def other_holds(self):
+        self.add("other_holds", self.file_to_read(), self.number())
+
+    def other_lets_go(self):
+        if any(step.name == "other_holds" for step in self.steps):
+            self.add("other_lets_go")
+
+    def rename(self):
+        name = self.file_to_disturb()
+        self.add("rename", name,
+                 self.pick(self.files) if self.chance(0.25) else self.another_name(name))
+
+    def hard_link(self):
+        name = self.file_to_disturb()
+        self.add("hard_link", name, self.another_name(name))
+
+    def replace(self):
+        self.add("replace", self.file_to_disturb(), self.pick(REPLACEMENTS))
+
+    def repoint(self):
+        self.add("repoint", f"sub/to-{os.path.basename(self.file_to_disturb())}",
+                 f"../{self.pick(self.files)}")
+
+    def move_folder(self):
+        self.add("move_folder")
+
+    def chmod(self):
+        self.add("chmod", self.file_to_disturb(), self.pick(["000", "444", "664", "664"]))
+
+    def delete(self):
+        self.add("delete", self.file_to_disturb())
+
+    def touch(self):
+        self.add("touch", self.file_to_disturb())
+
+    def set_xattr(self):
+        self.add("set_xattr", self.file_to_disturb())
+
+    def probe_flock(self):
+        self.add("probe_flock", self.file_to_disturb())
+
+    def probe_fcntl(self):
+        if locks := [step for step in self.steps if step.name == "lock"]:
+            self.add("probe_fcntl", self.pick(locks).arguments[0].removeprefix(f"{TOP}/"))
+
+
+def generate(interface, seed):
+    return Generator(interface, seed).program()

@@ -1,0 +1,148 @@
+"""Compares random whole programs with h5cached and without, under this Python's libraries."""
+
+import argparse
+import collections
+import os
+import shutil
+import sys
+import tempfile
+import textwrap
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import harness
+import model_files
+from accounts import ALICE
+from generator import WAYS, generate
+from trials import SPARE_DESCRIPTORS, Bench
+
+LEAST_CACHED_SHARE = 0.5
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("interface", choices=WAYS)
+    parser.add_argument("--count", type=int, default=10000, help="how many programs")
+    parser.add_argument("--first", type=int, default=0, metavar="SEED")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--shrink", type=int, default=8, metavar="N",
+                        help="how many differing programs to shrink and list, by kinds in turn")
+    parser.add_argument("--control", action="store_true", help="use h5cached on neither side")
+    parser.add_argument("--folder", default="/dev/shm", help="where the programs' files lie")
+    return parser.parse_args()
+
+
+def give_up_root():
+    """Permissions do not stop root. It stays only if no other user could reach the programs."""
+    needed = [Path(each).resolve() for each in (__file__, sys.executable, harness.DAEMON)]
+    if os.geteuid() == 0 and all(folder.stat().st_mode & 1
+                                 for path in needed for folder in path.parents):
+        os.setgroups([])
+        os.setgid(ALICE)
+        os.setuid(ALICE)
+        os.chdir("/")
+
+
+def offer_package(folder):
+    """The build names its module for one Python, though any later one can load it."""
+    shutil.copytree(harness.BUILD_DIR / "python", folder)
+    for module in Path(folder).glob("h5cclient/_core.cpython-*.so"):
+        shutil.copy(module, module.with_name("_core.abi3.so"))
+    os.environ["PYTHONPATH"] += f":{folder}"
+
+
+def listing(program, trial):
+    notes = [f"seed {program.seed}", f"locking {'on' if program.is_locking else 'off'}"]
+    notes += ["a cold daemon"] * (not program.is_warm)
+    if trial.limit:
+        notes.append(f"at most {trial.limit} descriptors, and {SPARE_DESCRIPTORS} more if cached")
+    lines = [", ".join(notes)]
+    outcomes = {index: outcome for index, _, outcome in trial.plain.outcomes}
+    for index, step in enumerate(program.steps):
+        outcome = outcomes.get(index) if step.name != "fork" else None
+        is_telling = outcome and outcome.text != "None"
+        lines.append(f"  {index:2} {step}" + f"  # {str(outcome)[:50]}" * bool(is_telling))
+    if not trial.difference:
+        return "\n".join([*lines, "  It did not differ when it was run again."])
+    _, where, plain, cached = trial.difference
+    start = max(0, len(os.path.commonprefix([plain, cached])) - 150)
+    return "\n".join([*lines, f"  At {where}:", f"    plain:  {plain[start:][:300]}",
+                      f"    cached: {cached[start:][:300]}"])
+
+
+def some_of(seeds):
+    return textwrap.shorten(" ".join(map(str, sorted(seeds))), 60)
+
+
+def try_seeds(setting, seeds):
+    """Returns totals, the kind of each seed that differs, and those that crash the plain way."""
+    totals, kinds, crashed = collections.Counter(), {}, []
+    with Bench(*setting) as bench:
+        for program, trial in bench.try_all(generate(setting[0], seed) for seed in seeds):
+            totals.update(steps=len(trial.plain.outcomes), reads=trial.cached.n_reads,
+                          cached=trial.cached.n_cached_reads)
+            crashed += [program.seed] * trial.plain.outcomes[-1][2].is_fatal
+            if trial.difference:
+                kinds[program.seed] = trial.difference.kind
+    return totals, kinds, crashed
+
+
+def shrink_seeds(setting, seeds):
+    with Bench(*setting) as bench:
+        return {seed: listing(*bench.shrink(generate(setting[0], seed))) for seed in seeds}
+
+
+def share_out(function, setting, seeds, n_jobs):
+    shares = [seeds[i::n_jobs] for i in range(min(n_jobs, len(seeds)))]
+    with ProcessPoolExecutor(n_jobs, get_context("fork")) as pool:
+        return list(pool.map(function, [setting] * len(shares), shares))
+
+
+def compare(options, setting):
+    """Prints what it finds, and returns whether all is well."""
+    started, totals, by_kind, crashed = time.monotonic(), collections.Counter(), {}, []
+    seeds = range(options.first, options.first + options.count)
+    for own_totals, kinds, own_crashed in share_out(try_seeds, setting, seeds, options.jobs):
+        totals.update(own_totals)
+        crashed += own_crashed
+        for seed, kind in kinds.items():
+            by_kind[kind] = sorted([*by_kind.get(kind, ()), seed])
+    share = totals["cached"] / max(totals["reads"], 1)
+    print(f"{options.interface}: {options.count} programs, {totals['steps']} steps, "
+          f"{share:.0%} of {totals['reads']} sampled reads cached, "
+          f"{sum(map(len, by_kind.values()))} differ, in {time.monotonic() - started:.0f} s")
+    if crashed:
+        print(f"{len(crashed)} crash without h5cached, and count up to there: {some_of(crashed)}")
+    if os.geteuid() == 0:
+        print("They ran as root, so permissions stopped nothing.")
+    for kind, own in sorted(by_kind.items(), key=lambda item: -len(item[1])):
+        print(f"{len(own):5}  {kind}: {some_of(own)}", flush=True)
+
+    in_turns = sorted((turn, -len(own), seed, kind) for kind, own in by_kind.items()
+                      for turn, seed in enumerate(own))
+    chosen = {seed: kind for *_, seed, kind in in_turns[:options.shrink]}
+    for listings in share_out(shrink_seeds, setting, list(chosen), options.jobs):
+        for seed, text in listings.items():
+            print(f"\n{chosen[seed]}: {text}")
+    is_cached_enough = share > LEAST_CACHED_SHARE or options.control
+    if not is_cached_enough:
+        print("Too few reads took the cached way.")
+    return is_cached_enough and not by_kind
+
+
+def main():
+    options = parse_options()
+    give_up_root()
+    with tempfile.TemporaryDirectory(prefix="h5c-", dir=options.folder) as home:
+        os.environ.update(HOME=home, TMPDIR=home, XDG_RUNTIME_DIR=home, UBSAN_OPTIONS="",
+                          ASAN_OPTIONS="detect_leaks=0")
+        if options.interface != "connector":
+            offer_package(f"{home}/python")
+        models = model_files.write_all(f"{home}/models", options.interface != "xarray")
+        return compare(options, (options.interface, home, models, options.control))
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
