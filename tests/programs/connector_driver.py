@@ -12,7 +12,7 @@ from random_reads import (SET, creation_properties, elements_of, read_dataset, r
 
 READ_ONLY, READ_WRITE, TRUNCATE, EXCLUSIVE = 0, 1, 2, 4
 STRING = 3
-EVERYTHING = 0x1F
+FILE_OR_OBJECT, EVERYTHING = 0x07, 0x1F
 UNLIMITED = 2**64 - 1
 ACCESS = {
     "unlocked": lambda access: h5.Pset_file_locking(access, 0, 0),
@@ -106,6 +106,12 @@ def object_info(hid, fields):
     return struct.unpack("Q16s40xQ", info)
 
 
+def intent_of(hid):
+    with closing(h5.Iget_file_id(hid)) as file:
+        h5.Fget_intent(file, c.byref(intent := c.c_uint()))
+    return intent.value
+
+
 class Driver(CommonDriver):
     """A closed id stays in its variable, so that later steps use it."""
 
@@ -159,10 +165,9 @@ class Driver(CommonDriver):
         same_file = [name for name, each in self.kept.items()
                      if h5.Iis_valid(each) and object_info(each, 1)[0] == own[0]]
         with closing(h5.Iget_file_id(hid)) as file:
-            h5.Fget_intent(file, c.byref(intent := c.c_uint()))
-            return (same_file, own[1].hex(), text_from(h5.Iget_name, hid), intent.value,
+            return (same_file, own[1].hex(), text_from(h5.Iget_name, hid), intent_of(hid),
                     text_from(h5.Fget_name, hid), h5.Fget_obj_count(file, EVERYTHING),
-                    h5.Fget_obj_count(EVERYTHING, FILE | 2 | 4))
+                    h5.Fget_obj_count(EVERYTHING, FILE_OR_OBJECT))
 
     def close(self, variable, way=None):
         hid = self.kept[variable]
@@ -197,8 +202,14 @@ class Driver(CommonDriver):
             h5.Fflush(hid, 0)
 
     def finish(self):
-        """H5close, with ids still open, as at a program's exit."""
+        """H5close, with readers' ids still open, as at a program's exit.
+
+        Writers' are closed, since H5close can crash on a written file that is open twice.
+        """
         super().finish()
+        n = h5.Fget_obj_ids(EVERYTHING, FILE_OR_OBJECT, 999, ids := (ID * 999)())
+        for hid in [hid for hid in ids[:n] if intent_of(hid) != READ_ONLY]:
+            LIBRARY.H5Idec_ref(ID(hid))
         h5.close()
 
     def restart(self):

@@ -18,8 +18,8 @@ LEADS_TO = {"master.h5": ["a.h5", "b.h5", "sub/a.h5"], "links.h5": ["a.h5", "sub
 # A file is opened as often as it is named.
 SCENES = [
     ["a.h5", "b.h5", "c.h5"], ["a.h5", "b.h5", "c.h5", "sub/a.h5"], ["a.h5", "new.h5", "n.nc"],
-    ["n.nc", "m.nc"], ["n.nc", "b.h5", "scales.h5"],
-    ["master.h5", "master.h5", "a.h5", "b.h5"], ["links.h5", "links.h5", "a.h5", "n.nc"],
+    ["n.nc", "m.nc"], ["n.nc", "m.nc", "c.h5"], ["n.nc", "b.h5", "scales.h5"],
+    ["master.h5", "master.h5", "a.h5", "c.h5"], ["links.h5", "links.h5", "a.h5", "m.nc"],
 ]
 REPLACEMENTS = ["spare.h5"] * 4 + ["m.nc", "short.h5", "cut.h5", "empty.h5"]
 SELECTIONS = ["all", "all", "first half", "second half", "alternate rows", "last row"]
@@ -98,6 +98,7 @@ class Generator:
         self.files = sorted({*self.scene, *reached})
         self.steps, self.kept, self.closed, self.folder = [], [], [], "."
         self.origins = {}  # of the names that steps have made
+        self.disturbed, self.recreated = set(), set()
 
     def program(self):
         themes = self.random.sample(list(THEMES), self.pick([1, 2, 2, 3]))
@@ -107,10 +108,12 @@ class Generator:
         if self.interface == "connector" and self.chance(0.3):
             weights["restart"] = 8
         length = self.random.randint(15, 40)
+        calm = self.random.randint(0, length // 2)
         while len(self.steps) < length:
-            getattr(self, self.random.choices(list(weights), list(weights.values()))[0])()
+            among = USUAL if len(self.steps) < calm else weights
+            getattr(self, self.random.choices(list(among), list(among.values()))[0])()
         return Program(self.seed, self.files, self.steps, is_locking=self.chance(0.65),
-                       is_warm=self.chance(0.95), is_limited="descriptors" in themes)
+                       is_warm=self.chance(0.97), is_limited="descriptors" in themes)
 
     def chance(self, share):
         return self.random.random() < share
@@ -121,9 +124,14 @@ class Generator:
     def way(self, step, share=0.25):
         return [self.pick(WAYS[self.interface][step])] if self.chance(share) else []
 
-    def keep(self, kind, file, is_writable=False):
-        self.kept.append(Kept(f"{kind[0]}{len(self.steps)}", kind, file, is_writable))
-        return self.kept[-1].variable
+    def keep(self, kind, file, is_writable=False, may_fail=False):
+        """Names a variable. Later steps mostly pass over one that may well be unset."""
+        kept = Kept(f"{kind[0]}{len(self.steps)}", kind, file, is_writable)
+        (self.closed if may_fail else self.kept).append(kept)
+        return kept.variable
+
+    def is_read(self, name):
+        return any(each.file == name and not each.is_writable for each in self.kept)
 
     def some(self, *kinds, closed_share=0.05):
         among = self.closed if self.chance(closed_share) else self.kept
@@ -131,20 +139,30 @@ class Generator:
         return self.pick(fitting[-4:]) if fitting else None
 
     def file_to_read(self):
-        """Mostly one that is not open, since a second open is left to libhdf5."""
-        unopened = [name for name in self.scene if all(name != each.file for each in self.kept)]
-        return self.pick(unopened if unopened and self.chance(0.8) else self.scene)
+        """Mostly one that is neither open nor changed, since those are left to libhdf5."""
+        avoided = self.disturbed | {each.file for each in self.kept}
+        if self.chance(0.2):
+            return self.pick(self.scene)
+        return self.pick([name for name in self.scene if name not in avoided] or [None])
 
-    def file_to_disturb(self):
-        """Mostly one that is in use, or was."""
+    def file_in_use(self):
+        """Or one that was, or that such a file leads to. At times, any."""
         used = [each.file for each in self.kept + self.closed[-1:]]
-        if not used or self.chance(0.25):
+        if not used or self.chance(0.15):
             return self.pick(self.files)
         name = self.pick(used)
         return self.pick([name, *LEADS_TO.get(self.origins.get(name, name), ())])
 
+    def file_to_disturb(self):
+        self.disturbed.add(name := self.file_in_use())
+        return name
+
     def dataset_in(self, file):
         names = DATASETS.get(self.origins.get(file, file), ORDINARY)
+        if file in self.recreated and self.chance(0.8):
+            return "plain"
+        if self.interface == "xarray":
+            names = [name for name in names if name != "unfilled"]
         return self.pick(["absent", "added"] if self.chance(0.03) else names)
 
     def spell(self, name):
@@ -159,6 +177,7 @@ class Generator:
         other = f"{self.pick(['', '', 'sub/'])}{len(self.steps)}{os.path.splitext(name)[1]}"
         self.origins[other] = self.origins.get(name, name)
         self.scene.append(other)
+        self.disturbed.add(other)
         return other
 
     def number(self):
@@ -166,8 +185,11 @@ class Generator:
         return 20000 + 100 * len(self.steps)
 
     def open(self):
-        name = self.file_to_read()
-        self.add("open", self.keep("file", name), self.spell(name), "r", *self.way("open", 0.15))
+        if name := self.file_to_read():
+            self.add("open", self.keep("file", name), self.spell(name), "r",
+                     *self.way("open", 0.15))
+            if self.chance(0.6):
+                self.lookup(self.kept[-1])
 
     def lookup(self, parent=None):
         if parent := parent or self.some("file", "file", "group"):
@@ -176,18 +198,19 @@ class Generator:
                 name = self.dataset_in(parent.file)
                 if name == "group/inner" and self.interface != "xarray" and self.chance(0.5):
                     kind, name = "group", "group"
-            if self.interface == "xarray" and name in ("group/inner", "unfilled"):
+            if self.interface == "xarray" and name == "group/inner":
                 name = "plain"
-            self.add("lookup", self.keep(kind, parent.file, parent.is_writable), parent.variable,
-                     name, *self.way("lookup", 0.15))
+            may_fail = parent in self.closed or name in ("absent", "added")
+            self.add("lookup", self.keep(kind, parent.file, parent.is_writable, may_fail),
+                     parent.variable, name, *self.way("lookup", 0.15))
 
     def read(self):
         if dataset := self.some("dataset"):
             self.add("read", dataset.variable, self.pick(SELECTIONS), *self.way("read"))
 
     def fetch(self):
-        name = self.file_to_read()
-        self.add("fetch", self.spell(name), self.dataset_in(name), self.pick(SELECTIONS))
+        if name := self.file_to_read():
+            self.add("fetch", self.spell(name), self.dataset_in(name), self.pick(SELECTIONS))
 
     def inspect(self, step):
         if kept := self.some("file", "group", "dataset", closed_share=0.2):
@@ -208,7 +231,8 @@ class Generator:
             self.add("netcdf_close" if kept.kind == "netcdf" else "close", kept.variable,
                      *([] if kept.kind == "netcdf" else self.way("close")))
             # The objects of a file outlive its id, except in h5py.
-            ends_all = kept.kind == "file" and self.chance(0.9 if self.interface == "patch" else 0.4)
+            share = 0.9 if self.interface == "patch" else 0.6
+            ends_all = kept.kind == "file" and self.chance(share)
             ended = [each for each in self.kept if each == kept or
                      ends_all and each.file == kept.file and each.kind in ("group", "dataset")]
             self.closed += ended
@@ -236,37 +260,48 @@ class Generator:
         self.add("chdir", f"{TOP}/{self.folder}")
 
     def lock(self):
-        self.add("lock", f"{TOP}/{self.file_to_disturb()}")
+        self.add("lock", f"{TOP}/{self.file_in_use()}")
+
+    def file_to_write(self, mode):
+        name = self.file_in_use() if self.chance(0.6) else self.pick(self.scene)
+        if not self.is_read(name):
+            self.disturbed.add(name)
+            self.recreated.update([name] * (mode == "w"))
+        return name
 
     def open_to_write(self):
-        name = self.file_to_disturb() if self.chance(0.6) else self.pick(self.scene)
+        mode = self.pick("wa" if self.interface == "xarray" else ["w", "r+", "r+", "a"])
+        name = self.file_to_write(mode)
         if self.interface != "xarray":
-            self.add("open", self.keep("file", name, True), self.spell(name),
-                     self.pick(["w", "r+", "r+", "a"]))
+            self.add("open", self.keep("file", name, True, may_fail=self.is_read(name)),
+                     self.spell(name), mode)
             return
         source = self.some("file") if self.chance(0.6) else None
         name = self.another_name(source.file) if source and self.chance(0.2) else name
-        self.add("save", source and source.variable, self.spell(name), self.pick("wa"),
-                 self.number())
+        self.add("save", source and source.variable, self.spell(name), mode, self.number())
 
     def netcdf_open(self):
-        name, mode = self.file_to_disturb(), self.pick(["r", "w", "r+", "a"])
-        self.add("netcdf_open", self.keep("netcdf", name, mode != "r"), self.spell(name), mode)
+        mode = self.pick(["r", "w", "r+", "a"])
+        name = self.file_in_use() if mode == "r" else self.file_to_write(mode)
+        variable = self.keep("netcdf", name, mode != "r", mode != "r" and self.is_read(name))
+        self.add("netcdf_open", variable, self.spell(name), mode)
 
     def write(self):
         if writers := [each for each in self.kept if each.is_writable]:
             kept = self.pick(writers[-3:])
+            variable = kept.variable
             if kept.kind == "file" and self.chance(0.6):
                 self.lookup(kept)
-                kept = self.kept[-1]
-            self.add("netcdf_write" if kept.kind == "netcdf" else "write", kept.variable,
+                variable = self.steps[-1].arguments[0]
+            self.add("netcdf_write" if kept.kind == "netcdf" else "write", variable,
                      self.number(), self.pick(["flushed", "unflushed"]))
 
     def other_writes(self):
-        self.add("other_writes", self.file_to_disturb(), self.pick(["w", "r+", "a"]), self.number())
+        mode = self.pick(["w", "r+", "a"])
+        self.add("other_writes", self.file_to_write(mode), mode, self.number())
 
     def other_holds(self):
-        self.add("other_holds", self.file_to_read(), self.number())
+        self.add("other_holds", self.file_to_write("r+"), self.number())
 
     def other_lets_go(self):
         if any(step.name == "other_holds" for step in self.steps):
@@ -304,7 +339,7 @@ class Generator:
         self.add("set_xattr", self.file_to_disturb())
 
     def probe_flock(self):
-        self.add("probe_flock", self.file_to_disturb())
+        self.add("probe_flock", self.file_in_use())
 
     def probe_fcntl(self):
         if locks := [step for step in self.steps if step.name == "lock"]:

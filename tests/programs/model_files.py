@@ -41,6 +41,7 @@ def write_ordinary(path, number, has_unfilled, shape=SHAPE, **options):
 
 
 def write_netcdf(path, number):
+    """It has no strings of variable length: with those, libhdf5 can crash on a file open twice."""
     with netCDF4.Dataset(path, "w") as file:
         file.setncatts({"number": number, "title": f"file {number:02}"})
         for name, length in ("time", None), ("row", 4), ("x", 6), ("lat", 4), ("lon", 4):
@@ -50,7 +51,8 @@ def write_netcdf(path, number):
         file.createVariable("packed", "f8", ["time", "x"], zlib=True)[:] = values(number)
         file.createVariable("chunked", "i4", ["time", "x"], fill_value=-1)[:3] = values(number)[:3]
         file.createVariable("square", "i4", ["lon", "lat"])[:] = values(number, (4, 4))
-        file.createVariable("texts", str, ["row"])[:] = values(number, 4, "U8").astype(object)
+        letters = values(number, 4, "S6").view("S1").reshape(SHAPE)
+        file.createVariable("texts", "S1", ["row", "x"])[:] = letters
         file.createGroup("group").createVariable("inner", "i2", ["row", "x"])[:] = values(number)
         file.createVariable("plain", "i4", ["row", "x"])[:] = values(number)
         file["plain"].units = f"unit {number:02}"

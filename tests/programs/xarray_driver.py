@@ -1,14 +1,17 @@
 """Takes a program's steps with xarray, which reads with the engine h5cached or netcdf4."""
 
 import gc
+import importlib
 import os
 import pickle
+import sys
 import tempfile
 
 import dask
 import numpy as np
 import xarray as xr
 
+import harness
 from common_driver import HOARD_SIZE, ROWS, CommonDriver, told
 
 # Without xarray's own cache, as a rule, so that each read reaches the engine.
@@ -20,13 +23,14 @@ def fresh_dataset(number):
     return xr.Dataset({"added": (["side"], np.full(3, number))}, attrs={"number": number})
 
 
-def rehearse():
-    """Has xarray import what it would otherwise import anew in each program."""
+def rehearse(engine):
+    """Returns the modules that a program comes to import."""
     with tempfile.TemporaryDirectory() as folder:
         fresh_dataset(0).assign_coords(side=[1, 2, 3]).to_netcdf(path := f"{folder}/first.nc")
-        with xr.open_dataset(path, engine="netcdf4", chunks={}) as dataset:
+        with xr.open_dataset(path, engine=engine, chunks={}) as dataset:
             dataset.to_netcdf(f"{folder}/second.nc")
-        xr.open_datatree(path, engine="netcdf4").close()
+        xr.open_datatree(path, engine=engine).close()
+    return list(sys.modules)
 
 
 class Driver(CommonDriver):
@@ -34,7 +38,11 @@ class Driver(CommonDriver):
         super().__init__()
         self._engine = "h5cached" if is_cached else "netcdf4"
         dask.config.set(scheduler="synchronous")
-        rehearse()
+        rehearse("netcdf4")
+        # In a child, so that programs do not inherit a connection to the daemon.
+        for module in harness.Child(lambda: rehearse(self._engine)).result():
+            if module not in sys.modules:
+                importlib.import_module(module)
 
     def tidy(self):
         """xarray and netCDF4 make cycles, so it is the collector that closes a dropped file."""

@@ -1,0 +1,27 @@
+"""The short form of tests/programs/run. Choose the interfaces that this Python has with -k."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import harness
+
+HERE = Path(__file__).parent
+COUNTS = {"patch": 150, "connector": 150, "xarray": 60}
+
+
+@pytest.mark.timeout(900)  # shrinking takes a while
+@pytest.mark.parametrize("interface", COUNTS)
+def test_no_difference(interface):
+    count = COUNTS[interface]
+    done = subprocess.run(
+        [sys.executable, HERE / "main.py", interface, f"--count={count}", "--jobs=1", "--shrink=2",
+         f"--first={int(harness.SEED) * count}"],
+        env={**os.environ, "PYTHONPATH": f"{HERE.parent}/e2e:{HERE.parent}/vol"},
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    print(done.stdout)
+    assert done.returncode == 0
+    assert f"{interface}: {count} programs" in done.stdout
