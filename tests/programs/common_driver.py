@@ -2,11 +2,13 @@
 
 import fcntl
 import os
+import zlib
 
 import netCDF4
 import numpy as np
 
 HOARD_SIZE = 8  # more than the descriptors that h5cached may add
+FEW_ELEMENTS = 100
 ROWS = {"all": slice(None), "first half": slice(0, 2), "second half": slice(2, None),
         "alternate rows": slice(0, None, 2), "last row": slice(3, 4)}
 
@@ -20,10 +22,15 @@ class Variables(dict):
         raise Unset(name)
 
 
+def digest(data):
+    return f"{data[:16].hex()}..., CRC {zlib.crc32(data):08x}"
+
+
 def told(value):
     """A value with its types."""
     if isinstance(value, (np.ndarray, np.generic)):
-        return type(value).__name__, str(value.dtype), value.shape, value.tolist()
+        elements = value.tolist() if value.size <= FEW_ELEMENTS else digest(value.tobytes())
+        return type(value).__name__, str(value.dtype), value.shape, elements
     return value
 
 

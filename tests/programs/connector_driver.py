@@ -5,7 +5,7 @@ import ctypes as c
 import random
 import struct
 
-from common_driver import HOARD_SIZE, ROWS, CommonDriver
+from common_driver import FEW_ELEMENTS, HOARD_SIZE, ROWS, CommonDriver, digest
 from libhdf5 import (ALL, DATASET, DEFAULT, FILE, GROUP, ID, LIBRARY, SIZE, Failure, buffer,
                      closing, constant, h5, shape_of, sizes)
 from random_reads import (SET, creation_properties, elements_of, read_dataset, room_for)
@@ -74,13 +74,18 @@ def read_rows(dataset, selection, is_converted=False):
                  DEFAULT, room)
         if is_text:
             return elements_of(type_id, room, n)
-        return room.raw.hex(" ", h5.Tget_size(type_id))
+        return room.raw.hex(" ", h5.Tget_size(type_id)) if n <= FEW_ELEMENTS else digest(room.raw)
+
+
+def is_small(dataset):
+    with closing(h5.Dget_space(dataset)) as space:
+        return h5.Sget_simple_extent_npoints(space) <= FEW_ELEMENTS
 
 
 def write_rows(dataset, rows, number):
     with selecting(dataset, rows) as (memory, space, n):
         h5.Dwrite(dataset, constant("T_NATIVE_INT"), memory, space, DEFAULT,
-                  (c.c_int * n)(*[number] * n))
+                  struct.pack("i", number) * n)
 
 
 def add_dataset(parent, name, number):
@@ -137,9 +142,10 @@ class Driver(CommonDriver):
             self.kept[variable] = opener(parent, name, DEFAULT)
 
     def read(self, variable, selection, way=None):
-        if way == "seeded":
-            return read_dataset(random.Random(variable + selection), self.kept[variable])
-        return read_rows(self.kept[variable], selection, way == "converted")
+        dataset = self.kept[variable]
+        if way == "seeded" and is_small(dataset):
+            return read_dataset(random.Random(variable + selection), dataset)
+        return read_rows(dataset, selection, way == "converted")
 
     def fetch(self, path, name, selection):
         with closing(open_file(path, "r")) as file, \

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 TOP = "$TOP"  # stands for the program's folder
 
-ORDINARY = ["plain", "plain", "chunked", "packed", "texts", "fixed", "unfilled", "group/inner"]
+ORDINARY = ["plain", "chunked", "packed", "texts", "fixed", "group/inner", "unfilled", "frames"]
 NETCDF = ["plain", "chunked", "packed", "texts", "square", "lat", "group/inner"]
 DATASETS = {
     "n.nc": NETCDF, "m.nc": NETCDF,
@@ -102,18 +102,20 @@ class Generator:
 
     def program(self):
         themes = self.random.sample(list(THEMES), self.pick([1, 2, 2, 3]))
-        weights = dict(USUAL)
+        weights, is_warm = dict(USUAL), self.chance(0.85)
         for theme in themes:
             weights.update(THEMES[theme])
         if self.interface == "connector" and self.chance(0.3):
-            weights["restart"] = 8
+            weights.update(restart=5, survey=2)
+            if not is_warm:  # while the daemon knows none of the files
+                self.survey()
         length = self.random.randint(15, 40)
         calm = self.random.randint(0, length // 2)
         while len(self.steps) < length:
             among = USUAL if len(self.steps) < calm else weights
             getattr(self, self.random.choices(list(among), list(among.values()))[0])()
         return Program(self.seed, self.files, self.steps, is_locking=self.chance(0.65),
-                       is_warm=self.chance(0.97), is_limited="descriptors" in themes)
+                       is_warm=is_warm, is_limited="descriptors" in themes)
 
     def chance(self, share):
         return self.random.random() < share
@@ -162,7 +164,7 @@ class Generator:
         if file in self.recreated and self.chance(0.8):
             return "plain"
         if self.interface == "xarray":
-            names = [name for name in names if name != "unfilled"]
+            names = [name for name in names if name not in ("unfilled", "frames")]
         return self.pick(["absent", "added"] if self.chance(0.03) else names)
 
     def spell(self, name):
@@ -251,6 +253,13 @@ class Generator:
     def restart(self):
         self.add("restart")
         self.kept, self.closed = [], []
+
+    def survey(self):
+        """The same read of each file, as by a library that ends each with H5close."""
+        name = self.pick([self.dataset_in(self.scene[0]), "frames"])
+        for file in self.scene[:3]:
+            self.restart()
+            self.add("fetch", self.spell(file), name, "all")
 
     def fork(self):
         self.add("fork", self.random.randint(2, 8))

@@ -140,7 +140,7 @@ def main():
                           ASAN_OPTIONS="detect_leaks=0")
         if options.interface != "connector":
             offer_package(f"{home}/python")
-        models = model_files.write_all(f"{home}/models", options.interface != "xarray")
+        models = model_files.write_all(f"{home}/models", options.interface == "xarray")
         return compare(options, (options.interface, home, models, options.control))
 
 

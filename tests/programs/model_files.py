@@ -24,7 +24,15 @@ def write_unfilled(file, number):
     file["unfilled"][:2] = values(number)[:2]
 
 
-def write_ordinary(path, number, has_unfilled, shape=SHAPE, **options):
+def write_frames(file, number):
+    """Looks so costly that the connector reads it even from a file that libhdf5 has open."""
+    frames = file.create_dataset("frames", (4, 1100), "f8", chunks=(1, 70000), maxshape=(4, None),
+                                 compression="gzip")
+    frames[0] = number
+    file["padding"] = np.zeros(1 << 16, "u1")
+
+
+def write_ordinary(path, number, is_for_xarray, shape=SHAPE, **options):
     with h5py.File(path, "w", **options) as file:
         file.attrs.update(number=number, title=f"file {number:02}")
         file.create_dataset("packed", data=values(number, dtype="f8"), chunks=(2, 6),
@@ -34,8 +42,9 @@ def write_ordinary(path, number, has_unfilled, shape=SHAPE, **options):
         file["texts"] = np.array([f"{number:02} {i}" for i in range(4)], h5py.string_dtype())
         file["fixed"] = np.array([b"%02d\0%d" % (number, i) for i in range(4)])
         file["group/inner"] = values(number, dtype=">i2") + 200
-        if has_unfilled:
+        if not is_for_xarray:  # netCDF4 would show stale memory for unfilled elements
             write_unfilled(file, number)
+            write_frames(file, number)
         file["plain"] = values(number, shape)
         file["plain"].attrs.update(units=f"unit {number:02}", limits=[number, 99.5])
 
@@ -96,19 +105,21 @@ def write_scales(path, number):
         file["counts"].dims[0].attach_scale(file["edges"])
 
 
-def write_all(folder, has_unfilled):
-    """Returns the contents by name. netCDF4 would show stale memory for unfilled elements."""
+def write_all(folder, is_for_xarray):
+    """Returns the contents by name."""
     folder = Path(folder)
     (folder / "sub").mkdir(parents=True)
     for number, name in enumerate(["a.h5", "b.h5", "c.h5", "sub/a.h5", "spare.h5"], 1):
-        write_ordinary(folder / name, number, has_unfilled, libver=("earliest", "v110"))
-    write_ordinary(folder / "new.h5", 6, has_unfilled, libver=("v110", "v110"), track_order=True)
-    write_ordinary(folder / "short.h5", 7, has_unfilled, shape=(1, 6), libver=("earliest", "v110"))
+        write_ordinary(folder / name, number, is_for_xarray, libver=("earliest", "v110"))
+    write_ordinary(folder / "new.h5", 6, is_for_xarray, libver=("v110", "v110"), track_order=True)
+    write_ordinary(folder / "short.h5", 7, is_for_xarray, (1, 6), libver=("earliest", "v110"))
     write_netcdf(folder / "n.nc", 8)
     write_netcdf(folder / "m.nc", 9)
     write_master(folder / "master.h5", 10)
     write_links(folder / "links.h5", 11)
     write_scales(folder / "scales.h5", 12)
     models = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*.*")}
-    assert len({len(models[name]) for name in ("a.h5", "b.h5", "c.h5")}) == 1
+    twins = "a.h5", "b.h5", "c.h5", "sub/a.h5"
+    size = max(len(models[name]) for name in twins)
+    models.update({name: models[name].ljust(size, b"\0") for name in twins})
     return {**models, "empty.h5": b"", "cut.h5": models["spare.h5"][:3000]}

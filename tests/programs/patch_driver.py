@@ -88,9 +88,11 @@ class Driver(CommonDriver):
     def describe(self, variable):
         kept = self.kept[variable]
         if isinstance(kept, h5py.Dataset):
+            # h5py 3.7 crashes on the fill value of strings.
+            fill = ["fillvalue"] * (kept.name != "/texts")
             return bool(kept), repr(kept), each_told(
                 kept, "name", "shape", "dtype", "size", "ndim", "maxshape", "chunks", "compression",
-                "fillvalue", "is_virtual")
+                "is_virtual", *fill)
         names = kept and (list(kept), len(kept), "plain" in kept, "group/inner" in kept)
         return names or False, repr(kept), each_told(kept, "name", "filename", "mode")
 

@@ -1,6 +1,7 @@
 """The short form of tests/programs/run. Choose the interfaces that this Python has with -k."""
 
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ def test_no_difference(interface):
     count = COUNTS[interface]
     done = subprocess.run(
         [sys.executable, HERE / "main.py", interface, f"--count={count}", "--jobs=1", "--shrink=2",
-         f"--first={int(harness.SEED) * count}"],
+         f"--first={random.Random(harness.SEED).randrange(10**6)}"],
         env={**os.environ, "PYTHONPATH": f"{HERE.parent}/e2e:{HERE.parent}/vol"},
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(done.stdout)

@@ -95,9 +95,10 @@ class Bench(contextlib.ExitStack):
         return Trial(plain, cached, limit, first_difference(plain, cached))
 
     def try_all(self, programs):
-        """Only a sample has its reads counted, since each count runs h5cctl."""
+        """Only a sample of the warm ones has its reads counted, since each count runs h5cctl."""
         for n, (program, top) in enumerate(self._folders.ready(programs, self._daemon)):
-            yield program, self._try(program, top, is_counted=n < 30 or n % 50 == 0)
+            is_counted = program.is_warm and (n < 50 or n % 50 == 0)
+            yield program, self._try(program, top, is_counted)
 
     def shrink(self, program):
         """Drops whatever the difference does not need. Returns the program and its trial."""
