@@ -7,7 +7,7 @@ import zlib
 import netCDF4
 import numpy as np
 
-HOARD_SIZE = 8  # more than the descriptors that h5cached may add
+HOARD_SIZE = 6  # more than the descriptors that h5cached may add
 FEW_ELEMENTS = 100
 ROWS = {"all": slice(None), "first half": slice(0, 2), "second half": slice(2, None),
         "alternate rows": slice(0, None, 2), "last row": slice(3, 4)}

@@ -102,7 +102,8 @@ class Generator:
 
     def program(self):
         themes = self.random.sample(list(THEMES), self.pick([1, 2, 2, 3]))
-        weights, is_warm = dict(USUAL), self.chance(0.85)
+        usual = {**USUAL, "fetch": 5} if self.interface == "xarray" else USUAL  # its opens are slow
+        weights, is_warm = dict(usual), self.chance(0.85)
         for theme in themes:
             weights.update(THEMES[theme])
         if self.interface == "connector" and self.chance(0.3):
@@ -112,7 +113,7 @@ class Generator:
         length = self.random.randint(15, 40)
         calm = self.random.randint(0, length // 2)
         while len(self.steps) < length:
-            among = USUAL if len(self.steps) < calm else weights
+            among = usual if len(self.steps) < calm else weights
             getattr(self, self.random.choices(list(among), list(among.values()))[0])()
         return Program(self.seed, self.files, self.steps, is_locking=self.chance(0.65),
                        is_warm=is_warm, is_limited="descriptors" in themes)

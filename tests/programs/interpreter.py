@@ -51,6 +51,7 @@ def serve(channel, driver):
 
 def main(interface, side, descriptor):
     warnings.simplefilter("ignore")
+    sys.modules.update(scipy=None, distributed=None)  # optional for Dask, and they slow each fork
     driver = importlib.import_module(f"{interface}_driver").Driver(side == "cached")
     # When the collector runs depends on the side, and what it frees closes files.
     gc.collect()

@@ -32,8 +32,17 @@ def write_frames(file, number):
     file["padding"] = np.zeros(1 << 16, "u1")
 
 
-def write_ordinary(path, number, is_for_xarray, shape=SHAPE, **options):
-    with h5py.File(path, "w", **options) as file:
+def create(path, oldest_format):
+    """h5py 3.7 has no option that keeps times out of a root group of the newer formats."""
+    creation, access = map(h5py.h5p.create, [h5py.h5p.FILE_CREATE, h5py.h5p.FILE_ACCESS])
+    creation.set_obj_track_times(False)
+    access.set_libver_bounds(oldest_format, h5py.h5f.LIBVER_V110)
+    return h5py.File(h5py.h5f.create(bytes(path), fcpl=creation, fapl=access))
+
+
+def write_ordinary(path, number, is_for_xarray, shape=SHAPE,
+                   oldest_format=h5py.h5f.LIBVER_EARLIEST):
+    with create(path, oldest_format) as file:
         file.attrs.update(number=number, title=f"file {number:02}")
         file.create_dataset("packed", data=values(number, dtype="f8"), chunks=(2, 6),
                             compression="gzip", shuffle=True)
@@ -110,9 +119,9 @@ def write_all(folder, is_for_xarray):
     folder = Path(folder)
     (folder / "sub").mkdir(parents=True)
     for number, name in enumerate(["a.h5", "b.h5", "c.h5", "sub/a.h5", "spare.h5"], 1):
-        write_ordinary(folder / name, number, is_for_xarray, libver=("earliest", "v110"))
-    write_ordinary(folder / "new.h5", 6, is_for_xarray, libver=("v110", "v110"), track_order=True)
-    write_ordinary(folder / "short.h5", 7, is_for_xarray, (1, 6), libver=("earliest", "v110"))
+        write_ordinary(folder / name, number, is_for_xarray)
+    write_ordinary(folder / "new.h5", 6, is_for_xarray, oldest_format=h5py.h5f.LIBVER_V110)
+    write_ordinary(folder / "short.h5", 7, is_for_xarray, (1, 6))
     write_netcdf(folder / "n.nc", 8)
     write_netcdf(folder / "m.nc", 9)
     write_master(folder / "master.h5", 10)

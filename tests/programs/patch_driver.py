@@ -89,7 +89,7 @@ class Driver(CommonDriver):
         kept = self.kept[variable]
         if isinstance(kept, h5py.Dataset):
             # h5py 3.7 crashes on the fill value of strings.
-            fill = ["fillvalue"] * (kept.name != "/texts")
+            fill = ["fillvalue"] * (kept.name not in ("/texts", None))
             return bool(kept), repr(kept), each_told(
                 kept, "name", "shape", "dtype", "size", "ndim", "maxshape", "chunks", "compression",
                 "is_virtual", *fill)

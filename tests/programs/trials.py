@@ -1,5 +1,6 @@
 """Runs programs with h5cached and without, finds where they differ, and shrinks those that do."""
 
+import collections
 import contextlib
 import itertools
 import tempfile
@@ -83,9 +84,12 @@ class Bench(contextlib.ExitStack):
         return next((limit for limit in range(lowest, lowest + MOST_PASSING_DESCRIPTORS)
                      if self._run_plain(program, limit).comparable() == plain.comparable()), None)
 
-    def _try(self, program, top, is_counted=False):
+    def _expect(self, program):
         plain = self._run_plain(program)
-        limit = program.is_limited and self._least_limit(program, plain)
+        return plain, program.is_limited and self._least_limit(program, plain)
+
+    def _try(self, program, top, expected=None, is_counted=False):
+        plain, limit = expected or self._expect(program)
         cached = self._interpreters[True, program.is_locking].run(
             program, top, self._models, limit and limit + SPARE_DESCRIPTORS, plain.decisions,
             is_counted and (lambda: self._daemon.stats()["reads"]))
@@ -96,9 +100,17 @@ class Bench(contextlib.ExitStack):
 
     def try_all(self, programs):
         """Only a sample of the warm ones has its reads counted, since each count runs h5cctl."""
-        for n, (program, top) in enumerate(self._folders.ready(programs, self._daemon)):
+        expected = collections.deque()
+
+        def run_plain_first():
+            """It fills the wait for the folders, and a time in a file then differs every time."""
+            for program in programs:
+                expected.append(self._expect(program))
+                yield program
+
+        for n, (program, top) in enumerate(self._folders.ready(run_plain_first(), self._daemon)):
             is_counted = program.is_warm and (n < 50 or n % 50 == 0)
-            yield program, self._try(program, top, is_counted)
+            yield program, self._try(program, top, expected.popleft(), is_counted)
 
     def shrink(self, program):
         """Drops whatever the difference does not need. Returns the program and its trial."""

@@ -101,5 +101,7 @@ class Driver(CommonDriver):
 
     def save(self, source, path, mode, number):
         dataset = self.kept[source].copy() if source else fresh_dataset(number)
+        if dask.is_dask_collection(dataset):
+            dataset = dataset[["plain"]]  # Dask writes several variables in no fixed order
         dataset.attrs["number"] = number
         dataset.to_netcdf(path, mode=mode, engine="netcdf4")
