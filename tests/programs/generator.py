@@ -233,11 +233,11 @@ class Generator:
         if kept := self.some(*kinds):
             self.add("netcdf_close" if kept.kind == "netcdf" else "close", kept.variable,
                      *([] if kept.kind == "netcdf" else self.way("close")))
-            # The objects of a file outlive its id, except in h5py.
-            share = 0.9 if self.interface == "patch" else 0.6
-            ends_all = kept.kind == "file" and self.chance(share)
+            # h5py closes a file and its objects together. Elsewhere they outlive each other.
+            ends_all = kept.kind != "netcdf" and (
+                self.interface == "patch" or kept.kind == "file" and self.chance(0.6))
             ended = [each for each in self.kept if each == kept or
-                     ends_all and each.file == kept.file and each.kind in ("group", "dataset")]
+                     ends_all and each.file == kept.file and each.kind != "netcdf"]
             self.closed += ended
             self.kept = [each for each in self.kept if each not in ended]
 
@@ -272,8 +272,8 @@ class Generator:
     def lock(self):
         self.add("lock", f"{TOP}/{self.file_in_use()}")
 
-    def file_to_write(self, mode):
-        name = self.file_in_use() if self.chance(0.6) else self.pick(self.scene)
+    def file_to_write(self, mode, among=()):
+        name = self.pick(among or self.scene) if among or self.chance(0.4) else self.file_in_use()
         if not self.is_read(name):
             self.disturbed.add(name)
             self.recreated.update([name] * (mode == "w"))
@@ -292,7 +292,12 @@ class Generator:
 
     def netcdf_open(self):
         mode = self.pick(["r", "w", "r+", "a"])
-        name = self.file_in_use() if mode == "r" else self.file_to_write(mode)
+        own = [name for name in self.scene if name.endswith(".nc")]
+        if mode in ("r+", "a") and self.chance(0.85):  # netCDF appends only to its own files
+            mode = mode if own else "w"
+            name = self.file_to_write(mode, own)
+        else:
+            name = self.file_in_use() if mode == "r" else self.file_to_write(mode)
         variable = self.keep("netcdf", name, mode != "r", mode != "r" and self.is_read(name))
         self.add("netcdf_open", variable, self.spell(name), mode)
 

@@ -53,7 +53,7 @@ def offer_package(folder):
     os.environ["PYTHONPATH"] += f":{folder}"
 
 
-def listing(program, trial):
+def listing(program, trial, first_difference):
     notes = [f"seed {program.seed}", f"locking {'on' if program.is_locking else 'off'}"]
     notes += ["a cold daemon"] * (not program.is_warm)
     if trial.limit:
@@ -65,11 +65,11 @@ def listing(program, trial):
         is_telling = outcome and outcome.text != "None"
         lines.append(f"  {index:2} {step}" + f"  # {str(outcome)[:50]}" * bool(is_telling))
     if not trial.difference:
-        return "\n".join([*lines, "  It did not differ when it was run again."])
-    _, where, plain, cached = trial.difference
-    start = max(0, len(os.path.commonprefix([plain, cached])) - 150)
-    return "\n".join([*lines, f"  At {where}:", f"    plain:  {plain[start:][:300]}",
-                      f"    cached: {cached[start:][:300]}"])
+        lines.append("  It did not differ when it was run again.")
+    _, where, plain, cached = trial.difference or first_difference
+    start = max(0, len(os.path.commonprefix([plain, cached])) - 100)
+    return "\n".join([*lines, f"  At {where}:", f"    plain:  {plain[start:][:250]}",
+                      f"    cached: {cached[start:][:250]}"])
 
 
 def some_of(seeds):
@@ -77,42 +77,45 @@ def some_of(seeds):
 
 
 def try_seeds(setting, seeds):
-    """Returns totals, the kind of each seed that differs, and those that crash the plain way."""
-    totals, kinds, crashed = collections.Counter(), {}, []
+    """Returns totals, the differences by seed, and the seeds that crash the plain way."""
+    totals, differences, crashed = collections.Counter(), {}, []
     with Bench(*setting) as bench:
         for program, trial in bench.try_all(generate(setting[0], seed) for seed in seeds):
             totals.update(steps=len(trial.plain.outcomes), reads=trial.cached.n_reads,
                           cached=trial.cached.n_cached_reads)
             crashed += [program.seed] * trial.plain.outcomes[-1][2].is_fatal
             if trial.difference:
-                kinds[program.seed] = trial.difference.kind
-    return totals, kinds, crashed
+                differences[program.seed] = trial.difference
+    return totals, differences, crashed
 
 
-def shrink_seeds(setting, seeds):
+def shrink_seeds(setting, found):
     with Bench(*setting) as bench:
-        return {seed: listing(*bench.shrink(generate(setting[0], seed))) for seed in seeds}
+        return [f"{first.kind}: {listing(*bench.shrink(generate(setting[0], seed)), first)}"
+                for seed, first in found]
 
 
-def share_out(function, setting, seeds, n_jobs):
-    shares = [seeds[i::n_jobs] for i in range(min(n_jobs, len(seeds)))]
+def share_out(function, setting, work, n_jobs):
+    shares = [work[i::n_jobs] for i in range(min(n_jobs, len(work)))]
     with ProcessPoolExecutor(n_jobs, get_context("fork")) as pool:
         return list(pool.map(function, [setting] * len(shares), shares))
 
 
 def compare(options, setting):
     """Prints what it finds, and returns whether all is well."""
-    started, totals, by_kind, crashed = time.monotonic(), collections.Counter(), {}, []
+    started, totals, differences, crashed = time.monotonic(), collections.Counter(), {}, []
     seeds = range(options.first, options.first + options.count)
-    for own_totals, kinds, own_crashed in share_out(try_seeds, setting, seeds, options.jobs):
+    for own_totals, own_differences, own_crashed in share_out(try_seeds, setting, seeds, options.jobs):
         totals.update(own_totals)
         crashed += own_crashed
-        for seed, kind in kinds.items():
-            by_kind[kind] = sorted([*by_kind.get(kind, ()), seed])
+        differences.update(own_differences)
+    by_kind = collections.defaultdict(list)
+    for seed in sorted(differences):
+        by_kind[differences[seed].kind].append(seed)
     share = totals["cached"] / max(totals["reads"], 1)
     print(f"{options.interface}: {options.count} programs, {totals['steps']} steps, "
           f"{share:.0%} of {totals['reads']} sampled reads cached, "
-          f"{sum(map(len, by_kind.values()))} differ, in {time.monotonic() - started:.0f} s")
+          f"{len(differences)} differ, in {time.monotonic() - started:.0f} s")
     if crashed:
         print(f"{len(crashed)} crash without h5cached, and count up to there: {some_of(crashed)}")
     if os.geteuid() == 0:
@@ -120,16 +123,15 @@ def compare(options, setting):
     for kind, own in sorted(by_kind.items(), key=lambda item: -len(item[1])):
         print(f"{len(own):5}  {kind}: {some_of(own)}", flush=True)
 
-    in_turns = sorted((turn, -len(own), seed, kind) for kind, own in by_kind.items()
+    in_turns = sorted((turn, -len(own), seed) for own in by_kind.values()
                       for turn, seed in enumerate(own))
-    chosen = {seed: kind for *_, seed, kind in in_turns[:options.shrink]}
-    for listings in share_out(shrink_seeds, setting, list(chosen), options.jobs):
-        for seed, text in listings.items():
-            print(f"\n{chosen[seed]}: {text}")
+    chosen = [(seed, differences[seed]) for *_, seed in in_turns[:options.shrink]]
+    for listings in share_out(shrink_seeds, setting, chosen, options.jobs):
+        print(*(f"\n{text}" for text in listings), sep="\n")
     is_cached_enough = share > LEAST_CACHED_SHARE or options.control
     if not is_cached_enough:
         print("Too few reads took the cached way.")
-    return is_cached_enough and not by_kind
+    return is_cached_enough and not differences
 
 
 def main():
