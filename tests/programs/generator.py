@@ -50,10 +50,11 @@ USUAL = {"open": 8, "lookup": 12, "read": 26, "fetch": 12, "describe": 5, "attri
          "identify": 2, "close": 7, "drop": 4, "probe_flock": 4}
 # A program takes a few themes. With all at once, few of its files would stay cached.
 THEMES = {
-    "own writes": {"open_to_write": 7, "write": 8},
+    "own writes": {"open_to_write": 7, "write": 8, "write_through_link": 4},
     "second library": {"netcdf_open": 7, "write": 6},
     "other writers": {"other_writes": 6, "other_holds": 1, "other_lets_go": 1},
-    "names": {"rename": 4, "replace": 4, "delete": 2, "repoint": 1, "chdir": 2, "move_folder": 1},
+    "names": {"rename": 4, "replace": 4, "delete": 2, "repoint": 1, "chdir": 2, "move_folder": 1,
+              "read_across_change": 4},
     "metadata": {"chmod": 5, "touch": 2, "set_xattr": 1, "hard_link": 2},
     "fcntl": {"lock": 5, "probe_fcntl": 10},
     "forks": {"fork": 4},
@@ -87,7 +88,7 @@ class Kept(NamedTuple):
 
 
 class Generator:
-    """Each method that is named after a step adds it, if the program has what that needs."""
+    """Each method that has a weight adds a step or a few, if the program has what they need."""
 
     def __init__(self, interface, seed):
         self.interface, self.seed = interface, seed
@@ -310,6 +311,16 @@ class Generator:
                 variable = self.steps[-1].arguments[0]
             self.add("netcdf_write" if kept.kind == "netcdf" else "write", variable,
                      self.number(), self.pick(["flushed", "unflushed"]))
+            if self.chance(0.4):
+                self.add("fetch", self.spell(kept.file), "plain", "all")
+
+    def write_through_link(self):
+        if "links.h5" in self.scene and self.interface != "xarray":
+            file = self.keep("file", "links.h5", True, may_fail=self.is_read("links.h5"))
+            self.add("open", file, self.spell("links.h5"), "r+")
+            self.add("lookup", dataset := self.keep("dataset", "a.h5", True), file, "outside")
+            self.add("write", dataset, self.number(), self.pick(["flushed", "unflushed"]))
+            self.add("fetch", self.spell("a.h5"), "plain", "all")
 
     def other_writes(self):
         mode = self.pick(["w", "r+", "a"])
@@ -322,8 +333,17 @@ class Generator:
         if any(step.name == "other_holds" for step in self.steps):
             self.add("other_lets_go")
 
-    def rename(self):
-        name = self.file_to_disturb()
+    def read_across_change(self):
+        """The halves of a virtual dataset come from two files, each opened at its first use."""
+        if dataset := self.some("dataset", closed_share=0):
+            self.add("read", dataset.variable, "first half")
+            name = self.pick([dataset.file, *LEADS_TO.get(dataset.file, ())])
+            self.disturbed.add(name)
+            self.pick([self.rename, self.replace, self.delete])(name)
+            self.add("read", dataset.variable, self.pick(["all", "second half"]), *self.way("read"))
+
+    def rename(self, name=None):
+        name = name or self.file_to_disturb()
         self.add("rename", name,
                  self.pick(self.files) if self.chance(0.25) else self.another_name(name))
 
@@ -331,8 +351,8 @@ class Generator:
         name = self.file_to_disturb()
         self.add("hard_link", name, self.another_name(name))
 
-    def replace(self):
-        self.add("replace", self.file_to_disturb(), self.pick(REPLACEMENTS))
+    def replace(self, name=None):
+        self.add("replace", name or self.file_to_disturb(), self.pick(REPLACEMENTS))
 
     def repoint(self):
         self.add("repoint", f"sub/to-{os.path.basename(self.file_to_disturb())}",
@@ -344,8 +364,8 @@ class Generator:
     def chmod(self):
         self.add("chmod", self.file_to_disturb(), self.pick(["000", "444", "664", "664"]))
 
-    def delete(self):
-        self.add("delete", self.file_to_disturb())
+    def delete(self, name=None):
+        self.add("delete", name or self.file_to_disturb())
 
     def touch(self):
         self.add("touch", self.file_to_disturb())

@@ -105,7 +105,8 @@ def compare(options, setting):
     """Prints what it finds, and returns whether all is well."""
     started, totals, differences, crashed = time.monotonic(), collections.Counter(), {}, []
     seeds = range(options.first, options.first + options.count)
-    for own_totals, own_differences, own_crashed in share_out(try_seeds, setting, seeds, options.jobs):
+    results = share_out(try_seeds, setting, seeds, options.jobs)
+    for own_totals, own_differences, own_crashed in results:
         totals.update(own_totals)
         crashed += own_crashed
         differences.update(own_differences)
