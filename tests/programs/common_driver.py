@@ -31,6 +31,8 @@ def told(value):
     if isinstance(value, (np.ndarray, np.generic)):
         elements = value.tolist() if value.size <= FEW_ELEMENTS else digest(value.tobytes())
         return type(value).__name__, str(value.dtype), value.shape, elements
+    if isinstance(value, np.dtype):  # its own text tells "<" from "=", which are equal
+        return value.str, value.metadata
     return value
 
 
