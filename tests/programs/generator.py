@@ -34,7 +34,7 @@ WAYS = {
     },
     "connector": {
         "open": ["unlocked", "strong", "semi", "link cache"],
-        "lookup": ["object", "by address"],
+        "lookup": ["object", "object", "by address"],
         "read": ["converted", "seeded", "seeded"],
         "close": ["reference count", "through file"],
     },
@@ -46,8 +46,11 @@ WAYS = {
     },
 }
 
-USUAL = {"open": 8, "lookup": 12, "read": 26, "fetch": 12, "describe": 5, "attributes": 5,
-         "identify": 2, "close": 7, "drop": 4, "probe_flock": 4}
+USUAL = {"open": 8, "lookup": 12, "read": 26, "describe": 5, "attributes": 5, "identify": 2,
+         "close": 7, "drop": 4, "probe_flock": 4}
+# A fetch opens, reads and closes. xarray's is slow. The connector's is its surest cached read, since
+# a file that it has once handed to libhdf5 stays there.
+FETCHES = {"patch": 12, "connector": 28, "xarray": 5}
 # A program takes a few themes. With all at once, few of its files would stay cached.
 THEMES = {
     "own writes": {"open_to_write": 7, "write": 8, "write_through_link": 4},
@@ -103,7 +106,7 @@ class Generator:
 
     def program(self):
         themes = self.random.sample(list(THEMES), self.pick([1, 2, 2, 3]))
-        usual = {**USUAL, "fetch": 5} if self.interface == "xarray" else USUAL  # its opens are slow
+        usual = {**USUAL, "fetch": FETCHES[self.interface]}
         weights, is_warm = dict(usual), self.chance(0.85)
         for theme in themes:
             weights.update(THEMES[theme])
@@ -145,7 +148,7 @@ class Generator:
     def file_to_read(self):
         """Mostly one that is neither open nor changed, since those are left to libhdf5."""
         avoided = self.disturbed | {each.file for each in self.kept}
-        if self.chance(0.2):
+        if self.chance(0.12):
             return self.pick(self.scene)
         return self.pick([name for name in self.scene if name not in avoided] or [None])
 
