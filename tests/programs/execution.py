@@ -50,6 +50,7 @@ def environment(interface, daemon, is_locking):
         variables["HDF5_USE_FILE_LOCKING"] = "FALSE"
     if daemon and interface != "connector":
         variables["H5C_SOCKET"] = daemon.socket
+        variables["PYTHONPATH"] += f":{harness.BUILD_DIR}/python"
         if runtime := harness.sanitizer_runtime():
             variables["LD_PRELOAD"] = runtime
     return variables

@@ -11,6 +11,7 @@ import harness
 
 BATCH_SIZE = 64  # enough that one batch settles while the one before it runs
 MODIFIED = 1_600_000_000
+ROOT = 48  # where the root group follows a superblock of version 2
 
 
 class Folders:
@@ -49,6 +50,16 @@ class Folders:
             batch, settled_at = following
 
 
+def without_times(contents):
+    """libhdf5 2 puts times in the root group when it opens an empty file for writing."""
+    if contents[ROOT:ROOT + 6] != b"OHDR\x02\x20":
+        return contents
+    length_at = ROOT + 22
+    checksum_at = length_at + 1 + contents[length_at]
+    return (contents[:ROOT + 6] + bytes(16) + contents[length_at:checksum_at] + bytes(4) +
+            contents[checksum_at + 4:])
+
+
 def take_remains(top):
     """Deletes the folder. Returns the size and checksum of each file that was in it."""
     remains, parent = {}, os.path.dirname(top)
@@ -57,7 +68,7 @@ def take_remains(top):
             if not path.is_symlink():
                 if not os.access(path, os.R_OK):
                     path.chmod(0o600)
-                contents = path.read_bytes()
+                contents = without_times(path.read_bytes())
                 name = os.path.relpath(path, top)
                 remains[name] = f"{len(contents)} bytes, CRC {zlib.crc32(contents):08x}"
     shutil.rmtree(parent)

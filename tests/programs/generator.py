@@ -48,8 +48,8 @@ WAYS = {
 
 USUAL = {"open": 8, "lookup": 12, "read": 26, "describe": 5, "attributes": 5, "identify": 2,
          "close": 7, "drop": 4, "probe_flock": 4}
-# A fetch opens, reads and closes. xarray's is slow. The connector's is its surest cached read, since
-# a file that it has once handed to libhdf5 stays there.
+# A fetch opens, reads and closes. xarray's is slow. The connector's is its surest cached read,
+# since a file that it has once handed to libhdf5 stays there.
 FETCHES = {"patch": 12, "connector": 28, "xarray": 5}
 # A program takes a few themes. With all at once, few of its files would stay cached.
 THEMES = {

@@ -11,6 +11,7 @@ import sys
 import warnings
 from multiprocessing.connection import Connection
 
+import harness
 from generator import TOP
 
 
@@ -53,6 +54,7 @@ def main(interface, side, descriptor):
     warnings.simplefilter("ignore")
     sys.modules.update(scipy=None, distributed=None)  # optional for Dask, and they slow each fork
     driver = importlib.import_module(f"{interface}_driver").Driver(side == "cached")
+    harness.drop_capabilities()
     # When the collector runs depends on the side, and what it frees closes files.
     gc.collect()
     gc.freeze()

@@ -3,7 +3,6 @@
 import argparse
 import collections
 import os
-import shutil
 import sys
 import tempfile
 import textwrap
@@ -35,7 +34,7 @@ def parse_options():
 
 
 def give_up_root():
-    """Permissions do not stop root. It stays only if no other user could reach the programs."""
+    """Root stays only if no other user could reach the programs."""
     needed = [Path(each).resolve() for each in (__file__, sys.executable, harness.DAEMON)]
     if os.geteuid() == 0 and all(folder.stat().st_mode & 1
                                  for path in needed for folder in path.parents):
@@ -43,14 +42,6 @@ def give_up_root():
         os.setgid(ALICE)
         os.setuid(ALICE)
         os.chdir("/")
-
-
-def offer_package(folder):
-    """The build names its module for one Python, though any later one can load it."""
-    shutil.copytree(harness.BUILD_DIR / "python", folder)
-    for module in Path(folder).glob("h5cclient/_core.cpython-*.so"):
-        shutil.copy(module, module.with_name("_core.abi3.so"))
-    os.environ["PYTHONPATH"] += f":{folder}"
 
 
 def listing(program, trial, first_difference):
@@ -119,8 +110,6 @@ def compare(options, setting):
           f"{len(differences)} differ, in {time.monotonic() - started:.0f} s")
     if crashed:
         print(f"{len(crashed)} crash without h5cached, and count up to there: {some_of(crashed)}")
-    if os.geteuid() == 0:
-        print("They ran as root, so permissions stopped nothing.")
     for kind, own in sorted(by_kind.items(), key=lambda item: -len(item[1])):
         print(f"{len(own):5}  {kind}: {some_of(own)}", flush=True)
 
@@ -141,8 +130,6 @@ def main():
     with tempfile.TemporaryDirectory(prefix="h5c-", dir=options.folder) as home:
         os.environ.update(HOME=home, TMPDIR=home, XDG_RUNTIME_DIR=home, UBSAN_OPTIONS="",
                           ASAN_OPTIONS="detect_leaks=0")
-        if options.interface != "connector":
-            offer_package(f"{home}/python")
         models = model_files.write_all(f"{home}/models", options.interface == "xarray")
         return compare(options, (options.interface, home, models, options.control))
 
