@@ -18,6 +18,7 @@ from generator import WAYS, generate
 from trials import SPARE_DESCRIPTORS, Bench
 
 LEAST_CACHED_SHARE = 0.5
+FEW_PROGRAMS = 30  # whose share says little
 
 
 def parse_options():
@@ -118,7 +119,7 @@ def compare(options, setting):
     chosen = [(seed, differences[seed]) for *_, seed in in_turns[:options.shrink]]
     for listings in share_out(shrink_seeds, setting, chosen, options.jobs):
         print(*(f"\n{text}" for text in listings), sep="\n")
-    is_cached_enough = share > LEAST_CACHED_SHARE or options.control
+    is_cached_enough = share > LEAST_CACHED_SHARE or options.control or options.count < FEW_PROGRAMS
     if not is_cached_enough:
         print("Too few reads took the cached way.")
     return is_cached_enough and not differences
