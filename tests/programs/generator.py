@@ -8,6 +8,7 @@ TOP = "$TOP"  # stands for the program's folder
 
 ORDINARY = ["plain", "chunked", "packed", "texts", "fixed", "group/inner", "unfilled", "frames"]
 NETCDF = ["plain", "chunked", "packed", "texts", "square", "lat", "group/inner"]
+NOT_FOR_XARRAY = "unfilled", "frames", "lat"  # the last is an index, which it reads at the open
 DATASETS = {
     "n.nc": NETCDF, "m.nc": NETCDF,
     "master.h5": ["virtual", "virtual", "mosaic", "plain"],
@@ -41,7 +42,7 @@ WAYS = {
     "xarray": {
         "open": ["cached", "dask", "raw", "mode r", "tree", "group"],
         "lookup": ["copied", "pickled"],
-        "read": ["loaded", "listed"],
+        "read": ["computed", "listed"],
         "close": ["with"],
     },
 }
@@ -169,7 +170,7 @@ class Generator:
         if file in self.recreated and self.chance(0.8):
             return "plain"
         if self.interface == "xarray":
-            names = [name for name in names if name not in ("unfilled", "frames")]
+            names = [name for name in names if name not in NOT_FOR_XARRAY]
         return self.pick(["absent", "added"] if self.chance(0.03) else names)
 
     def spell(self, name):

@@ -64,8 +64,8 @@ class Driver(CommonDriver):
 
     def read(self, variable, selection, way=None):
         array = self.kept[variable]
-        if way == "loaded":
-            array.load()
+        if way == "computed":
+            array = array.compute()
         return told(array[[3, 0] if way == "listed" else ROWS[selection]].values)
 
     def fetch(self, path, name, selection):
