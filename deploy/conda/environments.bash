@@ -6,8 +6,8 @@ conda_tool=$(type -P micromamba mamba conda | head -n 1) || true
 conda_tool=${conda_tool:-${MAMBA_EXE:-${CONDA_EXE-}}}
 conda_platform=linux-$(uname -m | sed s/x86_64/64/)
 # shellcheck disable=SC2034 # for the scripts that run the tests
-conda_test_packages=(h5py hdf5plugin hypothesis msgpack-python pytest pytest-timeout pyyaml
-    pip setuptools wheel)
+conda_test_packages=(h5py hdf5plugin hypothesis msgpack-python netcdf4 pytest pytest-timeout
+    pyyaml pip setuptools wheel)
 
 # The list of packages is written last, so an interrupted or outdated environment is made again.
 # usage: make_environment PREFIX PACKAGE...

@@ -7,7 +7,7 @@
 
 #define PROTOCOL_VERSION 1
 /* Grows with each kind of question that readers come to need. */
-#define PROTOCOL_REVISION 3
+#define PROTOCOL_REVISION 4
 /* 100 times the major number plus the minor, of the libhdf5 that this build's daemon has. */
 #ifndef H5C_HDF5_SERIES
 #define H5C_HDF5_SERIES 0

@@ -110,7 +110,7 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
         cursor_require(&in, question_reads_data(encoded) && (question->type || !question->from));
         break;
     case QUESTION_LIST:
-        question->order = (h5c_order)decode_uint(&in, H5C_ATTRIBUTES);
+        question->order = (h5c_order)decode_uint(&in, ATTRIBUTES_AS_STORED);
         question->page = decode_uint(&in, UINT32_MAX);
         break;
     case QUESTION_CHOSEN_CHUNKS:

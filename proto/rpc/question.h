@@ -10,6 +10,10 @@
 #define NAME_MAX_BYTES (64 * KIB - 1)
 #define CHUNKS_PER_PAGE 256
 
+/* Beside the public orders. Where a file tracks none, netCDF-C lists attributes as they are stored.
+ */
+#define ATTRIBUTES_AS_STORED ((h5c_order)(H5C_ATTRIBUTES + 1))
+
 enum question_kind {
     QUESTION_DESCRIBE,      /* answered by a struct layout */
     QUESTION_CHUNKS,        /* by a page of struct chunk_address, shorter at the end of the grid */

@@ -108,6 +108,32 @@ def has_fcntl_lock(path):
     return harness.Child(probe).result()
 
 
+@case(files=write_linked, lockings=(True, False))
+def a_locked_file_takes_no_more_descriptors():
+    limit_descriptors(MOST_DESCRIPTORS)
+    master = h5py.File("master.h5")
+    with open("a.h5", "r+b") as own:
+        for _ in range(3 * MOST_DESCRIPTORS):
+            fcntl.lockf(own, fcntl.LOCK_EX)
+            assert h5py.File("a.h5")["x"][0] == 1
+            fcntl.lockf(own, fcntl.LOCK_EX)
+            assert master.get("link/absent") is None
+            fcntl.lockf(own, fcntl.LOCK_EX)
+        assert len(os.listdir("/proc/self/fd")) < MOST_DESCRIPTORS / 2
+
+
+@case(cached_in=("patch",))
+def an_fcntl_lock_lasts_until_both_libraries_have_closed():
+    with open("a.h5", "r+b") as own:
+        for closes_first in 0, 1:
+            files = h5py.File("a.h5"), netCDF4.Dataset("a.h5")
+            assert files[0]["x"][0] == 1
+            fcntl.lockf(own, fcntl.LOCK_EX)
+            files[closes_first].close()
+            assert has_fcntl_lock("a.h5")
+            files[not closes_first].close()
+
+
 def write_frames(folder):
     with h5py.File(folder / "a.h5", "w") as file:
         file.create_dataset("frames", data=np.ones((8, 2**18)), chunks=(1, 2**18), compression=1)

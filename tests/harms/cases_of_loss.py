@@ -9,7 +9,7 @@ import netCDF4
 import pytest
 
 from harm_cases import FATES, VALUES, case, libhdf5, write_linked
-from harness import is_locked
+from harness import drop_capabilities, is_locked
 
 
 def create_with_libhdf5(path):
@@ -49,6 +49,16 @@ def a_link_does_not_open_it_for_writing():
     with h5py.File("master.h5", "r+") as master, pytest.raises(KeyError):
         master["link"][0] = 9
     assert dataset[...].tolist() == VALUES
+
+
+@case()
+def a_writer_with_no_right_is_told_so():
+    dataset = h5py.File("a.h5")["x"]
+    assert dataset[0] == 1
+    Path("a.h5").chmod(0o444)
+    drop_capabilities()
+    with pytest.raises(PermissionError):
+        h5py.File("a.h5", "w")
 
 
 def close_every_file():

@@ -27,12 +27,14 @@ def write_kinds(folder):
 def what_h5py_remembers_outlasts_the_close():
     with h5py.File("a.h5") as file:
         numbers, table, unused = file["4/numbers"], file["4/table"], file["4/flags"]
+        keeps_creation = "_dcpl" in vars(h5py.Dataset(file["4/texts"].id))
         assert (numbers.shape, numbers.dtype, numbers.chunks) == ((4,), "i8", None)
         numbers[...], table[...]
     assert (numbers.shape, numbers.size, len(numbers), numbers.dtype) == ((4,), 4, 4, "i8")
     assert (numbers.chunks, table.shape, table.dtype.names) == (None, (4,), ("f0", "f1"))
     with pytest.raises((ValueError, RuntimeError)):
         unused.shape
+    assert not keeps_creation or unused.compression is None
     with pytest.raises(OSError if h5py.version.version_tuple >= (3, 8) else ValueError):
         numbers[...]
 

@@ -10,7 +10,7 @@ import netCDF4
 import numpy as np
 import pytest
 
-from harm_cases import VALUES, case, write, write_one
+from harm_cases import VALUES, case, write, write_linked, write_one
 from harness import is_locked
 
 PATCH_ONLY = {"cached_in": ("patch",)}  # the connector leaves these to libhdf5
@@ -126,6 +126,12 @@ def writes_that_began_before_the_patch_show():
         assert h5py.File("./a.h5")["x"][0] == 99
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@case(files=write_linked, ways=("patch",), cached_in=())
+def a_linked_file_is_locked_as_this_release_would():
+    linked = h5py.File("master.h5", locking=False)["link"]
+    assert linked[0] == 1 and is_locked("a.h5") == (h5py.version.hdf5_version_tuple < (1, 14, 4))
 
 
 def write_sparse(folder):

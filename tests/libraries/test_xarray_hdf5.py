@@ -79,6 +79,18 @@ def test_types(path, ways, name):
         assert outcome(path, "h5cached") == outcome(path, "netcdf4")
 
 
+@pytest.mark.parametrize("track_order", [False, True])
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_attributes_come_in_netcdfs_order(path, ways, libver, track_order):
+    with h5py.File(path, "w", libver=libver, track_order=track_order) as file:
+        file.attrs.update({name: 1 for name in "zam"})
+        file.create_dataset("v", data=[1], track_order=track_order).attrs.update(
+            {name: 1 for name in "qwertyuiopasdf"})
+    with ways.cached(), open_ours(path) as ours, xr.open_dataset(path, engine="netcdf4") as theirs:
+        assert list(ours.attrs) == list(theirs.attrs) == list("zam")
+        assert list(ours.v.attrs) == list(theirs.v.attrs)
+
+
 def test_strings_that_netcdf4_reads_in_its_own_way(tmp_path, ways):
     with h5py.File(tmp_path / "spaces.h5", "w") as file:
         padded = h5py.h5t.C_S1.copy()

@@ -15,7 +15,7 @@ import harness
 import model_files
 from accounts import ALICE
 from generator import WAYS, generate
-from trials import SPARE_DESCRIPTORS, Bench
+from trials import LENIENCE, SPARE_DESCRIPTORS, Bench
 
 LEAST_CACHED_SHARE = 0.5
 FEW_PROGRAMS = 30  # whose share says little
@@ -76,7 +76,9 @@ def try_seeds(setting, seeds):
             totals.update(steps=len(trial.plain.outcomes), reads=trial.cached.n_reads,
                           cached=trial.cached.n_cached_reads)
             crashed += [program.seed] * trial.plain.outcomes[-1][2].is_fatal
-            if trial.difference:
+            if trial.difference is LENIENCE:
+                totals.update(lenient=1)
+            elif trial.difference:
                 differences[program.seed] = trial.difference
     return totals, differences, crashed
 
@@ -109,6 +111,8 @@ def compare(options, setting):
     print(f"{options.interface}: {options.count} programs, {totals['steps']} steps, "
           f"{share:.0%} of {totals['reads']} sampled reads cached, "
           f"{len(differences)} differ, in {time.monotonic() - started:.0f} s")
+    if totals["lenient"]:
+        print(f"{totals['lenient']} count up to where {LENIENCE.kind}")
     if crashed:
         print(f"{len(crashed)} crash without h5cached, and count up to there: {some_of(crashed)}")
     for kind, own in sorted(by_kind.items(), key=lambda item: -len(item[1])):

@@ -8,6 +8,10 @@ import numpy as np
 from common_driver import HOARD_SIZE, ROWS, CommonDriver, each_told, told
 
 
+class Closed(Exception):
+    """h5py's own error for a closed dataset is one of three, by what it happens to have cached."""
+
+
 class OwnFile(h5py.File):
     def __init__(self, path, mode):
         super().__init__(path, mode)
@@ -79,7 +83,13 @@ class Driver(CommonDriver):
         return type(found).__name__
 
     def read(self, variable, selection, way=None):
-        return told(READS[way](self.kept[variable], ROWS[selection]))
+        dataset = self.kept[variable]
+        try:
+            return told(READS[way](dataset, ROWS[selection]))
+        except Exception as error:
+            if dataset:
+                raise
+            raise Closed from error
 
     def fetch(self, path, name, selection):
         with h5py.File(path, "r") as file:
@@ -103,7 +113,10 @@ class Driver(CommonDriver):
 
     def identify(self, variable):
         kept = self.kept[variable]
-        others = {name: each for name, each in self.kept.items() if not isinstance(each, list)}
+        if not kept:  # a closed object's identity depends on whether h5py happens to have hashed it
+            return False
+        others = {name: each for name, each in self.kept.items()
+                  if not isinstance(each, list) and each}
         same = [name for name, each in others.items() if each == kept]
         return (same, type(kept.id).__name__, kept.id.valid, h5py.h5i.get_name(kept.id),
                 [hash(others[name]) == hash(kept) for name in same], kept.file.filename,

@@ -13,6 +13,7 @@ from folders import Folders
 
 SPARE_DESCRIPTORS = 4  # what h5cached may hold beyond libhdf5's, in all
 MOST_PASSING_DESCRIPTORS = 12  # those that a step opens and closes again
+REFUSALS_FOR_FLAGS = "flag values don't match", "NetCDF: HDF error", "can't open file"
 
 
 class Difference(NamedTuple):
@@ -20,6 +21,10 @@ class Difference(NamedTuple):
     where: str
     plain: str
     cached: str
+
+
+# The one case in which the program goes on with h5cached, and fails without. It ends a comparison.
+LENIENCE = Difference("libhdf5 refuses other locking flags, and the patch does not", "", "", "")
 
 
 class Trial(NamedTuple):
@@ -34,14 +39,29 @@ def brief(outcome):
     return f"{outcome.verb} {outcome.text if outcome.verb != 'gives' or is_verdict else 'values'}"
 
 
-def first_difference(plain, cached):
+def keeps_a_lock(step, expected, got):
+    """libhdf5 and netCDF-C drop the program's fcntl lock in passing, at opens that we spare."""
+    return step.name == "probe_fcntl" and (expected.text, got.text) == ("'free'", "'locked'")
+
+
+def overlooks_locking_flags(plain, index, expected, got):
+    """libhdf5 refuses to open a file twice with different flags, if it has met both opens."""
+    is_mixed = any(step.name.endswith("open") and step.arguments[-1] == "unlocked"
+                   for at, step, _ in plain.outcomes if at <= index)
+    is_such_a_refusal = any(words in expected.words for words in REFUSALS_FOR_FLAGS)
+    return is_mixed and (is_such_a_refusal or expected.text == "'NoneType'") and got.verb == "gives"
+
+
+def first_difference(interface, plain, cached):
     """A program that crashes without h5cached is compared up to there."""
     missing = None, None, Outcome("gives", "nothing")
     for (index, step, expected), (*_, got) in zip(
             plain.outcomes, itertools.chain(cached.outcomes, itertools.repeat(missing))):
         if expected.is_fatal:
             return None
-        if expected[:2] != got[:2]:
+        if expected[:2] != got[:2] and not keeps_a_lock(step, expected, got):
+            if interface == "patch" and overlooks_locking_flags(plain, index, expected, got):
+                return LENIENCE
             name = step.name.removeprefix("child's ")
             return Difference(f"{name} {brief(expected)}, but {brief(got)}",
                               f"step {index}, {step}", str(expected), str(got))
@@ -61,7 +81,7 @@ class Bench(contextlib.ExitStack):
 
     def __init__(self, interface, home, models, is_control):
         super().__init__()
-        self._models = models
+        self._interface, self._models = interface, models
         home = Path(self.enter_context(tempfile.TemporaryDirectory(dir=home)))
         self._folders = Folders(home, models)
         self._daemon = harness.Daemon(home / "socket", home / "daemon.log")
@@ -96,7 +116,7 @@ class Bench(contextlib.ExitStack):
         if limit is None:
             return Trial(plain, cached, limit,
                          Difference("the plain way disagrees with itself", "any limit", "", ""))
-        return Trial(plain, cached, limit, first_difference(plain, cached))
+        return Trial(plain, cached, limit, first_difference(self._interface, plain, cached))
 
     def try_all(self, programs):
         """Only a sample of the warm ones has its reads counted, since each count runs h5cctl."""

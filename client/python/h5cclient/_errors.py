@@ -1,6 +1,8 @@
 """The library's statuses, as the exceptions that h5py raises for the same causes."""
 
 import errno
+import sys
+import traceback
 
 from . import _core
 
@@ -21,6 +23,8 @@ _ERRNOS = {
 }
 # Only their words tell these from other limits, and from other things that are not supported.
 _DEAD_ENDS = {_core.ERR_LIMIT: "from file to file", _core.ERR_UNSUPPORTED: "user-defined link"}
+# All that the patch and the engine call.
+_LIBRARIES = {"h5cclient", "h5py", "numpy", "xarray", "pandas", "cftime", *sys.stdlib_module_names}
 
 
 def make_error(status: int, message: bytes) -> Exception:
@@ -35,6 +39,14 @@ def make_error(status: int, message: bytes) -> Exception:
 
 def status_of(error: Exception) -> int | None:
     return getattr(error, "_status", None)
+
+
+def raise_if_foreign(error: Exception) -> None:
+    """One that the program's own code has raised, as in a signal handler, is no cause to hand over.
+    """
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
+            raise error
 
 
 def is_plainly_missing(error: KeyError) -> bool:

@@ -239,22 +239,29 @@ bool descriptors_make_room(int error)
     return close_parked() + shrink(keep, UINT_MAX) > 0;
 }
 
-static struct descriptor *unpark(const char *path)
+static struct descriptor *find_parked_locked(const struct file_status *status, bool needs_unseen)
+{
+    struct descriptor *descriptor;
+    TAILQ_FOREACH (descriptor, &parked, in_age)
+        if (descriptor->inode == status->stamp.inode &&
+            descriptor->device == status->stamp.device && descriptor->mount == status->mount &&
+            (descriptor->is_unseen || !needs_unseen))
+            break;
+    return descriptor;
+}
+
+static struct descriptor *unpark(const char *path, bool needs_unseen)
 {
     struct file_status status;
     if (n_parked == 0 || stat_path(path, STAT_FRESH, &status))
         return NULL;
-    struct descriptor *descriptor;
     library_lock();
-    TAILQ_FOREACH (descriptor, &parked, in_age)
-        if (descriptor->inode == status.stamp.inode && descriptor->device == status.stamp.device &&
-            descriptor->mount == status.mount)
-            break;
+    struct descriptor *descriptor = find_parked_locked(&status, needs_unseen);
     if (descriptor) {
         TAILQ_REMOVE(&parked, descriptor, in_age);
         n_parked--;
         descriptor->users = 1;
-        descriptor->is_shared = false;
+        descriptor->is_shared = descriptor->is_unseen = false;
     }
     library_unlock();
     if (!descriptor || (descriptor_is_intact(descriptor) && rights_allow(descriptor->fd, path)))
@@ -289,7 +296,8 @@ static int open_patiently(const h5c_client *client, const char *path, int *fd, b
 
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    return (*descriptor = unpark(path)) ? H5C_OK : descriptor_open_anew(client, path, descriptor);
+    return (*descriptor = unpark(path, false)) ? H5C_OK
+                                               : descriptor_open_anew(client, path, descriptor);
 }
 
 struct descriptor *descriptor_adopt(int fd)
@@ -300,8 +308,8 @@ struct descriptor *descriptor_adopt(int fd)
     return descriptor;
 }
 
-int descriptor_open_unmarked(const h5c_client *client, const char *path,
-                             struct descriptor **descriptor, bool *is_link)
+static int open_unmarked(const h5c_client *client, const char *path, struct descriptor **descriptor,
+                         bool *is_link)
 {
     int fd, rc = open_patiently(client, path, &fd, is_link);
     *descriptor = rc ? NULL : descriptor_adopt(fd);
@@ -311,27 +319,64 @@ int descriptor_open_unmarked(const h5c_client *client, const char *path,
     return FAIL_NO_MEMORY();
 }
 
+int descriptor_open_unmarked(const h5c_client *client, const char *path, bool will_lock,
+                             struct descriptor **descriptor, bool *is_link)
+{
+    *is_link = (*descriptor = unpark(path, will_lock)); /* as far as is known */
+    if (!*descriptor)
+        return open_unmarked(client, path, descriptor, is_link);
+    (*descriptor)->mark = NO_MARK;
+    return H5C_OK;
+}
+
 static off_t put_mark(struct descriptor *descriptor)
 {
     static atomic_uint n_marked;
     return descriptor->mark = lseek(descriptor->fd, FIRST_MARK + n_marked++ % N_MARKS, SEEK_SET);
 }
 
+static void unlock(struct descriptor *descriptor)
+{
+    descriptor->is_locked = descriptor->is_locked && flock(descriptor->fd, LOCK_UN) != 0;
+}
+
 void descriptor_spare_locks(struct descriptor *descriptor)
 {
-    /* On a file server, the flock would itself look like one. */
-    if (descriptor->is_locked)
-        descriptor->is_locked = flock(descriptor->fd, LOCK_UN) != 0;
+    descriptor->is_unseen = descriptor->is_locked && !descriptor->lender;
+    if (descriptor->is_remote) /* where the flock would itself look like one */
+        unlock(descriptor);
     if (!program_may_have_lock(descriptor->fd))
         return;
+    unlock(descriptor);
     descriptor->is_shared = true;
     if (descriptor->mark == NO_MARK && put_mark(descriptor) < 0)
         descriptor->mark = NO_MARK;
 }
 
+int fd_close_sparing_locks(int fd)
+{
+    struct file_status status;
+    struct descriptor *descriptor = NULL;
+    if (stat_fd(fd, STAT_CACHED, &status) == 0) {
+        library_lock();
+        bool is_first = !find_parked_locked(&status, false);
+        library_unlock();
+        descriptor = is_first ? descriptor_adopt(fd) : NULL;
+    }
+    if (!descriptor)
+        return close(fd);
+    descriptor->device = status.stamp.device;
+    descriptor->inode = status.stamp.inode;
+    descriptor->mount = status.mount;
+    descriptor->is_locked = true; /* for all we know */
+    descriptor_spare_locks(descriptor);
+    descriptor_release(descriptor);
+    return 0;
+}
+
 int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    int rc = descriptor_open_unmarked(client, path, descriptor, NULL);
+    int rc = open_unmarked(client, path, descriptor, NULL);
     if (rc)
         return rc;
     int fd = (*descriptor)->fd;

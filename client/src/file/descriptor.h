@@ -24,6 +24,7 @@ struct descriptor {
     bool is_locked; /* by flock, so it must close when it is let go, and never reach a daemon */
     _Atomic pid_t lender; /* of a locked one that had to reach a daemon all the same */
     bool is_shared;       /* it has been cached, so other threads may know its number */
+    bool is_unseen;       /* it is parked, and no daemon has had it, so it may be locked again */
     size_t users;
     struct descriptor **home; /* the pointer that caches it, if any */
     TAILQ_ENTRY(descriptor) in_age;
@@ -39,12 +40,14 @@ int descriptor_open(const h5c_client *client, const char *path, struct descripto
 int descriptor_open_anew(const h5c_client *client, const char *path,
                          struct descriptor **descriptor);
 /* The same as libhdf5 would: it counts as intact whatever the program does, and is never parked. */
-int descriptor_open_unmarked(const h5c_client *client, const char *path,
+int descriptor_open_unmarked(const h5c_client *client, const char *path, bool will_lock,
                              struct descriptor **descriptor, bool *is_link);
 /* The same for one that is open already. NULL if memory ran out. */
 struct descriptor *descriptor_adopt(int fd);
 /* Has any kind be parked when it is released, and not closed, if the program may have a lock. */
 void descriptor_spare_locks(struct descriptor *descriptor);
+/* Closes another's descriptor, or else parks it, unless its file has one parked already. */
+int fd_close_sparing_locks(int fd);
 /* Caches it at `*home` for later reads, unless one is there. Its number may change. */
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact);
 /* Starts to use the one at `*home`; NULL if it has been closed. */

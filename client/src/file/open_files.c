@@ -117,6 +117,7 @@ static int join_holders(struct h5c_file **pin, bool *is_in_doubt)
     struct open_file *file = has_lost_track ? NULL : find_or_add(&(*pin)->stamp);
     if (!file)
         return FAIL_NO_MEMORY();
+    /* NOLINTNEXTLINE(*.Malloc): the table holds the file */
     if (file->n_writing)
         return FAIL(H5C_ERR_BUSY, "this process has the file open for writing");
     if (file->pin && file->pin->descriptor->is_locked != (*pin)->descriptor->is_locked)
@@ -136,8 +137,8 @@ int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
     library_unlock();
     if (rc)
         *pin = NULL;
-    if (*pin != made)
-        pin_give_up(made);
+    if (*pin != made) /* which drops the program's fcntl locks, as libhdf5's second open does */
+        pin_close(made);
     return rc;
 }
 
@@ -146,38 +147,39 @@ void open_files_hold_again_locked(struct h5c_file *pin)
     file_of(pin)->n_holders++;
 }
 
-static bool was_last_holder(const struct h5c_file *pin)
-{
-    library_lock();
-    struct open_file *file = file_of(pin);
-    file->n_holders--;
-    bool was_last = drop_if_unused(file);
-    library_unlock();
-    return was_last;
-}
-
-/* A read in another thread may have added a source as the dataset was being closed. */
-static void close_with_sources(struct h5c_file *pin)
+/* libhdf5 has one descriptor for all opens of a file, and only the last close drops fcntl locks. */
+static void close_with_sources(struct h5c_file *pin, bool spares_locks)
 {
     node_ref(&pin->node);
-    pin_close(pin);
-    for (struct h5c_file *source;
-         pin->sources.first &&
-         (source = held_source_take(pin, &(struct mapping_key){ANY_DATASET, 0}));)
+    (spares_locks ? pin_give_up : pin_close)(pin);
+    /* A read in another thread may have added a source as the dataset was being closed. */
+    struct h5c_file *source;
+    while (pin->sources.first &&
+           (source = held_source_take(pin, &(struct mapping_key){ANY_DATASET, 0})))
         open_files_release(source);
     node_unref(&pin->node);
 }
 
+static void release(struct h5c_file *pin, bool spares_locks)
+{
+    library_lock();
+    struct open_file *file = file_of(pin);
+    file->n_holders--;
+    spares_locks |= file->n_opens > file->n_presumed;
+    bool was_last = drop_if_unused(file);
+    library_unlock();
+    if (was_last)
+        close_with_sources(pin, spares_locks);
+}
+
 void open_files_release(struct h5c_file *pin)
 {
-    if (was_last_holder(pin))
-        close_with_sources(pin);
+    release(pin, false);
 }
 
 void open_files_give_up(struct h5c_file *pin)
 {
-    if (was_last_holder(pin))
-        pin_give_up(pin);
+    release(pin, true);
 }
 
 bool open_files_is_alone(const struct h5c_file *pin)
@@ -247,22 +249,25 @@ bool open_files_note_loan(struct h5c_file *pin)
     return has_place;
 }
 
-bool open_files_note_close(int fd)
+int open_files_close(int fd)
 {
     library_lock();
     struct open_descriptor *descriptor = noted(fd);
+    struct open_file *file = descriptor ? descriptor->file : NULL;
     bool is_lent = descriptor && descriptor->is_lent;
+    /* After a loan, it can only be the spare one of a second open, which libhdf5 closes too. */
+    bool is_still_held = file && file->n_holders && !file->n_loans;
     struct h5c_file *unused = NULL;
     if (!is_lent) {
         forget_own(fd);
-    } else if (--descriptor->file->n_loans == 0) {
-        unused = drop_if_unused(descriptor->file);
+    } else if (--file->n_loans == 0) {
+        unused = drop_if_unused(file);
         *descriptor = (struct open_descriptor){0};
     }
     library_unlock();
     if (unused)
-        close_with_sources(unused);
-    return !is_lent;
+        close_with_sources(unused, false);
+    return is_lent ? 0 : is_still_held ? fd_close_sparing_locks(fd) : close(fd);
 }
 
 struct libhdf5_open open_files_at(int fd)

@@ -31,8 +31,8 @@ bool open_files_note_open(int fd, const struct stamp *stamp, bool writes);
 void open_files_presume_open(int fd);
 /* It is being given a held pin's descriptor. False if memory ran out. */
 bool open_files_note_loan(struct h5c_file *pin);
-/* It is about to close one. False if that is a pin's, which closes when its time comes. */
-bool open_files_note_close(int fd);
+/* Stands for its call of close. A pin's descriptor stays open until the pin's time comes. */
+int open_files_close(int fd);
 
 /* What libhdf5 has under a descriptor. */
 struct libhdf5_open {

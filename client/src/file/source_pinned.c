@@ -92,7 +92,7 @@ int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_fil
     struct descriptor *descriptor;
     bool is_link = false;
     *pin = NULL;
-    int rc = descriptor_open_unmarked(client, path, &descriptor, &is_link);
+    int rc = descriptor_open_unmarked(client, path, locks, &descriptor, &is_link);
     if (rc || (rc = pin_descriptor(client, path, descriptor, locks, pin)))
         return rc;
     (*pin)->is_held = true;

@@ -61,12 +61,6 @@ static int take_loan(const char *name)
     return open_files_note_loan(loan.pin) ? loan.fd : -1;
 }
 
-static int refuse(void)
-{
-    errno = EBUSY;
-    return -1;
-}
-
 /* libhdf5 has yet to look for the file among those that it has open, so a handover is in time. */
 static bool admit(int fd, bool writes)
 {
@@ -90,17 +84,19 @@ static int on_open(const char *name, int flags, ...)
         (loan.name ? is_lent_name(name) : length_before(name, loan.ending) >= 0))
         return take_loan(name);
     struct file_status status;
-    if (flags & O_TRUNC && stat_path(name, STAT_PLAIN, &status) == 0 && open_files_is_held(&status))
-        return refuse();
+    /* It is opened all the same, since the kernel may have a reason of its own to refuse. */
+    bool would_empty_held =
+        flags & O_TRUNC && stat_path(name, STAT_PLAIN, &status) == 0 && open_files_is_held(&status);
     int fd, error;
     do {
-        fd = open(name, flags, mode);
+        fd = open(name, would_empty_held ? flags & ~O_TRUNC : flags, mode);
         error = errno;
     } while (fd < 0 &&
              (descriptors_make_room(error) || (error == EMFILE && watcher.free_descriptors())));
-    if (fd >= 0 && !admit(fd, writes)) {
+    if (fd >= 0 && (would_empty_held || !admit(fd, writes))) {
         close(fd);
-        return refuse();
+        fd = -1;
+        error = EBUSY;
     }
     errno = error;
     return fd;
@@ -109,7 +105,7 @@ static int on_open(const char *name, int flags, ...)
 static int on_close(int fd)
 {
     DEFER_CANCELLATION;
-    return open_files_note_close(fd) ? close(fd) : 0;
+    return open_files_close(fd);
 }
 
 static int on_flock(int fd, int operation)

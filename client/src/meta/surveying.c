@@ -126,7 +126,7 @@ static int add_page(const struct trail *owner, h5c_order order, struct listing_p
         return FAIL_NO_MEMORY();
     int rc = hold(owner->surveying, &page->node);
     if (rc == H5C_OK)
-        rc = (order == H5C_ATTRIBUTES ? add_attributes : add_members)(owner, page, queries);
+        rc = (order == ATTRIBUTES_AS_STORED ? add_attributes : add_members)(owner, page, queries);
     answers_release(queries, page->n_entries);
     free(queries);
     return rc;
@@ -190,7 +190,7 @@ static int visit(const struct place *place, void *context)
                                .is_elsewhere = source_is_dependency(place->source)};
     int rc = item.layout ? add_item(surveying, place->object, item) : FAIL_NO_MEMORY();
     if (rc == H5C_OK)
-        rc = add_listed(trail, H5C_ATTRIBUTES);
+        rc = add_listed(trail, ATTRIBUTES_AS_STORED);
     if (rc || place->layout->kind != H5C_GROUP)
         return rc;
     rc = check_interruption(place->source->client);

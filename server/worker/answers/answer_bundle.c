@@ -85,7 +85,7 @@ static void add_listing(struct bundling *bundling, const struct named_object *ob
     struct question question = {QUESTION_LIST, .name = name, .order = order};
     struct bytes page = take_answer(
         bundling, &question, answer_list(bundling->file, object, &question, &bundling->body));
-    if (page.size == 0 || order == H5C_BY_NAME)
+    if (page.size == 0 || order == H5C_BY_NAME || order == ATTRIBUTES_AS_STORED)
         return;
     struct parser parser = {0};
     struct cursor in = parser_start(&parser, page, WIRE_MAX_VALUES);
@@ -138,6 +138,7 @@ static void add_object(struct bundling *bundling, struct visit visit)
     if (named_object_open(bundling->file, name, bundling->zone, &object) == H5C_OK &&
         object.kind != KIND_ELSEWHERE) {
         add_listing(bundling, &object, name, H5C_ATTRIBUTES);
+        add_listing(bundling, &object, name, ATTRIBUTES_AS_STORED);
         if (object.kind == H5C_GROUP && visit.may_descend &&
             is_new_group(bundling, object.address)) {
             add_listing(bundling, &object, name, H5C_BY_CREATION);

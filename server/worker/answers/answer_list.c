@@ -78,9 +78,8 @@ static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *in
 }
 
 /* libhdf5 makes up a creation order where none is tracked, so only the object can tell. */
-static int collect_attributes(struct hdf5_file *file, hid_t object, struct name_index *names)
+static int find_if_tracked(hid_t object, bool *is_tracked)
 {
-    (void)file;
     H5I_type_t kind = H5Iget_type(object);
     hid_t creation = kind == H5I_GROUP     ? H5Gget_create_plist(object)
                      : kind == H5I_DATASET ? H5Dget_create_plist(object)
@@ -90,18 +89,29 @@ static int collect_attributes(struct hdf5_file *file, hid_t object, struct name_
     unsigned flags = 0;
     H5Pget_attr_creation_order(creation, &flags);
     H5Pclose(creation);
+    *is_tracked = flags & H5P_CRT_ORDER_TRACKED;
+    return H5C_OK;
+}
+
+static int collect_attributes(struct hdf5_file *file, hid_t object, struct name_index *names)
+{
+    (void)file;
+    bool by_creation = true;
+    int status = names->kind == H5C_ATTRIBUTES ? find_if_tracked(object, &by_creation) : H5C_OK;
+    if (status)
+        return status;
     /* libhdf5 sorts them itself, since some writers give them all the same number. */
-    bool tracked = flags & H5P_CRT_ORDER_TRACKED;
-    struct listing_walk walk = {.names = names, .order = tracked ? H5C_BY_CREATION : H5C_BY_NAME};
-    herr_t rc = H5Aiterate2(object, tracked ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME,
-                            tracked ? H5_ITER_INC : H5_ITER_NATIVE, NULL, add_attribute, &walk);
+    struct listing_walk walk = {.names = names,
+                                .order = by_creation ? H5C_BY_CREATION : H5C_BY_NAME};
+    herr_t rc = H5Aiterate2(object, by_creation ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME,
+                            by_creation ? H5_ITER_INC : H5_ITER_NATIVE, NULL, add_attribute, &walk);
     return rc < 0 ? failure_in_hdf5() : H5C_OK;
 }
 
 int answer_list(struct hdf5_file *file, const struct named_object *object,
                 const struct question *question, struct buffer *body)
 {
-    bool attributes = question->order == H5C_ATTRIBUTES;
+    bool attributes = question->order >= H5C_ATTRIBUTES;
     if (!attributes && object->kind != H5C_GROUP)
         return failure(H5C_ERR_INVALID, "it is not a group");
     const struct name_index *names;

@@ -1,5 +1,6 @@
 """Datasets."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ from .objects import info, twin, where
 from .patches import answers, replaces
 from .values import adopt
 
-_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"
+_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"  # the second, for plain numbers
 _DEFLATE = 1
 _FILTER_NAMES = {_DEFLATE: "gzip", 2: "shuffle", 3: "fletcher32", 32000: "lzf"}
 _read = _core.read
@@ -64,7 +65,8 @@ def _finish(self: Any, value: Any, key: Any, dtype: Any) -> Any:
         value.ndim or any(item is not ... for item in items)
     ):
         self.size, self.dtype
-    self._h5c_was_read = True
+    else:
+        self._h5c_was_read = True
     return adopt(value, where(self)[0])
 
 
@@ -121,8 +123,10 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
             _check_key(key)
     if type(dest) is not np.ndarray or not _core.is_basic(() if dest_sel is None else dest_sel):
         raise NotImplementedError
-    if self.shape is None or info(self).never_fills:  # libhdf5 may then leave parts as they are
+    # Where the fill time is "never", libhdf5 leaves parts of the array as they are.
+    if self._is_empty or info(self).never_fills or not np.size(dest[dest_sel or ...]):
         raise NotImplementedError
+    self.shape  # which h5py then remembers
     if dest.dtype.hasobject and dest.dtype is self.dtype and source_sel is dest_sel is None:
         if dest.shape != self.shape:
             raise NotImplementedError
@@ -139,7 +143,7 @@ def _shape(self: Any) -> Any:
 
 @answers(h5py.Dataset, "_is_empty", _WAS_READ)
 def _is_empty(self: Any) -> bool:
-    if _WAS_READ in vars(self) and "_h5c_info" not in vars(self):  # so it gave numbers
+    if _WAS_READ in vars(self):
         return False
     shape = info(self).shape
     self._extent_type = h5s.NULL if shape is None else h5s.SIMPLE if shape else h5s.SCALAR
@@ -150,6 +154,13 @@ def _creation(self: Any) -> Info:
     """For what h5py takes from the creation property list, which it keeps."""
     known = self._h5c_creation = info(self)
     return known
+
+
+def remember_creation(self: Any) -> None:
+    """For any object whose file is about to be closed."""
+    if isinstance(self, h5py.Dataset) and "_id" not in vars(self):
+        with contextlib.suppress(OSError, ValueError):
+            _creation(self)
 
 
 answers(h5py.Dataset, "ndim")(lambda self: len(info(self).shape or ()))

@@ -1,15 +1,12 @@
 """Which failures of the patch are to be tried again with the real h5py: all of its own."""
 
-import sys
-import traceback
 from typing import Any
 
 import h5py
 
 from .. import _core
-from .._errors import status_of
+from .._errors import raise_if_foreign, status_of
 
-_OWN_PACKAGES = {"h5cclient", "h5py", "numpy", *sys.stdlib_module_names}
 _LASTING = _core.ERR_INVALID, _core.ERR_REWRITTEN, _core.ERR_NO_DAEMON, _core.ERR_TIMEOUT
 _OPEN = "synchronously open" if h5py.version.hdf5_version_tuple >= (1, 13) else "open"
 
@@ -19,13 +16,6 @@ class Missing(KeyError):
 
     def __init__(self, kind: str, cause: str) -> None:
         super().__init__(f"Unable to {_OPEN} {kind} ({cause})")
-
-
-def raise_if_foreign(error: Exception) -> None:
-    """The program's own code has raised it: a signal handler, say, or an index's `__index__`."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OWN_PACKAGES:
-            raise error
 
 
 def raise_if_final(error: Exception, place: Any) -> None:

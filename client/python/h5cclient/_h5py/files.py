@@ -1,5 +1,6 @@
 """Opening and closing files, and the low-level calls that must know of every open one."""
 
+import functools
 import os
 import sys
 import weakref
@@ -10,8 +11,11 @@ import h5py
 from h5py import h5f
 from h5py._hl.base import phil
 
+from .datasets import remember_creation
 from .handles import Handle, open_handle
-from .handover import Borrowed, hand_all_over, hand_over, handle_behind, tell_libhdf5_of
+from .handover import (
+    Borrowed, closed_samples, hand_all_over, hand_over, handle_behind, tell_libhdf5_of,
+)
 from .patches import answers, replaces
 
 _ENCODING = sys.getfilesystemencoding()
@@ -39,11 +43,20 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
     return init
 
 
+@functools.cache
+def _datasets_keep_creation() -> bool:
+    """Older releases get a dataset's creation property list as they open it."""
+    return "_dcpl" in vars(closed_samples()[1])
+
+
 @replaces(h5py.File, "close")
 def _close(original: Callable[..., None]) -> Callable[..., None]:
     def close(self: Any) -> None:
         holder = self._h5c_place and self._h5c_place[0]
         is_cached = type(holder) is Handle
+        if is_cached and _datasets_keep_creation():
+            for each in holder.living_objects():
+                remember_creation(each)
         if is_cached and holder.real is None and holder.sources is None:
             holder.close()
             return

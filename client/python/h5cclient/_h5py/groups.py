@@ -10,12 +10,12 @@ from typing import Any
 import h5py
 
 from .. import _core
-from .._errors import is_plainly_missing
+from .._errors import is_plainly_missing, raise_if_foreign
 from .._group import Group
 from .._info import BY_CREATION, BY_NAME, list_names
 from .._object import join
 from .._values import decode
-from .failures import Missing, raise_if_final, raise_if_foreign
+from .failures import Missing, raise_if_final
 from .handles import open_handle
 from .objects import CLASSES, info, make, twin, where
 from .patches import answers, replaces
@@ -46,7 +46,7 @@ def _child(self: Any, key: Any) -> Any:
         last = decode(name.rpartition(b"/")[2])
         raise Missing("object", f"object '{last}' doesn't exist") from None
     while not isinstance(found, int):
-        handle, name = open_handle(found[1], handle.options), join(b"/", found[2])
+        handle, name = open_handle(found[1], handle.options_for_others()), join(b"/", found[2])
         if handle is None:
             raise NotImplementedError
         found = _core.locate(handle.name, name, True)

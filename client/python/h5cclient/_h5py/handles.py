@@ -5,13 +5,17 @@ import os
 import weakref
 from typing import Any
 
+import h5py
 from h5py import defs
+from h5py._hl import base
 
 from .. import _core
+from .._errors import raise_if_foreign
 from .._info import describe
-from .failures import raise_if_foreign
 
 _FEW_OBJECTS = 64
+# Otherwise a linked file or a virtual source may be opened with other options than its parent.
+_PASSES_OPTIONS_ON = base.dlapl is None and h5py.version.hdf5_version_tuple >= (1, 14, 4)
 # With any other option or value, the file is the real h5py's.
 _HARMLESS = {
     "driver": (None, "sec2"), "libver": (None, "earliest", "latest"), "swmr": (False, None),
@@ -50,6 +54,7 @@ class Handle(_core.Handle):
         # libhdf5 shares a dataset's sources among all opens of its file.
         if not self.is_alone():
             raise NotImplementedError
+        self.options_for_others()
         address = describe(self.name, name).identity[2]
         if self.sources is None:
             self.sources = weakref.WeakValueDictionary()
@@ -57,6 +62,12 @@ class Handle(_core.Handle):
         made._h5c_sources = self.sources.get(address) or Sources(self, address)
         self.sources[address] = made._h5c_sources
         return made
+
+    def options_for_others(self) -> dict[str, Any]:
+        """For the files that this one names."""
+        if self.options.get("locking") is not None and not _PASSES_OPTIONS_ON:
+            raise NotImplementedError
+        return self.options
 
     def living_objects(self) -> list[Any]:
         return [found for each in self.objects[:] if (found := each()) is not None]

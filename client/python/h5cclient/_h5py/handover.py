@@ -20,7 +20,7 @@ from h5py import h5d, h5f, h5g, h5o, h5r, h5s, h5t
 from h5py._hl.base import phil
 
 from .. import _core
-from .failures import raise_if_foreign
+from .._errors import raise_if_foreign
 from .handles import Handle, Sources, libhdf5_locks, siblings
 from .references import address_in, reference_to
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .. import _core
-from .._errors import status_of
+from .._errors import raise_if_foreign, status_of
 
 T = TypeVar("T")
 
@@ -26,6 +26,7 @@ def cached_else_real(cached: Callable[[], T], find_real: Callable[[], Callable[[
     try:
         return cached()
     except Exception as error:
+        raise_if_foreign(error)
         real = find_real()
         if real is not None:
             _log.debug("handing over: %s", repr(error))  # a record must not keep frames alive

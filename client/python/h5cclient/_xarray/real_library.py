@@ -122,11 +122,12 @@ class RealFile:
 
 def take_over(handle: _core.Handle) -> RealFile:
     """The very file that the handle holds, whatever has become of its name and its mode."""
+    # netCDF-C opens and closes the name itself, only to read the signature. That needs a right to
+    # the file, and would drop the program's fcntl locks on it. libhdf5 gets the descriptor.
     try:
-        return handle.lend(lambda: RealFile(os.fsdecode(handle.path())))
-    except PermissionError:
-        pass
-    # netCDF-C opens the name itself, only to read the signature. libhdf5 gets the descriptor.
-    with tempfile.NamedTemporaryFile(buffering=0) as signature:
+        signature = tempfile.NamedTemporaryFile(buffering=0)
         signature.write(_HDF5_SIGNATURE.ljust(512, b"\0"))
+    except OSError:
+        return handle.lend(lambda: RealFile(os.fsdecode(handle.path())))
+    with signature:
         return handle.lend(lambda: RealFile(signature.name))

@@ -1,0 +1,5 @@
+add_pytest(test_harms ${H5C_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR})
+foreach(prefix ${H5C_VOL_ENVIRONMENTS})
+  cmake_path(GET prefix FILENAME release)
+  add_pytest(test_harms_${release} ${prefix}/bin/python ${CMAKE_CURRENT_SOURCE_DIR})
+endforeach()

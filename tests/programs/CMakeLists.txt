@@ -1,0 +1,15 @@
+# add_programs(INTERFACE SUFFIX PYTHON)
+function(add_programs interface suffix python)
+  add_pytest(test_programs_${interface}${suffix} ${python}
+    "${CMAKE_CURRENT_SOURCE_DIR}/test_whole_programs.py::test_no_difference[${interface}]")
+endfunction()
+
+add_programs(patch "" ${H5C_TEST_PYTHON})
+foreach(prefix ${H5C_VOL_ENVIRONMENTS})
+  cmake_path(GET prefix FILENAME release)
+  add_programs(patch _${release} ${prefix}/bin/python)
+  add_programs(connector _${release} ${prefix}/bin/python)
+endforeach()
+if(H5C_XARRAY_ENVIRONMENT)
+  add_programs(xarray "" ${H5C_XARRAY_ENVIRONMENT}/bin/python)
+endif()
