@@ -88,7 +88,7 @@ def test_attributes_come_in_netcdfs_order(path, ways, libver, track_order):
             {name: 1 for name in "qwertyuiopasdf"})
     with ways.cached(), open_ours(path) as ours, xr.open_dataset(path, engine="netcdf4") as theirs:
         assert list(ours.attrs) == list(theirs.attrs) == list("zam")
-        assert list(ours.v.attrs) == list(theirs.v.attrs)
+        assert list(ours.v.attrs) == list(theirs.v.attrs) and ours.v.values.tolist() == [1]
 
 
 def test_strings_that_netcdf4_reads_in_its_own_way(tmp_path, ways):

@@ -16,7 +16,7 @@ class CachedFile:
     """`numbering` is how the model numbers made-up dimensions."""
 
     def __init__(self, path: bytes, *numbering: Any) -> None:
-        self._handle = real_library.open_handle(path)
+        self._path, self._handle = path, real_library.open_handle(path)
         self._linked: dict[str, tuple[_core.Handle, bytes]] = {}  # by a variable's path
         try:
             self.model = self._survey(numbering)
@@ -64,7 +64,7 @@ class CachedFile:
         return self._handle, variable.path.encode("utf-8", "surrogateescape")
 
     def hand_over(self) -> real_library.RealFile:
-        return real_library.take_over(self._handle)
+        return real_library.take_over(self._handle, self._path)
 
     def close(self) -> None:
         self._handle.close()

@@ -120,8 +120,10 @@ class RealFile:
         self._root.close()
 
 
-def take_over(handle: _core.Handle) -> RealFile:
+def take_over(handle: _core.Handle, path: bytes) -> RealFile:
     """The very file that the handle holds, whatever has become of its name and its mode."""
+    if not has_netcdf4():  # libhdf5 then seeks other files beside the path that was opened
+        return handle.lend(lambda: RealFile(os.fsdecode(path)))
     # netCDF-C opens and closes the name itself, only to read the signature. That needs a right to
     # the file, and would drop the program's fcntl locks on it. libhdf5 gets the descriptor.
     try:
