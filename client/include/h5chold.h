@@ -20,7 +20,10 @@ int tools_watch(void *library, held_file_notice *notice);
 /* Has a watched one make a file in memory. It fails unless its usual way is one that we can see. */
 int tools_try_watched(void *library, bool *locks);
 
-/* `is_in_doubt`: libhdf5 has it open for reading, or it is held already by another path. */
+/*
+ * `is_in_doubt`: libhdf5 has it open for reading, or it is held already by another path. With the
+ * name of a file that is held or lent, it only adds a holder.
+ */
 int tools_hold(h5c_client *client, const char *path, bool locks, h5c_file **file,
                bool *is_in_doubt);
 bool tools_is_pinned(const char *name);

@@ -34,6 +34,8 @@ class Handle:
     device: int
     inode: int
     is_in_doubt: bool  # libhdf5 had the file open for reading, or it was held by another path
+
+    # With the name of another in place of a path, it is a further hold on that one's file.
     def __new__(cls: type[H], __path: bytes, __locks: bool) -> H: ...
     def close(self) -> None: ...
     def is_alone(self) -> bool: ...  # nobody else holds the file, and libhdf5 lacks it

@@ -8,7 +8,7 @@
 #include "h5ctools.h"
 
 /* Copying more takes longer than getting the GIL back to make an array. */
-#define MOST_COPIED_BYTES (64 * KIB)
+#define MOST_COPIED_BYTES (16 * KIB)
 
 /* What a request needs beyond its arguments, which must outlive it. */
 struct read_call {
@@ -21,6 +21,7 @@ struct read_call {
     /* For a single read. */
     struct result_allocator allocator;
     struct nogil *nogil;
+    char *scratch;    /* where a few numbers go */
     PyObject *column; /* the array that a large result goes to */
 };
 
@@ -198,23 +199,9 @@ static void *memory_of(PyObject *array)
     return memory;
 }
 
-static void *allocate_column(struct result_allocator *allocator, const h5c_request *request)
+static bool is_plain_number(const h5c_datatype *type)
 {
-    struct read_call *call = CONTAINER_OF(allocator, struct read_call, allocator);
-    const h5c_datatype *type = request->datatype;
-    bool is_wanted = request->size > MOST_COPIED_BYTES && !type->has_pointers;
-    if (!is_wanted && !call->column)
-        return NULL;
-    PyEval_RestoreThread(call->nogil->thread);
-    Py_CLEAR(call->column); /* of an earlier attempt */
-    void *memory = NULL;
-    if (is_wanted && !PyErr_Occurred()) {
-        call->column = PyObject_CallFunction(helpers.make_column, "Nn", datatype_new(type),
-                                             (Py_ssize_t)(request->size / type->size));
-        memory = memory_of(call->column);
-    }
-    call->nogil->thread = PyEval_SaveThread();
-    return memory;
+    return type->type_class <= H5C_CLASS_FLOAT;
 }
 
 /* With no block, the array has memory of its own. */
@@ -223,6 +210,45 @@ static PyObject *numbers_new(const h5c_request *request, PyObject *shape, PyObje
     const h5c_datatype *type = request->datatype;
     PyObject *dtype = PyTuple_GetItem(helpers.number_dtypes, 2 * type->number + type->big_endian);
     return dtype ? PyObject_CallFunctionObjArgs(helpers.ndarray, shape, dtype, block, NULL) : NULL;
+}
+
+/* It has one axis, since the result's shape is not final yet. */
+static PyObject *empty_column_new(const h5c_request *request)
+{
+    const h5c_datatype *type = request->datatype;
+    PyObject *count = PyLong_FromSize_t(request->size / type->size);
+    PyObject *column = !count                  ? NULL
+                       : is_plain_number(type) ? numbers_new(request, count, NULL)
+                                               : PyObject_CallFunction(helpers.make_column, "NO",
+                                                                       datatype_new(type), count);
+    Py_XDECREF(count);
+    return column;
+}
+
+static void *allocate_result(struct result_allocator *allocator, const h5c_request *request)
+{
+    struct read_call *call = CONTAINER_OF(allocator, struct read_call, allocator);
+    const h5c_datatype *type = request->datatype;
+    bool is_large = request->size > MOST_COPIED_BYTES && !type->has_pointers;
+    /* A scalar keeps the library's buffer. */
+    bool is_few = !is_large && is_plain_number(type) && request->size > type->size;
+    void *memory = is_few ? call->scratch : NULL;
+    if (!is_large && !call->column)
+        return memory;
+    PyEval_RestoreThread(call->nogil->thread);
+    Py_CLEAR(call->column); /* of an earlier attempt */
+    if (is_large && !PyErr_Occurred())
+        memory = memory_of(call->column = empty_column_new(request));
+    call->nogil->thread = PyEval_SaveThread();
+    return memory;
+}
+
+/* To the same size, so in place. */
+static PyObject *column_reshape(PyObject *column, PyObject *shape)
+{
+    PyObject *done = PyObject_CallMethod(column, "resize", "(O)", shape);
+    Py_XDECREF(done);
+    return done ? Py_NewRef(column) : NULL;
 }
 
 static PyObject *numbers_copy(const h5c_request *request, PyObject *shape)
@@ -256,16 +282,13 @@ static PyObject *result_new(const struct read_call *call, h5c_request *request)
                                        : shape_new(request->result_shape, request->result_rank);
     if (!shape || call->out.obj)
         return Py_BuildValue("NN", shape, shape ? datatype_new(type) : NULL);
-    bool is_numbers =
-        type->type_class <= H5C_CLASS_FLOAT && request->result_rank > 0 && !call->column;
-    bool is_copied = is_numbers && call->nogil;
-    PyObject *payload = is_copied      ? NULL
-                        : call->column ? Py_NewRef(call->column)
-                                       : payload_new(request);
-    PyObject *result = NULL;
-    if (is_copied)
-        result = numbers_copy(request, shape);
-    else if (payload && is_numbers)
+    bool is_numbers = is_plain_number(type) && request->result_rank > 0;
+    PyObject *payload = NULL, *result = NULL;
+    if (is_numbers && call->nogil)
+        result = call->column ? column_reshape(call->column, shape) : numbers_copy(request, shape);
+    else
+        payload = call->column ? Py_NewRef(call->column) : payload_new(request);
+    if (payload && is_numbers)
         result = numbers_new(request, shape, payload);
     else if (payload)
         result = PyObject_CallFunction(helpers.make_value, "NOOiy", datatype_new(type), shape,
@@ -281,10 +304,12 @@ PyObject *core_read(PyObject *module, PyObject *const *arguments, Py_ssize_t n_a
     struct read_call call;
     h5c_request request;
     struct nogil nogil;
+    _Alignas(max_align_t) char scratch[MOST_COPIED_BYTES];
     int ready = call_init(&call, &request, arguments, (size_t)n_arguments);
     PyObject *result = ready == 0 ? Py_NewRef(Py_NotImplemented) : NULL;
     if (ready > 0 && nogil_begin(&nogil, request.file)) {
-        call.allocator.allocate = allocate_column;
+        call.allocator.allocate = allocate_result;
+        call.scratch = scratch;
         call.nogil = &nogil;
         tools_set_allocator(&request, &call.allocator);
         int rc = h5c_read(nogil.client, &request);

@@ -20,10 +20,12 @@ static int refuse_if_growing(const struct place *root, void *context)
                : H5C_OK;
 }
 
-int pin_check_is_hdf5(h5c_client *client, const struct h5c_file *pin)
+int pin_check_is_hdf5(h5c_client *client, struct h5c_file *pin)
 {
     struct lookup root = {.name = "/", .work = refuse_if_growing};
-    return pin->is_hdf5 ? H5C_OK : with_place_at(client, pin->name, &root);
+    int rc = pin->is_hdf5 ? H5C_OK : with_place_at(client, pin->name, &root);
+    pin->is_hdf5 = rc == H5C_OK;
+    return rc;
 }
 
 static int open_pinned(h5c_client *client, const char *path, unsigned flags, h5c_file **file)

@@ -142,6 +142,19 @@ int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
     return rc;
 }
 
+int open_files_hold_named(const char *name, struct h5c_file **pin)
+{
+    struct h5c_file *found = pin_find(name);
+    library_lock();
+    struct open_file *file = found ? file_of(found) : NULL;
+    *pin = file && file->pin == found ? found : NULL;
+    if (*pin)
+        file->n_holders++;
+    library_unlock();
+    node_unref((struct node *)found);
+    return *pin ? H5C_OK : FAIL(H5C_ERR_INVALID, "the file has been closed");
+}
+
 void open_files_hold_again_locked(struct h5c_file *pin)
 {
     file_of(pin)->n_holders++;

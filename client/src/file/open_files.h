@@ -15,7 +15,9 @@
  * `is_in_doubt` says that libhdf5 has the file open too, or that it is held by another path.
  */
 int open_files_hold(struct h5c_file **pin, bool *is_in_doubt);
-/* The caller holds the library's lock. */
+/* Adds a holder to the pin of that name, if it is held or lent. */
+int open_files_hold_named(const char *name, struct h5c_file **pin);
+/* The same for one that is known to be. The caller holds the library's lock. */
 void open_files_hold_again_locked(struct h5c_file *pin);
 void open_files_release(struct h5c_file *pin);
 /* For a holder whose open the program has not seen, and which must leave its fcntl locks alone. */

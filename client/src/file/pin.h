@@ -16,8 +16,9 @@ struct h5c_file {
     char descriptor_path[sizeof "/proc/self/fd/2147483647"];
     char *link_target; /* if it is held, and its path was a symbolic link */
     unsigned traits;
-    bool is_held;              /* in libhdf5's stead: see open_files.h */
-    bool is_hdf5, has_profile; /* as an earlier pin of this version has found */
+    bool is_held;        /* in libhdf5's stead: see open_files.h */
+    atomic_bool is_hdf5; /* as this pin or an earlier one of this version has found */
+    bool has_profile;    /* as an earlier one has found */
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */

@@ -51,7 +51,9 @@ int tools_try_watched(void *library, bool *locks)
 int tools_hold(h5c_client *client, const char *path, bool locks, h5c_file **file, bool *is_in_doubt)
 {
     PUBLIC_CALL;
-    return call_result(source_hold(client, path, locks, file, is_in_doubt), path, NULL);
+    int rc = pinned_name_path(path) ? open_files_hold_named(path, file)
+                                    : source_hold(client, path, locks, file, is_in_doubt);
+    return call_result(rc, path, NULL);
 }
 
 bool tools_is_pinned(const char *name)

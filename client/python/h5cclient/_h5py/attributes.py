@@ -1,18 +1,40 @@
 """Attributes."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import h5py
 
+from .. import _core
 from .._attributes import AttributeManager
-from .._info import ATTRIBUTES, list_names
+from .._dtypes import type_of, unshared
+from .._info import ATTRIBUTES, Info, list_names
 from .._object import Object
 from .._values import decode
 from .failures import Missing
 from .objects import twin, where
 from .patches import answers, replaces
-from .values import adopt
+from .values import adopt, adopt_dtype
+
+# These ask for the id of every attribute that they read, only to learn its type and its shape. A
+# real id would take half of their gain, and no other is an id to h5py's compiled functions.
+_ASK_ONLY_FOR_TYPES = "anndata.compat", "h5netcdf.attrs", "silx.io.utils"
+
+_real_get_id = h5py.AttributeManager.get_id
+
+
+class _AttributeFacts:
+    """Stands for an attribute's id, which it opens if more is wanted of it."""
+
+    def __init__(self, attributes: Any, name: bytes) -> None:
+        described = Info(*_core.describe(*where(attributes), name))
+        self.shape = described.shape
+        self.dtype = unshared(adopt_dtype(type_of(described.datatype).dtype))
+        self._attributes, self._name = attributes, name
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_real_get_id(self._attributes, self._name), name)
 
 
 @replaces(h5py.AttributeManager, "__init__")
@@ -60,3 +82,11 @@ def _iterate(self: Any) -> Iterator[Any]:
 
 answers(h5py.AttributeManager, "__len__")(lambda self: len(_names(self)))
 answers(h5py.AttributeManager, "__contains__")(lambda self, name: _encode(name) in _names(self))
+
+
+@answers(h5py.AttributeManager, "get_id")
+def _get_id(self: Any, name: Any) -> Any:
+    caller = sys._getframe(2)  # past the function that tries the answer
+    if caller.f_globals.get("__name__") not in _ASK_ONLY_FOR_TYPES:
+        raise NotImplementedError
+    return _AttributeFacts(self, _encode(name))

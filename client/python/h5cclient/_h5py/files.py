@@ -62,7 +62,7 @@ def _close(original: Callable[..., None]) -> Callable[..., None]:
             return
         with phil:
             handle = holder if is_cached else handle_behind(self.id)
-            real = holder.real if is_cached else self
+            real = self if not is_cached else h5py.File(holder.real) if holder.real else None
             if handle is not None:
                 handle.release()
             if real is not None:

@@ -16,7 +16,7 @@ from .._info import BY_CREATION, BY_NAME, list_names
 from .._object import join
 from .._values import decode
 from .failures import Missing, raise_if_final
-from .handles import open_handle
+from .handles import open_handle, options_for_others
 from .objects import CLASSES, info, make, twin, where
 from .patches import answers, replaces
 from .references import name_for
@@ -46,7 +46,8 @@ def _child(self: Any, key: Any) -> Any:
         last = decode(name.rpartition(b"/")[2])
         raise Missing("object", f"object '{last}' doesn't exist") from None
     while not isinstance(found, int):
-        handle, name = open_handle(found[1], handle.options_for_others()), join(b"/", found[2])
+        handle = open_handle(found[1], options_for_others(handle.options))
+        name = join(b"/", found[2])
         if handle is None:
             raise NotImplementedError
         found = _core.locate(handle.name, name, True)

@@ -34,10 +34,16 @@ class Handle(_core.Handle):
     __slots__ = "filename", "options", "real", "objects", "most_objects", "sources", "__weakref__"
     filename: bytes
     options: dict[str, Any]
-    real: Any  # the real File, once there is one
+    real: Any  # the real file's id, once there is one
     objects: list[Any]  # weak references to those that were made from it
     most_objects: int  # before the dead ones are dropped
     sources: "weakref.WeakValueDictionary[int, Sources] | None"  # by their datasets' addresses
+
+    def set_up(self, filename: bytes, options: dict[str, Any]) -> "Handle":
+        self.filename, self.options, self.objects = filename, options, []
+        self.real = self.sources = None
+        self.most_objects = _FEW_OBJECTS
+        return self
 
     def make(self, cls: type, name: bytes) -> Any:
         made: Any = _new(cls)
@@ -54,7 +60,7 @@ class Handle(_core.Handle):
         # libhdf5 shares a dataset's sources among all opens of its file.
         if not self.is_alone():
             raise NotImplementedError
-        self.options_for_others()
+        options_for_others(self.options)
         address = describe(self.name, name).identity[2]
         if self.sources is None:
             self.sources = weakref.WeakValueDictionary()
@@ -62,12 +68,6 @@ class Handle(_core.Handle):
         made._h5c_sources = self.sources.get(address) or Sources(self, address)
         self.sources[address] = made._h5c_sources
         return made
-
-    def options_for_others(self) -> dict[str, Any]:
-        """For the files that this one names."""
-        if self.options.get("locking") is not None and not _PASSES_OPTIONS_ON:
-            raise NotImplementedError
-        return self.options
 
     def living_objects(self) -> list[Any]:
         return [found for each in self.objects[:] if (found := each()) is not None]
@@ -124,6 +124,13 @@ def _locks_with(options: dict[str, Any]) -> bool | None:
     return None if is_forced or libhdf5_locks() is None else False
 
 
+def options_for_others(options: dict[str, Any]) -> dict[str, Any]:
+    """For the files that one with these options names."""
+    if options.get("locking") is not None and not _PASSES_OPTIONS_ON:
+        raise NotImplementedError
+    return options
+
+
 def siblings(device: int, inode: int) -> list[Handle]:
     return [each for each in _core.open_handles(device, inode) if isinstance(each, Handle)]
 
@@ -134,13 +141,10 @@ def open_handle(path: bytes, options: dict[str, Any]) -> Handle | None:
     if locks is None:
         return None
     try:
-        handle = Handle(path, locks)
+        handle = Handle(path, locks).set_up(path, options)
     except (OSError, ValueError, KeyError) as error:
         raise_if_foreign(error)
         return None
-    handle.filename, handle.options, handle.objects = path, options, []
-    handle.real = handle.sources = None
-    handle.most_objects = _FEW_OBJECTS
     # libhdf5 shares a file among its opens, with the path and the options of the first.
     if handle.is_alone() or not handle.is_in_doubt and all(
         getattr(each, "options", None) == options for each in siblings(handle.device, handle.inode)

@@ -2,8 +2,7 @@
 
 An object is handed over when something asks for its id, or for what h5py keeps beside that. libhdf5
 then borrows the handle's descriptor, so this works whatever has become of the path. An object with
-an id may still be answered for, but libhdf5 alone decides how long it is open. A File takes all
-objects of its handle along, since closing its id must leave them as libhdf5 would.
+an id may still be answered for, but libhdf5 alone decides how long it is open.
 """
 
 import contextlib
@@ -16,7 +15,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5d, h5f, h5g, h5o, h5r, h5s, h5t
+from h5py import h5d, h5f, h5g, h5i, h5o, h5r, h5s, h5t
 from h5py._hl.base import phil
 
 from .. import _core
@@ -43,11 +42,12 @@ class Borrowed:
     It keeps nothing open. The handle's name works for as long as libhdf5 has the descriptor.
     """
 
-    __slots__ = "_name", "_id"
+    __slots__ = "_name", "_id", "_handle", "filename", "options"
     are_trusted = True
 
-    def __init__(self, name: bytes | None, real_id: Any) -> None:
-        self._name, self._id = name, real_id
+    def __init__(self, handle: Handle, real_id: Any) -> None:
+        self._name, self._id, self._handle = handle.name, real_id, weakref.ref(handle)
+        self.filename, self.options = handle.filename, handle.options
 
     @property
     def name(self) -> bytes | None:
@@ -57,23 +57,32 @@ class Borrowed:
         self._name = None
 
     def make(self, cls: type, name: bytes) -> Any:
-        with phil:
-            return _lend_place(_open_within(self._id, cls, name), self._name, name)
+        """What is looked up from here has no id, and so needs a handle to keep the file open."""
+        handle = self._handle()
+        if handle is None or handle.name is None:
+            with phil:
+                file_id = h5i.get_file_id(self._id)
+                if (handle := handle_behind(file_id)) is None:
+                    handle = Handle(self._name, False).set_up(self.filename, self.options)
+                    _note_real(handle, file_id)
+            self._handle = weakref.ref(handle)
+        return handle.make(cls, name)
 
 
-def _lend_place(instance: Any, file: bytes | None, name: bytes) -> Any:
-    instance._h5c_place = None if file is None else (Borrowed(file, instance._id), name)
-    return instance
+def _note_real(handle: Handle, file_id: Any) -> None:
+    handle.real = file_id
+    _by_real_id[file_id.id] = handle
 
 
-def _open_within(location: Any, cls: Any, name: bytes) -> Any:
-    """A real object of the file that an id belongs to."""
+def _open_within(handle: Handle, cls: Any, name: bytes) -> dict[str, Any]:
+    """The attributes of a real object."""
     if cls is h5py.File:
-        return h5py.File(location)
+        bounds = {"_libver": (handle.options.get("libver"), "latest")}
+        return {**vars(closed_samples()[0]), **bounds, **vars(h5py.File(handle.real))}
     address, below = address_in(name)
-    found = location if address is None else h5r.dereference(reference_to(address), location)
+    found = handle.real if address is None else h5r.dereference(reference_to(address), handle.real)
     found = h5o.open(found, below) if below else found
-    return cls(found, readonly=True) if cls is h5py.Dataset else cls(found)
+    return dict(vars(cls(found, readonly=True) if cls is h5py.Dataset else cls(found)))
 
 
 def _attempt(action: Callable[..., object], *arguments: Any) -> None:
@@ -93,7 +102,7 @@ def _borrow(handle: Handle) -> Any:
             try:
                 options = handle.options | other
                 handle.lend(functools.partial(_real_init, real, handle.filename, "r", **options))
-                return real
+                return real.id
             except (OSError, ValueError) as error:
                 raise_if_foreign(error)
                 failures.append(error)
@@ -105,17 +114,15 @@ def _borrow(handle: Handle) -> Any:
         failures.clear()  # whose frames would keep the handle open
 
 
-def _open_real(handle: Handle) -> Any:
-    if handle.real is not None:
-        return handle.real
-    real = handle.real = _borrow(handle)
-    _by_real_id[real.id.id] = handle
+def _open_real(handle: Handle) -> None:
+    if handle.real:
+        return
+    _note_real(handle, _borrow(handle))
     # From now on libhdf5 may open the file's virtual datasets, and must find their sources open.
     for each in siblings(handle.device, handle.inode):
         for dataset in each.living_objects() if each.sources else ():
             if "_h5c_sources" in vars(dataset):
                 _attempt(give_id, dataset)
-    return real
 
 
 def _first_selected(space: Any) -> tuple[int, ...]:
@@ -148,14 +155,13 @@ def give_id(instance: Any) -> None:
         if handle.name is None:
             own["_id"] = id_class(0)
             return
-        real = _open_real(handle)
+        _open_real(handle)
         if "_id" in own:  # it is virtual, and so that has given it one
             return
-        inherited = vars(real) if cls is h5py.File else {}
-        own.update(inherited | vars(_open_within(real.id, cls, name)) | own)
+        own.update(_open_within(handle, cls, name) | own)
         if sources := own.pop("_h5c_sources", None):
             _lend_sources(sources, own["_id"])
-        _lend_place(instance, None if sources else handle.name, name)
+        instance._h5c_place = None if sources else (Borrowed(handle, own["_id"]), name)
 
 
 def leave_to_h5py(instance: Any) -> None:
@@ -207,11 +213,8 @@ class _Late:
             return own.setdefault("_id", own["_h5c_owner"].id)
         if "_h5c_place" in own and self._name in ("_cache_props", "_readonly"):
             return own.setdefault(self._name, True if self._name == "_readonly" else {})
-        with phil:
-            if "_h5c_place" in own and "_id" not in own:
-                if isinstance(instance, h5py.File):
-                    hand_over(instance._h5c_place[0])
-                give_id(instance)
+        if "_h5c_place" in own:
+            give_id(instance)
         if self._name in own:
             return own[self._name]
         if "_h5c_place" in own and isinstance(instance, h5py.Dataset):  # it was closed
