@@ -68,8 +68,8 @@ enum h5c_open_flag {
 
 /*
  * Pins the version that is at `path` now, and holds a descriptor for it. It outlasts a rename, an
- * unlink and a chdir. After a change in place, calls fail with H5C_ERR_REWRITTEN. On failure,
- * `*file` is NULL.
+ * unlink, a chmod and a chdir. Once its size or mtime has moved, calls fail with H5C_ERR_REWRITTEN.
+ * On failure, `*file` is NULL.
  */
 H5C_API int h5c_open(h5c_client *client, const char *path, unsigned flags, h5c_file **file);
 /* Every call, with any client of this process, takes this in place of a path until h5c_close. */

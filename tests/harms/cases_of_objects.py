@@ -94,6 +94,19 @@ def ids_are_real():
     assert {dataset: 1}[file["4"]["numbers"]] == 1 and hash(dataset) == hash(dataset.id)
 
 
+def write_aliases(folder):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file["z/child"] = VALUES
+        file["a"], file.attrs["to"] = file["z/child"], file["z"].ref
+
+
+@case(files=write_aliases, **PATCH)
+def what_a_reference_has_led_to_is_named_by_a_search():
+    file = h5py.File("a.h5")
+    child = file[file.attrs["to"]]["child"]
+    assert child[0] == 1 and child.name == "/a"
+
+
 @case(files=write_kinds, **PATCH)
 def a_mounted_file_shows():
     with h5py.File("child.h5", "w") as child:

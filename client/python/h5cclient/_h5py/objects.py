@@ -7,7 +7,7 @@ import h5py
 from .._dtypes import type_of, unshared
 from .._info import Info, describe
 from .._object import Object, Opening, make_object
-from .._values import decode, is_address, path_of
+from .._values import decode, path_of
 from .patches import answers
 from .references import reference_to
 from .values import adopt_dtype
@@ -52,8 +52,7 @@ def is_tidy(name: bytes) -> bool:
 @answers(h5py.HLObject, "name")
 def _name(self: Any) -> Any:
     file, name = where(self)
-    if is_address(name) and name.count(b"/") == 3:
-        name = path_of(file, name)
+    name = path_of(file, name)  # libhdf5 searches too, for all that a reference has led to
     if not name or not is_tidy(name):
         raise NotImplementedError
     return decode(name)
