@@ -74,7 +74,7 @@ void connections_close_all(h5c_client *client)
     connections_close_idle(client);
     /* After a fork, another thread may have been half way through growing their buffers. */
     for (struct connection *connection; (connection = TAILQ_FIRST(&client->connections));) {
-        unlist(client, connection);
+        unlist(client, connection); /* NOLINT(*.Malloc): the closed ones have left the list */
         if (is_intact(connection))
             close(connection->channel.socket);
     }

@@ -117,7 +117,6 @@ static int join_holders(struct h5c_file **pin, bool *is_in_doubt)
     struct open_file *file = has_lost_track ? NULL : find_or_add(&(*pin)->stamp);
     if (!file)
         return FAIL_NO_MEMORY();
-    /* NOLINTNEXTLINE(*.Malloc): the table holds the file */
     if (file->n_writing)
         return FAIL(H5C_ERR_BUSY, "this process has the file open for writing");
     if (file->pin && file->pin->descriptor->is_locked != (*pin)->descriptor->is_locked)
@@ -126,7 +125,7 @@ static int join_holders(struct h5c_file **pin, bool *is_in_doubt)
         file->n_opens || file->n_loans || (file->pin && strcmp(file->pin->path, (*pin)->path) != 0);
     *pin = file->pin = file->pin ? file->pin : *pin;
     file->n_holders++;
-    return H5C_OK;
+    return H5C_OK; /* NOLINT(*.Malloc): the table holds the file */
 }
 
 int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
