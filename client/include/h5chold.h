@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "h5cclient.h"
 
 /* Called from within libhdf5, which is opening a held file by itself. A handover is in time. */
@@ -34,22 +36,27 @@ void tools_release(h5c_file *file);
 void tools_give_up(h5c_file *file);
 /* Whether it has one holder, and libhdf5 does not have it open. */
 bool tools_is_held_alone(const h5c_file *file);
+/* Whether it is, and another thread is in a call on it. */
+bool tools_is_busy_alone(const h5c_file *file);
 /* Absolute, and as it was when the file was opened. */
 const char *tools_held_path(const h5c_file *file);
 /* One that leads to the very file now, whatever has been written to it. */
 const char *tools_present_path(const h5c_file *file);
 
 /*
- * Between these two, libhdf5 gets this file for the first that it opens in this thread under a name
- * with that ending. H5C_ERR_REWRITTEN if the file cannot be what the program has been reading.
- * The second returns whether libhdf5 has taken it.
+ * Between these two, libhdf5 gets this file for the first that it opens in this thread. With
+ * `only`, it gets it for that path, and finds no other file. The first gives H5C_ERR_REWRITTEN if
+ * the file cannot be what the program has been reading.
  */
-int tools_begin_loan(h5c_file *file, const char *ending);
-bool tools_end_loan(void);
+int tools_begin_loan(h5c_file *file, const char *only);
+void tools_end_loan(void);
 
-/* Takes over the hold on a source that a virtual dataset has read from. NULL if there is no more.
+/*
+ * Takes over the hold on a source that a virtual dataset has read from, and tells its mapping and
+ * the path under which it was found. NULL if there is no more.
  */
-h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *mapping_index);
+h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *mapping_index,
+                            char path[PATH_MAX]);
 
 /* What a watched libhdf5 has under a descriptor. */
 struct watched_open {

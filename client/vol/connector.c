@@ -9,6 +9,7 @@
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/conversions.h"
 #include "client/vol/answers/heavy_reads.h"
+#include "client/vol/answers/properties.h"
 #include "client/vol/state/handover.h"
 #include "client/vol/state/native_files.h"
 
@@ -179,6 +180,37 @@ static verdict read_all_cached(size_t n, void **handles, hid_t *types, hid_t *me
     return why;
 }
 
+/* Hands them all over, since only that shows it. */
+static bool is_any_outgrown(size_t n, void *const *handles, verdict why)
+{
+    bool is_any = false;
+    for (size_t i = 0; i < n; i++) {
+        struct cached_object *dataset = object_from_handle(handles[i]);
+        is_any |= dataset && hand_over(dataset, why) && dataset->is_outgrown;
+    }
+    return is_any;
+}
+
+/* H5S_ALL is the shape that the program knows, by which it has sized its buffer. */
+static herr_t read_as_known(size_t n, void **handles, hid_t *types, hid_t *memory_spaces,
+                            const hid_t *file_spaces, hid_t transfer, void **buffers)
+{
+    herr_t rc = 0;
+    for (size_t i = 0; rc >= 0 && i < n; i++) {
+        const struct cached_object *dataset = object_from_handle(handles[i]);
+        hid_t space = file_spaces[i];
+        bool is_narrowed = dataset && dataset->is_outgrown && space == H5S_ALL;
+        if (!all_native(1, &handles[i], NATIVE_FOR_READ) ||
+            (is_narrowed && dataspace_of(dataset->layout, &space)))
+            return FAILED;
+        rc = hdf5.native->dataset_cls.read(1, &handles[i], &types[i], &memory_spaces[i], &space,
+                                           transfer, &buffers[i], NULL);
+        if (is_narrowed)
+            id_close(space);
+    }
+    return rc;
+}
+
 static herr_t on_dataset_read(size_t n, void *handles[], hid_t types[], hid_t memory_spaces[],
                               hid_t file_spaces[], hid_t transfer, void *buffers[], void **request)
 {
@@ -187,6 +219,8 @@ static herr_t on_dataset_read(size_t n, void *handles[], hid_t types[], hid_t me
     verdict why = read_all_cached(n, handles, types, memory_spaces, file_spaces, transfer, buffers);
     if (why == ANSWERED)
         return 0;
+    if (is_any_outgrown(n, handles, why))
+        return read_as_known(n, handles, types, memory_spaces, file_spaces, transfer, buffers);
     if (!all_native(n, handles, why))
         return FAILED;
     if (n == 1 && !was_cached &&
@@ -210,6 +244,9 @@ static herr_t on_dataset_write(size_t n, void *handles[], hid_t types[], hid_t m
 static herr_t on_dataset_get(void *handle, H5VL_dataset_get_args_t *args, hid_t transfer,
                              void **request)
 {
+    struct cached_object *dataset = object_from_handle(handle);
+    if (dataset && dataset->is_outgrown && args->op_type == H5VL_DATASET_GET_SPACE)
+        return dataset_get(dataset, args) ? FAILED : 0;
     ANSWER_OR_GO_NATIVE(handle, dataset_get(self, args), 0, FAILED);
     return hdf5.native->dataset_cls.get(handle, args, transfer, request);
 }
@@ -217,7 +254,10 @@ static herr_t on_dataset_get(void *handle, H5VL_dataset_get_args_t *args, hid_t 
 static herr_t on_dataset_specific(void *handle, H5VL_dataset_specific_args_t *args, hid_t transfer,
                                   void **request)
 {
+    struct cached_object *dataset = object_from_handle(handle);
     GO_NATIVE(handle, NATIVE_FOR_CALL, FAILED);
+    if (dataset && args->op_type == H5VL_DATASET_REFRESH)
+        dataset->is_outgrown = false;
     return hdf5.native->dataset_cls.specific(handle, args, transfer, request);
 }
 

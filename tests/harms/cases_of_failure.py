@@ -38,6 +38,23 @@ def reads_go_on_beside_a_writer_that_appends():
     assert dataset[...].tolist() == VALUES
 
 
+def write_growing(folder):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("x", data=VALUES, maxshape=(None,))
+
+
+@case(files=write_growing, lockings=(False,))
+def a_refresh_shows_what_a_writer_has_appended():
+    go, going = os.pipe()
+    writer = harness.Child(lambda: os.read(go, 1) and h5py.File("a.h5", "a")["x"].resize((5,)))
+    dataset = h5py.File("a.h5")["x"]
+    assert dataset[...].tolist() == VALUES and dataset.shape == (4,)
+    os.write(going, b"!")
+    writer.result()
+    dataset.refresh()
+    assert dataset.shape == (5,) and dataset[...].tolist() == [*VALUES, 0]
+
+
 @case("no right", "no descriptor", lockings=(True, False))
 def the_handover_needs_no_open(lack):
     file = h5py.File("a.h5")

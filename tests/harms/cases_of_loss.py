@@ -1,15 +1,20 @@
 """A file that the program has open is not emptied, and one that it has closed is not held."""
 
+import contextlib
 import ctypes
 import functools
+import gc
+import os
+import threading
 from pathlib import Path
 
 import h5py
 import netCDF4
+import numpy as np
 import pytest
 
 from harm_cases import FATES, VALUES, case, libhdf5, write_linked
-from harness import drop_capabilities, is_locked
+from harness import Child, descriptors, drop_capabilities, is_locked
 
 
 def create_with_libhdf5(path):
@@ -92,4 +97,68 @@ def an_open_dataset_outlasts_its_files_id():
     other.id.close()
     assert dataset[...].tolist() == VALUES and not other and is_locked("a.h5")
     dataset.id.close()
+    assert not is_locked("a.h5")
+
+
+def write_slow(folder):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("x", data=np.arange(2**22), compression=1)
+
+
+@contextlib.contextmanager
+def reading_elsewhere(dataset):
+    """A thread reads again and again, until the dataset is closed. Gives the sums."""
+    sums, has_begun = [], threading.Event()
+
+    def read():
+        with contextlib.suppress(OSError, RuntimeError, ValueError):
+            while dataset:
+                has_begun.set()
+                sums.append(dataset[...].sum())
+
+    thread = threading.Thread(target=read)
+    thread.start()
+    has_begun.wait()
+    yield sums
+    thread.join()
+
+
+@case("cached", "with an id", files=write_slow, ways=("patch",), cached_in=())
+def a_close_beside_a_reading_thread_ends_the_lock(state):
+    file = h5py.File("a.h5")
+    dataset = file["x"]
+    expected = dataset[...].sum()
+    assert state == "cached" or dataset.id.valid
+    with reading_elsewhere(dataset) as sums:
+        file.close()
+        h5py.File("a.h5", "w").close()
+    assert set(sums) <= {expected}
+
+
+# An older h5py would itself deadlock in the child.
+@case(files=write_slow, ways=("patch",), lockings=(True,) * (h5py.version.version_tuple >= (3, 16)))
+def a_fork_beside_a_reading_thread_can_close():
+    file = h5py.File("a.h5")
+    assert file["x"][...][1] == 1
+
+    def close():
+        file.close()
+        return [each for each in descriptors(os.getpid()).values() if each.endswith("a.h5")]
+
+    with reading_elsewhere(file["x"]):
+        assert Child(close).result() == []
+        file.close()
+
+
+@case(ways=("patch",))
+def an_error_does_not_keep_the_file_open():
+    class Name(str):
+        def encode(self, *_):
+            raise ZeroDivisionError
+
+    gc.disable()
+    assert h5py.File("a.h5")["x"][0] == 1
+    for name in "absent", Name("x"):
+        with contextlib.suppress(KeyError, ZeroDivisionError):
+            h5py.File("a.h5")["/"][name]
     assert not is_locked("a.h5")

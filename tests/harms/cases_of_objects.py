@@ -1,12 +1,17 @@
 """Patched objects are h5py's in all that programs do with them."""
 
 import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from unittest import mock
 
 import h5py
 import numpy as np
 import pytest
 
-from harm_cases import VALUES, case
+from harm_cases import VALUES, case, write, write_one
 
 PATCH = {"ways": ("patch",)}
 LARGE = 100_000
@@ -21,6 +26,8 @@ def write_kinds(folder):
             file[f"{size}/table"] = np.ones(size, "i4,f8")
             file[f"{size}/texts"] = np.full(size, b"ab")
         file.attrs["numbers"] = VALUES
+        file.create_dataset("ragged", (1,), h5py.vlen_dtype("i4"))[0] = VALUES
+        file["padded"] = np.ones(18, "i4").view(np.dtype("u1,i4", align=True))
 
 
 @case(files=write_kinds, **PATCH)
@@ -48,8 +55,14 @@ def a_result_can_be_resized():
             first = array[0].copy()
             array.resize(len(array) + 1)
             assert first == array[0]
-    array = file.attrs["numbers"]
-    array.resize(5)
+    file.attrs["numbers"].resize(5, refcheck=False)
+    assert file["ragged"][...][0].flags.owndata
+
+
+@case(files=write_kinds, **PATCH)
+def a_compounds_padding_is_the_files():
+    np.full(2**12, 0xAB, "u1")  # which leaves that on the heap
+    assert h5py.File("a.h5")["padded"][...].tobytes() == b"\1\0\0\0\1\0\0\0" * 9
 
 
 @case(files=write_kinds, **PATCH)
@@ -130,3 +143,57 @@ def a_signal_handlers_exception_is_not_swallowed():
             signal.setitimer(signal.ITIMER_REAL, 0.002)
             for _ in range(1_000_000):
                 dataset[1:]
+
+
+@case(**PATCH)
+def h5pys_names_and_methods_can_be_wrapped():
+    with mock.patch("h5py.File", wraps=h5py.File):
+        file = h5py.File("a.h5")
+        assert list(file) == ["x", "y"] and file["x"][0] == 1 and file["x"].file.id.valid
+    file.close()
+    make = h5py.Dataset.__init__
+    h5py.Dataset.__init__ = lambda self, *rest, **more: (
+        make(self, *rest, **more), setattr(self, "unit", "m"))[0]
+    assert h5py.File("a.h5")["x"].unit == "m"
+
+
+def write_soft_to_external(folder):
+    write_one(folder)
+    write(folder / "master.h5", link=h5py.ExternalLink("a.h5", "/x"), soft=h5py.SoftLink("/link"))
+
+
+@case(files=write_soft_to_external, **PATCH)
+def a_soft_link_names_what_is_in_another_file():
+    file = h5py.File("master.h5")
+    assert file["link"][0] == 1 and (file["link"].name, file["soft"].name) == ("/x", "/soft")
+
+
+@case(**PATCH)
+def counting_ids_disturbs_no_other_thread():
+    sys.setswitchinterval(1e-5)
+    firsts = []
+    thread = threading.Thread(
+        target=lambda: firsts.extend(h5py.File("a.h5")["/"]["x"][0] for _ in range(1000)))
+    assert h5py.File("a.h5")["x"][0] == 1
+    thread.start()
+    while thread.is_alive():
+        h5py.h5f.get_obj_count()
+    assert firsts == [1] * 1000
+
+
+@case(**PATCH)
+def a_finalizer_can_use_its_file_at_the_exit():
+    script = """if True:
+        import h5py
+        class Reader:
+            def __del__(self):
+                print(self.x[1:].tolist(), bool(self.file.id), self.x.id.get_offset() > 0)
+        reader = Reader()
+        reader.file = h5py.File("a.h5")
+        reader.x = reader.file["x"]
+        reader.x[0]
+    """
+    Path("script.py").write_text(script)
+    launcher = ["-m", "h5cclient"] * ("h5cclient" in sys.modules)
+    done = subprocess.run([sys.executable, *launcher, "script.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[2, 3, 4] True True\n", ""), done

@@ -92,6 +92,45 @@ def a_bad_source_is_not_read_as_fill(flaw):
             dataset[:4]
 
 
+@case(files=write_virtual, lockings=(True, False))
+def an_open_source_is_not_fill_to_a_writable_master():
+    dataset = h5py.File("scan/master.h5", "r+")["v"]
+    source = h5py.File("scan/source.h5")["x"]
+    assert source[0] == 1
+    if h5py.version.hdf5_version_tuple < (1, 14, 6):
+        assert dataset[:4].tolist() == [0] * 4
+    else:
+        with pytest.raises(OSError):
+            dataset[:4]
+
+
+def write_overlapping(folder):
+    layout = h5py.VirtualLayout((6,), "i8")
+    for number, part in (11, np.s_[:4]), (1, np.s_[2:]):
+        write(folder / f"{number}.h5", x=[number] * 4)
+        layout[part] = h5py.VirtualSource(f"{number}.h5", "x", (4,))
+    with h5py.File(folder / "master.h5", "w") as file:
+        file.create_virtual_dataset("v", layout)
+
+
+@case(files=write_overlapping, **PATCH_ONLY)
+def a_handover_opens_only_the_sources_that_were_read():
+    dataset = h5py.File("master.h5")["v"]
+    assert dataset[4:].tolist() == [1, 1]
+    os.unlink("1.h5")
+    assert dataset.id.valid and not is_locked("11.h5")
+    assert dataset[...].tolist() == [11, 11, 1, 1, 1, 1]
+
+
+@case(files=write_virtual, **PATCH_ONLY)
+def a_link_leads_to_the_same_sources():
+    write("link.h5", v=h5py.ExternalLink("scan/master.h5", "/v"))
+    dataset = h5py.File("scan/master.h5")["v"]
+    assert dataset[0] == 1
+    os.rename("new.h5", "scan/source.h5")
+    assert h5py.File("link.h5", libver="v108")["v"][:4].tolist() == VALUES
+
+
 def write_for_writers(folder):
     write_one(folder)
     write(folder / "master.h5", link=h5py.ExternalLink("a.nc", "/"))

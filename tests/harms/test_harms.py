@@ -39,7 +39,7 @@ def outcomes(tmp_path_factory):
 
 
 def run_all(daemon, folder, way, locks):
-    variables = {"H5C_SOCKET": daemon.socket, "ASAN_OPTIONS": "detect_leaks=0",
+    variables = {"H5C_SOCKET": daemon.socket, "ASAN_OPTIONS": programs.SANITIZER_OPTIONS,
                  "PYTHONPATH": f"{harness.BUILD_DIR / 'python'}:{os.environ['PYTHONPATH']}"}
     if not locks:
         variables["HDF5_USE_FILE_LOCKING"] = "FALSE"

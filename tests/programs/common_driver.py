@@ -50,6 +50,7 @@ def each_told(owner, *names):
 class CommonDriver:
     def __init__(self):
         self.kept, self.netcdf_files = Variables(), Variables()
+        self.has_used_netcdf = False
 
     def tidy(self):
         """Follows each step."""
@@ -65,6 +66,7 @@ class CommonDriver:
         fcntl.lockf(os.open(path, os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def netcdf_open(self, variable, path, mode):
+        self.has_used_netcdf = True
         file = self.netcdf_files[variable] = netCDF4.Dataset(path, mode)
         if mode == "w":
             file.createDimension("row", 4)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import harness
 import model_files
+import programs
 from accounts import ALICE
 from generator import WAYS, generate
 from trials import LENIENCE, SPARE_DESCRIPTORS, Bench
@@ -134,7 +135,7 @@ def main():
     give_up_root()
     with tempfile.TemporaryDirectory(prefix="h5c-", dir=options.folder) as home:
         os.environ.update(HOME=home, TMPDIR=home, XDG_RUNTIME_DIR=home, UBSAN_OPTIONS="",
-                          ASAN_OPTIONS="detect_leaks=0")
+                          ASAN_OPTIONS=programs.SANITIZER_OPTIONS)
         models = model_files.write_all(f"{home}/models", options.interface == "xarray")
         return compare(options, (options.interface, home, models, options.control))
 

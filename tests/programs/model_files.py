@@ -50,6 +50,9 @@ def write_ordinary(path, number, is_for_xarray, shape=SHAPE,
                             maxshape=(None, 6), fillvalue=-number)
         file["texts"] = np.array([f"{number:02} {i}" for i in range(4)], h5py.string_dtype())
         file["fixed"] = np.array([b"%02d\0%d" % (number, i) for i in range(4)])
+        timeless = h5py.h5p.create(h5py.h5p.GROUP_CREATE)
+        timeless.set_obj_track_times(False)
+        h5py.h5g.create(file.id, b"group", gcpl=timeless)
         file["group/inner"] = values(number, dtype=">i2") + 200
         if not is_for_xarray:  # netCDF4 would show stale memory for unfilled elements
             write_unfilled(file, number)

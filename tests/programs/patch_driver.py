@@ -1,5 +1,6 @@
 """Takes a program's steps with h5py, patched or not."""
 
+import os
 from pathlib import Path
 
 import h5py
@@ -119,8 +120,12 @@ class Driver(CommonDriver):
                   if not isinstance(each, list) and each}
         same = [name for name, each in others.items() if each == kept]
         return (same, type(kept.id).__name__, kept.id.valid, h5py.h5i.get_name(kept.id),
-                [hash(others[name]) == hash(kept) for name in same], kept.file.filename,
-                kept.file.mode)
+                [hash(others[name]) == hash(kept) for name in same],
+                self._spelt(kept.file.filename), kept.file.mode)
+
+    def _spelt(self, path):
+        """A linked file is named after the path by which libhdf5 first met its parent."""
+        return os.path.realpath(path) if self.has_used_netcdf else path
 
     def close(self, variable, way=None):
         kept = self.kept[variable]

@@ -10,6 +10,8 @@ import harness
 FOLDER = Path(os.environ.get("H5C_VOL_FOLDER", harness.BUILD_DIR / "lib/h5cached-vol"))
 BIN = Path(sys.prefix) / "bin"
 HERE = Path(__file__).parent
+# netCDF-C searches past the end of a file's extended attributes.
+SANITIZER_OPTIONS = "detect_leaks=0:intercept_strstr=0"
 
 
 def environment(daemon, **more):

@@ -42,12 +42,13 @@ class Handle:
     def give_up(self) -> None: ...  # closes it, and leaves the program's fcntl locks alone
     def path(self) -> bytes: ...  # one that leads to the very file now
 
-    # Calls the function. The first file that libhdf5 opens meanwhile, under a name with that
-    # ending, is this one, with this descriptor.
-    def lend(self, __function: Callable[[], T], __ending: bytes = ...) -> T: ...
+    # Calls the function. The first file that libhdf5 opens meanwhile is this one, with this
+    # descriptor. With `only`, it is the file of that path, and libhdf5 finds no other.
+    def lend(self, __function: Callable[[], T], __only: bytes = ...) -> T: ...
 
-    # One of the sources that the virtual dataset at that address holds, with its mapping's index.
-    def take_source(self, __address: int) -> tuple[int, Handle] | None: ...
+    # One of the sources that the virtual dataset at that address holds, after the index of its
+    # mapping and the path under which it was found.
+    def take_source(self, __address: int) -> tuple[int, bytes, Handle] | None: ...
 
 # Those of one file, or all.
 def open_handles(__device: int = ..., __inode: int = ...) -> list[Any]: ...

@@ -26,7 +26,19 @@ def _objects(kind: Type, column: Any, origin: bytes) -> Any:
 
 def _sequence(kind: Type, length: int, column: Any, origin: bytes) -> Array:
     items = make_array(kind, (length,), column, origin)
-    return items if items.dtype.isnative else items.astype(items.dtype.newbyteorder("="))
+    return owning(items) if items.dtype.isnative else items.astype(items.dtype.newbyteorder("="))
+
+
+def owning(array: Array) -> Array:
+    """Itself or a copy, with memory of its own, which `resize` insists on."""
+    if array.base is None:
+        return array
+    if not array.dtype.names:
+        return array.copy()
+    copy = np.zeros(array.shape, array.dtype)
+    raw = array.dtype if array.dtype.hasobject else np.dtype(f"V{array.itemsize}")  # with padding
+    copy.view(raw)[...] = array.view(raw)
+    return copy
 
 
 def make_array(kind: Type, shape: tuple[int, ...], column: Any, origin: bytes = b"") -> Array:

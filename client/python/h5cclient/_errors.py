@@ -46,7 +46,10 @@ def raise_if_foreign(error: Exception) -> None:
     """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
-            raise error
+            try:
+                raise error
+            finally:
+                del error  # or this frame and the error would keep each other, and a file, open
 
 
 def is_plainly_missing(error: KeyError) -> bool:

@@ -48,6 +48,8 @@ bool nogil_begin(struct nogil *nogil, const char *file);
 /* The same for a file that is about to be held, and with a client that is at hand. */
 bool nogil_begin_holding(struct nogil *nogil);
 void nogil_begin_with(struct nogil *nogil, struct shared_client *shared);
+/* Whether this thread is in the middle of such work, as in a signal handler. */
+bool nogil_is_interrupted(void);
 /* Takes the work's status. */
 void nogil_end(struct nogil *nogil, int status);
 /* The same, but the caller keeps the reference to the client, to drop it later under the GIL. */

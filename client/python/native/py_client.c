@@ -137,6 +137,11 @@ bool nogil_begin(struct nogil *nogil, const char *file)
     return begin(nogil, file && tools_is_pinned(file));
 }
 
+bool nogil_is_interrupted(void)
+{
+    return innermost;
+}
+
 bool nogil_begin_holding(struct nogil *nogil)
 {
     return begin(nogil, true);

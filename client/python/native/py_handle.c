@@ -6,9 +6,11 @@
 #include <sys/queue.h>
 
 #include "h5chold.h"
+#include "proto/util/threads.h"
 #include "proto/wire/plugin_path.h"
 
 #define N_BUCKETS 1024
+#define CALL_POLL_TIME (100 * MICROSECOND)
 
 struct py_handle {
     PyObject object;
@@ -71,12 +73,25 @@ static void release_if_closed(struct py_handle *handle, void (*release)(h5c_file
     handle->file = NULL;
 }
 
+/* As in h5py, a read that another thread has begun ends before the file is closed. */
+static void await_calls(const h5c_file *file)
+{
+    if (!tools_is_busy_alone(file) || nogil_is_interrupted())
+        return;
+    PyThreadState *thread = PyEval_SaveThread();
+    while (tools_is_busy_alone(file))
+        sleep_ns(CALL_POLL_TIME);
+    PyEval_RestoreThread(thread);
+}
+
 static PyObject *close_with(PyObject *object, void (*release)(h5c_file *))
 {
     struct py_handle *handle = (struct py_handle *)object;
     if (handle->name) {
         LIST_REMOVE(handle, among_open);
         Py_CLEAR(handle->name);
+        if (handle->n_loans == 0) /* or their end might release the file meanwhile */
+            await_calls(handle->file);
         release_if_closed(handle, release);
     }
     return Py_None;
@@ -128,12 +143,11 @@ static PyObject *handle_is_alone(PyObject *object, PyObject *unused)
 static PyObject *handle_lend(PyObject *object, PyObject *arguments)
 {
     PyObject *function;
-    const char *ending = "";
-    h5c_file *file =
-        PyArg_ParseTuple(arguments, "O|y", &function, &ending) ? file_of(object) : NULL;
+    const char *only = NULL;
+    h5c_file *file = PyArg_ParseTuple(arguments, "O|y", &function, &only) ? file_of(object) : NULL;
     if (!file)
         return NULL;
-    int rc = tools_begin_loan(file, ending);
+    int rc = tools_begin_loan(file, only);
     if (rc)
         return error_raise(rc, h5c_last_error());
     struct py_handle *handle = (struct py_handle *)object;
@@ -149,10 +163,11 @@ static PyObject *handle_take_source(PyObject *object, PyObject *address)
 {
     uint64_t dataset = PyLong_AsUnsignedLongLong(address), index;
     h5c_file *file = PyErr_Occurred() ? NULL : file_of(object);
-    h5c_file *source = file ? tools_take_source(file, dataset, &index) : NULL;
+    char path[PATH_MAX];
+    h5c_file *source = file ? tools_take_source(file, dataset, &index, path) : NULL;
     if (!source)
         return file ? Py_NewRef(Py_None) : NULL;
-    return Py_BuildValue("KN", (unsigned long long)index,
+    return Py_BuildValue("KyN", (unsigned long long)index, path,
                          handle_around(handle_type, source, false));
 }
 

@@ -9,7 +9,7 @@
 #include "client/src/base/client.h"
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
-#include "client/src/file/descriptor.h"
+#include "client/src/file/pin.h"
 #include "proto/wire/endpoint.h"
 
 #define DEFAULT_TIMEOUT (120 * SECOND)
@@ -33,6 +33,7 @@ static void after_fork_in_child(void)
 {
     DEFER_CANCELLATION;
     descriptors_after_fork();
+    pins_after_fork();
     for (h5c_client *client = LIST_FIRST(&clients); client;
          client = LIST_NEXT(client, in_process)) {
         connections_close_all(client);

@@ -5,12 +5,6 @@
 #include "client/src/base/lock.h"
 #include "client/src/file/open_files.h"
 
-struct held_source {
-    struct table_entry entry;
-    struct mapping_key key;
-    struct h5c_file *pin;
-};
-
 struct h5c_file *held_source_find(struct h5c_file *master, struct mapping_key key)
 {
     library_lock();
@@ -23,12 +17,15 @@ struct h5c_file *held_source_find(struct h5c_file *master, struct mapping_key ke
     return pin;
 }
 
-int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_file *source)
+int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_file *source,
+                    const char *path)
 {
-    struct held_source *added = malloc(sizeof *added);
+    size_t size = strlen(path) + 1;
+    struct held_source *added = malloc(sizeof *added + size);
     if (!added)
         return FAIL_NO_MEMORY();
     *added = (struct held_source){.key = key, .pin = source};
+    memcpy(added->path, path, size);
     library_lock();
     bool is_needless = !master->descriptor || table_find(&master->sources, &key, sizeof key);
     bool is_added =
@@ -42,20 +39,14 @@ int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_
     return is_added || is_needless ? H5C_OK : FAIL_NO_MEMORY();
 }
 
-struct h5c_file *held_source_take(struct h5c_file *master, struct mapping_key *key)
+struct held_source *held_source_take(struct h5c_file *master, uint64_t dataset)
 {
     library_lock();
     struct table_entry *entry = master->sources.first;
-    while (entry && key->dataset != ANY_DATASET &&
-           ((struct held_source *)entry)->key.dataset != key->dataset)
+    while (entry && dataset != ANY_DATASET && ((struct held_source *)entry)->key.dataset != dataset)
         entry = table_next(entry);
     if (entry)
         table_remove(&master->sources, entry);
     library_unlock();
-    struct held_source *source = (struct held_source *)entry;
-    struct h5c_file *pin = source ? source->pin : NULL;
-    if (source)
-        *key = source->key;
-    free(source);
-    return pin;
+    return (struct held_source *)entry;
 }

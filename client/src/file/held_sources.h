@@ -10,10 +10,18 @@ struct mapping_key {
     uint64_t dataset, index; /* an address, and a mapping's place in that dataset */
 };
 
+struct held_source {
+    struct table_entry entry;
+    struct mapping_key key;
+    struct h5c_file *pin;
+    char path[]; /* under which it was found */
+};
+
 /* NULL, or a pin that has one more holder. */
 struct h5c_file *held_source_find(struct h5c_file *master, struct mapping_key key);
 /* Adds a holder to the source, unless the mapping has one already. */
-int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_file *source);
+int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_file *source,
+                    const char *path);
 #define ANY_DATASET UINT64_MAX
-/* Takes one of a dataset's sources out, with its hold. NULL if there is no more. */
-struct h5c_file *held_source_take(struct h5c_file *master, struct mapping_key *key);
+/* Takes one of a dataset's sources out, with its hold, to be freed. NULL if there is no more. */
+struct held_source *held_source_take(struct h5c_file *master, uint64_t dataset);

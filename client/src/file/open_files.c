@@ -165,10 +165,11 @@ static void close_with_sources(struct h5c_file *pin, bool spares_locks)
     node_ref(&pin->node);
     (spares_locks ? pin_give_up : pin_close)(pin);
     /* A read in another thread may have added a source as the dataset was being closed. */
-    struct h5c_file *source;
-    while (pin->sources.first &&
-           (source = held_source_take(pin, &(struct mapping_key){ANY_DATASET, 0})))
-        open_files_release(source);
+    struct held_source *source;
+    while (pin->sources.first && (source = held_source_take(pin, ANY_DATASET))) {
+        open_files_release(source->pin);
+        free(source);
+    }
     node_unref(&pin->node);
 }
 

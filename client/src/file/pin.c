@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
 #include "client/src/base/lock.h"
 #include "client/src/base/pinned_name.h"
@@ -58,9 +59,14 @@ void pin_close(struct h5c_file *pin)
     library_lock();
     struct descriptor *descriptor = pin->descriptor;
     struct node *file = pin->file;
+    bool is_in_use = descriptor->users > 1;
     pin->descriptor = NULL;
     pin->file = NULL;
     library_unlock();
+    /* A call in another thread keeps the descriptor, and a writer that met its lock would have
+     * emptied the file already. */
+    if (is_in_use && descriptor->is_locked)
+        flock(descriptor->fd, LOCK_UN);
     node_unref(file);
     descriptor_release(descriptor);
     cache_remove(&pin->node);
@@ -71,6 +77,24 @@ void pin_give_up(struct h5c_file *pin)
 {
     descriptor_spare_locks(pin->descriptor);
     pin_close(pin);
+}
+
+bool pin_is_in_use(const struct h5c_file *pin)
+{
+    library_lock();
+    bool is_in_use = pin->descriptor->users > 1;
+    library_unlock();
+    return is_in_use;
+}
+
+void pins_after_fork(void)
+{
+    struct node *node;
+    LIST_FOREACH (node, &all_pins.children, in_parent) {
+        struct descriptor *descriptor = ((struct h5c_file *)node)->descriptor;
+        if (descriptor)
+            descriptor->users = 1; /* the others were the parent's threads */
+    }
 }
 
 struct h5c_file *pin_find(const char *name)

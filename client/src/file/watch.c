@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 
 #include "client/src/base/imports.h"
 #include "client/src/base/lock.h"
@@ -14,21 +15,23 @@
 static _Thread_local struct loan {
     struct h5c_file *pin; /* NULL for a scratch file */
     int fd;
-    const char *ending; /* NULL while there is no loan */
-    char *name;         /* under which libhdf5 has taken it */
+    bool is_offered;
+    const char *only;
+    char *name; /* under which libhdf5 has taken it */
     bool was_locked;
 } loan;
 
 static struct watcher watcher;
+static _Thread_local int decoy = -1;
 
-void loan_begin(struct h5c_file *pin, const char *ending)
+void loan_begin(struct h5c_file *pin, const char *only)
 {
-    loan = (struct loan){.pin = pin, .fd = pin->descriptor->fd, .ending = ending};
+    loan = (struct loan){.pin = pin, .fd = pin->descriptor->fd, .is_offered = true, .only = only};
 }
 
 void loan_begin_scratch(int fd)
 {
-    loan = (struct loan){.fd = fd, .ending = ""};
+    loan = (struct loan){.fd = fd, .is_offered = true};
 }
 
 struct loan_outcome loan_end(void)
@@ -44,6 +47,16 @@ static ptrdiff_t length_before(const char *text, const char *ending)
 {
     ptrdiff_t length = (ptrdiff_t)strlen(text) - (ptrdiff_t)strlen(ending);
     return length >= 0 && strcmp(text + length, ending) == 0 ? length : -1;
+}
+
+/* But for spare slashes. */
+static bool is_same_path(const char *first, const char *second)
+{
+    while (*first && *first == *second) {
+        first += MAX(strspn(first, "/"), 1);
+        second += MAX(strspn(second, "/"), 1);
+    }
+    return *first == *second;
 }
 
 static bool is_lent_name(const char *name)
@@ -67,9 +80,21 @@ static bool admit(int fd, bool writes)
     struct file_status status;
     if (stat_fd(fd, STAT_CACHED, &status) || !S_ISREG(status.mode))
         return true;
-    if (watcher.notice && !loan.ending && open_files_is_held(&status))
+    if (watcher.notice && !loan.is_offered && open_files_is_held(&status))
         watcher.notice((uint64_t[]){status.stamp.device, status.stamp.inode}, writes);
     return open_files_note_open(fd, &status.stamp, writes);
+}
+
+/*
+ * libhdf5 takes a source or a linked file that it cannot open for missing, and gives fill values or
+ * looks further. So it gets a file that it can open, and neither lock nor read.
+ */
+static int open_decoy(void)
+{
+    decoy = memfd_create("held", MFD_CLOEXEC);
+    if (decoy >= 0 && ftruncate(decoy, 1))
+        fd_close(&decoy);
+    return decoy;
 }
 
 static int on_open(const char *name, int flags, ...)
@@ -80,8 +105,11 @@ static int on_open(const char *name, int flags, ...)
     va_end(rest);
     DEFER_CANCELLATION;
     bool writes = (flags & O_ACCMODE) != O_RDONLY;
-    if (loan.ending && !(writes && loan.pin) &&
-        (loan.name ? is_lent_name(name) : length_before(name, loan.ending) >= 0))
+    if (loan.only && !is_same_path(name, loan.only)) {
+        errno = ENOENT;
+        return -1;
+    }
+    if (loan.is_offered && !(writes && loan.pin) && (!loan.name || is_lent_name(name)))
         return take_loan(name);
     struct file_status status;
     /* It is opened all the same, since the kernel may have a reason of its own to refuse. */
@@ -95,7 +123,7 @@ static int on_open(const char *name, int flags, ...)
              (descriptors_make_room(error) || (error == EMFILE && watcher.free_descriptors())));
     if (fd >= 0 && (would_empty_held || !admit(fd, writes))) {
         close(fd);
-        fd = -1;
+        fd = would_empty_held ? -1 : open_decoy();
         error = EBUSY;
     }
     errno = error;
@@ -105,13 +133,17 @@ static int on_open(const char *name, int flags, ...)
 static int on_close(int fd)
 {
     DEFER_CANCELLATION;
+    decoy = fd == decoy ? -1 : decoy;
     return open_files_close(fd);
 }
 
 static int on_flock(int fd, int operation)
 {
     loan.was_locked |= !(operation & LOCK_UN);
-    return flock(fd, operation);
+    if (fd != decoy)
+        return flock(fd, operation);
+    errno = EBUSY;
+    return -1;
 }
 
 static const char *lent_link_target(const char *name)

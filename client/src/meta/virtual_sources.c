@@ -45,7 +45,9 @@ static int hold_and_work(const struct place *place, void *context)
 {
     const struct holding *holding = context;
     struct h5c_file *pin = place->source->pin;
-    int rc = pin == holding->master ? H5C_OK : held_source_add(holding->master, holding->key, pin);
+    int rc = pin == holding->master
+                 ? H5C_OK
+                 : held_source_add(holding->master, holding->key, pin, place->source->name);
     return rc ? rc : holding->lookup->work(place, holding->lookup->context);
 }
 

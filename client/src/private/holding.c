@@ -2,6 +2,8 @@
 #include "h5chold.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "client/src/api/connect.h"
@@ -86,6 +88,11 @@ bool tools_is_held_alone(const h5c_file *file)
     return open_files_is_alone(file);
 }
 
+bool tools_is_busy_alone(const h5c_file *file)
+{
+    return pin_is_in_use(file) && open_files_is_alone(file);
+}
+
 const char *tools_held_path(const h5c_file *file)
 {
     return file->path;
@@ -111,26 +118,31 @@ static bool may_be_same_content(const h5c_file *file)
            (now.stamp.size > file->stamp.size && !descriptor->is_locked);
 }
 
-int tools_begin_loan(h5c_file *file, const char *ending)
+int tools_begin_loan(h5c_file *file, const char *only)
 {
     PUBLIC_CALL;
     if (!may_be_same_content(file))
         return call_result(FAIL_REWRITTEN(), file->name, NULL);
-    loan_begin(file, ending);
+    loan_begin(file, only);
     return H5C_OK;
 }
 
-bool tools_end_loan(void)
+void tools_end_loan(void)
 {
-    return loan_end().was_taken;
+    loan_end();
 }
 
-h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *mapping_index)
+h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *mapping_index,
+                            char path[PATH_MAX])
 {
-    struct mapping_key key = {.dataset = dataset_address};
-    h5c_file *source = held_source_take(file, &key);
-    *mapping_index = key.index;
-    return source;
+    struct held_source *source = held_source_take(file, dataset_address);
+    if (!source)
+        return NULL;
+    h5c_file *pin = source->pin;
+    *mapping_index = source->key.index;
+    snprintf(path, PATH_MAX, "%s", source->path);
+    free(source);
+    return pin;
 }
 
 struct watched_open tools_watched_open(int fd)

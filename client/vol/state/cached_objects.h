@@ -20,6 +20,7 @@ struct cached_object {
     H5I_type_t type;
     struct cached_file *file;
     void *twin;
+    bool is_outgrown; /* its twin is longer, which the program learns only by H5Drefresh */
     LIST_ENTRY(cached_object) in_file;
 
     const struct profile *header; /* a group's or dataset's; NULL for the others until needed */

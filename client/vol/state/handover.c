@@ -68,7 +68,7 @@ static hid_t space_of_twin(const struct cached_object *object)
 }
 
 /* The program has sized its buffers by the shape that it was told. */
-static bool has_same_shape(const struct cached_object *object)
+static bool fits_twin(struct cached_object *object)
 {
     const struct layout *layout = object->values ? &object->values->layout : object->layout;
     if (object->type == H5I_GROUP || !layout)
@@ -77,8 +77,12 @@ static bool has_same_shape(const struct cached_object *object)
     hsize_t shape[H5S_MAX_RANK];
     int rank = hdf5.H5Sget_simple_extent_dims(space, shape, NULL);
     id_close(space);
-    return rank == layout->rank &&
-           (rank == 0 || memcmp(shape, layout->shape, (size_t)rank * sizeof *shape) == 0);
+    for (int axis = 0; rank == layout->rank && axis < rank; axis++) {
+        if (shape[axis] < layout->shape[axis])
+            return false;
+        object->is_outgrown |= shape[axis] > layout->shape[axis];
+    }
+    return rank == layout->rank && (!object->is_outgrown || layout->storage == H5C_CHUNKED);
 }
 
 static void open_twins(struct cached_file *file)
@@ -86,7 +90,7 @@ static void open_twins(struct cached_file *file)
     struct quiet quiet = quiet_begin();
     struct cached_object *object;
     LIST_FOREACH (object, &file->objects, in_file)
-        if ((object->twin = open_twin(file->root->twin, object)) && !has_same_shape(object))
+        if ((object->twin = open_twin(file->root->twin, object)) && !fits_twin(object))
             close_twin(object);
     quiet_end(quiet);
 }
@@ -94,7 +98,7 @@ static void open_twins(struct cached_file *file)
 /* libhdf5 borrows the descriptor, so this fails only for a file that has been rewritten. */
 static void hand_file_over(struct cached_file *file, verdict why)
 {
-    if (tools_begin_loan(file->pin, ""))
+    if (tools_begin_loan(file->pin, NULL))
         return;
     file->root->twin = native_open_late(file->name, file->settings.access, file->number);
     tools_end_loan();

@@ -6,9 +6,8 @@ methods that are patched answer from the place. All else asks for the id, and ha
 the object to the real h5py.
 """
 
-from h5py._hl.base import phil
-
 from . import attributes, datasets, files, groups, handover, objects  # noqa: F401
+from .classes import phil
 from .patches import PATCHES
 
 

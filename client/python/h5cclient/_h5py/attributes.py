@@ -4,14 +4,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import h5py
-
 from .. import _core
 from .._attributes import AttributeManager
 from .._dtypes import type_of, unshared
 from .._info import ATTRIBUTES, Info, list_names
 from .._object import Object
 from .._values import decode
+from . import classes
 from .failures import Missing
 from .objects import twin, where
 from .patches import answers, replaces
@@ -21,7 +20,7 @@ from .values import adopt, adopt_dtype
 # real id would take half of their gain, and no other is an id to h5py's compiled functions.
 _ASK_ONLY_FOR_TYPES = "anndata.compat", "h5netcdf.attrs", "silx.io.utils"
 
-_real_get_id = h5py.AttributeManager.get_id
+_real_get_id = classes.AttributeManager.get_id
 
 
 class _AttributeFacts:
@@ -37,10 +36,10 @@ class _AttributeFacts:
         return getattr(_real_get_id(self._attributes, self._name), name)
 
 
-@replaces(h5py.AttributeManager, "__init__")
+@replaces(classes.AttributeManager, "__init__")
 def _init(original: Callable[..., None]) -> Callable[..., None]:
     def init(self: Any, parent: Any) -> None:
-        if type(self) is h5py.AttributeManager and isinstance(parent, h5py.HLObject) and (
+        if type(self) is classes.AttributeManager and isinstance(parent, classes.HLObject) and (
             parent._h5c_place is not None
         ):
             self._h5c_owner = parent
@@ -66,7 +65,7 @@ def _encode(name: Any) -> bytes:
     return encoded
 
 
-@answers(h5py.AttributeManager, "__getitem__")
+@answers(classes.AttributeManager, "__getitem__")
 def _getitem(self: Any, name: Any) -> Any:
     encoded = _encode(name)
     if encoded not in _names(self):
@@ -75,16 +74,16 @@ def _getitem(self: Any, name: Any) -> Any:
     return adopt(AttributeManager(twin(Object, owner))[encoded], where(owner)[0])
 
 
-@answers(h5py.AttributeManager, "__iter__")
+@answers(classes.AttributeManager, "__iter__")
 def _iterate(self: Any) -> Iterator[Any]:
     return map(decode, _names(self))
 
 
-answers(h5py.AttributeManager, "__len__")(lambda self: len(_names(self)))
-answers(h5py.AttributeManager, "__contains__")(lambda self, name: _encode(name) in _names(self))
+answers(classes.AttributeManager, "__len__")(lambda self: len(_names(self)))
+answers(classes.AttributeManager, "__contains__")(lambda self, name: _encode(name) in _names(self))
 
 
-@answers(h5py.AttributeManager, "get_id")
+@answers(classes.AttributeManager, "get_id")
 def _get_id(self: Any, name: Any) -> Any:
     caller = sys._getframe(2)  # past the function that tries the answer
     if caller.f_globals.get("__name__") not in _ASK_ONLY_FOR_TYPES:

@@ -4,10 +4,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-import h5py
 import numpy as np
 from h5py import h5s
-from h5py._hl import dataset
 
 from .. import _core
 from .._dataset import Dataset
@@ -15,8 +13,11 @@ from .._dtypes import Class, type_of
 from .._elements import make_array
 from .._info import UNLIMITED, Info
 from .._values import Array
+from . import classes
+from .classes import dataset
 from .failures import raise_if_final
-from .handover import closed_samples, leave_to_h5py
+from .handles import ALL_SOURCES
+from .handover import closed_samples, leave_to_h5py, share_sources
 from .objects import info, twin, where
 from .patches import answers, replaces
 from .values import adopt
@@ -79,7 +80,7 @@ def _select(self: Any, key: Any, dtype: Any) -> Any:
     return twin(Dataset, self)[key] if value is NotImplemented else value
 
 
-@replaces(h5py.Dataset, "__getitem__")
+@replaces(classes.Dataset, "__getitem__")
 def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
     def getitem(self: Any, args: Any, new_dtype: Any = None) -> Any:
         place = self._h5c_place
@@ -116,7 +117,27 @@ def _enter_astype(original: Callable[..., Any]) -> Callable[..., Any]:
     return enter
 
 
-@answers(h5py.Dataset, "read_direct")
+@replaces(classes.Dataset, "__init__")
+def _init(original: Callable[..., None]) -> Callable[..., None]:
+    def init(self: Any, *arguments: Any, **options: Any) -> None:
+        original(self, *arguments, **options)
+        if ALL_SOURCES:
+            share_sources()
+
+    return init
+
+
+@replaces(classes.Dataset, "refresh")
+def _refresh(original: Callable[..., None]) -> Callable[..., None]:
+    def refresh(self: Any) -> None:
+        if self._h5c_place is not None:
+            leave_to_h5py(self)
+        original(self)
+
+    return refresh
+
+
+@answers(classes.Dataset, "read_direct")
 def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any = None) -> None:
     for key in source_sel, dest_sel:
         if key is not None:
@@ -136,12 +157,12 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
     twin(Dataset, self).read_direct(dest, source_sel, dest_sel)
 
 
-@answers(h5py.Dataset, "shape")
+@answers(classes.Dataset, "shape")
 def _shape(self: Any) -> Any:
     return self._cache_props.setdefault("shape", info(self).shape)
 
 
-@answers(h5py.Dataset, "_is_empty", _WAS_READ)
+@answers(classes.Dataset, "_is_empty", _WAS_READ)
 def _is_empty(self: Any) -> bool:
     if _WAS_READ in vars(self):
         return False
@@ -158,36 +179,36 @@ def _creation(self: Any) -> Info:
 
 def remember_creation(self: Any) -> None:
     """For any object whose file is about to be closed."""
-    if isinstance(self, h5py.Dataset) and "_id" not in vars(self):
+    if isinstance(self, classes.Dataset) and "_id" not in vars(self):
         with contextlib.suppress(OSError, ValueError):
             _creation(self)
 
 
-answers(h5py.Dataset, "ndim")(lambda self: len(info(self).shape or ()))
-answers(h5py.Dataset, "is_virtual", _CREATION)(lambda self: _creation(self).is_virtual)
-answers(h5py.Dataset, "filter_ids", _CREATION)(lambda self: tuple(_creation(self).filters))
-answers(h5py.Dataset, "is_scale")(lambda self: twin(Dataset, self).is_scale)
+answers(classes.Dataset, "ndim")(lambda self: len(info(self).shape or ()))
+answers(classes.Dataset, "is_virtual", _CREATION)(lambda self: _creation(self).is_virtual)
+answers(classes.Dataset, "filter_ids", _CREATION)(lambda self: tuple(_creation(self).filters))
+answers(classes.Dataset, "is_scale")(lambda self: twin(Dataset, self).is_scale)
 
 
-@answers(h5py.Dataset, "chunks", _CREATION)
+@answers(classes.Dataset, "chunks", _CREATION)
 def _chunks(self: Any) -> tuple[int, ...] | None:
     return info(self).chunk_shape if _creation(self).is_chunked else None
 
 
-@answers(h5py.Dataset, "maxshape")
+@answers(classes.Dataset, "maxshape")
 def _maxshape(self: Any) -> tuple[int | None, ...] | None:
     lengths = tuple(None if length == UNLIMITED else length for length in info(self).max_shape)
     return None if info(self).shape is None else lengths
 
 
-@answers(h5py.Dataset, "fillvalue", _CREATION)
+@answers(classes.Dataset, "fillvalue", _CREATION)
 def _fillvalue(self: Any) -> Any:
     if self.dtype.kind not in "iuf":
         raise NotImplementedError
     return make_array(type_of(info(self).datatype), (1,), _creation(self).fill_value)[0]
 
 
-@answers(h5py.Dataset, "_filters", _CREATION)
+@answers(classes.Dataset, "_filters", _CREATION)
 def _filters(self: Any) -> dict[str, Any]:
     """What `compression`, `shuffle` and their kin go by."""
     return {

@@ -22,6 +22,10 @@ def raise_if_final(error: Exception, place: Any) -> None:
     """Otherwise the real h5py is asked next."""
     if isinstance(error, Missing):
         raise KeyError(*error.args) from None
-    raise_if_foreign(error)
-    if status_of(error) in _LASTING and place and hasattr(place[0], "distrust"):
+    try:
+        raise_if_foreign(error)
+        is_lasting = status_of(error) in _LASTING
+    finally:
+        del error  # as in raise_if_foreign
+    if is_lasting and place and hasattr(place[0], "distrust"):
         place[0].distrust()

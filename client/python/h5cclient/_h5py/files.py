@@ -7,10 +7,10 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-import h5py
 from h5py import h5f
-from h5py._hl.base import phil
 
+from . import classes
+from .classes import phil
 from .datasets import remember_creation
 from .handles import Handle, open_handle
 from .handover import (
@@ -19,26 +19,40 @@ from .handover import (
 from .patches import answers, replaces
 
 _ENCODING = sys.getfilesystemencoding()
-_File = h5py.File
 _ref = weakref.ref
 
 
-@replaces(h5py.File, "__init__")
+@functools.cache
+def _are_unwrapped(*methods: Any) -> bool:
+    """The patch makes and finds objects without these, and so would skip a program's wrappers."""
+    for method in methods:
+        while method is not None:
+            source = getattr(getattr(method, "__code__", None), "co_filename", "")
+            if not {"h5py", "_h5py"} & set(source.split("/")):
+                return False
+            method = getattr(method, "__wrapped__", None)
+    return True
+
+
+@replaces(classes.File, "__init__")
 def _init(original: Callable[..., None]) -> Callable[..., None]:
     def init(self: Any, name: Any, mode: Any = "r", *more: Any, **options: Any) -> None:
         handle = None
         # A subclass may count on h5py's methods calling its own, and a File may be opened twice.
-        if type(self) is _File and mode == "r" and not more and not self.__dict__:
+        if (type(self) is classes.File and mode == "r" and not more and not self.__dict__
+                and _are_unwrapped(classes.Dataset.__init__, classes.Group.__init__,
+                                   classes.Group.__getitem__)):
             if type(name) is str:
                 handle = open_handle(name.encode(_ENCODING, "surrogateescape"), options)
             elif isinstance(name, (str, bytes, os.PathLike)) and not hasattr(name, "seek"):
                 handle = open_handle(os.fsencode(name), options)
-        if handle is None:
-            original(self, name, mode, *more, **options)
-            vars(self).pop("_h5c_place", None)
-        else:
+        if handle is not None:
             self._h5c_place = handle, b"/"
             handle.objects.append(_ref(self))
+            if not handle.is_leaving:
+                return
+        original(self, name, mode, *more, **options)
+        vars(self).pop("_h5c_place", None)
 
     return init
 
@@ -49,7 +63,7 @@ def _datasets_keep_creation() -> bool:
     return "_dcpl" in vars(closed_samples()[1])
 
 
-@replaces(h5py.File, "close")
+@replaces(classes.File, "close")
 def _close(original: Callable[..., None]) -> Callable[..., None]:
     def close(self: Any) -> None:
         holder = self._h5c_place and self._h5c_place[0]
@@ -62,7 +76,7 @@ def _close(original: Callable[..., None]) -> Callable[..., None]:
             return
         with phil:
             handle = holder if is_cached else handle_behind(self.id)
-            real = self if not is_cached else h5py.File(holder.real) if holder.real else None
+            real = self if not is_cached else classes.File(holder.real) if holder.real else None
             if handle is not None:
                 handle.release()
             if real is not None:
@@ -71,7 +85,7 @@ def _close(original: Callable[..., None]) -> Callable[..., None]:
     return close
 
 
-@replaces(h5py.File, "__exit__")
+@replaces(classes.File, "__exit__")
 def _exit(original: Callable[..., None]) -> Callable[..., None]:
     def leave(self: Any, *exception: Any) -> None:
         if self._h5c_place is None:
@@ -82,23 +96,23 @@ def _exit(original: Callable[..., None]) -> Callable[..., None]:
     return leave
 
 
-replaces(h5py.File, "__enter__")(lambda original: lambda self: self)  # it needs no lock
+replaces(classes.File, "__enter__")(lambda original: lambda self: self)  # it needs no lock
 
 
-@answers(h5py.File, "filename")
+@answers(classes.File, "filename")
 def _filename(self: Any) -> str:
     return os.fsdecode(self._h5c_place[0].filename)
 
 
-@answers(h5py.File, "__repr__")
+@answers(classes.File, "__repr__")
 def _repr(self: Any) -> str:
     return f'<HDF5 file "{os.path.basename(self.filename)}" (mode r)>'
 
 
-answers(h5py.File, "mode")(lambda self: "r")
-answers(h5py.File, "driver")(lambda self: "sec2")
-answers(h5py.File, "swmr_mode")(lambda self: False)
-answers(h5py.File, "flush")(lambda self: None)
+answers(classes.File, "mode")(lambda self: "r")
+answers(classes.File, "driver")(lambda self: "sec2")
+answers(classes.File, "swmr_mode")(lambda self: False)
+answers(classes.File, "flush")(lambda self: None)
 
 
 def _opening(original: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,9 +12,10 @@ import h5py
 from .. import _core
 from .._errors import is_plainly_missing, raise_if_foreign
 from .._group import Group
-from .._info import BY_CREATION, BY_NAME, list_names
+from .._info import BY_CREATION, BY_NAME, Link, list_links, list_names
 from .._object import join
 from .._values import decode
+from . import classes
 from .failures import Missing, raise_if_final
 from .handles import open_handle, options_for_others
 from .objects import CLASSES, info, make, twin, where
@@ -22,7 +23,7 @@ from .patches import answers, replaces
 from .references import name_for
 
 # h5py calls methods of `self` that a program may have overridden, by changing `__class__`.
-_PLAIN_GROUPS = h5py.File, h5py.Group
+_PLAIN_GROUPS = classes.File, classes.Group
 
 
 def _encode(name: Any) -> bytes:
@@ -30,6 +31,18 @@ def _encode(name: Any) -> bytes:
     if type(encoded) is not bytes or not encoded or encoded.startswith(b"/.//"):
         raise NotImplementedError
     return encoded
+
+
+def _refuse_soft_links(file: bytes, name: bytes) -> None:
+    """After one on the way to an external link, libhdf5 names an object otherwise."""
+    group = b"/"
+    for step in filter(None, name.split(b"/")):
+        [entry] = list_links(file, group, step)
+        if entry.link == Link.EXTERNAL:
+            return
+        if entry.link != Link.HARD:
+            raise NotImplementedError
+        group = join(group, step)
 
 
 def _child(self: Any, key: Any) -> Any:
@@ -46,6 +59,7 @@ def _child(self: Any, key: Any) -> Any:
         last = decode(name.rpartition(b"/")[2])
         raise Missing("object", f"object '{last}' doesn't exist") from None
     while not isinstance(found, int):
+        _refuse_soft_links(handle.name, name)
         handle = open_handle(found[1], options_for_others(handle.options))
         name = join(b"/", found[2])
         if handle is None:
@@ -54,7 +68,7 @@ def _child(self: Any, key: Any) -> Any:
     return make(handle, found, name)
 
 
-@replaces(h5py.Group, "__getitem__")
+@replaces(classes.Group, "__getitem__")
 def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
     def getitem(self: Any, name: Any) -> Any:
         place = self._h5c_place
@@ -79,7 +93,7 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
     return getitem
 
 
-@answers(h5py.Group, "get")
+@answers(classes.Group, "get")
 def _get(self: Any, name: Any, default: Any = None, getclass: bool = False,
          getlink: bool = False) -> Any:
     if type(self) not in _PLAIN_GROUPS:
@@ -107,7 +121,7 @@ def _plain(name: Any) -> bytes:
     return encoded
 
 
-@answers(h5py.Group, "__contains__")
+@answers(classes.Group, "__contains__")
 def _contains(self: Any, name: Any) -> bool:
     if name == "/":
         return True
@@ -122,26 +136,26 @@ def _contains(self: Any, name: Any) -> bool:
     return True
 
 
-answers(h5py.Group, "__len__")(lambda self: info(self).n_links)
+answers(classes.Group, "__len__")(lambda self: info(self).n_links)
 
 
 @functools.cache
 def _order_in_files() -> int:
     """With some releases of libhdf5, a File does not know that its root tracks the order."""
     image = io.BytesIO()
-    with h5py.File(image, "w", track_order=True) as file:
+    with classes.File(image, "w", track_order=True) as file:
         file["b"] = file["a"] = 0
-    with h5py.File(image) as file:
+    with classes.File(image) as file:
         return BY_CREATION if list(file) == ["b", "a"] else BY_NAME
 
 
-@answers(h5py.Group, "__iter__")
+@answers(classes.Group, "__iter__")
 def _iterate(self: Any) -> Iterator[Any]:
-    order = _order_in_files() if isinstance(self, h5py.File) else BY_CREATION
+    order = _order_in_files() if isinstance(self, classes.File) else BY_CREATION
     return map(decode, list_names(*where(self), order))
 
 
-answers(h5py.Group, "__reversed__")(lambda self: reversed(list(_iterate(self))))
+answers(classes.Group, "__reversed__")(lambda self: reversed(list(_iterate(self))))
 
 
 def _walk(self: Any, wants_objects: bool) -> Iterator[tuple[Any, ...]]:
@@ -179,6 +193,6 @@ def _visiting(original: Callable[..., Any], wants_objects: bool) -> Callable[...
     return visit
 
 
-_real_visit = h5py.Group.visit
-replaces(h5py.Group, "visit")(lambda original: _visiting(original, False))
-replaces(h5py.Group, "visititems")(lambda original: _visiting(original, True))
+_real_visit = classes.Group.visit
+replaces(classes.Group, "visit")(lambda original: _visiting(original, False))
+replaces(classes.Group, "visititems")(lambda original: _visiting(original, True))

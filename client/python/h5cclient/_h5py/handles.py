@@ -7,11 +7,11 @@ from typing import Any
 
 import h5py
 from h5py import defs
-from h5py._hl import base
 
 from .. import _core
 from .._errors import raise_if_foreign
 from .._info import describe
+from .classes import base
 
 _FEW_OBJECTS = 64
 # Otherwise a linked file or a virtual source may be opened with other options than its parent.
@@ -24,6 +24,7 @@ _HARMLESS = {
 }
 _CACHE_OPTIONS = "rdcc_nslots", "rdcc_nbytes", "rdcc_w0"
 
+ALL_SOURCES: "weakref.WeakSet[Sources]" = weakref.WeakSet()
 _new = object.__new__
 _ref = weakref.ref
 
@@ -31,18 +32,20 @@ _ref = weakref.ref
 class Handle(_core.Handle):
     """One call of File(), or one file behind an external link."""
 
-    __slots__ = "filename", "options", "real", "objects", "most_objects", "sources", "__weakref__"
+    __slots__ = ("filename", "options", "real", "objects", "most_objects", "sources", "is_leaving",
+                 "__weakref__")
     filename: bytes
     options: dict[str, Any]
     real: Any  # the real file's id, once there is one
     objects: list[Any]  # weak references to those that were made from it
     most_objects: int  # before the dead ones are dropped
     sources: "weakref.WeakValueDictionary[int, Sources] | None"  # by their datasets' addresses
+    is_leaving: bool  # its objects are being handed over, and a new one would be overlooked
 
     def set_up(self, filename: bytes, options: dict[str, Any]) -> "Handle":
         self.filename, self.options, self.objects = filename, options, []
         self.real = self.sources = None
-        self.most_objects = _FEW_OBJECTS
+        self.most_objects, self.is_leaving = _FEW_OBJECTS, False
         return self
 
     def make(self, cls: type, name: bytes) -> Any:
@@ -50,9 +53,12 @@ class Handle(_core.Handle):
         made._h5c_place = self, name
         objects = self.objects
         objects.append(_ref(made))
+        if self.is_leaving:
+            raise NotImplementedError
         if len(objects) > self.most_objects:
-            n_seen = len(objects)  # other threads may add to it
-            objects[:n_seen] = [each for each in objects[:n_seen] if each() is not None]
+            with base.phil:
+                n_seen = len(objects)  # other threads may add to it
+                objects[:n_seen] = [each for each in objects[:n_seen] if each() is not None]
             self.most_objects = 2 * len(objects) + _FEW_OBJECTS
         return made
 
@@ -83,11 +89,12 @@ class Sources:
     """The files that one virtual dataset has read from. They stay open for as long as it does."""
 
     def __init__(self, handle: Handle, address: int) -> None:
-        self._handle, self._address = handle, address
+        self.handle, self._address = handle, address
+        ALL_SOURCES.add(self)
 
-    def take(self) -> tuple[int, _core.Handle] | None:
-        """One of them, with the index of its mapping."""
-        return self._handle.take_source(self._address) if self._handle.name else None
+    def take(self) -> tuple[int, bytes, _core.Handle] | None:
+        """One of them, after the index of its mapping and its path."""
+        return self.handle.take_source(self._address) if self.handle.name else None
 
     def release(self) -> None:
         while self.take():

@@ -9,31 +9,34 @@ import contextlib
 import functools
 import io
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-import h5py
 import numpy as np
 from h5py import h5d, h5f, h5g, h5i, h5o, h5r, h5s, h5t
-from h5py._hl.base import phil
 
 from .. import _core
 from .._errors import raise_if_foreign
-from .handles import Handle, Sources, libhdf5_locks, siblings
+from . import classes
+from .classes import phil
+from .handles import ALL_SOURCES, Handle, Sources, libhdf5_locks, siblings
 from .references import address_in, reference_to
 
-_ID_CLASSES = ((h5py.File, h5f.FileID), (h5py.Group, h5g.GroupID), (h5py.Dataset, h5d.DatasetID),
-               (h5py.Datatype, h5t.TypeID))
+_ID_CLASSES = ((classes.File, h5f.FileID), (classes.Group, h5g.GroupID),
+               (classes.Dataset, h5d.DatasetID), (classes.Datatype, h5t.TypeID))
 # Meanwhile libhdf5 may have opened the file for somebody else, and then insists on their flags.
 _OTHER_OPTIONS: list[dict[str, Any]] = [
     {}, {"locking": None}, {"locking": False}, {"locking": True}, {"locking": "best-effort"},
     {"swmr": True},
 ]
 
-_real_init = h5py.File.__init__
+_real_init = classes.File.__init__
 _by_real_id: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
 _is_borrowing = False
+_all_modules = sys.modules
+_h5py_modules = {name: each for name, each in sys.modules.items() if name.startswith("h5py")}
 
 
 class Borrowed:
@@ -76,13 +79,13 @@ def _note_real(handle: Handle, file_id: Any) -> None:
 
 def _open_within(handle: Handle, cls: Any, name: bytes) -> dict[str, Any]:
     """The attributes of a real object."""
-    if cls is h5py.File:
+    if cls is classes.File:
         bounds = {"_libver": (handle.options.get("libver"), "latest")}
-        return {**vars(closed_samples()[0]), **bounds, **vars(h5py.File(handle.real))}
+        return {**vars(closed_samples()[0]), **bounds, **vars(classes.File(handle.real))}
     address, below = address_in(name)
     found = handle.real if address is None else h5r.dereference(reference_to(address), handle.real)
     found = h5o.open(found, below) if below else found
-    return dict(vars(cls(found, readonly=True) if cls is h5py.Dataset else cls(found)))
+    return dict(vars(cls(found, readonly=True) if cls is classes.Dataset else cls(found)))
 
 
 def _attempt(action: Callable[..., object], *arguments: Any) -> None:
@@ -95,7 +98,7 @@ def _attempt(action: Callable[..., object], *arguments: Any) -> None:
 
 def _borrow(handle: Handle) -> Any:
     global _is_borrowing
-    real, failures = object.__new__(h5py.File), []
+    real, failures = object.__new__(classes.File), []
     _is_borrowing = True
     try:
         for other in _OTHER_OPTIONS:
@@ -134,14 +137,13 @@ def _first_selected(space: Any) -> tuple[int, ...]:
 def _lend_sources(sources: Sources, dataset: Any) -> None:
     """libhdf5 opens a mapping's source when it reads an element of that mapping."""
     while taken := sources.take():
-        index, source = taken
+        index, path, source = taken
         mappings, selection = dataset.get_create_plist(), dataset.get_space()
         if first := _first_selected(mappings.get_virtual_vspace(index)):
             selection.select_hyperslab(first, (1,) * len(first))
         read = functools.partial(dataset.read, h5s.create_simple((1,)), selection,
                                  np.zeros(1, dataset.dtype), h5t.py_create(dataset.dtype))
-        name = os.fsencode(mappings.get_virtual_filename(index)).replace(b"%%", b"%")
-        _attempt(source.lend, read, name)
+        _attempt(source.lend, read, path)
 
 
 def give_id(instance: Any) -> None:
@@ -150,6 +152,8 @@ def give_id(instance: Any) -> None:
         own = vars(instance)
         if "_id" in own:
             return
+        if sys.is_finalizing():  # h5py imports as it opens a file, which a `__del__` may need
+            _all_modules.update(_h5py_modules)
         handle, name = instance._h5c_place
         cls, id_class = next(each for each in _ID_CLASSES if isinstance(instance, each[0]))
         if handle.name is None:
@@ -176,6 +180,7 @@ def hand_over(handle: Handle) -> None:
         if handle.name is None:
             return
         _open_real(handle)
+        handle.is_leaving = True
         for each in handle.living_objects():
             _attempt(give_id, each)
         handle.release()
@@ -201,6 +206,14 @@ def tell_libhdf5_of(name: Any) -> None:
             _attempt(_open_real, handle)
 
 
+def share_sources() -> None:
+    """libhdf5 may have followed a link to a virtual dataset whose sources are held here."""
+    with phil:
+        for handle in {each.handle for each in ALL_SOURCES}:
+            if handle.name is not None and handle.real is None and not handle.is_alone():
+                _attempt(_open_real, handle)
+
+
 class _Late:
     """An attribute that comes with the id. A real object has its own, and never meets this one."""
 
@@ -217,16 +230,16 @@ class _Late:
             give_id(instance)
         if self._name in own:
             return own[self._name]
-        if "_h5c_place" in own and isinstance(instance, h5py.Dataset):  # it was closed
-            return vars(h5py.Dataset(own["_id"]))[self._name]
+        if "_h5c_place" in own and isinstance(instance, classes.Dataset):  # it was closed
+            return vars(classes.Dataset(own["_id"]))[self._name]
         raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
 
 
 @functools.cache
 def closed_samples() -> tuple[Any, Any, Any]:
     """A real File, a dataset that has been read, and attributes."""
-    with h5py.File(io.BytesIO(), "w") as file:
-        dataset = h5py.Dataset(file.create_dataset("sample", (1,), "u1").id, readonly=True)
+    with classes.File(io.BytesIO(), "w") as file:
+        dataset = classes.Dataset(file.create_dataset("sample", (1,), "u1").id, readonly=True)
         dataset[...]
         return file, dataset, file.attrs
 
@@ -236,11 +249,11 @@ def install() -> None:
     """What this adds stays after the patch is undone, for closed objects that are still about."""
     libhdf5_locks()
     samples = closed_samples()
-    h5py.HLObject._h5c_place = None
-    h5py.AttributeManager._h5c_owner = None
-    h5py.AttributeManager._h5c_place = property(
+    classes.HLObject._h5c_place = None
+    classes.AttributeManager._h5c_owner = None
+    classes.AttributeManager._h5c_place = property(
         lambda self: None if self._h5c_owner is None else self._h5c_owner._h5c_place)
-    h5py.HLObject._id = _Late("_id")
+    classes.HLObject._id = _Late("_id")
     for sample in samples:
         for name in vars(sample):
             if not any(name in vars(cls) for cls in type(sample).__mro__):

@@ -2,18 +2,17 @@
 
 from typing import Any, TypeVar
 
-import h5py
-
 from .._dtypes import type_of, unshared
 from .._info import Info, describe
 from .._object import Object, Opening, make_object
 from .._values import decode, path_of
+from . import classes
 from .patches import answers
 from .references import reference_to
 from .values import adopt_dtype
 
 T = TypeVar("T", bound=Object)
-CLASSES = h5py.Dataset, h5py.Group, h5py.Datatype  # by Kind
+CLASSES = classes.Dataset, classes.Group, classes.Datatype  # by Kind
 
 _OPENING = Opening()
 _OPENING.flags, _OPENING.is_closed = 0, False
@@ -23,7 +22,7 @@ def make(handle: Any, kind: int, name: bytes) -> Any:
     """Takes a kind from _core.locate."""
     if kind < len(CLASSES):
         return handle.make(CLASSES[kind], name)
-    return handle.make_virtual(h5py.Dataset, name)
+    return handle.make_virtual(classes.Dataset, name)
 
 
 def where(self: Any) -> tuple[bytes, bytes]:
@@ -49,7 +48,7 @@ def is_tidy(name: bytes) -> bool:
     return name == b"/" or not (b"//" in name or b"/./" in name or name.endswith((b"/", b"/.")))
 
 
-@answers(h5py.HLObject, "name")
+@answers(classes.HLObject, "name")
 def _name(self: Any) -> Any:
     file, name = where(self)
     name = path_of(file, name)  # libhdf5 searches too, for all that a reference has led to
@@ -58,29 +57,30 @@ def _name(self: Any) -> Any:
     return decode(name)
 
 
-@answers(h5py.HLObject, "file")
+@answers(classes.HLObject, "file")
 def _file(self: Any) -> Any:
-    return self._h5c_place[0].make(h5py.File, b"/")
+    return self._h5c_place[0].make(classes.File, b"/")
 
 
-@answers(h5py.HLObject, "ref")
+@answers(classes.HLObject, "ref")
 def _ref(self: Any) -> Any:
     return reference_to(info(self).identity[2])
 
 
-answers(h5py.HLObject, "__bool__")(lambda self: True)
+answers(classes.HLObject, "__bool__")(lambda self: True)
 
 
-@answers(h5py.HLObject, "__eq__")
+@answers(classes.HLObject, "__eq__")
 def _equals(self: Any, other: Any) -> bool:
     place = other._h5c_place if type(other) is type(self) else None
-    if not (place and place[0].name) or isinstance(self, h5py.Datatype):  # equal if they are alike
+    # Named types are equal if they are alike.
+    if not (place and place[0].name) or isinstance(self, classes.Datatype):
         raise NotImplementedError
     return info(self).identity == info(other).identity
 
 
-@answers(h5py.Datatype, "dtype")
-@answers(h5py.Dataset, "dtype", "_h5c_dtype")
+@answers(classes.Datatype, "dtype")
+@answers(classes.Dataset, "dtype", "_h5c_dtype")
 def _dtype(self: Any) -> Any:
     if "_h5c_dtype" not in vars(self):
         self._h5c_dtype = unshared(adopt_dtype(type_of(info(self).datatype).dtype))

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 
 from .._dtypes import Dtype, check_ref_dtype, check_vlen_dtype
+from .._elements import owning
 from .._values import Array, Empty, Reference, RegionReference
 from .references import fill_with_references
 
@@ -59,8 +60,7 @@ def _adopt_array(array: Array, file: bytes) -> Array:
 def adopt(value: Any, file: bytes) -> Any:
     """`file` is the pinned name that it was read from."""
     if isinstance(value, np.ndarray):
-        array = _adopt_array(value, file)
-        return array if array.base is None else array.copy()  # which `resize` insists on
+        return owning(_adopt_array(value, file))
     if isinstance(value, (np.void, np.bool_, np.complexfloating)):
         return _adopt_array(np.asarray(value), file)[()]
     if isinstance(value, Reference):
