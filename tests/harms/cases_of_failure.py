@@ -4,6 +4,8 @@ import contextlib
 import fcntl
 import itertools
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -149,6 +151,25 @@ def an_fcntl_lock_lasts_until_both_libraries_have_closed():
             files[closes_first].close()
             assert has_fcntl_lock("a.h5")
             files[not closes_first].close()
+
+
+@case(cached_in=())
+def an_fcntl_lock_from_before_the_start_lasts():
+    script = """if True:
+        import fcntl, os, sys
+        fcntl.lockf(os.open("a.h5", os.O_RDWR), fcntl.LOCK_EX)
+        import h5py
+        if sys.argv[1:]:
+            import h5cclient
+            h5cclient.patch_h5py()
+        file = h5py.File("a.h5")
+        print(file["x"][0], flush=True)
+        sys.stdin.read()
+    """
+    command = [sys.executable, "-c", script] + ["patched"] * ("h5cclient" in sys.modules)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+        assert reader.stdout.readline() == b"1\n"
+        assert has_fcntl_lock("a.h5")
 
 
 def write_frames(folder):

@@ -134,10 +134,12 @@ int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
     library_lock();
     int rc = join_holders(pin, is_in_doubt);
     library_unlock();
-    if (rc)
+    if (rc) { /* the writer may be no open of libhdf5's, but the holder of an fcntl lock */
+        pin_give_up(made);
         *pin = NULL;
-    if (*pin != made) /* which drops the program's fcntl locks, as libhdf5's second open does */
+    } else if (*pin != made) { /* which drops such locks, as libhdf5's second open does */
         pin_close(made);
+    }
     return rc;
 }
 
