@@ -134,12 +134,10 @@ int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
     library_lock();
     int rc = join_holders(pin, is_in_doubt);
     library_unlock();
-    if (rc) { /* the writer may be no open of libhdf5's, but the holder of an fcntl lock */
-        pin_give_up(made);
+    if (rc)
         *pin = NULL;
-    } else if (*pin != made) { /* which drops such locks, as libhdf5's second open does */
-        pin_close(made);
-    }
+    if (*pin != made) /* libhdf5 might not have opened it, so the program's fcntl locks must last */
+        pin_give_up(made);
     return rc;
 }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import _core
 from .._errors import status_of
+from .._survey import Shape
 from .._values import Array
 from . import real_library
 from .dimensions import Model, Variable
@@ -39,8 +40,11 @@ class CachedFile:
         # A handle refuses some other files, such as the sources of an unlimited mapping.
         return Model(self._handle.path(), *numbering)
 
-    def read(self, group: tuple[str, ...], name: str, key: tuple[Any, ...]) -> Array:
+    def read(self, group: tuple[str, ...], name: str, shape: Shape, key: tuple[Any, ...]) -> Array:
+        """`shape` is the one that the key was made for."""
         variable = self.model.group(group).variables[name]
+        if variable.shape != shape:
+            raise Doubt(f"{name}: it has another shape since the file was last open")
         handle, stored_name = self._place_of(variable)
         try:
             return read_variable(handle.name, stored_name, variable, key)

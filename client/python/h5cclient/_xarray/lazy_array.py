@@ -33,4 +33,4 @@ class LazyArray(BackendArray):  # type: ignore[misc]
             key, self.shape, indexing.IndexingSupport.OUTER_1VECTOR, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> Array:
-        return self.file.read(self.group, self.name, self.dtype, key)
+        return self.file.read(self.group, self.name, self.shape, self.dtype, key)

@@ -10,6 +10,7 @@ from xarray.backends.locks import ensure_lock
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from .._dtypes import Dtype
+from .._survey import Shape
 from .._values import Array
 from . import real_library
 from .cached_file import CachedFile
@@ -77,13 +78,15 @@ class ManagedFile:
         file: _OpenFile = self._manager.acquire()
         return file.cached(*numbering).model
 
-    def read(self, group: tuple[str, ...], name: str, dtype: Dtype, key: tuple[Any, ...]) -> Array:
+    def read(self, group: tuple[str, ...], name: str, shape: Shape, dtype: Dtype,
+             key: tuple[Any, ...]) -> Array:
         """As with netCDF4, a file that has been opened again gives whatever now has that name."""
         file: _OpenFile = self._manager.acquire()
         read_real = functools.partial(self._read_real, group, name, dtype, key)
         if file.is_real:
             return read_real()
-        return cached_else_real(lambda: file.cached().read(group, name, key), lambda: read_real)
+        return cached_else_real(lambda: file.cached().read(group, name, shape, key),
+                                lambda: read_real)
 
     def _read_real(self, group: tuple[str, ...], name: str, dtype: Dtype,
                    key: tuple[Any, ...]) -> Array:
