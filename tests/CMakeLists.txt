@@ -1,9 +1,9 @@
 # add_pytest(NAME PYTHON ARGUMENT...), for tests outside e2e. The corpus is for the long runs.
 function(add_pytest name python)
   set(tests ${PROJECT_SOURCE_DIR}/tests)
-  add_test(NAME ${name} COMMAND ${python} -m pytest -q -s -p conftest -c ${tests}/pytest.ini ${ARGN})
+  add_test(NAME ${name} COMMAND ${python} -m pytest -q -s -c ${tests}/pytest.ini ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
-    "H5C_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1;H5C_CORPUS=;PYTHONPATH=${tests}/e2e:${tests}/vol:${PROJECT_BINARY_DIR}/python")
+    "H5C_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1;H5C_CORPUS=;PYTHONPATH=${tests}:${tests}/vol:${PROJECT_BINARY_DIR}/python")
 endfunction()
 
 set(H5C_VOL_ENVIRONMENTS "" CACHE STRING "conda environments in which to test the connector")
@@ -25,7 +25,7 @@ if(H5C_PYTHON)
   add_subdirectory(programs)
 endif()
 
-file(GLOB test_files CONFIGURE_DEPENDS e2e/test_*.py)
+file(GLOB test_files CONFIGURE_DEPENDS e2e/*/test_*.py)
 if(NOT H5C_PYTHON)
   list(FILTER test_files EXCLUDE REGEX /test_python_[a-z]*.py$)
 endif()

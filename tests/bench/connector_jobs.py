@@ -12,9 +12,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-import harness
 import programs
 from daily_files import write_day
+from support import harness
 
 N_WARM_PASSES = 4
 PYTHON_PROGRAM = """

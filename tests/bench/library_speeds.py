@@ -11,9 +11,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-import harness
 from library_jobs import JOBS
-from package import h5cclient
+from support import harness
+from support.package import h5cclient
 
 
 def write_small(path):

@@ -17,9 +17,9 @@ import h5cclient
 import h5py
 import numpy as np
 
-import harness
 import python_lookups
 import python_preview
+from support import harness
 
 N_FILES, NAMES, LENGTH = 2000, [f"d{n}" for n in range(10)], 512
 N_READS, N_LOADER_WORKERS, BATCH_SIZE = 10000, 2, 64

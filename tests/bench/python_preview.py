@@ -16,8 +16,8 @@ import hdf5plugin  # noqa: F401  (registers its plugins)
 import numpy as np
 from h5py import h5s
 
-import random_virtual
-from filter_streams import BITSHUFFLE, WITH_LZ4, bitshuffle
+from support import random_virtual
+from support.filter_streams import BITSHUFFLE, WITH_LZ4, bitshuffle
 
 FRAME, FRAME_TIME, N_PICTURES, SECONDS = (512, 512), 0.01, 8, 1.5
 ROUTES = {"direct": "frames.h5", "virtual": "master.h5"}

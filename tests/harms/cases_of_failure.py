@@ -13,8 +13,8 @@ import netCDF4
 import numpy as np
 import pytest
 
-import harness
 from harm_cases import FATES, VALUES, case, limit_descriptors, write, write_linked
+from support import harness
 
 MOST_DESCRIPTORS = 64
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from harm_cases import FATES, VALUES, case, libhdf5, write_linked
-from harness import Child, descriptors, drop_capabilities, is_locked
+from support.harness import Child, descriptors, drop_capabilities, is_locked
 
 
 def create_with_libhdf5(path):

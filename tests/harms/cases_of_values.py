@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from harm_cases import VALUES, case, write, write_linked, write_one
-from harness import is_locked
+from support.harness import is_locked
 
 PATCH_ONLY = {"cached_in": ("patch",)}  # the connector leaves these to libhdf5
 

@@ -15,7 +15,7 @@ from typing import Callable, NamedTuple
 
 import h5py
 
-import harness
+from support import harness
 
 VALUES = [1, 2, 3, 4]
 NO_LOCKS = os.environ.get("HDF5_USE_FILE_LOCKING") == "FALSE"

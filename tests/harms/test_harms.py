@@ -12,8 +12,8 @@ import h5py
 import pytest
 
 import harm_cases
-import harness
 import programs
+from support import harness
 
 harm_cases.load()
 WAYS = ["plain", "patch"] + ["connector"] * (h5py.version.hdf5_version_tuple >= (1, 14))

@@ -7,8 +7,8 @@ import h5py
 import hdf5plugin  # noqa: F401  (or only the patched h5py would have its filters)
 import pytest
 
-from package import h5cclient
-from transcript import differences, transcribe
+from support.package import h5cclient
+from support.transcript import differences, transcribe
 
 FOLDERS = filter(None, os.environ.get("H5C_CORPUS", "").split(":"))
 # Only the patched h5py reads these: they hold floats that h5py has no dtype for.

@@ -6,11 +6,10 @@ import h5py
 import numpy as np
 import pytest
 
-import harness
-import oracle
-from h5py_suite import h5py_suite
 from library_jobs import JOBS
-from package import h5cclient
+from support import harness, oracle
+from support.h5py_suite import h5py_suite
+from support.package import h5cclient
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import package  # noqa: F401
+from support import package  # noqa: F401
 from engines import assert_engines_agree, assert_same, open_ours
 from h5cclient._xarray import releases  # only `package` puts it on the path
 

@@ -8,10 +8,9 @@ import netCDF4
 import pytest
 import xarray as xr
 
-import harness
-import package
+from support import harness, package
 from engines import assert_engines_agree, open_ours
-from h5cclient import _core
+from h5cclient import _core  # only `package` puts it on the path
 from h5cclient._xarray import real_library, releases
 
 pytest_plugins = ["ways"]

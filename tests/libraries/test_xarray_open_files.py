@@ -14,9 +14,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import harness
-import package
 from engines import open_ours
+from support import harness, package
 
 pytest_plugins = ["ways"]
 pytestmark = pytest.mark.usefixtures("ways")

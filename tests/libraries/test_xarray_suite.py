@@ -15,7 +15,7 @@ from xarray.tests.conftest import (  # noqa: F401
     create_test_datatree, simple_datatree, time_unit, use_dask,
 )
 
-import harness
+from support import harness
 from ways import watching
 
 xr.set_options(warn_for_unclosed_files=False)  # importing its tests has turned that on

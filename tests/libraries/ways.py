@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-import package  # noqa: F401
+from support import package  # noqa: F401
 from h5cclient._xarray import real_library  # only `package` puts it on the path
 
 

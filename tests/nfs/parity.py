@@ -15,9 +15,8 @@ from pathlib import Path
 
 import h5py
 
-import h5c
-import harness
-from package import h5cclient
+from support import h5c, harness
+from support.package import h5cclient
 
 NOBODY = 65534
 OLD, NEW = [1, 2, 3], [4, 5, 6, 7]

@@ -8,9 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import h5c
-import harness
-import numbered_files
+from support import h5c, harness, numbered_files
 
 
 def read_and_exit(daemon, paths):

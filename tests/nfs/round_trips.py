@@ -14,12 +14,9 @@ from unittest import mock
 
 import h5py
 
-import h5c
-import harness
-import mounts
-import numbered_files
 import table
-from package import h5cclient
+from support import h5c, harness, mounts, numbered_files
+from support.package import h5cclient
 
 N_FILES = 40
 STRAGGLER_TIME = 0.5

@@ -7,9 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import h5c
-import harness
-import numbered_files
+from support import h5c, harness, numbered_files
 
 N_FILES = 10
 

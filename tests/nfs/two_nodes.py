@@ -10,7 +10,7 @@ def on_reader(path):
 
 
 def pytest_configure():
-    import h5c  # only after conftest.py, which has pytest rewrite its assertions
+    from support import h5c  # only after conftest.py, which has pytest rewrite its assertions
 
     request, describe, error, chdir = h5c.request, h5c.Client.describe, h5c.Error.__init__, os.chdir
     h5c.request = lambda file, *rest, **options: request(on_reader(file), *rest, **options)

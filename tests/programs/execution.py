@@ -8,12 +8,12 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import NamedTuple
 
-import harness
 import programs
 from folders import take_remains
 from generator import Step
 from interpreter import outcome_of
 from outside import Outside
+from support import harness
 
 READS = "read", "fetch"
 STEPS_OF_CHILDREN = *READS, "lookup", "describe", "attributes", "identify", "close", "drop"

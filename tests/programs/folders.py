@@ -7,7 +7,7 @@ import time
 import zlib
 from pathlib import Path
 
-import harness
+from support import harness
 
 BATCH_SIZE = 64  # enough that one batch settles while the one before it runs
 MODIFIED = 1_600_000_000

@@ -11,8 +11,8 @@ import sys
 import warnings
 from multiprocessing.connection import Connection
 
-import harness
 from generator import TOP
+from support import harness
 
 
 def outcome_of(function, *arguments):

@@ -11,11 +11,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-import harness
 import model_files
 import programs
-from accounts import ALICE
 from generator import WAYS, generate
+from support import harness
+from support.accounts import ALICE
 from trials import LENIENCE, SPARE_DESCRIPTORS, Bench
 
 LEAST_CACHED_SHARE = 0.5

@@ -9,8 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-import harness
 from model_files import SHAPE
+from support import harness
 
 LEFT_OUT = "left out, since it would change an open file in place"
 

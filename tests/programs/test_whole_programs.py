@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import harness
+from support import harness
 
 HERE = Path(__file__).parent
 COUNTS = {"patch": 150, "connector": 150, "xarray": 60}
@@ -18,7 +18,7 @@ def compare(interface, first, count):
     done = subprocess.run(
         [sys.executable, HERE / "main.py", interface, f"--count={count}", "--jobs=1", "--shrink=2",
          f"--first={first}"],
-        env={**os.environ, "PYTHONPATH": f"{HERE.parent}/e2e:{HERE.parent}/vol"},
+        env={**os.environ, "PYTHONPATH": f"{HERE.parent}:{HERE.parent}/vol"},
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(done.stdout)
     assert done.returncode == 0

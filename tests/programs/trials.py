@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import harness
 from execution import Interpreter, Outcome, Run
 from folders import Folders
+from support import harness
 
 SPARE_DESCRIPTORS = 4  # what h5cached may hold beyond libhdf5's, in all
 MOST_PASSING_DESCRIPTORS = 12  # those that a step opens and closes again

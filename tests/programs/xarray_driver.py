@@ -11,8 +11,8 @@ import dask
 import numpy as np
 import xarray as xr
 
-import harness
 from common_driver import HOARD_SIZE, ROWS, CommonDriver, told
+from support import harness
 
 # Without xarray's own cache, as a rule, so that each read reaches the engine.
 OPTIONS = {"cached": {"cache": True}, "dask": {"chunks": {}}, "raw": {"decode_cf": False},

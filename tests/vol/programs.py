@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import harness
+from support import harness
 
 FOLDER = Path(os.environ.get("H5C_VOL_FOLDER", harness.BUILD_DIR / "lib/h5cached-vol"))
 BIN = Path(sys.prefix) / "bin"

@@ -3,7 +3,7 @@
 import pytest
 
 import programs
-from h5py_suite import h5py_suite
+from support.h5py_suite import h5py_suite
 
 
 @pytest.mark.timeout(1200)

@@ -10,9 +10,9 @@ import h5py
 import netCDF4
 import pytest
 
-import harness
 import programs
 import sample_files
+from support import harness
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 CODECS = "zstd", "bzip2", "blosc_lz4"

@@ -2,9 +2,9 @@
 
 import h5py
 
-import harness
 import programs
 import sample_files
+from support import harness
 
 
 def test_everything_goes_native(daemon, tmp_path):

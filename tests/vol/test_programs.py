@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 import pytest
 
-import harness
 import programs
 import sample_files
+from support import harness
 
 PRELUDE = "import ctypes, os, sys, h5py, numpy as np, pytest\n"
 COPIES = "replaced", "unlinked", "rewritten", "locked", "truncated", "written"

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-import harness
 import programs
 import sample_files
+from support import harness
 
 N_SEQUENCES = int(os.environ.get("H5C_VOL_SEQUENCES", "60"))
 N_CALLS = 150

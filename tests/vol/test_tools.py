@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 import pytest
 
-import harness
 import programs
 import sample_files
+from support import harness
 
 netCDF4 = pytest.importorskip("netCDF4")
 FOLDERS = filter(None, os.environ.get("H5C_CORPUS", "").split(":"))

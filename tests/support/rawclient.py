@@ -1,0 +1,136 @@
+"""A client of docs/protocol.md that can also break its rules."""
+
+import collections
+import contextlib
+import itertools
+import mmap
+import os
+import socket
+import struct
+import time
+
+import msgpack
+
+from support import harness
+
+HELLO, PING, STATS, STOP, ASK, CATALOG, FILES, CLIENTS, EVICT, TABLES, STORE = range(11)
+RECALL, LEARN = 11, 12
+VERSION = 1
+OK, AGAIN, UNKNOWN = 0, 1, 4
+PERMISSION, NOT_HDF5, NO_DATASET, UNSUPPORTED = -3, -4, -5, -9
+CHANGED, LIMIT, PROTOCOL, CRASHED = -13, -16, -19, -20
+LIVE, OPENED, KNOWN = 1, 2, 8
+OWN_CLOCK = 1
+STUDY = msgpack.packb([9, b"", 100, True])
+
+Reply = collections.namedtuple("Reply", "id status values fds")
+
+
+def frame(body, n_fds=0):
+    return struct.pack("<II", len(body), n_fds) + body
+
+
+def stamp(file):
+    status = os.stat(file)
+    return [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def describe(name):
+    return msgpack.packb([0, name.encode()])
+
+
+def read_boxes(name, datatype, boxes):
+    """Each box is (start, stride, count) in a dataset of one axis."""
+    selections = b"".join(struct.pack("<3Q", *box) for box in boxes)
+    return msgpack.packb([2, name.encode(), datatype, False, len(boxes), selections])
+
+
+class RawClient:
+    def __init__(self, path, greet=True):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(harness.PATIENCE)
+        self.socket.connect(str(path))
+        self._ids = itertools.count(1)
+        self._input = bytearray()
+        self._fds = []
+        self._n_claimed = 0
+        if greet:
+            reply = self.call(HELLO, VERSION)
+            assert reply.status == OK, reply
+            self.counter_page = reply.fds[0]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.socket.close()
+        while self._fds:
+            os.close(self._fds.pop())
+
+    def send_bytes(self, data, fds=()):
+        sent = socket.send_fds(self.socket, [data], fds) if fds else 0
+        if sent < len(data):
+            self.socket.sendall(data[sent:])
+
+    def send(self, operation, *arguments, fds=()):
+        request_id = next(self._ids)
+        self.send_bytes(frame(msgpack.packb([operation, request_id, *arguments]), len(fds)), fds)
+        return request_id
+
+    def _take(self, size):
+        while len(self._input) < size:
+            data, fds, _, _ = socket.recv_fds(self.socket, 1 << 16, 253)
+            if not data:
+                raise ConnectionResetError("the daemon ended the connection")
+            self._input += data
+            self._fds += fds
+        taken = bytes(self._input[:size])
+        del self._input[:size]
+        return taken
+
+    def receive(self):
+        """The reply's descriptors stay open for as long as the client does."""
+        size, n_fds = struct.unpack("<II", self._take(8))
+        request_id, status, *values = msgpack.unpackb(self._take(size))
+        self._n_claimed += n_fds
+        return Reply(request_id, status, values, self._fds[self._n_claimed - n_fds:self._n_claimed])
+
+    def call(self, operation, *arguments, fds=()):
+        request_id = self.send(operation, *arguments, fds=fds)
+        reply = self.receive()
+        assert reply.id == request_id
+        return reply
+
+    def send_ask(self, path, *questions, flags=os.O_RDONLY, claimed=None):
+        fd = os.open(path, flags)
+        try:
+            return self.send(ASK, claimed or stamp(fd), questions, fds=[fd])
+        finally:
+            os.close(fd)
+
+    def ask(self, path, *questions, **options):
+        self.send_ask(path, *questions, **options)
+        return self.receive()
+
+    def stats(self):
+        return self.call(STATS).values[0]
+
+    def set_counters(self, *counts):
+        with mmap.mmap(self.counter_page, 4096) as page:
+            struct.pack_into(f"={len(counts)}Q", page, 0, *counts)
+
+    def wait_until_ended(self):
+        """Discards replies until the daemon ends the connection, or else times out."""
+        with contextlib.suppress(ConnectionError):
+            while True:
+                self.receive()
+
+
+def learn(client, path, flags=os.O_RDONLY, is_in_burst=False):
+    fd = os.open(path, flags)
+    evidence = [0, OWN_CLOCK, time.time_ns() - os.stat(fd).st_ctime_ns, False, 0]
+    client.send(LEARN, stamp(fd), [STUDY], 0, evidence, [0, 0, 0], is_in_burst, fds=[fd])
+    os.close(fd)
