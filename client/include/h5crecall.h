@@ -19,11 +19,11 @@ enum {
  * nothing is kept about. A name has no leading slash. Give the result back, or NULL, when done.
  */
 int tools_recall_file(h5c_client *client, const h5c_file *file); /* if it has a profile */
-int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
-                         enum aspect aspect, enum reach reach, const struct profile **profile);
+int tools_recall_details(h5c_client *client, const h5c_file *file, const char *name,
+                         enum aspect aspect, enum reach reach, const struct details **details);
 int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *name,
                         enum reach reach, const struct layout **layout);
-void tools_release_profile(const struct profile *profile);
+void tools_release_details(const struct details *details);
 void tools_release_layout(const struct layout *layout);
 
 /* Once it is sent, the daemon answers these when it has time. The path is absolute. */
@@ -38,7 +38,7 @@ struct attribute_values {
 };
 
 /* NULL if the profile lacks them, or memory ran out. */
-struct attribute_values *tools_attribute_values(const struct profile_member *attribute);
+struct attribute_values *tools_attribute_values(const struct details_member *attribute);
 /* Takes NULL. */
 void tools_attribute_values_free(struct attribute_values *values);
 

@@ -28,7 +28,7 @@ static struct cached_object *begin_callback(const void *handle)
 }
 
 /* NULL stays NULL, and otherwise tells of a failure. */
-static void *native_for(void *handle, verdict why)
+static void *native_for(void *handle, fallback why)
 {
     struct cached_object *object = begin_callback(handle);
     return object ? hand_over(object, why) : handle;
@@ -38,7 +38,7 @@ static void *native_for(void *handle, verdict why)
 #define ANSWER_OR_GO_NATIVE(handle, answer, success, failure)                                      \
     do {                                                                                           \
         struct cached_object *self = begin_callback(handle);                                       \
-        verdict why = object_is_cached(self) ? (answer) : NATIVE_FOR_CALL;                         \
+        fallback why = object_is_cached(self) ? (answer) : NATIVE_FOR_CALL;                        \
         if (why == ANSWERED)                                                                       \
             return success;                                                                        \
         if (self && !((handle) = hand_over(self, why)))                                            \
@@ -63,11 +63,11 @@ static herr_t close_with(herr_t (*close_native)(void *, hid_t, void **), void *h
                          hid_t transfer, void **request)
 {
     struct cached_object *object = begin_callback(handle);
-    if (!object || object->twin) {
-        herr_t rc = close_native(object ? object->twin : handle, transfer, request);
+    if (!object || object->native_object) {
+        herr_t rc = close_native(object ? object->native_object : handle, transfer, request);
         if (!object || rc < 0)
             return rc;
-        object->twin = NULL;
+        object->native_object = NULL;
     }
     cached_object_close(object);
     return 0;
@@ -154,7 +154,7 @@ static void *on_dataset_open(void *handle, const H5VL_loc_params_t *place, const
 }
 
 /* libhdf5 made the array for this call, so twins can take the places of handles. */
-static bool all_native(size_t n, void **handles, verdict why)
+static bool all_native(size_t n, void **handles, fallback why)
 {
     for (size_t i = 0; i < n; i++)
         if (!(handles[i] = native_for(handles[i], why)))
@@ -162,8 +162,8 @@ static bool all_native(size_t n, void **handles, verdict why)
     return true;
 }
 
-static verdict read_all_cached(size_t n, void **handles, hid_t *types, hid_t *memory_spaces,
-                               hid_t *file_spaces, hid_t transfer, void **buffers)
+static fallback read_all_cached(size_t n, void **handles, hid_t *types, hid_t *memory_spaces,
+                                hid_t *file_spaces, hid_t transfer, void **buffers)
 {
     const struct cached_object *first = object_from_handle(handles[0]);
     for (size_t i = 0; i < n; i++) {
@@ -172,7 +172,7 @@ static verdict read_all_cached(size_t n, void **handles, hid_t *types, hid_t *me
             (n > 1 && dataset->layout->type->has_pointers))
             return NATIVE_FOR_READ;
     }
-    verdict why = ANSWERED;
+    fallback why = ANSWERED;
     for (size_t i = 0; !why && i < n; i++)
         why = read_cached(object_from_handle(handles[i]),
                           &(struct dataset_read){types[i], memory_spaces[i], file_spaces[i],
@@ -181,7 +181,7 @@ static verdict read_all_cached(size_t n, void **handles, hid_t *types, hid_t *me
 }
 
 /* Hands them all over, since only that shows it. */
-static bool is_any_outgrown(size_t n, void *const *handles, verdict why)
+static bool is_any_outgrown(size_t n, void *const *handles, fallback why)
 {
     bool is_any = false;
     for (size_t i = 0; i < n; i++) {
@@ -216,7 +216,8 @@ static herr_t on_dataset_read(size_t n, void *handles[], hid_t types[], hid_t me
 {
     const struct cached_object *first = begin_callback(handles[0]);
     bool was_cached = object_is_cached(first);
-    verdict why = read_all_cached(n, handles, types, memory_spaces, file_spaces, transfer, buffers);
+    fallback why =
+        read_all_cached(n, handles, types, memory_spaces, file_spaces, transfer, buffers);
     if (why == ANSWERED)
         return 0;
     if (is_any_outgrown(n, handles, why))
@@ -271,7 +272,7 @@ static herr_t on_dataset_optional(void *handle, H5VL_optional_args_t *args, hid_
 static herr_t on_dataset_close(void *handle, hid_t transfer, void **request)
 {
     const struct cached_object *object = object_from_handle(handle);
-    heavy_reads_forget(object ? object->twin : handle);
+    heavy_reads_forget(object ? object->native_object : handle);
     return close_with(hdf5.native->dataset_cls.close, handle, transfer, request);
 }
 
@@ -307,7 +308,7 @@ static void *on_file_open(const char *name, unsigned flags, hid_t access, hid_t 
     return on_file_create(name, flags, 0, access, transfer, request);
 }
 
-static verdict answer_file_get(struct cached_object *self, H5VL_file_get_args_t *args)
+static fallback answer_file_get(struct cached_object *self, H5VL_file_get_args_t *args)
 {
     asked_for_tokens = args->op_type == H5VL_FILE_GET_CONT_INFO ? self : NULL;
     return file_get(self, args);
@@ -343,10 +344,10 @@ static herr_t on_file_close(void *handle, hid_t transfer, void **request)
     if (native_is_opening_late())
         return 0;
     struct cached_object *object = begin_callback(handle);
-    verdict why = object_is_cached(object) ? file_close(object) : ANSWERED;
+    fallback why = object_is_cached(object) ? file_close(object) : ANSWERED;
     if (why && !hand_over(object, why))
         return FAILED;
-    void *native = object ? object->twin : handle;
+    void *native = object ? object->native_object : handle;
     struct native_file *file = native ? native_file_to_help(native, H5I_FILE) : NULL;
     if (file)
         native_file_learn_now(file);
@@ -472,8 +473,8 @@ static herr_t on_object_copy(void *from, const H5VL_loc_params_t *from_place, co
 }
 
 /* libhdf5 seeks an id whose object is this, and makes one if it finds none. */
-static verdict answer_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
-                                 H5VL_object_get_args_t *args)
+static fallback answer_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
+                                  H5VL_object_get_args_t *args)
 {
     if (args->op_type != H5VL_OBJECT_GET_FILE)
         return any_object_get(self, place, args);

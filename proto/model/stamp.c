@@ -98,14 +98,14 @@ void stamp_encode(struct buffer *out, const struct stamp *stamp)
     encode_uints(out, fields, LENGTH(fields));
 }
 
-void claim_encode_rest(struct buffer *out, const struct claim *claim)
+void expected_stamp_encode_rest(struct buffer *out, const struct expected_stamp *expected)
 {
     encode_array(out, 5);
-    encode_uint(out, claim->stamp.mount);
-    encode_uint(out, claim->traits);
-    encode_uint(out, (uint64_t)MAX(claim->age, 0));
-    encode_bool(out, claim->is_bare);
-    encode_uint(out, claim->fingerprint);
+    encode_uint(out, expected->stamp.mount);
+    encode_uint(out, expected->traits);
+    encode_uint(out, (uint64_t)MAX(expected->age, 0));
+    encode_bool(out, expected->is_bare);
+    encode_uint(out, expected->fingerprint);
 }
 
 void stamp_decode(struct cursor *in, struct stamp *stamp)
@@ -115,20 +115,20 @@ void stamp_decode(struct cursor *in, struct stamp *stamp)
     *stamp = (struct stamp){fields[0], fields[1], fields[2], fields[3], fields[4], 0};
 }
 
-void claim_decode_rest(struct cursor *in, struct claim *claim)
+void expected_stamp_decode_rest(struct cursor *in, struct expected_stamp *expected)
 {
-    claim->fingerprint = 0;
+    expected->fingerprint = 0;
     if (!in->left) {
-        const struct stamp *stamp = &claim->stamp;
-        claim->traits = FS_OWN_CLOCK | (major(stamp->device) == 0 ? FS_HIDES_DEVICE : 0);
-        claim->age = stamp_is_ours(stamp, claim->traits) ? stamp_apparent_age(stamp) : 0;
-        claim->is_bare = true;
+        const struct stamp *stamp = &expected->stamp;
+        expected->traits = FS_OWN_CLOCK | (major(stamp->device) == 0 ? FS_HIDES_DEVICE : 0);
+        expected->age = stamp_is_ours(stamp, expected->traits) ? stamp_apparent_age(stamp) : 0;
+        expected->is_bare = true;
         return;
     }
     struct cursor rest = decode_array(in);
-    claim->stamp.mount = decode_uint(&rest, UINT64_MAX);
-    claim->traits = (unsigned)decode_uint(&rest, UINT32_MAX) & FS_ALL_TRAITS;
-    claim->age = (int64_t)decode_uint(&rest, INT64_MAX);
-    claim->is_bare = rest.left && decode_bool(&rest);
-    claim->fingerprint = rest.left ? decode_uint(&rest, UINT64_MAX) : 0;
+    expected->stamp.mount = decode_uint(&rest, UINT64_MAX);
+    expected->traits = (unsigned)decode_uint(&rest, UINT32_MAX) & FS_ALL_TRAITS;
+    expected->age = (int64_t)decode_uint(&rest, INT64_MAX);
+    expected->is_bare = rest.left && decode_bool(&rest);
+    expected->fingerprint = rest.left ? decode_uint(&rest, UINT64_MAX) : 0;
 }

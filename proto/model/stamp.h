@@ -124,7 +124,7 @@ bool stamp_is_ours(const struct stamp *stamp, unsigned traits);
 enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age);
 
 /* A reader's word on a file that it has open. */
-struct claim {
+struct expected_stamp {
     struct stamp stamp;
     unsigned traits;      /* of enum filesystem_trait */
     int64_t age;          /* that the stamp has at least */
@@ -134,6 +134,6 @@ struct claim {
 
 /* A claim is two values, which need not be neighbours: the stamp, and an optional rest. */
 void stamp_encode(struct buffer *out, const struct stamp *stamp);
-void claim_encode_rest(struct buffer *out, const struct claim *claim);
+void expected_stamp_encode_rest(struct buffer *out, const struct expected_stamp *expected);
 void stamp_decode(struct cursor *in, struct stamp *stamp);
-void claim_decode_rest(struct cursor *in, struct claim *claim);
+void expected_stamp_decode_rest(struct cursor *in, struct expected_stamp *expected);

@@ -40,26 +40,26 @@ int decode_status(struct cursor *in)
 
 void ask_encode(struct buffer *out, const struct ask *ask)
 {
-    stamp_encode(out, &ask->claim.stamp);
+    stamp_encode(out, &ask->expected.stamp);
     encode_array(out, ask->n_questions);
     for (size_t i = 0; i < ask->n_questions; i++)
         encode_bytes(out, ask->questions[i].data, ask->questions[i].size);
-    encode_uint(out, ask->spread);
-    claim_encode_rest(out, &ask->claim);
+    encode_uint(out, ask->multi_file);
+    expected_stamp_encode_rest(out, &ask->expected);
     const struct appetite *appetite = &ask->appetite;
     encode_uints(out, (uint64_t[]){appetite->kind, appetite->n_had, appetite->n_used}, 3);
 }
 
 void ask_decode(struct cursor *in, struct ask *ask)
 {
-    stamp_decode(in, &ask->claim.stamp);
+    stamp_decode(in, &ask->expected.stamp);
     struct cursor questions = decode_array(in);
     bool fits = cursor_require(in, questions.left <= ASK_MAX_QUESTIONS);
     ask->n_questions = fits ? questions.left : 0;
     for (size_t i = 0; i < ask->n_questions; i++)
         ask->questions[i] = decode_bytes(&questions);
-    ask->spread = in->left ? (enum spread)decode_uint(in, SPREAD_SPLIT) : SPREAD_SINGLE;
-    claim_decode_rest(in, &ask->claim);
+    ask->multi_file = in->left ? (enum multi_file)decode_uint(in, SPLIT_FILES) : SINGLE_FILE;
+    expected_stamp_decode_rest(in, &ask->expected);
     ask->appetite = (struct appetite){0};
     if (!in->left)
         return;

@@ -67,15 +67,16 @@ int reply_failure(struct channel *channel, uint64_t id, int status, const char *
 int decode_status(struct cursor *in);
 
 /* How one HDF5 file is spread over files on disk. Nothing is cached about the last two. */
-enum spread {
-    SPREAD_SINGLE,
-    SPREAD_FAMILY, /* the members, in order */
-    SPREAD_SPLIT,  /* the metadata, then the raw data */
+enum multi_file {
+    SINGLE_FILE,
+    FAMILY_FILES, /* the members, in order */
+    SPLIT_FILES,  /* the metadata, then the raw data */
 };
 
-static inline bool spread_fits(enum spread spread, size_t n_files)
+static inline bool multi_file_fits(enum multi_file multi_file, size_t n_files)
 {
-    return spread == SPREAD_FAMILY ? n_files > 0 : n_files == (spread == SPREAD_SPLIT ? 2 : 1);
+    return multi_file == FAMILY_FILES ? n_files > 0
+                                      : n_files == (multi_file == SPLIT_FILES ? 2 : 1);
 }
 
 /* What a reader says about answers that it has not asked for. All zeros: it takes none. */
@@ -96,8 +97,8 @@ struct appetite {
 
 /* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
 struct ask {
-    struct claim claim; /* about the first */
-    enum spread spread;
+    struct expected_stamp expected; /* about the first */
+    enum multi_file multi_file;
     size_t n_questions;
     struct bytes questions[ASK_MAX_QUESTIONS];
     struct appetite appetite;

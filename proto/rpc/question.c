@@ -15,7 +15,7 @@ void question_encode(struct buffer *out, const struct question *question)
     static const size_t n_arguments[] = {
         [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
         [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0,
-        [QUESTION_BUNDLE] = 1, [QUESTION_PROFILE] = 1,       [QUESTION_STUDY] = 2};
+        [QUESTION_BUNDLE] = 1, [QUESTION_DETAILS] = 1,       [QUESTION_STUDY] = 2};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
     encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
@@ -54,7 +54,7 @@ void question_encode(struct buffer *out, const struct question *question)
     case QUESTION_BUNDLE:
         encode_uint(out, question->most_answers);
         break;
-    case QUESTION_PROFILE:
+    case QUESTION_DETAILS:
         encode_uint(out, question->aspect);
         break;
     case QUESTION_STUDY:
@@ -123,7 +123,7 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
     case QUESTION_BUNDLE:
         question->most_answers = decode_uint(&in, UINT64_MAX);
         break;
-    case QUESTION_PROFILE:
+    case QUESTION_DETAILS:
         question->aspect = (enum aspect)decode_uint(&in, ASPECT_ATTRIBUTES);
         break;
     case QUESTION_STUDY:

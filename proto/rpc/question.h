@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/model/profile.h"
+#include "proto/model/details.h"
 
 #define NAME_MAX_BYTES (64 * KIB - 1)
 #define CHUNKS_PER_PAGE 256
@@ -23,7 +23,7 @@ enum question_kind {
     QUESTION_CHOSEN_CHUNKS, /* by a struct chunk_address for each of the chunks that it lists */
     QUESTION_PATH,          /* by the object's first path, which is empty if it has none */
     QUESTION_BUNDLE,        /* by a catalog of answers about the object and what is below it */
-    QUESTION_PROFILE,       /* by a struct profile */
+    QUESTION_DETAILS,       /* by a struct profile */
     QUESTION_STUDY,         /* by a list of extras, which the daemon keeps one by one */
 };
 

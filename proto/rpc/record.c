@@ -18,12 +18,12 @@ uint64_t record_fingerprint(struct bytes head, uint64_t volume)
     return hash_bytes(parts, sizeof parts) | 1;
 }
 
-struct record_key record_key_of(const struct claim *claim, struct bytes question)
+struct record_key record_key_of(const struct expected_stamp *expected, struct bytes question)
 {
-    const struct stamp *stamp = &claim->stamp;
+    const struct stamp *stamp = &expected->stamp;
     XXH128_hash_t hash = XXH3_128bits(question.data, question.size);
-    uint64_t parts[] = {stamp->inode,       stamp->size,  stamp->mtime, stamp->ctime,
-                        claim->fingerprint, stamp->mount, hash.low64,   hash.high64};
+    uint64_t parts[] = {stamp->inode,          stamp->size,  stamp->mtime, stamp->ctime,
+                        expected->fingerprint, stamp->mount, hash.low64,   hash.high64};
     for (size_t i = 0; i < LENGTH(parts); i++)
         parts[i] = htole64(parts[i]);
     hash = XXH3_128bits(parts, sizeof parts);

@@ -19,12 +19,12 @@ struct record_key {
 /* Never 0. `head` is the start of the file; `volume` tells file systems apart. */
 uint64_t record_fingerprint(struct bytes head, uint64_t volume);
 /* The claim must have a fingerprint. */
-struct record_key record_key_of(const struct claim *claim, struct bytes question);
+struct record_key record_key_of(const struct expected_stamp *expected, struct bytes question);
 
 /* Whether its keys hold beyond this mount, and so may be written down. */
-static inline bool record_keys_last(const struct claim *claim)
+static inline bool record_keys_last(const struct expected_stamp *expected)
 {
-    return !claim->stamp.mount && !(claim->traits & (FS_IMAGE | FS_MADE_UP_STAMPS));
+    return !expected->stamp.mount && !(expected->traits & (FS_IMAGE | FS_MADE_UP_STAMPS));
 }
 
 static inline struct bytes record_key_bytes(const struct record_key *key)

@@ -133,7 +133,7 @@ void version_free_if_unused(struct version *version)
     if (version->handles || version->answers.first)
         return;
     catalog_free(version->catalog);
-    receipt_refund(&version->bytes);
+    charge_refund(&version->bytes);
     TAILQ_REMOVE(&version->partition->cache->versions, version, in_cache);
     table_remove(&version->partition->versions, &version->entry);
     free(version);
@@ -208,20 +208,20 @@ static void file_answer(struct bytes question, const struct answer *answer, void
 {
     const struct version *version = context;
     const struct filing *filing = &version->filing;
-    struct claim claim = {
+    struct expected_stamp expected = {
         .stamp = version->stamp, .traits = filing->traits, .fingerprint = version->fingerprint};
     if (filing->epoch)
-        store_put(version->partition->cache->store, filing->uid, &claim, question, answer);
+        store_put(version->partition->cache->store, filing->uid, &expected, question, answer);
 }
 
-void version_file(struct version *version, uid_t uid, const struct claim *claim)
+void version_file(struct version *version, uid_t uid, const struct expected_stamp *expected)
 {
-    if (claim->fingerprint)
-        version->fingerprint = claim->fingerprint;
-    uint64_t epoch = claim->fingerprint ? store_epoch(version->partition->cache->store, uid) : 0;
+    if (expected->fingerprint)
+        version->fingerprint = expected->fingerprint;
+    uint64_t epoch = expected->fingerprint ? store_epoch(version->partition->cache->store, uid) : 0;
     if (!epoch || epoch == version->filing.epoch)
         return;
-    version->filing = (struct filing){epoch, claim->traits, uid};
+    version->filing = (struct filing){epoch, expected->traits, uid};
     version_visit(version, file_answer, version);
 }
 

@@ -35,7 +35,7 @@ struct version {
     uint64_t fingerprint; /* 0 until a reader gives one */
     struct partition *partition;
     struct table answers;
-    struct receipt bytes;   /* for itself and its answers */
+    struct charge bytes;    /* for itself and its answers */
     struct handle *handles; /* the pool's: one for each worker that has the file */
     struct sealed_catalog *catalog;
     int64_t made_by;    /* its stamp, on the monotonic clock */
@@ -71,7 +71,7 @@ bool version_was_only_sighted(const struct version *version);
 /* Takes note that its stamp is at least this old, and returns the most that is proven. */
 int64_t version_learn_age(struct version *version, int64_t age);
 /* Has the store get its answers, now and later. The claim must be of this version. */
-void version_file(struct version *version, uid_t uid, const struct claim *claim);
+void version_file(struct version *version, uid_t uid, const struct expected_stamp *expected);
 void version_free_if_unused(struct version *version);
 /* Drops its answers, which frees it unless it has a handle. */
 void version_clear(struct version *version);

@@ -31,8 +31,8 @@ void catalog_free(struct sealed_catalog *catalog)
     if (!catalog)
         return;
     TAILQ_REMOVE(&catalog->version->partition->cache->catalogs, catalog, in_age);
-    receipt_refund(&catalog->bytes);
-    receipt_refund(&catalog->count);
+    charge_refund(&catalog->bytes);
+    charge_refund(&catalog->count);
     catalog->version->catalog = NULL;
     close(catalog->fd);
     free(catalog);

@@ -10,7 +10,7 @@ struct sealed_catalog {
     struct version *version;
     TAILQ_ENTRY(sealed_catalog) in_age;
     int fd;
-    struct receipt bytes, count;
+    struct charge bytes, count;
     uint64_t n_answers;
     size_t n_known; /* how many answers the version had, small or not */
     int64_t used_at;

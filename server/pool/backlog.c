@@ -42,7 +42,7 @@ static void pass_on_first(struct user *user, bool is_wanted)
         backlog->running = job;
         struct version *version = version_find(&user->cache, &job->seen);
         if (version)
-            version_file(version, user->uid, &job->claim);
+            version_file(version, user->uid, &job->expected);
         return;
     }
     if (fd >= 0)

@@ -27,10 +27,10 @@ static bool send_ask(struct worker *worker, struct job *job)
     if (!handle)
         job->handle_id = NO_HANDLE;
     /* Anywhere else, a sweep would cost round trips. */
-    bool is_to_sweep = handle && !handle->open.amount && job->claim.traits & FS_OWN_CLOCK;
+    bool is_to_sweep = handle && !handle->open.amount && job->expected.traits & FS_OWN_CLOCK;
     struct ask ask; /* too large to clear for every job */
-    ask.claim = job->claim;
-    ask.spread = job->spread;
+    ask.expected = job->expected;
+    ask.multi_file = job->multi_file;
     ask.appetite = job->appetite;
     ask.n_questions = 0;
     for (size_t i = 0; i < job->n_slots; i++)

@@ -60,7 +60,7 @@ void handle_lose_interest(struct handle *handle)
         TAILQ_REMOVE(&handle->worker->to_explore, handle, in_exploration);
     handle->interest = INTEREST_NONE;
     held_fd_deinit(&handle->descriptor);
-    receipt_refund(&handle->descriptor_count);
+    charge_refund(&handle->descriptor_count);
 }
 
 void handle_close(struct handle *handle)
@@ -71,8 +71,8 @@ void handle_close(struct handle *handle)
         link_wake(&worker->link);
     }
     handle_lose_interest(handle);
-    receipt_refund(&handle->open);
-    receipt_refund(&handle->metadata_bytes);
+    charge_refund(&handle->open);
+    charge_refund(&handle->metadata_bytes);
     TAILQ_REMOVE(&worker->pool->handles_by_age, handle, in_age);
     table_remove(&worker->pool->handles, &handle->entry);
     *link_to(handle->version, handle) = handle->next_of_version;

@@ -16,13 +16,13 @@ struct handle {
     struct worker *worker;
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;
-    size_t n_jobs, n_asks;
+    size_t n_jobs, n_long_jobs, n_asks;
     enum interest interest; /* unless that is none, it is in its worker's list to explore */
     TAILQ_ENTRY(handle) in_exploration;
     struct held_fd descriptor; /* for looking ahead, while there is more of that to do */
-    struct receipt descriptor_count;
+    struct charge descriptor_count;
     bool was_explored;
-    struct receipt open, metadata_bytes; /* the second after its last job */
+    struct charge open, metadata_bytes; /* the second after its last job */
 };
 
 /* NULL if memory ran out. */

@@ -15,7 +15,7 @@ struct job *job_new(const struct job *model, const struct job_slot *slots, size_
     *job = *model;
     job->bytes = bytes;
     job->n_slots = n_slots;
-    job->weight = job->spread == SPREAD_SINGLE ? METADATA_WEIGHT : DATA_WEIGHT;
+    job->weight = job->multi_file == SINGLE_FILE ? METADATA_WEIGHT : DATA_WEIGHT;
     job->fds = (int *)&job->slots[n_slots];
     char *end = (char *)&job->fds[job->n_fds];
     for (size_t i = 0; i < n_slots; i++) {
@@ -38,15 +38,15 @@ void job_enqueue(struct job *job, struct worker *worker, struct requester *reque
     job->worker = worker;
     job->serial = ++worker->pool->last_job_serial;
     TAILQ_INSERT_TAIL(&worker->waiting, job, in_worker);
-    CHARGE(&job->receipts.load, &worker->held, load, job->weight);
-    CHARGE(&job->receipts.fds, &worker->held, fds, job->n_fds);
-    CHARGE(&job->receipts.exclusive, &worker->held, exclusive_jobs, job->exclusive);
+    CHARGE(&job->charges.load, &worker->held, load, job->weight);
+    CHARGE(&job->charges.fds, &worker->held, fds, job->n_fds);
+    CHARGE(&job->charges.exclusive, &worker->held, exclusive_jobs, job->exclusive);
     if (!requester)
         return;
     job->requester = requester;
     TAILQ_INSERT_TAIL(&requester->jobs, job, in_requester);
-    CHARGE(&job->receipts.requester_load, &requester->held, load, job->weight);
-    CHARGE(&job->receipts.requester_bytes, &requester->held, job_bytes, job->bytes);
+    CHARGE(&job->charges.requester_load, &requester->held, load, job->weight);
+    CHARGE(&job->charges.requester_bytes, &requester->held, job_bytes, job->bytes);
 }
 
 void job_note_sent(struct job *job)
@@ -56,7 +56,7 @@ void job_note_sent(struct job *job)
     TAILQ_REMOVE(&worker->waiting, job, in_worker);
     TAILQ_INSERT_TAIL(&worker->sent, job, in_worker);
     job->number = ++worker->n_sent;
-    CHARGE(&job->receipts.sent_load, &worker->held, sent_load, job->weight);
+    CHARGE(&job->charges.sent_load, &worker->held, sent_load, job->weight);
 }
 
 /* Parts the job from its requester, which gets the outcome unless that is NULL. */
@@ -67,8 +67,8 @@ static void conclude(struct job *job, const struct job_outcome *outcome)
     if (outcome)
         job->requester->deliver(job->requester, job->request_id, outcome);
     TAILQ_REMOVE(&job->requester->jobs, job, in_requester);
-    receipt_refund(&job->receipts.requester_load);
-    receipt_refund(&job->receipts.requester_bytes);
+    charge_refund(&job->charges.requester_load);
+    charge_refund(&job->charges.requester_bytes);
     job->requester = NULL;
 }
 
@@ -80,12 +80,14 @@ void job_free(struct job *job)
         job->worker->look_ahead = NULL;
     if (job->worker->user->backlog.running == job)
         job->worker->user->backlog.running = NULL;
-    receipt_refund(&job->receipts.load);
-    receipt_refund(&job->receipts.sent_load);
-    receipt_refund(&job->receipts.fds);
-    receipt_refund(&job->receipts.exclusive);
+    charge_refund(&job->charges.load);
+    charge_refund(&job->charges.sent_load);
+    charge_refund(&job->charges.fds);
+    charge_refund(&job->charges.exclusive);
     conclude(job, NULL);
     struct handle *handle = handle_find(job->worker->pool, job->handle_id);
+    if (handle)
+        handle->n_long_jobs -= job_is_long(job);
     if (handle && --handle->n_jobs == 0 && !handle->open.amount)
         handle_close(handle);
     for (size_t i = 0; i < job->n_fds; i++)

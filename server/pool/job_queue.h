@@ -11,6 +11,7 @@
 /* How much of a window of jobs one takes. Data weighs more, as its answers can be large. */
 #define METADATA_WEIGHT 1
 #define DATA_WEIGHT 16
+#define LONG_JOB_QUESTIONS 32
 #define ANSWER_AGAIN ((struct answer){.status = STATUS_AGAIN, .body = {"", 0}})
 
 struct job_outcome {
@@ -48,8 +49,8 @@ struct job {
     uint64_t serial; /* among the jobs of all workers */
     size_t weight;
     struct {
-        struct receipt load, sent_load, fds, exclusive, requester_load, requester_bytes;
-    } receipts;
+        struct charge load, sent_load, fds, exclusive, requester_load, requester_bytes;
+    } charges;
     bool trim;              /* JOB_CLOSE */
     enum interest interest; /* JOB_LOOK_AHEAD */
     bool is_likely;         /* to be of use */
@@ -59,12 +60,12 @@ struct job {
     TAILQ_ENTRY(job) in_requester;
     uint64_t request_id, handle_id;
     int64_t asked_at;
-    enum spread spread;
+    enum multi_file multi_file;
     struct appetite appetite;
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
-    struct held_fd in_backlog; /* its descriptor, while it waits there */
-    struct claim claim;        /* with the age that we can prove, if that is more */
+    struct held_fd in_backlog;      /* its descriptor, while it waits there */
+    struct expected_stamp expected; /* with the age that we can prove, if that is more */
     struct stamp seen;
     struct stamp whole; /* `seen`, but it also moves with the other files on disk */
     bool live;          /* by `whole`, when it was asked */
@@ -75,6 +76,12 @@ struct job {
     size_t bytes, n_slots;
     struct job_slot slots[];
 };
+
+/* Whether the job takes long enough to pay for opening its file in one more worker. */
+static inline bool job_is_long(const struct job *job)
+{
+    return job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
+}
 
 static inline struct answer slot_answer(const struct job_slot *slot)
 {

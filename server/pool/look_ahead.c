@@ -73,7 +73,7 @@ void look_ahead_note_ask(const struct job *job)
 {
     struct user *user = job->worker->user;
     struct handle *handle = handle_find(user->pool, job->handle_id);
-    if (handle && job->claim.traits & FS_SHORT_OF_ROOM) {
+    if (handle && job->expected.traits & FS_SHORT_OF_ROOM) {
         handle_lose_interest(handle);
         return;
     }
@@ -87,7 +87,7 @@ void look_ahead_note_ask(const struct job *job)
                                                                        : INTEREST_NEW_FILE;
     /* It must have paid before where it takes a round trip, or its descriptor has to wait. */
     bool is_costly =
-        !filesystem_is_local(job->claim.traits) || job->worker->held.load > MOST_LOAD_AHEAD;
+        !filesystem_is_local(job->expected.traits) || job->worker->held.load > MOST_LOAD_AHEAD;
     bool is_rash = interest == INTEREST_NEW_FILE && is_costly && user->credit <= FIRST_CREDIT;
     if (!is_rash && can_afford(user, interest) && hold_descriptor(handle, job))
         want(handle, interest);

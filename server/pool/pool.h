@@ -61,7 +61,7 @@ struct worker {
     struct user *user;
     TAILQ_ENTRY(worker) in_pool;
     enum worker_state state;
-    struct receipt as_process, in_service;
+    struct charge as_process, in_service;
     struct account held; /* by its jobs and handles */
 
     struct job_list waiting, sent;

@@ -9,7 +9,6 @@
     (10 * SECOND)         /* after which a worker that came with load goes, if it has no files */
 #define FILES_IN_A_ROW 64 /* for one worker, which is then still awake and in the CPU's caches */
 #define STARTING_LOAD 8
-#define LONG_JOB_QUESTIONS 32 /* enough to pay for opening a file in one more worker */
 /* One stuck file may be on its way from tape. Two say that the whole file system is stuck. */
 #define STUCK_PER_DEVICE 2
 
@@ -112,8 +111,8 @@ static bool has_starting_worker(const struct user *user)
 static struct worker *pick_worker(struct user *user, const struct job *job)
 {
     struct worker_pool *pool = user->pool;
-    size_t most = filesystem_is_local(job->claim.traits) ? pool->options->local_workers
-                                                         : pool->options->workers;
+    size_t most = filesystem_is_local(job->expected.traits) ? pool->options->local_workers
+                                                            : pool->options->workers;
     struct worker *best = least_busy(user);
     bool needs_more = !best || (urgent_load(best) > 0 && !has_starting_worker(user));
     if (needs_more && user->held.workers == user->wanted_workers && user->wanted_workers < most &&
@@ -141,17 +140,16 @@ static struct worker *find_stuck(const struct user *user, const struct stamp *st
 }
 
 /*
- * The handle that should take the job, or NULL for a new one. Opening a file again pays only if its
- * workers are at work on that very file, the job is a long one, and another has less to do.
+ * The handle that should take the job, or NULL for a new one. Opening a file in one more worker
+ * pays only for a long job that would wait behind other long jobs on that file.
  */
 static struct handle *choose_handle(const struct version *version, const struct job *job,
                                     const struct worker *idlest)
 {
     struct handle *best = version->handles;
-    bool is_long = job->weight == DATA_WEIGHT || job->n_slots >= LONG_JOB_QUESTIONS;
-    bool pays = idlest && is_long && !job->exclusive;
+    bool pays = idlest && job_is_long(job) && !job->exclusive;
     for (struct handle *handle = best; handle; handle = handle->next_of_version) {
-        pays = pays && handle->n_jobs > 0 && idlest->held.load < asked_load(handle->worker);
+        pays = pays && handle->n_long_jobs > 0 && idlest->held.load < asked_load(handle->worker);
         if (handle->worker->held.load < best->worker->held.load)
             best = handle;
     }
@@ -168,7 +166,7 @@ static struct worker *route(struct user *user, struct job *job, int fd)
     struct version *version = job->cacheable ? version_obtain(&user->cache, &job->seen, fd) : NULL;
     if (!version)
         return worker;
-    version_learn_age(version, job->claim.age);
+    version_learn_age(version, job->expected.age);
     struct handle *handle = choose_handle(version, job, worker);
     if (!handle && worker)
         handle = handle_new(version, worker);
@@ -176,6 +174,7 @@ static struct worker *route(struct user *user, struct job *job, int fd)
         worker = handle->worker;
         job->handle_id = handle->id;
         handle->n_jobs++;
+        handle->n_long_jobs += job_is_long(job);
         handle_touch(handle);
     }
     version_free_if_unused(version);

@@ -64,7 +64,7 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
     }
     if (!was_active)
         return;
-    receipt_refund(&worker->in_service);
+    charge_refund(&worker->in_service);
     worker->pool->restarts += user->held.workers < user->wanted_workers;
     /* One that never reported may be unable to start, so its successor waits for the next tick. */
     if (worker->n_reported > 0)
@@ -133,7 +133,7 @@ static void worker_free(struct worker *worker)
 {
     assert(worker->state == WORKER_DISMISSED);
     account_close(&worker->held);
-    receipt_refund(&worker->as_process);
+    charge_refund(&worker->as_process);
     TAILQ_REMOVE(&worker->pool->workers, worker, in_pool);
     process_deinit(&worker->process);
     vector_deinit(&worker->closing);

@@ -33,7 +33,7 @@ void users_forget_idle(struct table *users)
             user->wanted_workers)
             continue;
         account_close(held);
-        receipt_refund(&user->count);
+        charge_refund(&user->count);
         table_remove(users, entry);
         free(user);
     }

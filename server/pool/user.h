@@ -12,7 +12,7 @@ struct worker_pool;
 struct backlog {
     TAILQ_HEAD(, job) jobs;
     struct job *running;
-    struct receipt fds; /* one for each that waits */
+    struct charge fds; /* one for each that waits */
     size_t bytes;
     int64_t held_until;
 };
@@ -23,7 +23,7 @@ struct user {
     uid_t uid;
     bool may_read; /* the daemon reads files for it */
     bool is_admin; /* it sees and evicts everybody's files, and may stop the daemon */
-    struct receipt count;
+    struct charge count;
     struct account held;
     size_t wanted_workers; /* in service */
     uint64_t weight;       /* for whoever is choosing among users */

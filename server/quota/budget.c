@@ -9,23 +9,22 @@
 #define MAX_WORKER_WINDOW 32
 
 /* Modulo 2^64, so that even absurd sizes from a worker balance in the end. */
-static void post(const struct receipt *receipt, uint64_t change)
+static void post(const struct charge *charge, uint64_t change)
 {
-    for (struct account *account = receipt->account; account; account = account->parent)
-        *(uint64_t *)((char *)account + receipt->resource) += change;
+    for (struct account *account = charge->account; account; account = account->parent)
+        *(uint64_t *)((char *)account + charge->resource) += change;
 }
 
-void receipt_charge(struct receipt *receipt, struct account *payer, size_t resource,
-                    uint64_t amount)
+void charge_set(struct charge *charge, struct account *payer, size_t resource, uint64_t amount)
 {
-    post(receipt, -receipt->amount);
-    *receipt = (struct receipt){payer, resource, amount};
-    post(receipt, amount);
+    post(charge, -charge->amount);
+    *charge = (struct charge){payer, resource, amount};
+    post(charge, amount);
 }
 
-void receipt_refund(struct receipt *receipt)
+void charge_refund(struct charge *charge)
 {
-    receipt_charge(receipt, NULL, 0, 0);
+    charge_set(charge, NULL, 0, 0);
 }
 
 void account_close(const struct account *account)

@@ -40,19 +40,18 @@ struct account {
 };
 
 /* For an amount of one resource. All zeros is a receipt for nothing. */
-struct receipt {
+struct charge {
     struct account *account;
     size_t resource; /* its offset in an account */
     uint64_t amount;
 };
 
 /* Makes it a receipt for `amount` of a member of the account, in place of what it was for. */
-#define CHARGE(receipt, payer, resource, amount)                                                   \
-    receipt_charge(receipt, payer, offsetof(struct account, resource), amount)
-void receipt_charge(struct receipt *receipt, struct account *payer, size_t resource,
-                    uint64_t amount);
+#define CHARGE(charge, payer, resource, amount)                                                    \
+    charge_set(charge, payer, offsetof(struct account, resource), amount)
+void charge_set(struct charge *charge, struct account *payer, size_t resource, uint64_t amount);
 /* May be called more than once. */
-void receipt_refund(struct receipt *receipt);
+void charge_refund(struct charge *charge);
 /* Asserts that all its receipts have been refunded. */
 void account_close(const struct account *account);
 

@@ -41,11 +41,11 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
         *cause = "it has more members than half of the daemon's descriptor limit";
         return H5C_ERR_LIMIT;
     }
-    int status = check_descriptor(frame->fds[0], &job->claim.stamp, &job->seen, cause);
+    int status = check_descriptor(frame->fds[0], &job->expected.stamp, &job->seen, cause);
     job->whole = job->seen;
     for (size_t i = 1; !status && i < frame->n_fds; i++) {
         struct stamp member = {0};
-        status = check_descriptor(frame->fds[i], &job->claim.stamp, &member, cause);
+        status = check_descriptor(frame->fds[i], &job->expected.stamp, &member, cause);
         job->whole.size += hash_bytes(&member, sizeof member);
         job->whole.ctime = MAX(job->whole.ctime, member.ctime);
     }
@@ -58,15 +58,15 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
  */
 static struct version *judge_stamp(struct user *user, struct job *job, int fd)
 {
-    struct claim *claim = &job->claim;
-    struct version *version = handles_observe(user, &job->seen, claim->fingerprint);
-    bool is_named = job->spread == SPREAD_SINGLE && stamp_equal(&job->seen, &claim->stamp);
+    struct expected_stamp *expected = &job->expected;
+    struct version *version = handles_observe(user, &job->seen, expected->fingerprint);
+    bool is_named = job->multi_file == SINGLE_FILE && stamp_equal(&job->seen, &expected->stamp);
     if (is_named && version)
-        claim->age = version_learn_age(version, claim->age);
-    job->live = stamp_trust(&job->whole, claim->traits, claim->age) != TRUST_SETTLED;
+        expected->age = version_learn_age(version, expected->age);
+    job->live = stamp_trust(&job->whole, expected->traits, expected->age) != TRUST_SETTLED;
     job->cacheable = is_named && !job->live;
-    if (is_named && job->live && !stamp_is_ours(&job->seen, claim->traits) &&
-        !(claim->traits & FS_MADE_UP_STAMPS))
+    if (is_named && job->live && !stamp_is_ours(&job->seen, expected->traits) &&
+        !(expected->traits & FS_MADE_UP_STAMPS))
         version_note_sighting(&user->cache, &job->seen, fd);
     return job->cacheable ? version : NULL;
 }
@@ -84,7 +84,7 @@ static size_t consult_cache(const struct user *user, const struct job *job, stru
         bool full = reply_bytes >= REPLY_FULL_BYTES, metadata = !question_reads_data(question);
         bool hit = !full && metadata && job->cacheable &&
                    ((version && version_get(version, question, &answer)) ||
-                    store_get(cache->store, user->uid, &job->claim, question, &answer));
+                    store_get(cache->store, user->uid, &job->expected, question, &answer));
         if (full || hit) {
             slots[i] = (struct job_slot){true, answer.status, answer.body};
             reply_bytes += answer.body.size;
@@ -134,14 +134,14 @@ static void submit(struct session *session, uint64_t id, struct job *job, int *f
 void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame,
                 bool may_wait)
 {
-    session_note_claim(session, &ask->claim);
+    session_note_stamp(session, &ask->expected);
     struct user *user = session->user;
     struct job model = {.kind = JOB_ASK,
                         .request_id = id,
-                        .spread = ask->spread,
+                        .multi_file = ask->multi_file,
                         .appetite = ask->appetite,
                         .n_fds = frame->n_fds,
-                        .claim = ask->claim};
+                        .expected = ask->expected};
     const char *cause;
     int status = check_descriptors(user->pool->budget, frame, &model, &cause);
     if (status) {
@@ -168,17 +168,17 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         submit(session, id, job_new(&model, slots, ask->n_questions), frame->fds);
     /* The scheduler may have only just made it. */
     if (model.cacheable && (version = version_find(&user->cache, &model.seen)))
-        version_file(version, user->uid, &model.claim);
+        version_file(version, user->uid, &model.expected);
 }
 
 void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, bool is_in_burst)
 {
-    struct job model = {.kind = JOB_ASK, .n_fds = 1, .claim = ask->claim};
+    struct job model = {.kind = JOB_ASK, .n_fds = 1, .expected = ask->expected};
     const char *cause;
     if (check_descriptors(user->pool->budget, frame, &model, &cause))
         return;
     judge_stamp(user, &model, frame->fds[0]);
-    if (!model.cacheable || model.claim.traits & FS_SHORT_OF_ROOM ||
+    if (!model.cacheable || model.expected.traits & FS_SHORT_OF_ROOM ||
         quarantine_find(&user->quarantine, &model.whole))
         return;
     struct job_slot slots[ASK_MAX_QUESTIONS];
@@ -189,20 +189,20 @@ void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, b
         free(job);
 }
 
-void asks_send_catalog(struct session *session, uint64_t id, const struct claim *claim,
+void asks_send_catalog(struct session *session, uint64_t id, const struct expected_stamp *expected,
                        uint64_t n_had, int fd)
 {
-    session_note_claim(session, claim);
+    session_note_stamp(session, expected);
     struct stamp seen;
     const char *cause;
-    int status = check_descriptor(fd, &claim->stamp, &seen, &cause);
+    int status = check_descriptor(fd, &expected->stamp, &seen, &cause);
     if (status) {
         session_refuse(session, id, status, cause);
         return;
     }
-    struct version *version = handles_observe(session->user, &seen, claim->fingerprint);
+    struct version *version = handles_observe(session->user, &seen, expected->fingerprint);
     const struct sealed_catalog *catalog =
-        version && stamp_equal(&seen, &claim->stamp) ? catalog_obtain(version) : NULL;
+        version && stamp_equal(&seen, &expected->stamp) ? catalog_obtain(version) : NULL;
     bool is_news = catalog && catalog->n_answers > n_had && session_may_give_fd(session);
     int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
     struct buffer *out = reply_begin(&session->link.channel, id, 2);

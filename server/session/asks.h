@@ -12,5 +12,5 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
 /* Puts it in the backlog, if its answers could be kept. It has one descriptor. */
 void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, bool is_in_burst);
 /* Replies with the file's catalog, if that has more than `n_had` answers. */
-void asks_send_catalog(struct session *session, uint64_t id, const struct claim *claim,
+void asks_send_catalog(struct session *session, uint64_t id, const struct expected_stamp *expected,
                        uint64_t n_had, int fd);

@@ -114,7 +114,7 @@ static bool handle_ask(struct incoming *request)
         return false;
     if (!request->session->user->may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
-    if (!spread_fits(ask.spread, request->frame->n_fds))
+    if (!multi_file_fits(ask.multi_file, request->frame->n_fds))
         return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
     asks_start(request->session, request->id, &ask, request->frame, request->operation == OP_ASK);
     return true;
@@ -125,7 +125,7 @@ static bool handle_learn(struct incoming *request)
     struct ask ask;
     ask_decode(&request->arguments, &ask);
     bool is_in_burst = decode_bool(&request->arguments);
-    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1 || ask.spread)
+    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1 || ask.multi_file)
         return false;
     if (request->session->user->may_read)
         asks_defer(request->session->user, &ask, request->frame, is_in_burst);
@@ -134,15 +134,15 @@ static bool handle_learn(struct incoming *request)
 
 static bool handle_catalog(struct incoming *request)
 {
-    struct claim claim;
-    stamp_decode(&request->arguments, &claim.stamp);
+    struct expected_stamp expected;
+    stamp_decode(&request->arguments, &expected.stamp);
     uint64_t n_had = decode_uint(&request->arguments, UINT64_MAX);
-    claim_decode_rest(&request->arguments, &claim);
+    expected_stamp_decode_rest(&request->arguments, &expected);
     if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1)
         return false;
     if (!request->session->user->may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
-    asks_send_catalog(request->session, request->id, &claim, n_had, request->frame->fds[0]);
+    asks_send_catalog(request->session, request->id, &expected, n_had, request->frame->fds[0]);
     return true;
 }
 

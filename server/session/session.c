@@ -13,7 +13,7 @@
 struct lingering_socket {
     TAILQ_ENTRY(lingering_socket) in_all;
     int socket;
-    struct receipt fd, unread_fds, bytes;
+    struct charge fd, unread_fds, bytes;
 };
 
 /* Whether the other end has read all that was sent, or has closed. */
@@ -44,9 +44,9 @@ void sessions_sweep_lingering(struct sessions *sessions, bool all)
     FOREACH (lingering, &sessions->lingering, in_all) {
         if (!all && !is_drained(lingering->socket))
             continue;
-        receipt_refund(&lingering->fd);
-        receipt_refund(&lingering->unread_fds);
-        receipt_refund(&lingering->bytes);
+        charge_refund(&lingering->fd);
+        charge_refund(&lingering->unread_fds);
+        charge_refund(&lingering->bytes);
         closer_release(lingering->socket);
         TAILQ_REMOVE(&sessions->lingering, lingering, in_all);
         free(lingering);
@@ -141,18 +141,18 @@ void session_free(struct session *session)
         !is_drained(session->link.channel.socket))
         linger(session);
     link_deinit(&session->link);
-    receipt_refund(&session->count);
-    receipt_refund(&session->channel_fds);
-    receipt_refund(&session->unread_fds);
-    receipt_refund(&session->segment_bytes);
+    charge_refund(&session->count);
+    charge_refund(&session->channel_fds);
+    charge_refund(&session->unread_fds);
+    charge_refund(&session->segment_bytes);
     TAILQ_REMOVE(&sessions->all, session, in_all);
     sessions->last_left_at = monotonic_ns();
     free(session);
 }
 
-void session_note_claim(struct session *session, const struct claim *claim)
+void session_note_stamp(struct session *session, const struct expected_stamp *expected)
 {
-    session->closing.is_needed |= (claim->traits & FS_SHORT_OF_ROOM) != 0;
+    session->closing.is_needed |= (expected->traits & FS_SHORT_OF_ROOM) != 0;
 }
 
 bool session_awaits_closer(struct session *session)
@@ -235,8 +235,8 @@ void session_refund_taken_segments(struct session *session)
     const struct channel *channel = &session->link.channel;
     if (session->unread_fds.amount > 0 && channel_unsent(channel) == 0 &&
         is_drained(channel->socket)) {
-        receipt_refund(&session->unread_fds);
-        receipt_refund(&session->segment_bytes);
+        charge_refund(&session->unread_fds);
+        charge_refund(&session->segment_bytes);
     }
 }
 

@@ -16,7 +16,7 @@ struct session {
     pid_t pid;
     struct user *user;
     struct requester requester;
-    struct receipt count, channel_fds, unread_fds, segment_bytes;
+    struct charge count, channel_fds, unread_fds, segment_bytes;
     bool over_limit;
     bool turn_is_over; /* it has made a costly request, and the others come next */
     bool awaits_load;  /* of the store, so its requests are not taken yet */
@@ -69,7 +69,7 @@ static inline struct store *session_store(const struct session *session)
 void session_free(struct session *session);
 
 /* For each request that comes with a file's descriptor, and gets a reply. */
-void session_note_claim(struct session *session, const struct claim *claim);
+void session_note_stamp(struct session *session, const struct expected_stamp *expected);
 /* Whether its replies must wait, since the reader may delete a file that we have yet to close. */
 bool session_awaits_closer(struct session *session);
 

@@ -7,17 +7,17 @@ struct entry_start {
     int16_t status, lasts;
 };
 
-bool journal_append(struct buffer *journal, const struct claim *claim, struct bytes question,
-                    const struct answer *answer, uint64_t most_bytes)
+bool journal_append(struct buffer *journal, const struct expected_stamp *expected,
+                    struct bytes question, const struct answer *answer, uint64_t most_bytes)
 {
     size_t size = sizeof(struct entry_start) + question.size + answer->body.size;
     if (journal->size + size > most_bytes || !buffer_reserve(journal, size)) {
         journal->failed = false;
         return false;
     }
-    struct entry_start start = {record_key_of(claim, question), (uint32_t)question.size,
+    struct entry_start start = {record_key_of(expected, question), (uint32_t)question.size,
                                 (uint32_t)answer->body.size, (int16_t)answer->status,
-                                record_keys_last(claim)};
+                                record_keys_last(expected)};
     buffer_append(journal, &start, sizeof start);
     buffer_append(journal, question.data, question.size);
     buffer_append(journal, answer->body.data, answer->body.size);

@@ -13,7 +13,7 @@ struct journal_entry {
 };
 
 /* False, with the journal as it was, if memory ran out or it would grow past `most_bytes`. */
-bool journal_append(struct buffer *journal, const struct claim *claim, struct bytes question,
-                    const struct answer *answer, uint64_t most_bytes);
+bool journal_append(struct buffer *journal, const struct expected_stamp *expected,
+                    struct bytes question, const struct answer *answer, uint64_t most_bytes);
 /* Takes the first entry, which points into the journal. False at the end. */
 bool journal_take(struct bytes *journal, struct journal_entry *entry);

@@ -30,7 +30,7 @@ static enum disclosure classify_layout(struct parser *parser, struct bytes body)
 }
 
 /* An empty one may be down to this daemon's libhdf5, and another's could do better. */
-static enum disclosure classify_profile(struct parser *parser, enum aspect aspect,
+static enum disclosure classify_details(struct parser *parser, enum aspect aspect,
                                         struct bytes body)
 {
     if (aspect != ASPECT_HEADER || body.size == 0)
@@ -40,10 +40,10 @@ static enum disclosure classify_profile(struct parser *parser, enum aspect aspec
     msgpack_zone zone;
     if (!msgpack_zone_init(&zone, ZONE_BYTES))
         return NOT_FOR_DISK;
-    struct profile profile;
+    struct details details;
     enum disclosure disclosure = NOT_FOR_DISK;
-    if (profile_parse(parser, aspect, body, &zone, &profile) == H5C_OK)
-        disclosure = *profile.comment ? DISCLOSES_CONTENTS : DISCLOSES_PLACES;
+    if (details_parse(parser, aspect, body, &zone, &details) == H5C_OK)
+        disclosure = *details.comment ? DISCLOSES_CONTENTS : DISCLOSES_PLACES;
     msgpack_zone_destroy(&zone);
     return disclosure;
 }
@@ -59,8 +59,8 @@ enum disclosure privacy_classify(struct parser *parser, struct bytes question,
         return is_missing ? NOT_FOR_DISK : DISCLOSES_PLACES;
     if (asked.kind == QUESTION_LIST || asked.kind == QUESTION_BUNDLE)
         return DISCLOSES_CONTENTS;
-    if (asked.kind == QUESTION_PROFILE && !is_missing)
-        return classify_profile(parser, asked.aspect, answer->body);
+    if (asked.kind == QUESTION_DETAILS && !is_missing)
+        return classify_details(parser, asked.aspect, answer->body);
     if (asked.kind != QUESTION_DESCRIBE)
         return NOT_FOR_DISK;
     if (asked.attribute)

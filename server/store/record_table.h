@@ -17,7 +17,7 @@ struct record_table {
     bool was_stored; /* its records were read from the folder */
     bool is_adopted; /* by the event loop, which has set what follows */
     unsigned references;
-    struct receipt bytes, share, fds;
+    struct charge bytes, share, fds;
 };
 
 struct table_stack {

@@ -83,9 +83,9 @@ static uint64_t most_table_bytes(const struct store *store)
 
 static void refund(struct record_table *table)
 {
-    receipt_refund(&table->bytes);
-    receipt_refund(&table->share);
-    receipt_refund(&table->fds);
+    charge_refund(&table->bytes);
+    charge_refund(&table->share);
+    charge_refund(&table->fds);
 }
 
 static void unreference(struct record_table *table)
@@ -383,20 +383,20 @@ bool store_is_loading(struct store *store, uid_t uid)
     return shelf && shelf->loading_until && monotonic_ns() < shelf->loading_until;
 }
 
-bool store_get(struct store *store, uid_t uid, const struct claim *claim, struct bytes question,
-               struct answer *answer)
+bool store_get(struct store *store, uid_t uid, const struct expected_stamp *expected,
+               struct bytes question, struct answer *answer)
 {
-    const struct shelf *shelf = claim->fingerprint ? shelf_in_use(store, uid) : NULL;
+    const struct shelf *shelf = expected->fingerprint ? shelf_in_use(store, uid) : NULL;
     if (!shelf || shelf->stack.count == 0)
         return false;
-    struct record_key key = record_key_of(claim, question);
+    struct record_key key = record_key_of(expected, question);
     const struct record_table *table = table_stack_find(&shelf->stack, &key, answer);
     store->hits += table && table->was_stored;
     return table;
 }
 
-void store_put(struct store *store, uid_t uid, const struct claim *claim, struct bytes question,
-               const struct answer *answer)
+void store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
+               struct bytes question, const struct answer *answer)
 {
     struct shelf *shelf = shelf_in_use(store, uid);
     uint64_t most = most_table_bytes(store);
@@ -406,7 +406,7 @@ void store_put(struct store *store, uid_t uid, const struct claim *claim, struct
         shelf->journal_since = monotonic_ns();
     /* While the thread is stuck, all users' journals together stay within the tables' share. */
     most = MIN(most, store->budget->table_share / MAX(table_count(&store->shelves), 1));
-    bool fits = journal_append(&shelf->journal, claim, question, answer, most);
+    bool fits = journal_append(&shelf->journal, expected, question, answer, most);
     if (!fits || shelf->journal.size > most / 4) {
         shelf->wants_filing = true;
         send_next(store);

@@ -31,11 +31,11 @@ void store_note_reader(struct store *store, uid_t uid, bool has_come);
 bool store_is_loading(struct store *store, uid_t uid);
 
 /* The answer lasts until the loop's next round. The claim must be of a settled version. */
-bool store_get(struct store *store, uid_t uid, const struct claim *claim, struct bytes question,
-               struct answer *answer);
+bool store_get(struct store *store, uid_t uid, const struct expected_stamp *expected,
+               struct bytes question, struct answer *answer);
 /* Keeps a copy, unless the thread has fallen far behind. */
-void store_put(struct store *store, uid_t uid, const struct claim *claim, struct bytes question,
-               const struct answer *answer);
+void store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
+               struct bytes question, const struct answer *answer);
 /* It changes when what has been put may be lost, and is worth putting again. 0: nothing is kept. */
 uint64_t store_epoch(struct store *store, uid_t uid);
 /* How many answers store_get has given that were read from the folder. */

@@ -109,7 +109,7 @@ static int open_and_answer(uint64_t handle, struct bytes path, const struct ask 
     int rc = H5C_OK;
     if (!file)
         rc = hdf5_file_open(frame->fds, frame->n_fds, ask, &result->report.opens, &file);
-    else if (!stamp_equal(&file->stamp, &ask->claim.stamp))
+    else if (!stamp_equal(&file->stamp, &ask->expected.stamp))
         rc = failure(H5C_ERR_CHANGED, "it has changed since it was opened");
     else
         hdf5_file_begin_job(file, frame->fds);
@@ -161,7 +161,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
     struct bytes path = decode_bytes(in);
     struct ask ask;
     ask_decode(in, &ask);
-    if (!cursor_require(in, spread_fits(ask.spread, frame->n_fds)))
+    if (!cursor_require(in, multi_file_fits(ask.multi_file, frame->n_fds)))
         return -EPROTO;
 
     memory_allow(allowance);

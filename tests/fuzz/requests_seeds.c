@@ -41,7 +41,7 @@ void seeds_write(void)
         {.kind = QUESTION_CONVERT, .name = "", .type = number, .from = number, .elements = numbers},
         {.kind = QUESTION_LIST, .name = "/", .order = H5C_ATTRIBUTES, .page = 1},
         {.kind = QUESTION_BUNDLE, .name = ""},
-        {.kind = QUESTION_PROFILE, .name = "a", .aspect = ASPECT_LINKS},
+        {.kind = QUESTION_DETAILS, .name = "a", .aspect = ASPECT_LINKS},
         {.kind = QUESTION_STUDY, .name = "a", .most_answers = 2, .browses = true},
     };
     struct channel channel;

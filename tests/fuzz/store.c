@@ -4,18 +4,18 @@
 #include "server/store/record_table.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_profile(struct parser *parser, enum aspect aspect, struct bytes body)
+static void check_details(struct parser *parser, enum aspect aspect, struct bytes body)
 {
     msgpack_zone zone;
-    struct profile profile;
+    struct details details;
     CHECK(msgpack_zone_init(&zone, KIB));
-    if (profile_parse(parser, aspect, body, &zone, &profile) == H5C_OK && !profile.is_empty) {
-        touch(profile.type.data, profile.type.size);
-        touch_text(profile.comment);
-        for (size_t i = 0; i < profile.n_members; i++) {
-            touch_text(profile.by_name[i]->name);
-            touch(profile.members[i].value.data, profile.members[i].value.size);
-            struct attribute_values *values = tools_attribute_values(&profile.members[i]);
+    if (details_parse(parser, aspect, body, &zone, &details) == H5C_OK && !details.is_empty) {
+        touch(details.type.data, details.type.size);
+        touch_text(details.comment);
+        for (size_t i = 0; i < details.n_members; i++) {
+            touch_text(details.by_name[i]->name);
+            touch(details.members[i].value.data, details.members[i].value.size);
+            struct attribute_values *values = tools_attribute_values(&details.members[i]);
             if (values)
                 touch(values->elements, values->n_elements * values->layout.type->size);
             tools_attribute_values_free(values);
@@ -41,7 +41,7 @@ static void check_run(struct bytes run)
         CHECK(catalog_find(catalog, record_key_bytes(&record.key), &answer));
         privacy_classify(&parser, describe, &record.answer);
         for (enum aspect aspect = ASPECT_FILE; aspect <= ASPECT_ATTRIBUTES; aspect++)
-            check_profile(&parser, aspect, record.answer.body);
+            check_details(&parser, aspect, record.answer.body);
     }
     CHECK(run.size == 0);
     for (run = buffer_bytes(&again); run_take(&run, &record);) {

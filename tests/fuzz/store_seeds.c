@@ -1,10 +1,10 @@
-#include "proto/model/profile.h"
+#include "proto/model/details.h"
 #include "server/store/store_format.h"
 #include "tests/fuzz/fuzz.h"
 
 void seeds_write(void)
 {
-    struct buffer group = {0}, attribute = {0}, profile = {0}, run = {0};
+    struct buffer group = {0}, attribute = {0}, details = {0}, run = {0};
     layout_encode(&group, &(struct layout){.kind = H5C_GROUP, .address = 96, .n_links = 2});
     layout_encode(
         &attribute,
@@ -12,12 +12,12 @@ void seeds_write(void)
                          .storage = H5C_COMPACT,
                          .type = &(h5c_datatype){.type_class = H5C_CLASS_INTEGER, .size = 1},
                          .compact = {"7", 1}});
-    const struct profile_member members[] = {{"b", .layout = buffer_bytes(&attribute)},
+    const struct details_member members[] = {{"b", .layout = buffer_bytes(&attribute)},
                                              {"a", .facts.order = 1}};
-    profile_encode(&profile, ASPECT_ATTRIBUTES,
-                   &(struct profile){.n_members = LENGTH(members), .members = members});
+    details_encode(&details, ASPECT_ATTRIBUTES,
+                   &(struct details){.n_members = LENGTH(members), .members = members});
     const struct answer answers[] = {{.body = buffer_bytes(&group)},
-                                     {.body = buffer_bytes(&profile)},
+                                     {.body = buffer_bytes(&details)},
                                      {.status = H5C_ERR_NO_DATASET, .body = {"missing", 7}},
                                      {.body = {"", 0}}};
     for (size_t i = 0; i < 2 * LENGTH(answers); i++) {
@@ -31,6 +31,6 @@ void seeds_write(void)
     }
     buffer_deinit(&group);
     buffer_deinit(&attribute);
-    buffer_deinit(&profile);
+    buffer_deinit(&details);
     buffer_deinit(&run);
 }

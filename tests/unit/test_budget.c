@@ -5,47 +5,47 @@
 #include "server/quota/budget.h"
 #include "tests/unit/unit.h"
 
-TEST(a_receipt_counts_in_every_parent)
+TEST(a_charge_counts_in_every_parent)
 {
     struct account all = {0}, user = {.parent = &all}, other = {.parent = &all};
     struct account worker = {.parent = &user};
-    struct receipt mine = {0}, theirs = {0};
+    struct charge mine = {0}, theirs = {0};
     CHARGE(&mine, &worker, fds, 3);
     CHARGE(&theirs, &other, fds, 4);
     assert_true(worker.fds == 3 && user.fds == 3 && other.fds == 4 && all.fds == 7);
-    receipt_refund(&mine);
-    receipt_refund(&mine);
+    charge_refund(&mine);
+    charge_refund(&mine);
     assert_true(worker.fds == 0 && user.fds == 0 && all.fds == 4);
 }
 
 TEST(a_new_charge_replaces_the_old_one)
 {
     struct account first = {0}, second = {0};
-    struct receipt receipt = {0};
-    CHARGE(&receipt, &first, cache_bytes, 100);
-    CHARGE(&receipt, &first, cache_bytes, 40);
+    struct charge charge = {0};
+    CHARGE(&charge, &first, cache_bytes, 100);
+    CHARGE(&charge, &first, cache_bytes, 40);
     assert_int_equal(first.cache_bytes, 40);
-    CHARGE(&receipt, &second, load, 1);
+    CHARGE(&charge, &second, load, 1);
     assert_true(first.cache_bytes == 0 && second.cache_bytes == 0 && second.load == 1);
 }
 
 TEST(absurd_amounts_balance_too)
 {
     struct account all = {0}, user = {.parent = &all};
-    struct receipt receipts[16] = {0};
+    struct charge charges[16] = {0};
     for (int i = 0; i < 1000; i++)
-        CHARGE(&receipts[random_below(LENGTH(receipts))], &user, segment_bytes, random_bits());
-    for (size_t i = 0; i < LENGTH(receipts); i++)
-        receipt_refund(&receipts[i]);
+        CHARGE(&charges[random_below(LENGTH(charges))], &user, segment_bytes, random_bits());
+    for (size_t i = 0; i < LENGTH(charges); i++)
+        charge_refund(&charges[i]);
     assert_true(user.segment_bytes == 0 && all.segment_bytes == 0);
 }
 
-TEST(closing_an_account_with_a_receipt_outstanding_aborts)
+TEST(closing_an_account_with_a_charge_outstanding_aborts)
 {
     struct account account = {0};
-    struct receipt receipt = {0};
+    struct charge charge = {0};
     account_close(&account);
-    CHARGE(&receipt, &account, abandoned_bytes, 1);
+    CHARGE(&charge, &account, abandoned_bytes, 1);
     pid_t child = fork();
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
@@ -61,7 +61,7 @@ TEST(closing_an_account_with_a_receipt_outstanding_aborts)
 struct two_users {
     struct budget budget;
     struct account heavy, light;
-    struct receipt count, first, second;
+    struct charge count, first, second;
 };
 
 static void two_users_init(struct two_users *node, bool is_shared)
@@ -109,10 +109,10 @@ TEST(only_a_shared_daemon_limits_unread_descriptors)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_receipt_counts_in_every_parent),
+        cmocka_unit_test(a_charge_counts_in_every_parent),
         cmocka_unit_test(a_new_charge_replaces_the_old_one),
         cmocka_unit_test(absurd_amounts_balance_too),
-        cmocka_unit_test(closing_an_account_with_a_receipt_outstanding_aborts),
+        cmocka_unit_test(closing_an_account_with_a_charge_outstanding_aborts),
         cmocka_unit_test(full_segments_hold_up_only_the_user_beyond_its_share),
         cmocka_unit_test(the_last_descriptors_go_to_the_user_who_holds_few),
         cmocka_unit_test(only_a_shared_daemon_limits_unread_descriptors),

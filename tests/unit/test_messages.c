@@ -8,8 +8,8 @@ static struct buffer out;
 
 TEST(an_ask_and_its_answers_come_back)
 {
-    struct ask sent = {.claim = {{1, 2, 3, 4, UINT64_MAX, 6}, .traits = FS_REMOTE, .age = 7},
-                       .spread = SPREAD_FAMILY,
+    struct ask sent = {.expected = {{1, 2, 3, 4, UINT64_MAX, 6}, .traits = FS_REMOTE, .age = 7},
+                       .multi_file = FAMILY_FILES,
                        .n_questions = 2,
                        .questions = {{"", 0}, {"abc", 3}}};
     buffer_reset(&out);
@@ -22,9 +22,9 @@ TEST(an_ask_and_its_answers_come_back)
     struct cursor in = parser_start(&parser, buffer_bytes(&out), 99);
     struct ask ask;
     ask_decode(&in, &ask);
-    assert_true(stamp_equal(&ask.claim.stamp, &sent.claim.stamp));
-    assert_true(ask.claim.traits == FS_REMOTE && ask.claim.age == 7 && !ask.claim.is_bare);
-    assert_true(ask.spread == SPREAD_FAMILY && ask.n_questions == 2);
+    assert_true(stamp_equal(&ask.expected.stamp, &sent.expected.stamp));
+    assert_true(ask.expected.traits == FS_REMOTE && ask.expected.age == 7 && !ask.expected.is_bare);
+    assert_true(ask.multi_file == FAMILY_FILES && ask.n_questions == 2);
     assert_memory_equal(ask.questions[1].data, "abc", 3);
     struct answer answer;
     answer_decode(&in, &answer);

@@ -13,7 +13,7 @@ static const char image[] = "H5CSTORE"
                             "\xa4\xe9\x0e\xf4\x19\x46\x78\x9f\xeb\x06\x54\xb5\x0f\x7b\xaa\x68"
                             "\x02\x00\x00\x00\xfb\x6e\x6f";
 static const struct bytes whole_image = {image, sizeof image - 1};
-static const struct claim claim = {.stamp = {1, 2, 3, 4, 5, 0}, .fingerprint = 7};
+static const struct expected_stamp version = {.stamp = {1, 2, 3, 4, 5, 0}, .fingerprint = 7};
 static const struct bytes describe_x = {"\x92\x00\xc4\x01x", 5},
                           describe_y = {"\x92\x00\xc4\x01y", 5};
 static const struct answer group = {.body = {"\x93\x01\x60\x02", 4}};
@@ -21,7 +21,7 @@ static const struct answer missing = {.status = H5C_ERR_NO_DATASET, .body = {"no
 
 static void assert_has(struct bytes catalog, struct bytes question, const struct answer *expected)
 {
-    struct record_key key = record_key_of(&claim, question);
+    struct record_key key = record_key_of(&version, question);
     struct answer answer;
     assert_true(catalog_find(catalog, record_key_bytes(&key), &answer));
     assert_int_equal(answer.status, expected->status);
@@ -65,13 +65,13 @@ TEST(every_cut_and_every_flipped_bit_is_noticed)
 
 TEST(a_key_depends_on_all_but_the_device)
 {
-    struct record_key key = record_key_of(&claim, describe_x);
-    struct claim other;
+    struct record_key key = record_key_of(&version, describe_x);
+    struct expected_stamp other;
     uint64_t *fields[] = {&other.stamp.device, &other.stamp.inode, &other.stamp.size,
                           &other.stamp.mtime,  &other.stamp.ctime, &other.stamp.mount,
                           &other.fingerprint};
     for (size_t i = 0; i < LENGTH(fields); i++) {
-        other = claim;
+        other = version;
         ++*fields[i];
         struct record_key its = record_key_of(&other, describe_x);
         assert_int_equal(memcmp(&key, &its, sizeof key) == 0, i == 0);
@@ -105,11 +105,11 @@ TEST(a_table_has_each_key_once)
 TEST(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount)
 {
     struct buffer journal = {0};
-    struct claim pinned = claim;
+    struct expected_stamp pinned = version;
     pinned.stamp.mount = 9;
-    assert_true(journal_append(&journal, &claim, describe_x, &group, KIB));
+    assert_true(journal_append(&journal, &version, describe_x, &group, KIB));
     assert_true(journal_append(&journal, &pinned, describe_y, &missing, KIB));
-    assert_false(journal_append(&journal, &claim, describe_x, &group, journal.size + 1));
+    assert_false(journal_append(&journal, &version, describe_x, &group, journal.size + 1));
     struct bytes rest = buffer_bytes(&journal);
     struct journal_entry entry;
     assert_true(journal_take(&rest, &entry) && entry.lasts);
@@ -150,13 +150,13 @@ TEST(only_what_is_known_to_be_plain_is_plain)
 }
 
 /* The numbers are known by their places, so a field may only ever be added at the end. */
-TEST(stored_profiles_keep_their_meaning)
+TEST(stored_details_keep_their_meaning)
 {
     struct buffer body = {0};
     struct parser parser = {0};
     msgpack_zone *zone = msgpack_zone_new(KIB);
     const size_t n_numbers[] = {[ASPECT_FILE] = 11, [ASPECT_HEADER] = 32, [ASPECT_SIZES] = 5};
-    struct profile read[LENGTH(n_numbers)];
+    struct details read[LENGTH(n_numbers)];
     for (enum aspect aspect = ASPECT_FILE; aspect <= ASPECT_SIZES; aspect++) {
         buffer_reset(&body);
         encode_array(&body, 4);
@@ -164,9 +164,9 @@ TEST(stored_profiles_keep_their_meaning)
         for (size_t i = 0; i < n_numbers[aspect]; i++)
             encode_uint(&body, i);
         buffer_append(&body, "\xc4\x00\xc4\x00\x90", 5);
-        assert_int_equal(profile_parse(&parser, aspect, buffer_bytes(&body), zone, &read[aspect]),
+        assert_int_equal(details_parse(&parser, aspect, buffer_bytes(&body), zone, &read[aspect]),
                          H5C_OK);
-        assert_int_equal(classify((struct question){QUESTION_PROFILE, .aspect = aspect},
+        assert_int_equal(classify((struct question){QUESTION_DETAILS, .aspect = aspect},
                                   (struct answer){.body = buffer_bytes(&body)}),
                          DISCLOSES_PLACES);
     }
@@ -178,10 +178,10 @@ TEST(stored_profiles_keep_their_meaning)
     assert_int_equal(read[ASPECT_SIZES].sizes.storage, 4);
 
     buffer_reset(&body);
-    profile_encode(&body, ASPECT_HEADER, &(struct profile){.comment = "private"});
+    details_encode(&body, ASPECT_HEADER, &(struct details){.comment = "private"});
     for (enum aspect aspect = ASPECT_HEADER; aspect <= ASPECT_ATTRIBUTES; aspect++)
         if (aspect != ASPECT_SIZES)
-            assert_int_equal(classify((struct question){QUESTION_PROFILE, .aspect = aspect},
+            assert_int_equal(classify((struct question){QUESTION_DETAILS, .aspect = aspect},
                                       (struct answer){.body = buffer_bytes(&body)}),
                              DISCLOSES_CONTENTS);
     msgpack_zone_free(zone);
@@ -198,7 +198,7 @@ int main(void)
         cmocka_unit_test(a_table_has_each_key_once),
         cmocka_unit_test(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount),
         cmocka_unit_test(only_what_is_known_to_be_plain_is_plain),
-        cmocka_unit_test(stored_profiles_keep_their_meaning),
+        cmocka_unit_test(stored_details_keep_their_meaning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,11 +74,11 @@ static void want_listing(struct browsing *browsing, struct source *source, const
                                .context = browsing});
 }
 
-static void want_profiles(struct browsing *browsing, struct source *source,
-                          const struct object *object)
+static void want_details(struct browsing *browsing, struct source *source,
+                         const struct object *object)
 {
     struct query query = {.source = source,
-                          .question = {.kind = QUESTION_PROFILE, .name = object->name},
+                          .question = {.kind = QUESTION_DETAILS, .name = object->name},
                           .handler = ignore_answer};
     bool is_root = !object->name[strspn(object->name, "/")];
     for (enum aspect aspect = is_root ? ASPECT_FILE : ASPECT_HEADER; aspect <= ASPECT_ATTRIBUTES;
@@ -102,7 +102,7 @@ static int browse(struct source *source, const struct query *objects, size_t n_o
         const struct object *object = (const struct object *)objects[i].answer;
         if (!object || object->status || object->layout.kind == KIND_ELSEWHERE)
             continue;
-        want_profiles(&browsing, source, object);
+        want_details(&browsing, source, object);
         want_listing(&browsing, source, object->name, H5C_ATTRIBUTES);
         if (object->layout.kind == H5C_GROUP)
             want_listing(&browsing, source, object->name, H5C_BY_CREATION);

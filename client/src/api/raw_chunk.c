@@ -34,7 +34,7 @@ static int locate(const h5c_request *request, const struct place *place, struct 
     const struct layout *layout = place->layout;
     if (layout->storage != H5C_CHUNKED)
         return FAIL(H5C_ERR_UNSUPPORTED, "it has no chunks");
-    if (place->source->spread || !layout_is_addressable(layout))
+    if (place->source->multi_file || !layout_is_addressable(layout))
         return FAIL(H5C_ERR_UNSUPPORTED, "its chunks cannot be read directly: %s",
                     layout->served_because ? layout->served_because : "its file is in parts");
     bool overhangs = false;

@@ -115,7 +115,7 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     const struct query *first = &exchange->queries[range->first];
     struct buffer *encoded = &exchange->encoded;
     buffer_reset(encoded);
-    ask->spread = first->source->spread;
+    ask->multi_file = first->source->multi_file;
     ask->appetite =
         extras_appetite(first->source, first->appetite ? first->appetite : APPETITE_USUAL);
     ask->n_questions = 0;
@@ -151,7 +151,7 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
     if (rc == H5C_OK)
         rc = prepare_descriptor(source);
     if (rc == H5C_OK) {
-        ask.claim = file_claim(source->file, source_descriptor_to_lend(source)->fd);
+        ask.expected = file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
         ask_encode(
             request_begin(channel, exchange->queries->reach ? OP_RECALL : OP_ASK, id, ASK_VALUES),
             &ask);
@@ -334,11 +334,12 @@ bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *
     if (prepare_descriptor(source) ||
         connection_acquire(source->client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
         return false;
-    struct claim claim = file_claim(source->file, source_descriptor_to_lend(source)->fd);
+    struct expected_stamp expected =
+        file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
     struct buffer *out = request_begin(&connection->channel, OP_CATALOG, 0, 3);
-    stamp_encode(out, &claim.stamp);
+    stamp_encode(out, &expected.stamp);
     encode_uint(out, *n_answers);
-    claim_encode_rest(out, &claim);
+    expected_stamp_encode_rest(out, &expected);
     channel_lend_fd(&connection->channel, source_descriptor_to_lend(source)->fd);
     struct reply reply;
     int rc =

@@ -38,7 +38,7 @@ static const char *take_questions(const char *next, struct ask *ask)
 }
 
 /* Returns the descriptor, or -1 if nothing could be kept about the file, or it must not wait. */
-static int open_to_learn(h5c_client *client, const char *path, struct claim *claim)
+static int open_to_learn(h5c_client *client, const char *path, struct expected_stamp *expected)
 {
     struct source source = {.client = client};
     struct file_status status;
@@ -46,8 +46,8 @@ static int open_to_learn(h5c_client *client, const char *path, struct claim *cla
         return -1;
     int fd = -1;
     if (source_identify(&source, path, &status) == H5C_OK) {
-        *claim = file_claim(source.file, source.descriptor->fd);
-        if (claim->fingerprint && !(claim->traits & FS_SHORT_OF_ROOM))
+        *expected = file_expected_stamp(source.file, source.descriptor->fd);
+        if (expected->fingerprint && !(expected->traits & FS_SHORT_OF_ROOM))
             fd = descriptor_surrender(&source.descriptor);
     }
     descriptor_release(source.descriptor);
@@ -59,12 +59,12 @@ static void queue_all(h5c_client *client, struct channel *channel, bool is_in_bu
 {
     const struct buffer *lessons = &client->lessons;
     struct ask ask; /* too large to clear */
-    ask.spread = SPREAD_SINGLE;
+    ask.multi_file = SINGLE_FILE;
     ask.appetite = (struct appetite){0};
     for (const char *path = lessons->data, *next; path < lessons->data + lessons->size;
          path = next) {
         next = take_questions(text_after(path), &ask);
-        int fd = open_to_learn(client, path, &ask.claim);
+        int fd = open_to_learn(client, path, &ask.expected);
         if (fd < 0)
             continue;
         struct buffer *out = request_begin(channel, OP_LEARN, 0, ASK_VALUES + 1);

@@ -98,7 +98,7 @@ struct table_set *table_set_renew(h5c_client *client, struct table_set *set, siz
 bool table_set_may_cover(const struct source *source)
 {
     const struct file *file = source->file;
-    if (!file->fingerprint || source->spread || file->state > FILE_SETTLED)
+    if (!file->fingerprint || source->multi_file || file->state > FILE_SETTLED)
         return false;
     return file_is_settled(file) ||
            stamp_trust(&file->stamp, file->traits, file_age(file)) == TRUST_SETTLED;
@@ -109,7 +109,7 @@ bool table_set_find(const struct table_set *set, const struct source *source, st
 {
     const struct file *file = source->file;
     struct record_key key = record_key_of(
-        &(struct claim){.stamp = file->stamp, .fingerprint = file->fingerprint}, question);
+        &(struct expected_stamp){.stamp = file->stamp, .fingerprint = file->fingerprint}, question);
     for (const struct mapped_table *table = set->tables; table < set->tables + set->count;
          table++) {
         if (!catalog_find(table->content, record_key_bytes(&key), answer))

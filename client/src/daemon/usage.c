@@ -33,7 +33,7 @@ static enum reader_counter reason_for_miss(const struct source *source)
     const struct file *file = source ? source->file : NULL;
     if (!file)
         return MISSED_FOR_FIRST_USE;
-    if (source->spread != SPREAD_SINGLE)
+    if (source->multi_file != SINGLE_FILE)
         return MISSED_FOR_PARTS;
     if (file->traits & FS_MADE_UP_STAMPS)
         return MISSED_FOR_FILE_SYSTEM;

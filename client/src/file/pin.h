@@ -18,7 +18,7 @@ struct h5c_file {
     unsigned traits;
     bool is_held;        /* in libhdf5's stead: see open_files.h */
     atomic_bool is_hdf5; /* as this pin or an earlier one of this version has found */
-    bool has_profile;    /* as an earlier one has found */
+    bool has_details;    /* as an earlier one has found */
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */

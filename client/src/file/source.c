@@ -209,7 +209,7 @@ int source_open(h5c_client *client, const char *path, struct source *source)
         source_close(source);
     }
     int rc = source_open_anew(path, source);
-    if (rc == H5C_ERR_NO_FILE && (rc = source_open_spread(path, source)))
+    if (rc == H5C_ERR_NO_FILE && (rc = source_open_multi_file(path, source)))
         source_close(source);
     return rc;
 }

@@ -39,7 +39,7 @@ struct file {
     unsigned traits; /* of enum filesystem_trait */
     _Atomic enum audience audience;
     atomic_bool is_hdf5;       /* and not only raw bytes: a pin has found its root */
-    atomic_bool has_profile;   /* one of the whole file, which is not empty */
+    atomic_bool has_details;   /* one of the whole file, which is not empty */
     int64_t made_by;           /* its stamp, on the monotonic clock */
     _Atomic int64_t proven_at; /* likewise, or 0; only kept up under a max_age, or on a server */
     uint64_t opener;           /* see rights_identity */
@@ -71,7 +71,7 @@ struct source {
     bool within_tick;
     uint64_t digest;
 
-    enum spread spread;
+    enum multi_file multi_file;
     VECTOR(struct source) members; /* the further files of a family or a split file */
 };
 
@@ -93,13 +93,13 @@ static inline bool file_was_proven_within(const struct file *file, int64_t max_a
 }
 
 /* To go with `fd`, a descriptor of the file. */
-static inline struct claim file_claim(const struct file *file, int fd)
+static inline struct expected_stamp file_expected_stamp(const struct file *file, int fd)
 {
     bool has_room = space_can_spare(fd, &file->stamp, file->traits, 1);
-    return (struct claim){.stamp = file->stamp,
-                          .traits = file->traits | (has_room ? 0 : FS_SHORT_OF_ROOM),
-                          .age = file_age(file),
-                          .fingerprint = file->fingerprint};
+    return (struct expected_stamp){.stamp = file->stamp,
+                                   .traits = file->traits | (has_room ? 0 : FS_SHORT_OF_ROOM),
+                                   .age = file_age(file),
+                                   .fingerprint = file->fingerprint};
 }
 
 /* A later mount can get the device's number, and have a file with the same stamp. */
@@ -124,7 +124,7 @@ bool source_glance(h5c_client *client, const char *path, struct source *source);
 /* Bypasses the cache. `source` has its client, and is otherwise zero. */
 int source_open_anew(const char *path, struct source *source);
 /* The same for a name that is no file, but may be a family's or a split file's. */
-int source_open_spread(const char *name, struct source *source);
+int source_open_multi_file(const char *name, struct source *source);
 /* H5C_ERR_CHANGED if the path no longer names this version. */
 int source_need_descriptor(struct source *source);
 /* The same for one that a daemon may keep. */

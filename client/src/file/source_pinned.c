@@ -53,7 +53,7 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     if (rc == H5C_OK && source.file) {
         status.stamp = source.file->stamp;
         pin->is_hdf5 = file_is_settled(source.file) && source.file->is_hdf5;
-        pin->has_profile = file_is_settled(source.file) && source.file->has_profile;
+        pin->has_details = file_is_settled(source.file) && source.file->has_details;
         pin->descriptor->is_remote = !filesystem_is_local(source.file->traits);
         rc = pin_publish(pin, &status, source.file->traits);
     }

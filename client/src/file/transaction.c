@@ -78,7 +78,7 @@ int transaction_verify(struct transaction *transaction, int status, uint64_t det
 {
     struct source *source = &transaction->source;
     if (status == H5C_OK && transaction->dependencies.count == 0 &&
-        !transaction->dependencies.failed && !source->spread && !source->within_tick &&
+        !transaction->dependencies.failed && !source->multi_file && !source->within_tick &&
         source_is_current_by_descriptor(source))
         return H5C_OK;
     status = enlist(source, status);

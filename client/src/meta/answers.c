@@ -147,7 +147,7 @@ static struct mapped_catalog *catalog_for(struct source *source, size_t n_wanted
     struct file *file = source->file;
     struct bytes key = KEY_BYTES(catalog_key);
     struct mapped_catalog *old = (struct mapped_catalog *)cache_find(&file->node, key);
-    if (file->state > FILE_SETTLED || source->spread ||
+    if (file->state > FILE_SETTLED || source->multi_file ||
         (n_wanted < LEAST_WANTED && file->n_known_replies < LEAST_KNOWN_REPLIES))
         return old;
     file->n_known_replies = 0;

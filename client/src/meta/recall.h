@@ -6,9 +6,9 @@
 
 #include "client/src/meta/object.h"
 
-struct kept_profile {
+struct kept_details {
     struct node node;
-    struct profile profile;
+    struct details details;
     msgpack_zone zone;
     char bytes[]; /* its key, and then the answer */
 };
@@ -16,7 +16,7 @@ struct kept_profile {
 /* Succeeds if the file as a whole has a profile that is not empty. */
 int recall_file(struct source *source);
 /* Both return a reference, or STATUS_UNKNOWN if the answer is out of reach. */
-int recall_profile(struct source *source, const char *name, enum aspect aspect, enum reach reach,
-                   struct kept_profile **kept);
+int recall_details(struct source *source, const char *name, enum aspect aspect, enum reach reach,
+                   struct kept_details **kept);
 int recall_object(struct source *source, const char *name, enum reach reach,
                   struct object **object);

@@ -9,7 +9,7 @@
 
 int tools_recall_file(h5c_client *client, const h5c_file *file)
 {
-    if (file->has_profile)
+    if (file->has_details)
         return H5C_OK;
     PUBLIC_CALL;
     struct source source = {.client = client, .name = file->name};
@@ -21,18 +21,18 @@ int tools_recall_file(h5c_client *client, const h5c_file *file)
     return rc;
 }
 
-int tools_recall_profile(h5c_client *client, const h5c_file *file, const char *name,
-                         enum aspect aspect, enum reach reach, const struct profile **profile)
+int tools_recall_details(h5c_client *client, const h5c_file *file, const char *name,
+                         enum aspect aspect, enum reach reach, const struct details **details)
 {
     PUBLIC_CALL;
     struct source source = {.client = client, .name = file->name};
-    struct kept_profile *kept = NULL;
+    struct kept_details *kept = NULL;
     int rc = source_open_from(&source, (h5c_file *)file);
     if (rc == H5C_OK) {
-        rc = recall_profile(&source, name, aspect, reach, &kept);
+        rc = recall_details(&source, name, aspect, reach, &kept);
         source_close(&source);
     }
-    *profile = kept ? &kept->profile : NULL;
+    *details = kept ? &kept->details : NULL;
     return rc;
 }
 
@@ -51,10 +51,10 @@ int tools_recall_layout(h5c_client *client, const h5c_file *file, const char *na
     return rc;
 }
 
-void tools_release_profile(const struct profile *profile)
+void tools_release_details(const struct details *details)
 {
-    if (profile)
-        node_unref(&CONTAINER_OF(profile, struct kept_profile, profile)->node);
+    if (details)
+        node_unref(&CONTAINER_OF(details, struct kept_details, details)->node);
 }
 
 void tools_release_layout(const struct layout *layout)
@@ -81,7 +81,7 @@ struct unpacked_attribute {
     struct unpacked unpacked;
 };
 
-struct attribute_values *tools_attribute_values(const struct profile_member *attribute)
+struct attribute_values *tools_attribute_values(const struct details_member *attribute)
 {
     struct unpacked_attribute *made = attribute->layout.size ? calloc(1, sizeof *made) : NULL;
     if (!made)

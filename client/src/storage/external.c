@@ -42,7 +42,7 @@ static int fetch_from(struct source *source, void *context)
     struct converter bytes = converter_copying(1);
     struct gather gather = {.source = source};
     int rc =
-        source->spread ? FAIL(H5C_ERR_NO_FILE, "no such file") : source_need_descriptor(source);
+        source->multi_file ? FAIL(H5C_ERR_NO_FILE, "no such file") : source_need_descriptor(source);
     if (rc == H5C_OK)
         source_inspect_raw(source);
     while (rc == H5C_OK && has_range(fetching) && fetching->offset >= first &&

@@ -35,7 +35,7 @@ static enum reader_counter reason_to_serve(const struct reading *reading)
         return SERVED_FOR_FILTER;
     if (layout->served_because && strcmp(layout->served_because, SERVED_FOR_ODD_NUMBERS) == 0)
         return SERVED_FOR_NUMBERS;
-    if (layout->served_because && reading->source->spread != SPREAD_SINGLE)
+    if (layout->served_because && reading->source->multi_file != SINGLE_FILE)
         return SERVED_FOR_PARTS;
     if (layout->served_because && reading->source->file->state == FILE_GROWING)
         return SERVED_FOR_WRITER;

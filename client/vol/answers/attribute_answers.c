@@ -2,18 +2,18 @@
 #include "client/vol/answers/conversions.h"
 #include "client/vol/answers/properties.h"
 
-static verdict attributes_of(struct cached_object *self, const H5VL_loc_params_t *place,
-                             object_path owner, const struct profile **attributes)
+static fallback attributes_of(struct cached_object *self, const H5VL_loc_params_t *place,
+                              object_path owner, const struct details **attributes)
 {
-    verdict why = path_of_place(self, place, owner);
-    return why ? why : profile_at(self->file, owner, ASPECT_ATTRIBUTES, attributes);
+    fallback why = path_of_place(self, place, owner);
+    return why ? why : details_at(self->file, owner, ASPECT_ATTRIBUTES, attributes);
 }
 
-static verdict attribute_at(struct cached_object *self, const H5VL_loc_params_t *place,
-                            const char *name, object_path owner, const struct profile **attributes,
-                            const struct profile_member **attribute)
+static fallback attribute_at(struct cached_object *self, const H5VL_loc_params_t *place,
+                             const char *name, object_path owner, const struct details **attributes,
+                             const struct details_member **attribute)
 {
-    verdict why = attributes_of(self, place, owner, attributes);
+    fallback why = attributes_of(self, place, owner, attributes);
     if (why)
         return why;
     if (place->type == H5VL_OBJECT_BY_IDX) {
@@ -27,13 +27,13 @@ static verdict attribute_at(struct cached_object *self, const H5VL_loc_params_t 
     return why || *attribute ? why : NATIVE_FOR_OBJECT;
 }
 
-verdict attribute_open(struct cached_object *self, const H5VL_loc_params_t *place, const char *name,
-                       struct cached_object **opened)
+fallback attribute_open(struct cached_object *self, const H5VL_loc_params_t *place,
+                        const char *name, struct cached_object **opened)
 {
-    SCOPED_PROFILE *attributes = NULL;
-    const struct profile_member *member;
+    SCOPED_DETAILS *attributes = NULL;
+    const struct details_member *member;
     object_path owner;
-    verdict why = attribute_at(self, place, name, owner, &attributes, &member);
+    fallback why = attribute_at(self, place, name, owner, &attributes, &member);
     if (why)
         return why;
     struct attribute_values *values = tools_attribute_values(member);
@@ -54,12 +54,12 @@ verdict attribute_open(struct cached_object *self, const H5VL_loc_params_t *plac
     return ANSWERED;
 }
 
-verdict attribute_read(struct cached_object *self, hid_t type, void *buffer)
+fallback attribute_read(struct cached_object *self, hid_t type, void *buffer)
 {
     const struct attribute_values *values = self->values;
     struct type_conversion conversion;
-    verdict why = conversion_plan(self->attribute->value, values->layout.type, type,
-                                  *hdf5.usual_transfer, &conversion);
+    fallback why = conversion_plan(self->attribute->value, values->layout.type, type,
+                                   *hdf5.usual_transfer, &conversion);
     size_t n = values->n_elements;
     if (why || n == 0)
         return why;
@@ -81,7 +81,7 @@ verdict attribute_read(struct cached_object *self, hid_t type, void *buffer)
     return why;
 }
 
-static H5A_info_t info_of(const struct profile_member *attribute)
+static H5A_info_t info_of(const struct details_member *attribute)
 {
     const struct member_facts *facts = &attribute->facts;
     return (H5A_info_t){facts->has_order, (H5O_msg_crt_idx_t)facts->order,
@@ -89,17 +89,17 @@ static H5A_info_t info_of(const struct profile_member *attribute)
 }
 
 /* Where no order is tracked, what libhdf5 says of it depends on the calls that came before. */
-static verdict tell_info(struct cached_object *self, const H5VL_attr_get_info_args_t *get)
+static fallback tell_info(struct cached_object *self, const H5VL_attr_get_info_args_t *get)
 {
-    SCOPED_PROFILE *attributes = NULL, *header = NULL;
-    const struct profile_member *attribute = self->attribute;
+    SCOPED_DETAILS *attributes = NULL, *header = NULL;
+    const struct details_member *attribute = self->attribute;
     object_path owner;
     bool is_open = get->loc_params.type == H5VL_OBJECT_BY_SELF;
-    verdict why = is_open ? ANSWERED
-                          : attribute_at(self, &get->loc_params, get->attr_name, owner, &attributes,
-                                         &attribute);
+    fallback why = is_open ? ANSWERED
+                           : attribute_at(self, &get->loc_params, get->attr_name, owner,
+                                          &attributes, &attribute);
     if (why ||
-        (why = profile_at(self->file, is_open ? self->owner : owner, ASPECT_HEADER, &header)))
+        (why = details_at(self->file, is_open ? self->owner : owner, ASPECT_HEADER, &header)))
         return why;
     if (!(header->header.attribute_order & H5P_CRT_ORDER_TRACKED))
         return NATIVE_FOR_CALL;
@@ -107,20 +107,20 @@ static verdict tell_info(struct cached_object *self, const H5VL_attr_get_info_ar
     return ANSWERED;
 }
 
-static verdict tell_name(struct cached_object *self, const H5VL_attr_get_name_args_t *get)
+static fallback tell_name(struct cached_object *self, const H5VL_attr_get_name_args_t *get)
 {
-    SCOPED_PROFILE *attributes = NULL;
-    const struct profile_member *attribute = self->attribute;
+    SCOPED_DETAILS *attributes = NULL;
+    const struct details_member *attribute = self->attribute;
     object_path owner;
-    verdict why = get->loc_params.type == H5VL_OBJECT_BY_SELF
-                      ? ANSWERED
-                      : attribute_at(self, &get->loc_params, NULL, owner, &attributes, &attribute);
+    fallback why = get->loc_params.type == H5VL_OBJECT_BY_SELF
+                       ? ANSWERED
+                       : attribute_at(self, &get->loc_params, NULL, owner, &attributes, &attribute);
     if (!why)
         give_name(attribute->name, get->buf, get->buf_size, get->attr_name_len);
     return why;
 }
 
-verdict attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args)
+fallback attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args)
 {
     switch (args->op_type) {
     case H5VL_ATTR_GET_ACPL:
@@ -141,19 +141,19 @@ verdict attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args)
     }
 }
 
-static verdict iterate_attributes(struct cached_file *file, const char *owner,
-                                  const struct profile *attributes,
-                                  const H5VL_attr_iterate_args_t *iterate, herr_t *result)
+static fallback iterate_attributes(struct cached_file *file, const char *owner,
+                                   const struct details *attributes,
+                                   const H5VL_attr_iterate_args_t *iterate, herr_t *result)
 {
     struct member_order order;
     uint64_t next = iterate->idx ? *iterate->idx : 0;
-    verdict why = next > 0 && next >= attributes->n_members
-                      ? NATIVE_FOR_OBJECT
-                      : members_in_order(attributes, iterate->idx_type, iterate->order, &order);
+    fallback why = next > 0 && next >= attributes->n_members
+                       ? NATIVE_FOR_OBJECT
+                       : members_in_order(attributes, iterate->idx_type, iterate->order, &order);
     hid_t id;
     if (why || (why = open_with_id(file, owner, H5I_BADID, &id)))
         return why;
-    for (const struct profile_member *member; !*result && (member = member_at(&order, next));
+    for (const struct details_member *member; !*result && (member = member_at(&order, next));
          next++) {
         H5A_info_t info = info_of(member);
         *result = iterate->op(id, member->name, &info, iterate->op_data);
@@ -164,14 +164,14 @@ static verdict iterate_attributes(struct cached_file *file, const char *owner,
     return ANSWERED;
 }
 
-verdict attribute_specific(struct cached_object *self, const H5VL_loc_params_t *place,
-                           H5VL_attr_specific_args_t *args, herr_t *result)
+fallback attribute_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                            H5VL_attr_specific_args_t *args, herr_t *result)
 {
     if (args->op_type != H5VL_ATTR_EXISTS && args->op_type != H5VL_ATTR_ITER)
         return NATIVE_FOR_WRITING;
-    SCOPED_PROFILE *attributes = NULL;
+    SCOPED_DETAILS *attributes = NULL;
     object_path owner;
-    verdict why = attributes_of(self, place, owner, &attributes);
+    fallback why = attributes_of(self, place, owner, &attributes);
     if (why || args->op_type == H5VL_ATTR_ITER)
         return why ? why
                    : iterate_attributes(self->file, owner, attributes, &args->args.iterate, result);

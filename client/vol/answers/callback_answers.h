@@ -8,46 +8,46 @@
 
 /* Opens and creations of files, whichever connector takes them. `creation` is 0 for an open. */
 void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_t access);
-verdict file_get(struct cached_object *self, H5VL_file_get_args_t *args);
-verdict file_optional(struct cached_object *self, H5VL_optional_args_t *args);
+fallback file_get(struct cached_object *self, H5VL_file_get_args_t *args);
+fallback file_optional(struct cached_object *self, H5VL_optional_args_t *args);
 /* Whether its id can go with no more ado. */
-verdict file_close(const struct cached_object *self);
+fallback file_close(const struct cached_object *self);
 /* Has the daemon learn an object that the native connector has opened, and returns it. Takes NULL.
  */
 void *note_native_object(void *object, H5I_type_t type);
 
 /* `wanted` is H5I_BADID for any type. `access` is a dataset's list, or H5P_DEFAULT. */
-verdict open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
-                struct cached_object **opened);
+fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
+                 struct cached_object **opened);
 /* With an id of its own, as libhdf5 gives one to the function that an iteration calls. */
-verdict open_with_id(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t *id);
-verdict open_by_name(struct cached_object *self, const char *name, H5I_type_t wanted, hid_t access,
-                     struct cached_object **opened);
-verdict any_object_open(struct cached_object *self, const H5VL_loc_params_t *place,
-                        struct cached_object **opened);
-verdict any_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
-                       H5VL_object_get_args_t *args);
-verdict any_object_specific(struct cached_object *self, const H5VL_loc_params_t *place,
-                            H5VL_object_specific_args_t *args, herr_t *result);
-verdict any_object_optional(struct cached_object *self, const H5VL_loc_params_t *place,
-                            H5VL_optional_args_t *args);
-verdict group_get(struct cached_object *self, H5VL_group_get_args_t *args);
-verdict group_optional(struct cached_object *self, H5VL_optional_args_t *args);
+fallback open_with_id(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t *id);
+fallback open_by_name(struct cached_object *self, const char *name, H5I_type_t wanted, hid_t access,
+                      struct cached_object **opened);
+fallback any_object_open(struct cached_object *self, const H5VL_loc_params_t *place,
+                         struct cached_object **opened);
+fallback any_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
+                        H5VL_object_get_args_t *args);
+fallback any_object_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                             H5VL_object_specific_args_t *args, herr_t *result);
+fallback any_object_optional(struct cached_object *self, const H5VL_loc_params_t *place,
+                             H5VL_optional_args_t *args);
+fallback group_get(struct cached_object *self, H5VL_group_get_args_t *args);
+fallback group_optional(struct cached_object *self, H5VL_optional_args_t *args);
 
 /* The link that a place names, or has the index of. It lasts as long as `*links`. */
-verdict link_at(struct cached_object *self, const H5VL_loc_params_t *place, object_path path,
-                const struct profile **links, const struct profile_member **link);
-verdict link_get(struct cached_object *self, const H5VL_loc_params_t *place,
-                 H5VL_link_get_args_t *args);
-verdict link_specific(struct cached_object *self, const H5VL_loc_params_t *place,
-                      H5VL_link_specific_args_t *args, herr_t *result);
+fallback link_at(struct cached_object *self, const H5VL_loc_params_t *place, object_path path,
+                 const struct details **links, const struct details_member **link);
+fallback link_get(struct cached_object *self, const H5VL_loc_params_t *place,
+                  H5VL_link_get_args_t *args);
+fallback link_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                       H5VL_link_specific_args_t *args, herr_t *result);
 
-verdict attribute_open(struct cached_object *self, const H5VL_loc_params_t *place, const char *name,
-                       struct cached_object **opened);
-verdict attribute_read(struct cached_object *self, hid_t type, void *buffer);
-verdict attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args);
-verdict attribute_specific(struct cached_object *self, const H5VL_loc_params_t *place,
-                           H5VL_attr_specific_args_t *args, herr_t *result);
+fallback attribute_open(struct cached_object *self, const H5VL_loc_params_t *place,
+                        const char *name, struct cached_object **opened);
+fallback attribute_read(struct cached_object *self, hid_t type, void *buffer);
+fallback attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args);
+fallback attribute_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                            H5VL_attr_specific_args_t *args, herr_t *result);
 
-verdict dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args);
-verdict dataset_optional(struct cached_object *self, H5VL_optional_args_t *args);
+fallback dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args);
+fallback dataset_optional(struct cached_object *self, H5VL_optional_args_t *args);

@@ -55,7 +55,7 @@ void stored_types_forget(void)
         drop_type(kept_types.first);
 }
 
-verdict datatype_of(struct bytes encoded, hid_t *type)
+fallback datatype_of(struct bytes encoded, hid_t *type)
 {
     const struct kept_type *kept = type_for(encoded);
     *type = kept && kept->pristine >= 0 ? type_seal(hdf5.H5Tcopy(kept->pristine)) : H5I_INVALID_HID;
@@ -79,8 +79,8 @@ static bool has_only_object_references(hid_t type)
     return has_only;
 }
 
-verdict conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t wanted,
-                        hid_t transfer, struct type_conversion *conversion)
+fallback conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t wanted,
+                         hid_t transfer, struct type_conversion *conversion)
 {
     const struct kept_type *kept = type_for(encoded);
     size_t size = stored->size;
@@ -104,8 +104,8 @@ verdict conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t 
 }
 /* NOLINTEND(*.Malloc) */
 
-verdict conversion_run(const struct type_conversion *conversion, size_t n, void *elements,
-                       void *background)
+fallback conversion_run(const struct type_conversion *conversion, size_t n, void *elements,
+                        void *background)
 {
     struct quiet quiet = quiet_begin();
     herr_t rc = hdf5.H5Tconvert(conversion->from, conversion->to, n, elements, background,

@@ -11,7 +11,7 @@ hid_t stored_type(struct bytes encoded);
 /* libhdf5 has closed all its ids. */
 void stored_types_forget(void);
 /* A new id, for the program. */
-verdict datatype_of(struct bytes encoded, hid_t *type);
+fallback datatype_of(struct bytes encoded, hid_t *type);
 
 struct type_conversion {
     hid_t from, to, transfer;
@@ -20,8 +20,8 @@ struct type_conversion {
     bool needs_background; /* what the buffer held, for the members that the file lacks */
 };
 
-verdict conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t wanted,
-                        hid_t transfer, struct type_conversion *conversion);
+fallback conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t wanted,
+                         hid_t transfer, struct type_conversion *conversion);
 /* In place. Both buffers have `room` for each element. */
-verdict conversion_run(const struct type_conversion *conversion, size_t n, void *elements,
-                       void *background);
+fallback conversion_run(const struct type_conversion *conversion, size_t n, void *elements,
+                        void *background);

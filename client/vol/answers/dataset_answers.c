@@ -7,16 +7,16 @@ static bool has_one_place(const struct layout *layout)
     return layout->storage == H5C_CONTIGUOUS && layout->offset != OFFSET_UNWRITTEN;
 }
 
-static verdict tell_storage_size(const struct cached_object *self, hsize_t *size)
+static fallback tell_storage_size(const struct cached_object *self, hsize_t *size)
 {
-    SCOPED_PROFILE *profile = NULL;
-    verdict why = profile_at(self->file, self->path, ASPECT_SIZES, &profile);
+    SCOPED_DETAILS *details = NULL;
+    fallback why = details_at(self->file, self->path, ASPECT_SIZES, &details);
     if (!why)
-        *size = profile->sizes.storage;
+        *size = details->sizes.storage;
     return why;
 }
 
-verdict dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args)
+fallback dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args)
 {
     switch (args->op_type) {
     case H5VL_DATASET_GET_DAPL:
@@ -39,7 +39,7 @@ verdict dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args)
     }
 }
 
-verdict dataset_optional(struct cached_object *self, H5VL_optional_args_t *args)
+fallback dataset_optional(struct cached_object *self, H5VL_optional_args_t *args)
 {
     const struct layout *layout = self->layout;
     if (args->op_type != H5VL_NATIVE_DATASET_GET_OFFSET ||

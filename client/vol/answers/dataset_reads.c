@@ -29,18 +29,18 @@ static bool gives_fill_values(const struct header_facts *facts,
            (conversion->is_copy || layout->type->number || layout->type->has_pointers);
 }
 
-static verdict fetch_into(const struct pinned_dataset *dataset, h5c_request *request, void *buffer,
-                          size_t size)
+static fallback fetch_into(const struct pinned_dataset *dataset, h5c_request *request, void *buffer,
+                           size_t size)
 {
     request->buffer = buffer;
     request->buffer_size = size;
-    verdict why = service_judge(h5c_read(dataset->client, request), NATIVE_FOR_READ);
+    fallback why = service_judge(h5c_read(dataset->client, request), NATIVE_FOR_READ);
     return !why && request->size != size ? NATIVE_FOR_READ : why;
 }
 
-static verdict deliver(const struct pinned_dataset *dataset, h5c_request *request, uint64_t n,
-                       const struct type_conversion *conversion,
-                       const struct memory_selection *memory)
+static fallback deliver(const struct pinned_dataset *dataset, h5c_request *request, uint64_t n,
+                        const struct type_conversion *conversion,
+                        const struct memory_selection *memory)
 {
     bool is_in_place =
         memory->packed && conversion->room == conversion->to_size && !conversion->needs_background;
@@ -52,7 +52,7 @@ static verdict deliver(const struct pinned_dataset *dataset, h5c_request *reques
     if (!elements)
         return NATIVE_FOR_READ;
     char *background = conversion->needs_background ? staged + room : NULL;
-    verdict why = fetch_into(dataset, request, elements, n * conversion->from_size);
+    fallback why = fetch_into(dataset, request, elements, n * conversion->from_size);
     if (!why && background)
         why = memory_copy(memory, background, n, true);
     if (!why && !conversion->is_copy)
@@ -63,13 +63,13 @@ static verdict deliver(const struct pinned_dataset *dataset, h5c_request *reques
     return why;
 }
 
-verdict read_pinned(const struct pinned_dataset *dataset, const struct dataset_read *read,
-                    struct file_selection *selection)
+fallback read_pinned(const struct pinned_dataset *dataset, const struct dataset_read *read,
+                     struct file_selection *selection)
 {
     const struct layout *layout = dataset->layout;
     struct type_conversion conversion;
-    verdict why = conversion_plan(dataset->header->type, layout->type, read->type, read->transfer,
-                                  &conversion);
+    fallback why = conversion_plan(dataset->header->type, layout->type, read->type, read->transfer,
+                                   &conversion);
     if (why || !read->buffer || layout->is_null || !has_filters(layout))
         return NATIVE_FOR_READ;
     struct memory_selection memory = {.buffer = read->buffer, .element_size = conversion.to_size};
@@ -131,12 +131,12 @@ static bool is_better_buffered(struct cached_object *dataset,
     return *n > MOST_BUFFERED_READS;
 }
 
-verdict read_cached(struct cached_object *dataset, const struct dataset_read *read)
+fallback read_cached(struct cached_object *dataset, const struct dataset_read *read)
 {
     const struct layout *layout = dataset->layout;
     const struct cached_file *file = dataset->file;
     struct file_selection selection;
-    verdict why = selection_measure(read->file_space, layout->rank, layout->shape, &selection);
+    fallback why = selection_measure(read->file_space, layout->rank, layout->shape, &selection);
     if (why || !service_client())
         return why ? why : NATIVE_FOR_UNKNOWN;
     if (is_better_buffered(dataset, &selection))

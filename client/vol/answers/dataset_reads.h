@@ -15,11 +15,11 @@ struct pinned_dataset {
     h5c_client *client;
     const h5c_file *pin;
     const char *path;
-    const struct profile *header;
+    const struct details *header;
     const struct layout *layout;
 };
 
 /* `selection` is as from selection_measure. */
-verdict read_pinned(const struct pinned_dataset *dataset, const struct dataset_read *read,
-                    struct file_selection *selection);
-verdict read_cached(struct cached_object *dataset, const struct dataset_read *read);
+fallback read_pinned(const struct pinned_dataset *dataset, const struct dataset_read *read,
+                     struct file_selection *selection);
+fallback read_cached(struct cached_object *dataset, const struct dataset_read *read);

@@ -8,8 +8,8 @@ static bool is_valid_selection(hid_t space)
     return id_is(space, H5I_DATASPACE) && hdf5.H5Sselect_valid(space) > 0;
 }
 
-verdict selection_measure(hid_t space, int rank, const uint64_t *shape,
-                          struct file_selection *selection)
+fallback selection_measure(hid_t space, int rank, const uint64_t *shape,
+                           struct file_selection *selection)
 {
     selection->list = NULL;
     selection->type = H5S_SEL_ALL;
@@ -155,8 +155,8 @@ static void write_points(uint64_t offset, size_t length, void *context)
     }
 }
 
-verdict selection_to_request(hid_t space, const struct layout *layout,
-                             struct file_selection *selection, h5c_request *request)
+fallback selection_to_request(hid_t space, const struct layout *layout,
+                              struct file_selection *selection, h5c_request *request)
 {
     if (selection->type == H5S_SEL_ALL)
         return ANSWERED;
@@ -175,7 +175,7 @@ verdict selection_to_request(hid_t space, const struct layout *layout,
                : NATIVE_FOR_READ;
 }
 
-verdict memory_select(hid_t space, uint64_t n_elements, struct memory_selection *memory)
+fallback memory_select(hid_t space, uint64_t n_elements, struct memory_selection *memory)
 {
     memory->space = space;
     memory->packed = memory->buffer;
@@ -212,8 +212,8 @@ static void copy_run(uint64_t offset, size_t length, void *context)
     copier->next += length;
 }
 
-verdict memory_copy(const struct memory_selection *memory, char *elements, uint64_t n_elements,
-                    bool gathers)
+fallback memory_copy(const struct memory_selection *memory, char *elements, uint64_t n_elements,
+                     bool gathers)
 {
     struct run_copier copier = {memory->packed ? memory->packed : memory->buffer, elements,
                                 gathers};

@@ -12,13 +12,13 @@ struct file_selection {
 };
 
 /* Fills in the first four fields. It takes H5S_ALL too. */
-verdict selection_measure(hid_t space, int rank, const uint64_t *shape,
-                          struct file_selection *selection);
+fallback selection_measure(hid_t space, int rank, const uint64_t *shape,
+                           struct file_selection *selection);
 /* How many elements lie from its first to its last in row-major order. */
 uint64_t selection_span(const struct file_selection *selection, int rank, const uint64_t *shape);
 /* After selection_measure. The request then points into the selection. */
-verdict selection_to_request(hid_t space, const struct layout *layout,
-                             struct file_selection *selection, h5c_request *request);
+fallback selection_to_request(hid_t space, const struct layout *layout,
+                              struct file_selection *selection, h5c_request *request);
 
 struct memory_selection {
     hid_t space;
@@ -27,7 +27,7 @@ struct memory_selection {
     char *packed; /* where the elements go, if that is one after another */
 };
 
-verdict memory_select(hid_t space, uint64_t n_elements, struct memory_selection *memory);
+fallback memory_select(hid_t space, uint64_t n_elements, struct memory_selection *memory);
 /* Copies packed elements into the selection, or with `gathers` out of it. */
-verdict memory_copy(const struct memory_selection *memory, char *elements, uint64_t n_elements,
-                    bool gathers);
+fallback memory_copy(const struct memory_selection *memory, char *elements, uint64_t n_elements,
+                     bool gathers);

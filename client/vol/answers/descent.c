@@ -11,13 +11,13 @@ struct descending {
     size_t start_length; /* with its slash */
 };
 
-static verdict hold(struct descending *descending, enum aspect aspect,
-                    const struct profile **profile)
+static fallback hold(struct descending *descending, enum aspect aspect,
+                     const struct details **details)
 {
     if (!vector_reserve(&descending->descent->held, 1))
         return NATIVE_FOR_CALL;
-    verdict why = profile_at(descending->file, descending->path, aspect, profile);
-    vector_push(&descending->descent->held, *profile);
+    fallback why = details_at(descending->file, descending->path, aspect, details);
+    vector_push(&descending->descent->held, *details);
     return why;
 }
 
@@ -29,21 +29,21 @@ static bool was_seen(const struct descent *descent, uint64_t address)
     return false;
 }
 
-static verdict enter(struct descending *descending, const struct profile *header);
+static fallback enter(struct descending *descending, const struct details *header);
 
-static verdict follow(struct descending *descending, const struct profile_member *link)
+static fallback follow(struct descending *descending, const struct details_member *link)
 {
     struct descent *descent = descending->descent;
     struct descent_step step = {descent->paths.size, link, NULL};
     const char *relative = descending->path + descending->start_length;
     buffer_append(&descent->paths, relative, strlen(relative) + 1);
     bool is_first = link->facts.link_type == H5L_TYPE_HARD && !was_seen(descent, link->facts.size);
-    verdict why = is_first ? hold(descending, ASPECT_HEADER, &step.header) : ANSWERED;
+    fallback why = is_first ? hold(descending, ASPECT_HEADER, &step.header) : ANSWERED;
     vector_push(&descent->steps, step);
     return why || !is_first ? why : enter(descending, step.header);
 }
 
-static verdict enter(struct descending *descending, const struct profile *header)
+static fallback enter(struct descending *descending, const struct details *header)
 {
     const struct header_facts *facts = &header->header;
     struct descent *descent = descending->descent;
@@ -53,15 +53,15 @@ static verdict enter(struct descending *descending, const struct profile *header
         return ANSWERED;
     if (descent->steps.count + facts->group.n_links > MOST_STEPS)
         return NATIVE_FOR_CALL;
-    const struct profile *links;
+    const struct details *links;
     struct member_order order;
     bool is_tracked = facts->group.link_order & H5P_CRT_ORDER_TRACKED;
-    verdict why = hold(descending, ASPECT_LINKS, &links);
+    fallback why = hold(descending, ASPECT_LINKS, &links);
     if (why || (why = members_in_order(links, is_tracked ? descending->index : H5_INDEX_NAME,
                                        descending->direction, &order)))
         return why;
     char *path = descending->path, *end = path + strlen(path);
-    const struct profile_member *link;
+    const struct details_member *link;
     for (size_t i = 0; !why && (link = member_at(&order, i)); i++) {
         if ((size_t)(end - path) + 1 + strlen(link->name) >= sizeof(object_path) ||
             strchr(link->name, '/') || strcmp(link->name, ".") == 0)
@@ -73,14 +73,14 @@ static verdict enter(struct descending *descending, const struct profile *header
     return why;
 }
 
-verdict descend(const struct cached_file *file, const char *start, H5_index_t index,
-                H5_iter_order_t direction, struct descent *descent)
+fallback descend(const struct cached_file *file, const char *start, H5_index_t index,
+                 H5_iter_order_t direction, struct descent *descent)
 {
     struct descending descending = {file, index, direction, descent,
                                     .start_length = strlen(start) + (*start != '\0')};
     stpcpy(descending.path, start);
-    const struct profile *header;
-    verdict why = hold(&descending, ASPECT_HEADER, &header);
+    const struct details *header;
+    fallback why = hold(&descending, ASPECT_HEADER, &header);
     if (!why)
         why = enter(&descending, header);
     bool lacks_memory = descent->steps.failed || descent->paths.failed || descent->seen.failed;
@@ -90,7 +90,7 @@ verdict descend(const struct cached_file *file, const char *start, H5_index_t in
 void descent_deinit(struct descent *descent)
 {
     for (size_t i = 0; i < descent->held.count; i++)
-        tools_release_profile(descent->held.items[i]);
+        tools_release_details(descent->held.items[i]);
     vector_deinit(&descent->held);
     vector_deinit(&descent->steps);
     vector_deinit(&descent->seen);
@@ -132,11 +132,11 @@ static struct address_book *write_book(const struct descent *descent)
     return book;
 }
 
-verdict path_of_token(struct cached_file *file, const H5O_token_t *token, object_path path)
+fallback path_of_token(struct cached_file *file, const H5O_token_t *token, object_path path)
 {
     if (!file->addresses) {
         struct descent descent = {0};
-        verdict why = descend(file, "", H5_INDEX_NAME, H5_ITER_NATIVE, &descent);
+        fallback why = descend(file, "", H5_INDEX_NAME, H5_ITER_NATIVE, &descent);
         file->addresses = why ? NULL : write_book(&descent);
         descent_deinit(&descent);
         if (!file->addresses)

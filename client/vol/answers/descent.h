@@ -5,21 +5,21 @@
 
 struct descent_step {
     size_t path_at; /* in `paths`, relative to the start */
-    const struct profile_member *link;
-    const struct profile *header; /* only at the first hard link to each object */
+    const struct details_member *link;
+    const struct details *header; /* only at the first hard link to each object */
 };
 
 struct descent {
     VECTOR(struct descent_step) steps;
     struct buffer paths;
-    VECTOR(const struct profile *) held;
+    VECTOR(const struct details *) held;
     VECTOR(uint64_t) seen; /* the addresses that several links lead to */
 };
 
 /* `descent` is all zeros, and must be freed also after a failure. */
-verdict descend(const struct cached_file *file, const char *start, H5_index_t index,
-                H5_iter_order_t direction, struct descent *descent);
+fallback descend(const struct cached_file *file, const char *start, H5_index_t index,
+                 H5_iter_order_t direction, struct descent *descent);
 void descent_deinit(struct descent *descent);
 
 /* The path that H5Iget_name finds for an object that was opened by its token. */
-verdict path_of_token(struct cached_file *file, const H5O_token_t *token, object_path path);
+fallback path_of_token(struct cached_file *file, const H5O_token_t *token, object_path path);

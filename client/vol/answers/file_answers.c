@@ -33,7 +33,7 @@ static bool may_be_known(const char *name)
            n_unknown_in_a_row % PROBE_INTERVAL == 0;
 }
 
-static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin)
+static fallback pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin)
 {
     bool is_in_doubt;
     int rc = tools_hold(client, name, locks, pin, &is_in_doubt);
@@ -44,7 +44,7 @@ static verdict pin_if_known(h5c_client *client, const char *name, bool locks, h5
     return service_judge(tools_recall_file(client, *pin), NATIVE_FOR_OBJECT);
 }
 
-static verdict open_cached(const char *name, hid_t access, struct cached_file **file)
+static fallback open_cached(const char *name, hid_t access, struct cached_file **file)
 {
     struct file_settings settings;
     h5c_client *client = service_client();
@@ -53,9 +53,9 @@ static verdict open_cached(const char *name, hid_t access, struct cached_file **
     if (!may_be_known(name))
         return NATIVE_FOR_UNKNOWN;
     h5c_file *pin = NULL;
-    verdict why = pin_if_known(client, name, settings.locks, &pin);
+    fallback why = pin_if_known(client, name, settings.locks, &pin);
     unsigned long number = why ? 0 : file_number_take();
-    if (!number || !stand_ins_make() || !(*file = cached_file_new(client, name, pin))) {
+    if (!number || !placeholders_make() || !(*file = cached_file_new(client, name, pin))) {
         tools_give_up(pin);
         return why ? why : NATIVE_FOR_CALL;
     }
@@ -81,9 +81,9 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
         return hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
     service_count(COUNT_CONNECTOR_FILES);
     struct cached_file *cached = NULL;
-    verdict why = creation || flags & H5F_ACC_RDWR ? NATIVE_FOR_WRITING
-                  : flags != H5F_ACC_RDONLY        ? NATIVE_FOR_ACCESS
-                                                   : open_cached(name, access, &cached);
+    fallback why = creation || flags & H5F_ACC_RDWR ? NATIVE_FOR_WRITING
+                   : flags != H5F_ACC_RDONLY        ? NATIVE_FOR_ACCESS
+                                                    : open_cached(name, access, &cached);
     if (cached) {
         n_unknown_in_a_row = 0;
         return object_handle(cached->root);
@@ -149,7 +149,7 @@ static size_t find_ids(struct id_search search, unsigned wanted)
     return search.n_found;
 }
 
-verdict file_get(struct cached_object *self, H5VL_file_get_args_t *args)
+fallback file_get(struct cached_object *self, H5VL_file_get_args_t *args)
 {
     const struct cached_file *file = self->file;
     __typeof__(args->args) *get = &args->args;
@@ -188,19 +188,19 @@ verdict file_get(struct cached_object *self, H5VL_file_get_args_t *args)
     }
 }
 
-verdict file_optional(struct cached_object *self, H5VL_optional_args_t *args)
+fallback file_optional(struct cached_object *self, H5VL_optional_args_t *args)
 {
     if (args->op_type != H5VL_NATIVE_FILE_GET_SIZE)
         return args->op_type == H5VL_NATIVE_FILE_POST_OPEN ? ANSWERED : NATIVE_FOR_CALL;
     H5VL_native_file_optional_args_t *optional = args->args;
-    SCOPED_PROFILE *profile = NULL;
-    verdict why = profile_at(self->file, "", ASPECT_FILE, &profile);
+    SCOPED_DETAILS *details = NULL;
+    fallback why = details_at(self->file, "", ASPECT_FILE, &details);
     if (!why)
-        *optional->get_size.size = profile->file.size;
+        *optional->get_size.size = details->file.size;
     return why;
 }
 
-verdict file_close(const struct cached_object *self)
+fallback file_close(const struct cached_object *self)
 {
     const struct cached_file *file = self->file;
     bool is_simple = file->settings.degree == H5F_CLOSE_WEAK || LIST_EMPTY(&file->objects);

@@ -133,7 +133,7 @@ static bool read_through_pin(const struct native_file *file, const struct watche
         return false;
     struct pinned_dataset found = {client, pin, path, NULL, NULL};
     int rc =
-        tools_recall_profile(found.client, pin, path, ASPECT_HEADER, REACH_WORKER, &found.header);
+        tools_recall_details(found.client, pin, path, ASPECT_HEADER, REACH_WORKER, &found.header);
     if (rc == H5C_OK)
         rc = tools_recall_layout(found.client, pin, path, REACH_WORKER, &found.layout);
     bool is_done = !service_judge(rc, NATIVE_FOR_READ) && !found.header->is_empty &&
@@ -142,7 +142,7 @@ static bool read_through_pin(const struct native_file *file, const struct watche
                           (size_t)watch->rank * sizeof *watch->shapes) == 0 &&
                    is_at(watch->dataset, found.layout->address) &&
                    read_pinned(&found, read, selection) == ANSWERED;
-    tools_release_profile(found.header);
+    tools_release_details(found.header);
     tools_release_layout(found.layout);
     return is_done;
 }

@@ -9,19 +9,19 @@ static const char *split_last(const char *path, object_path group)
     return slash ? slash + 1 : *path ? path : NULL;
 }
 
-static verdict links_in_order(const struct cached_file *file, const char *path, H5_index_t index,
-                              H5_iter_order_t direction, const struct profile **links,
-                              struct member_order *order)
+static fallback links_in_order(const struct cached_file *file, const char *path, H5_index_t index,
+                               H5_iter_order_t direction, const struct details **links,
+                               struct member_order *order)
 {
-    SCOPED_PROFILE *header = NULL;
-    verdict why = profile_at(file, path, ASPECT_HEADER, &header);
+    SCOPED_DETAILS *header = NULL;
+    fallback why = details_at(file, path, ASPECT_HEADER, &header);
     if (why)
         return why;
     const struct header_facts *facts = &header->header;
     if (facts->kind != H5C_GROUP ||
         (index != H5_INDEX_NAME && !(facts->group.link_order & H5P_CRT_ORDER_TRACKED)))
         return NATIVE_FOR_OBJECT;
-    why = profile_at(file, path, ASPECT_LINKS, links);
+    why = details_at(file, path, ASPECT_LINKS, links);
     return why ? why : members_in_order(*links, index, direction, order);
 }
 
@@ -30,16 +30,16 @@ static bool names_itself(const H5VL_loc_params_t *place)
     return place->type != H5VL_OBJECT_BY_NAME || strcmp(place->loc_data.loc_by_name.name, ".") == 0;
 }
 
-verdict link_at(struct cached_object *self, const H5VL_loc_params_t *place, object_path path,
-                const struct profile **links, const struct profile_member **link)
+fallback link_at(struct cached_object *self, const H5VL_loc_params_t *place, object_path path,
+                 const struct details **links, const struct details_member **link)
 {
-    verdict why = path_of_place(self, place, path);
+    fallback why = path_of_place(self, place, path);
     if (why)
         return why;
     if (place->type != H5VL_OBJECT_BY_IDX) {
         object_path group;
         const char *name = names_itself(place) ? NULL : split_last(path, group);
-        why = name ? profile_at(self->file, group, ASPECT_LINKS, links) : NATIVE_FOR_OBJECT;
+        why = name ? details_at(self->file, group, ASPECT_LINKS, links) : NATIVE_FOR_OBJECT;
         return why || (*link = member_named(*links, name)) ? why : NATIVE_FOR_OBJECT;
     }
     const H5VL_loc_by_idx_t *by = &place->loc_data.loc_by_idx;
@@ -54,7 +54,7 @@ verdict link_at(struct cached_object *self, const H5VL_loc_params_t *place, obje
     return ANSWERED;
 }
 
-static H5L_info2_t info_of(const struct profile_member *link)
+static H5L_info2_t info_of(const struct details_member *link)
 {
     const struct member_facts *facts = &link->facts;
     H5L_info2_t info = {(H5L_type_t)facts->link_type,
@@ -69,7 +69,7 @@ static H5L_info2_t info_of(const struct profile_member *link)
     return info;
 }
 
-static verdict tell_value(const struct profile_member *link, char *buffer, size_t size)
+static fallback tell_value(const struct details_member *link, char *buffer, size_t size)
 {
     if (link->facts.link_type == H5L_TYPE_HARD)
         return NATIVE_FOR_OBJECT;
@@ -84,13 +84,13 @@ static verdict tell_value(const struct profile_member *link, char *buffer, size_
     return ANSWERED;
 }
 
-verdict link_get(struct cached_object *self, const H5VL_loc_params_t *place,
-                 H5VL_link_get_args_t *args)
+fallback link_get(struct cached_object *self, const H5VL_loc_params_t *place,
+                  H5VL_link_get_args_t *args)
 {
-    SCOPED_PROFILE *links = NULL;
-    const struct profile_member *link;
+    SCOPED_DETAILS *links = NULL;
+    const struct details_member *link;
     object_path path;
-    verdict why = link_at(self, place, path, &links, &link);
+    fallback why = link_at(self, place, path, &links, &link);
     if (why)
         return why;
     if (args->op_type == H5VL_LINK_GET_VAL)
@@ -104,30 +104,30 @@ verdict link_get(struct cached_object *self, const H5VL_loc_params_t *place,
 }
 
 /* The store may have an object's header and not its group's links, which can also be very many. */
-static verdict tell_existence(const struct cached_file *file, const char *path, bool *exists)
+static fallback tell_existence(const struct cached_file *file, const char *path, bool *exists)
 {
     object_path group;
     const char *name = split_last(path, group);
-    SCOPED_PROFILE *header = profile_at_hand(file, path, ASPECT_HEADER), *links = NULL;
-    verdict why = header || !name ? ANSWERED : profile_at(file, group, ASPECT_LINKS, &links);
+    SCOPED_DETAILS *header = details_at_hand(file, path, ASPECT_HEADER), *links = NULL;
+    fallback why = header || !name ? ANSWERED : details_at(file, group, ASPECT_LINKS, &links);
     if (!why)
         *exists = !links || member_named(links, name);
     return why;
 }
 
-static verdict iterate_links(struct cached_file *file, const char *path,
-                             const H5VL_link_iterate_args_t *iterate, herr_t *result)
+static fallback iterate_links(struct cached_file *file, const char *path,
+                              const H5VL_link_iterate_args_t *iterate, herr_t *result)
 {
-    SCOPED_PROFILE *links = NULL;
+    SCOPED_DETAILS *links = NULL;
     struct member_order order;
     uint64_t next = iterate->idx_p ? *iterate->idx_p : 0;
-    verdict why = links_in_order(file, path, iterate->idx_type, iterate->order, &links, &order);
+    fallback why = links_in_order(file, path, iterate->idx_type, iterate->order, &links, &order);
     if (!why && next > 0 && next >= links->n_members)
         why = NATIVE_FOR_OBJECT;
     hid_t group;
     if (why || (why = open_with_id(file, path, H5I_GROUP, &group)))
         return why;
-    for (const struct profile_member *link; !*result && (link = member_at(&order, next)); next++) {
+    for (const struct details_member *link; !*result && (link = member_at(&order, next)); next++) {
         H5L_info2_t info = info_of(link);
         *result = iterate->op(group, link->name, &info, iterate->op_data);
     }
@@ -137,12 +137,12 @@ static verdict iterate_links(struct cached_file *file, const char *path,
     return ANSWERED;
 }
 
-static verdict visit_links(struct cached_file *file, const char *path,
-                           const H5VL_link_iterate_args_t *visit, herr_t *result)
+static fallback visit_links(struct cached_file *file, const char *path,
+                            const H5VL_link_iterate_args_t *visit, herr_t *result)
 {
     struct descent descent = {0};
     hid_t group;
-    verdict why = descend(file, path, visit->idx_type, visit->order, &descent);
+    fallback why = descend(file, path, visit->idx_type, visit->order, &descent);
     if (!why && !(why = open_with_id(file, path, H5I_GROUP, &group))) {
         for (size_t i = 0; !*result && i < descent.steps.count; i++) {
             const struct descent_step *step = &descent.steps.items[i];
@@ -155,13 +155,13 @@ static verdict visit_links(struct cached_file *file, const char *path,
     return why;
 }
 
-verdict link_specific(struct cached_object *self, const H5VL_loc_params_t *place,
-                      H5VL_link_specific_args_t *args, herr_t *result)
+fallback link_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                       H5VL_link_specific_args_t *args, herr_t *result)
 {
     if (args->op_type == H5VL_LINK_DELETE)
         return NATIVE_FOR_WRITING;
     object_path path;
-    verdict why = path_of_place(self, place, path);
+    fallback why = path_of_place(self, place, path);
     if (why)
         return why;
     if (args->op_type == H5VL_LINK_EXISTS)

@@ -5,12 +5,12 @@
 #include "client/vol/answers/descent.h"
 #include "client/vol/answers/properties.h"
 
-static verdict prepare_dataset(struct cached_object *dataset, hid_t access)
+static fallback prepare_dataset(struct cached_object *dataset, hid_t access)
 {
     /* libhdf5 copies its own struct of a named type into any file that the program uses it in. */
     if (dataset->header->header.dataset.has_named_type || stored_type(dataset->header->type) < 0)
         return NATIVE_FOR_OBJECT;
-    verdict why = layout_at(dataset->file, dataset->path, &dataset->layout);
+    fallback why = layout_at(dataset->file, dataset->path, &dataset->layout);
     if (why || dataset->layout->kind != H5C_DATASET)
         return why ? why : NATIVE_FOR_OBJECT;
     if (access != H5P_DEFAULT && access != *hdf5.usual_dataset_access)
@@ -18,11 +18,11 @@ static verdict prepare_dataset(struct cached_object *dataset, hid_t access)
     return dataset->access < 0 ? NATIVE_FOR_CALL : ANSWERED;
 }
 
-verdict open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
-                struct cached_object **opened)
+fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
+                 struct cached_object **opened)
 {
-    const struct profile *header;
-    verdict why = profile_at(file, path, ASPECT_HEADER, &header);
+    const struct details *header;
+    fallback why = details_at(file, path, ASPECT_HEADER, &header);
     if (why)
         return why;
     H5I_type_t type = header->header.kind == H5C_GROUP ? H5I_GROUP : H5I_DATASET;
@@ -30,7 +30,7 @@ verdict open_at(struct cached_file *file, const char *path, H5I_type_t wanted, h
         header->header.kind != H5C_NAMED_DATATYPE && (wanted == H5I_BADID || wanted == type);
     struct cached_object *object = fits ? cached_object_new(file, type, path) : NULL;
     if (!object) {
-        tools_release_profile(header);
+        tools_release_details(header);
         return NATIVE_FOR_OBJECT;
     }
     object->header = header;
@@ -41,49 +41,50 @@ verdict open_at(struct cached_file *file, const char *path, H5I_type_t wanted, h
     return why;
 }
 
-verdict open_with_id(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t *id)
+fallback open_with_id(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t *id)
 {
     struct cached_object *object;
-    verdict why = open_at(file, path, wanted, H5P_DEFAULT, &object);
+    fallback why = open_at(file, path, wanted, H5P_DEFAULT, &object);
     if (why || (*id = hdf5.H5VLwrap_register(object_handle(object), object->type)) >= 0)
         return why;
     cached_object_close(object);
     return NATIVE_FOR_CALL;
 }
 
-verdict open_by_name(struct cached_object *self, const char *name, H5I_type_t wanted, hid_t access,
-                     struct cached_object **opened)
+fallback open_by_name(struct cached_object *self, const char *name, H5I_type_t wanted, hid_t access,
+                      struct cached_object **opened)
 {
     object_path path;
-    verdict why = link_access_is_plain(access) ? path_of_name(self, name, path) : NATIVE_FOR_ACCESS;
+    fallback why =
+        link_access_is_plain(access) ? path_of_name(self, name, path) : NATIVE_FOR_ACCESS;
     return why ? why : open_at(self->file, path, wanted, access, opened);
 }
 
-static verdict path_of_object(struct cached_object *self, const H5VL_loc_params_t *place,
-                              object_path path)
+static fallback path_of_object(struct cached_object *self, const H5VL_loc_params_t *place,
+                               object_path path)
 {
     if (place->type == H5VL_OBJECT_BY_TOKEN)
         return path_of_token(self->file, place->loc_data.loc_by_token.token, path);
     if (place->type != H5VL_OBJECT_BY_IDX)
         return path_of_place(self, place, path);
-    SCOPED_PROFILE *links = NULL;
-    const struct profile_member *link;
+    SCOPED_DETAILS *links = NULL;
+    const struct details_member *link;
     return link_at(self, place, path, &links, &link);
 }
 
-static verdict profile_of(struct cached_object *self, const H5VL_loc_params_t *place,
-                          enum aspect aspect, const struct profile **profile)
+static fallback details_of(struct cached_object *self, const H5VL_loc_params_t *place,
+                           enum aspect aspect, const struct details **details)
 {
     object_path path;
-    verdict why = path_of_object(self, place, path);
-    return why ? why : profile_at(self->file, path, aspect, profile);
+    fallback why = path_of_object(self, place, path);
+    return why ? why : details_at(self->file, path, aspect, details);
 }
 
-verdict any_object_open(struct cached_object *self, const H5VL_loc_params_t *place,
-                        struct cached_object **opened)
+fallback any_object_open(struct cached_object *self, const H5VL_loc_params_t *place,
+                         struct cached_object **opened)
 {
     object_path path;
-    verdict why = path_of_object(self, place, path);
+    fallback why = path_of_object(self, place, path);
     return why ? why : open_at(self->file, path, H5I_BADID, H5P_DEFAULT, opened);
 }
 
@@ -116,24 +117,24 @@ static void tell_info(unsigned long file_number, const struct header_facts *fact
         info->num_attrs = facts->n_attributes;
 }
 
-static verdict tell_name(struct cached_object *self, const H5VL_loc_params_t *place,
-                         H5VL_object_get_args_t *args)
+static fallback tell_name(struct cached_object *self, const H5VL_loc_params_t *place,
+                          H5VL_object_get_args_t *args)
 {
     char name[1 + sizeof(object_path)] = "/";
-    verdict why = path_of_object(self, place, name + 1);
+    fallback why = path_of_object(self, place, name + 1);
     if (!why)
         give_name(name, args->args.get_name.buf, args->args.get_name.buf_size,
                   args->args.get_name.name_len);
     return why;
 }
 
-verdict any_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
-                       H5VL_object_get_args_t *args)
+fallback any_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
+                        H5VL_object_get_args_t *args)
 {
     if (args->op_type == H5VL_OBJECT_GET_NAME)
         return tell_name(self, place, args);
-    SCOPED_PROFILE *header = NULL;
-    verdict why = profile_of(self, place, ASPECT_HEADER, &header);
+    SCOPED_DETAILS *header = NULL;
+    fallback why = details_of(self, place, ASPECT_HEADER, &header);
     if (!why && args->op_type == H5VL_OBJECT_GET_TYPE)
         *args->args.get_type.obj_type = type_of(&header->header);
     else if (!why)
@@ -142,14 +143,14 @@ verdict any_object_get(struct cached_object *self, const H5VL_loc_params_t *plac
     return why;
 }
 
-static verdict visit_objects(struct cached_file *file, const char *start,
-                             const H5VL_object_visit_args_t *visit, herr_t *result)
+static fallback visit_objects(struct cached_file *file, const char *start,
+                              const H5VL_object_visit_args_t *visit, herr_t *result)
 {
     struct descent descent = {0};
     hid_t id;
-    verdict why = visit->fields & H5O_INFO_BASIC
-                      ? descend(file, start, visit->idx_type, visit->order, &descent)
-                      : NATIVE_FOR_CALL;
+    fallback why = visit->fields & H5O_INFO_BASIC
+                       ? descend(file, start, visit->idx_type, visit->order, &descent)
+                       : NATIVE_FOR_CALL;
     if (!why && !(why = open_with_id(file, start, H5I_BADID, &id))) {
         unsigned long number = file->number;
         H5O_info2_t info;
@@ -169,17 +170,17 @@ static verdict visit_objects(struct cached_file *file, const char *start,
     return why;
 }
 
-verdict any_object_specific(struct cached_object *self, const H5VL_loc_params_t *place,
-                            H5VL_object_specific_args_t *args, herr_t *result)
+fallback any_object_specific(struct cached_object *self, const H5VL_loc_params_t *place,
+                             H5VL_object_specific_args_t *args, herr_t *result)
 {
     object_path path;
-    verdict why = path_of_place(self, place, path);
+    fallback why = path_of_place(self, place, path);
     if (why || args->op_type == H5VL_OBJECT_VISIT)
         return why ? why : visit_objects(self->file, path, &args->args.visit, result);
     if (args->op_type != H5VL_OBJECT_EXISTS && args->op_type != H5VL_OBJECT_LOOKUP)
         return NATIVE_FOR_CALL;
-    SCOPED_PROFILE *header = NULL;
-    if ((why = profile_at(self->file, path, ASPECT_HEADER, &header)))
+    SCOPED_DETAILS *header = NULL;
+    if ((why = details_at(self->file, path, ASPECT_HEADER, &header)))
         return why;
     if (args->op_type == H5VL_OBJECT_EXISTS)
         *args->args.exists.exists = true;
@@ -188,14 +189,14 @@ verdict any_object_specific(struct cached_object *self, const H5VL_loc_params_t 
     return ANSWERED;
 }
 
-static verdict tell_native_info(struct cached_object *self, const H5VL_loc_params_t *place,
-                                const struct header_facts *facts,
-                                const H5VL_native_object_get_native_info_t *get)
+static fallback tell_native_info(struct cached_object *self, const H5VL_loc_params_t *place,
+                                 const struct header_facts *facts,
+                                 const H5VL_native_object_get_native_info_t *get)
 {
-    SCOPED_PROFILE *profile = NULL;
-    verdict why = get->fields & H5O_NATIVE_INFO_META_SIZE
-                      ? profile_of(self, place, ASPECT_SIZES, &profile)
-                      : ANSWERED;
+    SCOPED_DETAILS *details = NULL;
+    fallback why = get->fields & H5O_NATIVE_INFO_META_SIZE
+                       ? details_of(self, place, ASPECT_SIZES, &details)
+                       : ANSWERED;
     if (why)
         return why;
     H5O_native_info_t *info = memset(get->ninfo, 0, sizeof *info);
@@ -206,23 +207,23 @@ static verdict tell_native_info(struct cached_object *self, const H5VL_loc_param
                                      (unsigned)facts->flags,
                                      {facts->total, facts->meta, facts->messages, facts->free},
                                      {facts->present, facts->shared}};
-    if (profile) {
-        const struct size_facts *sizes = &profile->sizes;
+    if (details) {
+        const struct size_facts *sizes = &details->sizes;
         info->meta_size.obj = (H5_ih_info_t){sizes->index, sizes->heap};
         info->meta_size.attr = (H5_ih_info_t){sizes->attribute_index, sizes->attribute_heap};
     }
     return ANSWERED;
 }
 
-verdict any_object_optional(struct cached_object *self, const H5VL_loc_params_t *place,
-                            H5VL_optional_args_t *args)
+fallback any_object_optional(struct cached_object *self, const H5VL_loc_params_t *place,
+                             H5VL_optional_args_t *args)
 {
     H5VL_native_object_optional_args_t *optional = args->args;
     bool wants_comment = args->op_type == H5VL_NATIVE_OBJECT_GET_COMMENT;
     if (!wants_comment && args->op_type != H5VL_NATIVE_OBJECT_GET_NATIVE_INFO)
         return NATIVE_FOR_CALL;
-    SCOPED_PROFILE *header = NULL;
-    verdict why = profile_of(self, place, ASPECT_HEADER, &header);
+    SCOPED_DETAILS *header = NULL;
+    fallback why = details_of(self, place, ASPECT_HEADER, &header);
     if (why || !wants_comment)
         return why ? why
                    : tell_native_info(self, place, &header->header, &optional->get_native_info);
@@ -236,12 +237,12 @@ verdict any_object_optional(struct cached_object *self, const H5VL_loc_params_t 
     return ANSWERED;
 }
 
-verdict group_get(struct cached_object *self, H5VL_group_get_args_t *args)
+fallback group_get(struct cached_object *self, H5VL_group_get_args_t *args)
 {
     if (args->op_type == H5VL_GROUP_GET_GCPL)
         return group_creation_list(self->header, &args->args.get_gcpl.gcpl_id);
-    SCOPED_PROFILE *header = NULL;
-    verdict why = profile_of(self, &args->args.get_info.loc_params, ASPECT_HEADER, &header);
+    SCOPED_DETAILS *header = NULL;
+    fallback why = details_of(self, &args->args.get_info.loc_params, ASPECT_HEADER, &header);
     if (why || header->header.kind != H5C_GROUP)
         return why ? why : NATIVE_FOR_OBJECT;
     const struct header_facts *facts = &header->header;
@@ -254,18 +255,18 @@ verdict group_get(struct cached_object *self, H5VL_group_get_args_t *args)
 #ifdef H5VL_NATIVE_GROUP_GET_OBJINFO
 
 /* h5py compares and hashes objects by H5Gget_objinfo. */
-verdict group_optional(struct cached_object *self, H5VL_optional_args_t *args)
+fallback group_optional(struct cached_object *self, H5VL_optional_args_t *args)
 {
     if (args->op_type != H5VL_NATIVE_GROUP_GET_OBJINFO)
         return NATIVE_FOR_CALL;
     const H5VL_native_group_get_objinfo_t *get =
         &((H5VL_native_group_optional_args_t *)args->args)->get_objinfo;
-    SCOPED_PROFILE *header = NULL, *links = NULL;
-    verdict why = profile_of(self, &get->loc_params, ASPECT_HEADER, &header);
+    SCOPED_DETAILS *header = NULL, *links = NULL;
+    fallback why = details_of(self, &get->loc_params, ASPECT_HEADER, &header);
     const char *name = get->loc_params.loc_data.loc_by_name.name;
     if (!why && !get->follow_link && strcmp(name, ".") != 0) {
         object_path path;
-        const struct profile_member *link;
+        const struct details_member *link;
         why = link_at(self, &get->loc_params, path, &links, &link);
         if (!why && (link->facts.link_type != H5L_TYPE_HARD || name[strlen(name) - 1] == '.'))
             why = NATIVE_FOR_CALL;
@@ -286,7 +287,7 @@ verdict group_optional(struct cached_object *self, H5VL_optional_args_t *args)
 
 #else
 
-verdict group_optional(struct cached_object *self, H5VL_optional_args_t *args)
+fallback group_optional(struct cached_object *self, H5VL_optional_args_t *args)
 {
     (void)self, (void)args;
     return NATIVE_FOR_CALL;

@@ -4,7 +4,7 @@
 
 #include "proto/model/status.h"
 
-verdict path_of_name(const struct cached_object *from, const char *name, object_path path)
+fallback path_of_name(const struct cached_object *from, const char *name, object_path path)
 {
     char *end = stpcpy(path, *name == '/' ? "" : from->path);
     if (strcmp(name, ".") == 0)
@@ -24,8 +24,8 @@ verdict path_of_name(const struct cached_object *from, const char *name, object_
     return ends_in_dot ? NATIVE_FOR_OBJECT : ANSWERED;
 }
 
-verdict path_of_place(const struct cached_object *from, const H5VL_loc_params_t *place,
-                      object_path path)
+fallback path_of_place(const struct cached_object *from, const H5VL_loc_params_t *place,
+                       object_path path)
 {
     const char *name = ".";
     hid_t access = H5P_DEFAULT;
@@ -47,76 +47,76 @@ static enum reach reach_now(void)
     return service_client() ? REACH_DAEMON : REACH_AT_HAND;
 }
 
-static verdict learn_if_unknown(const struct cached_file *file, const char *path, int status)
+static fallback learn_if_unknown(const struct cached_file *file, const char *path, int status)
 {
     if (status == STATUS_UNKNOWN)
         service_learn(tools_held_path(file->pin), &path, 1, true);
     return service_judge(status, NATIVE_FOR_OBJECT);
 }
 
-verdict profile_at(const struct cached_file *file, const char *path, enum aspect aspect,
-                   const struct profile **profile)
+fallback details_at(const struct cached_file *file, const char *path, enum aspect aspect,
+                    const struct details **details)
 {
     if (aspect > ASPECT_HEADER)
         service_note_browsing();
-    int rc = tools_recall_profile(file->client, file->pin, path, aspect, reach_now(), profile);
-    if (rc || !(*profile)->is_empty)
+    int rc = tools_recall_details(file->client, file->pin, path, aspect, reach_now(), details);
+    if (rc || !(*details)->is_empty)
         return learn_if_unknown(file, path, rc);
-    tools_release_profile(*profile);
-    *profile = NULL;
+    tools_release_details(*details);
+    *details = NULL;
     return NATIVE_FOR_OBJECT;
 }
 
-verdict layout_at(const struct cached_file *file, const char *path, const struct layout **layout)
+fallback layout_at(const struct cached_file *file, const char *path, const struct layout **layout)
 {
     return learn_if_unknown(
         file, path, tools_recall_layout(file->client, file->pin, path, reach_now(), layout));
 }
 
-const struct profile *profile_at_hand(const struct cached_file *file, const char *path,
+const struct details *details_at_hand(const struct cached_file *file, const char *path,
                                       enum aspect aspect)
 {
-    const struct profile *profile;
-    if (tools_recall_profile(file->client, file->pin, path, aspect, REACH_AT_HAND, &profile) ||
-        !profile->is_empty)
-        return profile;
-    tools_release_profile(profile);
+    const struct details *details;
+    if (tools_recall_details(file->client, file->pin, path, aspect, REACH_AT_HAND, &details) ||
+        !details->is_empty)
+        return details;
+    tools_release_details(details);
     return NULL;
 }
 
-verdict members_in_order(const struct profile *profile, H5_index_t index, H5_iter_order_t direction,
-                         struct member_order *order)
+fallback members_in_order(const struct details *details, H5_index_t index,
+                          H5_iter_order_t direction, struct member_order *order)
 {
     bool is_native = direction == H5_ITER_NATIVE;
-    *order = (struct member_order){profile,
+    *order = (struct member_order){details,
                                    is_native                ? NULL
-                                   : index == H5_INDEX_NAME ? profile->by_name
-                                                            : profile->by_order,
+                                   : index == H5_INDEX_NAME ? details->by_name
+                                                            : details->by_order,
                                    direction == H5_ITER_DEC};
     /* The native order by creation depends on how the members are stored. */
-    bool is_known = index == H5_INDEX_NAME || profile->n_members <= 1 || order->sorted;
+    bool is_known = index == H5_INDEX_NAME || details->n_members <= 1 || order->sorted;
     return is_known ? ANSWERED : NATIVE_FOR_CALL;
 }
 
-const struct profile_member *member_at(const struct member_order *order, uint64_t position)
+const struct details_member *member_at(const struct member_order *order, uint64_t position)
 {
-    size_t n = order->profile->n_members;
+    size_t n = order->details->n_members;
     if (position >= n)
         return NULL;
     position = order->is_reversed ? n - 1 - position : position;
-    return order->sorted ? order->sorted[position] : &order->profile->members[position];
+    return order->sorted ? order->sorted[position] : &order->details->members[position];
 }
 
 static int compare_name(const void *name, const void *member)
 {
-    return strcmp(name, (*(const struct profile_member *const *)member)->name);
+    return strcmp(name, (*(const struct details_member *const *)member)->name);
 }
 
-const struct profile_member *member_named(const struct profile *profile, const char *name)
+const struct details_member *member_named(const struct details *details, const char *name)
 {
-    const struct profile_member *const *found =
-        profile->n_members ? bsearch(name, profile->by_name, profile->n_members,
-                                     sizeof(const struct profile_member *), compare_name)
+    const struct details_member *const *found =
+        details->n_members ? bsearch(name, details->by_name, details->n_members,
+                                     sizeof(const struct details_member *), compare_name)
                            : NULL;
     return found ? *found : NULL;
 }

@@ -4,38 +4,38 @@
 #include "client/vol/state/cached_objects.h"
 
 /* The path of a name as seen from an object, as H5Iget_name would spell it. */
-verdict path_of_name(const struct cached_object *from, const char *name, object_path path);
+fallback path_of_name(const struct cached_object *from, const char *name, object_path path);
 /* That of the object or group which a place names, leaving any index aside. */
-verdict path_of_place(const struct cached_object *from, const H5VL_loc_params_t *place,
-                      object_path path);
+fallback path_of_place(const struct cached_object *from, const H5VL_loc_params_t *place,
+                       object_path path);
 
 /* These give a profile that is not empty, to release. What is unknown, the daemon is to learn. */
-verdict profile_at(const struct cached_file *file, const char *path, enum aspect aspect,
-                   const struct profile **profile);
-verdict layout_at(const struct cached_file *file, const char *path, const struct layout **layout);
+fallback details_at(const struct cached_file *file, const char *path, enum aspect aspect,
+                    const struct details **details);
+fallback layout_at(const struct cached_file *file, const char *path, const struct layout **layout);
 /* NULL unless it takes no message. */
-const struct profile *profile_at_hand(const struct cached_file *file, const char *path,
+const struct details *details_at_hand(const struct cached_file *file, const char *path,
                                       enum aspect aspect);
 
 /* These two release a variable's profile at the end of its scope. */
-static inline void release_profile_at(const struct profile **profile)
+static inline void release_details_at(const struct details **details)
 {
-    tools_release_profile(*profile);
+    tools_release_details(*details);
 }
-#define SCOPED_PROFILE __attribute__((cleanup(release_profile_at))) const struct profile
+#define SCOPED_DETAILS __attribute__((cleanup(release_details_at))) const struct details
 
 /* A profile's members in one of libhdf5's orders. */
 struct member_order {
-    const struct profile *profile;
-    const struct profile_member *const *sorted; /* NULL: as they are */
+    const struct details *details;
+    const struct details_member *const *sorted; /* NULL: as they are */
     bool is_reversed;
 };
 
-verdict members_in_order(const struct profile *profile, H5_index_t index, H5_iter_order_t direction,
-                         struct member_order *order);
+fallback members_in_order(const struct details *details, H5_index_t index,
+                          H5_iter_order_t direction, struct member_order *order);
 /* NULL past the last. */
-const struct profile_member *member_at(const struct member_order *order, uint64_t position);
-const struct profile_member *member_named(const struct profile *profile, const char *name);
+const struct details_member *member_at(const struct member_order *order, uint64_t position);
+const struct details_member *member_named(const struct details *details, const char *name);
 
 /* As libhdf5 gives names: cut to fit, with the whole length in `*length`. Either may be NULL. */
 void give_name(const char *name, char *buffer, size_t size, size_t *length);

@@ -7,7 +7,7 @@
 #define FILTER_NAME_BYTES 256
 
 /* Ends the quiet in which a list was filled. The setters refuse some values that files have. */
-static verdict finish(struct quiet quiet, hid_t made, bool is_whole, hid_t *list)
+static fallback finish(struct quiet quiet, hid_t made, bool is_whole, hid_t *list)
 {
     quiet_end(quiet);
     if (made >= 0 && is_whole) {
@@ -18,17 +18,17 @@ static verdict finish(struct quiet quiet, hid_t made, bool is_whole, hid_t *list
     return NATIVE_FOR_OBJECT;
 }
 
-verdict file_access_list(const struct cached_file *file, hid_t *list)
+fallback file_access_list(const struct cached_file *file, hid_t *list)
 {
-    SCOPED_PROFILE *profile = NULL;
-    verdict why = profile_at(file, "", ASPECT_FILE, &profile);
+    SCOPED_DETAILS *details = NULL;
+    fallback why = details_at(file, "", ASPECT_FILE, &details);
     if (why)
         return why;
     const struct file_settings *settings = &file->settings;
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcopy(settings->access);
     if (made >= 0)
-        raise_lowest_format(made, (unsigned)profile->file.superblock_version);
+        raise_lowest_format(made, (unsigned)details->file.superblock_version);
     return finish(
         quiet, made,
         hdf5.H5Pset_fclose_degree(made, settings->degree) >= 0 &&
@@ -59,13 +59,13 @@ static bool set_group_properties(hid_t list, const struct header_facts *facts)
                                      (unsigned)group->expected_name_length) >= 0;
 }
 
-verdict file_creation_list(const struct cached_file *file, hid_t *list)
+fallback file_creation_list(const struct cached_file *file, hid_t *list)
 {
-    SCOPED_PROFILE *profile = NULL;
-    verdict why = profile_at(file, "", ASPECT_FILE, &profile);
+    SCOPED_DETAILS *details = NULL;
+    fallback why = details_at(file, "", ASPECT_FILE, &details);
     if (why)
         return why;
-    const struct file_facts *facts = &profile->file;
+    const struct file_facts *facts = &details->file;
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.file_creation);
     set_superblock_version(made, (unsigned)facts->superblock_version);
@@ -82,14 +82,14 @@ verdict file_creation_list(const struct cached_file *file, hid_t *list)
         list);
 }
 
-verdict group_creation_list(const struct profile *header, hid_t *list)
+fallback group_creation_list(const struct details *header, hid_t *list)
 {
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.group_creation);
     return finish(quiet, made, set_group_properties(made, &header->header), list);
 }
 
-verdict dataset_access_list(const struct cached_object *dataset, hid_t *list)
+fallback dataset_access_list(const struct cached_object *dataset, hid_t *list)
 {
     /* libhdf5 would put them in, with their ${ORIGIN} replaced. */
     if (getenv("HDF5_EXTFILE_PREFIX") || getenv("HDF5_VDS_PREFIX") ||
@@ -136,7 +136,7 @@ static bool set_storage(hid_t list, const struct header_facts *facts, const stru
     return is_set && (time == usual || hdf5.H5Pset_alloc_time(list, time) >= 0);
 }
 
-static bool set_fill(hid_t list, const struct profile *header, const struct layout *layout)
+static bool set_fill(hid_t list, const struct details *header, const struct layout *layout)
 {
     H5D_fill_value_t state = (H5D_fill_value_t)header->header.dataset.fill_state;
     bool has_value = state == H5D_FILL_VALUE_USER_DEFINED;
@@ -147,8 +147,8 @@ static bool set_fill(hid_t list, const struct profile *header, const struct layo
                                    has_value ? layout->fill.data : NULL) >= 0);
 }
 
-verdict dataset_creation_list(const struct profile *header, const struct layout *layout,
-                              hid_t *list)
+fallback dataset_creation_list(const struct details *header, const struct layout *layout,
+                               hid_t *list)
 {
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.dataset_creation);
@@ -158,7 +158,7 @@ verdict dataset_creation_list(const struct profile *header, const struct layout 
                   list);
 }
 
-verdict attribute_creation_list(const struct profile_member *attribute, hid_t *list)
+fallback attribute_creation_list(const struct details_member *attribute, hid_t *list)
 {
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.attribute_creation);
@@ -167,7 +167,7 @@ verdict attribute_creation_list(const struct profile_member *attribute, hid_t *l
                   list);
 }
 
-verdict dataspace_of(const struct layout *layout, hid_t *space)
+fallback dataspace_of(const struct layout *layout, hid_t *space)
 {
     for (int axis = 0; axis < layout->rank; axis++)
         if (layout->shape[axis] > layout->max_shape[axis] || layout->shape[axis] == H5S_UNLIMITED)

@@ -55,7 +55,7 @@ static struct {
 /* What lasts until libhdf5 ends. */
 static struct session_ids {
     hid_t sec2, sec2_access, hidden_access;
-    void *stand_ins[H5I_NTYPES];
+    void *placeholders[H5I_NTYPES];
     unsigned long spare_number, n_numbers_taken;
     struct inspected_access {
         uint64_t digest; /* 0 until there is one */
@@ -404,7 +404,7 @@ unsigned long file_number_take(void)
     return number;
 }
 
-static void *keep_as_stand_in(hid_t id)
+static void *keep_as_placeholder(hid_t id)
 {
     void *object = id < 0 ? NULL : hdf5.H5VLobject(id);
     id_hide(id);
@@ -419,19 +419,19 @@ static unsigned long number_of(void *file)
     return number;
 }
 
-bool stand_ins_make(void)
+bool placeholders_make(void)
 {
-    void **made = ids.stand_ins;
+    void **made = ids.placeholders;
     if (!made[H5I_FILE]) {
         struct quiet quiet = quiet_begin();
         hid_t file = hdf5.H5Fcreate(HIDDEN_NAME, H5F_ACC_TRUNC, H5P_DEFAULT, hidden_access());
         hid_t scalar = hdf5.H5Screate(H5S_SCALAR), type = *hdf5.byte_type;
-        made[H5I_GROUP] = keep_as_stand_in(hdf5.H5Gopen2(file, "/", H5P_DEFAULT));
+        made[H5I_GROUP] = keep_as_placeholder(hdf5.H5Gopen2(file, "/", H5P_DEFAULT));
         made[H5I_DATASET] =
-            keep_as_stand_in(hdf5.H5Dcreate_anon(file, type, scalar, H5P_DEFAULT, H5P_DEFAULT));
+            keep_as_placeholder(hdf5.H5Dcreate_anon(file, type, scalar, H5P_DEFAULT, H5P_DEFAULT));
         made[H5I_ATTR] =
-            keep_as_stand_in(hdf5.H5Acreate2(file, "a", type, scalar, H5P_DEFAULT, H5P_DEFAULT));
-        made[H5I_FILE] = keep_as_stand_in(file);
+            keep_as_placeholder(hdf5.H5Acreate2(file, "a", type, scalar, H5P_DEFAULT, H5P_DEFAULT));
+        made[H5I_FILE] = keep_as_placeholder(file);
         ids.spare_number = made[H5I_FILE] ? number_of(made[H5I_FILE]) : 0;
         id_close(scalar);
         quiet_end(quiet);
@@ -439,9 +439,9 @@ bool stand_ins_make(void)
     return made[H5I_FILE] && made[H5I_GROUP] && made[H5I_DATASET] && made[H5I_ATTR];
 }
 
-void *stand_in(H5I_type_t type)
+void *placeholder(H5I_type_t type)
 {
-    return ids.stand_ins[type];
+    return ids.placeholders[type];
 }
 
 /* In the sec2 driver, the handle comes right after the public part. */

@@ -56,8 +56,8 @@ unsigned long file_number_take(void);
  * libhdf5 takes what get_object returns for its own structs, also as it looks through all ids for
  * another file's. So a cached object shows one of these, which belong to a hidden file in memory.
  */
-bool stand_ins_make(void);
-void *stand_in(H5I_type_t type);
+bool placeholders_make(void);
+void *placeholder(H5I_type_t type);
 
 /* That of a native object's file, or -1 unless the sec2 driver has it. */
 int native_descriptor(void *object, H5I_type_t type);

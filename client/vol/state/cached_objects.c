@@ -19,9 +19,9 @@ static void free_object(struct cached_object *object)
 {
     if (shown == object)
         shown = NULL;
-    tools_release_profile(object->header);
+    tools_release_details(object->header);
     tools_release_layout(object->layout);
-    tools_release_profile(object->attributes);
+    tools_release_details(object->attributes);
     tools_attribute_values_free(object->values);
     free(object->owner);
     id_close(object->access);
@@ -88,7 +88,9 @@ void cached_object_close(struct cached_object *object)
 void *cached_object_show(struct cached_object *object)
 {
     shown = object;
-    return !object ? NULL : object->twin ? object->twin : stand_in(object->type);
+    return !object                 ? NULL
+           : object->native_object ? object->native_object
+                                   : placeholder(object->type);
 }
 
 struct cached_object *cached_object_take_shown(void)
@@ -100,5 +102,5 @@ struct cached_object *cached_object_take_shown(void)
 
 struct cached_object *cached_object_recognize(const void *handle)
 {
-    return shown && handle == stand_in(shown->type) ? shown : object_from_handle(handle);
+    return shown && handle == placeholder(shown->type) ? shown : object_from_handle(handle);
 }

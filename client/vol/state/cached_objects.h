@@ -14,24 +14,24 @@
 #include "client/vol/state/service.h"
 #include "proto/util/table.h"
 
-typedef char object_path[PROFILE_NAME_BYTES]; /* from the root, with no leading slash */
+typedef char object_path[DETAILS_NAME_BYTES]; /* from the root, with no leading slash */
 
 struct cached_object {
     H5I_type_t type;
     struct cached_file *file;
-    void *twin;
+    void *native_object;
     bool is_outgrown; /* its twin is longer, which the program learns only by H5Drefresh */
     LIST_ENTRY(cached_object) in_file;
 
-    const struct profile *header; /* a group's or dataset's; NULL for the others until needed */
+    const struct details *header; /* a group's or dataset's; NULL for the others until needed */
     const struct layout *layout;
     hid_t access; /* a dataset's list, unless that is the usual one */
     /* How the reads of a dataset would have fared with libhdf5's buffers. */
     uint64_t last_place, buffer_bytes;
     unsigned n_buffered_reads;
 
-    const struct profile *attributes; /* an attribute's, among which it is `attribute` */
-    const struct profile_member *attribute;
+    const struct details *attributes; /* an attribute's, among which it is `attribute` */
+    const struct details_member *attribute;
     struct attribute_values *values;
 
     char *owner;

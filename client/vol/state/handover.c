@@ -15,14 +15,14 @@ static void close_native(void *object, H5I_type_t type)
                                : native->datatype_cls.close)(object, *hdf5.usual_transfer, NULL);
 }
 
-static void close_twin(struct cached_object *object)
+static void close_native_object(struct cached_object *object)
 {
-    close_native(object->twin, object->type);
-    object->twin = NULL;
+    close_native(object->native_object, object->type);
+    object->native_object = NULL;
 }
 
-static void *open_attribute_twin(void *file, const char *path,
-                                 const struct cached_object *attribute)
+static void *open_attribute_native_object(void *file, const char *path,
+                                          const struct cached_object *attribute)
 {
     hid_t transfer = *hdf5.usual_transfer;
     H5VL_loc_params_t place = {H5I_FILE, H5VL_OBJECT_BY_NAME,
@@ -33,14 +33,15 @@ static void *open_attribute_twin(void *file, const char *path,
     snprintf(owner, sizeof owner, "/%s", attribute->owner);
     place.obj_type = type;
     place.loc_data.loc_by_name.name = owner;
-    void *twin = start ? hdf5.native->attr_cls.open(start, &place, attribute->attribute->name,
-                                                    *hdf5.usual_attribute_access, transfer, NULL)
-                       : NULL;
+    void *native_object =
+        start ? hdf5.native->attr_cls.open(start, &place, attribute->attribute->name,
+                                           *hdf5.usual_attribute_access, transfer, NULL)
+              : NULL;
     close_native(start, type);
-    return twin;
+    return native_object;
 }
 
-static void *open_twin(void *file, const struct cached_object *object)
+static void *open_native_object(void *file, const struct cached_object *object)
 {
     char path[1 + sizeof(object_path)];
     snprintf(path, sizeof path, "/%s", object->path);
@@ -52,28 +53,28 @@ static void *open_twin(void *file, const struct cached_object *object)
     if (object->type == H5I_DATASET)
         return hdf5.native->dataset_cls.open(file, &place, path, dataset_access_of(object),
                                              transfer, NULL);
-    return open_attribute_twin(file, path, object);
+    return open_attribute_native_object(file, path, object);
 }
 
-static hid_t space_of_twin(const struct cached_object *object)
+static hid_t space_of_native_object(const struct cached_object *object)
 {
     hid_t transfer = *hdf5.usual_transfer;
     H5VL_dataset_get_args_t dataset = {H5VL_DATASET_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
     H5VL_attr_get_args_t attribute = {H5VL_ATTR_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
     if (object->type == H5I_DATASET)
-        hdf5.native->dataset_cls.get(object->twin, &dataset, transfer, NULL);
+        hdf5.native->dataset_cls.get(object->native_object, &dataset, transfer, NULL);
     else
-        hdf5.native->attr_cls.get(object->twin, &attribute, transfer, NULL);
+        hdf5.native->attr_cls.get(object->native_object, &attribute, transfer, NULL);
     return MAX(dataset.args.get_space.space_id, attribute.args.get_space.space_id);
 }
 
 /* The program has sized its buffers by the shape that it was told. */
-static bool fits_twin(struct cached_object *object)
+static bool fits_native_object(struct cached_object *object)
 {
     const struct layout *layout = object->values ? &object->values->layout : object->layout;
     if (object->type == H5I_GROUP || !layout)
         return true;
-    hid_t space = space_of_twin(object);
+    hid_t space = space_of_native_object(object);
     hsize_t shape[H5S_MAX_RANK];
     int rank = hdf5.H5Sget_simple_extent_dims(space, shape, NULL);
     id_close(space);
@@ -85,42 +86,43 @@ static bool fits_twin(struct cached_object *object)
     return rank == layout->rank && (!object->is_outgrown || layout->storage == H5C_CHUNKED);
 }
 
-static void open_twins(struct cached_file *file)
+static void open_native_objects(struct cached_file *file)
 {
     struct quiet quiet = quiet_begin();
     struct cached_object *object;
     LIST_FOREACH (object, &file->objects, in_file)
-        if ((object->twin = open_twin(file->root->twin, object)) && !fits_twin(object))
-            close_twin(object);
+        if ((object->native_object = open_native_object(file->root->native_object, object)) &&
+            !fits_native_object(object))
+            close_native_object(object);
     quiet_end(quiet);
 }
 
 /* libhdf5 borrows the descriptor, so this fails only for a file that has been rewritten. */
-static void hand_file_over(struct cached_file *file, verdict why)
+static void hand_file_over(struct cached_file *file, fallback why)
 {
     if (tools_begin_loan(file->pin, NULL))
         return;
-    file->root->twin = native_open_late(file->name, file->settings.access, file->number);
+    file->root->native_object = native_open_late(file->name, file->settings.access, file->number);
     tools_end_loan();
-    if (!file->root->twin)
+    if (!file->root->native_object)
         return;
-    open_twins(file);
+    open_native_objects(file);
     service_count(why);
-    native_file_note(file->root->twin, tools_held_path(file->pin));
+    native_file_note(file->root->native_object, tools_held_path(file->pin));
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */
-        close_twin(file->root);
+        close_native_object(file->root);
 }
 
-void *hand_over(struct cached_object *object, verdict why)
+void *hand_over(struct cached_object *object, fallback why)
 {
     if (object_is_cached(object))
         hand_file_over(object->file, why);
-    if (!object->twin)
+    if (!object->native_object)
         hdf5.H5Epush2(H5E_DEFAULT, __FILE__, __func__, __LINE__, *hdf5.error_class,
                       *hdf5.file_error, *hdf5.cannot_open,
                       "%s: the file has been changed since it was opened", object->file->name);
-    return object->twin;
+    return object->native_object;
 }
 
 void hand_over_identity(const uint64_t identity[2], bool writes)

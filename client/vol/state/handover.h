@@ -4,6 +4,6 @@
 #include "client/vol/state/cached_objects.h"
 
 /* The object's twin. After a failure it is NULL, with the cause on libhdf5's error stack. */
-void *hand_over(struct cached_object *object, verdict why);
+void *hand_over(struct cached_object *object, fallback why);
 /* For a file that libhdf5 is opening natively: for the program, a link or a virtual dataset. */
 held_file_notice hand_over_identity;

@@ -51,14 +51,14 @@ struct native_file *native_file_to_help(void *object, H5I_type_t type)
     return noted_as(fd, &open);
 }
 
-bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES])
+bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES])
 {
     size_t length = 0;
     H5VL_object_get_args_t get = {H5VL_OBJECT_GET_NAME,
-                                  .args.get_name = {PROFILE_NAME_BYTES, path, &length}};
+                                  .args.get_name = {DETAILS_NAME_BYTES, path, &length}};
     if (hdf5.native->object_cls.get(object, &(H5VL_loc_params_t){.obj_type = type}, &get,
                                     *hdf5.usual_transfer, NULL) < 0 ||
-        length == 0 || length >= PROFILE_NAME_BYTES)
+        length == 0 || length >= DETAILS_NAME_BYTES)
         return false;
     memmove(path, path + 1, length);
     return true;
@@ -66,7 +66,7 @@ bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES]
 
 void native_file_learn(struct native_file *file, void *object, H5I_type_t type)
 {
-    char path[PROFILE_NAME_BYTES];
+    char path[DETAILS_NAME_BYTES];
     if (file->n_names_covered > 0) {
         file->n_names_covered--;
     } else if (native_path_of(object, type, path)) {

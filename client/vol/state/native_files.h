@@ -23,7 +23,7 @@ struct native_file *native_file_to_help(void *object, H5I_type_t type);
 void native_files_forget(void);
 
 /* False if the object has no path that fits. */
-bool native_path_of(void *object, H5I_type_t type, char path[PROFILE_NAME_BYTES]);
+bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES]);
 /* Has the daemon learn an object that the program has opened, in time and along with others. */
 void native_file_learn(struct native_file *file, void *object, H5I_type_t type);
 void native_file_learn_now(struct native_file *file);

@@ -42,7 +42,7 @@ h5c_client *service_client(void)
     return client;
 }
 
-verdict service_judge(int status, verdict otherwise)
+fallback service_judge(int status, fallback otherwise)
 {
     switch (status) {
     case H5C_OK:

@@ -5,13 +5,13 @@
 #include "h5crecall.h"
 
 /* ANSWERED, or why the native connector has to: one of the counters NATIVE_FOR_. */
-typedef unsigned verdict;
+typedef unsigned fallback;
 #define ANSWERED 0U
 
 /* NULL while it is doing without. */
 h5c_client *service_client(void);
 /* What a status of the library's comes to. `otherwise` is for a failure of this request alone. */
-verdict service_judge(int status, verdict otherwise);
+fallback service_judge(int status, fallback otherwise);
 void service_count(enum reader_counter counter);
 
 /* The program lists links or reads attributes, so it will want those of other files too. */

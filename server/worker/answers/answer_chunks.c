@@ -93,7 +93,7 @@ int answer_chunks(const struct dataset *dataset, const struct question *question
 {
     if (dataset->storage != H5C_CHUNKED)
         return failure(H5C_ERR_INVALID, "it is not chunked");
-    if (dataset->file->spread != SPREAD_SINGLE)
+    if (dataset->file->multi_file != SINGLE_FILE)
         return failure(H5C_ERR_INVALID, "its chunks are spread over several files");
     const uint64_t *shape = question->shape ? question->shape : dataset->shape;
     for (int axis = 0; axis < dataset->rank; axis++)

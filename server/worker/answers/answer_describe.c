@@ -111,7 +111,7 @@ static void describe_contiguous(const struct dataset *dataset, struct layout *la
 {
     const struct hdf5_file *file = dataset->file;
     layout->offset = OFFSET_UNWRITTEN;
-    if (file->spread != SPREAD_SINGLE)
+    if (file->multi_file != SINGLE_FILE)
         return;
     uint64_t offset = H5Dget_offset(dataset->id), needed = dataset_count(dataset);
     uint64_t element_size =
@@ -279,7 +279,7 @@ static const char *reason_to_serve(const struct dataset *dataset)
         return SERVED_FOR_ODD_NUMBERS;
     if (dataset->storage == H5C_EXTERNAL)
         return NULL;
-    if (dataset->file->spread != SPREAD_SINGLE)
+    if (dataset->file->multi_file != SINGLE_FILE)
         return "its file is a family, or split";
     bool can_be_confirmed = dataset->storage == H5C_CHUNKED && !dataset->element->type.has_pointers;
     return dataset->file->disk.swmr && !can_be_confirmed ? "a SWMR writer has the file" : NULL;

@@ -38,11 +38,11 @@ static void take_finding(struct study *study, const struct question *question, i
     failure_reset();
 }
 
-static void add_profile(struct study *study, const char *name, const struct named_object *object,
+static void add_details(struct study *study, const char *name, const struct named_object *object,
                         const struct dataset *dataset, enum aspect aspect)
 {
-    take_finding(study, &(struct question){QUESTION_PROFILE, .name = name, .aspect = aspect},
-                 answer_profile_of(study->file, object, dataset, aspect, &study->body));
+    take_finding(study, &(struct question){QUESTION_DETAILS, .name = name, .aspect = aspect},
+                 answer_details_of(study->file, object, dataset, aspect, &study->body));
 }
 
 /* Returns whether its sizes are quick to find. */
@@ -68,7 +68,7 @@ static herr_t plan_link(hid_t group, const char *link, const H5L_info_t *info, v
     (void)group;
     struct study *study = context;
     size_t size = strlen(study->group_name) + strlen(link) + sizeof "/";
-    if (size <= PROFILE_NAME_BYTES) {
+    if (size <= DETAILS_NAME_BYTES) {
         char *name = zone_allocate(study->zone, size, 1);
         stpcpy(stpcpy(stpcpy(name, study->group_name), *study->group_name ? "/" : ""), link);
         vector_push(&study->visits, (struct planned_visit){name, info->type != H5L_TYPE_HARD});
@@ -90,14 +90,14 @@ static void study_object(struct study *study, struct planned_visit visit, bool i
 {
     struct named_object object;
     struct dataset *dataset;
-    if (open_to_profile(study->file, visit.name, study->zone, &object, &dataset) == H5C_OK) {
-        add_profile(study, visit.name, &object, dataset, ASPECT_HEADER);
+    if (open_to_details(study->file, visit.name, study->zone, &object, &dataset) == H5C_OK) {
+        add_details(study, visit.name, &object, dataset, ASPECT_HEADER);
         bool has_quick_sizes =
             !dataset || dataset_is_elsewhere(dataset) || add_layout(study, dataset);
         for (enum aspect aspect = has_quick_sizes || is_named ? ASPECT_SIZES : ASPECT_LINKS;
              study->asked->browses && aspect <= ASPECT_ATTRIBUTES; aspect++)
             if (aspect != ASPECT_LINKS || object.kind == H5C_GROUP)
-                add_profile(study, visit.name, &object, dataset, aspect);
+                add_details(study, visit.name, &object, dataset, aspect);
         if (object.kind == H5C_GROUP && !visit.is_link_target &&
             study->visits.count < study->most_objects)
             enter_group(study, visit.name, &object);
@@ -109,17 +109,17 @@ static void study_object(struct study *study, struct planned_visit visit, bool i
 
 static void study_way_to(struct study *study, const char *name)
 {
-    struct question question = {QUESTION_PROFILE, .name = "", .aspect = ASPECT_FILE};
+    struct question question = {QUESTION_DETAILS, .name = "", .aspect = ASPECT_FILE};
     take_finding(study, &question,
-                 answer_profile(study->file, &question, study->zone, &study->body));
+                 answer_details(study->file, &question, study->zone, &study->body));
     question.aspect = ASPECT_HEADER;
     char *group = zone_text(study->zone, name);
-    while (*group && strlen(name) < PROFILE_NAME_BYTES) {
+    while (*group && strlen(name) < DETAILS_NAME_BYTES) {
         char *slash = strrchr(group, '/');
         *(slash ? slash : group) = '\0';
         question.name = group;
         take_finding(study, &question,
-                     answer_profile(study->file, &question, study->zone, &study->body));
+                     answer_details(study->file, &question, study->zone, &study->body));
     }
 }
 

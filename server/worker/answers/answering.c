@@ -58,8 +58,8 @@ static int route(struct hdf5_file *file, const struct question *question, msgpac
 {
     if (question->kind == QUESTION_BUNDLE)
         return answer_bundle(file, question, zone, body);
-    if (question->kind == QUESTION_PROFILE)
-        return answer_profile(file, question, zone, body);
+    if (question->kind == QUESTION_DETAILS)
+        return answer_details(file, question, zone, body);
     if (question->kind == QUESTION_STUDY)
         return answer_study(file, question, zone, body);
     if (question->from)

@@ -24,7 +24,7 @@ int answer_list(struct hdf5_file *file, const struct named_object *object,
                 const struct question *question, struct buffer *body);
 int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                   struct buffer *body);
-int answer_profile(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+int answer_details(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                    struct buffer *body);
 int answer_study(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                  struct buffer *body);
@@ -42,10 +42,10 @@ int describe_attribute(const struct dataset *attribute, uint64_t address,
                        enum reference_naming naming, struct buffer *body);
 
 /*
- * The steps of answer_profile. `object` must be closed, also after a failure, and is KIND_ELSEWHERE
+ * The steps of answer_details. `object` must be closed, also after a failure, and is KIND_ELSEWHERE
  * if there is none to be had. `dataset` is as from dataset_get.
  */
-int open_to_profile(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+int open_to_details(struct hdf5_file *file, const char *name, msgpack_zone *zone,
                     struct named_object *object, struct dataset **dataset);
-int answer_profile_of(struct hdf5_file *file, const struct named_object *object,
+int answer_details_of(struct hdf5_file *file, const struct named_object *object,
                       const struct dataset *dataset, enum aspect aspect, struct buffer *body);

@@ -18,7 +18,7 @@
 #define SMALL_FILE_BYTES MIB
 #define MOST_PARKED 4
 
-static hid_t access_lists[SPREAD_SPLIT + 1];
+static hid_t access_lists[SPLIT_FILES + 1];
 static struct table kept;
 static struct hdf5_file *parked[MOST_PARKED]; /* the latest first */
 static size_t n_parked;
@@ -26,11 +26,11 @@ static size_t n_parked;
 bool hdf5_files_init(void)
 {
     writers_init();
-    hid_t access = access_lists[SPREAD_SINGLE] = H5Pcreate(H5P_FILE_ACCESS);
+    hid_t access = access_lists[SINGLE_FILE] = H5Pcreate(H5P_FILE_ACCESS);
     return driver_install(access) && metadata_cache_install(access) && datasets_init(access) &&
            H5Pset_sieve_buf_size(access, 0) >= 0 && accept_padded_numbers(access) >= 0 &&
-           (access_lists[SPREAD_FAMILY] = driver_spread(access, SPREAD_FAMILY)) >= 0 &&
-           (access_lists[SPREAD_SPLIT] = driver_spread(access, SPREAD_SPLIT)) >= 0;
+           (access_lists[FAMILY_FILES] = driver_multi_file(access, FAMILY_FILES)) >= 0 &&
+           (access_lists[SPLIT_FILES] = driver_multi_file(access, SPLIT_FILES)) >= 0;
 }
 
 static int failure_as_changed(void)
@@ -68,48 +68,48 @@ int hdf5_file_verify(const struct hdf5_file *file)
 }
 
 /* A file that seems to be bad may only be half written. */
-static int explain_refusal(const struct hdf5_file *file, struct claim claim, int status)
+static int explain_refusal(const struct hdf5_file *file, struct expected_stamp expected, int status)
 {
-    claim.age = 0;
-    int rc = writers_check(&(struct superblock){0}, file->disk.fd, &claim);
+    expected.age = 0;
+    int rc = writers_check(&(struct superblock){0}, file->disk.fd, &expected);
     if (!rc)
         rc = hdf5_file_verify(file);
     return rc ? rc : status;
 }
 
-static int inspect(struct hdf5_file *file, struct claim claim)
+static int inspect(struct hdf5_file *file, struct expected_stamp expected)
 {
     /* The clock comes first: a file that settles later may have changed unseen until then. */
-    file->live = stamp_trust(&claim.stamp, claim.traits, claim.age) != TRUST_SETTLED;
+    file->live = stamp_trust(&expected.stamp, expected.traits, expected.age) != TRUST_SETTLED;
     /* A server stamps each piece of a write, and hdf5_file_verify will ask it. */
-    bool spares_server = !file->live && claim.traits & FS_REMOTE;
+    bool spares_server = !file->live && expected.traits & FS_REMOTE;
     if (!spares_server)
         await_running_write(file->disk.fd);
     struct stamp now = {0};
     int rc = current_stamp(file, spares_server ? STAT_CACHED : STAT_FRESH, &now);
     if (rc)
         return rc;
-    if (!filesystem_is_local(claim.traits) && now.size <= SMALL_FILE_BYTES)
+    if (!filesystem_is_local(expected.traits) && now.size <= SMALL_FILE_BYTES)
         posix_fadvise(file->disk.fd, 0, 0, POSIX_FADV_WILLNEED);
     file->disk.size = now.size;
     struct superblock superblock;
     rc = superblock_probe(&file->disk, &superblock);
     if (rc)
-        return explain_refusal(file, claim, rc);
+        return explain_refusal(file, expected, rc);
     file->user_block_bytes = superblock.offset;
     file->disk.swmr = superblock.swmr;
-    file->stamp_had_settled = !file->live && stamp_equal(&now, &claim.stamp);
-    file->live |= superblock.swmr || file->spread != SPREAD_SINGLE;
+    file->stamp_had_settled = !file->live && stamp_equal(&now, &expected.stamp);
+    file->live |= superblock.swmr || file->multi_file != SINGLE_FILE;
     file->disk.is_kept = !file->live;
-    file->disk.is_logged = file->live && file->spread == SPREAD_SINGLE;
+    file->disk.is_logged = file->live && file->multi_file == SINGLE_FILE;
     /* An overlay passes only this on to the file that has the pages. */
-    if (file->disk.is_kept && claim.traits & FS_OVERLAY)
+    if (file->disk.is_kept && expected.traits & FS_OVERLAY)
         fdatasync(file->disk.fd);
 
     /* Writers come before the stamp, which a busy one never leaves alone for long enough. */
-    if (!stamp_equal(&now, &claim.stamp))
-        claim.age = 0;
-    rc = writers_check(&superblock, file->disk.fd, &claim);
+    if (!stamp_equal(&now, &expected.stamp))
+        expected.age = 0;
+    rc = writers_check(&superblock, file->disk.fd, &expected);
     return rc ? rc : check_version(file, &now);
 }
 
@@ -133,7 +133,7 @@ static int take_others(struct hdf5_file *file, int *fds, size_t n)
 static int explain_failed_open(const struct hdf5_file *file)
 {
     int rc = failure_in_hdf5();
-    if (rc != H5C_ERR_CORRUPT || file->spread != SPREAD_SINGLE)
+    if (rc != H5C_ERR_CORRUPT || file->multi_file != SINGLE_FILE)
         return rc;
     char head[DRIVER_NAME_REACH] = "";
     disk_file_read(&file->disk, head, sizeof head, file->user_block_bytes);
@@ -208,10 +208,12 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
                    struct hdf5_file **opened)
 {
     struct hdf5_file *file = memory_require(malloc(sizeof *file));
-    *file = (struct hdf5_file){
-        .id = H5I_INVALID_HID, .stamp = ask->claim.stamp, .disk.fd = fds[0], .spread = ask->spread};
+    *file = (struct hdf5_file){.id = H5I_INVALID_HID,
+                               .stamp = ask->expected.stamp,
+                               .disk.fd = fds[0],
+                               .multi_file = ask->multi_file};
     fds[0] = -1;
-    int rc = inspect(file, ask->claim);
+    int rc = inspect(file, ask->expected);
     bool is_for_listing = ask->n_questions > 0 && question_lists(ask->questions[0]);
     struct hdf5_file *stand_in = rc ? NULL : find_stand_in(file, is_for_listing);
     if (stand_in) {
@@ -223,10 +225,10 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
         rc = take_others(file, fds + 1, n_fds - 1);
     if (!rc) {
         ++*n_opens;
-        file->id = driver_open(&file->disk, file->others, file->n_others, file->spread,
-                               access_lists[file->spread]);
+        file->id = driver_open(&file->disk, file->others, file->n_others, file->multi_file,
+                               access_lists[file->multi_file]);
         if (file->id < 0)
-            rc = explain_refusal(file, ask->claim, explain_failed_open(file));
+            rc = explain_refusal(file, ask->expected, explain_failed_open(file));
     }
     if (rc)
         hdf5_file_close(file);

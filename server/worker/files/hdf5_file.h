@@ -24,7 +24,7 @@ struct hdf5_file {
     uint64_t user_block_bytes;
     struct disk_file disk;
     struct itinerary itinerary;
-    enum spread spread;
+    enum multi_file multi_file;
     struct disk_file
         *others; /* the files on disk after the first, whose stamps the reader checks */
     size_t n_others;

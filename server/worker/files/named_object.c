@@ -203,7 +203,7 @@ unsigned named_header_version(const struct hdf5_file *file, const char *name)
 {
     uint64_t address;
     unsigned char head[sizeof HEADER_SIGNATURE] = {0}; /* the version follows the signature */
-    if (file->spread == SPREAD_SINGLE && find_header(file, name, &address) &&
+    if (file->multi_file == SINGLE_FILE && find_header(file, name, &address) &&
         address < file->disk.size)
         disk_file_read(&file->disk, head, sizeof head, file->user_block_bytes + address);
     return memcmp(head, HEADER_SIGNATURE, sizeof head - 1) == 0 ? head[sizeof head - 1] : 0;

@@ -134,20 +134,21 @@ static bool holds_only_namesake(long pid, const struct stamp *stamp)
     return has_namesake && !has_file;
 }
 
-static bool is_on_file(const struct write_lock *lock, const struct claim *claim)
+static bool is_on_file(const struct write_lock *lock, const struct expected_stamp *expected)
 {
-    const struct stamp *stamp = &claim->stamp;
+    const struct stamp *stamp = &expected->stamp;
     if (lock->inode != stamp->inode)
         return false;
     return lock->device == stamp->device ||
-           (claim->traits & FS_HIDES_DEVICE && major(lock->device) == 0 &&
+           (expected->traits & FS_HIDES_DEVICE && major(lock->device) == 0 &&
             !holds_only_namesake(lock->owner, stamp));
 }
 
-static bool is_listed(const struct claim *claim, bool any_kind)
+static bool is_listed(const struct expected_stamp *expected, bool any_kind)
 {
     for (size_t i = 0; i < list.locks.count; i++)
-        if ((any_kind || list.locks.items[i].is_flock) && is_on_file(&list.locks.items[i], claim))
+        if ((any_kind || list.locks.items[i].is_flock) &&
+            is_on_file(&list.locks.items[i], expected))
             return true;
     return false;
 }
@@ -164,21 +165,21 @@ static bool has_range_lock(int fd)
  * file and not yet written leaves it whole. libhdf5 heeds only flock, so other kinds count only if
  * the file `is_marked`.
  */
-static bool has_write_lock(int fd, const struct claim *claim, bool is_marked)
+static bool has_write_lock(int fd, const struct expected_stamp *expected, bool is_marked)
 {
-    if (claim->traits & FS_IMAGE)
+    if (expected->traits & FS_IMAGE)
         return false;
     /* A remote writer's data can reach the server before its mark does. */
     bool may_lack_mark =
-        claim->traits & FS_SERVER_LOCKS && stamp_apparent_age(&claim->stamp) < WRITEBACK_TIME;
+        expected->traits & FS_SERVER_LOCKS && stamp_apparent_age(&expected->stamp) < WRITEBACK_TIME;
     if ((is_marked || may_lack_mark) && has_range_lock(fd))
         return true;
-    bool list_is_newer =
-        list.read_at && monotonic_ns() - list.read_at < claim->age - stamp_tick(&claim->stamp);
-    if (list_is_newer && !is_listed(claim, is_marked))
+    bool list_is_newer = list.read_at && monotonic_ns() - list.read_at <
+                                             expected->age - stamp_tick(&expected->stamp);
+    if (list_is_newer && !is_listed(expected, is_marked))
         return false;
     read_list();
-    return is_listed(claim, is_marked);
+    return is_listed(expected, is_marked);
 }
 
 /*
@@ -204,31 +205,32 @@ static bool predates_boot(const struct stamp *stamp)
 }
 
 /* For a mark that libhdf5 would overlook, with no lock in sight. Old files have one too. */
-static int check_unlocked_mark(int fd, const struct claim *claim)
+static int check_unlocked_mark(int fd, const struct expected_stamp *expected)
 {
-    if (claim->age < STAMP_SETTLE_TIME)
+    if (expected->age < STAMP_SETTLE_TIME)
         return failure(STATUS_UNSETTLED, "it is marked as open for writing, and has just changed");
-    if (list.is_complete || claim->traits & FS_SERVER_LOCKS || predates_boot(&claim->stamp))
+    if (list.is_complete || expected->traits & FS_SERVER_LOCKS || predates_boot(&expected->stamp))
         return H5C_OK;
     int error = try_read_lease(fd);
     if (!error)
         return H5C_OK;
     if (error == EAGAIN)
         return failure(H5C_ERR_BUSY, "a writer has the file open");
-    return failure(claim->is_bare ? H5C_ERR_BUSY : STATUS_MAYBE_BUSY,
+    return failure(expected->is_bare ? H5C_ERR_BUSY : STATUS_MAYBE_BUSY,
                    "it is marked as open for writing, and a writer outside the daemon's PID "
                    "namespace may have it; if none does, h5clear -s removes the mark");
 }
 
-int writers_check(const struct superblock *superblock, int fd, const struct claim *claim)
+int writers_check(const struct superblock *superblock, int fd,
+                  const struct expected_stamp *expected)
 {
     if (superblock->swmr)
         return H5C_OK;
-    if (has_write_lock(fd, claim, superblock->marked))
+    if (has_write_lock(fd, expected, superblock->marked))
         return failure(H5C_ERR_BUSY, "it is locked for writing");
     if (superblock->marked && superblock->mark_is_binding)
         return failure(H5C_ERR_BUSY, "it is marked as open for writing; if its writer has crashed, "
                                      "h5clear -s removes the mark");
-    bool may_have_writer = superblock->marked && !(claim->traits & FS_IMAGE);
-    return may_have_writer ? check_unlocked_mark(fd, claim) : H5C_OK;
+    bool may_have_writer = superblock->marked && !(expected->traits & FS_IMAGE);
+    return may_have_writer ? check_unlocked_mark(fd, expected) : H5C_OK;
 }

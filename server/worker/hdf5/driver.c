@@ -241,25 +241,25 @@ static herr_t set_split(hid_t outer, hid_t inner)
     return H5Pset_fapl_multi(outer, map, lists, names, starts, false);
 }
 
-hid_t driver_spread(hid_t access, enum spread spread)
+hid_t driver_multi_file(hid_t access, enum multi_file multi_file)
 {
     hid_t outer = H5Pcopy(access);
     /* With no size given, libhdf5 finds it from the first member. */
-    herr_t rc = spread == SPREAD_FAMILY ? H5Pset_fapl_family(outer, H5F_FAMILY_DEFAULT, access)
-                                        : set_split(outer, access);
+    herr_t rc = multi_file == FAMILY_FILES ? H5Pset_fapl_family(outer, H5F_FAMILY_DEFAULT, access)
+                                           : set_split(outer, access);
     return rc < 0 ? H5I_INVALID_HID : outer;
 }
 
 hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_others,
-                  enum spread spread, hid_t access)
+                  enum multi_file multi_file, hid_t access)
 {
-    static const char *const names[] = {[SPREAD_SINGLE] = NAME_PREFIX "0",
-                                        [SPREAD_FAMILY] = NAME_PREFIX "%d",
-                                        [SPREAD_SPLIT] = NAME_PREFIX};
+    static const char *const names[] = {[SINGLE_FILE] = NAME_PREFIX "0",
+                                        [FAMILY_FILES] = NAME_PREFIX "%d",
+                                        [SPLIT_FILES] = NAME_PREFIX};
     opening = (struct opening){first, others, n_others};
     fast_open_begin();
     hid_t file =
-        H5Fopen(names[spread], H5F_ACC_RDONLY | (first->swmr ? H5F_ACC_SWMR_READ : 0), access);
+        H5Fopen(names[multi_file], H5F_ACC_RDONLY | (first->swmr ? H5F_ACC_SWMR_READ : 0), access);
     fast_open_end();
     opening = (struct opening){0};
     return file;

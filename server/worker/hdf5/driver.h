@@ -43,10 +43,10 @@ struct recording {
 /* Makes a file access property list use this driver. */
 bool driver_install(hid_t access);
 /* A copy of such a list, with libhdf5's driver for family or split files on top of ours. */
-hid_t driver_spread(hid_t access, enum spread spread);
+hid_t driver_multi_file(hid_t access, enum multi_file multi_file);
 /* H5Fopen, over the files on disk, which must outlive the file. */
 hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_others,
-                  enum spread spread, hid_t access);
+                  enum multi_file multi_file, hid_t access);
 /* NULL ends the recording. */
 void driver_record(struct recording *recording);
 

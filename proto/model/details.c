@@ -1,4 +1,4 @@
-#include "proto/model/profile.h"
+#include "proto/model/details.h"
 
 #define N_NUMBERS(type) (sizeof(type) / sizeof(uint64_t))
 
@@ -25,15 +25,15 @@ static void decode_facts(struct cursor *in, void *facts, size_t n)
                sizeof(uint64_t));
 }
 
-void profile_encode(struct buffer *out, enum aspect aspect, const struct profile *profile)
+void details_encode(struct buffer *out, enum aspect aspect, const struct details *details)
 {
     encode_array(out, 4);
-    encode_facts(out, &profile->header, count_facts(aspect));
-    encode_bytes(out, profile->type.data, profile->type.size);
-    encode_text(out, profile->comment ? profile->comment : "");
-    encode_array(out, profile->n_members);
-    for (size_t i = 0; i < profile->n_members; i++) {
-        const struct profile_member *member = &profile->members[i];
+    encode_facts(out, &details->header, count_facts(aspect));
+    encode_bytes(out, details->type.data, details->type.size);
+    encode_text(out, details->comment ? details->comment : "");
+    encode_array(out, details->n_members);
+    for (size_t i = 0; i < details->n_members; i++) {
+        const struct details_member *member = &details->members[i];
         encode_array(out, 4);
         encode_text(out, member->name);
         encode_facts(out, &member->facts, N_NUMBERS(struct member_facts));
@@ -44,28 +44,28 @@ void profile_encode(struct buffer *out, enum aspect aspect, const struct profile
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp((*(const struct profile_member *const *)left)->name,
-                  (*(const struct profile_member *const *)right)->name);
+    return strcmp((*(const struct details_member *const *)left)->name,
+                  (*(const struct details_member *const *)right)->name);
 }
 
 static int compare_orders(const void *left, const void *right)
 {
-    int64_t a = (int64_t)(*(const struct profile_member *const *)left)->facts.order;
-    int64_t b = (int64_t)(*(const struct profile_member *const *)right)->facts.order;
+    int64_t a = (int64_t)(*(const struct details_member *const *)left)->facts.order;
+    int64_t b = (int64_t)(*(const struct details_member *const *)right)->facts.order;
     return (a > b) - (a < b);
 }
 
 /* NULL if two compare as equal. */
-static const struct profile_member *const *sort_members(struct cursor *in, msgpack_zone *zone,
-                                                        const struct profile *profile,
+static const struct details_member *const *sort_members(struct cursor *in, msgpack_zone *zone,
+                                                        const struct details *details,
                                                         int (*compare)(const void *, const void *))
 {
-    size_t n = profile->n_members, size = sizeof(const struct profile_member *);
-    const struct profile_member **sorted = cursor_allocate(in, zone, n, size);
+    size_t n = details->n_members, size = sizeof(const struct details_member *);
+    const struct details_member **sorted = cursor_allocate(in, zone, n, size);
     if (!sorted)
         return NULL;
     for (size_t i = 0; i < n; i++)
-        sorted[i] = &profile->members[i];
+        sorted[i] = &details->members[i];
     qsort(sorted, n, size, compare);
     for (size_t i = 1; i < n; i++)
         if (compare(&sorted[i - 1], &sorted[i]) == 0)
@@ -73,32 +73,32 @@ static const struct profile_member *const *sort_members(struct cursor *in, msgpa
     return sorted;
 }
 
-int profile_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,
-                  msgpack_zone *zone, struct profile *profile)
+int details_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,
+                  msgpack_zone *zone, struct details *details)
 {
-    *profile = (struct profile){.is_empty = encoded.size == 0};
-    if (profile->is_empty)
+    *details = (struct details){.is_empty = encoded.size == 0};
+    if (details->is_empty)
         return H5C_OK;
     struct cursor in = parser_start(parser, encoded, WIRE_MAX_VALUES);
-    decode_facts(&in, &profile->header, count_facts(aspect));
-    profile->type = decode_bytes(&in);
-    profile->comment = decode_text(&in, zone);
+    decode_facts(&in, &details->header, count_facts(aspect));
+    details->type = decode_bytes(&in);
+    details->comment = decode_text(&in, zone);
     struct cursor list = decode_array(&in);
-    struct profile_member *members =
+    struct details_member *members =
         list.left ? cursor_allocate(&in, zone, list.left, sizeof *members) : NULL;
-    profile->members = members;
+    details->members = members;
     while (members && list.left > 0 && cursor_ok(&in)) {
-        struct profile_member *member = &members[profile->n_members++];
+        struct details_member *member = &members[details->n_members++];
         struct cursor fields = decode_array(&list);
         member->name = decode_text(&fields, zone);
         decode_facts(&fields, &member->facts, N_NUMBERS(struct member_facts));
         member->value = decode_bytes(&fields);
         member->layout = decode_bytes(&fields);
     }
-    if (profile->n_members > 0 && cursor_ok(&in)) {
-        profile->by_name = sort_members(&in, zone, profile, compare_names);
-        profile->by_order = sort_members(&in, zone, profile, compare_orders);
-        profile->is_empty = !profile->by_name;
+    if (details->n_members > 0 && cursor_ok(&in)) {
+        details->by_name = sort_members(&in, zone, details, compare_names);
+        details->by_order = sort_members(&in, zone, details, compare_orders);
+        details->is_empty = !details->by_name;
     }
     return parser_status(parser);
 }

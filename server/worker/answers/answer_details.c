@@ -7,7 +7,7 @@
 
 #define MOST_MEMBERS 16384
 #define MOST_ATTRIBUTE_BYTES (64 * KIB)
-#define MOST_PROFILE_BYTES (1 * MIB)
+#define MOST_DETAILS_BYTES (1 * MIB)
 
 static struct bytes encode_type(hid_t type, msgpack_zone *zone)
 {
@@ -18,7 +18,7 @@ static struct bytes encode_type(hid_t type, msgpack_zone *zone)
     return (struct bytes){encoded, H5Tencode(type, encoded, &size) < 0 ? 0 : size};
 }
 
-static bool profile_file(const struct hdf5_file *file, struct file_facts *facts)
+static bool inspect_file(const struct hdf5_file *file, struct file_facts *facts)
 {
     hid_t creation = H5Fget_create_plist(file->id);
     size_t offset_size = 0, length_size = 0;
@@ -46,7 +46,7 @@ static bool profile_file(const struct hdf5_file *file, struct file_facts *facts)
            file->disk.allocated <= file->disk.size;
 }
 
-static bool profile_group(hid_t group, hid_t creation, struct header_facts *facts)
+static bool inspect_group(hid_t group, hid_t creation, struct header_facts *facts)
 {
     H5G_info_t info;
     unsigned order, most_compact, least_dense, expected, name_length;
@@ -69,10 +69,10 @@ static bool profile_group(hid_t group, hid_t creation, struct header_facts *fact
     return true;
 }
 
-static bool profile_dataset(const struct dataset *dataset, msgpack_zone *zone,
-                            struct profile *profile)
+static bool inspect_dataset(const struct dataset *dataset, msgpack_zone *zone,
+                            struct details *details)
 {
-    struct header_facts *facts = &profile->header;
+    struct header_facts *facts = &details->header;
     H5D_fill_value_t fill_state;
     H5D_fill_time_t fill_time;
     H5D_alloc_time_t allocation_time;
@@ -92,14 +92,14 @@ static bool profile_dataset(const struct dataset *dataset, msgpack_zone *zone,
         facts->dataset.optional_filters |= (uint64_t)(flags & H5Z_FLAG_OPTIONAL) << i;
         facts->has_plain_properties &= !(flags & ~(unsigned)H5Z_FLAG_OPTIONAL);
     }
-    profile->type = encode_type(dataset->type_id, zone);
-    return profile->type.size > 0;
+    details->type = encode_type(dataset->type_id, zone);
+    return details->type.size > 0;
 }
 
-static bool profile_any_object(hid_t object, hid_t creation, msgpack_zone *zone,
-                               struct profile *profile)
+static bool inspect_any_object(hid_t object, hid_t creation, msgpack_zone *zone,
+                               struct details *details)
 {
-    struct header_facts *facts = &profile->header;
+    struct header_facts *facts = &details->header;
     H5O_info_t info;
     H5O_hdr_info_t header;
     unsigned order, most_compact, least_dense;
@@ -135,26 +135,26 @@ static bool profile_any_object(hid_t object, hid_t creation, msgpack_zone *zone,
                                    tracks_times,
                                    .has_plain_properties = false};
     char *comment = zone_allocate(zone, (size_t)length + 1, 1);
-    profile->comment = comment;
+    details->comment = comment;
     return length == 0 || H5Oget_comment(object, comment, (size_t)length + 1) == length;
 }
 
-static bool profile_header(const struct named_object *object, const struct dataset *dataset,
-                           msgpack_zone *zone, struct profile *profile)
+static bool inspect_header(const struct named_object *object, const struct dataset *dataset,
+                           msgpack_zone *zone, struct details *details)
 {
-    profile->header.kind = object->kind;
+    details->header.kind = object->kind;
     if (object->kind == H5C_DATASET)
-        return dataset && profile_any_object(object->id, dataset->creation, zone, profile) &&
-               profile_dataset(dataset, zone, profile);
+        return dataset && inspect_any_object(object->id, dataset->creation, zone, details) &&
+               inspect_dataset(dataset, zone, details);
     bool is_group = object->kind == H5C_GROUP;
     hid_t creation = (is_group ? H5Gget_create_plist : H5Tget_create_plist)(object->id);
-    bool is_known = profile_any_object(object->id, creation, zone, profile) &&
-                    (!is_group || profile_group(object->id, creation, &profile->header));
+    bool is_known = inspect_any_object(object->id, creation, zone, details) &&
+                    (!is_group || inspect_group(object->id, creation, &details->header));
     H5Pclose(creation);
     return is_known;
 }
 
-static bool profile_sizes(const struct named_object *object, struct size_facts *facts)
+static bool inspect_sizes(const struct named_object *object, struct size_facts *facts)
 {
     H5_ih_info_t own, attributes;
     if (!object_measure(object->id, &own, &attributes))
@@ -168,23 +168,23 @@ static bool profile_sizes(const struct named_object *object, struct size_facts *
 struct member_walk {
     struct hdf5_file *file;
     msgpack_zone *zone;
-    VECTOR(struct profile_member) members;
+    VECTOR(struct details_member) members;
     size_t n_bytes;
 };
 
-static herr_t add_member(struct member_walk *walk, const char *name, struct profile_member member)
+static herr_t add_member(struct member_walk *walk, const char *name, struct details_member member)
 {
     member.name = zone_text(walk->zone, name);
     vector_push(&walk->members, member);
     walk->n_bytes += strlen(name) + member.value.size + member.layout.size;
-    bool fits = walk->members.count <= MOST_MEMBERS && walk->n_bytes <= MOST_PROFILE_BYTES;
+    bool fits = walk->members.count <= MOST_MEMBERS && walk->n_bytes <= MOST_DETAILS_BYTES;
     return fits && !walk->members.failed ? 0 : -1;
 }
 
 static herr_t note_link(hid_t group, const char *name, const H5L_info_t *link, void *context)
 {
     struct member_walk *walk = context;
-    struct profile_member member = {
+    struct details_member member = {
         .facts = {link->corder_valid, (uint64_t)link->corder, link->cset, 0, link->type}};
     if (link->type == H5L_TYPE_HARD) {
         member.facts.size = link_address(group, link);
@@ -224,7 +224,7 @@ static struct bytes lay_out_attribute(const struct dataset *attribute, msgpack_z
 static herr_t note_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
 {
     struct member_walk *walk = context;
-    struct profile_member member = {
+    struct details_member member = {
         .facts = {info->corder_valid, info->corder, info->cset, info->data_size, 0}};
     struct dataset *attribute;
     if (attribute_open(walk->file, object, name, &attribute) == H5C_OK) {
@@ -250,27 +250,27 @@ static bool collect_members(const struct named_object *object, enum aspect aspec
     return H5Literate(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_link, walk) >= 0;
 }
 
-int answer_profile_of(struct hdf5_file *file, const struct named_object *object,
+int answer_details_of(struct hdf5_file *file, const struct named_object *object,
                       const struct dataset *dataset, enum aspect aspect, struct buffer *body)
 {
-    struct profile profile = {0};
+    struct details details = {0};
     struct member_walk walk = {file, zone_new(), {0}, 0};
     bool is_known =
         object->kind != KIND_ELSEWHERE &&
-        (aspect == ASPECT_FILE     ? profile_file(file, &profile.file)
-         : aspect == ASPECT_HEADER ? profile_header(object, dataset, walk.zone, &profile)
-         : aspect == ASPECT_SIZES  ? profile_sizes(object, &profile.sizes)
+        (aspect == ASPECT_FILE     ? inspect_file(file, &details.file)
+         : aspect == ASPECT_HEADER ? inspect_header(object, dataset, walk.zone, &details)
+         : aspect == ASPECT_SIZES  ? inspect_sizes(object, &details.sizes)
                                    : collect_members(object, aspect, &walk));
-    profile.members = walk.members.items;
-    profile.n_members = walk.members.count;
+    details.members = walk.members.items;
+    details.n_members = walk.members.count;
     if (is_known)
-        profile_encode(body, aspect, &profile);
+        details_encode(body, aspect, &details);
     vector_deinit(&walk.members);
     msgpack_zone_free(walk.zone);
     return is_known ? H5C_OK : failure_unless_corrupt();
 }
 
-int open_to_profile(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+int open_to_details(struct hdf5_file *file, const char *name, msgpack_zone *zone,
                     struct named_object *object, struct dataset **dataset)
 {
     *object = (struct named_object){.kind = KIND_ELSEWHERE, .id = H5I_INVALID_HID};
@@ -285,14 +285,14 @@ int open_to_profile(struct hdf5_file *file, const char *name, msgpack_zone *zone
     return H5C_OK;
 }
 
-int answer_profile(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
+int answer_details(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                    struct buffer *body)
 {
     struct named_object object;
     struct dataset *dataset;
-    int rc = open_to_profile(file, question->name, zone, &object, &dataset);
+    int rc = open_to_details(file, question->name, zone, &object, &dataset);
     if (!rc)
-        rc = answer_profile_of(file, &object, dataset, question->aspect, body);
+        rc = answer_details_of(file, &object, dataset, question->aspect, body);
     named_object_close(&object);
     return rc;
 }

@@ -10,7 +10,7 @@
 
 #include "proto/model/layout.h"
 
-#define PROFILE_NAME_BYTES KIB /* with its NUL */
+#define DETAILS_NAME_BYTES KIB /* with its NUL */
 
 enum aspect {
     ASPECT_FILE, /* of the file as a whole; its name is empty */
@@ -56,14 +56,14 @@ struct member_facts {
 };
 
 /* A link or an attribute. */
-struct profile_member {
+struct details_member {
     const char *name;
     struct member_facts facts;
     struct bytes value;  /* as H5Lget_val gives it, or the attribute's type as H5Tencode does */
     struct bytes layout; /* with values as in libhdf5's memory; empty if only it should read them */
 };
 
-struct profile {
+struct details {
     bool is_empty;
     union {
         struct file_facts file;
@@ -73,12 +73,12 @@ struct profile {
     struct bytes type; /* a dataset's, as H5Tencode gives it */
     const char *comment;
     size_t n_members;
-    const struct profile_member *members; /* by name, in libhdf5's native order */
+    const struct details_member *members; /* by name, in libhdf5's native order */
     /* Once it is parsed. The second is NULL unless each has a place of its own in that order. */
-    const struct profile_member *const *by_name, *const *by_order;
+    const struct details_member *const *by_name, *const *by_order;
 };
 
-void profile_encode(struct buffer *out, enum aspect aspect, const struct profile *profile);
+void details_encode(struct buffer *out, enum aspect aspect, const struct details *details);
 /* It points into `encoded` and `zone`. Returns parser_status. */
-int profile_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,
-                  msgpack_zone *zone, struct profile *profile);
+int details_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,
+                  msgpack_zone *zone, struct details *details);

@@ -56,7 +56,7 @@ static int open_family(struct source *source, const char *name, const char *numb
             path = NULL;
         rc = add_member(source, path);
     }
-    source->spread = SPREAD_FAMILY;
+    source->multi_file = FAMILY_FILES;
     return rc == H5C_ERR_NO_FILE && source->file ? H5C_OK : rc;
 }
 
@@ -76,13 +76,13 @@ static int open_split(struct source *source, const char *name)
             continue;
         if (rc == H5C_OK && (rc = add_half(source, name, endings[i][1])) == H5C_ERR_NO_FILE)
             set_cause("its raw data is missing: there is no %s%s", name, endings[i][1]);
-        source->spread = SPREAD_SPLIT;
+        source->multi_file = SPLIT_FILES;
         return rc;
     }
     return H5C_ERR_NO_FILE;
 }
 
-int source_open_spread(const char *name, struct source *source)
+int source_open_multi_file(const char *name, struct source *source)
 {
     const char *number = NULL;
     size_t length = find_member_number(name, &number);
