@@ -9,7 +9,7 @@
 #include "server/os/closer.h"
 #include "server/os/held_fd.h"
 #include "server/os/log.h"
-#include "server/pool/backlog.h"
+#include "server/pool/background_queue.h"
 #include "server/pool/handles.h"
 #include "server/pool/reclaim.h"
 #include "server/pool/scheduler.h"
@@ -165,7 +165,7 @@ void daemon_free(struct daemon *daemon)
         return;
     sessions_deinit(&daemon->sessions);
     FOREACH_USER (user, &daemon->pool.users)
-        backlog_drop(user);
+        background_drop(user);
     supervisor_stop(&daemon->pool);
     store_free(daemon->cache.store);
     pool_deinit(&daemon->pool);
@@ -220,13 +220,14 @@ int daemon_run(struct daemon *daemon)
     service_manager_notify("READY=1");
     while (!daemon->loop.stopping) {
         /* A loop that spun through the backlog would take the processor of the program. */
-        uint64_t load = backlog_length(&daemon->pool) > 0 ? UINT64_MAX : daemon->budget.held.load;
+        uint64_t load =
+            background_length(&daemon->pool) > 0 ? UINT64_MAX : daemon->budget.held.load;
         if (!loop_run_round(&daemon->loop, load)) {
             log_line("the event loop failed: %s", strerror(errno));
             return EXIT_FAILURE;
         }
         keep_within_memory(daemon);
-        backlog_advance(&daemon->pool);
+        background_advance(&daemon->pool);
     }
     service_manager_notify("STOPPING=1");
     return EXIT_SUCCESS;

@@ -249,7 +249,7 @@ H5C_API int h5c_list(h5c_client *client, const char *file, const char *name, h5c
  * from one version of the file: H5C_ERR_CHANGED if it changes before the last page.
  */
 H5C_API int h5c_list_next(h5c_listing *listing, const h5c_entry **entry);
-/* The same for the entry of this name, or NULL, in a listing H5C_BY_NAME. It reads few pages. */
+/* The same for the entry of this name, or NULL, in a listing H5C_BY_NAME. It takes one lookup. */
 H5C_API int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entry);
 /* Takes NULL. */
 H5C_API void h5c_listing_free(h5c_listing *listing);

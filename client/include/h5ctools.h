@@ -42,33 +42,28 @@ int tools_spawn_daemon(struct daemon_spawn *spawn);
 
 struct preload {
     const char *name;
-    /* The rest is the result. An external link is neither a group nor a dataset. */
-    bool is_group, is_dataset;
-    uint64_t address;
+    bool is_dataset; /* the result */
 };
 
-/*
- * Learns the layouts of all the names together. `for_daemon` has the daemon keep them, with
- * their attributes, listings and first chunk addresses. A name that leads nowhere is no failure.
+/* Learns the layouts of all the names together. It leaves failures for later calls to report. */
+void tools_preload(h5c_client *client, const char *file, struct preload *items, size_t n_items);
+/* Has the daemon learn all of a file. Damage fails it at the end, and names the first such object.
  */
-int tools_preload(h5c_client *client, const char *file, struct preload *items, size_t n_items,
-                  bool for_daemon);
+int tools_warm(h5c_client *client, const char *file, uint64_t *n_datasets);
 
-/* Each goes depth first and by name, except the last. */
+/* Each goes depth first and by name. */
 enum walk_mode {
     WALK_CHILDREN, /* the start, and its links */
     WALK_LINKS,    /* all links below it; a group that only a soft link leads to comes last */
     WALK_OBJECTS,  /* through hard links, to each object once; a group's names are read at once */
     WALK_NAMES,    /* all links below it, following only the hard ones */
-    WALK_WARM,     /* breadth first: preloads for the daemon, and opens no other file */
 };
 
-/* It lasts until the next step, and `error` only until the next call of the library's. */
+/* A step lasts until the next one, and its `error` only until the next call of the library's. */
 struct walk_step {
     const char *path;       /* NULL if the step is only a failure */
     const h5c_entry *entry; /* the link; NULL at the start */
-    h5c_info *info;         /* NULL if it cannot be read; WALK_NAMES and WALK_WARM omit it */
-    bool is_dataset;        /* in WALK_WARM, and only through a hard link */
+    h5c_info *info;         /* NULL if it cannot be read, or in WALK_NAMES not needed */
     const char *same_as;    /* the path under which this group's links were listed, or NULL */
     int status;             /* the walk can go on after a failure */
     const char *error;
@@ -91,60 +86,51 @@ enum {
     TOOLS_FILL_STRINGS = 1 << 25,
 };
 
-/* An object or attribute of a survey. */
-struct survey_item {
+/* An object or attribute in a file's tree. */
+struct tree_item {
     const char *name; /* of its link, or the attribute's; empty for the root */
-    size_t parent;    /* the index of its group, or of the attribute's owner */
+    size_t depth;     /* of an object below the root */
     bool is_attribute;
     const struct layout *layout;
     const char *elements; /* an attribute's values, or a dataset's fill value if it has one */
     bool is_elsewhere;    /* an object behind an external link */
 };
 
-struct survey {
+struct file_tree {
     bool has_dangling_link;
     /* Depth first and in the order of creation. An object's attributes follow it. */
-    const struct survey_item *items;
+    const struct tree_item *items;
     size_t n_items;
 };
 
 /*
  * Learns every object and attribute of a file, in one message unless it is huge. It follows all
- * links, except those that dangle or lead back to a group above.
+ * links, except those that dangle or lead back to a group above. Free the tree after a failure too.
  */
-int tools_survey(h5c_client *client, const char *file, struct survey **survey);
+int tools_read_tree(h5c_client *client, const char *file, struct file_tree **tree);
 /* Takes NULL. */
-void tools_survey_free(struct survey *survey);
+void tools_free_tree(struct file_tree *tree);
 
 /* Beside the kinds of object: a virtual dataset in a held file, which will hold its sources. */
 #define TOOLS_HELD_VIRTUAL ((h5c_kind)(H5C_NAMED_DATATYPE + 1))
 
 /*
  * Finds what a name is, without looking at a virtual dataset's sources. If it lies behind an
- * external link, `elsewhere` gets its file and its name there, each with its NUL.
+ * external link, `elsewhere` gets its file and its name there, each with its NUL. With `may_trust`,
+ * a file that is pinned, or that its server confirmed in the last 50 ms, is not checked again.
  */
-int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kind *kind,
-                 struct buffer *elsewhere);
+int tools_locate(h5c_client *client, const char *file, const char *name, bool may_trust,
+                 h5c_kind *kind, struct buffer *elsewhere);
 
-/*
- * The same with no round trip. False unless the file is pinned, or is on a server that confirmed it
- * in the last 50 ms.
- */
-bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind);
-
-/* The `n_sources` parts of a dataset, which last as long as `info`. NULL for other storage. */
-const struct mapping *tools_mappings(const h5c_info *info);
-const struct stretch *tools_stretches(const h5c_info *info);
-
-/* Whether libhdf5 leaves a buffer as it is where nothing was written. */
-bool tools_never_fills(const h5c_info *info);
+/* The layout that an info was made from. It lasts as long as the info. */
+const struct layout *tools_layout(const h5c_info *info);
 
 /* Gives a result's memory in the library's stead, or NULL. It is called again for each attempt. */
 struct result_allocator {
     void *(*allocate)(struct result_allocator *self, const h5c_request *request);
 };
 
-/* For one h5c_read with no buffer. It is called on the same thread. */
+/* For one h5c_read with no buffer. The allocator is called on the thread of that call. */
 void tools_set_allocator(h5c_request *request, struct result_allocator *allocator);
 
 /* How many bytes come before the file's superblock. */

@@ -551,7 +551,7 @@ static herr_t on_initialize(hid_t initialization)
 
 static herr_t on_terminate(void)
 {
-    service_end_burst();
+    service_finish();
     native_files_forget();
     stored_types_forget();
     internals_forget();

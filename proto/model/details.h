@@ -1,8 +1,9 @@
 /*
- * A profile is what libhdf5's own calls tell about one aspect of an object, for the connector to
- * repeat. It answers QUESTION_PROFILE. An empty one says that only libhdf5 should be asked.
+ * An object's details are what libhdf5's own calls tell about one aspect of it, for the connector
+ * to repeat. They answer QUESTION_DETAILS, and an empty answer says that only libhdf5 should be
+ * asked.
  *
- *   [[number, ...], type, comment, [[name, [number, ...], value, layout], ...]]
+ *   [[number, ...], type, comment, []]
  *
  * The numbers are the fields of the structs below, in order. Enumerations have libhdf5's values.
  */
@@ -13,11 +14,9 @@
 #define DETAILS_NAME_BYTES KIB /* with its NUL */
 
 enum aspect {
-    ASPECT_FILE, /* of the file as a whole; its name is empty */
+    ASPECT_FILE, /* of the file as a whole, under an empty name */
     ASPECT_HEADER,
-    ASPECT_SIZES, /* these can take a walk through a whole index */
-    ASPECT_LINKS,
-    ASPECT_ATTRIBUTES,
+    ASPECT_SIZES, /* libhdf5 may read a whole index to find these */
 };
 
 struct file_facts {
@@ -31,7 +30,7 @@ struct header_facts {
     uint64_t address, n_hard_links, n_attributes, atime, mtime, ctime, btime;
     uint64_t version, n_messages, n_chunks, flags, total, meta, messages, free, present, shared;
     uint64_t attribute_order, most_compact_attributes, least_dense_attributes, tracks_times;
-    uint64_t has_plain_properties; /* the fields here and its layout tell all of them */
+    uint64_t has_plain_properties; /* these fields and the layout tell all creation properties */
     union {
         struct {
             uint64_t storage, n_links, last_order, link_order, heap_size_hint;
@@ -49,20 +48,6 @@ struct size_facts {
     uint64_t index, heap, attribute_index, attribute_heap, storage;
 };
 
-struct member_facts {
-    uint64_t has_order, order, encoding;
-    uint64_t size; /* of an attribute's data, or the address that a hard link leads to */
-    uint64_t link_type;
-};
-
-/* A link or an attribute. */
-struct details_member {
-    const char *name;
-    struct member_facts facts;
-    struct bytes value;  /* as H5Lget_val gives it, or the attribute's type as H5Tencode does */
-    struct bytes layout; /* with values as in libhdf5's memory; empty if only it should read them */
-};
-
 struct details {
     bool is_empty;
     union {
@@ -72,13 +57,9 @@ struct details {
     };
     struct bytes type; /* a dataset's, as H5Tencode gives it */
     const char *comment;
-    size_t n_members;
-    const struct details_member *members; /* by name, in libhdf5's native order */
-    /* Once it is parsed. The second is NULL unless each has a place of its own in that order. */
-    const struct details_member *const *by_name, *const *by_order;
 };
 
 void details_encode(struct buffer *out, enum aspect aspect, const struct details *details);
-/* It points into `encoded` and `zone`. Returns parser_status. */
+/* The details point into `encoded` and `zone`. Returns parser_status. */
 int details_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,
                   msgpack_zone *zone, struct details *details);

@@ -1,4 +1,11 @@
-/* A page of a listing is [n_entries_in_all, [entry, ...]]. Only the last page is short. */
+/*
+ * Links and attributes, as listings give them. A page of a listing is [n_in_all, [entry, ...]], and
+ * only the last page is short. An entry is as short as its content allows:
+ *
+ *   name                                   a hard link, or an attribute
+ *   [name, link, target, target_file]      any other link
+ *   [..., has_order, order, encoding, size, value, layout]       the same, with its details
+ */
 #pragma once
 
 #include "h5ctypes.h"
@@ -6,28 +13,45 @@
 
 #define ENTRIES_PER_PAGE 4096
 
-/* A hard link is its name alone. Any other is [name, link, target, target_file]. */
-static inline void entry_encode(struct buffer *out, const h5c_entry *entry)
+/* Beside the public orders. netCDF-C lists attributes as stored where a file tracks no order. */
+#define ATTRIBUTES_AS_STORED ((h5c_order)(H5C_ATTRIBUTES + 1))
+/* libhdf5's native order by name, for the connector. These have details, and only one page. */
+#define NATIVE_LINKS ((h5c_order)(H5C_ATTRIBUTES + 2))
+#define NATIVE_ATTRIBUTES ((h5c_order)(H5C_ATTRIBUTES + 3))
+#define NATIVE_MAX_ENTRIES 16384
+
+static inline bool order_is_native(h5c_order order)
 {
-    if (entry->link != H5C_HARD_LINK)
-        encode_array(out, 4);
-    encode_text(out, entry->name);
-    if (entry->link != H5C_HARD_LINK) {
-        encode_uint(out, entry->link);
-        encode_text(out, entry->target);
-        encode_text(out, entry->target_file);
-    }
+    return order >= NATIVE_LINKS;
 }
 
-static inline void entry_decode(struct cursor *in, msgpack_zone *zone, h5c_entry *entry)
-{
-    if (!cursor_next_is(in, MSGPACK_OBJECT_ARRAY)) {
-        *entry = (h5c_entry){decode_text(in, zone), H5C_HARD_LINK, "", ""};
-        return;
-    }
-    struct cursor fields = decode_array(in);
-    entry->name = decode_text(&fields, zone);
-    entry->link = (h5c_link)decode_uint(&fields, H5C_USER_LINK);
-    entry->target = decode_text(&fields, zone);
-    entry->target_file = decode_text(&fields, zone);
-}
+/* What H5Lget_info and H5Aget_info add to an entry. */
+struct entry_details {
+    bool has_order;
+    uint64_t order, encoding;
+    uint64_t size;       /* of an attribute's data, or the address that a hard link leads to */
+    struct bytes value;  /* as H5Lget_val gives it, or an attribute's type as H5Tencode does */
+    struct bytes layout; /* an attribute's, with values as in libhdf5's memory; may be empty */
+};
+
+struct listed_entry {
+    h5c_entry basic;
+    const struct entry_details *details; /* only in a native order */
+};
+
+struct listing {
+    uint64_t n_in_all;
+    size_t n_entries;
+    const struct listed_entry *entries;
+    /* Only in a native order. Each is NULL if two entries tie. */
+    const struct listed_entry *const *by_name, *const *by_order;
+};
+
+void entry_encode(struct buffer *out, const struct listed_entry *entry);
+/* Writes the start of a page, which `n_entries` encoded entries must follow. */
+void listing_begin(struct buffer *out, uint64_t n_in_all, size_t n_entries);
+/* The listing points into `zone`. Returns parser_status. */
+int listing_parse(struct parser *parser, h5c_order order, uint64_t page, struct bytes encoded,
+                  msgpack_zone *zone, struct listing *listing);
+/* The entry of this name in a listing that has `by_name`, or NULL. */
+const struct listed_entry *listing_find(const struct listing *listing, const char *name);

@@ -87,7 +87,8 @@ enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age)
         return TRUST_SETTLED;
     if (age < stamp_tick(stamp))
         return TRUST_NONE;
-    /* Past the tick, keeping too early costs only the effort, so our clock may decide. */
+    /* After a tick, any write moves the stamp. Caching too early then only wastes work, so an
+     * unreliable clock may decide. */
     bool is_quiet = age >= STAMP_SETTLE_TIME || stamp_apparent_age(stamp) >= STAMP_SETTLE_TIME;
     return is_quiet && !(traits & FS_MADE_UP_STAMPS) ? TRUST_SETTLED : TRUST_LIVE;
 }
@@ -104,7 +105,7 @@ void expected_stamp_encode_rest(struct buffer *out, const struct expected_stamp 
     encode_uint(out, expected->stamp.mount);
     encode_uint(out, expected->traits);
     encode_uint(out, (uint64_t)MAX(expected->age, 0));
-    encode_bool(out, expected->is_bare);
+    encode_bool(out, false); /* reserved */
     encode_uint(out, expected->fingerprint);
 }
 
@@ -122,13 +123,13 @@ void expected_stamp_decode_rest(struct cursor *in, struct expected_stamp *expect
         const struct stamp *stamp = &expected->stamp;
         expected->traits = FS_OWN_CLOCK | (major(stamp->device) == 0 ? FS_HIDES_DEVICE : 0);
         expected->age = stamp_is_ours(stamp, expected->traits) ? stamp_apparent_age(stamp) : 0;
-        expected->is_bare = true;
         return;
     }
     struct cursor rest = decode_array(in);
     expected->stamp.mount = decode_uint(&rest, UINT64_MAX);
     expected->traits = (unsigned)decode_uint(&rest, UINT32_MAX) & FS_ALL_TRAITS;
     expected->age = (int64_t)decode_uint(&rest, INT64_MAX);
-    expected->is_bare = rest.left && decode_bool(&rest);
+    if (rest.left)
+        decode_bool(&rest);
     expected->fingerprint = rest.left ? decode_uint(&rest, UINT64_MAX) : 0;
 }

@@ -15,10 +15,11 @@
 /* A file that changed this recently is live: its writer may not have finished. */
 #define STAMP_SETTLE_TIME (2 * SECOND)
 
-/* It has no padding, so it can be a hash key. Times are nanoseconds since 1970, modulo 2^64. */
+/* A stamp has no padding, so it can be a hash key. Times are nanoseconds since 1970, modulo 2^64.
+ */
 struct stamp {
     uint64_t device, inode, size, mtime, ctime;
-    uint64_t mount; /* 0 unless another file system could come to have a file with the other five */
+    uint64_t mount; /* 0 unless a later mount could have a file with the same other fields */
 };
 
 /* What the kind of file system means for its stamps, locks and descriptors. */
@@ -35,7 +36,7 @@ enum filesystem_trait {
     FS_ALL_TRAITS = 511,
 };
 
-/* Whether this kernel knows all about it, so that nothing costs a round trip. */
+/* Whether this kernel knows all about the file system, so that nothing costs a round trip. */
 static inline bool filesystem_is_local(unsigned traits)
 {
     return traits & (FS_OWN_CLOCK | FS_IMAGE);
@@ -43,7 +44,7 @@ static inline bool filesystem_is_local(unsigned traits)
 
 enum trust {
     TRUST_NONE,    /* a write could still leave the stamp as it is */
-    TRUST_LIVE,    /* it shows any change during a read, but nothing may be kept under it */
+    TRUST_LIVE,    /* the stamp shows a change during a read, but nothing may be cached */
     TRUST_SETTLED, /* what is learnt from now on holds for as long as the stamp does */
 };
 
@@ -59,7 +60,7 @@ enum stat_freshness {
     STAT_CACHED = AT_STATX_DONT_SYNC, /* takes what the kernel has, and so does not wait */
 };
 
-/* The cheapest that is sure to show a change. */
+/* The cheapest kind of stat that is sure to show a change. */
 static inline enum stat_freshness exact_freshness(unsigned traits)
 {
     return traits & FS_COHERENT ? STAT_PLAIN : STAT_FRESH;
@@ -68,7 +69,7 @@ static inline enum stat_freshness exact_freshness(unsigned traits)
 /* Both return 0 or a negative errno. */
 int stat_path(const char *path, enum stat_freshness freshness, struct file_status *status);
 int stat_fd(int fd, enum stat_freshness freshness, struct file_status *status);
-/* By what the kernel has, so it does not wait. */
+/* Goes by the kernel's cached attributes, and so never waits for a server. */
 bool fd_is_of_deleted_file(int fd);
 
 /* The file's stamp, in a form to compare with `known`. */
@@ -109,30 +110,29 @@ static inline bool stamp_is_coarse(const struct stamp *stamp)
     return stamp->ctime % MILLISECOND == 0;
 }
 
-/* How long the clock that made it may stand still. The kernel's ticks 100 times a second or more.
- */
+/* How long the stamp's clock may stand still. The kernel's ticks at least 100 times a second. */
 static inline int64_t stamp_tick(const struct stamp *stamp)
 {
     return stamp_is_coarse(stamp) ? STAMP_SETTLE_TIME : 20 * MILLISECOND;
 }
 
-/* How old it looks by this machine's clock; negative if it lies ahead. */
+/* How old the stamp looks by this machine's clock; negative if it lies in the future. */
 int64_t stamp_apparent_age(const struct stamp *stamp);
-/* Whether that is its true age. A coarse stamp is not this kernel's work, wherever it lies. */
+/* Whether this kernel made the stamp, so that its apparent age is true. It makes no coarse ones. */
 bool stamp_is_ours(const struct stamp *stamp, unsigned traits);
 /* How far to trust a stamp that was made at least `age` ago. Ask before checking that it holds. */
 enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age);
 
-/* A reader's word on a file that it has open. */
+/* The version that a reader expects its descriptor to show, and how far its stamp can be trusted.
+ */
 struct expected_stamp {
     struct stamp stamp;
     unsigned traits;      /* of enum filesystem_trait */
-    int64_t age;          /* that the stamp has at least */
+    int64_t age;          /* a proven lower bound on the stamp's age */
     uint64_t fingerprint; /* of the file's start, for the keys of records; 0 if there is none */
-    bool is_bare;         /* the reader gave the first five numbers only, and the rest is a guess */
 };
 
-/* A claim is two values, which need not be neighbours: the stamp, and an optional rest. */
+/* An expected stamp is two values of a message: the stamp itself, and an optional rest. */
 void stamp_encode(struct buffer *out, const struct stamp *stamp);
 void expected_stamp_encode_rest(struct buffer *out, const struct expected_stamp *expected);
 void stamp_decode(struct cursor *in, struct stamp *stamp);

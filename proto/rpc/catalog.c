@@ -60,7 +60,7 @@ enum probe_result {
     PROBE_GAVE_UP,
 };
 
-/* `*index` is the number that holds the last slot that it looked at. */
+/* Sets `*index` to the last slot probed, counted in numbers from the catalog's start. */
 static enum probe_result probe(struct bytes catalog, struct bytes question, uint64_t *index,
                                struct answer *answer)
 {
@@ -93,6 +93,41 @@ void catalog_add(struct catalog_writer *writer, struct bytes question, const str
     end = mempcpy(end, question.data, question.size);
     end = mempcpy(end, answer->body.data, answer->body.size);
     writer->used = (size_t)(end - writer->bytes);
+}
+
+void catalog_append(struct catalog_builder *builder, struct bytes question,
+                    const struct answer *answer)
+{
+    struct record_header record = {(uint32_t)question.size, (uint32_t)answer->body.size,
+                                   answer->status};
+    buffer_append(&builder->bytes, &record, sizeof record);
+    buffer_append(&builder->bytes, question.data, question.size);
+    buffer_append(&builder->bytes, answer->body.data, answer->body.size);
+    builder->n_answers++;
+}
+
+struct bytes catalog_finish(struct catalog_builder *builder)
+{
+    struct buffer *bytes = &builder->bytes;
+    size_t index_size = (1 + (size_t)slots_for(builder->n_answers)) * sizeof(uint32_t);
+    if (builder->n_answers == 0 || !buffer_reserve(bytes, index_size))
+        return (struct bytes){"", 0};
+    memmove(bytes->data + index_size, bytes->data, bytes->size);
+    bytes->size += index_size;
+    catalog_start(memset(bytes->data, 0, index_size), builder->n_answers);
+    struct bytes catalog = buffer_bytes(bytes), question;
+    struct answer answer;
+    for (uint64_t at = index_size, next = at, index;
+         catalog_next(catalog, &next, &question, &answer); at = next)
+        if (probe(catalog, question, &index, &answer) == PROBE_ABSENT)
+            ((uint32_t *)bytes->data)[index] = (uint32_t)at;
+    return catalog;
+}
+
+void catalog_reset(struct catalog_builder *builder)
+{
+    buffer_reset(&builder->bytes);
+    builder->n_answers = 0;
 }
 
 bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer)

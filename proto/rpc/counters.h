@@ -24,13 +24,15 @@ enum reader_counter {
     COUNT_BYTES_READ,
     COUNT_LATENCY_NS, /* the sum of what the buckets hold */
     COUNT_FIRST_LATENCY_BUCKET,
-    /* They are claimed in turn, and then from the start. */
+    /* Readers take the tallies in turn, and start again after the last. */
     COUNT_TALLIES_CLAIMED = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
     COUNT_STORE_HITS,  /* answers from tables that were read from disk */
     COUNT_TIMED_READS, /* the sum of the buckets, for readers to keep below their reads */
     COUNT_CONNECTOR_FILES = 182,
     FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* with its own commas */
-    N_READER_COUNTERS = 256
+    COUNT_DROPPED_ASKS =
+        255, /* background asks that found the queue full; the daemon counts these */
+    N_READER_COUNTERS
 };
 
 /* The hits on one file since the daemon last took them. */

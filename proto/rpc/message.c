@@ -46,8 +46,10 @@ void ask_encode(struct buffer *out, const struct ask *ask)
         encode_bytes(out, ask->questions[i].data, ask->questions[i].size);
     encode_uint(out, ask->multi_file);
     expected_stamp_encode_rest(out, &ask->expected);
-    const struct appetite *appetite = &ask->appetite;
-    encode_uints(out, (uint64_t[]){appetite->kind, appetite->n_had, appetite->n_used}, 3);
+    encode_uint(out, ask->mode);
+    encode_uint(out, ask->catalog.scope);
+    encode_uint(out, ask->catalog.n_had);
+    encode_uint(out, ask->catalog.n_used);
 }
 
 void ask_decode(struct cursor *in, struct ask *ask)
@@ -60,13 +62,14 @@ void ask_decode(struct cursor *in, struct ask *ask)
         ask->questions[i] = decode_bytes(&questions);
     ask->multi_file = in->left ? (enum multi_file)decode_uint(in, SPLIT_FILES) : SINGLE_FILE;
     expected_stamp_decode_rest(in, &ask->expected);
-    ask->appetite = (struct appetite){0};
-    if (!in->left)
+    ask->mode = ASK_WAIT;
+    ask->catalog = (struct catalog_request){0};
+    if (!cursor_next_is(in, MSGPACK_OBJECT_POSITIVE_INTEGER))
         return;
-    struct cursor appetite = decode_array(in);
-    ask->appetite.kind = decode_uint(&appetite, APPETITE_NAMED);
-    ask->appetite.n_had = decode_uint(&appetite, UINT64_MAX);
-    ask->appetite.n_used = decode_uint(&appetite, UINT32_MAX);
+    ask->mode = decode_uint(in, ASK_IN_BURST);
+    ask->catalog.scope = decode_uint(in, CATALOG_WHOLE);
+    ask->catalog.n_had = decode_uint(in, INT64_MAX);
+    ask->catalog.n_used = decode_uint(in, UINT32_MAX);
 }
 
 void answer_encode(struct buffer *out, const struct answer *answer)
@@ -90,27 +93,4 @@ void answer_decode(struct cursor *in, struct answer *answer)
         answer->body = decode_bytes(&fields);
     cursor_require(in, answer->status <= STATUS_AGAIN);
     cursor_require(in, !answer->in_segment || answer->status == H5C_OK);
-}
-
-void extra_encode(struct buffer *out, const struct extra *extra)
-{
-    encode_array(out, 2);
-    encode_bytes(out, extra->question.data, extra->question.size);
-    encode_bytes(out, extra->body.data, extra->body.size);
-}
-
-struct extra extra_decode(struct cursor *in)
-{
-    struct cursor fields = decode_array(in);
-    struct extra extra = {.question = decode_bytes(&fields)};
-    extra.body = decode_bytes(&fields);
-    return extra;
-}
-
-struct bytes newest_chunks_among(struct cursor *in)
-{
-    struct cursor extras = decode_array(in);
-    struct extra extra = extras.left > 0 ? extra_decode(&extras) : (struct extra){0};
-    return extra.question.size == 0 && extra.body.size <= EXTRA_MAX_BYTES ? extra.body
-                                                                          : (struct bytes){0};
 }

@@ -7,7 +7,7 @@
 
 #define PROTOCOL_VERSION 1
 /* Grows with each kind of question that readers come to need. */
-#define PROTOCOL_REVISION 4
+#define PROTOCOL_REVISION 5
 /* 100 times the major number plus the minor, of the libhdf5 that this build's daemon has. */
 #ifndef H5C_HDF5_SERIES
 #define H5C_HDF5_SERIES 0
@@ -29,14 +29,11 @@ enum operation {
     OP_STATS,
     OP_STOP,
     OP_ASK,
-    OP_CATALOG,
-    OP_FILES,
+    OP_FILES = 6,
     OP_CLIENTS,
     OP_EVICT,
     OP_TABLES,
     OP_STORE,
-    OP_RECALL, /* as OP_ASK, but only the cache answers */
-    OP_LEARN,  /* as OP_ASK, but with no reply */
 };
 
 /* Which files OP_FILES lists. */
@@ -47,8 +44,8 @@ enum file_scope {
 };
 
 #define EVICT_MAX_FILES 8192
-#define EVICT_PATIENCE (20 * SECOND) /* how long the reply may wait for workers */
-#define STORE_PATIENCE (10 * SECOND) /* and that to OP_STORE for the disk */
+#define EVICT_PATIENCE (20 * SECOND) /* how long the reply to OP_EVICT may wait for workers */
+#define STORE_PATIENCE (10 * SECOND) /* how long the reply to OP_STORE may wait for the disk */
 
 enum reply_flag {
     REPLY_LIVE = 1,   /* good for this request only */
@@ -60,13 +57,13 @@ enum reply_flag {
 /* Starts [operation, id, ...]; the caller writes `n_arguments` more values and ends the frame. */
 struct buffer *request_begin(struct channel *channel, enum operation operation, uint64_t id,
                              size_t n_arguments);
-/* Starts [id, H5C_OK, ...] likewise. */
+/* Starts [id, H5C_OK, ...], which `n_values` more values must follow. */
 struct buffer *reply_begin(struct channel *channel, uint64_t id, size_t n_values);
 /* Queues the whole frame [id, status, cause]. */
 int reply_failure(struct channel *channel, uint64_t id, int status, const char *cause);
 int decode_status(struct cursor *in);
 
-/* How one HDF5 file is spread over files on disk. Nothing is cached about the last two. */
+/* Which files on disk make up one HDF5 file. Nothing is cached about a family or a split file. */
 enum multi_file {
     SINGLE_FILE,
     FAMILY_FILES, /* the members, in order */
@@ -79,32 +76,37 @@ static inline bool multi_file_fits(enum multi_file multi_file, size_t n_files)
                                       : n_files == (multi_file == SPLIT_FILES ? 2 : 1);
 }
 
-/* What a reader says about answers that it has not asked for. All zeros: it takes none. */
-struct appetite {
-    enum appetite_kind {
-        APPETITE_NONE,
-        APPETITE_USUAL,      /* whatever pays */
-        APPETITE_WHOLE_FILE, /* all of it will be read */
-        APPETITE_NAMED,      /* only these names will, so there is no need to guess others */
-    } kind;
-    uint64_t n_had;  /* what the last reply about this version gave as its number of answers */
-    uint64_t n_used; /* how many, about any file, have spared it a question since its last ask */
+enum ask_mode {
+    ASK_WAIT,        /* a worker answers what the daemon has not cached */
+    ASK_CACHED_ONLY, /* STATUS_UNKNOWN unless the daemon has cached every answer */
+    ASK_BACKGROUND,  /* no reply: a worker fills the cache when its user has nothing else to do */
+    ASK_IN_BURST,    /* as ASK_BACKGROUND, but more are coming, so the worker starts later */
+    ASK_NOTHING,     /* never sent: the library is to use only the answers that it has */
 };
 
-/* A reply has at most so many of them, and no larger ones. */
-#define EXTRAS_MAX 256
-#define EXTRA_MAX_BYTES (5 * KIB)
+/* Which catalog a reader wants with the reply. All zeros: none. */
+struct catalog_request {
+    enum catalog_scope {
+        CATALOG_NONE,
+        CATALOG_LIKELY, /* the answers that the daemon expects the reader to need next */
+        CATALOG_WHOLE,  /* all that the daemon has about this version */
+    } scope;
+    uint64_t n_had; /* the `n_known` that came with the reader's last whole catalog, or 0 */
+    uint64_t
+        n_used; /* how many questions, about any file, catalogs have spared since the last ask */
+};
 
 /* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
 struct ask {
-    struct expected_stamp expected; /* about the first */
+    struct expected_stamp expected; /* of the first file */
     enum multi_file multi_file;
     size_t n_questions;
     struct bytes questions[ASK_MAX_QUESTIONS];
-    struct appetite appetite;
+    enum ask_mode mode;
+    struct catalog_request catalog;
 };
 
-/* For questions that have their sizes, and lie one after another in the buffer. */
+/* Points the ask's questions, whose sizes are set, at their encodings one after another. */
 static inline void ask_point_into(struct ask *ask, const struct buffer *encoded)
 {
     const char *next = encoded->data;
@@ -112,7 +114,7 @@ static inline void ask_point_into(struct ask *ask, const struct buffer *encoded)
         ask->questions[i].data = next;
 }
 
-#define ASK_VALUES 5
+#define ASK_VALUES 8
 void ask_encode(struct buffer *out, const struct ask *ask);
 void ask_decode(struct cursor *in, struct ask *ask);
 
@@ -124,13 +126,3 @@ struct answer {
 
 void answer_encode(struct buffer *out, const struct answer *answer);
 void answer_decode(struct cursor *in, struct answer *answer);
-
-/* An answer that nobody asked for. It has succeeded. */
-struct extra {
-    struct bytes question, body;
-};
-
-void extra_encode(struct buffer *out, const struct extra *extra);
-struct extra extra_decode(struct cursor *in);
-/* Takes the extras of a reply with REPLY_SWMR: at most one, for an empty question. Or no bytes. */
-struct bytes newest_chunks_among(struct cursor *in);

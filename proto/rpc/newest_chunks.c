@@ -10,7 +10,7 @@ void newest_chunks_encode(struct buffer *out, const struct newest_chunks *newest
     encode_bytes(out, newest->blocks, newest->n_blocks * sizeof *newest->blocks);
 }
 
-/* Returns how many there are. */
+/* Returns the number of items. */
 static size_t decode_items(struct cursor *in, void *items, size_t item_size, size_t most)
 {
     struct bytes bytes = decode_bytes(in);

@@ -13,9 +13,9 @@ static void encode_optional_type(struct buffer *out, const h5c_datatype *type)
 void question_encode(struct buffer *out, const struct question *question)
 {
     static const size_t n_arguments[] = {
-        [QUESTION_CHUNKS] = 2, [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
-        [QUESTION_LIST] = 2,   [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0,
-        [QUESTION_BUNDLE] = 1, [QUESTION_DETAILS] = 1,       [QUESTION_STUDY] = 2};
+        [QUESTION_CHUNKS] = 2,  [QUESTION_READ] = 4,          [QUESTION_CONVERT] = 3,
+        [QUESTION_LIST] = 2,    [QUESTION_CHOSEN_CHUNKS] = 2, [QUESTION_PATH] = 0,
+        [QUESTION_DETAILS] = 1, [QUESTION_WALK] = 3,          [QUESTION_LINK] = 1};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
     encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
@@ -51,15 +51,16 @@ void question_encode(struct buffer *out, const struct question *question)
         encode_bytes(out, question->chosen.data, question->chosen.size);
         encode_uints(out, question->shape, (size_t)question->rank);
         break;
-    case QUESTION_BUNDLE:
-        encode_uint(out, question->most_answers);
-        break;
     case QUESTION_DETAILS:
         encode_uint(out, question->aspect);
         break;
-    case QUESTION_STUDY:
-        encode_uint(out, question->most_answers);
-        encode_bool(out, question->browses);
+    case QUESTION_WALK:
+        encode_uint(out, question->walk.flags);
+        encode_uint(out, question->walk.chunk_pages);
+        encode_uint(out, question->walk.most_answers);
+        break;
+    case QUESTION_LINK:
+        encode_text(out, question->link);
         break;
     case QUESTION_PATH:
         break;
@@ -84,7 +85,7 @@ static void decode_shape(struct cursor *in, struct question *question)
 int question_parse(struct parser *parser, struct bytes encoded, struct question *question)
 {
     struct cursor in = parser_start(parser, encoded, REQUEST_MAX_VALUES);
-    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_STUDY)};
+    *question = (struct question){.kind = (enum question_kind)decode_uint(&in, QUESTION_LINK)};
     question->name = decode_text(&in, parser->zone);
     switch (question->kind) {
     case QUESTION_DESCRIBE:
@@ -110,8 +111,8 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
         cursor_require(&in, question_reads_data(encoded) && (question->type || !question->from));
         break;
     case QUESTION_LIST:
-        question->order = (h5c_order)decode_uint(&in, ATTRIBUTES_AS_STORED);
-        question->page = decode_uint(&in, UINT32_MAX);
+        question->order = (h5c_order)decode_uint(&in, NATIVE_ATTRIBUTES);
+        question->page = decode_uint(&in, order_is_native(question->order) ? 0 : UINT32_MAX);
         break;
     case QUESTION_CHOSEN_CHUNKS:
         question->chosen = decode_bytes(&in);
@@ -120,23 +121,24 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
                                 question->chosen.size <= CHUNKS_PER_PAGE * sizeof(uint64_t));
         decode_shape(&in, question);
         break;
-    case QUESTION_BUNDLE:
-        question->most_answers = decode_uint(&in, UINT64_MAX);
-        break;
     case QUESTION_DETAILS:
-        question->aspect = (enum aspect)decode_uint(&in, ASPECT_ATTRIBUTES);
+        question->aspect = (enum aspect)decode_uint(&in, ASPECT_SIZES);
         break;
-    case QUESTION_STUDY:
-        question->most_answers = decode_uint(&in, UINT64_MAX);
-        question->browses = decode_bool(&in);
+    case QUESTION_WALK:
+        question->walk.flags = (unsigned)decode_uint(&in, WALK_ALL_FLAGS);
+        question->walk.chunk_pages = decode_uint(&in, WALK_MAX_CHUNK_PAGES);
+        question->walk.most_answers = decode_uint(&in, UINT64_MAX);
         break;
-    case QUESTION_PATH:
+    case QUESTION_LINK:
+        question->link = decode_text(&in, parser->zone);
         break;
+    default:
+        cursor_require(&in, question->kind == QUESTION_PATH);
     }
     return parser_status(parser);
 }
 
-/* In the shortest encoding, which these must use, the kind is the byte after the array's. */
+/* Questions use msgpack's shortest encoding, so the kind is the byte after the array's header. */
 static bool is_of_kind(struct bytes encoded, enum question_kind kind)
 {
     return encoded.size >= 2 && (encoded.data[0] & 0xf0) == 0x90 && encoded.data[1] == (char)kind;
@@ -152,7 +154,7 @@ bool question_lists(struct bytes encoded)
     return is_of_kind(encoded, QUESTION_LIST);
 }
 
-bool question_studies(struct bytes encoded)
+bool question_walks(struct bytes encoded)
 {
-    return is_of_kind(encoded, QUESTION_STUDY);
+    return is_of_kind(encoded, QUESTION_WALK);
 }

@@ -1,18 +1,16 @@
 /*
- * What a reader can ask about one version of one file. The daemon does not parse questions or
- * answers, bar a study's: it passes them to a worker, and remembers the answer under the question's
- * bytes.
+ * What a reader can ask about one version of one file. Workers answer questions. The event loop
+ * looks only at a question's kind, and caches the answer under the question's bytes. The store
+ * parses both, to decide what may be written to disk.
  */
 #pragma once
 
 #include "proto/model/details.h"
+#include "proto/model/entry.h"
 
 #define NAME_MAX_BYTES (64 * KIB - 1)
 #define CHUNKS_PER_PAGE 256
-
-/* Beside the public orders. Where a file tracks none, netCDF-C lists attributes as they are stored.
- */
-#define ATTRIBUTES_AS_STORED ((h5c_order)(H5C_ATTRIBUTES + 1))
+#define WALK_MAX_CHUNK_PAGES 16 /* 64 KiB of the daemon's memory for each dataset */
 
 enum question_kind {
     QUESTION_DESCRIBE,      /* answered by a struct layout */
@@ -22,9 +20,29 @@ enum question_kind {
     QUESTION_LIST,          /* by a page of entries (see proto/model/entry.h) */
     QUESTION_CHOSEN_CHUNKS, /* by a struct chunk_address for each of the chunks that it lists */
     QUESTION_PATH,          /* by the object's first path, which is empty if it has none */
-    QUESTION_BUNDLE,        /* by a catalog of answers about the object and what is below it */
-    QUESTION_DETAILS,       /* by a struct profile */
-    QUESTION_STUDY,         /* by a list of extras, which the daemon keeps one by one */
+    QUESTION_DETAILS = 8,   /* by a struct details */
+    QUESTION_WALK = 10, /* by a struct walk_summary; what the walk learns comes in the catalog */
+    QUESTION_LINK,      /* by a page of entries that has only the link of that name, or none */
+};
+
+/* What a walk learns about each object, and how far it goes. */
+enum walk_flag {
+    WALK_LAYOUTS = 1,
+    WALK_CHUNKS = 2,
+    WALK_LISTINGS = 4,         /* of a group's links */
+    WALK_ATTRIBUTES = 8,       /* their listings and their values */
+    WALK_HEADERS = 16,         /* ASPECT_HEADER */
+    WALK_NATIVE_LISTINGS = 32, /* of links and attributes */
+    WALK_SIZES = 64,           /* ASPECT_SIZES, of the start and wherever they are quick to find */
+    WALK_BELOW = 128,          /* go on to all that lies below the start */
+    WALK_ABOVE = 256, /* add ASPECT_FILE, and ASPECT_HEADER of the groups above the start */
+    WALK_ALL_FLAGS = 511,
+};
+
+struct walk_scope {
+    unsigned flags;        /* of enum walk_flag */
+    uint64_t chunk_pages;  /* of each dataset; with 0, one page of a dataset that has few chunks */
+    uint64_t most_answers; /* 0: no limit, but the summary may leave steps for further questions */
 };
 
 /*
@@ -42,31 +60,24 @@ struct chunk_address {
 
 /*
  * A layout's `served_because` if a SWMR writer is the only reason. A reader may then decode the
- * chunks after all, provided that it asks again afterwards where they are.
+ * chunks after all, provided that it checks afterwards that they have not moved.
  */
 #define SERVED_UNLESS_CONFIRMED "its chunks may move under a SWMR writer"
-/* Nothing else in a layout tells that its type stands in for another. */
+/* A layout's `served_because` if its type only approximates the stored one. */
 #define SERVED_FOR_ODD_NUMBERS "its numbers are not in a standard format"
-
-/* How far a reader will go for an answer. */
-enum reach {
-    REACH_WORKER,
-    REACH_DAEMON,  /* only if it has the answer already */
-    REACH_AT_HAND, /* with no message about the file */
-};
 
 struct question {
     enum question_kind kind;
     const char *name;
-    const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this instead */
+    const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this attribute instead */
+    const char *link;      /* QUESTION_LINK: its name in the group `name` */
 
-    uint64_t page;         /* QUESTION_CHUNKS and QUESTION_LIST */
-    h5c_order order;       /* QUESTION_LIST */
-    uint64_t most_answers; /* QUESTION_BUNDLE, with 0 for all that fit; for a study, of objects */
-    enum aspect aspect;    /* QUESTION_PROFILE */
-    bool browses;          /* QUESTION_STUDY: links, attributes and sizes are wanted too */
+    uint64_t page;          /* QUESTION_CHUNKS and QUESTION_LIST */
+    h5c_order order;        /* QUESTION_LIST */
+    enum aspect aspect;     /* QUESTION_DETAILS */
+    struct walk_scope walk; /* QUESTION_WALK */
 
-    /* For chunks: the shape that numbers them, which SWMR may have outgrown. NULL: its own. */
+    /* The shape by which chunks are numbered, or NULL for the present one, which SWMR may grow. */
     const uint64_t *shape;
     int rank;
     /* QUESTION_CHOSEN_CHUNKS: at most a page of little-endian 64-bit numbers, unaligned. */
@@ -94,7 +105,7 @@ void question_encode(struct buffer *out, const struct question *question);
 /* The question lasts until the parser's next message. Returns parser_status. */
 int question_parse(struct parser *parser, struct bytes encoded, struct question *question);
 
-/* Whether it asks for data, which is never cached, rather than for metadata. */
+/* Whether a question asks for data, which is never cached, rather than for metadata. */
 bool question_reads_data(struct bytes encoded);
 bool question_lists(struct bytes encoded);
-bool question_studies(struct bytes encoded);
+bool question_walks(struct bytes encoded);

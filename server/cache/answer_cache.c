@@ -7,7 +7,7 @@
 
 #define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
 #define MALLOC_OVERHEAD 16
-#define EXTRAS_MAX_BYTES (64 * KIB)
+#define MOST_UNSENT 512 /* older ones are not worth sending any more */
 /* A version's table starts with its header and first buckets, and then grows with its entries. */
 #define VERSION_BYTES                                                                              \
     (sizeof(struct version) + sizeof(UT_hash_table) +                                              \
@@ -19,12 +19,12 @@ struct cached_answer {
     struct version *version;
     uint32_t body_size;
     int8_t status;
-    bool is_unclaimed;
+    bool is_unsent;
     char bytes[]; /* the body, and then the question */
 };
 
-/* No question, since msgpack never uses this byte. */
-static const struct bytes sighting = {"\xc1", 1};
+/* Marks a version that has only been seen. It is no question, as msgpack never uses this byte. */
+static const struct bytes only_seen = {"\xc1", 1};
 
 void answer_cache_init(struct answer_cache *cache, const struct budget *budget)
 {
@@ -104,21 +104,21 @@ struct version *version_obtain(struct partition *partition, const struct stamp *
     return version;
 }
 
-void version_note_sighting(struct partition *partition, const struct stamp *stamp, int fd)
+void version_note_first_seen(struct partition *partition, const struct stamp *stamp, int fd)
 {
     struct version *version = version_obtain(partition, stamp, fd);
     if (!version)
         return;
-    /* As an answer, which gives it a place in the LRU and the budget. */
-    version_put(version, sighting,
+    /* A dummy answer gives the version a place in the LRU and the budget. */
+    version_put(version, only_seen,
                 &(struct answer){.status = H5C_ERR_UNSUPPORTED, .body = {"", 0}});
     version_free_if_unused(version);
 }
 
-bool version_was_only_sighted(const struct version *version)
+bool version_was_only_seen(const struct version *version)
 {
     return !version->handles && table_count(&version->answers) == 1 &&
-           table_find(&version->answers, sighting.data, sighting.size);
+           table_find(&version->answers, only_seen.data, only_seen.size);
 }
 
 int64_t version_learn_age(struct version *version, int64_t age)
@@ -153,16 +153,23 @@ static struct answer as_answer(const struct cached_answer *cached)
     return (struct answer){.status = cached->status, .body = {cached->bytes, cached->body_size}};
 }
 
+static void refresh(struct cached_answer *cached)
+{
+    TAILQ_REMOVE(&cached->version->partition->by_age, cached, in_age);
+    TAILQ_INSERT_TAIL(&cached->version->partition->by_age, cached, in_age);
+}
+
 bool version_get(struct version *version, struct bytes question, struct answer *answer)
 {
     struct cached_answer *cached =
         (struct cached_answer *)table_find(&version->answers, question.data, question.size);
     if (!cached)
         return false;
-    TAILQ_REMOVE(&version->partition->by_age, cached, in_age);
-    TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
-    version->partition->extra_hits += cached->is_unclaimed;
-    cached->is_unclaimed = false;
+    /* A walk's summary vouches for the answers put after it, so it must be evicted before them. */
+    if (!question_walks(question))
+        refresh(cached);
+    version->partition->prefetch_hits += cached->is_unsent;
+    cached->is_unsent = false;
     *answer = as_answer(cached);
     return true;
 }
@@ -172,46 +179,32 @@ static struct bytes question_of(const struct cached_answer *cached)
     return (struct bytes){cached->entry.hh.key, cached->entry.hh.keylen};
 }
 
-size_t version_claim_extras(struct version *version, uint64_t n_had, struct extra *extras)
+void version_export(struct version *version, bool all, uint64_t most_bytes,
+                    struct catalog_builder *catalog)
 {
-    size_t n_known = table_count(&version->answers), n_new = n_known - MIN(n_had, n_known);
-    size_t n = 0, bytes = 0;
     struct table_entry *entry = table_last(&version->answers);
-    for (size_t i = 0; i < MIN(n_known, 2 * EXTRAS_MAX) && n < EXTRAS_MAX &&
-                       bytes < EXTRAS_MAX_BYTES && (i < n_new || version->n_unclaimed > 0);
+    for (size_t i = 0; entry && (all || (version->n_unsent > 0 && i < MOST_UNSENT));
          i++, entry = table_previous(entry)) {
         struct cached_answer *cached = (struct cached_answer *)entry;
-        size_t size = cached->body_size + question_of(cached).size;
-        if ((i >= n_new && !cached->is_unclaimed) || cached->status || size > EXTRA_MAX_BYTES)
-            continue;
-        version->n_unclaimed -= cached->is_unclaimed && version->n_unclaimed > 0;
-        cached->is_unclaimed = false;
-        extras[n++] = (struct extra){question_of(cached), as_answer(cached).body};
-        bytes += size;
-    }
-    if (n == 0)
-        version->n_unclaimed = 0;
-    return n;
-}
-
-void version_visit(const struct version *version, answer_visitor *visit, void *context)
-{
-    for (const struct table_entry *entry = version->answers.first; entry;
-         entry = table_next(entry)) {
-        const struct cached_answer *cached = (const struct cached_answer *)entry;
         struct answer answer = as_answer(cached);
-        visit(question_of(cached), &answer, context);
+        if ((all || cached->is_unsent) && answer.body.size <= SMALL_ANSWER_BYTES &&
+            catalog_size(catalog->n_answers, catalog->bytes.size) < most_bytes)
+            catalog_append(catalog, question_of(cached), &answer);
+        version->n_unsent -= cached->is_unsent && version->n_unsent > 0;
+        cached->is_unsent = false;
     }
+    version->n_unsent = 0;
 }
 
-static void file_answer(struct bytes question, const struct answer *answer, void *context)
+static void file_answer(const struct version *version, const struct cached_answer *cached)
 {
-    const struct version *version = context;
+    struct answer answer = as_answer(cached);
     const struct filing *filing = &version->filing;
     struct expected_stamp expected = {
         .stamp = version->stamp, .traits = filing->traits, .fingerprint = version->fingerprint};
     if (filing->epoch)
-        store_put(version->partition->cache->store, filing->uid, &expected, question, answer);
+        store_put(version->partition->cache->store, filing->uid, &expected, question_of(cached),
+                  &answer);
 }
 
 void version_file(struct version *version, uid_t uid, const struct expected_stamp *expected)
@@ -222,7 +215,8 @@ void version_file(struct version *version, uid_t uid, const struct expected_stam
     if (!epoch || epoch == version->filing.epoch)
         return;
     version->filing = (struct filing){epoch, expected->traits, uid};
-    version_visit(version, file_answer, version);
+    for (struct table_entry *entry = version->answers.first; entry; entry = table_next(entry))
+        file_answer(version, (struct cached_answer *)entry);
 }
 
 static bool depends_only_on_file(int status)
@@ -234,10 +228,15 @@ static bool depends_only_on_file(int status)
 void version_put(struct version *version, struct bytes question, const struct answer *answer)
 {
     if (answer->in_segment || !depends_only_on_file(answer->status) ||
-        question_reads_data(question) ||
-        table_find(&version->answers, question.data, question.size))
+        question_reads_data(question))
         return;
-    struct cached_answer *cached = malloc(sizeof *cached + answer->body.size + question.size);
+    struct cached_answer *cached =
+        (struct cached_answer *)table_find(&version->answers, question.data, question.size);
+    if (cached) {
+        refresh(cached);
+        return;
+    }
+    cached = malloc(sizeof *cached + answer->body.size + question.size);
     if (!cached)
         return;
     *cached = (struct cached_answer){
@@ -250,17 +249,23 @@ void version_put(struct version *version, struct bytes question, const struct an
     }
     TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
     set_bytes(version, version->bytes.amount + cached_bytes(cached));
-    file_answer(question, answer, version);
+    file_answer(version, cached);
 }
 
-void version_put_extra(struct version *version, const struct extra *extra)
+size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent)
 {
-    size_t n_before = table_count(&version->answers);
-    version_put(version, extra->question, &(struct answer){.body = extra->body});
-    if (table_count(&version->answers) == n_before)
-        return;
-    ((struct cached_answer *)table_last(&version->answers))->is_unclaimed = true;
-    version->n_unclaimed++;
+    struct bytes question;
+    struct answer answer;
+    size_t n = 0;
+    for (uint64_t at = 0; catalog_next(catalog, &at, &question, &answer); n++) {
+        size_t n_before = table_count(&version->answers);
+        version_put(version, question, &answer);
+        if (is_unsent && table_count(&version->answers) > n_before) {
+            ((struct cached_answer *)table_last(&version->answers))->is_unsent = true;
+            version->n_unsent++;
+        }
+    }
+    return n;
 }
 
 void partition_shrink(struct partition *partition, uint64_t bytes)

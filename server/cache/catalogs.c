@@ -1,30 +1,12 @@
 #include "server/cache/catalogs.h"
 
-#include "proto/rpc/catalog.h"
 #include "proto/wire/segment.h"
 
-#define LEAST_ANSWERS 64
-#define LARGEST_BODY_BYTES KIB
+/* All answers of a version so small come with its first hit. */
+#define SMALL_VERSION_ANSWERS 256
+#define MOST_INLINE_BYTES (256 * KIB)
 #define MOST_CATALOGS 8
 #define LIFETIME (10 * SECOND) /* readers of one job start close together */
-
-struct catalog_builder {
-    uint64_t n_answers, content, most_bytes;
-    struct catalog_writer writer; /* all zeros while counting */
-};
-
-static void add_if_small(struct bytes question, const struct answer *answer, void *context)
-{
-    struct catalog_builder *builder = context;
-    uint64_t content = builder->content + question.size + answer->body.size;
-    if (answer->body.size > LARGEST_BODY_BYTES ||
-        catalog_size(builder->n_answers + 1, content) > builder->most_bytes)
-        return;
-    builder->n_answers++;
-    builder->content = content;
-    if (builder->writer.bytes)
-        catalog_add(&builder->writer, question, answer);
-}
 
 void catalog_free(struct sealed_catalog *catalog)
 {
@@ -38,59 +20,46 @@ void catalog_free(struct sealed_catalog *catalog)
     free(catalog);
 }
 
-static int seal_answers(const struct version *version, const struct catalog_builder *counted,
-                        uint64_t size)
-{
-    char *bytes = calloc(1, size);
-    if (!bytes)
-        return -1;
-    struct catalog_builder builder = {.most_bytes = counted->most_bytes,
-                                      .writer = catalog_start(bytes, counted->n_answers)};
-    version_visit(version, add_if_small, &builder);
-    int fd = segment_from_bytes((struct bytes){bytes, size});
-    free(bytes);
-    return fd;
-}
-
-static struct sealed_catalog *catalog_new(struct version *version)
+static void seal(struct version *version)
 {
     struct answer_cache *cache = version->partition->cache;
     const struct account *held = &cache->budget->held;
-    struct catalog_builder builder = {.most_bytes =
-                                          MIN(cache->budget->catalog_share, CATALOG_MAX_BYTES)};
-    version_visit(version, add_if_small, &builder);
-    uint64_t size = catalog_size(builder.n_answers, builder.content);
+    uint64_t most_bytes = MIN(cache->budget->catalog_share, CATALOG_MAX_BYTES);
+    struct catalog_builder builder = {0};
+    version_export(version, true, most_bytes, &builder);
+    struct bytes content = catalog_finish(&builder);
     while (
         held->catalogs == MOST_CATALOGS ||
-        (held->catalogs > 0 && held->catalog_bytes - held->table_bytes + size > builder.most_bytes))
+        (held->catalogs > 0 && held->catalog_bytes - held->table_bytes + content.size > most_bytes))
         catalog_free(TAILQ_FIRST(&cache->catalogs)); /* NOLINT(*.Malloc): it unlinks the entry */
-
-    struct sealed_catalog *catalog = malloc(sizeof *catalog);
-    int fd = catalog ? seal_answers(version, &builder, size) : -1;
+    struct sealed_catalog *catalog = content.size ? malloc(sizeof *catalog) : NULL;
+    int fd = catalog ? segment_from_bytes(content) : -1;
+    buffer_deinit(&builder.bytes);
     if (fd < 0) {
         free(catalog);
-        return NULL;
+        return;
     }
-    *catalog = (struct sealed_catalog){.version = version,
-                                       .fd = fd,
-                                       .n_answers = builder.n_answers,
-                                       .n_known = table_count(&version->answers)};
+    *catalog = (struct sealed_catalog){
+        .version = version, .fd = fd, .n_known = table_count(&version->answers)};
     TAILQ_INSERT_TAIL(&cache->catalogs, catalog, in_age);
-    CHARGE(&catalog->bytes, version->partition->account, catalog_bytes, size);
+    CHARGE(&catalog->bytes, version->partition->account, catalog_bytes, content.size);
     CHARGE(&catalog->count, version->partition->account, catalogs, 1);
-    return version->catalog = catalog;
+    version->catalog = catalog;
 }
 
-const struct sealed_catalog *catalog_obtain(struct version *version)
+/* A whole catalog is renewed only after growth by a share, so that all the copying stays linear. */
+static bool has_outgrown(const struct version *version, uint64_t n_known)
 {
-    size_t n_known = table_count(&version->answers);
-    struct sealed_catalog *catalog = version->catalog;
-    /* Only after growth by a share, so that all the copying is linear in what is learnt. */
-    if (n_known >= LEAST_ANSWERS &&
-        (!catalog || n_known > catalog->n_known + catalog->n_known / 4)) {
-        catalog_free(catalog);
-        catalog = catalog_new(version);
+    return table_count(&version->answers) > n_known + n_known / 4;
+}
+
+static const struct sealed_catalog *obtain_sealed(struct version *version)
+{
+    if (!version->catalog || has_outgrown(version, version->catalog->n_known)) {
+        catalog_free(version->catalog);
+        seal(version);
     }
+    struct sealed_catalog *catalog = version->catalog;
     if (catalog) {
         struct answer_cache *cache = version->partition->cache;
         TAILQ_REMOVE(&cache->catalogs, catalog, in_age);
@@ -98,6 +67,24 @@ const struct sealed_catalog *catalog_obtain(struct version *version)
         catalog->used_at = monotonic_ns();
     }
     return catalog;
+}
+
+struct chosen_catalog catalog_choose(struct version *version, const struct catalog_request *request,
+                                     size_t n_hits)
+{
+    static struct catalog_builder builder;
+    size_t n_known = table_count(&version->answers);
+    bool fits_inline = version->bytes.amount <= MOST_INLINE_BYTES;
+    bool is_whole = (request->scope == CATALOG_WHOLE ||
+                     (n_hits > 0 && n_known <= SMALL_VERSION_ANSWERS && fits_inline)) &&
+                    n_known > n_hits && has_outgrown(version, request->n_had);
+    const struct sealed_catalog *sealed = is_whole && !fits_inline ? obtain_sealed(version) : NULL;
+    if (sealed && sealed->n_known > request->n_had)
+        return (struct chosen_catalog){{NULL, sealed->bytes.amount}, sealed->fd, sealed->n_known};
+    is_whole &= fits_inline;
+    catalog_reset(&builder);
+    version_export(version, is_whole, MOST_INLINE_BYTES, &builder);
+    return (struct chosen_catalog){catalog_finish(&builder), -1, is_whole ? n_known : 0};
 }
 
 void catalogs_expire(struct answer_cache *cache, int64_t now)

@@ -1,6 +1,6 @@
 /*
- * Catalogs: sealed copies of a version's small answers, which readers map. One is made when a
- * reader asks, and kept for a little while for the next.
+ * The catalogs that replies bring from the cache. A small one is made for its reply and goes
+ * inline. A large one is sealed in shared memory, and kept a little while for the next reader.
  */
 #pragma once
 
@@ -11,13 +11,19 @@ struct sealed_catalog {
     TAILQ_ENTRY(sealed_catalog) in_age;
     int fd;
     struct charge bytes, count;
-    uint64_t n_answers;
-    size_t n_known; /* how many answers the version had, small or not */
+    size_t n_known; /* how many answers the version had when it was made */
     int64_t used_at;
 };
 
-/* A recent catalog of the version, or NULL if too little is known to be worth one. */
-const struct sealed_catalog *catalog_obtain(struct version *version);
+struct chosen_catalog {
+    struct bytes content; /* lasts until the next choice; only its size is set if it is sealed */
+    int sealed_fd;        /* borrowed, or -1 */
+    uint64_t n_known;     /* how many answers the version had, if the catalog is whole; else 0 */
+};
+
+/* `n_hits`: how many questions the reply answers from the cache, if it answers all of them so. */
+struct chosen_catalog catalog_choose(struct version *version, const struct catalog_request *request,
+                                     size_t n_hits);
 /* Takes NULL. */
 void catalog_free(struct sealed_catalog *catalog);
 void catalogs_expire(struct answer_cache *cache, int64_t now);

@@ -45,17 +45,19 @@ static uint64_t hash_subject(struct bytes encoded)
     struct parser parser = {0};
     struct question question;
     uint64_t hash = 0;
-    /* A bundle or a study covers many objects, and the one that it names may well be sound. */
     if (question_parse(&parser, encoded, &question) == H5C_OK)
-        hash = question.kind == QUESTION_BUNDLE || question.kind == QUESTION_STUDY
-                   ? UINT64_MAX
-                   : (hash_text(question.name) + 3 * hash_text(question.attribute)) | 1;
+        hash = (hash_text(question.name) + 3 * hash_text(question.attribute)) | 1;
     parser_deinit(&parser);
     return hash;
 }
 
 void incident_blame(struct incident *incident, const struct bytes *question)
 {
+    /* A walk covers many objects, and says nothing against those that readers ask about. */
+    if (question && question_walks(*question)) {
+        incident->forbids_walks = true;
+        return;
+    }
     uint64_t culprit = question ? hash_subject(*question) : 0;
     /* Jobs about the same culprit may have been running on other workers. */
     if (!culprit || (incident->culprit && incident->culprit != culprit))
@@ -71,5 +73,7 @@ void incident_note_success(struct incident *incident)
 
 bool incident_forbids(const struct incident *incident, struct bytes question)
 {
+    if (incident && question_walks(question))
+        return incident->forbids_walks || incident->culprit;
     return incident && incident->culprit && incident->culprit == hash_subject(question);
 }

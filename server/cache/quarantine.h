@@ -17,6 +17,7 @@ struct incident {
     unsigned strikes; /* workers in a row that were killed or hit a limit, which may be chance */
     bool needs_all_memory; /* a job on it ran out of memory, so the next ones get all there is */
     bool forbids_all;      /* the whole version is set aside */
+    bool forbids_walks;
 };
 
 struct quarantine {

@@ -16,13 +16,13 @@
  * have changed, or left the `path` that they were opened with, which may be empty. JOB_LOOK_AHEAD
  * describes more of an open file for about a millisecond, or until another job arrives.
  *
- *   [report, status, cause]                     a JOB_ASK whose file did not open; nothing is kept
- *   [report, H5C_OK, flags, answers, extras]    a JOB_ASK, with a descriptor for each segment
- *   [report, H5C_OK, effort, has_more, extras]  a JOB_LOOK_AHEAD
- *   [report, H5C_OK, changed, deleted]          the others, with the handles that a sweep closed
+ *   [report, status, cause]                      a JOB_ASK whose file did not open
+ *   [report, H5C_OK, flags, answers, catalog]    a JOB_ASK, with a descriptor for each segment
+ *   [report, H5C_OK, effort, blocks, has_more, catalog]    a JOB_LOOK_AHEAD, with its disk reads
+ *   [report, H5C_OK, changed, deleted]           the others, with the handles that a sweep closed
  *
- * With REPLY_LIVE among the flags, the file was not kept under the handle. The worker may park a
- * few such files until the next `trim`.
+ * With REPLY_LIVE among the flags, the file was not kept under the handle. The worker may keep a
+ * few such files for reuse until the next `trim`.
  */
 #pragma once
 
@@ -78,7 +78,7 @@ static inline void report_decode(struct cursor *in, struct report *report)
 enum shortage {
     SHORT_OF_NOTHING,
     SHORT_OF_ALLOWANCE,
-    SHORT_OF_CONTROL, /* its heap has more holes than its allowance, and could fill them unseen */
+    SHORT_OF_CONTROL, /* its heap has so much free space that no limit would hold it back */
     SHORT_OF_DATA,    /* this and the rest are hard limits that the daemon inherited */
     SHORT_OF_ADDRESSES,
     SHORT_OF_STACK,
@@ -88,7 +88,7 @@ enum shortage {
 
 #define ALLOWANCE_CAUSE "it needs more memory than the daemon's --memory leaves for it"
 #define FILE_SIZE_CAUSE "it needs more shared memory than the daemon's ulimit -f allows"
-/* The usual limit. A file that needs more sends libhdf5 round in circles. */
+/* The usual stack limit. libhdf5 needs more only when a damaged file makes it recurse for ever. */
 #define WORKER_STACK_BYTES (8 * MIB)
 
 /* A writable segment on WORKER_PROGRESS_FD. It tells the daemon what a silent worker is doing. */
@@ -103,5 +103,6 @@ struct progress {
 
 /* Runs a worker until the daemon goes, and returns its exit code. */
 int worker_main(bool confined);
-/* Of the libhdf5 that workers run. It asks a child process, so call it before any thread starts. */
+/* The release of libhdf5 that workers run. This asks a child process, so call it before any thread
+ * starts. */
 const char *worker_hdf5_version(void);

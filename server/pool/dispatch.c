@@ -26,12 +26,13 @@ static bool send_ask(struct worker *worker, struct job *job)
     const struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (!handle)
         job->handle_id = NO_HANDLE;
-    /* Anywhere else, a sweep would cost round trips. */
+    /* Sweeps stat a file by its path, which on a file server would cost round trips. */
     bool is_to_sweep = handle && !handle->open.amount && job->expected.traits & FS_OWN_CLOCK;
     struct ask ask; /* too large to clear for every job */
     ask.expected = job->expected;
     ask.multi_file = job->multi_file;
-    ask.appetite = job->appetite;
+    ask.mode = ASK_WAIT;
+    ask.catalog = job->catalog;
     ask.n_questions = 0;
     for (size_t i = 0; i < job->n_slots; i++)
         if (!job->slots[i].answered)
@@ -65,7 +66,7 @@ static bool send_asks(struct worker *worker)
     return true;
 }
 
-/* Returns where its arguments go, or NULL if memory ran out. */
+/* Returns where the job's arguments go, or NULL if memory ran out. */
 static struct buffer *begin_maintenance(struct worker *worker, const struct job *model,
                                         size_t n_arguments)
 {
@@ -150,7 +151,7 @@ static void note_usage(struct worker *worker, const struct job *job, const struc
 {
     struct worker_pool *pool = worker->pool;
     worker->process.private_bytes = report->private_bytes;
-    /* Whatever a worker claims for the libraries would count against every user. */
+    /* Shared libraries count against every user, so one worker's figure for them is capped. */
     worker->process.shared_bytes = MIN(report->shared_bytes, pool->budget->memory / 2);
     if (job->number == 1)
         worker->baseline_bytes = report->private_bytes;

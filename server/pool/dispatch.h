@@ -8,7 +8,8 @@
 
 /* Sends the jobs that may go now, and any maintenance. False if the worker is beyond use. */
 bool dispatch_send(struct worker *worker);
-/* Finishes the jobs that have been reported. Returns how many, or -1 likewise. */
+/* Finishes the jobs that have been reported. Returns how many, or -1 if the worker is beyond use.
+ */
 int dispatch_receive(struct worker *worker);
 /* Takes the reports that a dead worker left in its socket. */
 void dispatch_receive_last(struct worker *worker);

@@ -134,7 +134,7 @@ void handles_drop_version(struct version *version)
 void handles_invalidate(struct worker_pool *pool, struct version *version,
                         enum invalidation_cause cause)
 {
-    pool->invalidations[cause] += !version_was_only_sighted(version);
+    pool->invalidations[cause] += !version_was_only_seen(version);
     handles_drop_version(version);
 }
 

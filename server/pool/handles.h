@@ -22,19 +22,19 @@ struct handle {
     struct held_fd descriptor; /* for looking ahead, while there is more of that to do */
     struct charge descriptor_count;
     bool was_explored;
-    struct charge open, metadata_bytes; /* the second after its last job */
+    struct charge open, metadata_bytes; /* libhdf5's cache, as of its last job */
 };
 
 /* NULL if memory ran out. */
 struct handle *handle_new(struct version *version, struct worker *worker);
-/* NULL once it is closed. */
+/* NULL once the handle is closed. */
 struct handle *handle_find(const struct worker_pool *pool, uint64_t id);
 void handle_touch(struct handle *handle);
-/* Counts it as open, and evicts what no longer fits, which may be this handle. */
+/* Counts the handle as open, and evicts what no longer fits, which may be this handle. */
 void handle_confirm(struct handle *handle);
-/* Ends the looking ahead in it. */
+/* Stops looking ahead in the handle's file. */
 void handle_lose_interest(struct handle *handle);
-/* Tells its worker, and frees it, with its version if that has no answers. */
+/* Has the worker close the file. Frees the handle, and its version if that has no answers. */
 void handle_close(struct handle *handle);
 
 /* These two take a version's list of handles. */
@@ -49,6 +49,5 @@ void handles_close_idle(struct worker_pool *pool, int64_t now);
 void handles_drop_version(struct version *version);
 void handles_invalidate(struct worker_pool *pool, struct version *version,
                         enum invalidation_cause cause);
-/* The version that the file has right now, or NULL. Any other is dropped. `fingerprint` may be 0.
- */
+/* Returns the cached version with this stamp, or NULL. Drops any other. `fingerprint` may be 0. */
 struct version *handles_observe(struct user *user, const struct stamp *stamp, uint64_t fingerprint);

@@ -78,8 +78,8 @@ void job_free(struct job *job)
     TAILQ_REMOVE(list, job, in_worker);
     if (job->worker->look_ahead == job)
         job->worker->look_ahead = NULL;
-    if (job->worker->user->backlog.running == job)
-        job->worker->user->backlog.running = NULL;
+    if (job->worker->user->background.running == job)
+        job->worker->user->background.running = NULL;
     charge_refund(&job->charges.load);
     charge_refund(&job->charges.sent_load);
     charge_refund(&job->charges.fds);
@@ -159,8 +159,9 @@ bool job_answer_from(struct job *job, struct version *version)
         return false;
     version->partition->cache->misses--;
     version->partition->cache->hits++;
-    conclude(job, &(struct job_outcome){
-                      .answers = &answer, .n_answers = 1, .version = version, .n_had = UINT64_MAX});
+    conclude(job,
+             &(struct job_outcome){
+                 .answers = &answer, .n_answers = 1, .wanted = job->catalog, .version = version});
     return true;
 }
 
@@ -192,52 +193,32 @@ static bool merge_answers(const struct job *job, struct cursor *in, bool live, s
     return cursor_require(in, n_segments == n_fds);
 }
 
-static void keep_findings(struct version *version, const struct answer *study)
+struct version *job_keep_catalog(const struct job *job, struct bytes catalog)
 {
-    struct parser parser = {0};
-    struct bytes body = study->status || study->in_segment ? (struct bytes){0} : study->body;
-    for (struct cursor in = parser_start(&parser, body, REQUEST_MAX_BYTES); in.left > 0;) {
-        struct extra finding = extra_decode(&in);
-        if (!cursor_ok(&in))
-            break;
-        version_put(version, finding.question, &(struct answer){.body = finding.body});
-    }
-    parser_deinit(&parser);
+    struct user *user = job->worker->user;
+    struct version *version = version_find(&user->cache, &job->seen);
+    bool is_looking_ahead = job->kind == JOB_LOOK_AHEAD;
+    size_t n = version ? version_put_catalog(version, catalog, is_looking_ahead) : 0;
+    if (is_looking_ahead || job->catalog.scope)
+        user->pool->prefetched += n;
+    return version;
 }
 
-static void remember(const struct job *job, bool live, const struct answer *answers)
+static void remember(const struct job *job, bool live, const struct answer *answers,
+                     struct bytes catalog)
 {
     struct worker *worker = job->worker;
     struct version *version = version_find(&worker->user->cache, &job->seen);
     if (version && live)
         handles_invalidate(worker->pool, version, INVALID_FOR_WRITER);
-    for (size_t i = 0; version && !live && i < job->n_slots; i++) {
-        if (job->slots[i].answered)
-            continue;
-        if (question_studies(job->slots[i].bytes))
-            keep_findings(version, &answers[i]);
-        else
+    for (size_t i = 0; version && !live && i < job->n_slots; i++)
+        if (!job->slots[i].answered)
             version_put(version, job->slots[i].bytes, &answers[i]);
-    }
+    if (!live)
+        job_keep_catalog(job, catalog);
     struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (handle)
         handle_confirm(handle);
-}
-
-struct version *job_keep_extras(const struct job *job, struct cursor *in)
-{
-    struct user *user = job->worker->user;
-    struct version *version = job->cacheable ? version_find(&user->cache, &job->seen) : NULL;
-    struct cursor extras = decode_array(in);
-    cursor_require(in, extras.left <= 2 * EXTRAS_MAX);
-    while (version && extras.left > 0) {
-        struct extra extra = extra_decode(&extras);
-        if (!cursor_require(in, extra.question.size + extra.body.size <= EXTRA_MAX_BYTES))
-            break;
-        version_put_extra(version, &extra);
-        user->pool->extras++;
-    }
-    return version;
 }
 
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined)
@@ -249,19 +230,21 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool de
     struct answer answers[ASK_MAX_QUESTIONS];
     if (!merge_answers(job, in, flags & REPLY_LIVE, frame->n_fds, answers))
         return false;
-    struct version *version = flags & REPLY_LIVE ? NULL : job_keep_extras(job, in);
-    struct bytes newest_chunks = flags & REPLY_SWMR ? newest_chunks_among(in) : (struct bytes){0};
+    struct bytes catalog = decode_bytes(in);
+    struct version *version = job->cacheable && !(flags & REPLY_LIVE)
+                                  ? version_find(&job->worker->user->cache, &job->seen)
+                                  : NULL;
     if (!cursor_ok(in))
         return false;
     conclude(job, &(struct job_outcome){.flags = flags,
                                         .answers = answers,
                                         .n_answers = job->n_slots,
                                         .fds = frame->fds,
-                                        .version = job->appetite.kind ? version : NULL,
-                                        .newest_chunks = newest_chunks,
-                                        .n_had = UINT64_MAX});
+                                        .wanted = job->catalog,
+                                        .catalog = catalog,
+                                        .version = version});
     if (job->cacheable)
-        remember(job, flags & REPLY_LIVE, answers);
+        remember(job, flags & REPLY_LIVE, answers, catalog);
     struct incident *incident = quarantine_find(&job->worker->user->quarantine, &job->whole);
     if (incident && !declined)
         incident_note_success(incident);

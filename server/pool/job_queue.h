@@ -20,10 +20,10 @@ struct job_outcome {
     uint64_t flags;
     const struct answer *answers;
     size_t n_answers;
-    int *fds;                   /* one for each answer in a segment; to keep one, set it to -1 */
-    struct version *version;    /* if not NULL, its extras go along */
-    uint64_t n_had;             /* and all its answers after so many */
-    struct bytes newest_chunks; /* if not empty, they go along instead */
+    int *fds; /* one for each answer in a segment; to keep one, set it to -1 */
+    struct catalog_request wanted;
+    struct bytes catalog;    /* the worker's, if it has sent one */
+    struct version *version; /* else one may be made from this, unless it is NULL */
 };
 
 /* Whoever waits for jobs. */
@@ -53,7 +53,7 @@ struct job {
     } charges;
     bool trim;              /* JOB_CLOSE */
     enum interest interest; /* JOB_LOOK_AHEAD */
-    bool is_likely;         /* to be of use */
+    bool is_likely;         /* JOB_LOOK_AHEAD: its answers will probably be used */
 
     /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, a descriptor, the stamps and the allowance. */
     struct requester *requester; /* NULL once nobody waits for the outcome */
@@ -61,17 +61,17 @@ struct job {
     uint64_t request_id, handle_id;
     int64_t asked_at;
     enum multi_file multi_file;
-    struct appetite appetite;
+    struct catalog_request catalog;
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
-    struct held_fd in_backlog;      /* its descriptor, while it waits there */
+    struct held_fd in_background;   /* its descriptor, while it waits in the background queue */
     struct expected_stamp expected; /* with the age that we can prove, if that is more */
-    struct stamp seen;
-    struct stamp whole; /* `seen`, but it also moves with the other files on disk */
-    bool live;          /* by `whole`, when it was asked */
-    bool cacheable;     /* the two stamps agree, and it is a single file that is not live */
+    struct stamp seen;              /* on the descriptor */
+    struct stamp whole;             /* `seen`, but it also moves with the other files on disk */
+    bool live;                      /* by `whole`, when it was asked */
+    bool cacheable;     /* `seen` is the expected stamp, of a single file that is not live */
     bool exclusive;     /* it is to have all the free memory */
-    bool has_all;       /* and it got that */
+    bool has_all;       /* it was given all the free memory */
     uint64_t allowance; /* once it is sent */
     size_t bytes, n_slots;
     struct job_slot slots[];
@@ -90,15 +90,15 @@ static inline struct answer slot_answer(const struct job_slot *slot)
 
 /* A copy of `model` and the slots' bytes, with room for its descriptors. NULL if memory ran out. */
 struct job *job_new(const struct job *model, const struct job_slot *slots, size_t n_slots);
-/* Gives it to the worker. Takes over `fds`. `requester` may be NULL. */
+/* Gives the job to the worker. Takes over `fds`. `requester` may be NULL. */
 void job_enqueue(struct job *job, struct worker *worker, struct requester *requester, int *fds);
 void job_note_sent(struct job *job);
-/* Takes it from its worker. One that has been sent must get no report later. */
+/* Takes the job from its worker. If it has been sent, no report on it may be read later. */
 void job_free(struct job *job);
-/* Gives up all its jobs, with no outcome. */
+/* Gives up all the requester's jobs, with no outcome. */
 void requester_deinit(struct requester *requester);
 
-/* The job that the worker is in the middle of, or NULL; the second only if that is an ask. */
+/* The job that the worker is in the middle of, or NULL. job_running_ask gives only a JOB_ASK. */
 struct job *job_running(const struct worker *worker);
 struct job *job_running_ask(const struct worker *worker);
 /* The question of a running job that its worker is busy with, or NULL. */
@@ -106,11 +106,11 @@ const struct job_slot *job_running_slot(const struct job *job);
 
 /* These three deliver an outcome, if somebody still waits. The job stays with its worker. */
 void job_fail(struct job *job, int status, const char *cause);
-/* Unless `slot` is NULL only it fails, and the others are to be asked again. */
+/* Fails one question, and has the others asked again. With NULL, it fails the whole job. */
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
 /* Answers a job of one question, unless the version has no answer to it. */
 bool job_answer_from(struct job *job, struct version *version);
 /* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
-/* Takes a list of extras likewise. Returns the version that has them now, or NULL. */
-struct version *job_keep_extras(const struct job *job, struct cursor *in);
+/* Caches a worker's catalog. Returns the version that has it now, or NULL. */
+struct version *job_keep_catalog(const struct job *job, struct bytes catalog);

@@ -1,13 +1,18 @@
 #include "server/pool/look_ahead.h"
 
+#include "proto/rpc/question.h"
 #include "server/pool/handles.h"
 
-/* Credit is in extras. One takes a fraction of the time of the round trip that it may save. */
+/*
+ * One credit pays for a layout, or for 512 bytes read from disk. A hit earns several, since a
+ * layout takes a fraction of the time of the round trip that it saves.
+ */
 #define HIT_CREDIT 8
 #define MOST_CREDIT 4096
 #define TRICKLE_TIME (4 * MILLISECOND)
 /* A file that has been asked about only once may never be again, so it needs more. */
-#define NEW_FILE_CREDIT (FIRST_CREDIT - EXTRAS_MAX)
+#define NEW_FILE_CREDIT (FIRST_CREDIT - 256)
+#define RECENT_ANSWERS 1024
 #define ALLOWANCE (16 * MIB)
 #define MOST_LOAD_AHEAD 4 /* more is a batch */
 #define SHARE_OF_DESCRIPTORS 4
@@ -21,29 +26,27 @@ static void earn(struct user *user, int64_t credit)
 
 static void take_hits(struct user *user)
 {
-    user->pool->extra_hits += user->cache.extra_hits;
-    earn(user, (int64_t)MIN(user->cache.extra_hits, MOST_CREDIT) * HIT_CREDIT);
-    user->cache.extra_hits = 0;
+    user->pool->prefetch_hits += user->cache.prefetch_hits;
+    /* A hit also refunds its share of the disk reads, which the reader would have had to make. */
+    uint64_t each = HIT_CREDIT + user->recent_blocks / MAX(user->recent_prefetched, 1);
+    earn(user, (int64_t)(MIN(user->cache.prefetch_hits, MOST_CREDIT) * each));
+    user->cache.prefetch_hits = 0;
 }
 
-/* The latest first: its reader is the likeliest to come back. */
+/* The file that was asked about last goes first, as its reader is the likeliest to come back. */
 static void want(struct handle *handle, enum interest interest)
 {
     struct worker *worker = handle->worker;
     if (handle->interest)
         TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
     handle->interest = MAX(handle->interest, interest);
-    if (handle->interest == INTEREST_STATED)
-        TAILQ_INSERT_TAIL(&worker->to_explore, handle, in_exploration);
-    else
-        TAILQ_INSERT_HEAD(&worker->to_explore, handle, in_exploration);
+    TAILQ_INSERT_HEAD(&worker->to_explore, handle, in_exploration);
 }
 
 static bool can_afford(const struct user *user, enum interest interest)
 {
-    return interest == INTEREST_STATED ||
-           (user->held.connections > 0 &&
-            user->credit > (interest == INTEREST_NEW_FILE ? NEW_FILE_CREDIT : 0));
+    return user->held.connections > 0 &&
+           user->credit > (interest == INTEREST_NEW_FILE ? NEW_FILE_CREDIT : 0);
 }
 
 /* Gives the handle a copy of the ask's descriptor, unless it has one. */
@@ -65,8 +68,8 @@ static bool hold_descriptor(struct handle *handle, const struct job *ask)
 /* A reader that asks for much at once knows best what it needs. */
 static bool is_guessable(const struct job *ask)
 {
-    return ask->appetite.kind && ask->appetite.kind != APPETITE_NAMED &&
-           ask->weight == METADATA_WEIGHT && ask->n_slots == 1;
+    return ask->catalog.scope && ask->weight == METADATA_WEIGHT && ask->n_slots == 1 &&
+           !question_walks(ask->slots[0].bytes);
 }
 
 void look_ahead_note_ask(const struct job *job)
@@ -82,10 +85,8 @@ void look_ahead_note_ask(const struct job *job)
     bool could_have_hit = handle->n_asks++ > 0 && !handle->was_explored;
     earn(user, could_have_hit ? HIT_CREDIT : 0);
     take_hits(user);
-    enum interest interest = job->appetite.kind == APPETITE_WHOLE_FILE ? INTEREST_STATED
-                             : handle->n_asks > 1                      ? INTEREST_SHOWN
-                                                                       : INTEREST_NEW_FILE;
-    /* It must have paid before where it takes a round trip, or its descriptor has to wait. */
+    enum interest interest = handle->n_asks > 1 ? INTEREST_SHOWN : INTEREST_NEW_FILE;
+    /* On a file server or in a batch, a new file is looked ahead in only once that has paid off. */
     bool is_costly =
         !filesystem_is_local(job->expected.traits) || job->worker->held.load > MOST_LOAD_AHEAD;
     bool is_rash = interest == INTEREST_NEW_FILE && is_costly && user->credit <= FIRST_CREDIT;
@@ -155,15 +156,18 @@ struct job *look_ahead_next(struct worker *worker)
 bool look_ahead_finish(const struct job *job, struct cursor *in)
 {
     cursor_require(in, decode_status(in) == H5C_OK);
-    uint64_t effort = 1 + decode_uint(in, UINT32_MAX);
+    uint64_t effort = decode_uint(in, UINT32_MAX), n_blocks = decode_uint(in, UINT32_MAX);
     bool has_more = decode_bool(in);
-    struct version *version = job_keep_extras(job, in);
+    struct version *version = job_keep_catalog(job, decode_bytes(in));
     FOREACH (ask, &job->worker->waiting, in_worker)
         if (version && ask->handle_id == job->handle_id && is_guessable(ask) &&
             job_answer_from(ask, version))
             job_free(ask);
     struct user *user = job->worker->user;
-    earn(user, job->interest == INTEREST_STATED ? 0 : -(int64_t)effort);
+    earn(user, -(int64_t)(1 + effort + n_blocks));
+    unsigned ageing = user->recent_prefetched > RECENT_ANSWERS;
+    user->recent_prefetched = (user->recent_prefetched >> ageing) + effort;
+    user->recent_blocks = (user->recent_blocks >> ageing) + n_blocks;
     take_hits(user);
     struct handle *handle = handle_find(user->pool, job->handle_id);
     if (handle && has_more)
@@ -182,20 +186,12 @@ void look_ahead_abandon(const struct worker *worker)
         quarantine_obtain(&worker->user->quarantine, &job->whole, false);
 }
 
-/* What the program has asked for waits on, for as long as it only lacks its turn. */
-static void give_up_waiting(const struct worker_pool *pool, int64_t now)
-{
-    bool may_get_turn = has_room(pool);
-    FOREACH (worker, &pool->workers, in_pool)
-        FOREACH (handle, &worker->to_explore, in_exploration)
-            if (now - handle->used_at > LONGEST_WAIT &&
-                !(may_get_turn && handle->interest == INTEREST_STATED))
-                handle_lose_interest(handle);
-}
-
 void look_ahead_tick(struct worker_pool *pool, int64_t now)
 {
-    give_up_waiting(pool, now);
+    FOREACH (worker, &pool->workers, in_pool)
+        FOREACH (handle, &worker->to_explore, in_exploration)
+            if (now - handle->used_at > LONGEST_WAIT)
+                handle_lose_interest(handle);
     int64_t trickle = MIN((now - pool->trickled_at) / TRICKLE_TIME, FIRST_CREDIT);
     pool->trickled_at = now;
     FOREACH_USER (user, &pool->users) {

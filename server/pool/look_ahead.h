@@ -1,8 +1,8 @@
 /*
  * When to look ahead. A job that describes more of a file follows an ask to a worker that has
- * nothing else to do, and gives way to the next ask that it may not answer. It is paid
- * for with its user's credit, which grows when extras are used, or would have been, and otherwise
- * only by a trickle.
+ * nothing else to do, and gives way to the next ask that it is not about to answer. Its time and
+ * its disk reads are paid for with the user's credit. That grows when prefetched answers are used,
+ * or would have been, and otherwise only by a trickle.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 /* Takes note of an ask that is on its way to its handle's worker. */
 void look_ahead_note_ask(const struct job *job);
-/* Whether the ask should wait, since its worker may be about to answer it unasked. */
+/* Whether the ask should wait, since its worker is looking ahead and may be about to answer it. */
 bool look_ahead_may_answer(const struct job *ask);
 /* A job that the worker should be sent now, already in its queue, or NULL. */
 struct job *look_ahead_next(struct worker *worker);

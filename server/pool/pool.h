@@ -32,8 +32,7 @@ enum maintenance {
 enum interest {
     INTEREST_NONE,
     INTEREST_NEW_FILE,
-    INTEREST_SHOWN,  /* by a second ask */
-    INTEREST_STATED, /* by the program */
+    INTEREST_SHOWN, /* by a second ask */
 };
 
 /* Why a file was closed. The first two are evictions. */
@@ -67,12 +66,12 @@ struct worker {
     struct job_list waiting, sent;
     uint64_t n_sent, n_reported;
     VECTOR(uint64_t) closing;        /* handles that it has yet to be told to close */
-    struct job *look_ahead;          /* the one among those sent, or NULL */
-    TAILQ_HEAD(, handle) to_explore; /* by looking ahead */
+    struct job *look_ahead;          /* its JOB_LOOK_AHEAD among the jobs sent, or NULL */
+    TAILQ_HEAD(, handle) to_explore; /* the files that wait for looking ahead */
     enum maintenance sweep, trim;
     bool preempted; /* by a job that needs its memory: it is dismissed at the end of this round */
     uint64_t baseline_bytes; /* its private memory before its first ask */
-    int64_t asked_at;        /* or started */
+    int64_t asked_at;        /* when it last got a job, or was started */
     int64_t withdrawn_at;
     uint64_t last_job; /* WORKER_DRAINING: the number of the one that it keeps */
 
@@ -104,8 +103,8 @@ struct worker_pool {
     bool spawn_failed; /* and was logged */
 
     uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
-    uint64_t file_misses, restarts, extras, extra_hits;
-    uint64_t metadata_questions, metadata_hit_ppm; /* the second is summed over the first */
+    uint64_t file_misses, restarts, prefetched, prefetch_hits;
+    uint64_t metadata_questions, metadata_hit_ppm; /* the hit rates are summed over the questions */
 };
 
 /* Borrows its arguments. False, and logged, if it fails. Call pool_deinit whatever the result. */
@@ -121,7 +120,7 @@ void pool_trim_self(struct worker_pool *pool);
 uint64_t pool_used_bytes(const struct worker_pool *pool);
 /* The summed PSS of all processes, and the segments. */
 uint64_t pool_resident_bytes(struct worker_pool *pool);
-/* Whether getting this much back is worth losing what it holds. */
+/* Whether freeing this much memory is worth losing what is cached in it. */
 bool pool_is_worth_freeing(const struct worker_pool *pool, uint64_t bytes);
 /* What replacing the worker would give back. */
 uint64_t worker_growth(const struct worker *worker);

@@ -29,7 +29,7 @@ bool scheduler_start(struct worker_pool *pool)
     return supervisor_fill(owner);
 }
 
-/* What a new job would wait behind, or put off. */
+/* The load that a new job would have to wait behind, or would put off. */
 static uint64_t urgent_load(const struct worker *worker)
 {
     bool is_guessing = worker->look_ahead && !worker->look_ahead->is_likely;
@@ -69,11 +69,12 @@ static bool is_missed_less(const struct worker *a, const struct worker *b)
 {
     if ((a->held.load == 0) != (b->held.load == 0))
         return a->held.load == 0;
-    /* The longest at rest, or else the one with the least work to lose. */
+    /* Prefer the worker that has been idle longest, or else the one that has just begun its work.
+     */
     return a->held.load == 0 ? a->asked_at < b->asked_at : a->asked_at > b->asked_at;
 }
 
-/* One of those that `user` has a better right to. */
+/* Another user's worker that `user` has a better right to, or NULL. */
 static struct worker *spare_for(const struct user *user)
 {
     struct worker *spare = NULL;
@@ -98,7 +99,7 @@ static bool make_room(const struct user *user)
     return spare || (user->held.workers == 0 && pool->budget->held.workers < 2 * usual);
 }
 
-/* They grow one at a time, since a new one may be all that it takes. */
+/* Workers are added one at a time, since the one that is starting may be enough. */
 static bool has_starting_worker(const struct user *user)
 {
     FOREACH (worker, &user->pool->workers, in_pool)

@@ -13,7 +13,7 @@ struct user *user_obtain(struct worker_pool *pool, uid_t uid)
     user->may_read = pool->options->is_shared || uid == geteuid();
     user->is_admin = uid == 0 || uid == geteuid();
     user->held.parent = &pool->budget->held;
-    TAILQ_INIT(&user->backlog.jobs);
+    TAILQ_INIT(&user->background.jobs);
     partition_init(&user->cache, pool->cache, &user->held);
     if (!table_add(&pool->users, &user->entry, &user->uid, sizeof user->uid)) {
         free(user);

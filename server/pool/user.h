@@ -8,11 +8,11 @@
 
 struct worker_pool;
 
-/* See backlog.h. */
-struct backlog {
+/* See background_queue.h. */
+struct background_queue {
     TAILQ_HEAD(, job) jobs;
     struct job *running;
-    struct charge fds; /* one for each that waits */
+    struct charge fds; /* one for each waiting job */
     size_t bytes;
     int64_t held_until;
 };
@@ -26,9 +26,10 @@ struct user {
     struct charge count;
     struct account held;
     size_t wanted_workers; /* in service */
-    uint64_t weight;       /* for whoever is choosing among users */
-    int64_t credit;        /* for looking ahead */
-    struct backlog backlog;
+    uint64_t weight;       /* scratch, for users_take_heaviest */
+    int64_t credit;        /* what looking ahead may still spend; see look_ahead.h */
+    uint64_t recent_prefetched, recent_blocks; /* what looking ahead has lately made, and read */
+    struct background_queue background;
     struct partition cache;
     struct quarantine quarantine;
 };
@@ -39,11 +40,11 @@ struct user {
          (user) = (struct user *)table_next(&(user)->entry))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Finds or adds it. NULL if memory ran out. */
+/* Finds or adds the user. NULL if memory ran out. */
 struct user *user_obtain(struct worker_pool *pool, uid_t uid);
-/* Frees those that hold nothing, and so forgets their quarantines. */
+/* Frees the users that hold nothing, and so forgets their quarantines. */
 void users_forget_idle(struct table *users);
-/* The one with the greatest `weight`, or NULL if none has any. It sets them all to 0 again. */
+/* The user with the greatest `weight`, or NULL if none has any. Resets all weights to 0. */
 struct user *users_take_heaviest(const struct table *users);
 
 static inline bool user_may_see(const struct user *viewer, const struct user *owner)

@@ -3,8 +3,7 @@
 #include <errno.h>
 
 #include "proto/rpc/question.h"
-#include "server/cache/catalogs.h"
-#include "server/pool/backlog.h"
+#include "server/pool/background_queue.h"
 #include "server/pool/handles.h"
 #include "server/pool/scheduler.h"
 
@@ -54,7 +53,8 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
 
 /*
  * Decides whether the job's answers may be kept, and returns the version that has earlier ones.
- * A reader that has only just met a stamp from another clock cannot tell its age, but we may.
+ * A reader that has only just met a file server's stamp cannot tell its age, but the daemon may
+ * have seen that stamp before.
  */
 static struct version *judge_stamp(struct user *user, struct job *job, int fd)
 {
@@ -67,7 +67,7 @@ static struct version *judge_stamp(struct user *user, struct job *job, int fd)
     job->cacheable = is_named && !job->live;
     if (is_named && job->live && !stamp_is_ours(&job->seen, expected->traits) &&
         !(expected->traits & FS_MADE_UP_STAMPS))
-        version_note_sighting(&user->cache, &job->seen, fd);
+        version_note_first_seen(&user->cache, &job->seen, fd);
     return job->cacheable ? version : NULL;
 }
 
@@ -81,6 +81,12 @@ static size_t consult_cache(const struct user *user, const struct job *job, stru
     for (size_t i = 0; i < ask->n_questions; i++) {
         struct bytes question = ask->questions[i];
         struct answer answer = ANSWER_AGAIN;
+        /* A walk that follows another question is wanted only if a worker must answer that one. */
+        bool follows = i > 0 && question_walks(question) && !question_walks(ask->questions[i - 1]);
+        if (follows && slots[i - 1].answered) {
+            slots[i] = (struct job_slot){true, H5C_OK, {"", 0}};
+            continue;
+        }
         bool full = reply_bytes >= REPLY_FULL_BYTES, metadata = !question_reads_data(question);
         bool hit = !full && metadata && job->cacheable &&
                    ((version && version_get(version, question, &answer)) ||
@@ -88,12 +94,12 @@ static size_t consult_cache(const struct user *user, const struct job *job, stru
         if (full || hit) {
             slots[i] = (struct job_slot){true, answer.status, answer.body};
             reply_bytes += answer.body.size;
-            cache->hits += hit;
+            cache->hits += hit && !follows;
         } else if (incident_forbids(incident, question)) {
             slots[i] = (struct job_slot){true, H5C_ERR_CRASHED, {SET_ASIDE, strlen(SET_ASIDE)}};
         } else {
             slots[i] = (struct job_slot){.bytes = question};
-            cache->misses += metadata;
+            cache->misses += metadata && !follows && ask->mode == ASK_WAIT;
             n_left++;
         }
     }
@@ -106,16 +112,12 @@ static void reply_from_slots(struct session *session, uint64_t id, const struct 
     struct answer answers[ASK_MAX_QUESTIONS];
     for (size_t i = 0; i < ask->n_questions; i++)
         answers[i] = slot_answer(&slots[i]);
-    struct job_outcome outcome = {.flags = REPLY_KNOWN,
-                                  .answers = answers,
-                                  .n_answers = ask->n_questions,
-                                  .version = ask->appetite.kind ? version : NULL,
-                                  .n_had = UINT64_MAX};
-    /* The rest of a small file comes along. For a large one, the reader will fetch a catalog. */
-    size_t n_known = version ? table_count(&version->answers) : 0;
-    if (n_known <= EXTRAS_MAX && n_known - MIN(n_known, ask->n_questions) > ask->appetite.n_had)
-        outcome.n_had = ask->appetite.n_had;
-    session_deliver(&session->requester, id, &outcome);
+    session_deliver(&session->requester, id,
+                    &(struct job_outcome){.flags = REPLY_KNOWN,
+                                          .answers = answers,
+                                          .n_answers = ask->n_questions,
+                                          .wanted = ask->catalog,
+                                          .version = version});
 }
 
 /* Takes NULL for a job that there was no memory for. */
@@ -124,22 +126,22 @@ static void submit(struct session *session, uint64_t id, struct job *job, int *f
     if (!job) {
         session_refuse(session, id, H5C_ERR_NO_MEMORY, "the daemon is out of memory");
     } else if (!scheduler_submit(session->user, job, &session->requester, fds)) {
-        /* If it wants none, that is because other users keep all of them busy. */
+        /* A user is granted no worker while other users keep all of them busy, and may try again.
+         */
         session_refuse(session, id, session->user->wanted_workers ? H5C_ERR_LIMIT : STATUS_AGAIN,
                        "the daemon cannot start a worker process");
         free(job);
     }
 }
 
-void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame,
-                bool may_wait)
+void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame)
 {
     session_note_stamp(session, &ask->expected);
     struct user *user = session->user;
     struct job model = {.kind = JOB_ASK,
                         .request_id = id,
                         .multi_file = ask->multi_file,
-                        .appetite = ask->appetite,
+                        .catalog = ask->catalog,
                         .n_fds = frame->n_fds,
                         .expected = ask->expected};
     const char *cause;
@@ -148,7 +150,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         session_refuse(session, id, status, cause);
         return;
     }
-    user->cache.extra_hits += ask->appetite.n_used;
+    user->cache.prefetch_hits += ask->catalog.n_used;
     struct version *version = judge_stamp(user, &model, frame->fds[0]);
     if (version)
         version->used_at = monotonic_ns();
@@ -162,17 +164,18 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         reply_from_slots(session, id, ask, slots, version);
     else if (incident && incident->forbids_all)
         session_refuse(session, id, H5C_ERR_CRASHED, SET_ASIDE);
-    else if (!may_wait)
+    else if (ask->mode == ASK_CACHED_ONLY)
         session_refuse(session, id, STATUS_UNKNOWN, "the daemon does not know that yet");
     else
         submit(session, id, job_new(&model, slots, ask->n_questions), frame->fds);
-    /* The scheduler may have only just made it. */
+    /* Look the version up again, since the scheduler may have only just made it. */
     if (model.cacheable && (version = version_find(&user->cache, &model.seen)))
         version_file(version, user->uid, &model.expected);
 }
 
-void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, bool is_in_burst)
+void asks_defer(struct session *session, const struct ask *ask, struct frame *frame)
 {
+    struct user *user = session->user;
     struct job model = {.kind = JOB_ASK, .n_fds = 1, .expected = ask->expected};
     const char *cause;
     if (check_descriptors(user->pool->budget, frame, &model, &cause))
@@ -185,30 +188,8 @@ void asks_defer(struct user *user, const struct ask *ask, struct frame *frame, b
     for (size_t i = 0; i < ask->n_questions; i++)
         slots[i] = (struct job_slot){.bytes = ask->questions[i]};
     struct job *job = job_new(&model, slots, ask->n_questions);
-    if (job && !backlog_add(user, job, frame->fds, is_in_burst))
+    if (job && !background_add(user, job, frame->fds, ask->mode == ASK_IN_BURST)) {
+        session->counters->counts[COUNT_DROPPED_ASKS]++;
         free(job);
-}
-
-void asks_send_catalog(struct session *session, uint64_t id, const struct expected_stamp *expected,
-                       uint64_t n_had, int fd)
-{
-    session_note_stamp(session, expected);
-    struct stamp seen;
-    const char *cause;
-    int status = check_descriptor(fd, &expected->stamp, &seen, &cause);
-    if (status) {
-        session_refuse(session, id, status, cause);
-        return;
     }
-    struct version *version = handles_observe(session->user, &seen, expected->fingerprint);
-    const struct sealed_catalog *catalog =
-        version && stamp_equal(&seen, &expected->stamp) ? catalog_obtain(version) : NULL;
-    bool is_news = catalog && catalog->n_answers > n_had && session_may_give_fd(session);
-    int copy = is_news ? fcntl(catalog->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    struct buffer *out = reply_begin(&session->link.channel, id, 2);
-    encode_uint(out, copy < 0 ? 0 : catalog->n_answers);
-    encode_uint(out, copy < 0 ? 0 : catalog->bytes.amount);
-    if (copy >= 0)
-        session_give_segment(session, &copy, catalog->bytes.amount);
-    session_end_reply(session);
 }

@@ -1,7 +1,7 @@
 #include "server/session/eviction.h"
 
 #include "server/os/closer.h"
-#include "server/pool/backlog.h"
+#include "server/pool/background_queue.h"
 #include "server/pool/handles.h"
 
 static void wait_for(struct worker *worker)
@@ -56,7 +56,7 @@ bool eviction_start(struct session *session, uint64_t id, struct cursor *argumen
         uint64_t n_before = eviction->n_forgotten;
         drop_files(eviction, user, files);
         if (all)
-            backlog_drop(user);
+            background_drop(user);
         while (all && user->cache.versions.first)
             drop(eviction, user, (struct version *)user->cache.versions.first);
         if (all || eviction->n_forgotten > n_before)

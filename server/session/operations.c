@@ -11,7 +11,7 @@
 
 struct incoming {
     struct session *session;
-    uint64_t operation, id;
+    uint64_t id;
     struct cursor arguments;
     struct frame *frame;
 };
@@ -91,7 +91,7 @@ static bool handle_stats(struct incoming *request)
 {
     struct buffer *out = begin(request, 2);
     stats_write(out, request->session->sessions);
-    /* Not among the figures, where an earlier h5cctl accepts only numbers. */
+    /* The release is text, and the protocol promises that all figures are numbers. */
     encode_text(out, request->session->sessions->pool->options->hdf5_version);
     return end(request);
 }
@@ -112,37 +112,18 @@ static bool handle_ask(struct incoming *request)
     ask_decode(&request->arguments, &ask);
     if (!cursor_ok(&request->arguments))
         return false;
-    if (!request->session->user->may_read)
+    bool may_read = request->session->user->may_read;
+    if (ask.mode >= ASK_BACKGROUND) { /* no reply can refuse it */
+        bool is_valid = may_read && !ask.multi_file && request->frame->n_fds == 1;
+        if (is_valid)
+            asks_defer(request->session, &ask, request->frame);
+        return is_valid;
+    }
+    if (!may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
     if (!multi_file_fits(ask.multi_file, request->frame->n_fds))
         return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
-    asks_start(request->session, request->id, &ask, request->frame, request->operation == OP_ASK);
-    return true;
-}
-
-static bool handle_learn(struct incoming *request)
-{
-    struct ask ask;
-    ask_decode(&request->arguments, &ask);
-    bool is_in_burst = decode_bool(&request->arguments);
-    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1 || ask.multi_file)
-        return false;
-    if (request->session->user->may_read)
-        asks_defer(request->session->user, &ask, request->frame, is_in_burst);
-    return true;
-}
-
-static bool handle_catalog(struct incoming *request)
-{
-    struct expected_stamp expected;
-    stamp_decode(&request->arguments, &expected.stamp);
-    uint64_t n_had = decode_uint(&request->arguments, UINT64_MAX);
-    expected_stamp_decode_rest(&request->arguments, &expected);
-    if (!cursor_ok(&request->arguments) || request->frame->n_fds != 1)
-        return false;
-    if (!request->session->user->may_read)
-        return refuse(request, H5C_ERR_PERMISSION, other_user);
-    asks_send_catalog(request->session, request->id, &expected, n_had, request->frame->fds[0]);
+    asks_start(request->session, request->id, &ask, request->frame);
     return true;
 }
 
@@ -196,27 +177,27 @@ static const struct {
     bool (*handle)(struct incoming *request); /* false if the session must end */
     bool is_costly;                           /* so it ends the session's turn */
 } operations[] = {
-    [OP_HELLO] = {handle_hello, false}, [OP_PING] = {handle_ping, false},
-    [OP_STATS] = {handle_stats, true},  [OP_STOP] = {handle_stop, false},
-    [OP_ASK] = {handle_ask, false},     [OP_CATALOG] = {handle_catalog, false},
-    [OP_FILES] = {handle_files, true},  [OP_CLIENTS] = {handle_clients, true},
-    [OP_EVICT] = {handle_evict, true},  [OP_TABLES] = {handle_tables, false},
-    [OP_STORE] = {handle_store, true},  [OP_RECALL] = {handle_ask, false},
-    [OP_LEARN] = {handle_learn, false},
+    [OP_HELLO] = {handle_hello, false},    [OP_PING] = {handle_ping, false},
+    [OP_STATS] = {handle_stats, true},     [OP_STOP] = {handle_stop, false},
+    [OP_ASK] = {handle_ask, false},        [OP_FILES] = {handle_files, true},
+    [OP_CLIENTS] = {handle_clients, true}, [OP_EVICT] = {handle_evict, true},
+    [OP_TABLES] = {handle_tables, false},  [OP_STORE] = {handle_store, true},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)
 {
     struct incoming request = {.session = session, .frame = frame};
     request.arguments = parser_start(&session->link.loop->parser, frame->body, REQUEST_MAX_VALUES);
-    uint64_t operation = request.operation = decode_uint(&request.arguments, UINT64_MAX);
+    uint64_t operation = decode_uint(&request.arguments, UINT64_MAX);
     request.id = decode_uint(&request.arguments, UINT64_MAX);
     if (!cursor_ok(&request.arguments))
         return false;
     if ((operation == OP_HELLO) != !session->counters)
         return turn_away(&request, H5C_ERR_PROTOCOL, "the greeting must come first, and once");
-    if (operation >= LENGTH(operations))
-        return refuse(&request, H5C_ERR_UNSUPPORTED, "this daemon does not know the operation");
+    /* A request about a file may expect no reply, and a stray one would be taken for the next. */
+    if (operation >= LENGTH(operations) || !operations[operation].handle)
+        return (frame->n_fds > 0 ? turn_away : refuse)(&request, H5C_ERR_UNSUPPORTED,
+                                                       "this daemon does not know the operation");
     session->turn_is_over = operations[operation].is_costly;
     return operations[operation].handle(&request);
 }

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "server/cache/catalogs.h"
 #include "server/os/closer.h"
 
 /*
@@ -202,12 +203,17 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
         session_refuse(session, id, outcome->status, outcome->cause);
         return;
     }
-    struct extra extras[EXTRAS_MAX];
-    size_t n_extras =
-        outcome->version ? version_claim_extras(outcome->version, outcome->n_had, extras) : 0;
-    if (!outcome->version && outcome->newest_chunks.size > 0)
-        extras[n_extras++] = (struct extra){{"", 0}, outcome->newest_chunks};
-    struct buffer *out = reply_begin(&session->link.channel, id, n_extras > 0 ? 4 : 2);
+    struct chosen_catalog catalog = {outcome->catalog, -1, 0};
+    if (!outcome->wanted.scope)
+        catalog.content.size = 0;
+    else if (catalog.content.size == 0 && outcome->version)
+        catalog = catalog_choose(outcome->version, &outcome->wanted,
+                                 outcome->flags & REPLY_KNOWN ? outcome->n_answers : 0);
+    int sealed = catalog.sealed_fd >= 0 && session_may_give_fd(session)
+                     ? fcntl(catalog.sealed_fd, F_DUPFD_CLOEXEC, 0)
+                     : -1;
+    bool has_catalog = catalog.sealed_fd >= 0 ? sealed >= 0 : catalog.content.size > 0;
+    struct buffer *out = reply_begin(&session->link.channel, id, has_catalog ? 4 : 2);
     encode_uint(out, outcome->flags);
     encode_array(out, outcome->n_answers);
     size_t reply_bytes = 0, n_segments = 0;
@@ -221,12 +227,12 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
             reply_bytes += answer.body.size;
         answer_encode(out, &answer);
     }
-    if (n_extras > 0) {
-        encode_uint(out, outcome->version ? table_count(&outcome->version->answers) : 0);
-        encode_array(out, n_extras);
+    if (has_catalog) {
+        encode_uint(out, catalog.n_known);
+        answer_encode(out, &(struct answer){.in_segment = sealed >= 0, .body = catalog.content});
     }
-    for (size_t i = 0; i < n_extras; i++)
-        extra_encode(out, &extras[i]);
+    if (sealed >= 0)
+        session_give_segment(session, &sealed, catalog.content.size);
     session_end_reply(session);
 }
 

@@ -19,7 +19,7 @@ struct session {
     struct charge count, channel_fds, unread_fds, segment_bytes;
     bool over_limit;
     bool turn_is_over; /* it has made a costly request, and the others come next */
-    bool awaits_load;  /* of the store, so its requests are not taken yet */
+    bool awaits_load;  /* its requests wait while the store is being loaded */
     bool finished;     /* it ends after one more attempt to send */
     int64_t connected_at, replied_at;
 
@@ -28,7 +28,7 @@ struct session {
     struct eviction {
         bool under_way;
         uint64_t request_id, n_closed, n_forgotten;
-        int64_t started_at, cleared_at; /* the second when the workers were through */
+        int64_t started_at, cleared_at; /* cleared: the workers have closed the files */
     } eviction;
     struct store_wait {
         uint64_t ticket; /* 0 unless an operator's request waits for the store */
@@ -70,7 +70,7 @@ void session_free(struct session *session);
 
 /* For each request that comes with a file's descriptor, and gets a reply. */
 void session_note_stamp(struct session *session, const struct expected_stamp *expected);
-/* Whether its replies must wait, since the reader may delete a file that we have yet to close. */
+/* Whether replies must wait: the reader may go on to delete a file that we have yet to close. */
 bool session_awaits_closer(struct session *session);
 
 /* Adds a segment to the reply, and takes over its descriptor. */
@@ -78,9 +78,9 @@ void session_give_segment(struct session *session, int *fd, uint64_t size);
 /* Ends the frame that reply_begin started. */
 void session_end_reply(struct session *session);
 void session_refuse(struct session *session, uint64_t id, int status, const char *cause);
-/* The whole reply to an ask. */
+/* Queues the whole reply to an ask, with the catalog that the reader should have. */
 void session_deliver(struct requester *requester, uint64_t id, const struct job_outcome *outcome);
 
 void session_refund_taken_segments(struct session *session);
-/* Whether its user has taken enough of the descriptors sent so far to get another. */
+/* Whether the session's user has taken enough of the descriptors sent so far to get another. */
 bool session_may_give_fd(struct session *session);

@@ -1,7 +1,7 @@
 #include "server/session/stats.h"
 
 #include "proto/rpc/figures.h"
-#include "server/pool/backlog.h"
+#include "server/pool/background_queue.h"
 
 #define COUNT_FIGURE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 #define ENCODE_WHOLE encode_uint
@@ -57,7 +57,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t latency_count = MIN(sum(buckets, N_LATENCY_BUCKETS), reads);
 
     uint64_t missed_reads = MIN(reads, readers[COUNT_COLD_READS]);
-    uint64_t connector_files = readers[COUNT_CONNECTOR_FILES], backlog = backlog_length(pool);
+    uint64_t connector_files = readers[COUNT_CONNECTOR_FILES], backlog = background_length(pool);
     uint64_t native_files =
         sum(&readers[NATIVE_FOR_UNKNOWN], NATIVE_FOR_RELEASE + 1 - NATIVE_FOR_UNKNOWN);
     const struct {
@@ -73,7 +73,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
 
     uint64_t layout_hits = pool->cache->hits, layout_misses = pool->cache->misses;
     uint64_t layout_evictions = pool->cache->evictions, layout_bytes = held->cache_bytes;
-    uint64_t extras = pool->extras, extra_hits = pool->extra_hits;
+    uint64_t extras = pool->prefetched, extra_hits = pool->prefetch_hits;
     double layout_hit_rate = ratio(layout_hits, layout_hits + layout_misses);
     uint64_t store_hits = store_hit_count(pool->cache->store) + readers[COUNT_STORE_HITS];
 

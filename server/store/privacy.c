@@ -1,6 +1,7 @@
 #include "server/store/privacy.h"
 
 #include "proto/model/layout.h"
+#include "proto/model/walk_summary.h"
 #include "proto/rpc/question.h"
 
 /* The one cause that is known to quote nothing from the file. */
@@ -29,14 +30,12 @@ static enum disclosure classify_layout(struct parser *parser, struct bytes body)
     return disclosure;
 }
 
-/* An empty one may be down to this daemon's libhdf5, and another's could do better. */
+/* Empty details may be down to this daemon's libhdf5, and another daemon could do better. */
 static enum disclosure classify_details(struct parser *parser, enum aspect aspect,
                                         struct bytes body)
 {
     if (aspect != ASPECT_HEADER || body.size == 0)
-        return body.size == 0          ? NOT_FOR_DISK
-               : aspect < ASPECT_LINKS ? DISCLOSES_PLACES
-                                       : DISCLOSES_CONTENTS;
+        return body.size == 0 ? NOT_FOR_DISK : DISCLOSES_PLACES;
     msgpack_zone zone;
     if (!msgpack_zone_init(&zone, ZONE_BYTES))
         return NOT_FOR_DISK;
@@ -57,8 +56,14 @@ enum disclosure privacy_classify(struct parser *parser, struct bytes question,
         return NOT_FOR_DISK;
     if (asked.kind == QUESTION_CHUNKS)
         return is_missing ? NOT_FOR_DISK : DISCLOSES_PLACES;
-    if (asked.kind == QUESTION_LIST || asked.kind == QUESTION_BUNDLE)
+    if (asked.kind == QUESTION_LIST || asked.kind == QUESTION_LINK)
         return DISCLOSES_CONTENTS;
+    /* A summary vouches for all that its walk has learnt, so only a store that keeps all has it. */
+    struct walk_summary summary;
+    if (asked.kind == QUESTION_WALK && !is_missing)
+        return walk_summary_parse(parser, answer->body, &summary) || summary.status
+                   ? NOT_FOR_DISK
+                   : DISCLOSES_CONTENTS;
     if (asked.kind == QUESTION_DETAILS && !is_missing)
         return classify_details(parser, asked.aspect, answer->body);
     if (asked.kind != QUESTION_DESCRIBE)

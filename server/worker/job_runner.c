@@ -3,16 +3,17 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "proto/wire/segment.h"
-#include "server/worker/answers/unasked.h"
+#include "server/worker/answers/prefetching.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/memory_limit.h"
 #include "server/worker/runtime/outbox.h"
 
-/* After so many in a row over the allowance, it is the file that does not fit. */
+/* Once so many questions in a row have run out of memory, the rest are not tried. */
 #define MOST_DECLINED 3
 #define PARKING_TIME (10 * SECOND)
 #define LOOK_AHEAD_EFFORT 64 /* between two reports */
@@ -21,13 +22,13 @@ struct ask_result {
     struct report report;
     uint64_t flags, n_declined_in_a_row;
     struct buffer answers; /* encoded, one after another */
-    bool is_lone;          /* it has one question, and takes extras */
+    bool is_lone;          /* it has one question, and its reader takes a catalog */
     size_t n_segments;
     int segments[ASK_MAX_QUESTIONS];
 };
 
 static struct buffer body;
-static struct extra_list extras;
+static struct catalog_builder catalog; /* for the report */
 
 static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_lone)
 {
@@ -37,15 +38,17 @@ static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_lone
     if (rc)
         return rc == H5C_ERR_NO_MEMORY ? failure_for_memory()
                                        : failure(rc, "the question is malformed");
+    if (question.kind == QUESTION_WALK)
+        return answer_walk(file, &question, &catalog, &body);
     rc = answer_question(file, &question, &body);
     if (!rc && is_lone)
-        unasked_follow_up(file, &question, &extras);
+        prefetch_after(file, &question, &catalog);
     return rc;
 }
 
 static int move_to_segment(struct answer *answer, struct ask_result *result)
 {
-    /* The copy escapes the limit on this process. A usual one fits in the budget's reserve. */
+    /* A segment does not count towards this process's memory limit, so its size is checked here. */
     if (body.size > MAX(memory_allowance() / 2, INLINE_METADATA_BYTES))
         return failure_for_memory();
     int segment = segment_from_bytes(answer->body);
@@ -87,7 +90,7 @@ static int answer_all(struct hdf5_file *file, const struct ask *ask, struct ask_
     uint64_t total = 0, fetched_before = file->disk.traffic.bytes;
     for (size_t i = 0; i < ask->n_questions; i++) {
         heartbeat_turn_to(i);
-        if (total < REPLY_FULL_BYTES)
+        if (total + catalog.bytes.size < REPLY_FULL_BYTES)
             total += answer_one(file, ask->questions[i], result);
         else
             answer_encode(&result->answers, &(struct answer){.status = STATUS_AGAIN});
@@ -145,13 +148,11 @@ static struct buffer *begin_report(struct channel *channel, struct report report
     return out;
 }
 
-static void write_extras(struct buffer *out, bool are_valid)
+static void write_catalog(struct buffer *out, bool is_valid)
 {
-    are_valid &= !extras.encoded.failed;
-    encode_array(out, are_valid ? extras.count : 0);
-    buffer_append(out, extras.encoded.data, are_valid ? extras.encoded.size : 0);
-    buffer_reset(&extras.encoded);
-    extras.count = extras.effort = 0;
+    struct bytes finished = catalog_finish(&catalog);
+    encode_bytes(out, finished.data, is_valid ? finished.size : 0);
+    catalog_reset(&catalog);
 }
 
 static int run_ask(struct channel *channel, struct cursor *in, const struct frame *frame)
@@ -165,7 +166,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
         return -EPROTO;
 
     memory_allow(allowance);
-    result.is_lone = ask.n_questions == 1 && ask.appetite.kind;
+    result.is_lone = ask.n_questions == 1 && ask.catalog.scope;
     int status = open_and_answer(handle, path, &ask, frame, &result);
     result.report.declined |= status && failure_is_for_memory();
     struct buffer *out = begin_report(channel, result.report, status, status ? 2 : 3);
@@ -178,7 +179,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
         for (size_t i = 0; i < result.n_segments; i++)
             channel_give_fd(channel, &result.segments[i]);
     }
-    write_extras(out, !status);
+    write_catalog(out, !status);
     while (result.n_segments > 0)
         fd_close(&result.segments[--result.n_segments]);
     buffer_reset(&result.answers);
@@ -193,17 +194,29 @@ bool job_is_waiting(const struct channel *channel)
            poll(&(struct pollfd){channel->socket, POLLIN, 0}, 1, 0) != 0;
 }
 
-/* Returns whether there may be more to do. */
-static bool look_ahead(const struct channel *channel, struct hdf5_file *file)
+/* How many blocks of 512 bytes this process has had read from disks. */
+static uint64_t blocks_read(void)
 {
-    while (extras.effort < LOOK_AHEAD_EFFORT) {
-        if (job_is_waiting(channel))
-            return true;
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? (uint64_t)usage.ru_inblock : 0;
+}
+
+struct look_ahead_cost {
+    uint64_t effort, n_blocks;
+};
+
+/* Returns whether there may be more to do. Reading from a disk soon ends it, as that costs much. */
+static bool look_ahead(const struct channel *channel, struct hdf5_file *file,
+                       struct look_ahead_cost *cost)
+{
+    uint64_t blocks_before = blocks_read(), effort = 1;
+    while (effort && cost->effort + cost->n_blocks < LOOK_AHEAD_EFFORT &&
+           !job_is_waiting(channel)) {
         heartbeat_turn_to(NO_QUESTION);
-        if (!unasked_describe_next(file, &extras))
-            return false;
+        cost->effort += effort = prefetch_next(file, &catalog);
+        cost->n_blocks = blocks_read() - blocks_before;
     }
-    return true;
+    return effort > 0;
 }
 
 static int run_look_ahead(struct channel *channel, struct cursor *in, const struct frame *frame)
@@ -218,17 +231,19 @@ static int run_look_ahead(struct channel *channel, struct cursor *in, const stru
     if (file)
         hdf5_file_begin_job(file, frame->fds);
     fd_close(frame->fds);
-    bool has_more = file && look_ahead(channel, file);
-    bool are_valid = extras.count == 0 || hdf5_file_verify(file) == H5C_OK;
+    struct look_ahead_cost cost = {0};
+    bool has_more = file && look_ahead(channel, file, &cost);
+    bool is_valid = catalog.n_answers == 0 || hdf5_file_verify(file) == H5C_OK;
     struct report report = {0};
     if (file) {
         metadata_cache_measure(file, &report.metadata);
         hdf5_file_end_job(file);
     }
-    struct buffer *out = begin_report(channel, report, H5C_OK, 3);
-    encode_uint(out, extras.effort);
-    encode_bool(out, has_more && are_valid);
-    write_extras(out, are_valid);
+    struct buffer *out = begin_report(channel, report, H5C_OK, 4);
+    encode_uint(out, cost.effort);
+    encode_uint(out, cost.n_blocks);
+    encode_bool(out, has_more && is_valid);
+    write_catalog(out, is_valid);
     return channel_end(channel);
 }
 

@@ -17,7 +17,6 @@
 
 /* The linker sends the library's calls of these to the wrappers. */
 #define WRAPPED(name) __typeof__(name) __wrap_##name, __real_##name
-WRAPPED(source_open);
 WRAPPED(channel_flush);
 WRAPPED(descriptor_open);
 WRAPPED(locate_daemon);
@@ -64,15 +63,6 @@ int64_t __wrap_sighting_date(h5c_client *client, const char *path, const struct 
 {
     (void)client, (void)path, (void)status, (void)traits;
     return monotonic_ns() - 2 * STAMP_SETTLE_TIME;
-}
-
-/* Makes the first question fetch the catalog, if there is one. */
-int __wrap_source_open(h5c_client *client, const char *path, struct source *source)
-{
-    int rc = __real_source_open(client, path, source);
-    if (rc == H5C_OK && parts[PART_WHOLE_CATALOG].size > 0 && source->file->state == FILE_NEW)
-        source->file->n_known_replies = UINT16_MAX;
-    return rc;
 }
 
 int __wrap_locate_daemon(const h5c_client *client, enum site site, bool may_start, int64_t deadline,
@@ -126,12 +116,19 @@ static struct answer choose_answer(const struct question *question, struct buffe
     }
 }
 
+static void attach(int fd)
+{
+    CHECK(fd >= 0);
+    channel_give_fd(&channel, &fd);
+}
+
 static void answer_ask(uint64_t id, struct cursor *arguments)
 {
     struct ask ask;
     ask_decode(arguments, &ask);
     CHECK(cursor_ok(arguments));
-    struct buffer *reply = reply_begin(&channel, id, 2);
+    struct bytes catalog = parts[PART_WHOLE_CATALOG];
+    struct buffer *reply = reply_begin(&channel, id, catalog.size > 0 ? 4 : 2);
     encode_uint(reply, 0);
     encode_array(reply, ask.n_questions);
     for (size_t i = 0; i < ask.n_questions; i++) {
@@ -144,30 +141,30 @@ static void answer_ask(uint64_t id, struct cursor *arguments)
         buffer_deinit(&page);
         parser_deinit(&parser);
     }
-}
-
-static void attach(int fd)
-{
-    CHECK(fd >= 0);
-    channel_give_fd(&channel, &fd);
+    if (catalog.size == 0)
+        return;
+    bool is_sealed = n_answers % 2;
+    encode_uint(reply, is_sealed);
+    answer_encode(reply, &(struct answer){.in_segment = is_sealed, .body = catalog});
+    if (is_sealed)
+        attach(segment_from_bytes(catalog));
 }
 
 static void reply_to(struct cursor *request)
 {
     uint64_t operation = decode_uint(request, OP_TABLES), id = decode_uint(request, UINT64_MAX);
     if (operation == OP_HELLO) {
-        encode_uint(reply_begin(&channel, id, 1), PROTOCOL_VERSION);
+        struct buffer *reply = reply_begin(&channel, id, 4);
+        encode_uint(reply, PROTOCOL_VERSION);
+        encode_uint(reply, 1);
+        encode_uint(reply, PROTOCOL_REVISION);
+        encode_uint(reply, H5C_HDF5_SERIES);
         attach(segment_writable(COUNTER_PAGE_BYTES));
     } else if (raw_reply_is_due) {
         raw_reply_is_due = false;
         struct bytes raw = parts[PART_RAW_REPLY];
         buffer_append(channel_begin(&channel), raw.data, raw.size);
         attach(segment_from_bytes(parts[PART_LAYOUT]));
-    } else if (operation == OP_CATALOG) {
-        struct buffer *reply = reply_begin(&channel, id, 2);
-        encode_uint(reply, 1);
-        encode_uint(reply, parts[PART_WHOLE_CATALOG].size);
-        attach(segment_from_bytes(parts[PART_WHOLE_CATALOG]));
     } else if (operation == OP_TABLES) {
         struct buffer *reply = reply_begin(&channel, id, 2);
         encode_uint(reply, 1);

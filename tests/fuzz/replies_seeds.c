@@ -168,8 +168,8 @@ static void save_listing(void)
     encode_array(page, 2);
     encode_uint(page, 2);
     encode_array(page, 2);
-    entry_encode(page, &(h5c_entry){"a", H5C_HARD_LINK, "", ""});
-    entry_encode(page, &(h5c_entry){"b", H5C_EXTERNAL_LINK, "b", "f"});
+    entry_encode(page, &(struct listed_entry){.basic = {"a", H5C_HARD_LINK, "", ""}});
+    entry_encode(page, &(struct listed_entry){.basic = {"b", H5C_EXTERNAL_LINK, "b", "f"}});
     save((struct layout){.kind = H5C_GROUP, .n_links = 2});
 }
 

@@ -84,8 +84,6 @@ static void take_request(struct parser *parser, const struct frame *frame)
     struct ask ask = {0};
     if (operation == OP_ASK)
         ask_decode(&in, &ask);
-    else if (operation == OP_CATALOG)
-        stamp_decode(&in, &ask.expected.stamp);
     CHECK(ask.n_questions <= ASK_MAX_QUESTIONS && ask.multi_file <= SPLIT_FILES);
     for (size_t i = 0; cursor_ok(&in) && i < ask.n_questions; i++)
         take_question(ask.questions[i]);

@@ -40,9 +40,9 @@ void seeds_write(void)
         {.kind = QUESTION_READ, .name = "a", .type = &pair, .points = true},
         {.kind = QUESTION_CONVERT, .name = "", .type = number, .from = number, .elements = numbers},
         {.kind = QUESTION_LIST, .name = "/", .order = H5C_ATTRIBUTES, .page = 1},
-        {.kind = QUESTION_BUNDLE, .name = ""},
-        {.kind = QUESTION_DETAILS, .name = "a", .aspect = ASPECT_LINKS},
-        {.kind = QUESTION_STUDY, .name = "a", .most_answers = 2, .browses = true},
+        {.kind = QUESTION_LINK, .name = "", .link = "a"},
+        {.kind = QUESTION_DETAILS, .name = "a", .aspect = ASPECT_SIZES},
+        {.kind = QUESTION_WALK, .name = "a", .walk = {WALK_ALL_FLAGS, 1, 2}},
     };
     struct channel channel;
     channel_init(&channel, -1, 0, NULL);
@@ -54,8 +54,6 @@ void seeds_write(void)
         save_frame(&channel);
         buffer_deinit(&encoded);
     }
-    stamp_encode(request_begin(&channel, OP_CATALOG, 0, 1), &(struct stamp){1, 2, 3, 4, 5, 0});
-    save_frame(&channel);
     encode_uint(request_begin(&channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
     save_frame(&channel);
 }

@@ -1,5 +1,5 @@
 /* A file of the store, on its way into a table: as it is, and as a run with a right checksum. */
-#include "h5crecall.h"
+#include "h5cconnector.h"
 #include "server/store/privacy.h"
 #include "server/store/record_table.h"
 #include "tests/fuzz/fuzz.h"
@@ -12,13 +12,17 @@ static void check_details(struct parser *parser, enum aspect aspect, struct byte
     if (details_parse(parser, aspect, body, &zone, &details) == H5C_OK && !details.is_empty) {
         touch(details.type.data, details.type.size);
         touch_text(details.comment);
-        for (size_t i = 0; i < details.n_members; i++) {
-            touch_text(details.by_name[i]->name);
-            touch(details.members[i].value.data, details.members[i].value.size);
-            struct attribute_values *values = tools_attribute_values(&details.members[i]);
+    }
+    struct listing listing;
+    if (listing_parse(parser, NATIVE_ATTRIBUTES, 0, body, &zone, &listing) == H5C_OK) {
+        for (size_t i = 0; listing.by_name && i < listing.n_entries; i++) {
+            const struct listed_entry *entry = listing.by_name[i];
+            touch_text(entry->basic.name);
+            touch(entry->details->value.data, entry->details->value.size);
+            const struct attribute_values *values = tools_attribute_values(entry->details->layout);
             if (values)
                 touch(values->elements, values->n_elements * values->layout.type->size);
-            tools_attribute_values_free(values);
+            tools_drop(values);
         }
     }
     msgpack_zone_destroy(&zone);
@@ -40,7 +44,7 @@ static void check_run(struct bytes run)
         touch(record.answer.body.data, record.answer.body.size);
         CHECK(catalog_find(catalog, record_key_bytes(&record.key), &answer));
         privacy_classify(&parser, describe, &record.answer);
-        for (enum aspect aspect = ASPECT_FILE; aspect <= ASPECT_ATTRIBUTES; aspect++)
+        for (enum aspect aspect = ASPECT_FILE; aspect <= ASPECT_SIZES; aspect++)
             check_details(&parser, aspect, record.answer.body);
     }
     CHECK(run.size == 0);

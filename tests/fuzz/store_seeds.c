@@ -1,4 +1,5 @@
-#include "proto/model/details.h"
+#include "proto/model/entry.h"
+#include "proto/model/layout.h"
 #include "server/store/store_format.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -12,10 +13,12 @@ void seeds_write(void)
                          .storage = H5C_COMPACT,
                          .type = &(h5c_datatype){.type_class = H5C_CLASS_INTEGER, .size = 1},
                          .compact = {"7", 1}});
-    const struct details_member members[] = {{"b", .layout = buffer_bytes(&attribute)},
-                                             {"a", .facts.order = 1}};
-    details_encode(&details, ASPECT_ATTRIBUTES,
-                   &(struct details){.n_members = LENGTH(members), .members = members});
+    listing_begin(&details, 2, 2);
+    entry_encode(&details, &(struct listed_entry){
+                               {"b", H5C_HARD_LINK, "", ""},
+                               &(struct entry_details){.layout = buffer_bytes(&attribute)}});
+    entry_encode(&details, &(struct listed_entry){{"a", H5C_HARD_LINK, "", ""},
+                                                  &(struct entry_details){.order = 1}});
     const struct answer answers[] = {{.body = buffer_bytes(&group)},
                                      {.body = buffer_bytes(&details)},
                                      {.status = H5C_ERR_NO_DATASET, .body = {"missing", 7}},

@@ -13,15 +13,19 @@ import msgpack
 
 from support import harness
 
-HELLO, PING, STATS, STOP, ASK, CATALOG, FILES, CLIENTS, EVICT, TABLES, STORE = range(11)
-RECALL, LEARN = 11, 12
+HELLO, PING, STATS, STOP, ASK = range(5)
+FILES, CLIENTS, EVICT, TABLES, STORE = range(6, 11)
+WAIT, CACHED_ONLY, BACKGROUND, IN_BURST = range(4)
+NO_CATALOG, LIKELY, WHOLE = range(3)
 VERSION = 1
 OK, AGAIN, UNKNOWN = 0, 1, 4
 PERMISSION, NOT_HDF5, NO_DATASET, UNSUPPORTED = -3, -4, -5, -9
 CHANGED, LIMIT, PROTOCOL, CRASHED = -13, -16, -19, -20
 LIVE, OPENED, KNOWN = 1, 2, 8
 OWN_CLOCK = 1
-STUDY = msgpack.packb([9, b"", 100, True])
+LAYOUTS, CHUNKS, LISTINGS, ATTRIBUTES, HEADERS, NATIVE_LISTINGS, SIZES, BELOW, ABOVE = (
+    1 << bit for bit in range(9))
+ALL_FLAGS = 511
 
 Reply = collections.namedtuple("Reply", "id status values fds")
 
@@ -35,8 +39,26 @@ def stamp(file):
     return [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
+def context(fd):
+    return [0, OWN_CLOCK, time.time_ns() - os.stat(fd).st_ctime_ns, False, 0]
+
+
 def describe(name):
     return msgpack.packb([0, name.encode()])
+
+
+def walk(name="", flags=ALL_FLAGS, most_answers=0):
+    return msgpack.packb([10, name.encode(), flags, 1, most_answers])
+
+
+def catalog_items(catalog):
+    """Each question, with the status and the body of its answer."""
+    at = 4 + 4 * struct.unpack_from("=I", catalog)[0]
+    while at < len(catalog):
+        question_size, body_size, status = struct.unpack_from("=IIi", catalog, at)
+        at += 12 + question_size + body_size
+        body_at = at - body_size
+        yield catalog[body_at - question_size:body_at], status, catalog[body_at:at]
 
 
 def read_boxes(name, datatype, boxes):
@@ -104,10 +126,12 @@ class RawClient:
         assert reply.id == request_id
         return reply
 
-    def send_ask(self, path, *questions, flags=os.O_RDONLY, claimed=None):
+    def send_ask(self, path, *questions, flags=os.O_RDONLY, claimed=None, mode=WAIT,
+                 catalog=NO_CATALOG):
         fd = os.open(path, flags)
         try:
-            return self.send(ASK, claimed or stamp(fd), questions, fds=[fd])
+            rest = [0, context(fd), mode, catalog, 0, 0] if mode or catalog else []
+            return self.send(ASK, claimed or stamp(fd), questions, *rest, fds=[fd])
         finally:
             os.close(fd)
 
@@ -130,7 +154,5 @@ class RawClient:
 
 
 def learn(client, path, flags=os.O_RDONLY, is_in_burst=False):
-    fd = os.open(path, flags)
-    evidence = [0, OWN_CLOCK, time.time_ns() - os.stat(fd).st_ctime_ns, False, 0]
-    client.send(LEARN, stamp(fd), [STUDY], 0, evidence, [0, 0, 0], is_in_burst, fds=[fd])
-    os.close(fd)
+    client.send_ask(
+        path, walk(most_answers=1000), flags=flags, mode=IN_BURST if is_in_burst else BACKGROUND)

@@ -101,16 +101,16 @@ TEST(the_least_recently_used_answer_goes_first)
     finish();
 }
 
-TEST(a_sighting_keeps_what_is_proven_of_the_age)
+TEST(a_live_version_keeps_what_is_proven_of_the_age)
 {
     start();
-    version_note_sighting(mine, &stamp, -1);
+    version_note_first_seen(mine, &stamp, -1);
     struct version *version = version_find(mine, &stamp);
-    assert_true(version_was_only_sighted(version));
+    assert_true(version_was_only_seen(version));
     version_learn_age(version, 100 * SECOND);
     assert_true(version_learn_age(version, 0) >= 100 * SECOND);
     put_pages(version, 1);
-    assert_false(version_was_only_sighted(version));
+    assert_false(version_was_only_seen(version));
     finish();
 }
 
@@ -118,18 +118,37 @@ TEST(a_catalog_copies_the_answers_and_is_refunded_with_its_version)
 {
     start();
     struct version *version = version_obtain(mine, &stamp, -1);
-    put_pages(version, 3);
-    assert_null(catalog_obtain(version));
-    put_pages(version, 100);
-    const struct sealed_catalog *catalog = catalog_obtain(version);
-    assert_int_equal(catalog->n_answers, 100);
-    assert_int_equal(budget.held.catalogs, 1);
-    struct bytes content;
+    struct catalog_request request = {.scope = CATALOG_WHOLE};
     struct answer answer;
-    assert_int_equal(segment_map(catalog->fd, budget.held.catalog_bytes, &content), 0);
-    assert_true(catalog_find(content, encoded(QUESTION_LIST, 99), &answer));
+    put_pages(version, 3);
+    struct chosen_catalog catalog = catalog_choose(version, &request, 1);
+    assert_true(catalog.sealed_fd < 0 && catalog.n_known == 3);
+    assert_true(catalog_find(catalog.content, encoded(QUESTION_LIST, 2), &answer));
+    put_pages(version, 5000);
+    catalog = catalog_choose(version, &request, 1);
+    assert_true(catalog.n_known == 5000 && budget.held.catalogs == 1);
+    struct bytes content;
+    assert_int_equal(segment_map(catalog.sealed_fd, budget.held.catalog_bytes, &content), 0);
+    assert_true(catalog_find(content, encoded(QUESTION_LIST, 4999), &answer));
     assert_memory_equal(answer.body.data, good.body.data, good.body.size);
     segment_unmap(&content);
+    request.n_had = 4500;
+    assert_int_equal(catalog_choose(version, &request, 1).content.size, 0);
+    finish();
+}
+
+TEST(a_walks_summary_is_evicted_before_its_answers)
+{
+    start();
+    struct version *version = version_obtain(mine, &stamp, -1);
+    struct answer answer;
+    put_pages(version, 2);
+    version_put(version, encoded(QUESTION_WALK, 0), &good);
+    put_pages(version, 3);
+    assert_true(version_get(version, encoded(QUESTION_WALK, 0), &answer));
+    partition_shrink(mine, mine->account->cache_bytes - 1);
+    assert_false(version_get(version, encoded(QUESTION_WALK, 0), &answer));
+    assert_int_equal(table_count(&version->answers), 3);
     finish();
 }
 
@@ -139,7 +158,8 @@ int main(void)
         cmocka_unit_test(a_version_belongs_to_one_user_and_one_stamp),
         cmocka_unit_test(only_what_depends_on_the_file_alone_is_kept),
         cmocka_unit_test(the_least_recently_used_answer_goes_first),
-        cmocka_unit_test(a_sighting_keeps_what_is_proven_of_the_age),
+        cmocka_unit_test(a_live_version_keeps_what_is_proven_of_the_age),
+        cmocka_unit_test(a_walks_summary_is_evicted_before_its_answers),
         cmocka_unit_test(a_catalog_copies_the_answers_and_is_refunded_with_its_version),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

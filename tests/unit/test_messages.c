@@ -10,6 +10,7 @@ TEST(an_ask_and_its_answers_come_back)
 {
     struct ask sent = {.expected = {{1, 2, 3, 4, UINT64_MAX, 6}, .traits = FS_REMOTE, .age = 7},
                        .multi_file = FAMILY_FILES,
+                       .mode = ASK_CACHED_ONLY,
                        .n_questions = 2,
                        .questions = {{"", 0}, {"abc", 3}}};
     buffer_reset(&out);
@@ -23,7 +24,8 @@ TEST(an_ask_and_its_answers_come_back)
     struct ask ask;
     ask_decode(&in, &ask);
     assert_true(stamp_equal(&ask.expected.stamp, &sent.expected.stamp));
-    assert_true(ask.expected.traits == FS_REMOTE && ask.expected.age == 7 && !ask.expected.is_bare);
+    assert_true(ask.expected.traits == FS_REMOTE && ask.expected.age == 7 &&
+                ask.mode == ASK_CACHED_ONLY);
     assert_true(ask.multi_file == FAMILY_FILES && ask.n_questions == 2);
     assert_memory_equal(ask.questions[1].data, "abc", 3);
     struct answer answer;
@@ -46,6 +48,8 @@ TEST(every_kind_of_question_encodes_as_it_was_parsed)
         {QUESTION_READ, .name = "c", .points = true, .n_selections = 1, .selections = {"xy", 2}},
         {QUESTION_CONVERT, .name = "", .type = type, .from = type, .elements = {"xy", 2}},
         {QUESTION_LIST, .name = "\xff", .order = H5C_BY_STORAGE, .page = 3},
+        {QUESTION_LINK, .name = "g", .link = "l"},
+        {QUESTION_WALK, .name = "", .walk = {WALK_ALL_FLAGS, 2, 3}},
     };
     for (const struct question *sent = questions; sent < questions + LENGTH(questions); sent++) {
         struct buffer again = {0};

@@ -66,7 +66,7 @@ void warm_queue_add(warm_queue *queue, const char *path)
         fts_close(tree);
 }
 
-/* Of a log that keeps growing, the daemon can only say that it changes. */
+/* For a file that keeps changing, such as a log, the daemon cannot tell that it is not HDF5. */
 static bool lacks_signature(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -81,17 +81,9 @@ static bool lacks_signature(const char *path)
 
 static void warm_file(h5c_client *client, struct warm_item *item)
 {
-    struct tree_walk *walk = allocated(tools_walk_new(client, item->path, "/", "/", WALK_WARM));
-    for (const struct walk_step *step; (step = tools_walk_next(walk));) {
-        item->n_datasets += step->is_dataset;
-        if (step->status && !item->status) {
-            item->status = step->status;
-            item->error = allocated(strdup(step->error));
-        }
-        if (step->status && step->status != H5C_ERR_CORRUPT && step->status != H5C_ERR_UNSUPPORTED)
-            break;
-    }
-    tools_walk_free(walk);
+    item->status = tools_warm(client, item->path, &item->n_datasets);
+    if (item->status)
+        item->error = allocated(strdup(h5c_last_error()));
     if (item->status == H5C_ERR_CHANGED && lacks_signature(item->path))
         item->status = H5C_ERR_NOT_HDF5;
 }

@@ -28,7 +28,9 @@ def prefetch(
     names = [name if name is None else join(b"/", encode(name)) for name in datasets]
     if len(names) != len(paths):
         raise ValueError(f"there are {len(paths)} files, but {len(names)} datasets")
-    _core.prefetch(tuple(itertools.chain.from_iterable(zip(paths, names))))
+    # File starts at the root, which would otherwise take another open.
+    wishes = ((path, b"/", path, name) if name else (path, None) for path, name in zip(paths, names))
+    _core.prefetch(tuple(itertools.chain.from_iterable(wishes)))
 
 
 def read_many(

@@ -86,7 +86,7 @@ PyObject *core_find_path(PyObject *module, PyObject *arguments);
 PyObject *core_prefetch(PyObject *module, PyObject *arguments);
 PyObject *core_preload(PyObject *module, PyObject *arguments);
 PyObject *core_entries(PyObject *module, PyObject *arguments);
-PyObject *core_survey(PyObject *module, PyObject *path);
+PyObject *core_read_tree(PyObject *module, PyObject *path);
 PyObject *core_walk(PyObject *module, PyObject *arguments);
 PyObject *core_walk_next(PyObject *module, PyObject *capsule);
 PyObject *core_walk_next_link(PyObject *module, PyObject *capsule);

@@ -18,9 +18,8 @@ PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n
         return NULL;
     h5c_kind kind;
     struct buffer elsewhere = {0};
-    bool is_seen =
-        n_arguments > 2 && arguments[2] == Py_True && tools_glance(nogil.client, path, name, &kind);
-    int rc = is_seen ? H5C_OK : tools_locate(nogil.client, path, name, &kind, &elsewhere);
+    bool may_trust = n_arguments > 2 && arguments[2] == Py_True;
+    int rc = tools_locate(nogil.client, path, name, may_trust, &kind, &elsewhere);
     nogil_end(&nogil, rc);
     const char *file = elsewhere.data;
     PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
@@ -53,11 +52,12 @@ static PyObject *info_new(const h5c_info *info)
     PyObject *shape = info->is_null ? Py_NewRef(Py_None) : shape_new(info->shape, info->rank);
     PyObject *fill =
         info->fill_value ? column_new(info->datatype, info->fill_value, 1) : Py_NewRef(Py_None);
-    return Py_BuildValue(
-        "iNKNNNNiNNi", info->kind, shape_new(info->identity, LENGTH(info->identity)),
-        (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
-        shape_new(info->max_shape, info->rank), fill, info->storage,
-        shape_new(info->chunk_shape, info->rank), filters_new(info), tools_never_fills(info));
+    return Py_BuildValue("iNKNNNNiNNi", info->kind,
+                         shape_new(info->identity, LENGTH(info->identity)),
+                         (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
+                         shape_new(info->max_shape, info->rank), fill, info->storage,
+                         shape_new(info->chunk_shape, info->rank), filters_new(info),
+                         tools_layout(info)->never_fills);
 }
 
 static PyObject *filter_name_new(const h5c_info *info, size_t index)
@@ -67,7 +67,7 @@ static PyObject *filter_name_new(const h5c_info *info, size_t index)
 
 static PyObject *stretch_new(const h5c_info *info, size_t index)
 {
-    const struct stretch *stretch = &tools_stretches(info)[index];
+    const struct stretch *stretch = &tools_layout(info)->stretches[index];
     return Py_BuildValue("yKK", stretch->file, (unsigned long long)stretch->offset,
                          (unsigned long long)stretch->size);
 }
@@ -82,7 +82,7 @@ static PyObject *region_new(const struct region *region)
 
 static PyObject *mapping_new(const h5c_info *info, size_t index)
 {
-    const struct mapping *mapping = &tools_mappings(info)[index];
+    const struct mapping *mapping = &tools_layout(info)->mappings[index];
     return Py_BuildValue("NyyN", region_new(&mapping->target), mapping->file, mapping->dataset,
                          region_new(&mapping->source));
 }
@@ -101,9 +101,10 @@ static PyObject *parts_new(const h5c_info *info, size_t n,
 
 static PyObject *storage_new(const h5c_info *info)
 {
-    return Py_BuildValue("NNNN", info_new(info), parts_new(info, info->n_filters, filter_name_new),
-                         parts_new(info, tools_stretches(info) ? info->n_sources : 0, stretch_new),
-                         parts_new(info, tools_mappings(info) ? info->n_sources : 0, mapping_new));
+    return Py_BuildValue(
+        "NNNN", info_new(info), parts_new(info, info->n_filters, filter_name_new),
+        parts_new(info, info->storage == H5C_EXTERNAL ? info->n_sources : 0, stretch_new),
+        parts_new(info, info->storage == H5C_VIRTUAL ? info->n_sources : 0, mapping_new));
 }
 
 static PyObject *describe(PyObject *arguments, PyObject *(*result_new)(const h5c_info *))
@@ -206,8 +207,8 @@ PyObject *core_preload(PyObject *module, PyObject *arguments)
         items[i].name = text_of(PyTuple_GetItem(names, (Py_ssize_t)i));
     struct nogil nogil;
     if (!PyErr_Occurred() && nogil_begin(&nogil, path)) {
-        int rc = tools_preload(nogil.client, path, items, n, false);
-        nogil_end(&nogil, rc);
+        tools_preload(nogil.client, path, items, n);
+        nogil_end(&nogil, H5C_OK);
     }
     PyMem_Free(items);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);

@@ -33,7 +33,7 @@ static PyMethodDef functions[] = {
     {"preload", core_preload, METH_VARARGS, NULL},
     {"read", FAST(core_read), NULL},
     {"read_many", core_read_many, METH_O, NULL},
-    {"survey", core_survey, METH_O, NULL},
+    {"read_tree", core_read_tree, METH_O, NULL},
     {"user_block_size", core_user_block_size, METH_O, NULL},
     {"walk", core_walk, METH_VARARGS, NULL},
     {"walk_next", core_walk_next, METH_O, NULL},

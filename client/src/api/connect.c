@@ -174,7 +174,7 @@ void h5c_disconnect(h5c_client *client)
     pool_deinit(&client->decoded_chunks);
     if (client->counters)
         munmap(client->counters, COUNTER_PAGE_BYTES);
-    buffer_deinit(&client->lessons);
+    buffer_deinit(&client->background_asks);
     free(client->named_socket);
     free(client->daemon_program);
     free(client);

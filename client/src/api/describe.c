@@ -111,24 +111,9 @@ int h5c_describe(h5c_client *client, const char *file, const char *name, h5c_inf
     return h5c_describe_attribute(client, file, name, NULL, info);
 }
 
-static const struct layout *layout_of(const h5c_info *info)
+const struct layout *tools_layout(const h5c_info *info)
 {
     return &CONTAINER_OF(info, struct description, info)->object->layout;
-}
-
-bool tools_never_fills(const h5c_info *info)
-{
-    return layout_of(info)->never_fills;
-}
-
-const struct mapping *tools_mappings(const h5c_info *info)
-{
-    return info->storage == H5C_VIRTUAL ? layout_of(info)->mappings : NULL;
-}
-
-const struct stretch *tools_stretches(const h5c_info *info)
-{
-    return info->storage == H5C_EXTERNAL ? layout_of(info)->stretches : NULL;
 }
 
 static int take_path(struct query *query, int status, struct bytes body)

@@ -3,16 +3,26 @@
 #include "client/src/api/request.h"
 #include "client/src/meta/listing_page.h"
 
+/* Listing a group so small takes about as long as asking for a few of its links. */
+#define MOST_LINKS_TO_SEARCH 256
+
 struct h5c_listing {
     h5c_client *client;
     char *file, *name;
     h5c_order order;
-    uint64_t next;             /* the number of the next entry */
-    struct listing_page *page; /* the one that it is on, or the one before */
-    struct stamp version;      /* of the file that gave the first page */
+    uint64_t next;              /* the number of the next entry */
+    struct listing_page *page;  /* that of the entry before; NULL until one is needed */
+    struct listing_page *found; /* by the last h5c_list_find */
+    bool has_version;
+    struct stamp version; /* of the file, when the listing was started */
+};
 
-    struct listing_page *fetched;
-    struct stamp fetched_version;
+/* One attempt to get a page, or with `link` one link. */
+struct page_fetch {
+    const h5c_listing *listing;
+    const char *link;
+    struct listing_page *page;
+    struct stamp version;
 };
 
 static void release_page(struct listing_page **page)
@@ -23,41 +33,45 @@ static void release_page(struct listing_page **page)
 
 static int fetch_from(const struct place *place, void *context)
 {
-    h5c_listing *listing = context;
-    release_page(&listing->fetched);
+    struct page_fetch *fetch = context;
+    const h5c_listing *listing = fetch->listing;
+    release_page(&fetch->page);
     if (listing->order != H5C_ATTRIBUTES && place->layout->kind != H5C_GROUP)
         return FAIL(H5C_ERR_NO_DATASET, "it is not a group");
     const struct file *file = place->source->file;
     /* A SWMR writer moves the stamp, but may not add or remove names. */
-    listing->fetched_version = file->stamp;
+    fetch->version = file->stamp;
     if (file->state == FILE_GROWING)
-        listing->fetched_version.size = listing->fetched_version.mtime =
-            listing->fetched_version.ctime = 0;
+        fetch->version.size = fetch->version.mtime = fetch->version.ctime = 0;
     if (place->source->pin)
-        listing->fetched_version.ctime = 0; /* the pin has judged that */
-    listing->fetched_version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
-
-    struct query query = listing_page_query(place->source, place->object, listing->order,
-                                            listing->next / ENTRIES_PER_PAGE);
-    struct node *page;
-    int rc = answer_obtain(query, &page);
-    listing->fetched = (struct listing_page *)page;
-    return rc;
+        fetch->version.ctime = 0; /* a pin stays valid through a rename or a chmod */
+    fetch->version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
+    /* The program may want only one link of a large group, which is then never listed. */
+    if (!listing->has_version && listing->order == H5C_BY_NAME &&
+        place->layout->n_links > MOST_LINKS_TO_SEARCH)
+        return H5C_OK;
+    struct query query = fetch->link
+                             ? link_query(place->source, place->object, fetch->link)
+                             : listing_page_query(place->source, place->object, listing->order,
+                                                  listing->next / ENTRIES_PER_PAGE);
+    return answer_obtain(query, (struct node **)&fetch->page);
 }
 
-static int turn_page(h5c_listing *listing)
+/* Replaces `*page` with the next page, or with one that has only `link`. */
+static int fetch_page(h5c_listing *listing, const char *link, struct listing_page **page)
 {
-    struct lookup lookup = {.name = listing->name, .work = fetch_from, .context = listing};
+    struct page_fetch fetch = {.listing = listing, .link = link};
+    struct lookup lookup = {.name = listing->name, .work = fetch_from, .context = &fetch};
     int rc = with_place_at(listing->client, listing->file, &lookup);
-    if (rc == H5C_OK && listing->page &&
-        (!stamp_equal(&listing->version, &listing->fetched_version) ||
-         listing->page->n_in_all != listing->fetched->n_in_all))
+    if (rc == H5C_OK && listing->has_version &&
+        (!stamp_equal(&listing->version, &fetch.version) ||
+         (!link && *page && (*page)->listing.n_in_all != fetch.page->listing.n_in_all)))
         rc = FAIL(H5C_ERR_CHANGED, "the file changed while it was being listed");
+    release_page(rc ? &fetch.page : page);
     if (rc == H5C_OK) {
-        release_page(&listing->page);
-        listing->page = listing->fetched;
-        listing->fetched = NULL;
-        listing->version = listing->fetched_version;
+        *page = fetch.page;
+        listing->version = fetch.version;
+        listing->has_version = true;
     }
     return rc;
 }
@@ -75,7 +89,8 @@ static int start(h5c_client *client, const char *file, const char *name, h5c_ord
         return FAIL_NO_MEMORY();
     *listing =
         (h5c_listing){.client = client, .file = strdup(file), .name = strdup(name), .order = order};
-    rc = listing->file && listing->name ? turn_page(listing) : FAIL_NO_MEMORY();
+    rc = listing->file && listing->name ? fetch_page(listing, NULL, &listing->page)
+                                        : FAIL_NO_MEMORY();
     if (rc == H5C_OK)
         *result = listing;
     else
@@ -94,23 +109,25 @@ int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order o
     return call_result(start(client, file, name, order, listing), file, name);
 }
 
-static int take_next(h5c_listing *listing, const h5c_entry **entry)
-{
-    bool is_on_page = listing->next / ENTRIES_PER_PAGE == listing->page->key.number;
-    int rc = is_on_page ? H5C_OK : turn_page(listing);
-    *entry = rc ? NULL : &listing->page->entries[listing->next++ % ENTRIES_PER_PAGE];
-    return rc;
-}
-
 int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 {
     PUBLIC_CALL;
     if (!listing || !entry)
         return call_result(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
     *entry = NULL;
-    if (listing->next == listing->page->n_in_all)
-        return H5C_OK;
-    return call_result(take_next(listing, entry), listing->file, listing->name);
+    int rc = listing->page ? H5C_OK : fetch_page(listing, NULL, &listing->page);
+    if (rc || listing->next == listing->page->listing.n_in_all)
+        return call_result(rc, listing->file, listing->name);
+    if (listing->next / ENTRIES_PER_PAGE != listing->page->number)
+        rc = fetch_page(listing, NULL, &listing->page);
+    if (rc == H5C_OK)
+        *entry = &listing->page->listing.entries[listing->next++ % ENTRIES_PER_PAGE].basic;
+    return call_result(rc, listing->file, listing->name);
+}
+
+static int compare_name(const void *name, const void *entry)
+{
+    return strcmp(name, ((const struct listed_entry *)entry)->basic.name);
 }
 
 int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entry)
@@ -119,18 +136,15 @@ int h5c_list_find(h5c_listing *listing, const char *name, const h5c_entry **entr
     if (!listing || !name || !entry || listing->order != H5C_BY_NAME)
         return call_result(FAIL(H5C_ERR_INVALID, "it takes a listing by name, a name and an entry"),
                            NULL, NULL);
-    for (uint64_t low = 0, high = listing->page->n_in_all; low < high;) {
-        uint64_t middle = listing->next = low + (high - low) / 2;
-        int rc = take_next(listing, entry);
-        int order = rc ? 0 : strcmp((*entry)->name, name);
-        if (order == 0)
-            return call_result(rc, listing->file, listing->name);
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    bool has_all = listing->page && listing->page->listing.n_in_all <= ENTRIES_PER_PAGE;
     *entry = NULL;
+    if (strnlen(name, NAME_MAX_BYTES + 1) > NAME_MAX_BYTES)
+        return H5C_OK;
+    int rc = has_all ? H5C_OK : fetch_page(listing, name, &listing->found);
+    if (rc)
+        return call_result(rc, listing->file, listing->name);
+    const struct listing *page = &(has_all ? listing->page : listing->found)->listing;
+    *entry = bsearch(name, page->entries, page->n_entries, sizeof *page->entries, compare_name);
     return H5C_OK;
 }
 
@@ -140,7 +154,7 @@ void h5c_listing_free(h5c_listing *listing)
         return;
     DEFER_CANCELLATION;
     release_page(&listing->page);
-    release_page(&listing->fetched);
+    release_page(&listing->found);
     free(listing->file);
     free(listing->name);
     free(listing);

@@ -1,12 +1,16 @@
 #include "client/src/api/prefetch.h"
 
 #include "client/src/file/transaction.h"
+#include "client/src/meta/browsing.h"
 #include "client/src/meta/object.h"
 #include "proto/util/text.h"
 
 #define MOST_QUEUED_BYTES (256 * MIB)
 #define FILES_PER_ROUND 256
-#define NAMES_PER_ROUND 1024
+#define QUERIES_PER_ROUND 2048
+/* The program's own questions wait behind a round's, so few of those may walk a whole file. */
+#define WHOLE_FILES_PER_ROUND 16
+#define WHOLE_FILE_ANSWERS 512
 
 /* One call's names: each file and then its dataset, with NULs. An empty dataset stands for all. */
 struct wish_list {
@@ -26,7 +30,7 @@ struct prefetcher {
 
 struct prefetch_round {
     struct transaction files[FILES_PER_ROUND];
-    struct query queries[NAMES_PER_ROUND];
+    struct query queries[QUERIES_PER_ROUND];
     size_t n_files, n_queries;
 };
 
@@ -43,20 +47,26 @@ static struct source *open_once(h5c_client *client, struct prefetch_round *round
     return &file->source;
 }
 
-/* Returns where it stopped. */
+/* Learns the names from `path` on, as many as one round takes. Returns where it stopped. */
 static const char *run_round(h5c_client *client, struct prefetch_round *round, const char *path,
                              const char *end)
 {
     size_t most_files = MAX(MIN(descriptor_budget() / 4, FILES_PER_ROUND), 1);
     round->n_files = round->n_queries = 0;
-    for (; path < end && round->n_files < most_files && round->n_queries < NAMES_PER_ROUND;
+    for (size_t n_whole = 0;
+         path < end && round->n_files < most_files && round->n_queries < QUERIES_PER_ROUND &&
+         n_whole < WHOLE_FILES_PER_ROUND;
          path = text_after(text_after(path))) {
         struct source *source = open_once(client, round, path);
         if (!source)
             continue;
-        struct query *query = &round->queries[round->n_queries++];
-        *query = object_query(source, text_after(path));
-        query->appetite = *text_after(path) ? APPETITE_NAMED : APPETITE_WHOLE_FILE;
+        const char *name = text_after(path);
+        struct walk_scope scope = {.flags = WALK_CHUNKS | (*name ? 0 : WALK_LAYOUTS | WALK_BELOW),
+                                   .chunk_pages = *name ? WALK_MAX_CHUNK_PAGES : 1,
+                                   .most_answers = WHOLE_FILE_ANSWERS};
+        n_whole += !*name;
+        round->queries[round->n_queries++] = object_query(source, name);
+        round->queries[round->n_queries++] = walk_query(source, name, scope);
     }
     answers_obtain(client, round->queries, round->n_queries);
     answers_release(round->queries, round->n_queries);
@@ -72,7 +82,8 @@ static void wish_list_free(struct wish_list *list)
     free(list);
 }
 
-/* Frees the one before. With NULL, the thread no longer counts as running. */
+/* Frees `done`, and takes the next list. If there is none, the thread no longer counts as running.
+ */
 static struct wish_list *take_next(struct prefetcher *prefetcher, struct wish_list *done)
 {
     library_lock();

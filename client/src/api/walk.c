@@ -1,9 +1,8 @@
 /*
  * The tree walker, on top of the public calls. The groups being listed form a stack on the heap,
  * each with one batch of its links, which the daemon is asked about together. No group is listed
- * twice, so cycles end. A group that is put off joins a queue: WALK_LINKS does that to one behind a
- * link within its file, which may yet turn up under its own name, and WALK_WARM to all, so that a
- * batch can span many small groups.
+ * twice, so cycles end. WALK_LINKS puts off a group that is behind a link within its
+ * file, since that may yet turn up under its own name.
  */
 #include "h5ctools.h"
 
@@ -14,7 +13,7 @@
 
 #define BATCH_NAMES 1024
 
-/* It owns its strings. One with a status stands for names that are missing, and ends its batch. */
+/* A link owns its strings. One with a status stands for missing names, and ends its batch. */
 struct walk_link {
     char *path, *error;
     h5c_entry entry;       /* without a name where the walk starts */
@@ -76,7 +75,7 @@ static const struct walk_seen *find_seen(const struct tree_walk *walk, const uin
     return node ? *(struct walk_seen **)node : NULL;
 }
 
-/* False if it has been seen before. */
+/* False if the object has been seen before. */
 static bool mark_seen(struct tree_walk *walk, const uint64_t *identity, const char *path)
 {
     struct walk_seen *seen = checked(walk, malloc(sizeof *seen + strlen(path) + 1));
@@ -142,17 +141,14 @@ static void add_failure(struct tree_walk *walk, struct walk_group *group, int st
         *link = (struct walk_link){.status = status, .error = copy(walk, h5c_last_error())};
 }
 
-static void add_entry(struct tree_walk *walk, struct walk_group *to,
-                      const struct walk_group *parent, const h5c_entry *entry)
+static void add_entry(struct tree_walk *walk, struct walk_group *parent, const h5c_entry *entry)
 {
-    bool is_wanted = walk->mode == WALK_OBJECTS
-                         ? entry->link == H5C_HARD_LINK
-                         : walk->mode != WALK_WARM || entry->link != H5C_USER_LINK;
-    struct walk_link *link = is_wanted ? add_link(walk, to) : NULL;
+    bool is_wanted = walk->mode != WALK_OBJECTS || entry->link == H5C_HARD_LINK;
+    struct walk_link *link = is_wanted ? add_link(walk, parent) : NULL;
     if (!link)
         return;
     /* libhdf5 follows only 16 links in one name, so go by where parent and target really are. */
-    bool follows = walk->mode != WALK_WARM && walk->mode != WALK_NAMES;
+    bool follows = walk->mode != WALK_NAMES;
     const char *last = entry->link == H5C_SOFT_LINK && follows ? entry->target : entry->name;
     link->target.name = join(walk, *last == '/' ? "/" : parent->name, last + strspn(last, "/"));
     link->path = join(walk, parent->path, entry->name);
@@ -162,63 +158,38 @@ static void add_entry(struct tree_walk *walk, struct walk_group *to,
                               .target_file = copy(walk, entry->target_file)};
 }
 
-static int start_listing(const struct tree_walk *walk, struct walk_group *group)
-{
-    return h5c_list(walk->client, group->file, group->name, H5C_BY_NAME, &group->listing);
-}
-
-/* Adds links of `from` to the batch of `to`, until that is full. */
-static int list_links(struct tree_walk *walk, struct walk_group *from, struct walk_group *to)
-{
-    size_t most = walk->mode == WALK_OBJECTS || walk->mode == WALK_NAMES ? SIZE_MAX : BATCH_NAMES;
-    int rc = H5C_OK;
-    while (from->listing && to->batch.count < most) {
-        const h5c_entry *entry;
-        rc = h5c_list_next(from->listing, &entry);
-        if (rc == H5C_OK && entry) {
-            add_entry(walk, to, from, entry);
-        } else {
-            h5c_listing_free(from->listing);
-            from->listing = NULL;
-        }
-    }
-    return rc;
-}
-
 static void refill_batch(struct tree_walk *walk, struct walk_group *group)
 {
     clear_batch(group);
-    int rc = list_links(walk, group, group);
-    while (walk->mode == WALK_WARM && !STAILQ_EMPTY(&walk->queue) && !rc &&
-           group->batch.count < BATCH_NAMES) {
-        struct walk_group *from = STAILQ_FIRST(&walk->queue);
-        if (from->listing || !(rc = start_listing(walk, from)))
-            rc = list_links(walk, from, group);
-        if (!from->listing) {
-            STAILQ_REMOVE_HEAD(&walk->queue, in_list);
-            group_free(from);
+    size_t most = walk->mode == WALK_OBJECTS || walk->mode == WALK_NAMES ? SIZE_MAX : BATCH_NAMES;
+    while (group->listing && group->batch.count < most) {
+        const h5c_entry *entry;
+        int rc = h5c_list_next(group->listing, &entry);
+        if (rc == H5C_OK && entry) {
+            add_entry(walk, group, entry);
+        } else {
+            add_failure(walk, group, rc);
+            h5c_listing_free(group->listing);
+            group->listing = NULL;
         }
     }
-    add_failure(walk, group, rc);
 }
 
+/* A name that fails here fails again, under its own path, when it is described. */
 static void preload_batch(struct tree_walk *walk, struct walk_group *group)
 {
     struct walk_link *links = group->batch.items + group->n_taken;
     size_t n = MIN(group->batch.count - group->n_taken, BATCH_NAMES);
     n -= links[n - 1].status != H5C_OK;
-    bool warms = walk->mode == WALK_WARM;
-    struct preload *targets = n > !warms ? checked(walk, calloc(n, sizeof *targets)) : NULL;
+    struct preload *targets = n > 1 ? checked(walk, calloc(n, sizeof *targets)) : NULL;
     if (!targets)
         return;
     for (size_t i = 0; i < n; i++)
         targets[i] = links[i].target;
-    int rc = tools_preload(walk->client, group->file, targets, n, warms);
+    tools_preload(walk->client, group->file, targets, n);
     for (size_t i = 0; i < n; i++)
         links[i].target = targets[i];
     free(targets);
-    if (warms) /* otherwise what failed fails again, under its own name, when it is described */
-        add_failure(walk, group, rc);
 }
 
 static void fail_step(struct walk_step *step, int status, const char *error, bool omits_names)
@@ -231,7 +202,7 @@ static void fail_step(struct walk_step *step, int status, const char *error, boo
 /* Takes over `group`. */
 static void enter(struct tree_walk *walk, struct walk_group *group)
 {
-    int rc = start_listing(walk, group);
+    int rc = h5c_list(walk->client, group->file, group->name, H5C_BY_NAME, &group->listing);
     if (rc) {
         fail_step(&walk->step, rc, h5c_last_error(), true);
         group_free(group);
@@ -239,18 +210,6 @@ static void enter(struct tree_walk *walk, struct walk_group *group)
         mark_seen(walk, group->identity, group->path);
         STAILQ_INSERT_HEAD(&walk->stack, group, in_list);
     }
-}
-
-/* Goes by what was preloaded, since describing a name could open other files. */
-static void visit_preloaded(struct tree_walk *walk, const char *file, const struct walk_link *link)
-{
-    if (link->entry.link != H5C_HARD_LINK)
-        return;
-    walk->step.is_dataset = link->target.is_dataset;
-    struct walk_group *group;
-    if (link->target.is_group && mark_seen(walk, (uint64_t[3]){link->target.address}, "") &&
-        (group = group_new(walk, link->path, file, link->target.name)))
-        STAILQ_INSERT_TAIL(&walk->queue, group, in_list);
 }
 
 static void descend(struct tree_walk *walk, const struct walk_group *parent,
@@ -303,8 +262,6 @@ static void take_link(struct tree_walk *walk, struct walk_group *group)
     walk->step.entry = link->entry.name ? &link->entry : NULL;
     if (link->status)
         fail_step(&walk->step, link->status, link->error, true);
-    else if (walk->mode == WALK_WARM)
-        visit_preloaded(walk, group->file, link);
     else if (walk->mode != WALK_NAMES || may_be_subgroup(link))
         visit_described(walk, group, link);
 }

@@ -26,9 +26,9 @@ struct h5c_client {
     LIST_ENTRY(h5c_client) in_process;
 
     struct prefetcher *prefetcher; /* NULL until it is needed */
-    struct buffer lessons;
+    struct buffer background_asks; /* saved up, and not sent yet */
 
-    atomic_uint n_extras_used; /* that the daemon has yet to hear of */
+    atomic_uint n_catalog_hits; /* that the daemon has yet to hear of */
     struct counter_page *counters;
     atomic_bool counters_unseen; /* the page is of a connection that has gone */
 };

@@ -175,14 +175,6 @@ struct dialling {
 /* Beside the statuses: the daemon may not be able to read all that this install's own can. */
 #define IS_OLDER 1
 
-static bool is_older(struct cursor *hello)
-{
-    decode_uint(hello, UINT64_MAX); /* its pid */
-    uint64_t revision = hello->left > 0 ? decode_uint(hello, UINT64_MAX) : 0;
-    uint64_t hdf5_series = hello->left > 0 ? decode_uint(hello, UINT64_MAX) : 0;
-    return (int64_t)revision < PROTOCOL_REVISION || (int64_t)hdf5_series < H5C_HDF5_SERIES;
-}
-
 static int greet(const struct dialling *dialling, struct connection *connection)
 {
     encode_uint(request_begin(&connection->channel, OP_HELLO, 0, 1), PROTOCOL_VERSION);
@@ -193,7 +185,12 @@ static int greet(const struct dialling *dialling, struct connection *connection)
     if (reply.status || decode_uint(&reply.values, UINT64_MAX) != PROTOCOL_VERSION ||
         reply.frame.n_fds != 1)
         return FAIL(H5C_ERR_PROTOCOL, "the daemon speaks another version of the protocol");
-    if (!dialling->takes_older && is_older(&reply.values))
+    decode_uint(&reply.values, UINT64_MAX); /* the daemon's pid */
+    connection->is_outdated =
+        !reply.values.left || decode_uint(&reply.values, UINT64_MAX) < PROTOCOL_REVISION;
+    if (!dialling->takes_older &&
+        (connection->is_outdated ||
+         (int64_t)decode_uint(&reply.values, INT64_MAX) < H5C_HDF5_SERIES))
         rc = IS_OLDER;
     else if (connection->route == USUAL_DAEMON)
         rc = adopt_counter_page(dialling->client, connection, reply.frame.fds[0]);
@@ -245,12 +242,12 @@ static int dial_and_greet(struct dialling *dialling, enum site site, bool may_st
     return H5C_OK;
 }
 
-/* Installs share a daemon wherever they can, so this one's own comes last. */
+/* Installs share a daemon wherever they can, so this install's own daemon is tried last. */
 static int dial_first_fit(struct dialling *dialling, bool may_start)
 {
     bool no_start = dialling->client->no_start;
     int at_system = dial_and_greet(dialling, SYSTEM_SITE, false);
-    /* A program that did not ask for the system's daemon would have done without it. */
+    /* If the system's daemon turns us away, go on as if the machine had none. */
     bool was_turned_away =
         at_system == H5C_ERR_PERMISSION ||
         (!no_start && (at_system == H5C_ERR_PROTOCOL || at_system == H5C_ERR_LIMIT));
@@ -265,7 +262,7 @@ static int dial_first_fit(struct dialling *dialling, bool may_start)
     int rc = dial_and_greet(dialling, INSTALL_SITE, may_start && !is_vacant);
     if (rc == H5C_ERR_NO_DAEMON && is_vacant)
         rc = dial_and_greet(dialling, USER_SITE, may_start);
-    /* An older one is better than none. */
+    /* A daemon with an older libhdf5 is better than none, and an operator can stop any. */
     bool is_final = rc == H5C_ERR_NO_DAEMON && (may_start || no_start);
     if (is_final && (at_system == IS_OLDER || at_user == IS_OLDER))
         rc = dial_and_greet(dialling, at_system == IS_OLDER ? SYSTEM_SITE : USER_SITE, false);

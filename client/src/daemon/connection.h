@@ -20,6 +20,8 @@ struct connection {
     uint64_t identity; /* tells our socket from whatever the program opens after closing it */
     enum route route;
     bool is_foreign; /* another account runs its daemon */
+    bool
+        is_outdated; /* its daemon speaks an earlier revision, and takes only operators' requests */
     bool in_use;
     struct spinner spinner;
     TAILQ_ENTRY(connection) in_client;
@@ -40,14 +42,14 @@ enum patience {
 
 int connection_acquire(h5c_client *client, enum route route, enum patience patience,
                        struct connection **connection);
-/* Whether there is one to be had. */
+/* Whether a connection is to be had. */
 int connection_probe(h5c_client *client, enum route route, enum patience patience);
-/* Gives it back, with no request outstanding. */
+/* Gives a connection back, with no request outstanding. */
 void connection_release(h5c_client *client, struct connection *connection);
 void connection_discard(h5c_client *client, struct connection *connection);
-/* The caller holds the library's lock, and no thread is using them. */
+/* The caller holds the library's lock, and no thread is using the connections. */
 void connections_close_all(h5c_client *client);
-/* The same for those that are not in use. Returns how many. */
+/* Closes the connections that are not in use, under the library's lock. Returns how many. */
 size_t connections_close_idle(h5c_client *client);
 
 /*
@@ -55,7 +57,7 @@ size_t connections_close_idle(h5c_client *client);
  * H5C_ERR_NO_DAEMON if the daemon hung up.
  */
 int connection_await(struct connection *connection, int64_t deadline, struct reply *reply);
-/* The same, after ending the request that is being written. */
+/* Ends the request that is being written, and goes on as connection_await. */
 int connection_call(struct connection *connection, int64_t deadline, struct reply *reply);
 /* The status of parsing the reply so far. */
 int connection_parse_status(const struct connection *connection);

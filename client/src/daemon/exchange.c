@@ -4,10 +4,10 @@
 
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
-#include "client/src/daemon/extras.h"
+#include "client/src/daemon/file_catalogs.h"
 #include "client/src/daemon/install.h"
 #include "proto/model/address_name.h"
-#include "proto/rpc/catalog.h"
+#include "proto/rpc/newest_chunks.h"
 #include "proto/wire/segment.h"
 
 #define MOST_IN_FLIGHT 64
@@ -103,7 +103,7 @@ static int prepare_descriptor(struct source *source)
     if (source->has_timed_out)
         return FAIL(H5C_ERR_TIMEOUT, "the daemon did not answer in time");
     int rc = source_need_descriptor_to_lend(source);
-    /* Or we would hand over whatever file the program has put in its place. */
+    /* If the program has closed our descriptor, its number may now be another file's. */
     if (rc == H5C_OK && !descriptor_is_intact(source_descriptor_to_lend(source)))
         rc = FAIL(H5C_ERR_CHANGED, "the program closed a descriptor of the library's");
     return rc;
@@ -116,8 +116,10 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     struct buffer *encoded = &exchange->encoded;
     buffer_reset(encoded);
     ask->multi_file = first->source->multi_file;
-    ask->appetite =
-        extras_appetite(first->source, first->appetite ? first->appetite : APPETITE_USUAL);
+    ask->mode = first->mode;
+    ask->catalog = file_catalogs_request(first->source, first->wants_whole_catalog ? CATALOG_WHOLE
+                                                        : first->takes_no_catalog  ? CATALOG_NONE
+                                                                                  : CATALOG_LIKELY);
     ask->n_questions = 0;
     size_t i = range->first;
     for (; i < range->end && exchange->queries[i].source == first->source; i++) {
@@ -152,9 +154,7 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
         rc = prepare_descriptor(source);
     if (rc == H5C_OK) {
         ask.expected = file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
-        ask_encode(
-            request_begin(channel, exchange->queries->reach ? OP_RECALL : OP_ASK, id, ASK_VALUES),
-            &ask);
+        ask_encode(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
         channel_lend_fd(channel, source_descriptor_to_lend(source)->fd);
         for (size_t i = 0; i < source->members.count; i++)
             channel_lend_fd(channel, source->members.items[i].descriptor->fd);
@@ -196,16 +196,32 @@ static void deliver(struct exchange *exchange, struct query *query, struct answe
     exchange->n_setbacks = 0;
 }
 
+/* Keeps the reply's catalog, if it has one. Returns the newest chunks in that, or no bytes. */
+static struct bytes take_catalog(struct source *source, struct reply *reply)
+{
+    struct answer catalog, newest_chunks = {0};
+    if (!reply->values.left)
+        return newest_chunks.body;
+    uint64_t n_known = decode_uint(&reply->values, INT64_MAX);
+    answer_decode(&reply->values, &catalog);
+    if (!cursor_require(&reply->values, catalog.body.size > 0 &&
+                                            catalog.body.size <= CATALOG_MAX_BYTES &&
+                                            reply->frame.n_fds >= catalog.in_segment))
+        return newest_chunks.body;
+    int *segment = catalog.in_segment ? &reply->frame.fds[--reply->frame.n_fds] : &(int){-1};
+    if (catalog.in_segment || !catalog_find(catalog.body, NEWEST_CHUNKS_KEY, &newest_chunks))
+        file_catalogs_keep(source, n_known, catalog.body, *segment);
+    fd_close(segment);
+    return newest_chunks.body;
+}
+
 static int take_answers(struct exchange *exchange, struct flight range, struct reply *reply)
 {
     uint64_t flags = decode_uint(&reply->values, UINT64_MAX);
     source_note_reply(exchange->queries[range.first].source, flags);
     struct cursor answers = decode_array(&reply->values);
-    struct bytes newest_chunks = {0};
-    if (flags & REPLY_SWMR && answers.left == 1 && reply->values.left > 0) {
-        decode_uint(&reply->values, UINT64_MAX);
-        newest_chunks = newest_chunks_among(&reply->values);
-    }
+    struct bytes newest_chunks = take_catalog(exchange->queries[range.first].source, reply);
+    newest_chunks.size *= flags & REPLY_SWMR && answers.left == 1;
     size_t n_segments = 0;
     for (size_t i = range.first; i < range.end; i++) {
         if (exchange->queries[i].status != UNANSWERED)
@@ -221,7 +237,6 @@ static int take_answers(struct exchange *exchange, struct flight range, struct r
             deliver(exchange, &exchange->queries[i], &answer, segment);
         exchange->queries[i].newest_chunks = (struct bytes){0};
     }
-    extras_keep(exchange->queries[range.first].source, &reply->values);
     return connection_parse_status(exchange->connection);
 }
 
@@ -257,7 +272,7 @@ static int take_reply(struct exchange *exchange)
     return rc;
 }
 
-/* Users who name a daemon of their own have given it the plugins that they want, bar hdf5plugin. */
+/* Whether this install's daemon may have plugins that the usual one lacks, such as hdf5plugin's. */
 static bool may_have_more_plugins(const struct connection *usual)
 {
     if (usual->is_foreign || !usual->client->named_socket)
@@ -269,10 +284,15 @@ static bool may_have_more_plugins(const struct connection *usual)
 
 static int converse(struct exchange *exchange)
 {
-    enum patience patience = exchange->queries->reach          ? ONLY_IF_PROMPT
+    enum patience patience = exchange->queries->mode           ? ONLY_IF_PROMPT
                              : exchange->route == USUAL_DAEMON ? AWAIT_RESTART
                                                                : START_IF_ABSENT;
     int rc = connection_acquire(exchange->client, exchange->route, patience, &exchange->connection);
+    if (rc == H5C_OK && exchange->connection->is_outdated) {
+        connection_release(exchange->client, exchange->connection);
+        exchange->own_daemon_may_do_better = true;
+        rc = FAIL(H5C_ERR_PROTOCOL, "the daemon is older than this library; restart it");
+    }
     if (rc) {
         exchange->n_setbacks = MOST_SETBACKS;
         return rc;
@@ -283,7 +303,7 @@ static int converse(struct exchange *exchange)
     } while (exchange->in_flight && (rc = take_reply(exchange)) == H5C_OK);
     exchange->own_daemon_may_do_better |=
         exchange->lacks_filter && may_have_more_plugins(exchange->connection);
-    /* By the next try, the user may have installed the plugin, and with it another daemon. */
+    /* After a missing filter, dial anew next time: the user may have installed it meanwhile. */
     bool is_spent = rc || (exchange->lacks_filter && exchange->route == OWN_DAEMON);
     (is_spent ? connection_discard : connection_release)(exchange->client, exchange->connection);
     return rc;
@@ -300,7 +320,7 @@ static void settle_all(struct exchange *exchange)
     }
 }
 
-/* A shared daemon is shut out of users' FUSE mounts, and any may lack this install's plugins. */
+/* The usual daemon may be shut out of a user's FUSE mount, lack a plugin, or be outdated. */
 static void ask_own_daemon_too(struct exchange *exchange)
 {
     if (connection_probe(exchange->client, OWN_DAEMON, START_IF_ABSENT))
@@ -308,7 +328,8 @@ static void ask_own_daemon_too(struct exchange *exchange)
     for (struct query *query = exchange->queries; query < exchange->queries + exchange->n_queries;
          query++) {
         int status = query->status;
-        if (status == H5C_ERR_PERMISSION || status == H5C_ERR_BUSY || status == H5C_ERR_FILTER) {
+        if (status == H5C_ERR_PERMISSION || status == H5C_ERR_BUSY || status == H5C_ERR_FILTER ||
+            status == H5C_ERR_PROTOCOL) {
             free(query->cause);
             query->status = UNANSWERED;
         }
@@ -322,36 +343,7 @@ void exchange_queries(h5c_client *client, struct query *queries, size_t n_querie
 {
     struct exchange exchange = {.client = client, .queries = queries, .n_queries = n_queries};
     settle_all(&exchange);
-    if (exchange.own_daemon_may_do_better && !queries->reach)
+    if (exchange.own_daemon_may_do_better && queries->mode == ASK_WAIT)
         ask_own_daemon_too(&exchange);
     buffer_deinit(&exchange.encoded);
-}
-
-/* Any failure here is left for the ordinary questions to meet. */
-bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *content)
-{
-    struct connection *connection;
-    if (prepare_descriptor(source) ||
-        connection_acquire(source->client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
-        return false;
-    struct expected_stamp expected =
-        file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
-    struct buffer *out = request_begin(&connection->channel, OP_CATALOG, 0, 3);
-    stamp_encode(out, &expected.stamp);
-    encode_uint(out, *n_answers);
-    expected_stamp_encode_rest(out, &expected);
-    channel_lend_fd(&connection->channel, source_descriptor_to_lend(source)->fd);
-    struct reply reply;
-    int rc =
-        connection_call(connection, monotonic_ns() + MIN(source->client->timeout, SECOND), &reply);
-    bool is_mapped = false;
-    if (rc == H5C_OK && reply.status == H5C_OK && reply.frame.n_fds == 1) {
-        *n_answers = decode_uint(&reply.values, UINT64_MAX);
-        size_t size = decode_uint(&reply.values, CATALOG_MAX_BYTES);
-        is_mapped = size > 0 && segment_map(reply.frame.fds[0], size, content) == 0;
-    }
-    for (size_t i = 0; rc == H5C_OK && i < reply.frame.n_fds; i++)
-        fd_close(&reply.frame.fds[i]);
-    (rc ? connection_discard : connection_release)(source->client, connection);
-    return is_mapped;
 }

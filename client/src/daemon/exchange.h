@@ -18,10 +18,10 @@ struct query {
     struct question question;
     answer_handler *handler;
     void *context;
-    struct node *parent;         /* under which the answer is cached; NULL for data, which is not */
-    enum appetite_kind appetite; /* if the program has told us; else the usual */
-    enum reach reach;            /* the same for all that are settled together */
-    struct bytes key;            /* for its answer in the cache, if the question does not tell */
+    struct node *parent; /* under which the answer is cached; NULL for data, which is not */
+    enum ask_mode mode;  /* the same for all queries that are settled together */
+    bool wants_whole_catalog, takes_no_catalog;
+    struct bytes key; /* for its answer in the cache, if the question does not tell */
 
     struct bytes newest_chunks; /* for the handler, if they came with the answer */
     int status;                 /* the file's failure, or what the handler returned */
@@ -29,13 +29,11 @@ struct query {
     struct node *answer;        /* a reference to what the handler made of it */
 };
 
-/* Encodes its question. "/a" and "a" become one, so that they share the daemon's cached answer. */
+/* Encodes the query's question. "/a" and "a" become one, so that they share the daemon's cached
+ * answer. */
 void query_encode(struct buffer *out, const struct query *query);
 /* Passes an answer to the handler, and records the outcome. */
 void query_answer(struct query *query, const struct answer *answer);
 
 /* Settles the queries that are UNANSWERED. Neighbours with the same source share a message. */
 void exchange_queries(h5c_client *client, struct query *queries, size_t n_queries);
-
-/* Maps the file's catalog, if the daemon promptly gives one with more than `*n_answers`. */
-bool exchange_catalog(struct source *source, uint64_t *n_answers, struct bytes *content);

@@ -45,11 +45,15 @@ struct file {
     uint64_t opener;           /* see rights_identity */
     uint64_t fingerprint;      /* as in a claim */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
-    atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
-    atomic_uint n_browsing_misses; /* messages about listings and attributes, if pinned */
-    atomic_uint n_opens;           /* H5Fopen calls that no read has been counted for yet */
-    atomic_uint tally;             /* where on the counter page its hits were last counted */
-    atomic_bool was_read;          /* a read of it has been counted */
+    atomic_uint n_catalogs;        /* partial ones that have come with replies */
+    atomic_uint n_known_replies; /* from the daemon's cache, since a whole catalog was asked for */
+    atomic_uint n_browsing_misses;  /* messages about listings and attributes, if pinned */
+    atomic_uint n_attribute_misses; /* in a row, on the object whose node is at `last_owner` */
+    atomic_uintptr_t last_owner;
+    atomic_bool was_walked; /* as far as browsing goes; see meta/browsing.c */
+    atomic_uint n_opens;    /* H5Fopen calls that no read has been counted for yet */
+    atomic_uint tally;      /* where on the counter page its hits were last counted */
+    atomic_bool was_read;   /* a read of it has been counted */
     char path[];
 };
 
@@ -65,6 +69,7 @@ struct source {
     bool is_apart;             /* what is learnt belongs to the pin, and not to the path */
     bool was_just_opened;      /* by its path, for this use */
     bool is_proven;            /* by its descriptor, which was thus still ours */
+    bool wants_all;            /* every object and attribute of the file will be asked about */
     atomic_bool has_timed_out; /* so its other questions need not wait as long again */
 
     /* A write could still leave its stamp as it is. Then all that is learnt adds to `digest`. */

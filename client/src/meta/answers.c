@@ -1,55 +1,27 @@
 #include "client/src/meta/answers.h"
 
 #include "client/src/base/parallel.h"
-#include "client/src/daemon/extras.h"
+#include "client/src/daemon/file_catalogs.h"
 #include "client/src/daemon/shared_tables.h"
-#include "proto/rpc/catalog.h"
-#include "proto/wire/segment.h"
+#include "client/src/meta/browsing.h"
 
-/* Replies that the daemon gave from memory show that it knows more of the file than we do. */
-#define LEAST_KNOWN_REPLIES 16
-#define LEAST_WANTED 128
-/* Its pages are shared. This stands for one of the process's limited number of mappings. */
-#define CATALOG_CHARGE (64 * KIB)
-#define MISSES_FOR_SMALL_BUNDLE 3
-#define SMALL_BUNDLE_ANSWERS 256
-#define MISSES_FOR_WHOLE_BUNDLE 24
+/* Before so many questions about one file, it pays to ask for all that the daemon has. */
+#define LEAST_FOR_WHOLE_CATALOG 128
 #define LOOKUP_TIME MICROSECOND
 #define LOOKUPS_PER_TASK 64
-#define DUPLICATE STATUS_UNSETTLED /* while it waits for its twin; anything but UNANSWERED */
+/* The status of a query that waits for an equal one. Any status but UNANSWERED would do. */
+#define DUPLICATE STATUS_UNSETTLED
 
-struct mapped_catalog {
-    struct node node;
-    struct bytes content;
-    uint64_t n_answers;
-};
-
-struct kept_bundle {
-    struct node node;
-    size_t size;
-    char catalog[];
-};
-
-static const struct part_key catalog_key = {PART_CATALOG, 0}, bundle_key = {PART_BUNDLE, 0};
-
-struct part_key query_part_key(const struct query *query)
-{
-    const struct question *question = &query->question;
-    if (question->kind == QUESTION_BUNDLE)
-        return bundle_key;
-    return (struct part_key){question->kind == QUESTION_LIST ? PART_LISTING + question->order
-                                                             : PART_CHUNK_PAGE,
-                             question->page};
-}
-
-static struct bytes key_of(const struct query *query, struct part_key *room)
+struct bytes query_key(const struct query *query, struct part_key *room)
 {
     const struct question *question = &query->question;
     if (query->key.size > 0)
         return query->key;
     if (question->kind == QUESTION_DESCRIBE)
         return bytes_of_text(question->attribute ? question->attribute : question->name);
-    *room = query_part_key(query);
+    *room = (struct part_key){question->kind == QUESTION_LIST ? PART_LISTING + question->order
+                                                              : PART_CHUNK_PAGE,
+                              question->page};
     return KEY_BYTES(*room);
 }
 
@@ -64,34 +36,12 @@ static size_t take_from_cache(struct query *queries, size_t n_queries)
     for (size_t i = 0; i < n_queries; i++) {
         struct query *query = &queries[i];
         struct part_key room;
-        query->answer = query->parent ? cache_find(query->parent, key_of(query, &room)) : NULL;
+        query->answer = query->parent ? cache_find(query->parent, query_key(query, &room)) : NULL;
         query->status = query->answer ? H5C_OK : UNANSWERED;
         query->cause = NULL;
         n_left += !query->answer;
     }
     return n_left;
-}
-
-static size_t take_from_extras(struct query *queries, size_t n_queries)
-{
-    size_t n_taken = 0;
-    struct buffer question = {0};
-    for (struct query *query = queries; query < queries + n_queries; query++) {
-        if (query->status != UNANSWERED || !query->parent || !extras_exist(query->source))
-            continue;
-        buffer_reset(&question);
-        query_encode(&question, query);
-        struct answer answer = {0};
-        struct node *extra = question.failed
-                                 ? NULL
-                                 : extra_take(query->source, buffer_bytes(&question), &answer.body);
-        if (extra)
-            query_answer(query, &answer);
-        n_taken += extra != NULL;
-        node_unref(extra);
-    }
-    buffer_deinit(&question);
-    return n_taken;
 }
 
 static int compare_questions(const void *left, const void *right)
@@ -100,11 +50,11 @@ static int compare_questions(const void *left, const void *right)
     if (a->parent != b->parent)
         return a->parent < b->parent ? -1 : 1;
     struct part_key rooms[2];
-    struct bytes x = key_of(a, &rooms[0]), y = key_of(b, &rooms[1]);
+    struct bytes x = query_key(a, &rooms[0]), y = query_key(b, &rooms[1]);
     return x.size != y.size ? (x.size < y.size ? -1 : 1) : memcmp(x.data, y.data, x.size);
 }
 
-/* Lists the open queries so that each DUPLICATE follows its twin. NULL: all will be asked. */
+/* Lists the open queries so that each DUPLICATE follows an equal query. NULL: all will be asked. */
 static struct query **mark_duplicates(struct query *queries, size_t n_queries, size_t n_open)
 {
     struct query **sorted = calloc(n_open + 1, sizeof(struct query *));
@@ -123,54 +73,20 @@ static struct query **mark_duplicates(struct query *queries, size_t n_queries, s
 static void settle_duplicates(struct query **sorted)
 {
     for (size_t i = 1; sorted && sorted[0] && sorted[i]; i++) {
-        const struct query *twin = sorted[i - 1];
-        if (sorted[i]->status != DUPLICATE || compare_questions(&twin, &sorted[i]) != 0)
+        const struct query *equal = sorted[i - 1];
+        if (sorted[i]->status != DUPLICATE || compare_questions(&equal, &sorted[i]) != 0)
             continue;
-        sorted[i]->status = twin->status;
-        sorted[i]->cause = twin->cause ? strdup(twin->cause) : NULL;
-        if ((sorted[i]->answer = twin->answer))
-            node_ref(twin->answer);
+        sorted[i]->status = equal->status;
+        sorted[i]->cause = equal->cause ? strdup(equal->cause) : NULL;
+        if ((sorted[i]->answer = equal->answer))
+            node_ref(equal->answer);
     }
     free(sorted);
 }
 
-static void destroy_catalog(struct node *node)
-{
-    struct mapped_catalog *catalog = (struct mapped_catalog *)node;
-    segment_unmap(&catalog->content);
-    free(catalog);
-}
-
-/* The file's catalog, or NULL. It fetches a newer one if that seems better than asking. */
-static struct mapped_catalog *catalog_for(struct source *source, size_t n_wanted)
-{
-    struct file *file = source->file;
-    struct bytes key = KEY_BYTES(catalog_key);
-    struct mapped_catalog *old = (struct mapped_catalog *)cache_find(&file->node, key);
-    if (file->state > FILE_SETTLED || source->multi_file ||
-        (n_wanted < LEAST_WANTED && file->n_known_replies < LEAST_KNOWN_REPLIES))
-        return old;
-    file->n_known_replies = 0;
-    struct mapped_catalog *catalog = malloc(sizeof *catalog);
-    if (catalog)
-        catalog->n_answers = old ? old->n_answers : 0;
-    if (!catalog || !exchange_catalog(source, &catalog->n_answers, &catalog->content)) {
-        free(catalog);
-        return old;
-    }
-    if (old) {
-        cache_remove(&old->node);
-        node_unref(&old->node);
-    }
-    source_note_reply(source, 0); /* only a settled version has one */
-    node_init(&catalog->node, CATALOG_CHARGE, destroy_catalog);
-    return (struct mapped_catalog *)cache_add(&source->client->layouts, &file->node, &catalog->node,
-                                              key);
-}
-
-/* In one file's catalog, or else in the tables, which span files. */
+/* A search of one file's catalogs, or else of the record tables. */
 struct catalog_search {
-    struct bytes content;
+    const struct catalog_set *catalogs;
     const struct table_set *tables;
     struct query *queries;
 };
@@ -193,8 +109,9 @@ static int search_catalog(struct tasks *tasks, void *context)
             query_encode(&question, query);
             struct bytes encoded = buffer_bytes(&question);
             if (!question.failed &&
-                (search->tables ? table_set_find(search->tables, query->source, encoded, &answer)
-                                : catalog_find(search->content, encoded, &answer)))
+                (search->tables
+                     ? table_set_find(search->tables, query->source, encoded, &answer)
+                     : catalog_set_find(search->catalogs, query->source, encoded, &answer)))
                 query_answer(query, &answer);
         }
     }
@@ -210,7 +127,7 @@ static size_t count_open(const struct query *queries, size_t n_queries)
     return n_open;
 }
 
-/* How many at the start have the same source. */
+/* How many queries at the start have the same source. */
 static size_t count_neighbours(const struct query *queries, size_t n_queries)
 {
     size_t n = 1;
@@ -226,7 +143,7 @@ static void run_search(struct catalog_search search, size_t n_queries, size_t n_
                  &search);
 }
 
-/* Returns how many are still open that newer tables might answer. */
+/* Returns how many queries are still open that newer tables might answer. */
 static size_t search_tables(const struct table_set *tables, struct query *queries, size_t n_queries)
 {
     size_t n_missed = 0;
@@ -259,95 +176,74 @@ static void take_from_tables(h5c_client *client, struct query *queries, size_t n
     node_unref(&newer->node);
 }
 
-static void take_from_catalogs(struct query *queries, size_t n_queries)
+/* The queries have one source. Returns how many stay open. */
+static size_t search_catalogs(struct query *queries, size_t n_queries)
 {
-    for (size_t n; n_queries > 0; queries += n, n_queries -= n) {
-        n = count_neighbours(queries, n_queries);
-        size_t n_wanted = count_open(queries, n);
-        struct mapped_catalog *catalog = n_wanted ? catalog_for(queries->source, n_wanted) : NULL;
-        if (!catalog)
-            continue;
-        run_search((struct catalog_search){.content = catalog->content, .queries = queries}, n,
-                   n_wanted);
-        node_unref(&catalog->node);
+    size_t n_wanted = count_open(queries, n_queries);
+    if (n_wanted == 0)
+        return 0;
+    struct catalog_set set;
+    catalog_set_get(queries->source, &set);
+    if (set.count == 0)
+        return n_wanted;
+    run_search((struct catalog_search){.catalogs = &set, .queries = queries}, n_queries, n_wanted);
+    catalog_set_release(&set);
+    return count_open(queries, n_queries);
+}
+
+static size_t take_from_catalogs(struct query *queries, size_t n_queries)
+{
+    size_t n_open = 0;
+    for (size_t n; n_queries > 0; queries += n, n_queries -= n)
+        n_open += search_catalogs(queries, n = count_neighbours(queries, n_queries));
+    return n_open;
+}
+
+/* Asks one file's first open question by itself, if a catalog that spares the rest may come along.
+ */
+static void ask_ahead(struct query *queries, size_t n_queries)
+{
+    struct query *first = queries;
+    while (first < queries + n_queries && !is_open(first))
+        first++;
+    if (first == queries + n_queries)
+        return;
+    struct query pair[2];
+    bool walks = first->mode == ASK_WAIT && browsing_note_miss(first, &pair[1]);
+    if (!walks &&
+        (n_queries < LEAST_FOR_WHOLE_CATALOG || first->source->file->state > FILE_SETTLED ||
+         count_open(queries, n_queries) < LEAST_FOR_WHOLE_CATALOG))
+        return;
+    pair[0] = *first;
+    pair[0].mode = walks ? ASK_WAIT : ASK_CACHED_ONLY;
+    pair[0].wants_whole_catalog = true;
+    exchange_queries(first->source->client, pair, 1 + walks);
+    if (walks)
+        free(pair[1].cause);
+    if (walks || pair[0].status == H5C_OK) {
+        first->status = pair[0].status;
+        first->cause = pair[0].cause;
+        first->answer = pair[0].answer;
+    } else {
+        free(pair[0].cause);
     }
+    search_catalogs(queries, n_queries);
 }
 
-/* Returns how many it has answered. */
-static size_t take_from_bundles(struct query *queries, size_t n_queries)
+static void ask_daemon(h5c_client *client, struct query *queries, size_t n_queries)
 {
-    size_t n_taken = 0;
-    for (size_t n; n_queries > 0; queries += n, n_queries -= n) {
-        n = count_neighbours(queries, n_queries);
-        size_t n_wanted = count_open(queries, n);
-        struct node *node =
-            n_wanted ? cache_find(&queries->source->file->node, KEY_BYTES(bundle_key)) : NULL;
-        if (!node)
-            continue;
-        const struct kept_bundle *bundle = (struct kept_bundle *)node;
-        struct bytes content = {bundle->catalog, bundle->size};
-        run_search((struct catalog_search){.content = content, .queries = queries}, n, n_wanted);
-        n_taken += n_wanted - count_open(queries, n);
-        node_unref(node);
-    }
-    return n_taken;
-}
-
-static int bundle_from_answer(struct query *query, int status, struct bytes body)
-{
-    /* An earlier daemon, or one that is short of memory, can still answer one by one. */
-    if (status == H5C_ERR_PROTOCOL || status == H5C_ERR_LIMIT || status == H5C_ERR_NO_MEMORY)
-        return H5C_OK;
-    if (status || body.size == 0)
-        return status;
-    struct kept_bundle *bundle = malloc(sizeof *bundle + body.size);
-    if (!bundle)
-        return FAIL_NO_MEMORY();
-    node_init(&bundle->node, sizeof *bundle + body.size, node_free);
-    bundle->size = body.size;
-    memcpy(bundle->catalog, body.data, body.size);
-    query_keep(query, &bundle->node, KEY_BYTES(bundle_key));
-    return H5C_OK;
-}
-
-int answers_fetch_bundle(struct source *source, uint64_t most_answers)
-{
-    struct query query = {
-        .source = source,
-        .question = {.kind = QUESTION_BUNDLE, .name = "", .most_answers = most_answers},
-        .handler = bundle_from_answer,
-        .parent = &source->file->node,
-        .appetite = APPETITE_NAMED};
-    struct node *bundle;
-    int rc = answer_obtain(query, &bundle);
-    node_unref(bundle);
-    return rc;
+    for (size_t at = 0, n; at < n_queries; at += n)
+        ask_ahead(queries + at, n = count_neighbours(queries + at, n_queries - at));
+    for (size_t i = 1; i < n_queries; i++)
+        if (queries[i].question.kind == QUESTION_WALK && queries[i - 1].parent &&
+            queries[i - 1].status != UNANSWERED)
+            queries[i].status = H5C_OK;
+    exchange_queries(client, queries, n_queries);
 }
 
 int query_outcome(const struct query *query)
 {
     return query->status ? fail_again(query->status, query->cause) : H5C_OK;
-}
-
-/*
- * A program that holds a file open and browses it will mostly go on. A large bundle costs what a
- * thousand messages do, so a small one comes first.
- */
-static void anticipate_browsing(struct query *query)
-{
-    struct source *source = query->source;
-    bool is_browsing = query->question.kind == QUESTION_LIST || query->question.attribute;
-    if (!source->pin || !is_browsing || !is_open(query) || !file_is_settled(source->file))
-        return;
-    unsigned n_misses = ++source->file->n_browsing_misses;
-    if (n_misses != MISSES_FOR_SMALL_BUNDLE && n_misses != MISSES_FOR_WHOLE_BUNDLE)
-        return;
-    struct node *old = cache_find(&source->file->node, KEY_BYTES(bundle_key));
-    if (old)
-        cache_remove(old);
-    node_unref(old);
-    answers_fetch_bundle(source, n_misses == MISSES_FOR_SMALL_BUNDLE ? SMALL_BUNDLE_ANSWERS : 0);
-    take_from_bundles(query, 1);
 }
 
 int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
@@ -356,15 +252,12 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
     if (n_left == 0)
         return H5C_OK;
     struct query **sorted = n_left > 1 ? mark_duplicates(queries, n_queries, n_left) : NULL;
-    n_left -= take_from_bundles(queries, n_queries);
-    if (take_from_extras(queries, n_queries) < n_left) {
+    if (take_from_catalogs(queries, n_queries) > 0)
         take_from_tables(client, queries, n_queries);
-        take_from_catalogs(queries, n_queries);
-    }
-    anticipate_browsing(queries);
-    for (size_t i = 0; queries->reach == REACH_AT_HAND && i < n_queries; i++)
+    if (queries->mode != ASK_NOTHING)
+        ask_daemon(client, queries, n_queries);
+    for (size_t i = 0; queries->mode == ASK_NOTHING && i < n_queries; i++)
         queries[i].status = queries[i].status == UNANSWERED ? STATUS_UNKNOWN : queries[i].status;
-    exchange_queries(client, queries, n_queries);
     settle_duplicates(sorted);
     for (size_t i = 0; i < n_queries; i++)
         if (queries[i].status)

@@ -1,7 +1,7 @@
 /*
- * The one way to get an answer about a file: from the library's cache, else from the file's bundle
- * or the extras that came unasked, else from the daemon's tables or the file's catalog, else from
- * the daemon. Equal questions are asked once.
+ * The one way to get an answer about a file: from the library's cache, else from the file's
+ * catalogs, else from the daemon's record tables, else by a question to the daemon. Equal ones are
+ * asked once.
  */
 #pragma once
 
@@ -17,25 +17,19 @@ struct part_key {
 enum part_kind {
     PART_CHUNK_PAGE,
     PART_DECODED_CHUNK,
-    PART_CATALOG, /* under a file */
-    PART_BUNDLE,  /* likewise */
     PART_LISTING, /* plus the h5c_order */
 };
 
 /* Settles every query, and returns the first failure's status and cause. */
 int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries);
-/* Frees what that has left in them. */
+/* Frees the answers and causes that answers_obtain has left in the queries. */
 void answers_release(struct query *queries, size_t n_queries);
-/* Both for one query. It takes the reference, which is NULL after a failure. */
+/* Settles one query. `*answer` gets the reference to its answer, or NULL after a failure. */
 int answer_obtain(struct query query, struct node **answer);
-
-/* Gets most answers about the file in one message, for later queries to find. With 0, all that fit.
- */
-int answers_fetch_bundle(struct source *source, uint64_t most_answers);
 
 /* The query's status, with its cause made the thread's. */
 int query_outcome(const struct query *query);
-/* What the answer to a question about a page is cached under. */
-struct part_key query_part_key(const struct query *query);
+/* What the query's answer is cached under. The key may lie in `room`. */
+struct bytes query_key(const struct query *query, struct part_key *room);
 /* For handlers: caches `node`, which owns the key, and makes it the query's answer. */
 void query_keep(struct query *query, struct node *node, struct bytes key);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A written chunk and its entry in the index hardly take less of a file. */
+/* A written chunk and its entry in the index take at least about this much of a file. */
 #define LEAST_CHUNK_BYTES 16
 #define MOST_CHOSEN_OF_PAGE (CHUNKS_PER_PAGE / 8)
 
@@ -14,7 +14,7 @@ struct chunk_page {
     struct chunk_address addresses[];
 };
 
-/* Chosen chunks. The numbers are part of its key, so it serves only a read of just the same. */
+/* The addresses of chosen chunks. Their numbers are in its key, so only an equal read finds it. */
 struct chunk_choice {
     struct node node;
     size_t n_chunks;
@@ -75,9 +75,8 @@ static int page_from_answer(struct query *query, int status, struct bytes body)
     if (!page)
         return FAIL_NO_MEMORY();
     node_init(&page->node, sizeof *page + body.size, node_free);
-    page->key = query_part_key(query);
     memcpy(page->addresses, body.data, body.size);
-    query_keep(query, &page->node, KEY_BYTES(page->key));
+    query_keep(query, &page->node, query_key(query, &page->key));
     return H5C_OK;
 }
 
@@ -152,7 +151,7 @@ static void choice_apply(const struct node *node, struct chunk *const *chunks)
         chunks[i]->address = address_from_wire(addresses[i]);
 }
 
-/* Without a handler. The numbers are as on the wire. */
+/* The caller adds a handler. The numbers are as on the wire. */
 static struct query chosen_query(struct source *source, const struct object *object,
                                  const uint64_t *numbers, size_t n)
 {
@@ -264,10 +263,7 @@ int chunks_locate(struct source *source, struct object *object, struct chunk *ch
     }
     bool may_choose = object->chunks_may_move || chunk_grid_is_sparse(source, &object->layout);
     int rc = locate(source, object, chunks, n_chunks, may_choose);
-    /* To an older daemon, a question about chosen chunks is malformed. */
-    if (may_choose && rc == H5C_ERR_PROTOCOL)
-        rc = locate(source, object, chunks, n_chunks, false);
-    /* These say that the question does not fit the dataset, though it did fit the layout. */
+    /* The question fitted the layout, so these failures mean that the dataset has been replaced. */
     if (object->chunks_may_move && (rc == H5C_ERR_RANGE || rc == H5C_ERR_INVALID ||
                                     rc == H5C_ERR_NO_DATASET || rc == H5C_ERR_PROTOCOL))
         return FAIL(H5C_ERR_CHANGED, "the dataset was replaced while it was being read");
@@ -291,7 +287,7 @@ static int note_moves(struct query *query, int status, struct bytes body)
     return H5C_OK;
 }
 
-/* By its stamp, or else by the blocks that the addresses came from. False proves nothing. */
+/* Confirms chunks by the stamp, or by the blocks that their addresses came from. False: ask. */
 static bool is_confirmed_by_file(const struct source *source, const struct object *object,
                                  const struct chunk *chunks, size_t n_chunks)
 {

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "client/src/meta/object.h"
-#include "proto/model/entry.h"
 
 struct listing_page {
     struct node node;
-    struct part_key key;
+    struct listing listing;
+    uint64_t number;
     msgpack_zone zone;
-    uint64_t n_in_all;
-    size_t n_entries;
-    h5c_entry entries[];
+    char key[];
 };
 
 struct query listing_page_query(struct source *source, struct object *owner, h5c_order order,
                                 uint64_t page);
+/* For a page that has only the link of this name, or no entry. */
+struct query link_query(struct source *source, struct object *group, const char *name);
+/* The handler of both. */
+int listing_page_from_answer(struct query *query, int status, struct bytes body);

@@ -10,7 +10,8 @@ static void destroy_object(struct node *node)
     free(object);
 }
 
-/* Returns whether the layout was served only for that. */
+/* Lets chunks under a SWMR writer be read directly, and confirmed later. False for other layouts.
+ */
 static bool undertake_to_confirm(struct layout *layout)
 {
     if (!layout->served_because || strcmp(layout->served_because, SERVED_UNLESS_CONFIRMED) != 0 ||
@@ -44,7 +45,7 @@ static int parse(struct object *object, struct bytes body)
     return rc ? FAIL_NO_MEMORY() : H5C_OK;
 }
 
-/* Without them, a read only takes more messages. */
+/* A failure is ignored: without the newest chunks, a read only takes more messages. */
 static void take_newest(struct object *object, struct bytes body)
 {
     struct newest_chunks *newest = msgpack_zone_malloc(&object->zone, sizeof *newest);
@@ -52,7 +53,7 @@ static void take_newest(struct object *object, struct bytes body)
     object->node.bytes += sizeof *newest;
 }
 
-/* A zone does not tell. Numbers and types take several times the room that they do on the wire. */
+/* A zone does not tell its size. Parsed numbers and types take several times their encoded size. */
 static size_t estimate_zone_bytes(const struct object *object)
 {
     const struct layout *layout = &object->layout;
@@ -63,7 +64,7 @@ static size_t estimate_zone_bytes(const struct object *object)
 
 static int object_from_answer(struct query *query, int status, struct bytes body)
 {
-    /* Other failures may be the daemon's, and pass. */
+    /* Other failures may be temporary, so they are not cached. */
     if (status && status != H5C_ERR_NO_DATASET && status != H5C_ERR_UNSUPPORTED)
         return status;
     const char *name = query->question.name, *attribute = query->question.attribute;

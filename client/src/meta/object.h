@@ -7,13 +7,13 @@
 
 struct object {
     struct node node;
+    struct layout layout;
     int status; /* a missing name is remembered too */
     const char *cause;
-    struct layout layout;
     bool chunks_may_move; /* under a SWMR writer, so what is read of them must be confirmed */
-    const struct newest_chunks *newest; /* of those, if the daemon sent them */
+    const struct newest_chunks *newest; /* if the daemon sent them with the layout */
     msgpack_zone zone;
-    const char *attribute; /* if it is one, its name, and `name` is its owner's */
+    const char *attribute; /* an attribute's own name, and then `name` is its owner's; else NULL */
     char name[];
 };
 
@@ -21,7 +21,7 @@ struct query object_query(struct source *source, const char *name);
 struct query attribute_query(struct source *source, struct object *owner, const char *name);
 /* Takes the reference out of a settled query. After a failure, `*object` is NULL. */
 int object_take(struct query *query, struct object **object);
-/* Settles the query first. */
+/* Settles the query, and goes on as object_take. */
 int object_get(struct query query, struct object **object);
 void object_release(struct object *object);
 

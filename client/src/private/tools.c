@@ -2,7 +2,6 @@
 
 #include "client/src/api/request.h"
 #include "client/src/daemon/connection.h"
-#include "client/src/meta/surveying.h"
 #include "proto/model/signature.h"
 
 int tools_control(h5c_client *client, enum operation operation, struct bytes argument,
@@ -37,21 +36,6 @@ const char *tools_socket(const h5c_client *client)
     return client->reached.sun_path;
 }
 
-int tools_survey(h5c_client *client, const char *file, struct survey **survey)
-{
-    PUBLIC_CALL;
-    *survey = NULL;
-    int rc = check_names(client, file, "", NULL);
-    return call_result(rc ? rc : survey_take(client, file, survey), file, NULL);
-}
-
-void tools_survey_free(struct survey *survey)
-{
-    DEFER_CANCELLATION;
-    if (survey)
-        survey_free(survey);
-}
-
 static h5c_kind kind_in(const struct source *source, const struct layout *layout)
 {
     bool is_virtual = layout->kind == H5C_DATASET && layout->storage == H5C_VIRTUAL;
@@ -75,22 +59,11 @@ static int note_place(const struct place *place, void *context)
     return found->elsewhere->failed ? FAIL_NO_MEMORY() : H5C_OK;
 }
 
-int tools_locate(h5c_client *client, const char *file, const char *name, h5c_kind *kind,
-                 struct buffer *elsewhere)
+static bool locate_unchecked(h5c_client *client, const char *file, const char *name, h5c_kind *kind)
 {
-    PUBLIC_CALL;
-    struct lookup lookup = {
-        .name = name, .work = note_place, .context = &(struct location){kind, elsewhere}};
-    int rc = check_names(client, file, name, NULL);
-    return call_result(rc ? rc : with_place_at(client, file, &lookup), file, name);
-}
-
-bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_kind *kind)
-{
-    PUBLIC_CALL;
     struct source source;
     struct object *object = NULL;
-    if (check_names(client, file, name, NULL) || !source_glance(client, file, &source))
+    if (!source_glance(client, file, &source))
         return false;
     bool is_here = object_get(object_query(&source, name), &object) == H5C_OK &&
                    object->layout.kind != KIND_ELSEWHERE && file_is_settled(source.file);
@@ -99,6 +72,18 @@ bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_ki
     object_release(object);
     source_close(&source);
     return is_here;
+}
+
+int tools_locate(h5c_client *client, const char *file, const char *name, bool may_trust,
+                 h5c_kind *kind, struct buffer *elsewhere)
+{
+    PUBLIC_CALL;
+    int rc = check_names(client, file, name, NULL);
+    if (rc == H5C_OK && may_trust && locate_unchecked(client, file, name, kind))
+        return H5C_OK;
+    struct lookup lookup = {
+        .name = name, .work = note_place, .context = &(struct location){kind, elsewhere}};
+    return call_result(rc ? rc : with_place_at(client, file, &lookup), file, name);
 }
 
 static int find_signature(const struct place *place, void *context)

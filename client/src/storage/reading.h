@@ -4,7 +4,7 @@
 #include "client/src/file/gather.h"
 #include "client/src/meta/place.h"
 #include "client/src/select/selection.h"
-#include "h5crecall.h"
+#include "h5cconnector.h"
 
 struct reading {
     struct source *source;

@@ -3,26 +3,26 @@
 #include "client/vol/answers/properties.h"
 
 static fallback attributes_of(struct cached_object *self, const H5VL_loc_params_t *place,
-                              object_path owner, const struct details **attributes)
+                              object_path owner, const struct listing **attributes)
 {
     fallback why = path_of_place(self, place, owner);
-    return why ? why : details_at(self->file, owner, ASPECT_ATTRIBUTES, attributes);
+    return why ? why : listing_at(self->file, owner, NATIVE_ATTRIBUTES, attributes);
 }
 
 static fallback attribute_at(struct cached_object *self, const H5VL_loc_params_t *place,
-                             const char *name, object_path owner, const struct details **attributes,
-                             const struct details_member **attribute)
+                             const char *name, object_path owner, const struct listing **attributes,
+                             const struct listed_entry **attribute)
 {
     fallback why = attributes_of(self, place, owner, attributes);
     if (why)
         return why;
     if (place->type == H5VL_OBJECT_BY_IDX) {
         const H5VL_loc_by_idx_t *by = &place->loc_data.loc_by_idx;
-        struct member_order order;
-        why = members_in_order(*attributes, by->idx_type, by->order, &order);
-        *attribute = member_at(&order, by->n);
+        struct entry_order order;
+        why = entries_in_order(*attributes, by->idx_type, by->order, &order);
+        *attribute = entry_at(&order, by->n);
     } else {
-        *attribute = member_named(*attributes, name);
+        *attribute = listing_find(*attributes, name);
     }
     return why || *attribute ? why : NATIVE_FOR_OBJECT;
 }
@@ -30,20 +30,20 @@ static fallback attribute_at(struct cached_object *self, const H5VL_loc_params_t
 fallback attribute_open(struct cached_object *self, const H5VL_loc_params_t *place,
                         const char *name, struct cached_object **opened)
 {
-    SCOPED_DETAILS *attributes = NULL;
-    const struct details_member *member;
+    SCOPED_LISTING *attributes = NULL;
+    const struct listed_entry *member;
     object_path owner;
     fallback why = attribute_at(self, place, name, owner, &attributes, &member);
     if (why)
         return why;
-    struct attribute_values *values = tools_attribute_values(member);
+    const struct attribute_values *values = tools_attribute_values(member->details->layout);
     char *owner_copy = strdup(owner);
     /* As a location, it stands for the object that a name started from, and not for its owner. */
     const char *path = place->type == H5VL_OBJECT_BY_NAME ? self->path : owner;
-    if (!values || !owner_copy || stored_type(member->value) < 0 ||
+    if (!values || !owner_copy || stored_type(member->details->value) < 0 ||
         !(*opened = cached_object_new(self->file, H5I_ATTR, path))) {
         free(owner_copy);
-        tools_attribute_values_free(values);
+        tools_drop(values);
         return NATIVE_FOR_OBJECT;
     }
     (*opened)->attributes = attributes;
@@ -58,7 +58,7 @@ fallback attribute_read(struct cached_object *self, hid_t type, void *buffer)
 {
     const struct attribute_values *values = self->values;
     struct type_conversion conversion;
-    fallback why = conversion_plan(self->attribute->value, values->layout.type, type,
+    fallback why = conversion_plan(self->attribute->details->value, values->layout.type, type,
                                    *hdf5.usual_transfer, &conversion);
     size_t n = values->n_elements;
     if (why || n == 0)
@@ -81,9 +81,9 @@ fallback attribute_read(struct cached_object *self, hid_t type, void *buffer)
     return why;
 }
 
-static H5A_info_t info_of(const struct details_member *attribute)
+static H5A_info_t info_of(const struct listed_entry *attribute)
 {
-    const struct member_facts *facts = &attribute->facts;
+    const struct entry_details *facts = attribute->details;
     return (H5A_info_t){facts->has_order, (H5O_msg_crt_idx_t)facts->order,
                         (H5T_cset_t)facts->encoding, facts->size};
 }
@@ -91,8 +91,9 @@ static H5A_info_t info_of(const struct details_member *attribute)
 /* Where no order is tracked, what libhdf5 says of it depends on the calls that came before. */
 static fallback tell_info(struct cached_object *self, const H5VL_attr_get_info_args_t *get)
 {
-    SCOPED_DETAILS *attributes = NULL, *header = NULL;
-    const struct details_member *attribute = self->attribute;
+    SCOPED_LISTING *attributes = NULL;
+    SCOPED_DETAILS *header = NULL;
+    const struct listed_entry *attribute = self->attribute;
     object_path owner;
     bool is_open = get->loc_params.type == H5VL_OBJECT_BY_SELF;
     fallback why = is_open ? ANSWERED
@@ -109,14 +110,14 @@ static fallback tell_info(struct cached_object *self, const H5VL_attr_get_info_a
 
 static fallback tell_name(struct cached_object *self, const H5VL_attr_get_name_args_t *get)
 {
-    SCOPED_DETAILS *attributes = NULL;
-    const struct details_member *attribute = self->attribute;
+    SCOPED_LISTING *attributes = NULL;
+    const struct listed_entry *attribute = self->attribute;
     object_path owner;
     fallback why = get->loc_params.type == H5VL_OBJECT_BY_SELF
                        ? ANSWERED
                        : attribute_at(self, &get->loc_params, NULL, owner, &attributes, &attribute);
     if (!why)
-        give_name(attribute->name, get->buf, get->buf_size, get->attr_name_len);
+        give_name(attribute->basic.name, get->buf, get->buf_size, get->attr_name_len);
     return why;
 }
 
@@ -132,31 +133,30 @@ fallback attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args)
     case H5VL_ATTR_GET_SPACE:
         return dataspace_of(&self->values->layout, &args->args.get_space.space_id);
     case H5VL_ATTR_GET_STORAGE_SIZE:
-        *args->args.get_storage_size.data_size = self->attribute->facts.size;
+        *args->args.get_storage_size.data_size = self->attribute->details->size;
         return ANSWERED;
     case H5VL_ATTR_GET_TYPE:
-        return datatype_of(self->attribute->value, &args->args.get_type.type_id);
+        return datatype_of(self->attribute->details->value, &args->args.get_type.type_id);
     default:
         return NATIVE_FOR_CALL;
     }
 }
 
 static fallback iterate_attributes(struct cached_file *file, const char *owner,
-                                   const struct details *attributes,
+                                   const struct listing *attributes,
                                    const H5VL_attr_iterate_args_t *iterate, herr_t *result)
 {
-    struct member_order order;
+    struct entry_order order;
     uint64_t next = iterate->idx ? *iterate->idx : 0;
-    fallback why = next > 0 && next >= attributes->n_members
+    fallback why = next > 0 && next >= attributes->n_entries
                        ? NATIVE_FOR_OBJECT
-                       : members_in_order(attributes, iterate->idx_type, iterate->order, &order);
+                       : entries_in_order(attributes, iterate->idx_type, iterate->order, &order);
     hid_t id;
     if (why || (why = open_with_id(file, owner, H5I_BADID, &id)))
         return why;
-    for (const struct details_member *member; !*result && (member = member_at(&order, next));
-         next++) {
+    for (const struct listed_entry *member; !*result && (member = entry_at(&order, next)); next++) {
         H5A_info_t info = info_of(member);
-        *result = iterate->op(id, member->name, &info, iterate->op_data);
+        *result = iterate->op(id, member->basic.name, &info, iterate->op_data);
     }
     id_close(id);
     if (iterate->idx)
@@ -169,12 +169,12 @@ fallback attribute_specific(struct cached_object *self, const H5VL_loc_params_t 
 {
     if (args->op_type != H5VL_ATTR_EXISTS && args->op_type != H5VL_ATTR_ITER)
         return NATIVE_FOR_WRITING;
-    SCOPED_DETAILS *attributes = NULL;
+    SCOPED_LISTING *attributes = NULL;
     object_path owner;
     fallback why = attributes_of(self, place, owner, &attributes);
     if (why || args->op_type == H5VL_ATTR_ITER)
         return why ? why
                    : iterate_attributes(self->file, owner, attributes, &args->args.iterate, result);
-    *args->args.exists.exists = member_named(attributes, args->args.exists.name);
+    *args->args.exists.exists = listing_find(attributes, args->args.exists.name);
     return ANSWERED;
 }

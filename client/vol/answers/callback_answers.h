@@ -36,7 +36,7 @@ fallback group_optional(struct cached_object *self, H5VL_optional_args_t *args);
 
 /* The link that a place names, or has the index of. It lasts as long as `*links`. */
 fallback link_at(struct cached_object *self, const H5VL_loc_params_t *place, object_path path,
-                 const struct details **links, const struct details_member **link);
+                 const struct listing **links, const struct listed_entry **link);
 fallback link_get(struct cached_object *self, const H5VL_loc_params_t *place,
                   H5VL_link_get_args_t *args);
 fallback link_specific(struct cached_object *self, const H5VL_loc_params_t *place,

@@ -11,13 +11,12 @@ struct descending {
     size_t start_length; /* with its slash */
 };
 
-static fallback hold(struct descending *descending, enum aspect aspect,
-                     const struct details **details)
+static fallback hold_header(struct descending *descending, const struct details **header)
 {
     if (!vector_reserve(&descending->descent->held, 1))
         return NATIVE_FOR_CALL;
-    fallback why = details_at(descending->file, descending->path, aspect, details);
-    vector_push(&descending->descent->held, *details);
+    fallback why = details_at(descending->file, descending->path, ASPECT_HEADER, header);
+    vector_push(&descending->descent->held, *header);
     return why;
 }
 
@@ -31,14 +30,14 @@ static bool was_seen(const struct descent *descent, uint64_t address)
 
 static fallback enter(struct descending *descending, const struct details *header);
 
-static fallback follow(struct descending *descending, const struct details_member *link)
+static fallback follow(struct descending *descending, const struct listed_entry *link)
 {
     struct descent *descent = descending->descent;
     struct descent_step step = {descent->paths.size, link, NULL};
     const char *relative = descending->path + descending->start_length;
     buffer_append(&descent->paths, relative, strlen(relative) + 1);
-    bool is_first = link->facts.link_type == H5L_TYPE_HARD && !was_seen(descent, link->facts.size);
-    fallback why = is_first ? hold(descending, ASPECT_HEADER, &step.header) : ANSWERED;
+    bool is_first = link->basic.link == H5C_HARD_LINK && !was_seen(descent, link->details->size);
+    fallback why = is_first ? hold_header(descending, &step.header) : ANSWERED;
     vector_push(&descent->steps, step);
     return why || !is_first ? why : enter(descending, step.header);
 }
@@ -51,22 +50,24 @@ static fallback enter(struct descending *descending, const struct details *heade
         vector_push(&descent->seen, facts->address);
     if (facts->kind != H5C_GROUP)
         return ANSWERED;
-    if (descent->steps.count + facts->group.n_links > MOST_STEPS)
+    if (descent->steps.count + facts->group.n_links > MOST_STEPS ||
+        !vector_reserve(&descent->held, 1))
         return NATIVE_FOR_CALL;
-    const struct details *links;
-    struct member_order order;
+    const struct listing *links;
+    struct entry_order order;
     bool is_tracked = facts->group.link_order & H5P_CRT_ORDER_TRACKED;
-    fallback why = hold(descending, ASPECT_LINKS, &links);
-    if (why || (why = members_in_order(links, is_tracked ? descending->index : H5_INDEX_NAME,
+    fallback why = listing_at(descending->file, descending->path, NATIVE_LINKS, &links);
+    vector_push(&descent->held, links);
+    if (why || (why = entries_in_order(links, is_tracked ? descending->index : H5_INDEX_NAME,
                                        descending->direction, &order)))
         return why;
     char *path = descending->path, *end = path + strlen(path);
-    const struct details_member *link;
-    for (size_t i = 0; !why && (link = member_at(&order, i)); i++) {
-        if ((size_t)(end - path) + 1 + strlen(link->name) >= sizeof(object_path) ||
-            strchr(link->name, '/') || strcmp(link->name, ".") == 0)
+    const struct listed_entry *link;
+    for (size_t i = 0; !why && (link = entry_at(&order, i)); i++) {
+        if ((size_t)(end - path) + 1 + strlen(link->basic.name) >= sizeof(object_path) ||
+            strchr(link->basic.name, '/') || strcmp(link->basic.name, ".") == 0)
             return NATIVE_FOR_OBJECT;
-        stpcpy(stpcpy(end, end > path ? "/" : ""), link->name);
+        stpcpy(stpcpy(end, end > path ? "/" : ""), link->basic.name);
         why = follow(descending, link);
     }
     *end = '\0';
@@ -79,10 +80,9 @@ fallback descend(const struct cached_file *file, const char *start, H5_index_t i
     struct descending descending = {file, index, direction, descent,
                                     .start_length = strlen(start) + (*start != '\0')};
     stpcpy(descending.path, start);
-    const struct details *header;
-    fallback why = hold(&descending, ASPECT_HEADER, &header);
+    fallback why = hold_header(&descending, &descent->start);
     if (!why)
-        why = enter(&descending, header);
+        why = enter(&descending, descent->start);
     bool lacks_memory = descent->steps.failed || descent->paths.failed || descent->seen.failed;
     return !why && lacks_memory ? NATIVE_FOR_CALL : why;
 }
@@ -90,14 +90,14 @@ fallback descend(const struct cached_file *file, const char *start, H5_index_t i
 void descent_deinit(struct descent *descent)
 {
     for (size_t i = 0; i < descent->held.count; i++)
-        tools_release_details(descent->held.items[i]);
+        tools_drop(descent->held.items[i]);
     vector_deinit(&descent->held);
     vector_deinit(&descent->steps);
     vector_deinit(&descent->seen);
     buffer_deinit(&descent->paths);
 }
 
-/* Its paths follow its entries. */
+/* Objects' paths by their addresses, in one allocation: the paths follow the entries. */
 struct address_book {
     uint64_t root;
     size_t count;

@@ -5,15 +5,16 @@
 
 struct descent_step {
     size_t path_at; /* in `paths`, relative to the start */
-    const struct details_member *link;
+    const struct listed_entry *link;
     const struct details *header; /* only at the first hard link to each object */
 };
 
 struct descent {
     VECTOR(struct descent_step) steps;
     struct buffer paths;
-    VECTOR(const struct details *) held;
-    VECTOR(uint64_t) seen; /* the addresses that several links lead to */
+    const struct details *start; /* the header of the object at the start */
+    VECTOR(const void *) held;   /* the answers that the steps point into */
+    VECTOR(uint64_t) seen;       /* the addresses that several links lead to */
 };
 
 /* `descent` is all zeros, and must be freed also after a failure. */

@@ -27,8 +27,6 @@ static bool may_be_known(const char *name)
     char located[PATH_MAX];
     bool is_met_again =
         n_unknown_in_a_row > 0 && locate(name, located) && service_has_asked(located);
-    if (is_met_again)
-        service_end_burst();
     return is_met_again || n_unknown_in_a_row < UNKNOWN_STREAK ||
            n_unknown_in_a_row % PROBE_INTERVAL == 0;
 }
@@ -41,7 +39,8 @@ static fallback pin_if_known(h5c_client *client, const char *name, bool locks, h
         return service_judge(rc, NATIVE_FOR_OBJECT);
     if (!tools_is_held_alone(*pin))
         return NATIVE_FOR_SECOND_OPEN;
-    return service_judge(tools_recall_file(client, *pin), NATIVE_FOR_OBJECT);
+    return service_judge(tools_look_up(client, *pin, NULL, ASK_CACHED_ONLY, NULL),
+                         NATIVE_FOR_OBJECT);
 }
 
 static fallback open_cached(const char *name, hid_t access, struct cached_file **file)

@@ -132,18 +132,19 @@ static bool read_through_pin(const struct native_file *file, const struct watche
     if (!pin)
         return false;
     struct pinned_dataset found = {client, pin, path, NULL, NULL};
-    int rc =
-        tools_recall_details(found.client, pin, path, ASPECT_HEADER, REACH_WORKER, &found.header);
+    struct question question = {QUESTION_DETAILS, path, .aspect = ASPECT_HEADER};
+    int rc = tools_look_up(client, pin, &question, ASK_WAIT, &found.header);
+    question = (struct question){QUESTION_DESCRIBE, .name = path};
     if (rc == H5C_OK)
-        rc = tools_recall_layout(found.client, pin, path, REACH_WORKER, &found.layout);
+        rc = tools_look_up(client, pin, &question, ASK_WAIT, &found.layout);
     bool is_done = !service_judge(rc, NATIVE_FOR_READ) && !found.header->is_empty &&
                    found.layout->kind == H5C_DATASET && found.layout->rank == watch->rank &&
                    memcmp(found.layout->shape, watch->shapes,
                           (size_t)watch->rank * sizeof *watch->shapes) == 0 &&
                    is_at(watch->dataset, found.layout->address) &&
                    read_pinned(&found, read, selection) == ANSWERED;
-    tools_release_details(found.header);
-    tools_release_layout(found.layout);
+    tools_drop(found.header);
+    tools_drop(found.layout);
     return is_done;
 }
 

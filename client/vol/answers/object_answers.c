@@ -30,7 +30,7 @@ fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, 
         header->header.kind != H5C_NAMED_DATATYPE && (wanted == H5I_BADID || wanted == type);
     struct cached_object *object = fits ? cached_object_new(file, type, path) : NULL;
     if (!object) {
-        tools_release_details(header);
+        tools_drop(header);
         return NATIVE_FOR_OBJECT;
     }
     object->header = header;
@@ -67,8 +67,8 @@ static fallback path_of_object(struct cached_object *self, const H5VL_loc_params
         return path_of_token(self->file, place->loc_data.loc_by_token.token, path);
     if (place->type != H5VL_OBJECT_BY_IDX)
         return path_of_place(self, place, path);
-    SCOPED_DETAILS *links = NULL;
-    const struct details_member *link;
+    SCOPED_LISTING *links = NULL;
+    const struct listed_entry *link;
     return link_at(self, place, path, &links, &link);
 }
 
@@ -154,7 +154,7 @@ static fallback visit_objects(struct cached_file *file, const char *start,
     if (!why && !(why = open_with_id(file, start, H5I_BADID, &id))) {
         unsigned long number = file->number;
         H5O_info2_t info;
-        tell_info(number, &descent.held.items[0]->header, visit->fields, &info);
+        tell_info(number, &descent.start->header, visit->fields, &info);
         *result = visit->op(id, ".", &info, visit->op_data);
         for (size_t i = 0; *result == H5_ITER_CONT && i < descent.steps.count; i++) {
             const struct descent_step *step = &descent.steps.items[i];
@@ -261,14 +261,15 @@ fallback group_optional(struct cached_object *self, H5VL_optional_args_t *args)
         return NATIVE_FOR_CALL;
     const H5VL_native_group_get_objinfo_t *get =
         &((H5VL_native_group_optional_args_t *)args->args)->get_objinfo;
-    SCOPED_DETAILS *header = NULL, *links = NULL;
+    SCOPED_DETAILS *header = NULL;
+    SCOPED_LISTING *links = NULL;
     fallback why = details_of(self, &get->loc_params, ASPECT_HEADER, &header);
     const char *name = get->loc_params.loc_data.loc_by_name.name;
     if (!why && !get->follow_link && strcmp(name, ".") != 0) {
         object_path path;
-        const struct details_member *link;
+        const struct listed_entry *link;
         why = link_at(self, &get->loc_params, path, &links, &link);
-        if (!why && (link->facts.link_type != H5L_TYPE_HARD || name[strlen(name) - 1] == '.'))
+        if (!why && (link->basic.link != H5C_HARD_LINK || name[strlen(name) - 1] == '.'))
             why = NATIVE_FOR_CALL;
     }
     if (why || !get->statbuf)

@@ -42,83 +42,78 @@ fallback path_of_place(const struct cached_object *from, const H5VL_loc_params_t
                                                 : NATIVE_FOR_ACCESS;
 }
 
-static enum reach reach_now(void)
+static fallback look_up(const struct cached_file *file, const struct question *question,
+                        const void *answer)
 {
-    return service_client() ? REACH_DAEMON : REACH_AT_HAND;
-}
-
-static fallback learn_if_unknown(const struct cached_file *file, const char *path, int status)
-{
-    if (status == STATUS_UNKNOWN)
-        service_learn(tools_held_path(file->pin), &path, 1, true);
-    return service_judge(status, NATIVE_FOR_OBJECT);
+    if (question->kind == QUESTION_LIST || question->aspect == ASPECT_SIZES)
+        service_note_browsing();
+    int rc = tools_look_up(file->client, file->pin, question,
+                           service_client() ? ASK_CACHED_ONLY : ASK_NOTHING, answer);
+    if (rc == STATUS_UNKNOWN)
+        service_learn(tools_held_path(file->pin), &question->name, 1, true);
+    return service_judge(rc, NATIVE_FOR_OBJECT);
 }
 
 fallback details_at(const struct cached_file *file, const char *path, enum aspect aspect,
                     const struct details **details)
 {
-    if (aspect > ASPECT_HEADER)
-        service_note_browsing();
-    int rc = tools_recall_details(file->client, file->pin, path, aspect, reach_now(), details);
-    if (rc || !(*details)->is_empty)
-        return learn_if_unknown(file, path, rc);
-    tools_release_details(*details);
+    fallback why =
+        look_up(file, &(struct question){QUESTION_DETAILS, path, .aspect = aspect}, details);
+    if (why || !(*details)->is_empty)
+        return why;
+    tools_drop(*details);
     *details = NULL;
+    return NATIVE_FOR_OBJECT;
+}
+
+fallback listing_at(const struct cached_file *file, const char *path, h5c_order order,
+                    const struct listing **listing)
+{
+    fallback why = look_up(file, &(struct question){QUESTION_LIST, path, .order = order}, listing);
+    if (why || (*listing)->by_name)
+        return why;
+    tools_drop(*listing); /* only a damaged file has one name twice */
+    *listing = NULL;
     return NATIVE_FOR_OBJECT;
 }
 
 fallback layout_at(const struct cached_file *file, const char *path, const struct layout **layout)
 {
-    return learn_if_unknown(
-        file, path, tools_recall_layout(file->client, file->pin, path, reach_now(), layout));
+    return look_up(file, &(struct question){QUESTION_DESCRIBE, .name = path}, layout);
 }
 
-const struct details *details_at_hand(const struct cached_file *file, const char *path,
-                                      enum aspect aspect)
+const struct details *header_at_hand(const struct cached_file *file, const char *path)
 {
-    const struct details *details;
-    if (tools_recall_details(file->client, file->pin, path, aspect, REACH_AT_HAND, &details) ||
-        !details->is_empty)
-        return details;
-    tools_release_details(details);
+    const struct details *header;
+    struct question question = {QUESTION_DETAILS, path, .aspect = ASPECT_HEADER};
+    if (tools_look_up(file->client, file->pin, &question, ASK_NOTHING, &header) ||
+        !header->is_empty)
+        return header;
+    tools_drop(header);
     return NULL;
 }
 
-fallback members_in_order(const struct details *details, H5_index_t index,
-                          H5_iter_order_t direction, struct member_order *order)
+fallback entries_in_order(const struct listing *listing, H5_index_t index,
+                          H5_iter_order_t direction, struct entry_order *order)
 {
     bool is_native = direction == H5_ITER_NATIVE;
-    *order = (struct member_order){details,
-                                   is_native                ? NULL
-                                   : index == H5_INDEX_NAME ? details->by_name
-                                                            : details->by_order,
-                                   direction == H5_ITER_DEC};
-    /* The native order by creation depends on how the members are stored. */
-    bool is_known = index == H5_INDEX_NAME || details->n_members <= 1 || order->sorted;
+    *order = (struct entry_order){listing,
+                                  is_native                ? NULL
+                                  : index == H5_INDEX_NAME ? listing->by_name
+                                                           : listing->by_order,
+                                  direction == H5_ITER_DEC};
+    /* libhdf5's native order by creation depends on how the entries are stored. */
+    bool is_known = index == H5_INDEX_NAME || listing->n_entries <= 1 || order->sorted;
     return is_known ? ANSWERED : NATIVE_FOR_CALL;
 }
 
-const struct details_member *member_at(const struct member_order *order, uint64_t position)
+const struct listed_entry *entry_at(const struct entry_order *order, uint64_t position)
 {
-    size_t n = order->details->n_members;
+    size_t n = order->listing->n_entries;
     if (position >= n)
         return NULL;
     position = order->is_reversed ? n - 1 - position : position;
-    return order->sorted ? order->sorted[position] : &order->details->members[position];
-}
-
-static int compare_name(const void *name, const void *member)
-{
-    return strcmp(name, (*(const struct details_member *const *)member)->name);
-}
-
-const struct details_member *member_named(const struct details *details, const char *name)
-{
-    const struct details_member *const *found =
-        details->n_members ? bsearch(name, details->by_name, details->n_members,
-                                     sizeof(const struct details_member *), compare_name)
-                           : NULL;
-    return found ? *found : NULL;
+    return order->sorted ? order->sorted[position] : &order->listing->entries[position];
 }
 
 void give_name(const char *name, char *buffer, size_t size, size_t *length)
@@ -130,7 +125,8 @@ void give_name(const char *name, char *buffer, size_t size, size_t *length)
         *length = whole;
 }
 
-/* As the native connector makes them, since libhdf5's older calls turn tokens into addresses. */
+/* Makes a token as the native connector does, since libhdf5's older calls turn tokens into
+ * addresses. */
 H5O_token_t token_of(uint64_t address)
 {
     H5O_token_t token = {{0}};

@@ -158,12 +158,12 @@ fallback dataset_creation_list(const struct details *header, const struct layout
                   list);
 }
 
-fallback attribute_creation_list(const struct details_member *attribute, hid_t *list)
+fallback attribute_creation_list(const struct listed_entry *attribute, hid_t *list)
 {
     struct quiet quiet = quiet_begin();
     hid_t made = hdf5.H5Pcreate(*hdf5.attribute_creation);
     return finish(quiet, made,
-                  hdf5.H5Pset_char_encoding(made, (H5T_cset_t)attribute->facts.encoding) >= 0,
+                  hdf5.H5Pset_char_encoding(made, (H5T_cset_t)attribute->details->encoding) >= 0,
                   list);
 }
 

@@ -9,5 +9,5 @@ fallback group_creation_list(const struct details *header, hid_t *list);
 fallback dataset_access_list(const struct cached_object *dataset, hid_t *list);
 fallback dataset_creation_list(const struct details *header, const struct layout *layout,
                                hid_t *list);
-fallback attribute_creation_list(const struct details_member *attribute, hid_t *list);
+fallback attribute_creation_list(const struct listed_entry *attribute, hid_t *list);
 fallback dataspace_of(const struct layout *layout, hid_t *space);

@@ -19,10 +19,10 @@ static void free_object(struct cached_object *object)
 {
     if (shown == object)
         shown = NULL;
-    tools_release_details(object->header);
-    tools_release_layout(object->layout);
-    tools_release_details(object->attributes);
-    tools_attribute_values_free(object->values);
+    tools_drop(object->header);
+    tools_drop(object->layout);
+    tools_drop(object->attributes);
+    tools_drop(object->values);
     free(object->owner);
     id_close(object->access);
     free(object);

@@ -30,9 +30,9 @@ struct cached_object {
     uint64_t last_place, buffer_bytes;
     unsigned n_buffered_reads;
 
-    const struct details *attributes; /* an attribute's, among which it is `attribute` */
-    const struct details_member *attribute;
-    struct attribute_values *values;
+    const struct listing *attributes; /* an attribute's, among which it is `attribute` */
+    const struct listed_entry *attribute;
+    const struct attribute_values *values;
 
     char *owner;
 

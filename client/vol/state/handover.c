@@ -34,7 +34,7 @@ static void *open_attribute_native_object(void *file, const char *path,
     place.obj_type = type;
     place.loc_data.loc_by_name.name = owner;
     void *native_object =
-        start ? hdf5.native->attr_cls.open(start, &place, attribute->attribute->name,
+        start ? hdf5.native->attr_cls.open(start, &place, attribute->attribute->basic.name,
                                            *hdf5.usual_attribute_access, transfer, NULL)
               : NULL;
     close_native(start, type);

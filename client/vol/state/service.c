@@ -9,21 +9,23 @@
 /* After this, a request to learn is taken for lost, or for one about an earlier version. */
 #define LEARNING_TIME (10 * SECOND)
 #define REMEMBERED_REQUESTS 16384
-/* Before a program has shown what it does, and for one that reads only a few files. */
-#define THOROUGH_STUDIES 8
-/* In a long burst, they are saved up. */
+/* The first files get thorough walks: the program may not have shown yet that it browses. */
+#define THOROUGH_WALKS 8
+/* Requests so close together are a burst. In a long one, they are saved up and sent in batches. */
 #define BURST_GAP (2 * MILLISECOND)
-#define LESSONS_AT_ONCE 32
-#define OBJECTS_TO_READ 128
-#define OBJECTS_TO_BROWSE 2048
+#define BATCH_SIZE 32
+/* A file that comes up again after so many requests shows that the program goes round in epochs. */
+#define LEAST_EPOCH 256
+#define ANSWERS_TO_READ 384
+#define ANSWERS_TO_BROWSE 12288
 
 static h5c_client *client;
 static int64_t resting_until;
-static bool has_browsed;
-static unsigned n_studies, n_in_burst, n_unsent;
-static int64_t last_lesson_at;
+static bool has_browsed, has_epochs;
+static uint64_t n_requests, n_sent, n_in_burst, n_waited_for;
+static int64_t last_request_at;
 static struct learning_request {
-    uint64_t key;
+    uint64_t key, number;
     int64_t made_at;
 } requests[REMEMBERED_REQUESTS];
 
@@ -66,7 +68,7 @@ fallback service_judge(int status, fallback otherwise)
 void service_count(enum reader_counter counter)
 {
     if (service_client())
-        tools_count(client, counter);
+        tools_count(client, counter, 1);
 }
 
 void service_note_browsing(void)
@@ -79,54 +81,83 @@ static uint64_t key_for(const char *file, const char *path, bool browses)
     return hash_bytes(file, strlen(file)) + 2 * hash_bytes(path, strlen(path)) + browses;
 }
 
-static bool was_requested(uint64_t key)
+/*
+ * The daemon drops background asks that it has no descriptors for. A program with epochs would meet
+ * those files unlearnt again and again, so it waits for as many asks as have been dropped.
+ */
+static bool must_wait(void)
+{
+    return has_epochs && tools_count(client, COUNT_DROPPED_ASKS, 0) > n_waited_for;
+}
+
+static void send_requests(void)
+{
+    if (n_sent == n_requests)
+        return;
+    enum ask_mode mode = must_wait()                ? ASK_WAIT
+                         : n_in_burst >= BATCH_SIZE ? ASK_IN_BURST
+                                                    : ASK_BACKGROUND;
+    n_waited_for += mode == ASK_WAIT ? n_requests - n_sent : 0;
+    n_sent = n_requests;
+    service_judge(tools_learn(client, NULL, NULL, 0, mode), ANSWERED);
+}
+
+__attribute__((destructor)) void service_finish(void)
+{
+    n_in_burst = 0;
+    has_epochs = false;
+    send_requests();
+}
+
+/* The last request under this key, unless it is too old to count. */
+static const struct learning_request *find_request(uint64_t key)
 {
     const struct learning_request *request = &requests[key % REMEMBERED_REQUESTS];
-    return request->key == key &&
-           clock_ns(CLOCK_MONOTONIC_COARSE) - request->made_at < LEARNING_TIME;
+    if (request->key != key)
+        return NULL;
+    has_epochs |= n_requests - request->number >= LEAST_EPOCH;
+    return clock_ns(CLOCK_MONOTONIC_COARSE) - request->made_at < LEARNING_TIME ? request : NULL;
 }
 
 bool service_has_asked(const char *file)
 {
-    return was_requested(key_for(file, "", false)) || was_requested(key_for(file, "", true));
-}
-
-static void send_lessons(void)
-{
-    if (n_unsent > 0)
-        tools_send_lessons(client, n_in_burst >= LESSONS_AT_ONCE);
-    n_unsent = 0;
-}
-
-__attribute__((destructor)) void service_end_burst(void)
-{
-    n_in_burst = 0;
-    send_lessons();
+    const struct learning_request *request = find_request(key_for(file, "", false));
+    if (!request)
+        request = find_request(key_for(file, "", true));
+    if (request && !must_wait()) {
+        n_in_burst = 0;
+        send_requests();
+    }
+    return request;
 }
 
 void service_learn(const char *file, const char *const *paths, size_t n_paths, bool goes_below)
 {
-    struct question studies[MOST_PATHS_TO_LEARN];
-    bool browses = has_browsed || n_studies < THOROUGH_STUDIES;
+    if (!service_client())
+        return;
+    bool browses = has_browsed || n_requests < THOROUGH_WALKS;
+    struct walk_scope scope = {.flags = WALK_LAYOUTS | WALK_CHUNKS | WALK_HEADERS | WALK_ABOVE |
+                                        (browses ? WALK_NATIVE_LISTINGS | WALK_SIZES : 0) |
+                                        (goes_below ? WALK_BELOW : 0),
+                               .chunk_pages = 1,
+                               .most_answers = browses ? ANSWERS_TO_BROWSE : ANSWERS_TO_READ};
+    struct question walks[MOST_PATHS_TO_LEARN];
     size_t n = 0;
-    for (size_t i = 0; i < MIN(n_paths, LENGTH(studies)); i++) {
+    for (size_t i = 0; i < MIN(n_paths, LENGTH(walks)); i++) {
         uint64_t key = key_for(file, paths[i], browses);
-        if (was_requested(key))
+        const struct learning_request *earlier = find_request(key);
+        if (earlier && !(must_wait() && n_requests - earlier->number >= LEAST_EPOCH))
             continue;
         requests[key % REMEMBERED_REQUESTS] =
-            (struct learning_request){key, clock_ns(CLOCK_MONOTONIC_COARSE)};
-        studies[n++] = (struct question){QUESTION_STUDY, .name = paths[i], .browses = browses,
-                                         .most_answers = !goes_below ? 1
-                                                         : browses   ? OBJECTS_TO_BROWSE
-                                                                     : OBJECTS_TO_READ};
+            (struct learning_request){key, n_requests, clock_ns(CLOCK_MONOTONIC_COARSE)};
+        walks[n++] = (struct question){QUESTION_WALK, paths[i], .walk = scope};
     }
-    n_studies += n > 0 && n_studies < THOROUGH_STUDIES;
-    if (n == 0 || !service_client())
+    if (n == 0)
         return;
-    tools_add_lesson(client, file, studies, n);
+    tools_learn(client, file, walks, n, ASK_NOTHING);
     int64_t now = monotonic_ns();
-    n_in_burst = now - last_lesson_at < BURST_GAP ? n_in_burst + 1 : 0;
-    last_lesson_at = now;
-    if (++n_unsent == LESSONS_AT_ONCE || n_in_burst < LESSONS_AT_ONCE)
-        send_lessons();
+    n_in_burst = now - last_request_at < BURST_GAP ? n_in_burst + 1 : 0;
+    if (++n_requests - n_sent == BATCH_SIZE || n_in_burst < BATCH_SIZE)
+        send_requests();
+    last_request_at = monotonic_ns();
 }

@@ -1,15 +1,9 @@
-/* QUESTION_PROFILE. Where the connector could not repeat libhdf5 exactly, the answer is empty. */
+/* QUESTION_DETAILS. Where the connector could not repeat libhdf5 exactly, the answer is empty. */
 #include "server/worker/answers/answering.h"
-#include "server/worker/answers/packing.h"
-#include "server/worker/files/metadata_cache.h"
 #include "server/worker/hdf5/failure.h"
 #include "server/worker/runtime/zone.h"
 
-#define MOST_MEMBERS 16384
-#define MOST_ATTRIBUTE_BYTES (64 * KIB)
-#define MOST_DETAILS_BYTES (1 * MIB)
-
-static struct bytes encode_type(hid_t type, msgpack_zone *zone)
+struct bytes encode_hdf5_type(hid_t type, msgpack_zone *zone)
 {
     size_t size = 0;
     if (H5Tencode(type, NULL, &size) < 0)
@@ -92,7 +86,7 @@ static bool inspect_dataset(const struct dataset *dataset, msgpack_zone *zone,
         facts->dataset.optional_filters |= (uint64_t)(flags & H5Z_FLAG_OPTIONAL) << i;
         facts->has_plain_properties &= !(flags & ~(unsigned)H5Z_FLAG_OPTIONAL);
     }
-    details->type = encode_type(dataset->type_id, zone);
+    details->type = encode_hdf5_type(dataset->type_id, zone);
     return details->type.size > 0;
 }
 
@@ -165,112 +159,22 @@ static bool inspect_sizes(const struct named_object *object, struct size_facts *
     return true;
 }
 
-struct member_walk {
-    struct hdf5_file *file;
-    msgpack_zone *zone;
-    VECTOR(struct details_member) members;
-    size_t n_bytes;
-};
-
-static herr_t add_member(struct member_walk *walk, const char *name, struct details_member member)
-{
-    member.name = zone_text(walk->zone, name);
-    vector_push(&walk->members, member);
-    walk->n_bytes += strlen(name) + member.value.size + member.layout.size;
-    bool fits = walk->members.count <= MOST_MEMBERS && walk->n_bytes <= MOST_DETAILS_BYTES;
-    return fits && !walk->members.failed ? 0 : -1;
-}
-
-static herr_t note_link(hid_t group, const char *name, const H5L_info_t *link, void *context)
-{
-    struct member_walk *walk = context;
-    struct details_member member = {
-        .facts = {link->corder_valid, (uint64_t)link->corder, link->cset, 0, link->type}};
-    if (link->type == H5L_TYPE_HARD) {
-        member.facts.size = link_address(group, link);
-        return add_member(walk, name, member);
-    }
-    /* The value of a user-defined link is whatever the program's class makes of it. */
-    if (link->type != H5L_TYPE_SOFT && link->type != H5L_TYPE_EXTERNAL)
-        return -1;
-    char *value = zone_allocate(walk->zone, link->u.val_size + 1, 1);
-    member.value = (struct bytes){value, link->u.val_size};
-    return H5Lget_val(group, name, value, link->u.val_size, H5P_DEFAULT) < 0
-               ? -1
-               : add_member(walk, name, member);
-}
-
-static bool has_region_references(const h5c_datatype *type)
-{
-    bool has = type->is_region || (type->base && has_region_references(type->base));
-    for (size_t i = 0; type->type_class == H5C_CLASS_COMPOUND && i < type->n_members; i++)
-        has |= has_region_references(type->members[i].type);
-    return has;
-}
-
-static struct bytes lay_out_attribute(const struct dataset *attribute, msgpack_zone *zone)
-{
-    if (attribute->element->is_odd || has_region_references(&attribute->element->type) ||
-        dataset_bytes(attribute) > MOST_ATTRIBUTE_BYTES || H5Tcommitted(attribute->type_id) != 0)
-        return (struct bytes){0};
-    struct buffer layout = {0};
-    bool fits = describe_attribute(attribute, 0, NAME_AS_IN_LIBHDF5, &layout) == H5C_OK &&
-                !layout.failed && layout.size <= 2 * MOST_ATTRIBUTE_BYTES;
-    struct bytes kept = fits ? zone_bytes(zone, buffer_bytes(&layout)) : (struct bytes){0};
-    buffer_deinit(&layout);
-    return kept;
-}
-
-static herr_t note_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context)
-{
-    struct member_walk *walk = context;
-    struct details_member member = {
-        .facts = {info->corder_valid, info->corder, info->cset, info->data_size, 0}};
-    struct dataset *attribute;
-    if (attribute_open(walk->file, object, name, &attribute) == H5C_OK) {
-        member.value = encode_type(attribute->type_id, walk->zone);
-        member.layout = lay_out_attribute(attribute, walk->zone);
-    }
-    dataset_free(attribute);
-    return failure_is_for_memory() ? -1 : add_member(walk, name, member);
-}
-
-static bool collect_members(const struct named_object *object, enum aspect aspect,
-                            struct member_walk *walk)
-{
-    if (aspect == ASPECT_ATTRIBUTES)
-        return H5Aiterate2(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_attribute, walk) >=
-               0;
-    H5G_info_t info;
-    if (object->kind != H5C_GROUP || H5Gget_info(object->id, &info) < 0 ||
-        info.nlinks > MOST_MEMBERS)
-        return false;
-    if (info.nlinks > WALK_MIN_STEPS)
-        metadata_cache_widen(walk->file, WALK_OF_LINKS);
-    return H5Literate(object->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_link, walk) >= 0;
-}
-
 int answer_details_of(struct hdf5_file *file, const struct named_object *object,
                       const struct dataset *dataset, enum aspect aspect, struct buffer *body)
 {
     struct details details = {0};
-    struct member_walk walk = {file, zone_new(), {0}, 0};
-    bool is_known =
-        object->kind != KIND_ELSEWHERE &&
-        (aspect == ASPECT_FILE     ? inspect_file(file, &details.file)
-         : aspect == ASPECT_HEADER ? inspect_header(object, dataset, walk.zone, &details)
-         : aspect == ASPECT_SIZES  ? inspect_sizes(object, &details.sizes)
-                                   : collect_members(object, aspect, &walk));
-    details.members = walk.members.items;
-    details.n_members = walk.members.count;
+    msgpack_zone *zone = zone_new();
+    bool is_known = object->kind != KIND_ELSEWHERE &&
+                    (aspect == ASPECT_FILE     ? inspect_file(file, &details.file)
+                     : aspect == ASPECT_HEADER ? inspect_header(object, dataset, zone, &details)
+                                               : inspect_sizes(object, &details.sizes));
     if (is_known)
         details_encode(body, aspect, &details);
-    vector_deinit(&walk.members);
-    msgpack_zone_free(walk.zone);
+    msgpack_zone_free(zone);
     return is_known ? H5C_OK : failure_unless_corrupt();
 }
 
-int open_to_details(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+int open_any_object(struct hdf5_file *file, const char *name, msgpack_zone *zone,
                     struct named_object *object, struct dataset **dataset)
 {
     *object = (struct named_object){.kind = KIND_ELSEWHERE, .id = H5I_INVALID_HID};
@@ -290,7 +194,7 @@ int answer_details(struct hdf5_file *file, const struct question *question, msgp
 {
     struct named_object object;
     struct dataset *dataset;
-    int rc = open_to_details(file, question->name, zone, &object, &dataset);
+    int rc = open_any_object(file, question->name, zone, &object, &dataset);
     if (!rc)
         rc = answer_details_of(file, &object, dataset, question->aspect, body);
     named_object_close(&object);

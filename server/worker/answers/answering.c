@@ -41,6 +41,8 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
                              object->other_name, object->other_file);
     if (question->kind == QUESTION_LIST)
         return answer_list(file, object, question, body);
+    if (question->link)
+        return answer_link(object, question->link, zone, body);
     if (question->kind == QUESTION_PATH)
         return answer_path(file, object, body);
     if (question->attribute)
@@ -56,17 +58,13 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
 static int route(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                  struct buffer *body)
 {
-    if (question->kind == QUESTION_BUNDLE)
-        return answer_bundle(file, question, zone, body);
     if (question->kind == QUESTION_DETAILS)
         return answer_details(file, question, zone, body);
-    if (question->kind == QUESTION_STUDY)
-        return answer_study(file, question, zone, body);
     if (question->from)
         return answer_convert(NULL, question, zone, body);
     /* Most names are those of datasets, and opening them as such is the quickest way to tell. */
     if (question->kind != QUESTION_LIST && question->kind != QUESTION_PATH &&
-        !question->attribute) {
+        !question->attribute && !question->link) {
         struct dataset *dataset;
         int rc = dataset_get(file, question->name, &dataset);
         if (rc || dataset)

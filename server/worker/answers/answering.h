@@ -11,10 +11,10 @@
 
 #define UNDEFINED_CAUSE "it has never been written, and has no fill value"
 
-/* Fills the empty `body`, and returns the answer's status. */
+/* Fills the empty `body`, and returns the answer's status. For a walk, see answer_walk. */
 int answer_question(struct hdf5_file *file, const struct question *question, struct buffer *body);
 
-/* It chooses among these. What they put into `zone` lasts until the answer is complete. */
+/* One for each kind of question. What they put into `zone` lasts until the answer is complete. */
 int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct buffer *body);
 int answer_describe_object(const struct named_object *object, msgpack_zone *zone,
                            struct buffer *body);
@@ -22,17 +22,15 @@ int answer_attribute(struct hdf5_file *file, const struct named_object *object, 
                      struct buffer *body);
 int answer_list(struct hdf5_file *file, const struct named_object *object,
                 const struct question *question, struct buffer *body);
-int answer_bundle(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
-                  struct buffer *body);
+int answer_link(const struct named_object *group, const char *name, msgpack_zone *zone,
+                struct buffer *body);
 int answer_details(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
                    struct buffer *body);
-int answer_study(struct hdf5_file *file, const struct question *question, msgpack_zone *zone,
-                 struct buffer *body);
 int answer_chunks(const struct dataset *dataset, const struct question *question,
                   struct buffer *body);
 int answer_read(const struct dataset *dataset, const struct question *question,
                 struct buffer *body);
-/* With no dataset if the question names the type to convert from. */
+/* `dataset` is NULL if the question names the type to convert from. */
 int answer_convert(const struct dataset *dataset, const struct question *question,
                    msgpack_zone *zone, struct buffer *body);
 
@@ -41,11 +39,14 @@ int describe_external(const struct dataset *dataset, msgpack_zone *zone, struct 
 int describe_attribute(const struct dataset *attribute, uint64_t address,
                        enum reference_naming naming, struct buffer *body);
 
+/* A type as H5Tencode gives it, or no bytes. */
+struct bytes encode_hdf5_type(hid_t type, msgpack_zone *zone);
+
 /*
- * The steps of answer_details. `object` must be closed, also after a failure, and is KIND_ELSEWHERE
- * if there is none to be had. `dataset` is as from dataset_get.
+ * The two steps of answer_details. `object` must be closed, also after a failure, and is
+ * KIND_ELSEWHERE if there is none to be had. `dataset` is as from dataset_get.
  */
-int open_to_details(struct hdf5_file *file, const char *name, msgpack_zone *zone,
+int open_any_object(struct hdf5_file *file, const char *name, msgpack_zone *zone,
                     struct named_object *object, struct dataset **dataset);
 int answer_details_of(struct hdf5_file *file, const struct named_object *object,
                       const struct dataset *dataset, enum aspect aspect, struct buffer *body);

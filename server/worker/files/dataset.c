@@ -240,3 +240,11 @@ uint64_t dataset_bytes(const struct dataset *dataset)
     uint64_t bytes = dataset->element->stored_size, count = dataset_count(dataset);
     return multiply_all(&bytes, &count, 1) ? bytes : UINT64_MAX;
 }
+
+uint64_t dataset_count_chunks(const struct dataset *dataset)
+{
+    uint64_t grid[H5C_MAX_RANK];
+    return dataset->storage == H5C_CHUNKED
+               ? chunk_grid(dataset->rank, dataset->shape, dataset->chunk_shape, grid)
+               : 0;
+}

@@ -52,3 +52,5 @@ static inline bool dataset_is_elsewhere(const struct dataset *dataset)
 /* How many elements it has, and their size as stored. UINT64_MAX if that is too large to count. */
 uint64_t dataset_count(const struct dataset *dataset);
 uint64_t dataset_bytes(const struct dataset *dataset);
+/* How many chunks its shape has room for, or TOO_MANY_CHUNKS. 0 unless it is chunked. */
+uint64_t dataset_count_chunks(const struct dataset *dataset);

@@ -245,7 +245,7 @@ void hdf5_file_close(struct hdf5_file *file)
         table_remove(&kept, &file->entry);
     datasets_close_in(file);
     name_indexes_drop_in(file);
-    itinerary_deinit(&file->itinerary);
+    likely_names_deinit(&file->likely);
     metadata_cache_forget(file);
     if (file->id >= 0)
         H5Fclose(file->id);

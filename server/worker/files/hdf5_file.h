@@ -9,7 +9,7 @@
 
 #include "proto/util/table.h"
 #include "server/jobs/job.h"
-#include "server/worker/files/itinerary.h"
+#include "server/worker/files/likely_names.h"
 #include "server/worker/hdf5/driver.h"
 
 struct hdf5_file {
@@ -23,7 +23,7 @@ struct hdf5_file {
     char *path; /* where a sweep looks for it, or NULL */
     uint64_t user_block_bytes;
     struct disk_file disk;
-    struct itinerary itinerary;
+    struct likely_names likely;
     enum multi_file multi_file;
     struct disk_file
         *others; /* the files on disk after the first, whose stamps the reader checks */

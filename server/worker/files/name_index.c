@@ -1,5 +1,6 @@
 #include "server/worker/files/name_index.h"
 
+#include "proto/model/entry.h"
 #include "server/worker/hdf5/failure.h"
 
 #define KEPT_INDEXES 4
@@ -25,22 +26,10 @@ static int compare_rows(const void *left, const void *right, void *context)
     return strcmp(names->text.data + a->text_at, names->text.data + b->text_at);
 }
 
-static int take(struct name_index *names, struct hdf5_file *file, hid_t object,
-                name_index_walk *walk)
-{
-    int rc = walk(file, object, names);
-    if (names->text.failed)
-        rc = failure_for_memory();
-    if (rc)
-        drop(names);
-    else if (names->rows.count > 1)
-        qsort_r(names->rows.items, names->rows.count, sizeof(struct name_row), compare_rows, names);
-    return rc;
-}
-
 int name_index_get(struct hdf5_file *file, hid_t object, uint64_t address, int kind,
-                   name_index_walk *walk, const struct name_index **found)
+                   name_collector *collect, const struct name_index **found)
 {
+    static struct name_index latest;
     struct name_index *oldest = kept;
     for (struct name_index *names = kept; names < kept + KEPT_INDEXES; names++) {
         if (names->file == file && names->address == address && names->kind == kind) {
@@ -50,11 +39,27 @@ int name_index_get(struct hdf5_file *file, hid_t object, uint64_t address, int k
         }
         oldest = names->used_at < oldest->used_at ? names : oldest;
     }
-    drop(oldest);
-    *oldest =
+    drop(&latest);
+    latest =
         (struct name_index){.file = file, .address = address, .used_at = ++n_uses, .kind = kind};
-    *found = oldest;
-    return take(oldest, file, object, walk);
+    *found = &latest;
+    int rc = collect(file, object, &latest);
+    if (rc || latest.text.failed) {
+        rc = latest.text.failed ? failure_for_memory() : rc;
+        drop(&latest);
+        return rc;
+    }
+    if (latest.rows.count > 1)
+        qsort_r(latest.rows.items, latest.rows.count, sizeof(struct name_row), compare_rows,
+                &latest);
+    /* A listing of one page is asked for only once, and must not push out a long one. */
+    if (kind == NAME_INDEX_PATHS || latest.rows.count > ENTRIES_PER_PAGE) {
+        drop(oldest);
+        *oldest = latest;
+        *found = oldest;
+        latest = (struct name_index){0};
+    }
+    return H5C_OK;
 }
 
 bool name_index_exists_in(const struct hdf5_file *file)

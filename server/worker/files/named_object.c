@@ -24,7 +24,7 @@ static ssize_t copy_link(const char *name, const void *link, size_t size, void *
     return (ssize_t)size;
 }
 
-/* This replaces libhdf5's own class, so that no call can go looking for another file. */
+/* Replaces libhdf5's class of external links, so that no call can go looking for another file. */
 bool named_objects_init(void)
 {
     static const H5L_class_t external_links = {.version = H5L_LINK_CLASS_T_VERS,
@@ -36,7 +36,7 @@ bool named_objects_init(void)
 }
 
 int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zone *zone,
-              h5c_entry *entry)
+              h5c_entry *entry, struct bytes *raw_value)
 {
     *entry = (h5c_entry){name, H5C_HARD_LINK, "", ""};
     if (link->type != H5L_TYPE_SOFT && link->type != H5L_TYPE_EXTERNAL) {
@@ -47,6 +47,7 @@ int link_load(hid_t group, const char *name, const H5L_info_t *link, msgpack_zon
     char *value = zone_allocate(zone, size + 1, 1);
     entry->link = link->type == H5L_TYPE_SOFT ? H5C_SOFT_LINK : H5C_EXTERNAL_LINK;
     entry->target = value;
+    *raw_value = (struct bytes){value, size};
     if (H5Lget_val(group, name, value, size, H5P_DEFAULT) < 0 ||
         (entry->link == H5C_EXTERNAL_LINK &&
          H5Lunpack_elink_val(value, size, NULL, &entry->target_file, &entry->target) < 0))
@@ -65,7 +66,7 @@ static int move_to(struct named_object *object, hid_t from, const char *name)
     return H5C_OK;
 }
 
-/* As libhdf5 follows a reference, which also refuses an object that has been deleted. */
+/* Opens as libhdf5 follows a reference, which also refuses an object that has been deleted. */
 static int open_by_address(const struct hdf5_file *file, const struct address_name *name,
                            hid_t access, hid_t *id)
 {
@@ -98,8 +99,8 @@ hid_t named_dataset_open(const struct hdf5_file *file, const char *name, hid_t a
     return id;
 }
 
-static int find_link(const struct named_object *group, const char *name, msgpack_zone *zone,
-                     h5c_entry *entry)
+int link_find(const struct named_object *group, const char *name, msgpack_zone *zone,
+              h5c_entry *entry)
 {
     if (H5Iget_type(group->id) != H5I_GROUP)
         return failure(H5C_ERR_NO_DATASET, "its path leads through something that is not a group");
@@ -109,7 +110,7 @@ static int find_link(const struct named_object *group, const char *name, msgpack
     H5L_info_t link;
     if (exists < 0 || H5Lget_info(group->id, name, &link, H5P_DEFAULT) < 0)
         return failure_in_hdf5();
-    return link_load(group->id, name, &link, zone, entry);
+    return link_load(group->id, name, &link, zone, entry, &(struct bytes){0});
 }
 
 static char *join(msgpack_zone *zone, const char *head, const char *tail)
@@ -120,8 +121,8 @@ static char *join(msgpack_zone *zone, const char *head, const char *tail)
 }
 
 /* libhdf5 does not say where a path failed, or what was left. So go from `object` link by link. */
-static int walk(const struct hdf5_file *file, const char *path, msgpack_zone *zone,
-                struct named_object *object)
+static int follow_path(const struct hdf5_file *file, const char *path, msgpack_zone *zone,
+                       struct named_object *object)
 {
     char *rest = zone_text(zone, path);
     int rc = H5C_OK;
@@ -130,7 +131,7 @@ static int walk(const struct hdf5_file *file, const char *path, msgpack_zone *zo
         if (!*part || strcmp(part, ".") == 0)
             continue;
         h5c_entry link = {0};
-        if ((rc = find_link(object, part, zone, &link)))
+        if ((rc = link_find(object, part, zone, &link)))
             break;
         if (link.link == H5C_HARD_LINK) {
             rc = move_to(object, object->id, part);
@@ -161,7 +162,7 @@ static int open_by_path(const struct hdf5_file *file, const char *path, msgpack_
         return rc;
     failure_reset();
     rc = move_to(object, file->id, "/");
-    return rc ? rc : walk(file, path, zone, object);
+    return rc ? rc : follow_path(file, path, zone, object);
 }
 
 int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
@@ -173,7 +174,7 @@ int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zo
     if (!address_name_parse(name, &parsed))
         rc = open_by_path(file, name, zone, object);
     else if (!(rc = open_by_address(file, &parsed, H5P_DEFAULT, &object->id)))
-        rc = walk(file, parsed.below, zone, object);
+        rc = follow_path(file, parsed.below, zone, object);
     if (rc || object->other_file)
         return rc;
     H5I_type_t kind = H5Iget_type(object->id);

@@ -216,7 +216,7 @@ static int check_unlocked_mark(int fd, const struct expected_stamp *expected)
         return H5C_OK;
     if (error == EAGAIN)
         return failure(H5C_ERR_BUSY, "a writer has the file open");
-    return failure(expected->is_bare ? H5C_ERR_BUSY : STATUS_MAYBE_BUSY,
+    return failure(STATUS_MAYBE_BUSY,
                    "it is marked as open for writing, and a writer outside the daemon's PID "
                    "namespace may have it; if none does, h5clear -s removes the mark");
 }

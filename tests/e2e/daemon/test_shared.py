@@ -111,10 +111,9 @@ def test_a_hit_needs_a_readable_descriptor(daemon, folder, uid, flags):
     assert read_as(ALICE, daemon, path, "secret") == SECRET
 
     def ask(raw):
-        fd = os.open(path, flags)
         return (
             raw.ask(path, describe("secret"), flags=flags).status,
-            raw.call(rawclient.CATALOG, rawclient.stamp(path), 0, fds=[fd]).status,
+            raw.ask(path, describe("secret"), flags=flags, catalog=rawclient.WHOLE).status,
         )
 
     assert raw_as(uid, daemon, ask) == (rawclient.PERMISSION,) * 2

@@ -89,6 +89,13 @@ def test_an_older_daemon_is_passed_over(run_dir, daemon, plain, age):
     assert daemon.stats()["file_misses"] == 0
 
 
+def test_an_older_daemon_that_is_named_is_passed_over_too(run_dir, daemon, plain):
+    with at_users_socket(run_dir, daemon, AGES["revision"]):
+        with h5c.Client(next(run_dir.glob("h5cached-*/user.sock"))) as client:
+            assert client.read(plain, "x").tolist() == VALUES
+        assert len(private_daemons(run_dir)) == 1 and daemon.stats()["file_misses"] == 0
+
+
 def test_a_newer_daemon_is_shared(run_dir, daemon, plain):
     with at_users_socket(run_dir, daemon, lambda hello: [*hello[:4], hello[4] + 1, hello[5] + 1]):
         assert read(plain) == VALUES

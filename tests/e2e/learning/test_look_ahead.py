@@ -60,7 +60,7 @@ def check(client, folder, number, names=SMALL):
         oracle.assert_same(client.read(folder / f"{number}.h5", name), values(number, name))
 
 
-def await_extras(daemon, least):
+def await_prefetched(daemon, least):
     wait_until(lambda: daemon.stats()["extras"] >= least, "the worker has looked ahead")
 
 
@@ -71,7 +71,7 @@ def questions(daemon):
 
 def test_the_rest_of_a_small_file_comes_with_the_second_reply(folder, daemon, client):
     check(client, folder, 0, SMALL[:1])
-    await_extras(daemon, 11 + 6 + 3)  # layouts, chunk pages and groups
+    await_prefetched(daemon, 11 + 6 + 3)  # layouts, chunk pages and groups
     check(client, folder, 0)
     assert (daemon.stats()["layout_misses"], questions(daemon)) == (1, 2)
     assert daemon.open_files() == [str(folder / "0.h5")]
@@ -84,15 +84,16 @@ def test_few_chunks_come_with_their_layout(folder, daemon, client):
 
 def test_a_loop_of_groups_ends(folder, daemon, client):
     check(client, folder, 1, SMALL[:1])
-    await_extras(daemon, 100)
+    await_prefetched(daemon, 11 + 6 + 3 + 1)
     check(client, folder, 1)
-    assert daemon.stats()["extras"] <= 2 * 256
+    wait_until(lambda: not daemon.held_files(), "the daemon has looked ahead")
+    assert daemon.stats()["extras"] == 11 + 6 + 3 + 1
 
 
 def test_neighbours_in_a_large_file(folder, daemon, client):
     for count, number in enumerate([700, 30, 412], 1):
         client.read(folder / "cells.h5", cell(number, "a"))
-        await_extras(daemon, count)
+        await_prefetched(daemon, count)
         name = cell(number, "b")
         oracle.assert_same(client.read(folder / "cells.h5", name), values(name))
     wait_until(lambda: daemon.stats()["extra_hits"] == 3, "the hits are counted")
@@ -124,10 +125,10 @@ def test_a_sweep_needs_few_workers_answers(folder, daemon, client):
     assert daemon.stats()["layout_misses"] < len(reads) / 2
 
 
-def test_extras_do_not_outlast_their_version(folder, daemon, client):
+def test_prefetched_answers_do_not_outlast_their_version(folder, daemon, client):
     path = folder / "changing.h5"
     client.read(path, SMALL[0])
-    await_extras(daemon, 20)
+    await_prefetched(daemon, 20)
     client.read(path, SMALL[2])
     path.write_bytes((folder / "3.h5").read_bytes())
     for name in SMALL:
@@ -147,7 +148,7 @@ def test_a_neighbour_that_hangs_is_not_held_against_the_file(folder, start_daemo
 
 def test_a_large_virtual_neighbour_is_passed_over(folder, daemon, client):
     client.read(folder / "virtual.h5", "good")
-    await_extras(daemon, 1)
+    await_prefetched(daemon, 1)
     assert client.describe(folder / "virtual.h5", "wide")["n_sources"] == 2000
     assert daemon.stats()["worker_restarts"] == 0
 
@@ -168,7 +169,7 @@ def test_prefetched_reads_ask_nothing(folder, daemon, client):
 def test_prefetching_whole_files_needs_no_credit(folder, daemon, client):
     numbers = range(2, N_FILES)
     client.prefetch([folder / f"{number}.h5" for number in numbers])
-    await_extras(daemon, len(numbers) * (12 + 6 + 3))
+    await_prefetched(daemon, len(numbers) * (12 + 6 + 3))
     for number in numbers:
         check(client, folder, number)
     assert daemon.stats()["layout_misses"] == len(numbers)

@@ -1,5 +1,6 @@
 """Attributes."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,8 +17,8 @@ from .objects import twin, where
 from .patches import answers, replaces
 from .values import adopt, adopt_dtype
 
-# These ask for the id of every attribute that they read, only to learn its type and its shape. A
-# real id would take half of their gain, and no other is an id to h5py's compiled functions.
+# These modules get the id of every attribute that they read, only to learn its type and shape, so
+# they are given a substitute. Any other caller might pass it to h5py's compiled code.
 _ASK_ONLY_FOR_TYPES = "anndata.compat", "h5netcdf.attrs", "silx.io.utils"
 
 _real_get_id = classes.AttributeManager.get_id
@@ -49,13 +50,14 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
     return init
 
 
+@functools.lru_cache(maxsize=64)
+def _names_at(file: bytes, name: bytes) -> dict[bytes, None]:
+    """Kept by place, since each use of `f.attrs` or `f[name].attrs` makes a new owner."""
+    return dict.fromkeys(list_names(file, name, ATTRIBUTES))
+
+
 def _names(self: Any) -> dict[bytes, None]:
-    """Kept, since programs ask for many names that are not there."""
-    owner = self._h5c_owner
-    if "_h5c_attribute_names" not in vars(owner):
-        owner._h5c_attribute_names = dict.fromkeys(list_names(*where(owner), ATTRIBUTES))
-    names: dict[bytes, None] = owner._h5c_attribute_names
-    return names
+    return _names_at(*where(self._h5c_owner))
 
 
 def _encode(name: Any) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _core
 from .._errors import status_of
-from .._survey import Shape
+from .._tree import Shape
 from .._values import Array
 from . import real_library
 from .dimensions import Model, Variable
@@ -20,7 +20,7 @@ class CachedFile:
         self._path, self._handle = path, real_library.open_handle(path)
         self._linked: dict[str, tuple[_core.Handle, bytes]] = {}  # by a variable's path
         try:
-            self.model = self._survey(numbering)
+            self.model = self._read_model(numbering)
             # h5netcdf is no closer to netCDF-C than the model is, and holds no virtual source.
             if self.model.doubts and real_library.has_netcdf4():
                 raise Doubt(f"{os.fsdecode(path)}: {self.model.doubts[0]}")
@@ -31,7 +31,7 @@ class CachedFile:
             self.close()
             raise
 
-    def _survey(self, numbering: tuple[Any, ...]) -> Model:
+    def _read_model(self, numbering: tuple[Any, ...]) -> Model:
         try:
             return Model(self._handle.name, *numbering)
         except OSError:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._info import UNLIMITED, describe
-from .._survey import Item, Shape, Tree, survey
+from .._tree import Item, Shape, Tree, read_tree
 from .netcdf_types import attribute_value, declare_anonymous, is_variable_type
 from .odd_types import has_odd_type
 
@@ -80,7 +80,7 @@ class Model:
 
     def __init__(self, file: bytes, phony_dims: str | None = None,
                  start: tuple[str, ...] = ()) -> None:
-        root, has_dangling_link = survey(file)
+        root, has_dangling_link = read_tree(file)
         self.types: list[Item] = []
         self.doubts = ["a link dangles"] if has_dangling_link else []
         self.linked: list[Variable] = []  # those behind external links

@@ -6,7 +6,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from .._dtypes import Dtype
-from .._survey import Shape
+from .._tree import Shape
 from .._values import Array
 from .managed_file import ManagedFile
 

@@ -10,7 +10,7 @@ from xarray.backends.locks import ensure_lock
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from .._dtypes import Dtype
-from .._survey import Shape
+from .._tree import Shape
 from .._values import Array
 from . import real_library
 from .cached_file import CachedFile

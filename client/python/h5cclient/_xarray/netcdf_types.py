@@ -7,7 +7,7 @@ import numpy as np
 from .._dtypes import Class, Dtype, Type, type_of
 from .._elements import make_array
 from .._info import Kind
-from .._survey import Item
+from .._tree import Item
 from .._values import Array
 
 TEXT: Dtype = np.dtype("O", metadata={"element_type": str})  # type: ignore[call-overload]

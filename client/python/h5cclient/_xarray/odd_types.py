@@ -1,7 +1,7 @@
 """The types that netCDF does not write, and that the netCDF4 package changes, skips or warns of."""
 
 from .._dtypes import Class, Type, type_of
-from .._survey import Item
+from .._tree import Item
 
 _SPACE_PADDED = 2  # of h5c_padding
 

@@ -1,4 +1,4 @@
-/* All the objects and attributes of a file, as _survey.py describes them. */
+/* All the objects and attributes of a file, as _tree.py describes them. */
 #include "client/python/native/core.h"
 #include "h5ctools.h"
 
@@ -20,7 +20,7 @@ static PyObject *layout_shape_new(const struct layout *layout)
     return layout->is_null ? Py_NewRef(Py_None) : shape_new(layout->shape, layout->rank);
 }
 
-static PyObject *attribute_new(const struct survey_item *item)
+static PyObject *attribute_new(const struct tree_item *item)
 {
     const struct layout *layout = item->layout;
     size_t count = !layout->is_null;
@@ -46,15 +46,15 @@ static PyObject *pipeline_new(const struct layout *layout)
     return filters;
 }
 
-static PyObject *object_new(const struct survey_item *item, PyObject *attributes, size_t depth)
+static PyObject *object_new(const struct tree_item *item, PyObject *attributes)
 {
     const struct layout *layout = item->layout;
     if (layout->kind != H5C_DATASET)
-        return Py_BuildValue("NniNON", name_new(item->name), (Py_ssize_t)depth, layout->kind,
+        return Py_BuildValue("NniNON", name_new(item->name), (Py_ssize_t)item->depth, layout->kind,
                              PyBool_FromLong(item->is_elsewhere), attributes,
                              type_new(layout->type));
     return Py_BuildValue(
-        "NniNONKNNNNNN", name_new(item->name), (Py_ssize_t)depth, layout->kind,
+        "NniNONKNNNNNN", name_new(item->name), (Py_ssize_t)item->depth, layout->kind,
         PyBool_FromLong(item->is_elsewhere), attributes, type_new(layout->type),
         (unsigned long long)layout->address,
         PyBool_FromLong(layout->storage == H5C_EXTERNAL || layout->storage == H5C_VIRTUAL),
@@ -65,21 +65,13 @@ static PyObject *object_new(const struct survey_item *item, PyObject *attributes
         item->elements ? column_new(layout->type, item->elements, 1) : Py_NewRef(Py_None));
 }
 
-static size_t depth_of(const struct survey *survey, size_t index)
-{
-    size_t depth = 0;
-    for (; index > 0; index = survey->items[index].parent)
-        depth++;
-    return depth;
-}
-
 /* Takes the attributes from `*next` on, and moves that past them. */
-static PyObject *attributes_new(const struct survey *survey, size_t *next)
+static PyObject *attributes_new(const struct file_tree *tree, size_t *next)
 {
     PyObject *attributes = PyDict_New();
-    for (; attributes && *next < survey->n_items && survey->items[*next].is_attribute; ++*next) {
-        PyObject *name = name_new(survey->items[*next].name);
-        PyObject *value = name ? attribute_new(&survey->items[*next]) : NULL;
+    for (; attributes && *next < tree->n_items && tree->items[*next].is_attribute; ++*next) {
+        PyObject *name = name_new(tree->items[*next].name);
+        PyObject *value = name ? attribute_new(&tree->items[*next]) : NULL;
         if (!value || PyDict_SetItem(attributes, name, value))
             Py_CLEAR(attributes);
         Py_XDECREF(name);
@@ -88,15 +80,13 @@ static PyObject *attributes_new(const struct survey *survey, size_t *next)
     return attributes;
 }
 
-static PyObject *objects_new(const struct survey *survey)
+static PyObject *objects_new(const struct file_tree *tree)
 {
     PyObject *objects = PyList_New(0);
-    for (size_t next = 0; objects && next < survey->n_items;) {
+    for (size_t next = 0; objects && next < tree->n_items;) {
         size_t index = next++;
-        PyObject *attributes = attributes_new(survey, &next);
-        PyObject *object =
-            attributes ? object_new(&survey->items[index], attributes, depth_of(survey, index))
-                       : NULL;
+        PyObject *attributes = attributes_new(tree, &next);
+        PyObject *object = attributes ? object_new(&tree->items[index], attributes) : NULL;
         if (!object || PyList_Append(objects, object))
             Py_CLEAR(objects);
         Py_XDECREF(attributes);
@@ -105,21 +95,21 @@ static PyObject *objects_new(const struct survey *survey)
     return objects;
 }
 
-PyObject *core_survey(PyObject *module, PyObject *path)
+PyObject *core_read_tree(PyObject *module, PyObject *path)
 {
     (void)module;
     const char *file = text_of(path);
     struct nogil nogil;
     if (!file || !nogil_begin(&nogil, file))
         return NULL;
-    struct survey *survey;
-    int rc = tools_survey(nogil.client, file, &survey);
+    struct file_tree *tree;
+    int rc = tools_read_tree(nogil.client, file, &tree);
     struct shared_client *shared = nogil_end_keeping_client(&nogil, rc);
     PyObject *result =
         rc || PyErr_Occurred()
             ? error_raise(rc, h5c_last_error())
-            : Py_BuildValue("NN", objects_new(survey), PyBool_FromLong(survey->has_dangling_link));
-    tools_survey_free(survey);
+            : Py_BuildValue("NN", objects_new(tree), PyBool_FromLong(tree->has_dangling_link));
+    tools_free_tree(tree);
     shared_client_unref(shared);
     return result;
 }

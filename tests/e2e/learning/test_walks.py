@@ -9,14 +9,14 @@ import pytest
 from support import rawclient
 from support.package import h5cclient
 
-from h5cclient._survey import survey  # only `package` puts it on the path
+from h5cclient._tree import read_tree  # only `package` puts it on the path
 
-N_MANY = 4200  # more than a page of links, and more answers than a bundle holds
+N_MANY = 4200  # more than a page of links, and more answers than a browsing walk gives
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, settle):
-    folder = tmp_path_factory.mktemp("bundle")
+    folder = tmp_path_factory.mktemp("walks")
     with h5py.File(folder / "usual.h5", "w", track_order=True) as file:
         file.attrs["title"] = np.bytes_("usual")
         file.create_dataset("z", data=np.arange(9), chunks=(4,), fillvalue=7).attrs["n"] = [1, 2]
@@ -34,7 +34,10 @@ def folder(tmp_path_factory, settle):
         file["alias"] = h5py.SoftLink("/z/data")
     with h5py.File(folder / "huge.h5", "w", libver="latest") as file:
         for i in range(N_MANY):
-            file.create_group(f"{i:04}").attrs["i"] = i
+            group = file.create_group(f"{i:04}")
+            group.attrs["i"], group["data"] = i, i
+            group["shared"] = file["0000/shared"] if i else group.create_group(None)
+        file["0000/shared/data"] = 1
         file["0001"].attrs["large"] = np.arange(200_000)
     settle(folder)
     return folder
@@ -51,7 +54,7 @@ def names(tree):
 
 def test_one_message_tells_all_and_where_few_chunks_are(folder, daemon):
     path = folder / "usual.h5"
-    root, has_dangling_link = survey(bytes(path))
+    root, has_dangling_link = read_tree(bytes(path))
     assert h5cclient.File(path)["z"][...].tolist() == list(range(9))
     figures = daemon.stats()
     assert figures["layout_misses"] + figures["layout_hits"] == 1
@@ -66,21 +69,21 @@ def test_one_message_tells_all_and_where_few_chunks_are(folder, daemon):
 
 
 def test_spare_slashes_cost_no_message(folder, daemon):
-    survey(bytes(path := folder / "usual.h5"))
+    read_tree(bytes(path := folder / "usual.h5"))
     file = h5cclient.File(path)
     assert list(file["a/"]) == ["b"] and file["//a//b/"].attrs["text"] == "long"
     assert daemon.stats()["layout_misses"] == 1
 
 
 def test_links_are_followed_unless_they_dangle_or_loop(folder):
-    root, has_dangling_link = survey(bytes(folder / "links.h5"))
+    root, has_dangling_link = read_tree(bytes(folder / "links.h5"))
     assert has_dangling_link
     assert [group.item.name for group in root.groups if group.item.is_elsewhere] == ["other"]
     assert names(root) == (["soft"], {"group": (["data"], {}), "other": (["b"], {})})
 
 
 def test_it_tells_of_soft_links_and_their_targets(folder, daemon):
-    survey(bytes(path := folder / "soft.h5"))
+    read_tree(bytes(path := folder / "soft.h5"))
     file = h5cclient.File(path)
     assert file.get("alias", getlink=True).path == "/z/data"
     assert dict(file["alias"].attrs) == {"n": 1} and file["alias"][...].tolist() == [2]
@@ -88,25 +91,62 @@ def test_it_tells_of_soft_links_and_their_targets(folder, daemon):
 
 
 def test_what_does_not_fit_is_asked_for(folder, daemon):
-    with rawclient.RawClient(daemon.socket) as raw:
-        few, all_that_fit = (
-            len(raw.ask(folder / "huge.h5", msgpack.packb([7, b"", most])).values[1][0][1])
-            for most in (1, 0))
-    assert 0 < few < 1000 < all_that_fit < 1.25 * 2**20
-    root = survey(bytes(folder / "huge.h5")).root
+    root = read_tree(bytes(folder / "huge.h5")).root
     found = [np.frombuffer(group.item.attributes["i"][2], "i8")[0] for group in root.groups]
     assert found == list(range(N_MANY))
     assert root.groups[1].item.attributes["large"][2] == np.arange(200_000).tobytes()
 
 
-def test_a_file_that_was_just_written_is_surveyed_anew(tmp_path):
+def test_a_file_that_was_just_written_is_walked_anew(tmp_path):
     for name in "old", "new":
         with h5py.File(tmp_path / "live.h5", "w") as file:
             file[name] = 1
-        assert names(survey(bytes(tmp_path / "live.h5")).root) == ([name], {})
+        assert names(read_tree(bytes(tmp_path / "live.h5")).root) == ([name], {})
 
 
 def test_failures_name_the_file(tmp_path):
     (tmp_path / "text").write_text("no signature" * 100)
     with pytest.raises(OSError, match="text.*no HDF5 signature"):
-        survey(bytes(tmp_path / "text"))
+        read_tree(bytes(tmp_path / "text"))
+
+
+@pytest.mark.parametrize("name", ["usual.h5", "links.h5", "soft.h5"])
+def test_a_walk_gives_what_single_questions_do(folder, daemon, start_daemon, name):
+    with rawclient.RawClient(daemon.socket) as raw:
+        question = rawclient.walk(most_answers=1000)
+        catalog = raw.ask(folder / name, question, catalog=rawclient.LIKELY).values[3][1]
+    answers = {question: rest for question, *rest in rawclient.catalog_items(catalog)}
+    assert len(answers) > 20
+    with rawclient.RawClient(start_daemon().socket) as raw:
+        for question, answer in answers.items():
+            assert raw.ask(folder / name, question).values[1] == [answer], msgpack.unpackb(question)
+
+
+@pytest.mark.parametrize("flags, kinds", [
+    (rawclient.LAYOUTS, {0}), (rawclient.CHUNKS, {1}), (rawclient.LISTINGS, {4}),
+    (rawclient.HEADERS, {8}), (rawclient.NATIVE_LISTINGS, {4}), (rawclient.ATTRIBUTES, {0, 4})])
+def test_a_walk_gives_only_what_is_wanted(folder, daemon, flags, kinds):
+    with rawclient.RawClient(daemon.socket) as raw:
+        question = rawclient.walk(flags=flags | rawclient.BELOW)
+        catalog = raw.ask(folder / "usual.h5", question, catalog=rawclient.LIKELY).values[3][1]
+    assert {msgpack.unpackb(item[0])[0] for item in rawclient.catalog_items(catalog)} == kinds
+
+
+def test_warming_leaves_nothing_to_ask_in_a_large_file(folder, daemon):
+    assert f" {N_MANY + 1} datasets" in daemon.ctl("warm", folder / "huge.h5").stdout
+    n_misses = daemon.stats()["layout_misses"]
+    with rawclient.RawClient(daemon.socket) as raw:
+        for order in 0, 1:
+            raw.ask(folder / "huge.h5", msgpack.packb([4, b"", order, 1]))
+    file = h5cclient.File(folder / "huge.h5")
+    for i in range(0, N_MANY, 50):
+        assert dict(file[f"{i:04}"].attrs) == {"i": i} and file[f"{i:04}/data"][()] == i
+    assert len(file["0001"].attrs["large"]) == 200_000
+    assert daemon.stats()["layout_misses"] == n_misses
+
+
+def test_a_walk_after_a_cached_question_is_left_out(folder, daemon):
+    with rawclient.RawClient(daemon.socket) as raw:
+        raw.ask(folder / "usual.h5", rawclient.describe("z"))
+        reply = raw.ask(folder / "usual.h5", rawclient.describe("z"), rawclient.walk())
+    assert reply.values[0] == rawclient.KNOWN and reply.values[1][1] == [rawclient.OK, b""]

@@ -8,9 +8,9 @@ import h5py
 import pytest
 
 from support import h5c, rawclient
-from support.rawclient import CATALOG, RawClient
+from support.rawclient import RawClient
 
-N_MEMBERS = 1000
+N_MEMBERS = 2500  # too many for a catalog that goes inline
 NAMES = [f"m{number:04}" for number in range(N_MEMBERS)]
 CHANGES = ["rename", "rewrite"]
 
@@ -46,12 +46,8 @@ def check_each(client, path, names=NAMES, version=0):
         assert client.read(path, name).tolist() == values(name, version)
 
 
-def ask_for_catalog(raw, path, flags=os.O_RDONLY, claimed=None):
-    fd = os.open(path, flags)
-    try:
-        return raw.call(CATALOG, claimed or rawclient.stamp(path), 0, fds=[fd])
-    finally:
-        os.close(fd)
+def ask_for_catalog(raw, path, **options):
+    return raw.ask(path, rawclient.describe(NAMES[0]), catalog=rawclient.WHOLE, **options)
 
 
 @pytest.mark.parametrize("check", [check_batch, check_each])
@@ -98,7 +94,7 @@ def test_a_catalog_is_sealed(folder, daemon, client):
     check_batch(client, folder / "container.h5")
     with RawClient(daemon.socket) as raw:
         reply = ask_for_catalog(raw, folder / "container.h5")
-        n_answers, size = reply.values
+        n_answers, (_, size) = reply.values[2:]
         assert (reply.status, n_answers) == (rawclient.OK, N_MEMBERS)
         assert NAMES[-1].encode() in os.pread(reply.fds[0], size, 0)
         with pytest.raises(OSError):
@@ -112,13 +108,11 @@ def test_a_catalog_takes_a_readable_descriptor_of_that_file(folder, daemon, clie
     check_batch(client, path)
     with RawClient(daemon.socket) as raw:
         for flags in os.O_PATH, os.O_WRONLY:
-            reply = ask_for_catalog(raw, path, flags)
+            reply = ask_for_catalog(raw, path, flags=flags)
             assert (reply.status, reply.fds) == (rawclient.PERMISSION, [])
         assert ask_for_catalog(raw, folder / "next.h5", claimed=rawclient.stamp(path)).fds == []
-        try:
-            reply = raw.call(CATALOG, rawclient.stamp(path), 0)
-        except ConnectionError:
-            return
+        reply = raw.call(rawclient.ASK, rawclient.stamp(path), [], 0, rawclient.context(path),
+                         rawclient.WAIT, rawclient.WHOLE, 0, 0)
         assert (reply.status, reply.fds) == (rawclient.PROTOCOL, [])
 
 

@@ -38,13 +38,13 @@ class Tree(NamedTuple):
     groups: list[Any]  # of Tree
 
 
-class Survey(NamedTuple):
+class FileTree(NamedTuple):
     root: Tree
     has_dangling_link: bool
 
 
-def survey(path: bytes) -> Survey:
-    rows, has_dangling_link = _core.survey(path)
+def read_tree(path: bytes) -> FileTree:
+    rows, has_dangling_link = _core.read_tree(path)
     trail: list[Tree] = []
     for row in rows:
         item = Item(*row)
@@ -56,4 +56,4 @@ def survey(path: bytes) -> Survey:
             trail[item.depth:] = [Tree(item, [], [], [])]
             if item.depth:
                 trail[-2].groups.append(trail[-1])
-    return Survey(trail[0], has_dangling_link)
+    return FileTree(trail[0], has_dangling_link)

@@ -1,4 +1,5 @@
-#include "client/src/meta/surveying.h"
+/* Gathers every object and attribute of one version of a file, for the xarray engine. */
+#include "h5ctools.h"
 
 #include "client/src/decode/unpack.h"
 #include "client/src/meta/listing_page.h"
@@ -8,30 +9,29 @@
 /* Groups with several names can make a small file's tree grow exponentially. */
 #define MOST_ITEMS ((size_t)1 << 22)
 
-struct surveying {
-    struct survey survey;
-    VECTOR(struct survey_item) items;
+struct gathering {
+    struct file_tree tree;
+    VECTOR(struct tree_item) items;
     VECTOR(struct node *) held; /* what the items point into */
     struct arena arena;
 };
 
 /* The way from the root to an object. */
 struct trail {
-    struct surveying *surveying;
+    struct gathering *gathering;
     const struct trail *above;
     const char *link;
     int level;
     /* Set once the link has been followed. */
     const struct place *place;
-    size_t index;
 };
 
-static int hold(struct surveying *surveying, struct node *node)
+static int hold(struct gathering *gathering, struct node *node)
 {
-    if (!vector_reserve(&surveying->held, 1))
+    if (!vector_reserve(&gathering->held, 1))
         return FAIL_NO_MEMORY();
     node_ref(node);
-    vector_push(&surveying->held, node);
+    vector_push(&gathering->held, node);
     return H5C_OK;
 }
 
@@ -48,39 +48,40 @@ static int unpack_into(struct arena *arena, const h5c_datatype *type, size_t cou
     return rc;
 }
 
-static int add_item(struct surveying *surveying, struct object *object, struct survey_item item)
+static int add_item(struct gathering *gathering, struct object *object, struct tree_item item)
 {
-    if (surveying->items.count == MOST_ITEMS)
+    if (gathering->items.count == MOST_ITEMS)
         return FAIL(H5C_ERR_LIMIT, "it has more than %zu objects and attributes", MOST_ITEMS);
     const struct layout *layout = item.layout;
-    int rc = hold(surveying, &object->node);
+    int rc = hold(gathering, &object->node);
     if (rc == H5C_OK && item.is_attribute) {
         size_t count = !layout->is_null;
         for (int axis = 0; axis < layout->rank; axis++)
             count *= layout->shape[axis];
-        rc = unpack_into(&surveying->arena, layout->type, count, layout->compact, &item.elements);
+        rc = unpack_into(&gathering->arena, layout->type, count, layout->compact, &item.elements);
     } else if (rc == H5C_OK && layout->kind == H5C_DATASET && layout->fill.size > 0) {
-        rc = unpack_into(&surveying->arena, layout->type, 1, layout->fill, &item.elements);
+        rc = unpack_into(&gathering->arena, layout->type, 1, layout->fill, &item.elements);
     }
-    vector_push(&surveying->items, item);
-    return rc == H5C_OK && surveying->items.failed ? FAIL_NO_MEMORY() : rc;
+    vector_push(&gathering->items, item);
+    return rc == H5C_OK && gathering->items.failed ? FAIL_NO_MEMORY() : rc;
 }
 
 static int add_attributes(const struct trail *owner, const struct listing_page *page,
                           struct query *queries)
 {
     struct source *source = owner->place->source;
-    for (size_t i = 0; i < page->n_entries; i++)
-        queries[i] = attribute_query(source, owner->place->object, page->entries[i].name);
-    int rc = answers_obtain(source->client, queries, page->n_entries);
-    for (size_t i = 0; rc == H5C_OK && i < page->n_entries; i++) {
+    for (size_t i = 0; i < page->listing.n_entries; i++)
+        queries[i] =
+            attribute_query(source, owner->place->object, page->listing.entries[i].basic.name);
+    int rc = answers_obtain(source->client, queries, page->listing.n_entries);
+    for (size_t i = 0; rc == H5C_OK && i < page->listing.n_entries; i++) {
         struct object *attribute = (struct object *)queries[i].answer;
-        struct survey_item item = {.name = page->entries[i].name,
-                                   .parent = owner->index,
-                                   .is_attribute = true,
-                                   .layout = &attribute->layout};
+        struct tree_item item = {.name = page->listing.entries[i].basic.name,
+
+                                 .is_attribute = true,
+                                 .layout = &attribute->layout};
         rc = attribute->status ? fail_again(attribute->status, attribute->cause)
-                               : add_item(owner->surveying, attribute, item);
+                               : add_item(owner->gathering, attribute, item);
     }
     return rc;
 }
@@ -89,13 +90,13 @@ static int visit(const struct place *place, void *context);
 
 static int follow(const struct trail *group, const h5c_entry *entry, const char *name)
 {
-    struct trail trail = {group->surveying, group, entry->name, group->level + 1, NULL, 0};
+    struct trail trail = {group->gathering, group, entry->name, group->level + 1, NULL};
     struct lookup lookup = {.name = name, .needs_shape = true, .work = visit, .context = &trail};
     int rc = entry->link == H5C_USER_LINK ? H5C_ERR_NO_DATASET
                                           : with_place(group->place->source, &lookup);
     bool dangles = entry->link != H5C_HARD_LINK && !trail.place &&
                    (rc == H5C_ERR_NO_DATASET || rc == H5C_ERR_NO_FILE);
-    group->surveying->survey.has_dangling_link |= dangles;
+    group->gathering->tree.has_dangling_link |= dangles;
     return dangles ? H5C_OK : rc;
 }
 
@@ -104,30 +105,30 @@ static int add_members(const struct trail *group, const struct listing_page *pag
 {
     struct source *source = group->place->source;
     const char *prefix = group->place->object->name;
-    for (size_t i = 0; i < page->n_entries; i++) {
-        const char *link = page->entries[i].name;
+    for (size_t i = 0; i < page->listing.n_entries; i++) {
+        const char *link = page->listing.entries[i].basic.name;
         char *name =
-            arena_allocate(&group->surveying->arena, strlen(prefix) + strlen(link) + sizeof "/", 1);
+            arena_allocate(&group->gathering->arena, strlen(prefix) + strlen(link) + sizeof "/", 1);
         if (!name)
             return FAIL_NO_MEMORY();
         stpcpy(stpcpy(stpcpy(name, prefix), strcmp(prefix, "/") == 0 ? "" : "/"), link);
         queries[i] = object_query(source, name);
     }
-    int rc = answers_obtain(source->client, queries, page->n_entries);
-    for (size_t i = 0; rc == H5C_OK && i < page->n_entries; i++)
-        rc = follow(group, &page->entries[i], queries[i].question.name);
+    int rc = answers_obtain(source->client, queries, page->listing.n_entries);
+    for (size_t i = 0; rc == H5C_OK && i < page->listing.n_entries; i++)
+        rc = follow(group, &page->listing.entries[i].basic, queries[i].question.name);
     return rc;
 }
 
 static int add_page(const struct trail *owner, h5c_order order, struct listing_page *page)
 {
-    struct query *queries = calloc(page->n_entries + 1, sizeof *queries);
+    struct query *queries = calloc(page->listing.n_entries + 1, sizeof *queries);
     if (!queries)
         return FAIL_NO_MEMORY();
-    int rc = hold(owner->surveying, &page->node);
+    int rc = hold(owner->gathering, &page->node);
     if (rc == H5C_OK)
         rc = (order == ATTRIBUTES_AS_STORED ? add_attributes : add_members)(owner, page, queries);
-    answers_release(queries, page->n_entries);
+    answers_release(queries, page->listing.n_entries);
     free(queries);
     return rc;
 }
@@ -140,7 +141,7 @@ static int add_listed(const struct trail *owner, h5c_order order)
         struct node *page;
         rc = answer_obtain(listing_page_query(place->source, place->object, order, number), &page);
         if (rc == H5C_OK) {
-            n = ((struct listing_page *)page)->n_in_all;
+            n = ((struct listing_page *)page)->listing.n_in_all;
             rc = add_page(owner, order, (struct listing_page *)page);
         }
         node_unref(page);
@@ -177,18 +178,17 @@ static const struct layout *lasting_layout(struct arena *arena, const struct pla
 static int visit(const struct place *place, void *context)
 {
     struct trail *trail = context;
-    struct surveying *surveying = trail->surveying;
+    struct gathering *gathering = trail->gathering;
     trail->place = place;
-    trail->index = surveying->items.count;
     if (leads_back(trail))
         return H5C_OK;
     if (trail->level > MOST_LEVELS)
         return FAIL(H5C_ERR_LIMIT, "its groups are more than %d deep", MOST_LEVELS);
-    struct survey_item item = {.name = trail->link,
-                               .parent = trail->above ? trail->above->index : 0,
-                               .layout = lasting_layout(&surveying->arena, place),
-                               .is_elsewhere = source_is_dependency(place->source)};
-    int rc = item.layout ? add_item(surveying, place->object, item) : FAIL_NO_MEMORY();
+    struct tree_item item = {.name = trail->link,
+                             .depth = (size_t)trail->level,
+                             .layout = lasting_layout(&gathering->arena, place),
+                             .is_elsewhere = source_is_dependency(place->source)};
+    int rc = item.layout ? add_item(gathering, place->object, item) : FAIL_NO_MEMORY();
     if (rc == H5C_OK)
         rc = add_listed(trail, ATTRIBUTES_AS_STORED);
     if (rc || place->layout->kind != H5C_GROUP)
@@ -197,46 +197,42 @@ static int visit(const struct place *place, void *context)
     return rc ? rc : add_listed(trail, H5C_BY_CREATION);
 }
 
-static void clear(struct surveying *surveying)
+static void clear(struct gathering *gathering)
 {
-    for (size_t i = 0; i < surveying->held.count; i++)
-        node_unref(surveying->held.items[i]);
-    vector_deinit(&surveying->held);
-    vector_deinit(&surveying->items);
-    arena_free(&surveying->arena);
-    *surveying = (struct surveying){0};
+    for (size_t i = 0; i < gathering->held.count; i++)
+        node_unref(gathering->held.items[i]);
+    vector_deinit(&gathering->held);
+    vector_deinit(&gathering->items);
+    arena_free(&gathering->arena);
+    *gathering = (struct gathering){0};
 }
 
-static int survey_source(struct source *source, void *context)
+static int gather(struct source *source, void *context)
 {
-    struct surveying *surveying = context;
-    clear(surveying);
-    struct trail root = {.surveying = surveying, .link = ""};
-    int rc = answers_fetch_bundle(source, 0);
-    if (rc == H5C_OK)
-        rc = with_place(source, &(struct lookup){.name = "/", .work = visit, .context = &root});
-    return rc;
+    struct gathering *gathering = context;
+    clear(gathering);
+    source->wants_all = true;
+    struct trail root = {.gathering = gathering, .link = ""};
+    return with_place(source, &(struct lookup){.name = "/", .work = visit, .context = &root});
 }
 
-int survey_take(h5c_client *client, const char *path, struct survey **survey)
+int tools_read_tree(h5c_client *client, const char *file, struct file_tree **tree)
 {
-    struct surveying *surveying = calloc(1, sizeof *surveying);
-    if (!surveying)
-        return FAIL_NO_MEMORY();
-    int rc = with_source(client, path, survey_source, surveying);
-    if (rc) {
-        survey_free(&surveying->survey);
-        return rc;
+    PUBLIC_CALL;
+    struct gathering *gathering = calloc(1, sizeof *gathering);
+    int rc = gathering ? with_source(client, file, gather, gathering) : FAIL_NO_MEMORY();
+    *tree = (struct file_tree *)gathering;
+    if (rc == H5C_OK) {
+        gathering->tree.items = gathering->items.items;
+        gathering->tree.n_items = gathering->items.count;
     }
-    surveying->survey.items = surveying->items.items;
-    surveying->survey.n_items = surveying->items.count;
-    *survey = &surveying->survey;
-    return H5C_OK;
+    return call_result(rc, file, NULL);
 }
 
-void survey_free(struct survey *survey)
+void tools_free_tree(struct file_tree *tree)
 {
-    struct surveying *surveying = CONTAINER_OF(survey, struct surveying, survey);
-    clear(surveying);
-    free(surveying);
+    DEFER_CANCELLATION;
+    if (tree)
+        clear((struct gathering *)tree);
+    free(tree);
 }

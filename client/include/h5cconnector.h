@@ -1,0 +1,49 @@
+/*
+ * What the VOL connector needs of the library beyond <h5cclient.h>: to learn about a pinned file,
+ * mostly without waiting for a worker. It is not installed, and may change with any release.
+ */
+#pragma once
+
+#include "h5cclient.h"
+#include "proto/rpc/counters.h"
+#include "proto/rpc/message.h"
+#include "proto/rpc/question.h"
+
+/* Flags of a request, beside those of enum h5c_flag. TOOLS_AS_IN_LIBHDF5 is never served. */
+enum {
+    TOOLS_AS_IN_LIBHDF5 = 1 << 20, /* a string can be NULL, and a reference is an address */
+    TOOLS_ONLY_WRITTEN = 1 << 21,  /* it fails where it would give fill values */
+};
+
+/*
+ * Answers a Describe, a Details, or a List in a native order, whose name has no leading slash. It
+ * sets the pointer at `answer` to a const struct layout, details or listing, for tools_drop, or to
+ * NULL. With no question, it only checks that the daemon has details of the file as a whole.
+ *
+ * STATUS_UNKNOWN if the mode does not reach the answer; H5C_ERR_BUSY if nothing of the file is
+ * cached.
+ */
+int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
+                  enum ask_mode mode, const void *answer);
+/* Takes NULL. */
+void tools_drop(const void *answer);
+
+/*
+ * Saves up these walks, if there are any, for the file at an absolute path. Unless the mode is
+ * ASK_NOTHING, it then sends all that are saved up. Only the daemon keeps what they learn.
+ */
+int tools_learn(h5c_client *client, const char *path, const struct question *walks, size_t n_walks,
+                enum ask_mode mode);
+
+struct attribute_values {
+    struct layout layout;
+    uint64_t n_elements;
+    const char *elements; /* as in libhdf5's memory */
+};
+
+/* Unpacks the `layout` of an entry's details, for tools_drop. NULL if it is empty, or memory ran
+ * out. */
+const struct attribute_values *tools_attribute_values(struct bytes encoded);
+
+/* Adds to one of this client's counters, and returns what it was before. */
+uint64_t tools_count(h5c_client *client, enum reader_counter counter, uint64_t amount);

@@ -1,0 +1,98 @@
+#include "client/src/daemon/file_catalogs.h"
+
+#include "proto/wire/segment.h"
+
+/* So many replies from the daemon's cache show that it knows more of the file than we do. */
+#define LEAST_KNOWN_REPLIES 16
+/* A mapping's pages are shared. This charge keeps the number of mappings down. */
+#define MAPPING_CHARGE (64 * KIB)
+#define WHOLE_SLOT MOST_PARTIAL_CATALOGS
+
+struct kept_catalog {
+    struct node node;
+    struct bytes content;
+    bool is_mapped;
+    uint64_t n_known;
+    char key[2]; /* a NUL, which no name has, and the slot */
+    char bytes[];
+};
+
+static struct kept_catalog *find_in_slot(const struct source *source, unsigned slot)
+{
+    return (struct kept_catalog *)cache_find(&source->file->node,
+                                             (struct bytes){(char[]){0, (char)slot}, 2});
+}
+
+struct catalog_request file_catalogs_request(struct source *source, enum catalog_scope scope)
+{
+    struct file *file = source->file;
+    if (scope && file->n_known_replies >= LEAST_KNOWN_REPLIES) {
+        file->n_known_replies = 0;
+        scope = CATALOG_WHOLE;
+    }
+    struct kept_catalog *whole = find_in_slot(source, WHOLE_SLOT);
+    struct catalog_request request = {scope, whole ? whole->n_known : 0,
+                                      atomic_exchange(&source->client->n_catalog_hits, 0)};
+    node_unref((struct node *)whole);
+    return request;
+}
+
+static void destroy_catalog(struct node *node)
+{
+    struct kept_catalog *catalog = (struct kept_catalog *)node;
+    if (catalog->is_mapped)
+        segment_unmap(&catalog->content);
+    free(catalog);
+}
+
+void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes content, int segment)
+{
+    bool is_mapped = segment >= 0;
+    size_t size = sizeof(struct kept_catalog) + (is_mapped ? 0 : content.size);
+    struct kept_catalog *catalog = malloc(size);
+    if (!catalog || (is_mapped && segment_map(segment, content.size, &content))) {
+        free(catalog);
+        return;
+    }
+    unsigned slot = n_known ? WHOLE_SLOT : source->file->n_catalogs++ % MOST_PARTIAL_CATALOGS;
+    *catalog = (struct kept_catalog){
+        .content = content, .is_mapped = is_mapped, .n_known = n_known, .key = {0, (char)slot}};
+    if (!is_mapped)
+        catalog->content.data = memcpy(catalog->bytes, content.data, content.size);
+    node_init(&catalog->node, is_mapped ? MAPPING_CHARGE : size, destroy_catalog);
+    struct node *old = (struct node *)find_in_slot(source, slot);
+    if (old)
+        cache_remove(old);
+    node_unref(old);
+    node_unref(cache_add(&source->client->layouts, &source->file->node, &catalog->node,
+                         (struct bytes){catalog->key, sizeof catalog->key}));
+}
+
+void catalog_set_get(const struct source *source, struct catalog_set *set)
+{
+    unsigned n = source->file->n_catalogs, n_partial = MIN(n, MOST_PARTIAL_CATALOGS);
+    set->count = 0;
+    for (unsigned i = 0; i <= n_partial; i++) {
+        unsigned slot = i < n_partial ? (n - 1 - i) % MOST_PARTIAL_CATALOGS : WHOLE_SLOT;
+        set->count += (set->catalogs[set->count] = find_in_slot(source, slot)) != NULL;
+    }
+}
+
+void catalog_set_release(struct catalog_set *set)
+{
+    while (set->count > 0)
+        node_unref(&set->catalogs[--set->count]->node);
+}
+
+bool catalog_set_find(const struct catalog_set *set, const struct source *source,
+                      struct bytes question, struct answer *answer)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (!catalog_find(set->catalogs[i]->content, question, answer))
+            continue;
+        if (!set->catalogs[i]->is_mapped)
+            source->client->n_catalog_hits++;
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,27 @@
+/*
+ * The catalogs that have come with replies about one version of a file: the last whole one, and the
+ * last few others. Their answers stay unparsed until a question wants one. The daemon hears how
+ * many were used, and looks ahead only for as long as that pays.
+ */
+#pragma once
+
+#include "client/src/file/source.h"
+#include "proto/rpc/catalog.h"
+
+#define MOST_PARTIAL_CATALOGS 8
+
+struct catalog_set {
+    size_t count;
+    struct kept_catalog *catalogs[MOST_PARTIAL_CATALOGS + 1]; /* references, the latest first */
+};
+
+/* What to say in the next ask about this file. */
+struct catalog_request file_catalogs_request(struct source *source, enum catalog_scope scope);
+/* Keeps a reply's catalog, unless memory is short. `segment` is its descriptor if it is sealed. */
+void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes content, int segment);
+
+void catalog_set_get(const struct source *source, struct catalog_set *set);
+void catalog_set_release(struct catalog_set *set);
+/* The answer points into the set. */
+bool catalog_set_find(const struct catalog_set *set, const struct source *source,
+                      struct bytes question, struct answer *answer);

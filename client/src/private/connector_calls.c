@@ -1,0 +1,86 @@
+#include "h5cconnector.h"
+
+#include "client/src/daemon/background_asks.h"
+#include "client/src/decode/unpack.h"
+#include "client/src/meta/object_details.h"
+
+int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
+                  enum ask_mode mode, const void *answer)
+{
+    if (!question && file->has_details)
+        return H5C_OK;
+    PUBLIC_CALL;
+    struct source source = {.client = client, .name = file->name};
+    struct node *node = NULL;
+    int rc = source_open_from(&source, (h5c_file *)file);
+    if (rc == H5C_OK) {
+        rc =
+            question ? pinned_look_up(&source, question, mode, &node) : file_check_details(&source);
+        source_close(&source);
+    }
+    if (question)
+        memcpy((void *)answer, &(void *){node ? node + 1 : NULL}, sizeof(void *));
+    return rc;
+}
+
+/* Each answer lies right after the node that counts its references. */
+void tools_drop(const void *answer)
+{
+    if (answer)
+        node_unref((struct node *)answer - 1);
+}
+
+int tools_learn(h5c_client *client, const char *path, const struct question *walks, size_t n_walks,
+                enum ask_mode mode)
+{
+    DEFER_CANCELLATION;
+    if (n_walks > 0)
+        background_asks_add(client, path, walks, n_walks);
+    return mode == ASK_NOTHING ? H5C_OK : background_asks_send(client, mode);
+}
+
+struct unpacked_attribute {
+    struct node node;
+    struct attribute_values values;
+    struct arena arena;
+    struct unpacked unpacked;
+};
+
+static void destroy_attribute(struct node *node)
+{
+    struct unpacked_attribute *made = (struct unpacked_attribute *)node;
+    free(made->unpacked.allocation);
+    arena_free(&made->arena);
+    free(made);
+}
+
+const struct attribute_values *tools_attribute_values(struct bytes encoded)
+{
+    struct unpacked_attribute *made = encoded.size ? calloc(1, sizeof *made) : NULL;
+    if (!made)
+        return NULL;
+    node_init(&made->node, 0, destroy_attribute);
+    struct attribute_values *values = &made->values;
+    struct layout *layout = &values->layout;
+    struct parser parser = {0};
+    bool is_sound = arena_zone(&made->arena) &&
+                    layout_parse(&parser, encoded, made->arena.zone, layout) == H5C_OK &&
+                    layout->kind == H5C_DATASET && layout->storage == H5C_COMPACT &&
+                    !layout->served_because;
+    parser_deinit(&parser);
+    values->n_elements = !layout->is_null;
+    if (is_sound && multiply_all(&values->n_elements, layout->shape, layout->rank) &&
+        unpack_as_in_libhdf5(layout->type, values->n_elements, layout->compact, &made->arena,
+                             &made->unpacked) == H5C_OK) {
+        values->elements = made->unpacked.elements;
+        return values;
+    }
+    destroy_attribute(&made->node);
+    return NULL;
+}
+
+uint64_t tools_count(h5c_client *client, enum reader_counter counter, uint64_t amount)
+{
+    return atomic_fetch_add_explicit(&client->counters->counts[counter], amount,
+                                     memory_order_relaxed);
+}

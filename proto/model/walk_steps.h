@@ -1,0 +1,44 @@
+/*
+ * What a walk has yet to do, in a worker's queue and in a summary. Each step is a byte for its
+ * kind, a native 64-bit address, and a name with a NUL.
+ */
+#pragma once
+
+#include "proto/util/buffer.h"
+
+#define STEP_HEADER_BYTES (1 + sizeof(uint64_t))
+
+struct pending_step {
+    enum step_kind {
+        STEP_SOFT_LINK, /* visit the object, whose members come under their own names */
+        STEP_OBJECT,    /* visit the object, and what is below it */
+        STEP_LINKS,     /* visit a group's links, unless that was done under another of its names */
+    } kind;
+    const char *name;
+    uint64_t address; /* only for STEP_LINKS */
+};
+
+/* Appends the step, with its name below `group` unless that is empty. */
+static inline void step_append(struct buffer *steps, const char *group, struct pending_step step)
+{
+    buffer_append(steps, &(char){(char)step.kind}, 1);
+    buffer_append(steps, &step.address, sizeof step.address);
+    buffer_append(steps, group, strlen(group));
+    buffer_append(steps, "/", *group != '\0');
+    buffer_append(steps, step.name, strlen(step.name) + 1);
+}
+
+/* Takes the step at the offset `*at`, and moves that on. False at the end. */
+static inline bool step_take(struct bytes steps, size_t *at, struct pending_step *step)
+{
+    size_t name_at = *at + STEP_HEADER_BYTES;
+    const char *end =
+        name_at < steps.size ? memchr(steps.data + name_at, '\0', steps.size - name_at) : NULL;
+    if (!end)
+        return false;
+    *step = (struct pending_step){.kind = (enum step_kind)steps.data[*at],
+                                  .name = steps.data + name_at};
+    memcpy(&step->address, steps.data + *at + 1, sizeof step->address);
+    *at = (size_t)(end + 1 - steps.data);
+    return true;
+}

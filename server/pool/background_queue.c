@@ -1,0 +1,73 @@
+#include "server/pool/background_queue.h"
+
+#include "server/os/closer.h"
+#include "server/pool/scheduler.h"
+
+#define MOST_WAITING 8192
+#define MOST_BYTES (8 * MIB)
+#define SHARE_OF_DESCRIPTORS 4
+/* While a program opens new files this quickly, a busy worker would only slow it down. */
+#define BURST_GAP (20 * MILLISECOND)
+
+static size_t capacity(const struct budget *budget)
+{
+    return MIN(budget->max_fds / SHARE_OF_DESCRIPTORS, MOST_WAITING) / budget->held.users;
+}
+
+bool background_add(struct user *user, struct job *job, int *fd, bool is_in_burst)
+{
+    const struct budget *budget = user->pool->budget;
+    struct background_queue *queue = &user->background;
+    if (queue->fds.amount >= capacity(budget) ||
+        queue->bytes + job->bytes > MOST_BYTES / budget->held.users)
+        return false;
+    bool is_held = is_in_burst && queue->fds.amount < capacity(budget) / 2;
+    queue->held_until = is_held ? monotonic_ns() + BURST_GAP : 0;
+    held_fd_init(&job->in_background, fd);
+    TAILQ_INSERT_TAIL(&queue->jobs, job, in_worker);
+    queue->bytes += job->bytes;
+    CHARGE(&queue->fds, &user->held, fds, queue->fds.amount + 1);
+    return true;
+}
+
+static void pass_on_first(struct user *user, bool is_wanted)
+{
+    struct background_queue *queue = &user->background;
+    struct job *job = TAILQ_FIRST(&queue->jobs);
+    TAILQ_REMOVE(&queue->jobs, job, in_worker);
+    queue->bytes -= job->bytes;
+    CHARGE(&queue->fds, &user->held, fds, queue->fds.amount - 1);
+    int fd = held_fd_take(&job->in_background);
+    if (is_wanted && fd >= 0 && scheduler_submit(user, job, NULL, &fd)) {
+        queue->running = job;
+        struct version *version = version_find(&user->cache, &job->seen);
+        if (version)
+            version_file(version, user->uid, &job->expected);
+        return;
+    }
+    if (fd >= 0)
+        closer_release(fd);
+    free(job);
+}
+
+void background_advance(struct worker_pool *pool)
+{
+    FOREACH_USER (user, &pool->users)
+        while (!TAILQ_EMPTY(&user->background.jobs) && user->held.load == 0 &&
+               monotonic_ns() >= user->background.held_until)
+            pass_on_first(user, true);
+}
+
+uint64_t background_length(const struct worker_pool *pool)
+{
+    uint64_t length = 0;
+    FOREACH_USER (user, &pool->users)
+        length += user->background.fds.amount + (user->background.running != NULL);
+    return length;
+}
+
+void background_drop(struct user *user)
+{
+    while (!TAILQ_EMPTY(&user->background.jobs))
+        pass_on_first(user, false);
+}

@@ -1,0 +1,16 @@
+/*
+ * Each user's queue of asks that nobody waits for. They go to a worker one at a time, while the
+ * user has nothing else under way, so that they take neither a reader's turn nor a second
+ * processor. An ask whose file is deleted meanwhile is passed over.
+ */
+#pragma once
+
+#include "server/pool/job_queue.h"
+
+/* Takes over the job and its one descriptor, unless too many are waiting. */
+bool background_add(struct user *user, struct job *job, int *fd, bool is_in_burst);
+/* To be called after each round of the loop. */
+void background_advance(struct worker_pool *pool);
+/* How many background asks wait or are being answered. */
+uint64_t background_length(const struct worker_pool *pool);
+void background_drop(struct user *user);

@@ -1,0 +1,54 @@
+#include "server/worker/files/walk_queue.h"
+
+#include <search.h>
+
+#include "proto/rpc/question.h"
+#include "server/worker/runtime/memory_limit.h"
+
+void walk_queue_deinit(struct walk_queue *queue)
+{
+    buffer_deinit(&queue->steps);
+    tdestroy(queue->entered, free);
+    *queue = (struct walk_queue){0};
+}
+
+bool walk_queue_pop(struct walk_queue *queue, struct pending_step *step)
+{
+    return !queue->steps.failed && step_take(buffer_bytes(&queue->steps), &queue->next, step);
+}
+
+struct entered_group {
+    struct walk_queue *queue;
+    const char *name;
+};
+
+static herr_t push_link(hid_t id, const char *name, const H5L_info_t *link, void *context)
+{
+    (void)id;
+    const struct entered_group *group = context;
+    size_t length = strlen(group->name) + 1 + strlen(name), weight = 1 + length / KIB;
+    if (weight > group->queue->room)
+        return 1;
+    group->queue->room -= weight;
+    if (length <= NAME_MAX_BYTES && link->type <= H5L_TYPE_EXTERNAL)
+        step_append(&group->queue->steps, group->name,
+                    (struct pending_step){
+                        link->type == H5L_TYPE_HARD ? STEP_OBJECT : STEP_SOFT_LINK, .name = name});
+    return 0;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(uint64_t));
+}
+
+herr_t walk_queue_enter(struct walk_queue *queue, hid_t group, uint64_t address, const char *name)
+{
+    if (tfind(&address, &queue->entered, compare_addresses))
+        return 0;
+    uint64_t *key = memory_require(malloc(sizeof *key));
+    *key = address;
+    memory_require(tsearch(key, &queue->entered, compare_addresses));
+    return H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, push_link,
+                      &(struct entered_group){queue, name});
+}
