@@ -13,6 +13,7 @@
 #define DIRECT_CHUNK_MAX_BYTES (2 * GIB - 1)
 #define OFFSET_UNWRITTEN UINT64_MAX
 #define TOO_MANY_CHUNKS UINT64_MAX
+#define LINKS_UNCOUNTED UINT64_MAX
 /* A kind that programs never see: the name leads through an external link. */
 #define KIND_ELSEWHERE ((h5c_kind)3)
 

@@ -18,13 +18,16 @@ void question_encode(struct buffer *out, const struct question *question)
         [QUESTION_DETAILS] = 1, [QUESTION_WALK] = 3,          [QUESTION_LINK] = 1};
     bool has_attribute = question->kind == QUESTION_DESCRIBE && question->attribute;
     bool gives_addresses = question->kind == QUESTION_READ && question->gives_addresses;
-    encode_array(out, 2 + n_arguments[question->kind] + has_attribute + gives_addresses);
+    encode_array(out, 2 + n_arguments[question->kind] + (has_attribute || question->skips_count) +
+                          gives_addresses);
     encode_uint(out, question->kind);
     encode_text(out, question->name);
     switch (question->kind) {
     case QUESTION_DESCRIBE:
         if (has_attribute)
             encode_text(out, question->attribute);
+        else if (question->skips_count)
+            encode_nil(out);
         break;
     case QUESTION_CHUNKS:
         encode_uint(out, question->page);
@@ -89,7 +92,9 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
     question->name = decode_text(&in, parser->zone);
     switch (question->kind) {
     case QUESTION_DESCRIBE:
-        question->attribute = in.left ? decode_text(&in, parser->zone) : NULL;
+        question->skips_count = in.left && decode_nil(&in);
+        question->attribute =
+            in.left && !question->skips_count ? decode_text(&in, parser->zone) : NULL;
         break;
     case QUESTION_CHUNKS:
         question->page = decode_uint(&in, UINT64_MAX / CHUNKS_PER_PAGE);
@@ -157,4 +162,12 @@ bool question_lists(struct bytes encoded)
 bool question_walks(struct bytes encoded)
 {
     return is_of_kind(encoded, QUESTION_WALK);
+}
+
+struct bytes question_alternative(struct bytes encoded)
+{
+    static const char uncounted[] = "\x93\x00\xc4\x00\xc0", counted[] = "\x92\x00\xc4\x00";
+    bool has_one =
+        encoded.size == sizeof uncounted - 1 && !memcmp(encoded.data, uncounted, encoded.size);
+    return (struct bytes){counted, has_one ? sizeof counted - 1 : 0};
 }

@@ -70,6 +70,7 @@ struct question {
     enum question_kind kind;
     const char *name;
     const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this attribute instead */
+    bool skips_count;      /* QUESTION_DESCRIBE: a group's `n_links` may be LINKS_UNCOUNTED */
     const char *link;      /* QUESTION_LINK: its name in the group `name` */
 
     uint64_t page;          /* QUESTION_CHUNKS and QUESTION_LIST */
@@ -109,3 +110,6 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 bool question_reads_data(struct bytes encoded);
 bool question_lists(struct bytes encoded);
 bool question_walks(struct bytes encoded);
+/* Another question whose answer will do for this one, or no bytes: for the root, the one that
+ * counts. */
+struct bytes question_alternative(struct bytes encoded);

@@ -4,10 +4,11 @@
 #include "server/pool/handles.h"
 
 /*
- * One credit pays for a layout, or for 512 bytes read from disk. A hit earns several, since a
+ * One credit pays for a layout, or for 256 bytes read from disk. A hit earns several, since a
  * layout takes a fraction of the time of the round trip that it saves.
  */
 #define HIT_CREDIT 8
+#define BLOCK_CREDIT 2
 #define MOST_CREDIT 4096
 #define TRICKLE_TIME (4 * MILLISECOND)
 /* A file that has been asked about only once may never be again, so it needs more. */
@@ -28,7 +29,8 @@ static void take_hits(struct user *user)
 {
     user->pool->prefetch_hits += user->cache.prefetch_hits;
     /* A hit also refunds its share of the disk reads, which the reader would have had to make. */
-    uint64_t each = HIT_CREDIT + user->recent_blocks / MAX(user->recent_prefetched, 1);
+    uint64_t each =
+        HIT_CREDIT + BLOCK_CREDIT * user->recent_blocks / MAX(user->recent_prefetched, 1);
     earn(user, (int64_t)(MIN(user->cache.prefetch_hits, MOST_CREDIT) * each));
     user->cache.prefetch_hits = 0;
 }
@@ -164,7 +166,7 @@ bool look_ahead_finish(const struct job *job, struct cursor *in)
             job_answer_from(ask, version))
             job_free(ask);
     struct user *user = job->worker->user;
-    earn(user, -(int64_t)(1 + effort + n_blocks));
+    earn(user, -(int64_t)(1 + effort + BLOCK_CREDIT * n_blocks));
     unsigned ageing = user->recent_prefetched > RECENT_ANSWERS;
     user->recent_prefetched = (user->recent_prefetched >> ageing) + effort;
     user->recent_blocks = (user->recent_blocks >> ageing) + n_blocks;

@@ -71,6 +71,14 @@ static struct version *judge_stamp(struct user *user, struct job *job, int fd)
     return job->cacheable ? version : NULL;
 }
 
+static bool find_cached(const struct user *user, const struct job *job, struct version *version,
+                        struct bytes question, struct answer *answer)
+{
+    return question.size > 0 &&
+           ((version && version_get(version, question, answer)) ||
+            store_get(user->pool->cache->store, user->uid, &job->expected, question, answer));
+}
+
 /* Fills a slot for each question, and returns how many are left for a worker. */
 static size_t consult_cache(const struct user *user, const struct job *job, struct version *version,
                             const struct incident *incident, const struct ask *ask,
@@ -89,8 +97,8 @@ static size_t consult_cache(const struct user *user, const struct job *job, stru
         }
         bool full = reply_bytes >= REPLY_FULL_BYTES, metadata = !question_reads_data(question);
         bool hit = !full && metadata && job->cacheable &&
-                   ((version && version_get(version, question, &answer)) ||
-                    store_get(cache->store, user->uid, &job->expected, question, &answer));
+                   (find_cached(user, job, version, question, &answer) ||
+                    find_cached(user, job, version, question_alternative(question), &answer));
         if (full || hit) {
             slots[i] = (struct job_slot){true, answer.status, answer.body};
             reply_bytes += answer.body.size;

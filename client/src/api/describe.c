@@ -67,10 +67,11 @@ static int describe_place(const struct place *place, void *context)
                                       strlen(place->source->name) + 1),
                    .name = place->object->name,
                    .identity = {file->stamp.device, file->stamp.inode, layout->address},
-                   .n_links = layout->kind == H5C_GROUP ? layout->n_links : 0,
                    .datatype = layout->type};
     if (!description->info.file)
         return FAIL_NO_MEMORY();
+    if (layout->kind == H5C_GROUP)
+        return group_count_links(place->source, place->object, &description->info.n_links);
     return layout->kind == H5C_DATASET ? describe_dataset(description, layout) : H5C_OK;
 }
 

@@ -46,15 +46,16 @@ static int fetch_from(const struct place *place, void *context)
     if (place->source->pin)
         fetch->version.ctime = 0; /* a pin stays valid through a rename or a chmod */
     fetch->version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
-    /* The program may want only one link of a large group, which is then never listed. */
-    if (!listing->has_version && listing->order == H5C_BY_NAME &&
-        place->layout->n_links > MOST_LINKS_TO_SEARCH)
-        return H5C_OK;
     struct query query = fetch->link
                              ? link_query(place->source, place->object, fetch->link)
                              : listing_page_query(place->source, place->object, listing->order,
                                                   listing->next / ENTRIES_PER_PAGE);
-    return answer_obtain(query, (struct node **)&fetch->page);
+    /* The program may want only one link of a large group, which is then never listed. */
+    if (!listing->has_version && listing->order == H5C_BY_NAME &&
+        place->layout->n_links > MOST_LINKS_TO_SEARCH)
+        query.mode = ASK_NOTHING;
+    int rc = answer_obtain(query, (struct node **)&fetch->page);
+    return rc == STATUS_UNKNOWN ? H5C_OK : rc;
 }
 
 /* Replaces `*page` with the next page, or with one that has only `link`. */

@@ -96,6 +96,14 @@ static bool is_open(const struct query *query)
     return query->status == UNANSWERED && query->parent;
 }
 
+static bool find_answer(const struct catalog_search *search, const struct source *source,
+                        struct bytes question, struct answer *answer)
+{
+    return question.size > 0 &&
+           (search->tables ? table_set_find(search->tables, source, question, answer)
+                           : catalog_set_find(search->catalogs, source, question, answer));
+}
+
 static int search_catalog(struct tasks *tasks, void *context)
 {
     const struct catalog_search *search = context;
@@ -109,9 +117,8 @@ static int search_catalog(struct tasks *tasks, void *context)
             query_encode(&question, query);
             struct bytes encoded = buffer_bytes(&question);
             if (!question.failed &&
-                (search->tables
-                     ? table_set_find(search->tables, query->source, encoded, &answer)
-                     : catalog_set_find(search->catalogs, query->source, encoded, &answer)))
+                (find_answer(search, query->source, encoded, &answer) ||
+                 find_answer(search, query->source, question_alternative(encoded), &answer)))
                 query_answer(query, &answer);
         }
     }

@@ -90,24 +90,44 @@ static int object_from_answer(struct query *query, int status, struct bytes body
     if (object->chunks_may_move && query->newest_chunks.size > 0)
         take_newest(object, query->newest_chunks);
     object->node.bytes += estimate_zone_bytes(object);
-    query_keep(query, &object->node, bytes_of_text(attribute ? object->attribute : object->name));
+    query_keep(query, &object->node,
+               query->key.size ? query->key
+                               : bytes_of_text(attribute ? object->attribute : object->name));
     return H5C_OK;
 }
 
+/* Every open asks about the root, and counting its links can read from all over the file. */
 struct query object_query(struct source *source, const char *name)
 {
-    return (struct query){.source = source,
-                          .question = {.kind = QUESTION_DESCRIBE, .name = name},
-                          .handler = object_from_answer,
-                          .parent = &source->file->node};
+    bool is_root = !name[0] || (name[0] == '/' && !name[1]);
+    return (struct query){
+        .source = source,
+        .question = {.kind = QUESTION_DESCRIBE, .name = name, .skips_count = is_root},
+        .handler = object_from_answer,
+        .parent = &source->file->node};
 }
 
 struct query attribute_query(struct source *source, struct object *owner, const char *name)
 {
     struct query query = object_query(source, owner->name);
     query.question.attribute = name;
+    query.question.skips_count = false;
     query.parent = &owner->node;
     return query;
+}
+
+int group_count_links(struct source *source, const struct object *group, uint64_t *n_links)
+{
+    if ((*n_links = group->layout.n_links) != LINKS_UNCOUNTED)
+        return H5C_OK;
+    struct query query = object_query(source, group->name);
+    query.question.skips_count = false;
+    query.key = (struct bytes){"", 1}; /* no name has a NUL */
+    struct object *counted;
+    int rc = object_get(query, &counted);
+    *n_links = counted ? counted->layout.n_links : 0;
+    object_release(counted);
+    return rc;
 }
 
 static int compare_but_for_shape(const struct layout *before, struct layout now)

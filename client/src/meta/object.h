@@ -24,6 +24,8 @@ int object_take(struct query *query, struct object **object);
 /* Settles the query, and goes on as object_take. */
 int object_get(struct query query, struct object **object);
 void object_release(struct object *object);
+/* The root's layout may lack the number, which then takes another question. */
+int group_count_links(struct source *source, const struct object *group, uint64_t *n_links);
 
 /* Asks anew, and fails with H5C_ERR_CHANGED if more than the dataset's shape has changed. */
 struct query object_recheck_query(struct source *source, struct object *object);

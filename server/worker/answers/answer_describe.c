@@ -369,7 +369,7 @@ int answer_attribute(struct hdf5_file *file, const struct named_object *object, 
     return rc;
 }
 
-int answer_describe_object(const struct named_object *object, msgpack_zone *zone,
+int answer_describe_object(const struct named_object *object, bool skips_count, msgpack_zone *zone,
                            struct buffer *body)
 {
     struct layout layout = {.kind = object->kind, .address = object->address};
@@ -377,8 +377,8 @@ int answer_describe_object(const struct named_object *object, msgpack_zone *zone
         layout.other_file = object->other_file;
         layout.other_name = object->other_name;
     } else if (object->kind == H5C_GROUP) {
-        H5G_info_t info;
-        if (H5Gget_info(object->id, &info) < 0)
+        H5G_info_t info = {.nlinks = LINKS_UNCOUNTED};
+        if (!skips_count && H5Gget_info(object->id, &info) < 0)
             return failure_in_hdf5();
         layout.n_links = info.nlinks;
     } else {

@@ -36,7 +36,7 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
 {
     if (object->kind == KIND_ELSEWHERE)
         return question->kind == QUESTION_DESCRIBE
-                   ? answer_describe_object(object, zone, body)
+                   ? answer_describe_object(object, question->skips_count, zone, body)
                    : failure(H5C_ERR_UNSUPPORTED, "it lies behind an external link, to %s in %s",
                              object->other_name, object->other_file);
     if (question->kind == QUESTION_LIST)
@@ -50,7 +50,7 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
     if (object->kind == H5C_DATASET)
         return failure(H5C_ERR_CORRUPT, "libhdf5 cannot open it as a dataset");
     if (question->kind == QUESTION_DESCRIBE)
-        return answer_describe_object(object, zone, body);
+        return answer_describe_object(object, question->skips_count, zone, body);
     return failure(H5C_ERR_NO_DATASET, "it is a %s, not a dataset",
                    object->kind == H5C_GROUP ? "group" : "named datatype");
 }
@@ -64,7 +64,7 @@ static int route(struct hdf5_file *file, const struct question *question, msgpac
         return answer_convert(NULL, question, zone, body);
     /* Most names are those of datasets, and opening them as such is the quickest way to tell. */
     if (question->kind != QUESTION_LIST && question->kind != QUESTION_PATH &&
-        !question->attribute && !question->link) {
+        !question->attribute && !question->link && *question->name) {
         struct dataset *dataset;
         int rc = dataset_get(file, question->name, &dataset);
         if (rc || dataset)

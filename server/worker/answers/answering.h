@@ -16,7 +16,7 @@ int answer_question(struct hdf5_file *file, const struct question *question, str
 
 /* One for each kind of question. What they put into `zone` lasts until the answer is complete. */
 int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct buffer *body);
-int answer_describe_object(const struct named_object *object, msgpack_zone *zone,
+int answer_describe_object(const struct named_object *object, bool skips_count, msgpack_zone *zone,
                            struct buffer *body);
 int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
                      struct buffer *body);

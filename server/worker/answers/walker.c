@@ -149,8 +149,9 @@ static int add_layout(struct walker *walker, const struct visited *at)
 {
     struct question question = {QUESTION_DESCRIBE, .name = at->name};
     return keep(walker, &question,
-                at->object.kind == H5C_GROUP ? answer_describe_object(&at->object, at->zone, &body)
-                                             : answer_question(walker->file, &question, &body));
+                at->object.kind == H5C_GROUP
+                    ? answer_describe_object(&at->object, false, at->zone, &body)
+                    : answer_question(walker->file, &question, &body));
 }
 
 /* Trying the wrong kind first costs as much as the answer does. */

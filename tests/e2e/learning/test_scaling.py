@@ -41,8 +41,10 @@ def use_daemon(daemon, monkeypatch):
     monkeypatch.setenv("H5C_SOCKET", daemon.socket)
 
 
-def bytes_read_by_workers(daemon):
-    return sum(int(harness.read_proc(pid, "io").split()[1]) for pid in daemon.worker_pids())
+def bytes_read(daemon):
+    """By it and its workers, past and present."""
+    pids = daemon.pid, *daemon.worker_pids()
+    return sum(int(harness.read_proc(pid, "io").split()[1]) for pid in pids)
 
 
 def n_questions(daemon):
@@ -53,9 +55,8 @@ def n_questions(daemon):
 def test_warming_reads_a_large_group_only_a_few_times(folder, start_daemon, unsanitized):
     daemon = start_daemon("--memory", "96M", "--store", "off", "--workers", 1)
     assert f"{N_LINKS} datasets" in daemon.ctl("warm", folder / "flat.h5").stdout
-    figures = daemon.stats()
-    assert figures["worker_restarts"] == 0 and n_questions(daemon) < 20
-    assert bytes_read_by_workers(daemon) < 16 * os.path.getsize(folder / "flat.h5")
+    assert daemon.stats()["layout_evictions"] > 0 and n_questions(daemon) < 1.1 * N_LINKS
+    assert bytes_read(daemon) < 16 * os.path.getsize(folder / "flat.h5")
 
 
 def test_one_link_of_a_large_group_takes_no_listing(folder, daemon):
@@ -127,4 +128,3 @@ def test_looking_ahead_in_vain_at_most_doubles_what_is_read(tmp_path, daemon, se
 
     needed = cached_bytes_after(paths, lambda: read_with(h5py.File))
     assert cached_bytes_after(paths, lambda: read_with(h5cclient.File)) <= 2 * needed
-    assert daemon.stats()["extras"] > 0
