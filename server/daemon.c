@@ -48,7 +48,7 @@ static void accept_some(struct daemon *daemon)
     for (int i = 0; i < ACCEPTS_PER_ROUND; i++) {
         int socket = accept4(daemon->listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (socket < 0) {
-            /* With no descriptor to be had, the socket stays readable. The next tick resumes. */
+            /* Out of descriptors, the socket stays readable: pause until the next tick. */
             if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
                 event_del(daemon->events[EVENT_ACCEPT]);
             return;
@@ -70,7 +70,7 @@ static void exit_if_idle(struct daemon *daemon, int64_t now)
     if (patience == 0 || daemon->budget.held.connections > 0 ||
         (is_reachable && now - daemon->sessions.last_left_at < patience))
         return;
-    /* Readers that got in before the name went are still answered. */
+    /* Readers that connected before the socket was unlinked are still answered. */
     listener_unlink(daemon->listener);
     accept_some(daemon);
     daemon->loop.stopping |= daemon->budget.held.connections == 0;
@@ -190,7 +190,7 @@ static void log_start(const struct daemon *daemon)
              options->max_files, options->memory / MIB, options->hdf5_version);
 }
 
-/* A reader that hoards memory goes before anything that is cached. */
+/* Disconnects a reader that holds too much memory before evicting anything cached. */
 static void keep_within_memory(struct daemon *daemon)
 {
     enum memory_pressure pressure = reclaim_assess(&daemon->pool);
@@ -219,7 +219,7 @@ int daemon_run(struct daemon *daemon)
     log_start(daemon);
     service_manager_notify("READY=1");
     while (!daemon->loop.stopping) {
-        /* A loop that spun through the backlog would take the processor of the program. */
+        /* Do not poll during background asks: that would take CPU time from the program. */
         uint64_t load = backlog_length(&daemon->pool) > 0 ? UINT64_MAX : daemon->budget.held.load;
         if (!loop_run_round(&daemon->loop, load)) {
             log_line("the event loop failed: %s", strerror(errno));

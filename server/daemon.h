@@ -11,7 +11,7 @@
 
 /* Borrows its arguments. Starts no worker yet. NULL, and logged, if it fails. */
 struct daemon *daemon_new(const struct options *options, struct listener *listener);
-/* Asserts that every budget balances. */
+/* Asserts that every charge has been refunded. */
 void daemon_free(struct daemon *daemon);
-/* Runs until it is stopped, and returns the exit code. */
+/* Runs until the daemon is stopped, and returns the exit code. */
 int daemon_run(struct daemon *daemon);

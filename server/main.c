@@ -12,7 +12,7 @@
 #include "server/os/log.h"
 #include "server/setup/inheritance.h"
 
-/* Otherwise a socket could get the number of stderr, and with it the log. */
+/* If stderr were closed, a socket could get descriptor 2 and receive the log. */
 static void open_standard_fds(void)
 {
     int fd;
@@ -22,7 +22,7 @@ static void open_standard_fds(void)
     fd_close(&fd);
 }
 
-/* Blocks the signals that the loop handles, or else nothing, whatever was inherited. */
+/* Blocks SIGTERM and SIGINT if `hold` is set, and unblocks every other signal. */
 static void hold_signals(bool hold)
 {
     sigset_t signals;
@@ -34,7 +34,7 @@ static void hold_signals(bool hold)
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 }
 
-/* Lets go of the starter's pipes, and tells it that the socket listens. */
+/* Detaches from the parent's standard streams, and tells the parent that the socket listens. */
 static bool leave_starter(int *ready)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -76,7 +76,7 @@ static int run(const struct options *options, int ready)
 
 static int run_in_background(const struct options *options)
 {
-    close_fds_from(STDERR_FILENO + 1); /* one of them may carry the starter's lock on a file */
+    close_fds_from(STDERR_FILENO + 1); /* an inherited one may carry the program's file lock */
     signal(SIGCHLD, SIG_DFL);
     int ready[2];
     pid_t child = pipe2(ready, O_CLOEXEC) ? -1 : fork();
@@ -121,7 +121,7 @@ int main(int argc, char **argv)
     if (!inheritance_lift_limits())
         return EXIT_FAILURE;
     options.hdf5_version = worker_hdf5_version();
-    if (options.is_shared) /* it holds every user's descriptors */
+    if (options.is_shared) /* a shared daemon holds every user's descriptors */
         prctl(PR_SET_DUMPABLE, 0);
     return options.is_private ? run_in_background(&options) : run(&options, -1);
 }

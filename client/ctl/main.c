@@ -1,7 +1,5 @@
-/*
- * h5cctl: finds the command, and hands it the rest of the command line. From the top down:
- * commands/ parse options, admin/ deals with the daemon, format/ prints, and base/ is for all.
- */
+/* h5cctl: finds the command, and hands it the rest of the command line. From the top down:
+ * commands/ parses options, admin/ talks to the daemon, format/ prints, and base/ has helpers. */
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
@@ -62,7 +60,7 @@ static error_t parse_word(int key, char *word, struct argp_state *state)
     }
 }
 
-/* Otherwise a socket could take the number of a closed stream, and get what we print. */
+/* Otherwise a socket could take the number of a closed stream, and receive h5cctl's output. */
 static void occupy_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -70,7 +68,7 @@ static void occupy_standard_descriptors(void)
             exit(EXIT_FAILURE);
 }
 
-/* Runs at exit, so that it also covers what argp prints. Bulk output is checked as it goes. */
+/* Runs at exit, so that it also covers what argp prints. Bulk output is checked when written. */
 static void check_stdout(void)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))

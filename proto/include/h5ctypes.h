@@ -57,7 +57,7 @@ typedef enum h5c_type {
     H5C_LONG_DOUBLE,
 } h5c_type;
 
-/* Each says what one element is in memory. In a compound, it need not be aligned. */
+/* A class says what one element is in memory. Members of a compound need not be aligned. */
 typedef enum h5c_class {
     H5C_CLASS_INTEGER,
     H5C_CLASS_FLOAT,
@@ -86,15 +86,14 @@ typedef struct h5c_member {
     int64_t value; /* in an enum; cast it if the base is unsigned */
 } h5c_member;
 
-/* Only the library makes these. Fields that a class does not use are zero. */
+/* Only the library creates an h5c_datatype. Fields that its class does not use are zero. */
 typedef struct h5c_datatype {
     h5c_class type_class;
-    h5c_type
-        number;  /* which integer or float; for a bitfield or enum, the one that it is kept in */
-    size_t size; /* bytes per element */
+    h5c_type number; /* which integer or float; for a bitfield or enum, the underlying integer */
+    size_t size;     /* bytes per element */
     bool is_signed;
     bool big_endian;
-    bool has_pointers; /* it is, or contains, a string, sequence or reference */
+    bool has_pointers; /* the type is, or contains, a string, sequence or reference */
     bool is_utf8;      /* a string that is marked as UTF-8, and not as ASCII */
     bool is_region;    /* a reference that can select elements */
     h5c_padding padding;
@@ -112,7 +111,7 @@ typedef struct h5c_sequence {
 } h5c_sequence;
 
 typedef enum h5c_region {
-    H5C_REGION_NONE,   /* it refers to the object, and not to elements */
+    H5C_REGION_NONE,   /* refers to the object, and not to elements */
     H5C_REGION_ALL,    /* every element */
     H5C_REGION_BLOCKS, /* for each block, its first corner and then its last */
     H5C_REGION_POINTS,
@@ -121,8 +120,8 @@ typedef enum h5c_region {
 typedef struct h5c_reference {
     /* NULL for a null reference; "" if no path leads to the object. See H5C_REFS_BY_ADDRESS. */
     const char *path;
-    const char *file;      /* NULL if it is the same file */
-    const char *attribute; /* NULL unless it refers to one */
+    const char *file;      /* NULL for an object in the same file */
+    const char *attribute; /* NULL unless the reference is to an attribute */
     h5c_region region;
     int rank;
     size_t count; /* of blocks or points */
@@ -145,9 +144,9 @@ typedef enum h5c_storage {
 
 typedef enum h5c_order {
     H5C_BY_NAME,
-    H5C_BY_CREATION, /* by name, unless the file tracks this */
-    H5C_BY_STORAGE,  /* the order in the file: reading in it goes front to back */
-    H5C_ATTRIBUTES,  /* the attributes of any object instead, as H5C_BY_CREATION */
+    H5C_BY_CREATION, /* by name, unless the file tracks creation order */
+    H5C_BY_STORAGE,  /* by address, so that reads in this order go front to back */
+    H5C_ATTRIBUTES,  /* lists an object's attributes, ordered as by H5C_BY_CREATION */
 } h5c_order;
 
 typedef enum h5c_link {

@@ -3,8 +3,8 @@
  *
  *   /.//@VERSION:ADDRESS[/path below it]
  *
- * Both numbers are 16 hexadecimal digits. No listing yields a path that starts with an empty step,
- * so it hides no link. An address means nothing in another version, so there it names nothing.
+ * Both numbers are 16 hexadecimal digits. No listing yields a path that starts with "/.//", so the
+ * syntax hides no real link. In any other version of the file, the name is not found.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct address_name {
     const char *below; /* the rest of the name, without leading slashes */
 };
 
-/* It leaves out the device, whose number differs between the nodes that see one file. */
+/* Hashes a stamp without its device, whose number differs between nodes that see one file. */
 uint64_t address_version(const struct stamp *stamp);
 
 void address_name_format(char name[ADDRESS_NAME_BYTES], uint64_t version, uint64_t address);

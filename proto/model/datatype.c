@@ -122,7 +122,7 @@ static int compare_offsets(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Overlapping members could turn one's bytes into another's pointer. */
+/* If members overlapped, the bytes of one could be taken for a pointer in another. */
 static void require_no_overlap(struct cursor *in, const h5c_datatype *type)
 {
     h5c_member *sorted = cursor_allocate(in, in->parser->zone, type->n_members, sizeof *sorted);
@@ -158,7 +158,7 @@ static void decode_members(struct cursor *nodes, struct cursor *node, msgpack_zo
         require_no_overlap(nodes, type);
 }
 
-/* Derives what follows from the base, and returns the size that the type must then have. */
+/* Copies properties from the base type, and returns the size that `type` must then have. */
 static uint64_t adopt_base(h5c_datatype *type)
 {
     const h5c_datatype *base = type->base;

@@ -7,7 +7,7 @@
 #define HALF_MAX 65504
 #define HALF_INFINITY 0x7c00
 #define HALF_SIGN 0x8000
-/* The rest of an x87 number is padding. */
+/* An x87 long double has 10 significant bytes, followed by padding. */
 #define LONG_DOUBLE_BYTES (LDBL_MANT_DIG == 64 ? 10 : sizeof(long double))
 
 _Static_assert(LDBL_MANT_DIG >= 64, "a long double holds every 64-bit integer");

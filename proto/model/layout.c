@@ -221,7 +221,7 @@ static bool is_sound(const struct layout *layout)
     const h5c_datatype *type = layout->type;
     if (layout->fill.size > 0 && !holds_values(layout->fill, type, type->size))
         return false;
-    if (layout->storage == H5C_EXTERNAL) /* the reader fetches these bytes even if it is served */
+    if (layout->storage == H5C_EXTERNAL) /* the reader fetches these even for served reads */
         return layout->stored_size > 0 && layout_is_addressable(layout) &&
                (layout->served_because ||
                 (layout->stored_size == type->size && !type->has_pointers));

@@ -9,7 +9,7 @@
 #include "proto/model/stored_form.h"
 
 #define LAYOUT_MAX_FILTERS 32
-/* Datasets with larger chunks are served. */
+/* Datasets with larger chunks than this are served. */
 #define DIRECT_CHUNK_MAX_BYTES (2 * GIB - 1)
 #define OFFSET_UNWRITTEN UINT64_MAX
 #define TOO_MANY_CHUNKS UINT64_MAX
@@ -21,18 +21,17 @@ struct layout {
     h5c_storage storage;
     int rank;
     bool is_null;         /* no elements and no shape */
-    bool never_fills;     /* what was never written reads as zeros, whatever `fill` is */
+    bool never_fills;     /* unwritten elements read as zeros, whatever `fill` is */
     bool raw_edge_chunks; /* chunks that overhang the shape skip every filter */
     uint64_t address;     /* tells the objects of one file apart */
 
-    /* Odd numbers in it are replaced by the nearest standard ones, and the dataset is then served.
-     */
+    /* Non-standard number formats appear as the nearest standard ones, and make reads served. */
     const h5c_datatype *type;
-    const uint64_t *shape;      /* if virtual, its sources may change that; see `mappings` */
+    const uint64_t *shape;      /* a virtual dataset's sources may extend it; see `mappings` */
     const uint64_t *max_shape;  /* UINT64_MAX: unlimited */
     const char *served_because; /* NULL if the bytes in the file are exactly as described */
     struct bytes fill;          /* the values of one element of `type`; empty for zeros */
-    /* If not NULL, pointers are the only reason to serve it, and this is how to follow them. */
+    /* Set if pointers are the only reason to serve the dataset: says how to follow them. */
     const struct stored_form *stored;
 
     union {
@@ -41,12 +40,12 @@ struct layout {
         };
         uint64_t n_links;     /* a group */
         uint64_t offset;      /* contiguous: from the start of the file, or OFFSET_UNWRITTEN */
-        struct bytes compact; /* compact: the values of every element, unless it is served */
+        struct bytes compact; /* compact: the values of every element, unless reads are served */
         const uint64_t *chunk_shape;
         struct { /* external */
             const struct stretch *stretches;
             size_t n_stretches;
-            size_t stored_size; /* of an element; it differs from the type's only if served */
+            size_t stored_size; /* of an element; differs from the type's only if served */
         };
         struct { /* virtual. Only the axes along which a target is unlimited depend on sources */
             const struct mapping *mappings;
@@ -66,7 +65,7 @@ void layout_encode(struct buffer *out, const struct layout *layout);
 int layout_parse(struct parser *parser, struct bytes encoded, msgpack_zone *zone,
                  struct layout *layout);
 
-/* For a layout that has a stored form: that of its bytes. Only `fill` remains as in memory. */
+/* The layout of the bytes in the file, given a stored form. `fill` keeps its in-memory form. */
 static inline struct layout layout_as_stored(const struct layout *layout)
 {
     struct layout as_stored = *layout;
@@ -83,5 +82,5 @@ static inline uint64_t layout_chunk_grid(const struct layout *layout, uint64_t *
     return chunk_grid(layout->rank, layout->shape, layout->chunk_shape, grid);
 }
 
-/* Whether a dataset's sizes are small enough for direct reads. If not, a worker must serve it. */
+/* Whether a dataset's sizes are small enough for direct reads. If not, reads are served. */
 bool layout_is_addressable(const struct layout *layout);

@@ -9,5 +9,5 @@ struct logged_block {
     uint64_t offset, size, hash;
 };
 
-/* Reads it again, by way of `room`. False if it differs, or anything fails. */
+/* Rereads the block into `room` and compares its hash. False if it differs, or on any error. */
 bool logged_block_holds(const struct logged_block *block, int fd, struct buffer *room);

@@ -6,7 +6,7 @@
 
 #define UNLIMITED UINT64_MAX
 
-/* A stretch of external storage. The dataset's bytes are all of them, one after another. */
+/* One piece of external storage. The dataset's bytes are its stretches, end to end. */
 struct stretch {
     const char *file;
     uint64_t offset, size; /* the size may be UNLIMITED */
@@ -18,7 +18,7 @@ enum region_kind {
     REGION_BLOCKS,  /* disjoint blocks, maybe none: the first corner of each, then the last */
 };
 
-/* In a regular one, the count or the block of one axis may be UNLIMITED. */
+/* In a regular region, the count or the block of one axis may be UNLIMITED. */
 struct region {
     enum region_kind kind;
     int rank;
@@ -26,7 +26,8 @@ struct region {
     const uint64_t *numbers;
 };
 
-/* Elements correspond in row-major order. In the names, %b is a block's number and %% is %. */
+/* One mapping of a virtual dataset. Source and target elements pair up in row-major order. In the
+ * names, %b is a block's number and %% is %. */
 struct mapping {
     const char *file, *dataset; /* "." is the virtual dataset's own file */
     struct region target, source;

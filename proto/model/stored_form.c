@@ -35,7 +35,7 @@ static int move_members(h5c_datatype *compound, unsigned offset_size, msgpack_zo
     return H5C_OK;
 }
 
-/* Replaces `*type`. No size more than doubles. */
+/* Replaces `*type` by its stored form. Sizes at most double, so they cannot overflow. */
 static int derive(const h5c_datatype **type, unsigned offset_size, msgpack_zone *zone)
 {
     if (!(*type)->has_pointers)
@@ -56,7 +56,7 @@ static int derive(const h5c_datatype **type, unsigned offset_size, msgpack_zone 
         return rc;
     }
     stored->size = HEAP_ID_LENGTH_BYTES + offset_size + HEAP_ID_INDEX_BYTES;
-    /* Nested ones let a small file unfold without bound, and only a worker has a memory limit. */
+    /* Nested sequences can expand without bound, and only a worker has a memory limit. */
     return stored->base && stored->base->has_pointers ? H5C_ERR_UNSUPPORTED : H5C_OK;
 }
 

@@ -18,13 +18,11 @@ struct stored_form {
     const h5c_datatype *type;          /* with the file's sizes and offsets; not on the wire */
 };
 
-/*
- * Derives `form->type` from the type in memory, which has no odd numbers. H5C_ERR_UNSUPPORTED if
- * only libhdf5 can read such elements, or H5C_ERR_NO_MEMORY.
- */
+/* Derives `form->type` from the in-memory type, whose numbers must have standard formats. Returns
+ * H5C_ERR_UNSUPPORTED if only libhdf5 can read such elements, or H5C_ERR_NO_MEMORY. */
 int stored_form_derive(struct stored_form *form, const h5c_datatype *type, msgpack_zone *zone);
 
 void stored_form_encode(struct buffer *out, const struct stored_form *form);
-/* NULL if the message has failed, and also if the form is beyond this reader. */
+/* Returns NULL if decoding fails, and also if this library cannot read the form directly. */
 const struct stored_form *stored_form_decode(struct cursor *in, const h5c_datatype *type,
                                              msgpack_zone *zone);

@@ -1,10 +1,9 @@
-/* Growing bytes. A failure to grow is remembered, so a caller appends everything and checks once.
- */
+/* A growing byte array. A failure to grow is remembered, so callers append and check once. */
 #pragma once
 
 #include "proto/util/vector.h"
 
-/* All zeros is an empty one. */
+/* All zeros is an empty buffer. */
 struct buffer {
     char *data;
     size_t size, capacity;
@@ -12,9 +11,9 @@ struct buffer {
 };
 
 void buffer_deinit(struct buffer *buffer);
-/* Empties it, and gives back its memory if it has grown large. */
+/* Empties the buffer, and frees its memory if it has grown large. */
 void buffer_reset(struct buffer *buffer);
-/* Makes room for `size` more bytes and returns where they go, or NULL. Leaves `size` alone. */
+/* Makes room for `size` more bytes and returns where they go, or NULL. Appends nothing. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 

@@ -8,10 +8,10 @@
 
 #include "proto/util/base.h"
 
-/* Linux's own ceiling, unless it was raised. */
+/* The default of fs.nr_open. */
 #define MOST_FDS (1 << 20)
 
-/* Stops at the first `visit` that returns an error. It allocates nothing, so a fork may call it. */
+/* Stops at the first `visit` that returns an error. Allocates nothing, so is safe after fork. */
 static int visit_fds_from(int lowest, int (*visit)(void *context, int fd), void *context)
 {
     int error = 0, folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -57,7 +57,7 @@ int spawn_pass_fd(posix_spawn_file_actions_t *actions, int fd, int as)
 static int close_in_child(void *actions, int fd)
 {
     int error = fcntl(fd, F_GETFD) == 0 ? posix_spawn_file_actions_addclose(actions, fd) : 0;
-    return error == EBADF ? 0 : error; /* it lies beyond a limit that was lowered since */
+    return error == EBADF ? 0 : error; /* `fd` is above a limit that was lowered after its open */
 }
 
 int spawn_close_fds_from(posix_spawn_file_actions_t *actions, int lowest)

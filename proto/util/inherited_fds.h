@@ -5,7 +5,7 @@
 
 void close_fds_from(int lowest);
 
-/* These two return 0 or an errno, as posix_spawn's own functions do. */
+/* The spawn_ functions return 0 or an errno, as posix_spawn's own functions do. */
 int spawn_pass_fd(posix_spawn_file_actions_t *actions, int fd, int as);
-/* It misses those that another thread opens meanwhile. */
+/* Misses descriptors that another thread opens before the spawn. */
 int spawn_close_fds_from(posix_spawn_file_actions_t *actions, int lowest);

@@ -1,7 +1,5 @@
-/*
- * What glibc 2.28 and the headers of Linux 4.18 have no name for. An older kernel refuses these, so
- * every caller can do without. Calls added since Linux 5.1 have one number on all architectures.
- */
+/* Constants that glibc 2.28 and the headers of Linux 4.18 lack. Older kernels refuse them, so every
+ * caller has a fallback. Calls added since Linux 5.1 have one number on all architectures. */
 #pragma once
 
 #include <sys/syscall.h>
@@ -13,7 +11,7 @@
 #define KERNEL_CLOSE_RANGE_UNSHARE 2  /* 5.9 */
 #define KERNEL_MADV_POPULATE_WRITE 23 /* 5.14 */
 
-/* Every kernel has this one. */
+/* glibc has no gettid() before 2.30. */
 static inline pid_t thread_id(void)
 {
     return (pid_t)syscall(SYS_gettid);

@@ -5,7 +5,7 @@
 #include "proto/util/threads.h"
 
 #define TIME_SLICE (700 * MICROSECOND) /* the kernel's shortest */
-#define PAUSE_PER_LOSS 50              /* so that finding out again costs 2% */
+#define PAUSE_PER_LOSS 50              /* so that slow yields cost at most 2% of the time */
 #define LONGEST_PAUSE SECOND
 
 void spinner_init(struct spinner *spinner)

@@ -1,19 +1,19 @@
 /*
- * Waking a sleeping CPU takes longer than most answers do, so those who wait for one poll for a
- * while. That pays only on a CPU that has nothing else to do: on a busy one, each turn given away
- * is a whole time slice, where a sleeper would have been woken ahead of the queue.
+ * Waking a sleeping CPU takes longer than most answers do, so a waiting thread polls for a while.
+ * Polling pays only on an idle CPU: on a busy one, each sched_yield loses a whole time slice,
+ * whereas the kernel would run a woken sleeper first. So polling pauses after a slow yield.
  */
 #pragma once
 
 #include "proto/util/base.h"
 
 struct spinner {
-    int64_t until;     /* of this wait */
-    int64_t resume_at; /* of all spinning */
+    int64_t until;     /* when the current wait stops polling */
+    int64_t resume_at; /* no wait polls before this time */
 };
 
 void spinner_init(struct spinner *spinner);
 /* Starts a wait, of which at most `duration` is spent polling. */
 void spinner_start(struct spinner *spinner, int64_t duration);
-/* Lets others run. True if the caller should poll again, and false if it should sleep. */
+/* Yields the CPU. True if the caller should poll again, and false if it should sleep. */
 bool spinner_turn(struct spinner *spinner);

@@ -1,9 +1,9 @@
-/* uthash behind a few functions, so that its macros expand once. Entries live in their owners. */
+/* uthash behind a few functions, so that its macros expand once. Owners embed the entries. */
 #pragma once
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
-/* Each step along a chain is a cache miss, and by default they grow to ten. */
+/* Each step along a bucket's chain is a cache miss, and uthash's default allows ten. */
 #undef HASH_BKT_CAPACITY_THRESH
 #define HASH_BKT_CAPACITY_THRESH 5U
 
@@ -24,7 +24,7 @@ struct table_entry *table_find(const struct table *table, const void *key, size_
 /* The key must last as long as the entry is in the table. False if memory ran out. */
 bool table_add(struct table *table, struct table_entry *entry, const void *key, size_t key_size);
 void table_remove(struct table *table, struct table_entry *entry);
-/* Empties it, without touching the entries. */
+/* Empties the table, without touching the entries. */
 void table_clear(struct table *table);
 
 static inline size_t table_count(const struct table *table)

@@ -1,4 +1,4 @@
-/* Users' text. */
+/* Helpers for strings, such as names, that come from users or files. */
 #pragma once
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* The C library's. In a conda environment, <iconv.h> renames them to those of another library. */
+/* glibc's iconv, declared here because conda's <iconv.h> redirects the names to libiconv. */
 void *iconv_open(const char *to_code, const char *from_code);
 size_t iconv(void *converter, char **from, size_t *left, char **to, size_t *room);
 int iconv_close(void *converter);

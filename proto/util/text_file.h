@@ -5,7 +5,7 @@
 
 #include "proto/util/buffer.h"
 
-/* Each returns NULL, or what is wrong. A NUL follows the content, and is not counted in it. */
+/* Both functions return NULL or an error message. An uncounted NUL follows the content. */
 const char *text_file_read(FILE *stream, struct buffer *content);
-/* Turns UTF-16 into UTF-8. Without a byte order mark the bytes stay, since paths are only bytes. */
+/* Converts UTF-16 with a byte order mark to UTF-8. Other bytes stay: paths have no encoding. */
 const char *text_file_decode(struct buffer *content);

@@ -10,12 +10,12 @@ static inline struct timespec timespec_of(int64_t nanoseconds)
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }
 
-/* With a NULL `thread` it is detached, and has a small stack. */
+/* If `thread` is NULL, the new thread is detached and has a small stack. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
-/* False if it is still running after that long. */
+/* False if the thread is still running after `duration`. */
 bool thread_join_within(pthread_t thread, int64_t duration);
 /* How many processors this thread may run on. */
 unsigned usable_processors(void);
 void sleep_ns(int64_t duration);
-/* Waits for poll events. Returns those that came, or 0 at the deadline or after a signal. */
+/* Waits for poll events. Returns the revents, or 0 at the deadline or after a signal. */
 int await_fd(int fd, short events, int64_t deadline);

@@ -1,7 +1,5 @@
-/*
- * Growing arrays of any type. All zeros is an empty one. A failure to grow is remembered, so a
- * caller pushes everything and checks once. The macros evaluate `vector` more than once.
- */
+/* Growing arrays of any type. All zeros is an empty vector. A failure to grow is remembered, so a
+ * caller pushes everything and checks once. The macros evaluate `vector` more than once. */
 #pragma once
 
 #include <stdlib.h>
@@ -19,7 +17,7 @@
 /* `items` is the address of the vector's pointer. */
 bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size, bool *failed);
 
-/* Whether there is room for `n` more. */
+/* Makes room for `n` more items. False if memory ran out. */
 #define vector_reserve(vector, n)                                                                  \
     ((n) <= (vector)->capacity - (vector)->count ||                                                \
      vector_grow(&(vector)->items, &(vector)->capacity, (vector)->count + (n),                     \

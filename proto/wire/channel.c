@@ -122,11 +122,11 @@ static int send_once(struct channel *channel)
 {
     size_t first = channel->out_fds_sent, waiting = channel->out_fds.count - first;
     size_t n_fds = MIN(waiting, FDS_PER_SEND), size = channel_unsent(channel);
-    /* Descriptors wait for their frame, or a run of short sends would pile them up at the peer. */
+    /* Send descriptors with their frame, or many short sends would pile them up at the peer. */
     if (waiting > 0 && channel->out_fds.items[first].frame_start > channel->out_sent)
         n_fds = 0;
     if (n_fds < waiting) {
-        /* Stop short of the frame whose descriptors must wait; they need a byte to ride on. */
+        /* Stop before the frame whose descriptors must wait: sendmsg needs a byte to carry them. */
         size_t stop = channel->out_fds.items[first + n_fds].frame_start;
         size = stop > channel->out_sent ? stop - channel->out_sent : 1;
     }
@@ -186,7 +186,7 @@ int channel_receive(struct channel *channel)
         return -EPROTO;
 
     channel->in_fds.failed = false;
-    /* The buffer grows with what has come, not with what a header claims. */
+    /* The buffer grows with the bytes received, not with the size that a header declares. */
     char *room = buffer_reserve(&channel->in, RECEIVE_BYTES);
     if (!room || !vector_reserve(&channel->in_fds, FDS_PER_SEND))
         return -ENOMEM;
@@ -237,10 +237,10 @@ size_t channel_waiting_fds(const struct channel *channel)
 
 size_t channel_stray_fds(const struct channel *channel)
 {
-    size_t waiting = channel_waiting_fds(channel), body_size, claimed;
-    if (!peek_header(channel, &body_size, &claimed))
-        claimed = channel->in.size > channel->in_taken ? FRAME_MAX_FDS : 0;
-    return waiting - MIN(waiting, claimed);
+    size_t waiting = channel_waiting_fds(channel), body_size, declared;
+    if (!peek_header(channel, &body_size, &declared))
+        declared = channel->in.size > channel->in_taken ? FRAME_MAX_FDS : 0;
+    return waiting - MIN(waiting, declared);
 }
 
 size_t channel_held_fds(const struct channel *channel)

@@ -12,10 +12,10 @@
 #define FRAME_HEADER_BYTES 8
 #define FRAME_MAX_FDS 4096
 
-/* What arrived. It lasts until the next channel_next or channel_receive. */
+/* A received frame, valid until the next channel_next or channel_receive. */
 struct frame {
     struct bytes body;
-    int *fds; /* to keep one, set it to -1; the channel releases the others */
+    int *fds; /* to keep a descriptor, set its slot to -1; the channel releases the others */
     size_t n_fds;
 };
 
@@ -51,7 +51,7 @@ struct buffer *channel_begin(struct channel *channel);
 void channel_give_fd(struct channel *channel, int *fd);
 /* Adds a descriptor that the caller keeps open until it is sent or the channel is gone. */
 void channel_lend_fd(struct channel *channel, int fd);
-/* Ends the frame. On -ENOMEM it is taken back whole, and the channel stays usable. */
+/* Ends the frame. On -ENOMEM the whole frame is dropped, and the channel stays usable. */
 int channel_end(struct channel *channel);
 
 /*
@@ -65,16 +65,14 @@ static inline size_t channel_unsent(const struct channel *channel)
     return channel->out.size - channel->out_sent;
 }
 
-/*
- * Receives once: 0 if bytes came, -EAGAIN, -ECONNRESET when the peer has gone, -EMFILE if
- * descriptors were lost for lack of room, -EPROTO if they pile up with no frame to claim them.
- */
+/* Receives once: 0 if bytes came, -EAGAIN, -ECONNRESET when the peer has gone, -EMFILE if
+ * descriptors were lost for lack of room, -EPROTO if too many arrive that belong to no frame. */
 int channel_receive(struct channel *channel);
 /* 1 with the next whole frame, 0 if there is none yet, -EMSGSIZE or -EPROTO for a bad header. */
 int channel_next(struct channel *channel, struct frame *frame);
 /* Descriptors that have arrived, and that no frame has taken yet. */
 size_t channel_waiting_fds(const struct channel *channel);
-/* Descriptors that have arrived, beyond those that the frame under way may claim. */
+/* Descriptors that have arrived, beyond those that the incomplete frame declares. */
 size_t channel_stray_fds(const struct channel *channel);
 /* Descriptors that have arrived or wait to leave, and that the channel still has. */
 size_t channel_held_fds(const struct channel *channel);

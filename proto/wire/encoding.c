@@ -6,7 +6,7 @@
 #include "h5ctypes.h"
 
 #define PARSER_ZONE_BYTES (8 * KIB)
-/* malloc has blocks of this size at hand, and searches for larger ones. */
+/* glibc's malloc keeps free blocks up to this size in its per-thread cache. */
 #define SMALL_ZONE_BYTES 1000
 #define SMALL_MESSAGE_BYTES 128
 

@@ -16,7 +16,7 @@ void encode_bool(struct buffer *out, bool value);
 void encode_uint(struct buffer *out, uint64_t value);
 void encode_int(struct buffer *out, int64_t value);
 void encode_double(struct buffer *out, double value);
-/* A msgpack str, for words of our own. */
+/* A msgpack str, for the protocol's own keywords. */
 void encode_word(struct buffer *out, const char *word);
 /* A msgpack bin, because users' names need not be UTF-8. */
 void encode_text(struct buffer *out, const char *text);
@@ -29,7 +29,7 @@ void encode_uints(struct buffer *out, const uint64_t *values, size_t length);
 struct parser {
     msgpack_zone *zone;
     bool failed;
-    bool out_of_memory; /* why it failed */
+    bool out_of_memory; /* the failure was a lack of memory */
 };
 
 /* A cursor over the elements of one array. Elements left unread are ignored. */
@@ -66,7 +66,7 @@ bool decode_nil(struct cursor *in);
 bool decode_bool(struct cursor *in);
 uint64_t decode_uint(struct cursor *in, uint64_t max);
 int64_t decode_int(struct cursor *in, int64_t min, int64_t max);
-/* Takes a bin or a str. */
+/* Accepts a msgpack bin or str. */
 struct bytes decode_bytes(struct cursor *in);
 /* Bytes with no NUL among them, as a C string that lives as long as `zone`; "" on failure. */
 const char *decode_text(struct cursor *in, msgpack_zone *zone);

@@ -50,11 +50,12 @@ static const char *job_id(void)
     return job;
 }
 
-/* A scheduler kills a job's daemon with the job, and hosts may share a temporary folder. */
+/* The name depends on the job, whose end kills its daemon, and on the host, as hosts may share a
+ * temporary folder. */
 static void name_socket(const char *base, uint64_t install, char name[SCOPE_BYTES])
 {
     const char *job = job_id();
-    /* This one is local by definition, and a systemd unit needs a name that it can spell. */
+    /* XDG_RUNTIME_DIR is always local, and a systemd unit needs a fixed name. */
     if (!job && !install && base == secure_getenv("XDG_RUNTIME_DIR")) {
         snprintf(name, SCOPE_BYTES, "user");
         return;

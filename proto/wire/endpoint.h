@@ -16,8 +16,9 @@
 int endpoint_from_path(const char *path, struct sockaddr_un *address);
 
 /*
- * The socket of this user's private daemon, on this host and in this batch job. It lies in a folder
- * that only the user can enter, which `create` makes. -EPERM if somebody else has that folder; the
- * address is filled in all the same, for messages. `install` is 0 for the socket that all share.
+ * The socket of this user's private daemon, on this host and in this batch job. Its folder is the
+ * user's alone, and is made if `create` is set. Returns -EPERM if somebody else controls the
+ * folder; the address is still filled in, for messages. `install` is 0 for the socket common to all
+ * installs.
  */
 int endpoint_private(bool create, uint64_t install, struct sockaddr_un *address);

@@ -10,5 +10,5 @@
 #define CONNECTOR_LIBRARY "libh5cvol.so"
 
 bool is_connector_folder(const char *folder);
-/* Its value without the connector's folders, to be freed. NULL if it names no others. */
+/* HDF5_PLUGIN_PATH without the connector's folders, to be freed. NULL if no others remain. */
 char *plugin_path_of_filters(void);

@@ -29,7 +29,7 @@ struct incident *quarantine_obtain(struct quarantine *quarantine, const struct s
         incident = &quarantine->incidents[quarantine->n_added++ % QUARANTINE_SIZE];
         *incident = (struct incident){.stamp = *stamp};
     }
-    /* Long enough for the retries of the read that failed. */
+    /* A live file's entry lasts just long enough to cover the retries of the failed read. */
     incident->lapses_at = was_live ? monotonic_ns() + STAMP_SETTLE_TIME : 0;
     return incident;
 }
@@ -39,13 +39,13 @@ static uint64_t hash_text(const char *text)
     return text ? hash_bytes(text, strlen(text)) : 0;
 }
 
-/* 0 if it cannot be parsed. */
+/* Hashes the object and attribute that a question is about. 0 if it cannot be parsed. */
 static uint64_t hash_subject(struct bytes encoded)
 {
     struct parser parser = {0};
     struct question question;
     uint64_t hash = 0;
-    /* A bundle or a study covers many objects, and the one that it names may well be sound. */
+    /* A walk covers many objects, so the one that it names may not be the damaged one. */
     if (question_parse(&parser, encoded, &question) == H5C_OK)
         hash = question.kind == QUESTION_BUNDLE || question.kind == QUESTION_STUDY
                    ? UINT64_MAX
@@ -57,7 +57,7 @@ static uint64_t hash_subject(struct bytes encoded)
 void incident_blame(struct incident *incident, const struct bytes *question)
 {
     uint64_t culprit = question ? hash_subject(*question) : 0;
-    /* Jobs about the same culprit may have been running on other workers. */
+    /* The same culprit again proves nothing new: it may have been running on several workers. */
     if (!culprit || (incident->culprit && incident->culprit != culprit))
         incident->forbids_all = true;
     incident->culprit = culprit;

@@ -1,7 +1,7 @@
 /*
- * What took a worker down, or did not fit. The first time, only the object or attribute that the
- * worker was busy with is set aside, and the next time the whole version of the file. The oldest
- * incident makes room for a new one.
+ * Files that crashed a worker or exceeded its memory. After the first crash only the object or
+ * attribute that the worker was reading is set aside, and after a crash on another, the whole
+ * version of the file. When the quarantine is full, a new entry replaces the oldest.
  */
 #pragma once
 
@@ -11,11 +11,11 @@
 
 struct incident {
     struct stamp stamp;
-    int64_t lapses_at;    /* if not 0: it was live, and may be whole later with the same stamp */
-    uint64_t culprit;     /* if not 0: the hash of the names that are set aside */
-    int64_t made_room_at; /* if not 0: when idle things last gave way to it, in vain so far */
-    unsigned strikes; /* workers in a row that were killed or hit a limit, which may be chance */
-    bool needs_all_memory; /* a job on it ran out of memory, so the next ones get all there is */
+    int64_t lapses_at;     /* if not 0: the file was live, so may become valid with this stamp */
+    uint64_t culprit;      /* if not 0: the hash of the names that are set aside */
+    int64_t made_room_at;  /* if not 0: when memory was last freed for it, with no success yet */
+    unsigned strikes;      /* workers in a row that were killed or hit a limit, maybe by chance */
+    bool needs_all_memory; /* a job ran out of memory, so later jobs run exclusively */
     bool forbids_all;      /* the whole version is set aside */
 };
 
@@ -24,7 +24,7 @@ struct quarantine {
     size_t n_added;
 };
 
-/* NULL if nothing is held against this version. */
+/* NULL if this version has no entry. */
 struct incident *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp);
 struct incident *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
                                    bool was_live);
@@ -32,5 +32,5 @@ struct incident *quarantine_obtain(struct quarantine *quarantine, const struct s
 /* `question` is NULL if the worker was busy with the file as a whole. */
 void incident_blame(struct incident *incident, const struct bytes *question);
 void incident_note_success(struct incident *incident);
-/* Takes NULL. */
+/* Whether the question is about the object that is set aside. `incident` may be NULL. */
 bool incident_forbids(const struct incident *incident, struct bytes question);

@@ -16,13 +16,13 @@ static struct {
     bool waited_at_tick;
     _Atomic size_t n_closed;
 
-    pthread_mutex_t lock; /* for what follows */
+    pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t wake;
     VECTOR(int) queue;
-    size_t n_taken; /* from its front */
+    size_t n_taken; /* items at the front of the queue that threads have taken */
 } closer = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
-/* One at a time, so that a stuck thread keeps no others from being closed. */
+/* Threads take one descriptor at a time, so that a stuck close delays no others. */
 static int take_fd(void)
 {
     pthread_mutex_lock(&closer.lock);

@@ -1,7 +1,7 @@
 /*
- * Readers' descriptors that wait for work which nobody waits for. Each is closed within some
- * milliseconds of its file's deletion. The loop looks for that by itself: adding an inotify watch
- * can wait on a file system, takes from the user's quota, and needs the right to read the file.
+ * Readers' descriptors that are kept for background work. Each is closed within milliseconds of its
+ * file's deletion. The loop polls for deletions, because adding an inotify watch can wait on a file
+ * system, uses the user's quota, and needs the right to read the file.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #include "proto/util/base.h"
 
-/* All zeros holds nothing. */
+/* All zeros holds no descriptor. */
 struct held_fd {
     bool is_held;
     int fd;

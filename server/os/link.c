@@ -6,7 +6,7 @@
 #include "server/os/closer.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
-#define MOST_LOAD_TO_SPIN 2 /* an ask, and a look ahead */
+#define MOST_LOAD_TO_SPIN 2 /* one ask and one look-ahead */
 #define FIRST_RETRY_DELAY MILLISECOND
 #define LAST_RETRY_DELAY (100 * MILLISECOND)
 
@@ -23,7 +23,7 @@ void loop_init(struct loop *loop)
     spinner_init(&loop->spinner);
 }
 
-/* While requests follow each other closely it polls for the next, unless workers need the CPU. */
+/* While requests come in quick succession the loop polls, unless workers need the CPU. */
 bool loop_run_round(struct loop *loop, uint64_t load)
 {
     bool hurry =
@@ -89,7 +89,7 @@ void link_deinit(struct link *link)
         link->channel.socket = -1;
     }
     channel_deinit(&link->channel);
-    closer_hurry(); /* its reader may be about to remove or unmount what it has read */
+    closer_hurry(); /* the reader may be about to remove or unmount the files that it has read */
 }
 
 void link_defer(struct link *link)

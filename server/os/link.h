@@ -30,10 +30,9 @@ struct link {
     TAILQ_ENTRY(link) in_due;
 };
 
-/* All but the base. */
+/* Initializes everything but `base`. */
 void loop_init(struct loop *loop);
-/* Waits for events, and runs the due links. `load` is the workers'. False, with errno, if it fails.
- */
+/* Waits for events and runs the due links. `load` is the workers' load. False sets errno. */
 bool loop_run_round(struct loop *loop, uint64_t load);
 
 /* Takes over `socket`, also when it fails for lack of memory. */
@@ -42,14 +41,14 @@ bool link_init(struct link *link, struct loop *loop, int socket, size_t max_body
 /* May be called more than once. */
 void link_deinit(struct link *link);
 
-/* Has the link run before the loop waits again. */
+/* Runs the link before the loop waits again. */
 void link_wake(struct link *link);
-/* Has it run after the loop has looked for events. */
+/* Runs the link after the loop has next polled for events. */
 void link_defer(struct link *link);
-/* Has it run soon, for a condition that no event reports. Repeated calls back off. */
+/* Runs the link soon, for a condition that no event reports. Repeated calls back off. */
 void link_retry(struct link *link);
 void link_watch_input(struct link *link, bool wanted);
 
-/* Both return 0, or a negative errno if the link is broken. What must wait is not an error. */
+/* Both return 0, or a negative errno if the link is broken. A socket that would block gives 0. */
 int link_receive(struct link *link);
 int link_flush(struct link *link);

@@ -16,8 +16,8 @@
 
 #define PSS_LIFETIME SECOND
 
-/* An order is one byte with the worker's descriptors. The outcome comes back as a pid_t. */
-struct spawn_order {
+/* A spawn request is one byte with the worker's descriptors. The reply is a pid_t. */
+struct spawn_request {
     struct msghdr message;
     struct iovec data;
     char byte;
@@ -28,14 +28,14 @@ static int loop_end, thread_end;
 static bool confined;
 
 /* Returns where the two descriptors go. Any that do not arrive stay -1. */
-static int *order_init(struct spawn_order *order)
+static int *request_init(struct spawn_request *request)
 {
-    *order = (struct spawn_order){.data = {&order->byte, 1},
-                                  .message = {.msg_iov = &order->data,
-                                              .msg_iovlen = 1,
-                                              .msg_control = order->control,
-                                              .msg_controllen = sizeof order->control}};
-    struct cmsghdr *header = (struct cmsghdr *)order->control;
+    *request = (struct spawn_request){.data = {&request->byte, 1},
+                                      .message = {.msg_iov = &request->data,
+                                                  .msg_iovlen = 1,
+                                                  .msg_control = request->control,
+                                                  .msg_controllen = sizeof request->control}};
+    struct cmsghdr *header = (struct cmsghdr *)request->control;
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(2 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     int *fds = (int *)CMSG_DATA(header);
@@ -50,7 +50,7 @@ static pid_t spawn(int socket, int progress)
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    /* Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers. */
+    /* Ctrl-C reaches the whole process group, but the daemon must stop its workers itself. */
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGINT);
@@ -69,7 +69,8 @@ static pid_t spawn(int socket, int progress)
     return error ? -error : pid;
 }
 
-/* Before Linux 5.9 this fails, and the thread goes on sharing the event loop's table. */
+/* Gives this thread a descriptor table with only `fd` and the standard streams. Before Linux 5.9
+ * the call fails, and the thread goes on sharing the event loop's table. */
 static void keep_only(unsigned fd)
 {
     if (syscall(KERNEL_CLOSE_RANGE, fd + 1, UINT_MAX, KERNEL_CLOSE_RANGE_UNSHARE) == 0)
@@ -80,9 +81,9 @@ static void *spawn_for_ever(void *unused)
 {
     keep_only((unsigned)thread_end);
     for (;;) {
-        struct spawn_order order;
-        int *fds = order_init(&order);
-        if (recvmsg(thread_end, &order.message, MSG_CMSG_CLOEXEC) < 0)
+        struct spawn_request request;
+        int *fds = request_init(&request);
+        if (recvmsg(thread_end, &request.message, MSG_CMSG_CLOEXEC) < 0)
             continue;
         pid_t pid = fds[1] < 0 ? -EMFILE : spawn(fds[0], fds[1]);
         fd_close(&fds[0]);
@@ -104,14 +105,14 @@ bool process_start_spawner(bool confine_workers)
 }
 
 /* Returns the pid of a worker that has copies of the two descriptors, or a negative errno. */
-static pid_t order_worker(int socket, int progress)
+static pid_t request_worker(int socket, int progress)
 {
-    struct spawn_order order;
-    int *fds = order_init(&order);
+    struct spawn_request request;
+    int *fds = request_init(&request);
     fds[0] = socket;
     fds[1] = progress;
     pid_t pid;
-    if (TEMP_FAILURE_RETRY(sendmsg(loop_end, &order.message, 0)) < 0 ||
+    if (TEMP_FAILURE_RETRY(sendmsg(loop_end, &request.message, 0)) < 0 ||
         TEMP_FAILURE_RETRY(recv(loop_end, &pid, sizeof pid, 0)) < 0)
         return -errno;
     return pid;
@@ -130,7 +131,7 @@ int process_spawn(struct process *process)
                 fcntl(sockets[0], F_SETFL, O_NONBLOCK)))
         rc = -errno;
     if (!rc) {
-        process->pid = order_worker(sockets[1], progress);
+        process->pid = request_worker(sockets[1], progress);
         rc = MIN(process->pid, 0);
     }
     fd_close(&progress);
@@ -174,7 +175,7 @@ bool process_reached_cpu_limit(const struct rusage *usage)
     struct timeval used;
     timeradd(&usage->ru_utime, &usage->ru_stime, &used);
     struct rlimit limit;
-    /* The kernel judges by a coarser clock than it reports. */
+    /* The kernel enforces the limit by a coarser clock than rusage's, so allow a margin. */
     return getrlimit(RLIMIT_CPU, &limit) == 0 &&
            (double)used.tv_sec + (double)used.tv_usec / MILLION > 0.8 * (double)limit.rlim_max;
 }
@@ -201,7 +202,7 @@ static uint64_t read_pss(pid_t pid)
     return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * KIB : 0;
 }
 
-/* Private bytes are always up to date, so the costly measure is needed only for the rest. */
+/* Private bytes are always current, so only the shared part needs the costly smaps_rollup. */
 uint64_t process_pss(struct process *process, bool may_measure)
 {
     int64_t now = monotonic_ns();

@@ -2,14 +2,14 @@
 
 #include "server/pool/handles.h"
 
-/* After this, an exclusive job tries what the ordinary jobs under way leave. */
+/* After this wait, an exclusive job starts with the memory that running jobs leave free. */
 #define EXCLUSIVE_PATIENCE (100 * MILLISECOND)
-/* After this, a worker's files may go for another user's job. */
+/* A worker that has been idle this long may be replaced to free memory for another user's job. */
 #define REST_TIME (2 * SECOND)
 /* A reader that repeats a hopeless request must not keep the caches empty. */
 #define MAKE_ROOM_INTERVAL (30 * SECOND)
 
-/* The most that the worker may be taking for a job that it has been sent. */
+/* The largest allowance among the jobs that the worker has been sent, and at least `least`. */
 static uint64_t promised_to(const struct worker *worker, uint64_t least)
 {
     FOREACH (job, &worker->sent, in_worker)
@@ -25,8 +25,8 @@ static bool has_exclusive_before(const struct worker *worker, const struct job *
     return false;
 }
 
-/* Whether the figure for free memory is about to change by much. */
-static bool is_unsettled(const struct worker *worker, const struct job *job)
+/* Whether this worker is about to free much memory, so that the free amount is not yet known. */
+static bool is_freeing_memory(const struct worker *worker, const struct job *job)
 {
     if (!worker_is_alive(worker))
         return monotonic_ns() - worker->withdrawn_at < EXIT_PATIENCE;
@@ -41,7 +41,7 @@ static uint64_t exclusive_allowance(struct job *job, uint64_t free_bytes, uint64
     uint64_t promised = 0;
     job->has_all = true;
     FOREACH (worker, &job->worker->pool->workers, in_pool) {
-        if (is_unsettled(worker, job))
+        if (is_freeing_memory(worker, job))
             return 0;
         if (worker == job->worker || worker->state != WORKER_ACTIVE)
             continue;
@@ -63,19 +63,20 @@ void allowance_set(struct job *job)
     uint64_t n_workers = MAX(budget->held.workers, 1), least = budget->reserve / 2 / n_workers;
     if (job->exclusive)
         job->allowance = exclusive_allowance(job, free_bytes, least);
-    else /* while an exclusive job waits or runs, the others get by on the least */
+    else /* while an exclusive job waits or runs, other jobs get the minimum */
         job->allowance = budget->held.exclusive_jobs > 0 ? least : free_bytes / n_workers;
 }
 
-/* What replacing the worker would gain. Closing its files would take longer, and leave holes. */
-static uint64_t idle_bytes(const struct worker *worker, const struct user *claimant)
+/* The memory that replacing the worker would free. Closing its files instead would take longer, and
+ * fragment its heap. */
+static uint64_t idle_bytes(const struct worker *worker, const struct user *asker)
 {
-    bool may_go = worker->user == claimant ||
+    bool may_go = worker->user == asker ||
                   (worker->held.load == 0 && monotonic_ns() - worker->asked_at > REST_TIME);
     return worker->state == WORKER_ACTIVE && may_go ? worker_growth(worker) : 0;
 }
 
-/* Takes the user's answers and files, and resting users' files, unless that gains too little. */
+/* Evicts the user's answers and files, and idle users' files, unless that frees too little. */
 static bool preempt_idle(struct user *user)
 {
     struct worker_pool *pool = user->pool;
@@ -114,6 +115,6 @@ bool allowance_retry(struct job *job)
     job_fail(job, STATUS_AGAIN, "it needs more memory");
     struct version *version = job->cacheable ? version_find(&user->cache, &job->seen) : NULL;
     if (version && !job->exclusive)
-        handles_close_all(version->handles); /* its copies may be holding what it needs */
+        handles_close_all(version->handles); /* other workers' copies of the file use memory too */
     return true;
 }

@@ -1,18 +1,18 @@
 /*
- * The memory that a job may take. One that runs short is asked again for as long as it could get
- * more. At first it shares what is free with the other workers. Then it runs exclusively, with all
- * that is free, and one such job at a time. Last, it also gets what idle things hold.
+ * The memory that a job may take. A job that runs short is retried while more can be had. The first
+ * try shares the free memory with the other workers. The second is exclusive: it gets all free
+ * memory, and only one such job runs at a time. The last also evicts idle files and answers.
  */
 #pragma once
 
 #include "server/pool/job_queue.h"
 
-/* Sets the memory that a job may take if it is sent now, or 0 if it must wait. */
+/* Sets the memory that a job may take if it is sent now, or 0 if the job must wait. */
 void allowance_set(struct job *job);
-/* Has a job that outgrew its allowance asked again. False if there is no more to be had. */
+/* Tells the reader to retry a job that outgrew its allowance. False if no more can be had. */
 bool allowance_retry(struct job *job);
 
-/* Nothing but the sweep that every worker starts with came before it. */
+/* Whether the job was its worker's first, apart from the sweep that every worker starts with. */
 static inline bool job_had_new_worker(const struct job *job)
 {
     return job->number <= 2;

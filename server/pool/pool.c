@@ -42,7 +42,7 @@ void pool_trim_self(struct worker_pool *pool)
     pool_measure_self(pool);
 }
 
-/* The processes all map the same libraries, so those count once. */
+/* The daemon and its workers map the same libraries, so shared bytes count once. */
 uint64_t pool_used_bytes(const struct worker_pool *pool)
 {
     const struct account *held = &pool->budget->held;
@@ -58,11 +58,11 @@ uint64_t pool_used_bytes(const struct worker_pool *pool)
 uint64_t pool_resident_bytes(struct worker_pool *pool)
 {
     pool_measure_self(pool);
-    if (pool->options->is_shared) /* the PSS of a confined worker is hidden even from us */
+    if (pool->options->is_shared) /* even the daemon cannot read a confined worker's PSS */
         return pool_used_bytes(pool);
     const struct account *held = &pool->budget->held;
     uint64_t total = held->segment_bytes + held->catalog_bytes + process_pss(&pool->self, true);
-    /* A busy worker has moved on from its report, and may hold the lock on its mappings. */
+    /* Skip measuring a busy worker: its report is outdated, and it may hold its mmap lock. */
     FOREACH (worker, &pool->workers, in_pool)
         total +=
             process_pss(&worker->process, worker->state == WORKER_ACTIVE && !worker->held.load);

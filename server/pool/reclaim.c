@@ -7,7 +7,7 @@
 #include "server/pool/supervisor.h"
 
 #define MEASURE_EVERY_BYTES (128 * KIB) /* of traffic, or of freed answers */
-#define TRIM_DIVISOR 10 /* a step frees a tenth, since what that gains shows only afterwards */
+#define TRIM_DIVISOR 10 /* a step frees only a tenth, since its gain is measured afterwards */
 #define MAX_CLOSES_PER_TRIM 4096
 
 static bool is_trimming(const struct worker *worker)
@@ -19,13 +19,14 @@ static bool can_shrink(const struct worker *worker)
 {
     if (worker->state != WORKER_ACTIVE || is_trimming(worker))
         return false;
-    /* A last file that fills a worker is costly to open again, so answers go before it. */
+    /* A single file that fills a worker is costly to reopen, so evict answers first. */
     const struct user *user = worker->user;
     if (worker->held.open_files == 1 && pool_is_worth_freeing(user->pool, user->held.cache_bytes))
         return false;
-    bool fat = worker->process.private_bytes > worker->baseline_bytes + WORKER_BYTES * INFLATION;
+    bool is_large =
+        worker->process.private_bytes > worker->baseline_bytes + WORKER_BYTES * INFLATION;
     return worker->held.open_files > 0 ||
-           (fat && (worker->trim != MAINTENANCE_DONE || worker->held.load == 0));
+           (is_large && (worker->trim != MAINTENANCE_DONE || worker->held.load == 0));
 }
 
 static void shrink_worker(struct worker *worker)
@@ -42,7 +43,7 @@ static void shrink_worker(struct worker *worker)
 
 static void shrink_cache(struct user *user)
 {
-    /* They only copy what the answers say. */
+    /* Free catalogs first: they are only copies of cached answers. */
     struct sealed_catalog *catalog = TAILQ_FIRST(&user->pool->cache->catalogs);
     if (catalog) {
         catalog_free(catalog);
@@ -54,7 +55,7 @@ static void shrink_cache(struct user *user)
         pool_trim_self(user->pool);
 }
 
-/* How far what is kept reaches into the reserve, where segments have their own share. */
+/* How far `used` reaches into the reserve, not counting segments within their share of it. */
 static uint64_t excess_bytes(const struct budget *budget, uint64_t used)
 {
     uint64_t limit =
@@ -62,11 +63,12 @@ static uint64_t excess_bytes(const struct budget *budget, uint64_t used)
     return used - MIN(used, limit);
 }
 
-/* The part of a user's workers in freeing `excess`. False if they have nothing to give. */
+/* Shrinks the user's largest worker, unless shrinking under way will already free `excess`. False
+ * if the user's workers have nothing to free. */
 static bool shrink_workers(const struct user *user, uint64_t excess)
 {
     uint64_t promised = 0;
-    struct worker *fattest = NULL;
+    struct worker *largest = NULL;
     FOREACH (worker, &user->pool->workers, in_pool) {
         if (worker->user != user)
             continue;
@@ -75,12 +77,12 @@ static bool shrink_workers(const struct user *user, uint64_t excess)
         else if (worker->state == WORKER_ACTIVE && is_trimming(worker))
             promised += worker->process.private_bytes / TRIM_DIVISOR;
         else if (can_shrink(worker) &&
-                 (!fattest || worker->process.private_bytes > fattest->process.private_bytes))
-            fattest = worker;
+                 (!largest || worker->process.private_bytes > largest->process.private_bytes))
+            largest = worker;
     }
-    if (fattest && excess > promised / INFLATION)
-        shrink_worker(fattest);
-    return fattest || promised > 0;
+    if (largest && excess > promised / INFLATION)
+        shrink_worker(largest);
+    return largest || promised > 0;
 }
 
 static void weigh_answers(const struct worker_pool *pool)
@@ -119,13 +121,13 @@ void reclaim_step(struct worker_pool *pool, enum memory_pressure pressure)
     struct user *user = heaviest_user(pool, pressure == PRESSURE_URGENT);
     if (!user || (pressure == PRESSURE_URGENT && dismiss_draining(user)))
         return;
-    /* For its size an answer saves far more than an open file, so files go first. */
+    /* Byte for byte, an answer saves far more time than an open file, so evict files first. */
     if (!shrink_workers(user, excess_bytes(budget, pool_used_bytes(pool))) ||
         budget->held.cache_bytes > budget->memory / 3)
         shrink_cache(user);
 }
 
-/* Drops answers of those who have the most, until all have at most `bytes` together. */
+/* Evicts answers of the users who have the most, until all users together hold at most `bytes`. */
 static void cap_answers(const struct worker_pool *pool, uint64_t bytes)
 {
     const struct account *all = &pool->budget->held;

@@ -1,7 +1,7 @@
 /*
- * What goes, and whose, when more than three quarters of --memory are in use. The user who holds
- * the most gives a little in each round of the loop, until enough is free: first open files, then
- * answers. A worker that stays large with no file open is replaced.
+ * Eviction when more than three quarters of --memory are in use. In each round of the loop, the
+ * user who holds the most loses a little, until enough is free: first open files, then answers. A
+ * worker that stays large with no file open is replaced.
  */
 #pragma once
 
@@ -9,11 +9,11 @@
 
 enum memory_pressure {
     PRESSURE_NONE,
-    PRESSURE_HIGH,   /* what is kept reaches into the reserve */
+    PRESSURE_HIGH,   /* cached data reaches into the reserve */
     PRESSURE_URGENT, /* beyond --memory */
 };
 
 /* To be called after each round of the loop: enforces the fixed limits. Cheap if all is well. */
 enum memory_pressure reclaim_assess(struct worker_pool *pool);
-/* Gives some memory back. */
+/* Frees a little memory. The caller repeats this while the pressure lasts. */
 void reclaim_step(struct worker_pool *pool, enum memory_pressure pressure);

@@ -34,14 +34,15 @@ static const struct {
                            "it needs more CPU time than the daemon's ulimit -t allows"},
 };
 
-/* If the running job has killed the worker, others on its file must not go on to kill the next. */
-static bool awaits_verdict(const struct job *job, const struct job *running)
+/* Jobs on the file that may have killed the worker are held until the death has been judged, so
+ * that they do not kill the next worker too. */
+static bool shares_suspect_file(const struct job *job, const struct job *running)
 {
     return running && job->worker->state == WORKER_LOST &&
            stamp_equal(&job->whole, &running->whole);
 }
 
-/* Takes away the worker's files, and has all of its jobs but `kept` asked again. */
+/* Closes the worker's files, and tells readers to retry all of its jobs but `kept`. */
 static void withdraw(struct worker *worker, enum worker_state state, const struct job *kept)
 {
     static const char cause[] = "the worker was replaced";
@@ -54,10 +55,10 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
         if (handle->worker == worker)
             handle_close(handle);
     FOREACH (job, &worker->sent, in_worker)
-        if (job != kept && !awaits_verdict(job, kept))
+        if (job != kept && !shares_suspect_file(job, kept))
             job_fail(job, STATUS_AGAIN, cause);
     FOREACH (job, &worker->waiting, in_worker) {
-        if (awaits_verdict(job, kept))
+        if (shares_suspect_file(job, kept))
             continue;
         job_fail(job, STATUS_AGAIN, cause);
         job_free(job);
@@ -66,7 +67,7 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
         return;
     charge_refund(&worker->in_service);
     worker->pool->restarts += user->held.workers < user->wanted_workers;
-    /* One that never reported may be unable to start, so its successor waits for the next tick. */
+    /* A worker that never reported may be unable to start, so replace it only at the next tick. */
     if (worker->n_reported > 0)
         supervisor_fill(user);
 }
@@ -95,7 +96,7 @@ static void on_due(struct link *link)
     } else if (n_reports > 0) {
         link_wake(link); /* the replies go out first, and then the next jobs */
     } else if (n_reports < 0 || !dispatch_send(worker)) {
-        /* If it is dying already, this leaves its exit status as it is. */
+        /* If the worker is already dying, SIGKILL does not change its exit status. */
         kill(worker->process.pid, SIGKILL);
         dispatch_receive_last(worker);
         link_deinit(link);
@@ -125,7 +126,7 @@ static int add_worker(struct user *user)
         return -ENOMEM;
     }
     CHARGE(&worker->in_service, &user->held, workers, 1);
-    dispatch_want(worker, &worker->sweep); /* its report tells the size of an empty worker */
+    dispatch_want(worker, &worker->sweep); /* the report gives the size of an empty worker */
     return 0;
 }
 
@@ -157,7 +158,7 @@ static struct incident *incident_of(const struct job *job)
     return quarantine_obtain(&job->worker->user->quarantine, &job->whole, job->live);
 }
 
-/* Fails what the worker is busy with, and sets it aside. */
+/* Fails the question that the worker is running, and quarantines its object or file. */
 static void blame(struct worker *worker, const char *cause)
 {
     struct job *job = job_running_ask(worker);
@@ -259,7 +260,7 @@ static void expire_waiting(struct worker *worker, int64_t now)
     }
 }
 
-/* `state` is for the log. */
+/* Lets the worker finish its running job while a new one takes over. `state` is for the log. */
 static void drain(struct worker *worker, const char *state)
 {
     const struct account *held = &worker->user->held;
@@ -311,7 +312,7 @@ void supervisor_tick(struct worker_pool *pool, int64_t now)
             watch(worker, now);
         else
             worker->watch.moved_at = now;
-        /* It sends no reports, and the others have been allowed the memory that was its own. */
+        /* A draining worker sends no reports, and its memory is now promised to other workers. */
         if (worker->state == WORKER_DRAINING)
             process_measure(&worker->process);
         if (pool->swept_at == now && worker->held.open_files > 0)
@@ -319,7 +320,7 @@ void supervisor_tick(struct worker_pool *pool, int64_t now)
     }
 }
 
-/* Kills it at the deadline. One that is stuck in the kernel may not die even then. */
+/* Kills the worker at the deadline, and soon gives up: one stuck in the kernel may never die. */
 static void await_exit(const struct worker *worker, int64_t deadline)
 {
     while (waitpid(worker->process.pid, NULL, WNOHANG) == 0) {

@@ -8,7 +8,7 @@
 #define MAX_CONNECTIONS 4096
 #define MAX_WORKER_WINDOW 32
 
-/* Modulo 2^64, so that even absurd sizes from a worker balance in the end. */
+/* The arithmetic wraps, so even an absurd size from a worker is refunded exactly. */
 static void post(const struct charge *charge, uint64_t change)
 {
     for (struct account *account = charge->account; account; account = account->parent)
@@ -73,7 +73,7 @@ bool budget_has_fds(const struct budget *budget, const struct account *user)
 {
     const struct account *all = &budget->held;
     size_t max_fds = budget->max_fds, margin = MIN(2 * ASK_MAX_QUESTIONS, max_fds / 4);
-    /* One who holds few may go on when the others must wait. */
+    /* A user who holds few descriptors gets a smaller margin, and so goes on while others wait. */
     if (user && all->users > 1 && user->fds + user->channel_fds < max_fds / 4 / all->users)
         margin /= 4;
     size_t held = OWN_FDS + 2 * all->workers + all->connections + all->fds + all->channel_fds +

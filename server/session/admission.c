@@ -8,13 +8,13 @@
 #include "server/session/operations.h"
 #include "server/session/store_requests.h"
 
-#define MAX_JOB_WEIGHT 64 /* two windows, so that a worker has its next jobs at hand */
+#define MAX_JOB_WEIGHT 64 /* twice the worker window, so that a worker never runs dry */
 #define MAX_JOB_BYTES REQUEST_MAX_BYTES
 #define MAX_UNSENT_BYTES (256 * KIB)
-#define MAX_STRAY_FDS 1024       /* that have come ahead of their frame */
-#define OVER_LIMIT_CONNECTIONS 8 /* let in only to be told why not */
+#define MAX_STRAY_FDS 1024       /* descriptors that came ahead of their frame */
+#define OVER_LIMIT_CONNECTIONS 8 /* accepted only to be sent an error */
 #define GREETING_PATIENCE (10 * SECOND)
-#define STALL_TIME SECOND           /* since its last reply */
+#define STALL_TIME SECOND           /* since the session's last reply */
 #define LEAST_SHED_BYTES (64 * KIB) /* ending a session that holds less gains nothing */
 
 static bool may_take_request(const struct session *session)
@@ -26,14 +26,15 @@ static bool may_take_request(const struct session *session)
            session->segment_bytes.amount < session->user->pool->budget->connection_share;
 }
 
-/* A worker would take longer to answer than the store takes to load. The greeting need not wait. */
+/* Holds requests back while the user's store loads, which is quicker than asking a worker. The
+ * greeting is not held back. */
 static void check_store(struct session *session)
 {
     session->awaits_load = session->counters && session->user->may_read &&
                            store_is_loading(session_store(session), session->user->uid);
 }
 
-/* Returns whether it stopped for lack of a whole frame. */
+/* Handles the frames received. True if it stopped only because no whole frame is left. */
 static bool take_requests(struct session *session)
 {
     struct channel *channel = &session->link.channel;
@@ -48,7 +49,8 @@ static bool take_requests(struct session *session)
     return false;
 }
 
-/* A UNIX socket may be the client's own end, or carry it. We would never see that client die. */
+/* Whether one of the newest descriptors is a UNIX socket. That could be, or carry, the client's own
+ * end of the connection, and holding it would hide the client's death from the daemon. */
 static bool keeps_unix_socket(const struct channel *channel, size_t n_newest)
 {
     const int *fds = channel->in_fds.items;
@@ -110,7 +112,7 @@ static void take_turn(struct link *link)
            channel_held_fds(&link->channel));
 }
 
-/* Makes room for a user by ending the quietest session of one who has more. */
+/* Makes room for `newcomer` by ending the longest-idle session of a user who has more sessions. */
 static bool displace_for(struct sessions *sessions, const struct user *newcomer)
 {
     FOREACH_USER (user, &sessions->pool->users)
@@ -156,7 +158,7 @@ void admission_accept(struct sessions *sessions, int socket)
         session_free(session);
 }
 
-/* How much of something would come free if the connection were ended; 0 to spare it. */
+/* How much of a resource ending the session would free. 0 means that it is not to be ended. */
 typedef uint64_t session_weigher(const struct session *session, int64_t now);
 
 static bool is_stalled(const struct session *session, int64_t now)
@@ -167,7 +169,7 @@ static bool is_stalled(const struct session *session, int64_t now)
 static uint64_t held_memory(const struct session *session, int64_t now)
 {
     const struct channel *channel = &session->link.channel;
-    /* Ending a connection does not free the segments in its socket, so they are never urgent. */
+    /* Ending a connection does not free the segments in its socket: count them only if stalled. */
     uint64_t bytes = channel->in.size - channel->in_taken + channel_unsent(channel) +
                      session->requester.held.job_bytes +
                      (is_stalled(session, now) ? session->segment_bytes.amount : 0);
@@ -176,7 +178,7 @@ static uint64_t held_memory(const struct session *session, int64_t now)
 
 static uint64_t stalled_memory(const struct session *session, int64_t now)
 {
-    /* Its jobs are no excuse if they wait for the room that its own untaken segments fill. */
+    /* Spare a session that waits for its jobs, unless its own unread segments hold those up. */
     bool waits_for_us = session->requester.held.load > 0 && session->segment_bytes.amount == 0;
     return is_stalled(session, now) && !waits_for_us ? held_memory(session, now) : 0;
 }

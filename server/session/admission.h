@@ -1,7 +1,8 @@
 /*
- * Which connections and requests get in, and which sessions end when a budget is full. One that has
- * too much under way, or that leaves its replies unread, is not read from until that changes, so it
- * holds up only itself. What is shed is the worst session of the user whose sessions are worst.
+ * Decides which connections and requests are accepted, and which sessions end when a budget is
+ * full. A session that has too much under way, or leaves its replies unread, is not read from until
+ * that changes, so it delays only itself. When a session must end, it is the largest one of the
+ * user whose sessions hold the most.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 
 /* Takes over `socket`. */
 void admission_accept(struct sessions *sessions, int socket);
-/* Ends the stalled session that holds the most memory; if `urgent`, it need not be stalled. */
+/* Ends the stalled session that holds the most memory. If `urgent`, any session may be ended. */
 bool admission_shed_memory(struct sessions *sessions, bool urgent);
 /* Gives a turn to the sessions that wait for the store. */
 void admission_resume(struct sessions *sessions);

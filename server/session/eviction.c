@@ -10,7 +10,7 @@ static void wait_for(struct worker *worker)
     worker->eviction.barrier = 0;
 }
 
-/* A worker out of service keeps all its files to the end, and we no longer know which. */
+/* Always waits for workers out of service: they keep their files, which are no longer tracked. */
 static void wait_for_workers_of(const struct user *user, bool in_service_too)
 {
     FOREACH (worker, &user->pool->workers, in_pool)
@@ -62,7 +62,7 @@ bool eviction_start(struct session *session, uint64_t id, struct cursor *argumen
         if (all || eviction->n_forgotten > n_before)
             wait_for_workers_of(user, all);
     }
-    /* Tables do not tell which file a record is about, so they all go. */
+    /* Record tables cannot be searched by file, so all of them are dropped. */
     store_evict(session_store(session), session->user->is_admin ? NULL : &session->user->uid);
     return cursor_ok(arguments);
 }
@@ -75,7 +75,8 @@ static bool has_job_before(const struct job_list *jobs, uint64_t barrier)
     return false;
 }
 
-/* Each job that came before the closes has a descriptor of its own. */
+/* Whether the worker has let go of the evicted files. Jobs queued before the closes were sent hold
+ * descriptors of their own, so those must finish too. */
 static bool is_through(struct worker *worker)
 {
     uint64_t *barrier = &worker->eviction.barrier;

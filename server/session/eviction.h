@@ -3,7 +3,7 @@
 
 #include "server/session/session.h"
 
-/* Takes the request's arguments. False if they are malformed. */
+/* Decodes the request and starts the eviction. False if the arguments are malformed. */
 bool eviction_start(struct session *session, uint64_t id, struct cursor *arguments);
-/* Replies if the time has come, and otherwise gives the session another turn soon. */
+/* Replies once the files are closed or time is up, and otherwise schedules another turn. */
 void eviction_proceed(struct session *session);

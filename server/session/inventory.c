@@ -5,7 +5,7 @@
 #define PAGE_BYTES (192 * KIB)
 #define RECENT_TIME (10 * SECOND)
 
-/* Only the metadata cache can be told apart. The rest of a worker's growth is shared evenly. */
+/* Only the metadata cache is known per file. The rest of a worker's growth is split evenly. */
 static uint64_t open_bytes(const struct handle *handle)
 {
     const struct worker *worker = handle->worker;
@@ -39,7 +39,7 @@ static bool is_in_scope(const struct version *version, enum file_scope scope, in
     return scope == FILES_KNOWN || handles_count_open(version->handles) > 0;
 }
 
-/* Both are in the order of their serial numbers. A user never makes us walk others' files. */
+/* Both lists are sorted by serial number. An ordinary user's request scans only that user's. */
 static const struct version *version_after(const struct user *viewer, const struct version *last)
 {
     if (viewer->is_admin)

@@ -1,4 +1,4 @@
-/* The lists of files and readers that operators see. Each gets only what it may see. */
+/* The lists of files and readers for h5cctl. A viewer gets only the rows that it may see. */
 #pragma once
 
 #include "server/session/session.h"

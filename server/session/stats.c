@@ -23,7 +23,7 @@ static uint64_t sum(const uint64_t *values, size_t n)
     return total;
 }
 
-/* In seconds: the middle of the bucket that holds it. */
+/* The latency, in seconds, at the middle of the bucket that holds the percentile. */
 static double percentile(const uint64_t *buckets, double share)
 {
     double wanted = share * (double)sum(buckets, N_LATENCY_BUCKETS), passed = 0;
@@ -35,7 +35,7 @@ static double percentile(const uint64_t *buckets, double share)
     return 0;
 }
 
-/* Each figure is a variable of its name, so the compiler finds one that is missing or unlisted. */
+/* Each figure has a variable of the same name, so the compiler reports a missing or unused one. */
 void stats_write(struct buffer *out, const struct sessions *sessions)
 {
     struct worker_pool *pool = sessions->pool;
@@ -53,7 +53,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     double latency_p99_seconds = percentile(buckets, 0.99);
     double latency_p999_seconds = percentile(buckets, 0.999);
     double latency_sum_seconds = (double)readers[COUNT_LATENCY_NS] / SECOND;
-    /* Readers go on counting while we add up, and earlier libraries overestimate. */
+    /* Clamp the sums: readers keep counting meanwhile, and older libraries overcount. */
     uint64_t latency_count = MIN(sum(buckets, N_LATENCY_BUCKETS), reads);
 
     uint64_t missed_reads = MIN(reads, readers[COUNT_COLD_READS]);
@@ -80,7 +80,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t evictions = sum(pool->closes, CLOSED_WHEN_IDLE);
     uint64_t evictions_for_max_files = pool->closes[CLOSED_FOR_MAX_FILES];
     uint64_t evictions_for_memory = pool->closes[CLOSED_FOR_MEMORY];
-    uint64_t evictions_for_descriptors = 0; /* an open file has none */
+    uint64_t evictions_for_descriptors = 0; /* an open file holds no descriptor */
     uint64_t idle_closes = pool->closes[CLOSED_WHEN_IDLE];
     uint64_t requested_closes = pool->closes[CLOSED_ON_REQUEST];
 

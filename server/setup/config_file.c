@@ -32,7 +32,7 @@ static char *trim(char *text)
     return text + strspn(text, " \t\v\f");
 }
 
-/* A comment starts a word, so a path may hold its signs. */
+/* '#' and ';' begin a comment only at the start of a word, so a path may contain them. */
 static char *without_comment(char *line)
 {
     char *sign = strpbrk(line, "#;");

@@ -17,7 +17,7 @@
 #define MIN_FDS 64
 #define PREPARED_FDS 16384
 #define MOST_CPUS 8192
-#define IOPRIO_OF_PROCESS 1 /* older kernels' headers have no name for it */
+#define IOPRIO_OF_PROCESS 1 /* IOPRIO_WHO_PROCESS, which older kernels' headers lack */
 
 static rlim_t set_soft_limit(int resource, rlim_t wanted)
 {
@@ -33,9 +33,9 @@ bool inheritance_lift_limits(void)
     static const int resources[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_NPROC};
     for (size_t i = 0; i < LENGTH(resources); i++)
         set_soft_limit(resources[i], RLIM_INFINITY);
-    /* No more than that either: a stack escapes a worker's allowance. */
+    /* The stack limit stays finite, because a worker's allowance does not count its stack. */
     set_soft_limit(RLIMIT_STACK, WORKER_STACK_BYTES);
-    /* To the kernel, a shared segment is a file. */
+    /* RLIMIT_FSIZE applies to shared segments too. */
     signal(SIGXFSZ, SIG_IGN);
     if (set_soft_limit(RLIMIT_FSIZE, RLIM_INFINITY) >= COUNTER_PAGE_BYTES)
         return true;
@@ -51,13 +51,13 @@ size_t inheritance_lift_fd_limit(void)
         log_line("the limit of %zu open descriptors is too low: it takes %d", max_fds, MIN_FDS);
         return 0;
     }
-    /* Once there are threads, each growth of the descriptor table waits for an RCU grace period. */
+    /* Grow the descriptor table now: with threads, each growth waits for an RCU grace period. */
     int high = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)MIN(max_fds, PREPARED_FDS) - 1);
     fd_close(&high);
     return max_fds;
 }
 
-/* The kernel keeps all of this within the job's control group, and within the user's rights. */
+/* Errors are ignored: the kernel confines these settings to the cgroup and the user's rights. */
 static void reset_scheduling(void)
 {
     cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
@@ -71,7 +71,7 @@ static void reset_scheduling(void)
 
 void inheritance_forget_reader(void)
 {
-    /* The reader's service manager would take our news for the reader's own. */
+    /* The reader's service manager would mistake the daemon's notifications for the reader's. */
     static const char *const names[] = {"NOTIFY_SOCKET",  "LISTEN_FDS",   "LISTEN_PID",
                                         "LISTEN_FDNAMES", "WATCHDOG_PID", "WATCHDOG_USEC"};
     for (size_t i = 0; i < LENGTH(names); i++)
@@ -82,10 +82,10 @@ void inheritance_forget_reader(void)
 
 struct search_path {
     const char *name, *separators;
-    bool lists_files; /* so an entry with no slash is itself searched for */
+    bool lists_files; /* an entry with no slash is a library name, not a relative path */
 };
 
-/* Makes its relative entries absolute. False if that cannot be done. */
+/* Makes the relative entries of a search path absolute. False if that cannot be done. */
 static bool anchor(const struct search_path *path, const char *folder)
 {
     const char *entry = getenv(path->name);
@@ -99,7 +99,7 @@ static bool anchor(const struct search_path *path, const char *folder)
     bool ok = true;
     while (*entry) {
         size_t length = strcspn(entry, path->separators);
-        /* The loader expands $ORIGIN, and libhdf5 knows @default. */
+        /* Skip entries that the loader ($ORIGIN) or libhdf5 (@default) expands. */
         if (length > 0 && !strchr("/$@", *entry) &&
             (!path->lists_files || memchr(entry, '/', length))) {
             ok &= folder && !strpbrk(folder, path->separators);

@@ -3,11 +3,12 @@
 
 #include "proto/util/base.h"
 
-/* Lifts soft limits, as --memory is the budget. False, and logged, if a hard one is too low. */
+/* Lifts soft rlimits, as --memory is the budget. False, and logged, if a hard limit is too low. */
 bool inheritance_lift_limits(void);
-/* Must come before any thread. Returns the new limit, or 0, logged, if that is too low. */
+/* Call before starting any thread. Returns the new limit, or logs and returns 0 if too low. */
 size_t inheritance_lift_fd_limit(void);
-/* For a private daemon, which works for other readers than the one that happened to start it. */
+/* Resets the scheduling, umask and systemd variables of the reader that started a private
+ * daemon. */
 void inheritance_forget_reader(void);
-/* Lets go of the working folder, so that it can be unmounted. Search paths keep their meaning. */
+/* Leaves the working folder, so that it can be unmounted. Makes search paths absolute first. */
 void inheritance_leave_folder(void);

@@ -9,22 +9,20 @@ struct listener {
     struct sockaddr_un address;
     int socket;
     int folder;        /* so that the name can be found after a chdir */
-    struct stat bound; /* what the name stood for when it was made */
+    struct stat bound; /* the socket file's status just after bind */
     bool named;
-    bool inherited; /* from a service manager, which keeps the name */
+    bool inherited; /* from a service manager, which owns the socket file */
 };
 
 enum listen_result {
     LISTEN_OK,
-    LISTEN_TAKEN,  /* a live daemon has the name */
+    LISTEN_TAKEN,  /* a running daemon listens on the path */
     LISTEN_FAILED, /* the cause has been logged */
 };
 
-/*
- * A NULL `path` is the user's private socket, and a socket from a service manager overrides any.
- * Call listener_deinit whatever the result.
- */
+/* A NULL `path` means the user's private socket. A socket from a service manager overrides `path`.
+ * Call listener_deinit whatever the result. */
 enum listen_result listener_init(struct listener *listener, const char *path, bool for_everybody);
-/* Removes the name, unless it has become somebody else's. */
+/* Removes the socket file, unless another daemon has replaced it. */
 void listener_unlink(struct listener *listener);
 void listener_deinit(struct listener *listener);

@@ -16,7 +16,7 @@
 #define UNSET UINT64_MAX
 #define FIRST_WORKERS 4
 #define MOST_WORKERS 256
-#define WAITING_WORKERS 4 /* beyond the CPUs, while others wait for a file server */
+#define WAITING_WORKERS 4 /* workers beyond the CPU count, for waits on a file server */
 #define PRIVATE_IDLE_EXIT (60 * SECOND)
 #define STORE_VARIABLE "H5C_STORE"
 #define STORE_SIZE_VARIABLE "H5C_STORE_SIZE"
@@ -24,7 +24,7 @@
 #define LEAST_STORE_BYTES (64 * KIB)
 #define FIRST_KEY 0x100 /* past the characters, so that there are no short options */
 
-/* A kind of value. `store` returns false if the text is not one. */
+/* A kind of option value. `store` parses the text into a field, or returns false. */
 struct option_kind {
     const char *placeholder, *expected;
     bool (*store)(const char *text, void *field);
@@ -94,7 +94,7 @@ static bool store_path(const char *text, void *field)
     return *text != '\0';
 }
 
-/* Only a file gives it a value. */
+/* On the command line `text` is NULL. Only the config file gives a flag a value. */
 static bool store_flag(const char *text, void *field)
 {
     static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
@@ -167,7 +167,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     return 0;
 }
 
-/* Takes `max_files` and `Max-Files` too. */
+/* Ignores case and leading dashes, and accepts '_' for '-'. */
 static bool is_same_name(const char *typed, const char *name)
 {
     for (typed += strspn(typed, "-"); *typed && *name; typed++, name++)
@@ -217,18 +217,18 @@ void options_parse(struct options *options, int argc, char **argv)
     if (options->config) {
         if (!config_file_read(options->config, take_setting, options))
             exit(EXIT_USAGE);
-        argp_parse(&argp, argc, argv, 0, NULL, options); /* the command line has the last word */
+        argp_parse(&argp, argc, argv, 0, NULL, options); /* the command line overrides the file */
     }
 }
 
-/* An empty one counts as none. */
+/* An empty variable counts as unset. */
 static const char *variable(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
 }
 
-/* NULL if there is no such place. The daemon leaves its working folder, so it is absolute. */
+/* The store's path, made absolute because the daemon leaves its folder. NULL if there is none. */
 static const char *locate_store(const char *named)
 {
     static char path[PATH_MAX];

@@ -1,4 +1,4 @@
-/* What the daemon has to do with systemd. In a build without it, that is nothing. */
+/* Socket activation and notification for systemd. Both do nothing in a build without it. */
 #pragma once
 
 enum {
@@ -6,6 +6,6 @@ enum {
     MANAGER_GAVE_UNUSABLE = -2
 };
 
-/* The listening socket that the daemon was started with, or one of the above. */
+/* The listening socket that the daemon was started with, or a MANAGER_GAVE_ value. */
 int service_manager_take_socket(void);
 void service_manager_notify(const char *state);

@@ -29,7 +29,7 @@
 static struct channel channel;
 static struct spinner spinner;
 
-/* These would make libhdf5 open files in other ways or other places than the reader's. */
+/* Unsets variables that would make libhdf5 open files differently from the reader. */
 static void clean_environment(void)
 {
     static const char *const names[] = {
@@ -38,8 +38,8 @@ static void clean_environment(void)
     };
     for (size_t i = 0; i < LENGTH(names); i++)
         unsetenv(names[i]);
-    setenv(CONNECTOR_VARIABLE, "native", 1); /* with none, a preloaded connector would step in */
-    /* The connector's folder alone would hide those that libhdf5 has by default. */
+    setenv(CONNECTOR_VARIABLE, "native", 1); /* if unset, a preloaded connector would take over */
+    /* If HDF5_PLUGIN_PATH names only the connector, unset it to restore the default folders. */
     char *folders = plugin_path_of_filters();
     if (!folders || setenv(PLUGIN_PATH_VARIABLE, folders, 1))
         unsetenv(PLUGIN_PATH_VARIABLE);
@@ -49,7 +49,7 @@ static void clean_environment(void)
 static bool set_up_process(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the whole group, and the daemon stops its workers */
+    signal(SIGINT, SIG_IGN); /* the daemon stops its workers itself after Ctrl-C */
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
         descriptors.rlim_cur = descriptors.rlim_max;
@@ -80,17 +80,15 @@ static int await_jobs(void)
     return channel_receive(&channel);
 }
 
-/* Returns the negative errno that ended it. */
+/* Runs jobs until the connection fails, and returns that negative errno. */
 static int work(void)
 {
     spinner_init(&spinner);
     int rc;
     while (!(rc = outbox_flush()) && !(rc = await_jobs()) && !(rc = run_jobs(&channel)))
         continue;
-    /*
-     * Once descriptors are lost, later ones cannot be matched to their jobs. Do those that have
-     * theirs and leave between jobs, so that the daemon blames no file and hands the rest on.
-     */
+    /* Once descriptors are lost, later ones cannot be matched to their jobs. Run the jobs that have
+     * theirs and exit between jobs, so that the daemon blames no file and has the rest retried. */
     if (rc == -EMFILE)
         run_jobs(&channel);
     outbox_end_work();
@@ -98,7 +96,7 @@ static int work(void)
     return rc;
 }
 
-/* Even this question starts libhdf5, whose memory the daemon would carry for good. */
+/* Asks in a child process: the call initializes libhdf5, whose memory the daemon would keep. */
 const char *worker_hdf5_version(void)
 {
     static struct hdf5_release release;
@@ -130,11 +128,11 @@ int worker_main(bool confined)
         int error = -sandbox_enter();
         if (error)
             fprintf(stderr, "h5cached: a worker cannot confine itself: %s\n", strerror(error));
-        /* What runs at exit, such as a leak check, could do nothing now. */
+        /* Skip exit handlers, such as a leak check: they cannot run in the sandbox. */
         _exit(error || work() != -ECONNRESET ? EXIT_FAILURE : EXIT_SUCCESS);
     }
     int rc = work();
-    /* A dying daemon's socket closes before its signal, which would cut a leak check short. */
+    /* Cancel the parent-death signal: it follows the socket's close, and would end a leak check. */
     prctl(PR_SET_PDEATHSIG, 0);
     if (rc == -ECONNRESET || rc == -EPIPE)
         return EXIT_SUCCESS;

@@ -7,20 +7,20 @@
 #include "client/ctl/format/json_value.h"
 #include "client/ctl/format/tabulate.h"
 
-/* Listing all files is dear, but only that tells which have gone. */
+/* Listing all files is costly, but only a full listing shows which files have gone. */
 #define LOOKS_PER_FULL_LISTING 64
 /* FILES_RECENT reaches a little further back than this. */
 #define RECENT_SECONDS 8
 #define GAP "   "
 #define TABLE_HEAD_LINES 2 /* an empty one, and the titles */
 
-/* An item of a list, and what it has done since the last look. */
+/* A file or client, with its gain since the previous sample. */
 struct ranked_item {
     size_t index;
     double gain, total;
 };
 
-/* Counters start again when the daemon does, and when it has forgotten a file. */
+/* A counter restarts from zero when the daemon restarts, or has forgotten a file. */
 static double gain(double now, double before)
 {
     return now >= before ? now - before : now;
@@ -59,7 +59,7 @@ static void put_rates(json_t *report, const json_t *now, const json_t *before, d
     json_put(report, "hit_rate", reads > 0 ? json_real(MIN(hits / reads, 1)) : json_null());
 }
 
-/* Notes each file's hits in `noted`, which may be `before`. */
+/* Ranks files by their new hits. Stores each file's hits in `noted`, which may be `before`. */
 static json_t *rank_files(const known_files *files, const json_t *before, json_t *noted,
                           double seconds, size_t most)
 {
@@ -84,7 +84,7 @@ static json_t *rank_files(const known_files *files, const json_t *before, json_t
     return rows;
 }
 
-/* Its counts fall when one of its connections ends. */
+/* A client's counts fall when one of its connections ends, so clamp the gain at 0. */
 static double client_gain(const json_t *row, const json_t *before, const char *key)
 {
     return MAX(figure(row, key) - figure(before, key), 0);
@@ -161,7 +161,7 @@ void activity_deinit(struct activity *activity)
     json_decref(activity->client_counts);
 }
 
-/* Phrases that wrap as wholes. */
+/* Wraps lines between phrases, never inside one. */
 struct phrase_wrapper {
     FILE *stream;
     size_t width, column, n_lines;
@@ -236,7 +236,7 @@ void activity_print(FILE *stream, const json_t *report, size_t width, size_t hei
     const json_t *files = json_object_get(report, "files");
     size_t used = print_summary(stream, report, width) + 2 * TABLE_HEAD_LINES;
     size_t room = height - MIN(height, used);
-    /* Each table has half of the room, and what the other leaves. */
+    /* Each table gets half of the room, plus whatever the other does not need. */
     size_t n_clients =
         MIN(json_array_size(clients), room - MIN(json_array_size(files), room - room / 2));
     fputc('\n', stream);

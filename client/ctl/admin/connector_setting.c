@@ -14,12 +14,12 @@
 #define MOST_PATIENCE (30 * SECOND)
 #define SHARE_OF_PROGRAM_TIME 4
 
-/* The dynamic loader ends a path at a space or a colon. Such a one is named by a descriptor. */
+/* LD_PRELOAD splits at spaces and colons, so a path with either is named through /proc instead. */
 static char *name_for_loader(char *path)
 {
     if (!strpbrk(path, " :"))
         return path;
-    int fd = open(path, O_RDONLY | O_CLOEXEC); /* until the command has ended */
+    int fd = open(path, O_RDONLY | O_CLOEXEC); /* stays open until h5cctl exits */
     free(path);
     require_memory(asprintf(&path, "/proc/%d/fd/%d", getpid(), fd) > 0);
     return path;
@@ -48,7 +48,7 @@ void connector_enable(const char *loader)
         fail("%s names another connector, which the command keeps", CONNECTOR_VARIABLE);
         return;
     }
-    /* Last, since a sanitizer's runtime must be first. */
+    /* Append the loader, since a sanitizer's runtime must come first. */
     const char *had = getenv(PRELOAD_VARIABLE);
     char *list = NULL;
     require_memory(asprintf(&list, "%s%s%s", had ? had : "", had && *had ? ":" : "", loader) > 0 &&

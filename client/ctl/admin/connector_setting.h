@@ -1,11 +1,11 @@
-/* Has the programs that h5cctl starts read through the VOL connector. */
+/* Makes the command of `h5cctl run --vol` read through the VOL connector. */
 #pragma once
 
 #include "client/ctl/base/diagnostics.h"
 
-/* The library that loads the connector, to free. NULL, and reported, if this install lacks it. */
+/* The path of preload.so, which the caller frees. NULL, and reported, if it is not installed. */
 char *connector_loader(void);
-/* Adds it to LD_PRELOAD. */
+/* Adds `loader` to LD_PRELOAD. */
 void connector_enable(const char *loader);
-/* Gives a daemon that is about to be stopped a little time to learn what the program has met. */
+/* Waits a bounded time for the daemon's background queue to empty, before it is stopped. */
 void connector_await_learning(const char *socket, int64_t program_time);

@@ -10,7 +10,7 @@
 #define PREFIX "h5cached_"
 #define VALUE_WIDTH 12
 
-/* A heading has nothing else, and a figure no heading. */
+/* A row is either a heading or a figure. */
 struct figure_row {
     const char *heading, *name, *type, *sample, *limit, *help;
 };
@@ -24,7 +24,7 @@ struct figure_row {
      .help = "Reads that were " #what ", by cause"},
 static const struct figure_row rows[] = {FIGURES(HEADING_ROW, FIGURE_ROW, REASON_ROW)};
 
-/* False for a figure of a later release. */
+/* False for a figure that only another release of the daemon has. */
 static bool is_known(const char *name)
 {
     for (size_t i = 0; i < LENGTH(rows); i++)
@@ -88,7 +88,7 @@ static void print_sample(FILE *stream, const char *sample, const json_t *value)
         fprintf(stream, PREFIX "%s %.15g\n", sample, json_real_value(value));
 }
 
-/* With no timestamps, which node_exporter's textfile collector refuses. */
+/* Prints no timestamps, which node_exporter's textfile collector refuses. */
 void figures_print_metrics(FILE *stream, json_t *figures)
 {
     print_header(stream, "up", "gauge", "Whether the daemon answered");

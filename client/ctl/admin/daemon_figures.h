@@ -5,10 +5,10 @@
 
 #include "client/ctl/base/diagnostics.h"
 
-/* The one key whose value is text. An earlier daemon does not send it. */
+/* The only key whose value is text. */
 #define HDF5_VERSION_KEY "libhdf5_version"
 
-/* NULL after a failure of the library's. */
+/* NULL if a library call failed. */
 json_t *figures_fetch(h5c_client *client);
 
 /* 0 if the daemon has no such figure. */
@@ -17,6 +17,6 @@ static inline double figure(const json_t *figures, const char *name)
     return json_number_value(json_object_get(figures, name));
 }
 
-/* Both also print figures that they do not know. The first takes NULL for a daemon that is down. */
+/* Both also print figures of other releases. For metrics, NULL means that the daemon is down. */
 void figures_print_metrics(FILE *stream, json_t *figures);
 void figures_print_table(FILE *stream, json_t *figures);

@@ -4,7 +4,7 @@
 #include "client/ctl/base/diagnostics.h"
 #include "proto/wire/encoding.h"
 
-/* Safe as it stands in a terminal, in JSON and in a metric's label. */
+/* Sanitized, so that it needs no escaping in a terminal, in JSON or in a metric's label. */
 struct version_text {
     char text[64];
 };

@@ -99,7 +99,7 @@ int known_clients_fetch(h5c_client *client, known_clients *clients)
 
 static void put_user(json_t *object, uid_t uid)
 {
-    static json_t *names; /* a look-up may go over the network */
+    static json_t *names; /* cached, as a lookup may go over the network */
     if (!names)
         names = allocated(json_object());
     char number[16];

@@ -100,7 +100,7 @@ bool targets_may_cover(const struct evict_targets *targets, struct file_id id, c
     struct stat status;
     if (stat(path, &status) || status.st_dev != id.device || status.st_ino != id.inode)
         return true;
-    /* Only a search of the whole folder could tell where its other names are. */
+    /* A file with several hard links may have one in a target folder on the same device. */
     return status.st_nlink > 1 &&
            tfind(&(struct file_id){.device = id.device}, &targets->folder_devices, compare_ids);
 }
@@ -113,7 +113,7 @@ static void consider(const struct evict_targets *targets, struct file_id id, con
         require_memory(json_object_set_new_nocheck(paths, path, json_null()) == 0);
 }
 
-/* Both return 0 or an errno. */
+/* Both search_ functions return 0 or an errno. */
 static int search_descriptors(pid_t pid, const struct evict_targets *targets, json_t *paths)
 {
     char name[32];
@@ -167,7 +167,7 @@ static json_t *files_held_by(pid_t pid, const struct evict_targets *targets)
     json_object_foreach (paths, path, unused)
         json_push(files, json_from_text(path));
     json_decref(paths);
-    if (!error || error == ENOENT || error == ESRCH) /* it has just exited */
+    if (!error || error == ENOENT || error == ESRCH) /* the process has just exited */
         return files;
     json_decref(files);
     return json_null();

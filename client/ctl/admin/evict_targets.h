@@ -6,22 +6,22 @@
 /* All zeros is an empty set. */
 struct evict_targets {
     void *ids, *paths;    /* tsearch trees. The paths are resolved */
-    void *folder_devices; /* one of file_id, with no inodes */
+    void *folder_devices; /* a tree of file_id, with inode 0 */
 };
 
-/* Returns 0 or an errno. It adds a path that has gone too, and returns ENOENT. */
+/* Returns 0 or an errno. A path that no longer exists is added too, with ENOENT. */
 int targets_add_path(struct evict_targets *targets, const char *path);
 void targets_add_id(struct evict_targets *targets, struct file_id id);
 void targets_deinit(struct evict_targets *targets);
 
-/* Whether it is one of them, or lies under one. The path is as /proc gives it. */
+/* Whether the file is a target, or lies under one. `path` is as /proc gives it. */
 bool targets_cover(const struct evict_targets *targets, struct file_id id, const char *path);
-/* Whether a file that once had this path may now have one under a target folder. */
+/* Whether a file that once had this path may have been moved or linked under a target folder. */
 bool targets_may_cover(const struct evict_targets *targets, struct file_id id, const char *path);
 
 /*
  * Readers keep descriptors and mappings of their own, which the daemon cannot take from them.
- * Returns an array of the clients that have a target open or mapped, each with its `files`. That is
- * null for one whose part of /proc cannot be read.
+ * Returns an array of the clients that have a target open or mapped, each with its `files`. `files`
+ * is null for a client whose folder in /proc cannot be read.
  */
 json_t *holders_find(const known_clients *clients, const struct evict_targets *targets);

@@ -58,7 +58,7 @@ static char *unquote(char *line)
     return line;
 }
 
-/* Returns a new string. Unlike wordexp and glob, this gives no other character a meaning. */
+/* Returns a new string. Unlike wordexp and glob, expands nothing but a leading tilde. */
 static char *expand_tilde(const char *path)
 {
     size_t length = *path == '~' ? strcspn(path, "/") : 0;
@@ -72,7 +72,7 @@ static char *expand_tilde(const char *path)
     return string_printf("%s%s", home ? home : "", home ? path + length : path);
 }
 
-/* A file may really have such a name, so a line is tidied only if it names none as it stands. */
+/* Trims and unquotes a line only if no file has that exact name. */
 static void take_line(char *line, warm_queue *queue)
 {
     if (access(line, F_OK) == 0) {

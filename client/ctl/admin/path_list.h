@@ -3,8 +3,6 @@
 
 #include "client/ctl/admin/warm_queue.h"
 
-/*
- * Adds the paths in the file `name`, or on standard input for "-". Those that end in NULs are
- * taken as they are. Returns false once it has reported a failure.
- */
+/* Adds the paths in the file `name`, or on standard input for "-". With `nul_ended`, paths are
+ * taken verbatim. Returns false after reporting a failure. */
 bool path_list_read(const char *name, bool nul_ended, warm_queue *queue);

@@ -24,7 +24,8 @@ struct start_outcome {
     struct sockaddr_un address;
 };
 
-/* Beside the folder of the user's private daemon, whose place suits batch jobs. */
+/* Makes the socket's folder beside that of the user's private daemon, a place that suits batch
+ * jobs. */
 static bool make_folder(struct sockaddr_un *address)
 {
     struct sockaddr_un usual;
@@ -41,10 +42,10 @@ static bool make_folder(struct sockaddr_un *address)
     return true;
 }
 
-/* Returns its process id, or 0 once it has reported a failure. */
+/* Returns the daemon's pid, or 0 after reporting a failure. */
 static pid_t start_daemon(const char *socket, char *const *options, size_t n_options)
 {
-    /* These are meant for the command, if that is a service. */
+    /* These variables are meant for the command, if it is a systemd service. */
     unsetenv("NOTIFY_SOCKET");
     unsetenv("LISTEN_FDS");
     const char *named = getenv("H5C_DAEMON");
@@ -62,14 +63,14 @@ static pid_t start_daemon(const char *socket, char *const *options, size_t n_opt
         fail(NOT_STARTED);
         return 0;
     }
-    /* If we are killed, the pipe's other end closes, and the kernel sends the daemon SIGTERM. */
+    /* If the supervisor is killed, this pipe closes, and the kernel sends the daemon SIGTERM. */
     fcntl(input[0], F_SETOWN, spawn.pid);
     fcntl(input[0], F_SETSIG, SIGTERM);
     fcntl(input[0], F_SETFL, O_ASYNC);
     return spawn.pid;
 }
 
-/* Leaves it to be reaped, so that its id stays safe to signal. */
+/* Does not reap the daemon, so that its pid stays safe to signal. */
 static bool has_exited(pid_t daemon, int *code)
 {
     siginfo_t info = {0};
@@ -111,7 +112,8 @@ static void end_daemon(pid_t daemon)
     waitpid(daemon, NULL, 0);
 }
 
-/* It must not hold the command's pipes or locks, nor die with its terminal or by our name. */
+/* The supervisor must not hold the command's pipes or locks, and must survive the terminal's hangup
+ * and a `pkill h5cctl`. */
 static void detach(int control)
 {
     sigset_t all;

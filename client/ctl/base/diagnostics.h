@@ -1,4 +1,4 @@
-/* Failures and signals. h5cctl exits when memory runs out, so nothing above here handles that. */
+/* Failures and signals. h5cctl exits when memory runs out, so callers need not handle that. */
 #pragma once
 
 #include <argp.h>
@@ -11,19 +11,19 @@
 
 #define EXIT_USAGE 2
 
-/* Each prints a line that is safe for a terminal. Those that return give EXIT_FAILURE. */
+/* Each prints a line that is safe for a terminal. fail and fail_library return EXIT_FAILURE. */
 int fail(const char *format, ...) PRINTF_LIKE(1);
-int fail_library(void); /* with the library's last failure */
+int fail_library(void); /* prints h5c_last_error */
 _Noreturn void fail_usage(const struct argp_state *state, const char *format, ...) PRINTF_LIKE(2);
 
-/* Has `handler` take the listed signals, unless they are ignored. The list ends with 0. */
+/* Installs `handler` for the listed signals, unless they are ignored. The list ends with 0. */
 void catch_signals(const int *numbers, void (*handler)(int number));
 
 /* Exits unless an allocation succeeded. `allocated` returns its argument. */
 void require_memory(bool succeeded);
 void *allocated(void *memory) __attribute__((returns_nonnull));
 #define PUSH(vector, ...) (vector_push(vector, __VA_ARGS__), require_memory(!(vector)->failed))
-/* The result is from malloc. */
+/* The caller frees the result. */
 char *string_printf(const char *format, ...) PRINTF_LIKE(1);
 
 static inline struct bytes bytes_of(const char *text)
@@ -45,7 +45,7 @@ static inline FILE *memory_text_open(struct memory_text *text)
     return text->stream;
 }
 
-/* What has been printed since the stream was opened or rewound. It lasts until the next write. */
+/* The text printed since the stream was opened or rewound. Valid until the next write. */
 static inline struct bytes memory_text_get(struct memory_text *text)
 {
     bool complete = fflush(text->stream) == 0 && !ferror(text->stream);

@@ -47,7 +47,7 @@ static void inherit_access(int fd, const struct stat *old)
     mode_t mask = umask(0);
     umask(mask);
     mode_t mode = old ? old->st_mode & ACCESSPERMS : DEFFILEMODE & ~mask;
-    /* What the old group was allowed must not pass to another. */
+    /* If the old group cannot be kept, its permissions must not pass to another group. */
     if (old && fchown(fd, old->st_uid, old->st_gid) && fchown(fd, (uid_t)-1, old->st_gid))
         mode &= ~(mode_t)S_IRWXG;
     fchmod(fd, mode);
@@ -72,7 +72,7 @@ static FILE *open_replacement(struct output *output, const char *path, const str
     return stream;
 }
 
-/* A stream of its own, so that its errors are reported once, with their cause. */
+/* Opens a second stream, so that write errors are reported once, with their cause. */
 static FILE *open_standard_output(void)
 {
     int fd = dup(STDOUT_FILENO);

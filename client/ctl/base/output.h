@@ -1,7 +1,7 @@
 /*
  * Where a result goes. A regular file is written under another name and then renamed, so a failure
- * or a signal leaves what was there. Pipes and devices are written as they are. Only one output may
- * be open at a time.
+ * or a signal leaves the old file intact. Pipes and devices are written directly. Only one output
+ * may be open at a time.
  */
 #pragma once
 
@@ -17,7 +17,8 @@ struct output {
     char target[PATH_MAX]; /* what to replace; empty when writing in place */
 };
 
-/* Refuses to write to the file at `input`, if any. Both return false after reporting a failure. */
+/* Refuses to overwrite the file at `input`, if given. Both return false after reporting a
+ * failure. */
 bool output_open(struct output *output, const char *path, const char *input);
-/* Publishes the output if it is `complete`. If it is not, errno says why. */
+/* Renames the output into place if `complete`. If not, errno must hold the cause to report. */
 bool output_close(struct output *output, bool complete);

@@ -48,7 +48,7 @@ static bool accept_token(struct slice_scanner *scanner, const char *token)
     return true;
 }
 
-/* Gives H5C_OMITTED, and succeeds, if no number starts here. A huge one saturates. */
+/* Gives H5C_OMITTED, and succeeds, if no number starts here. A huge number saturates. */
 static bool parse_number(struct slice_scanner *scanner, int64_t *number)
 {
     *number = H5C_OMITTED;

@@ -7,7 +7,7 @@
 #include "h5ctools.h"
 #include "proto/util/text.h"
 
-/* The event loop answers an operator by itself, so a daemon that takes longer is not running. */
+/* The event loop answers these requests without a worker, so a slower daemon is taken as stuck. */
 #define OPERATOR_TIMEOUT_MS 5000
 #define VERSION_TIMEOUT_MS 500
 

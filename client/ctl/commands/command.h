@@ -24,7 +24,7 @@ enum {
     X(read, "Print a dataset or an attribute, or save it for NumPy")                               \
     X(stop, "Stop the daemon, and wait until it has exited")
 
-/* For a command that comes by each object once, and so has little worth keeping. */
+/* The cache size for a command that visits each object once, and so gains little from one. */
 #define ONE_PASS_CACHE_BYTES (8 * MIB)
 
 struct invocation {
@@ -36,12 +36,12 @@ struct invocation {
     h5c_client *client; /* main disconnects it */
 };
 
-/* Each returns the exit status. */
+/* Each command returns the exit status. */
 #define DECLARE_COMMAND(name, summary) int command_##name(struct invocation *invocation);
 COMMANDS(DECLARE_COMMAND)
 #undef DECLARE_COMMAND
 
-/* The options that may stand before or after the command. Its input is a struct invocation. */
+/* The options that may come before or after the command. argp's input is a struct invocation. */
 extern const struct argp global_argp;
 
 /* Parses the command's words, with `input` for its parser. Exits on --help and on a usage error. */
@@ -56,11 +56,11 @@ enum daemon_need {
     ANY_DAEMON, /* start a private one if need be */
 };
 
-/* After reporting a failure, the first returns NULL and the second exits. */
+/* After reporting a failure, command_try_connect returns NULL and command_connect exits. */
 h5c_client *command_try_connect(struct invocation *invocation, enum daemon_need need);
 h5c_client *command_connect(struct invocation *invocation, enum daemon_need need);
 
 #define VERSION_OPTION                                                                             \
     "version", 'V', .doc = "Print the release, and the libhdf5 of a running daemon", .group = -1
-/* Answers --version. It starts no daemon, and succeeds without one. */
+/* Answers --version. Starts no daemon, and succeeds without one. */
 _Noreturn void command_print_version(const char *socket);

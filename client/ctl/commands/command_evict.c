@@ -56,7 +56,7 @@ static void add_counts(struct cursor *values, void *context)
     eviction->n_forgotten += decode_uint(values, INT64_MAX);
 }
 
-/* With no `files`, it evicts all. */
+/* If `files` is NULL, evicts every file. */
 static int ask_to_evict(h5c_client *client, const struct file_id *files, size_t n_files,
                         struct evicted_counts *eviction)
 {
@@ -151,7 +151,7 @@ static int evict(h5c_client *client, struct evict_targets *targets,
     return rc ? fail_library() : EXIT_SUCCESS;
 }
 
-/* A path that has gone is no failure, or `rm` followed by `evict` would race with the daemon. */
+/* A missing path is not an error, so that `rm` followed by `evict` always succeeds. */
 static bool add_targets(struct evict_targets *targets, const struct evict_arguments *arguments)
 {
     bool complete = true;

@@ -44,7 +44,7 @@ static const struct argp argp = {
     .doc = "Describes an object (default: the root group) and, for a group, what it holds.",
 };
 
-/* Reports a failure that leaves names out. Without a daemon, every further name would fail too. */
+/* Reports a failure that leaves names out. Losing the daemon also ends the listing. */
 static void note_failure(struct lister *lister, int rc, const char *error, bool omits_names)
 {
     bool is_lost = rc == H5C_ERR_NO_DAEMON || rc == H5C_ERR_TIMEOUT;

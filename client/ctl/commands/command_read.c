@@ -35,7 +35,7 @@ static void take_word(struct argp_state *state, const char *word)
         fail_usage(state, "bad selection '%s': %s", word, error.text);
 }
 
-/* Cuts off the next name, without the spaces around it. A backslash protects what follows it. */
+/* Cuts off the next name, without the spaces around it. A backslash escapes the next character. */
 static const char *take_name(char **rest)
 {
     char *name = *rest + strspn(*rest, " "), *in = name, *out = name, *end = name;
@@ -123,7 +123,7 @@ static int write_out(const struct read_arguments *arguments, const struct array 
     struct output output;
     if (!output_open(&output, dtype ? arguments->npy : STANDARD_OUTPUT, arguments->file))
         return EXIT_FAILURE;
-    /* The threads of a large read have made stdio lock for every call. */
+    /* Once a large read has started threads, stdio would take a lock for every call. */
     __fsetlocking(output.stream, FSETLOCKING_BYCALLER);
     bool complete =
         dtype ? npy_write(output.stream, array, dtype) : print_array(output.stream, array);

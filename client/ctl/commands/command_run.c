@@ -18,7 +18,7 @@ struct run_arguments {
     bool uses_connector;
 };
 
-/* The daemon takes abbreviations too. */
+/* Matches abbreviations too, because the daemon accepts them. */
 static bool is_option(const char *word, const char *option, size_t least_length)
 {
     size_t length = strcspn(word, "=");
@@ -83,7 +83,7 @@ static struct run_arguments split_words(char **words)
 
 static _Noreturn void become_command(char **command, pid_t parent, const sigset_t *mask)
 {
-    /* The one signal that cannot be passed on by hand. */
+    /* SIGKILL cannot be caught and forwarded, so have the kernel send it. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
@@ -108,7 +108,8 @@ static sigset_t awaited_signals(void)
     return signals;
 }
 
-/* The terminal sends these to the whole group, and a second Ctrl-C often means "now". */
+/* Whether the terminal sent this signal to the command too. A second Ctrl-C could abort its
+ * cleanup. */
 static bool command_has_it(const siginfo_t *info)
 {
     return info->si_code == SI_KERNEL &&
@@ -140,7 +141,7 @@ static int run_command(char **command)
 /* A shell ends a loop on Ctrl-C only if its child died of the signal. */
 static int die_of(int number)
 {
-    prctl(PR_SET_DUMPABLE, 0); /* our core would replace the command's */
+    prctl(PR_SET_DUMPABLE, 0); /* a core of h5cctl would overwrite the command's */
     signal(number, SIG_DFL);
     sigset_t only;
     sigemptyset(&only);
@@ -163,7 +164,7 @@ int command_run(struct invocation *invocation)
     char *connector = arguments.uses_connector ? connector_loader() : NULL;
     if (arguments.uses_connector && !connector)
         return EXIT_NO_DAEMON;
-    signal(SIGCHLD, SIG_DFL); /* if it was ignored, there would be no status to wait for */
+    signal(SIGCHLD, SIG_DFL); /* if ignored, there would be no status to wait for */
     struct run_supervisor supervisor;
     int code = supervisor_start(&supervisor, arguments.options, arguments.n_options);
     int status = W_EXITCODE(code, 0);

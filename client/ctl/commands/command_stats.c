@@ -67,7 +67,7 @@ int command_stats(struct invocation *invocation)
     json_t *figures = client ? figures_fetch(client) : NULL;
     if (client && !figures)
         fail_library();
-    /* Metrics left from an earlier run would hide that the daemon is down. */
+    /* Write metrics even with no daemon: those of an earlier run would hide that it is down. */
     bool written = (figures || arguments.prometheus) && write_figures(&arguments, figures);
     int status = written && figures ? EXIT_SUCCESS : EXIT_FAILURE;
     json_decref(figures);

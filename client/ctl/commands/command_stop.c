@@ -8,7 +8,7 @@
 
 #define EXIT_WAIT_SECONDS 60
 
-/* A connection that says nothing, and hangs up when the daemon goes; or -1. */
+/* Opens a silent connection, which hangs up when the daemon exits. -1 on failure. */
 static int open_sentinel(const char *path)
 {
     struct sockaddr_un address;
@@ -19,7 +19,7 @@ static int open_sentinel(const char *path)
     return fd;
 }
 
-/* The daemon's own idea of its id means nothing in another PID namespace, so ask the kernel too. */
+/* Opens a pidfd, unless SO_PEERCRED shows that the daemon's pid is from another PID namespace. */
 static int open_process(int sentinel, pid_t pid)
 {
     struct ucred peer;

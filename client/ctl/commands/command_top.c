@@ -90,7 +90,7 @@ static void print_report(const json_t *report, bool as_json)
     fflush(stdout);
 }
 
-/* False after a failure of the library's. */
+/* False if a library call failed. */
 static bool watch(h5c_client *client, const struct top_arguments *arguments, bool on_screen)
 {
     size_t n_files = on_screen ? FILES_ON_SCREEN : DEFAULT_FILES;

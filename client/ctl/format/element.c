@@ -121,7 +121,7 @@ h5c_sequence element_sequence(const char *element)
 
 struct float_format {
     long double smallest_normal, epsilon;
-    int safe_digits; /* any decimal this short survives a trip through a normal number */
+    int safe_digits; /* any decimal this short survives a round trip through the type */
 };
 
 static long double parse_half(const char *text)
@@ -130,7 +130,7 @@ static long double parse_half(const char *text)
     int exponent;
     frexp(value, &exponent);
     exponent = exponent < HALF_MIN_EXPONENT ? HALF_MIN_EXPONENT : exponent;
-    /* Adding this leaves no room for the bits that a half lacks, and so rounds them off. */
+    /* Adding this constant pushes out the bits that a half lacks, and so rounds them off. */
     double shifter = ldexp(1.5, exponent + DBL_MANT_DIG - 1 - HALF_MANTISSA_BITS);
     return (value + shifter) - shifter;
 }
@@ -153,7 +153,7 @@ static const struct float_format float_formats[] = {
 static void search_shortest(long double value, h5c_type type, struct number_text *out)
 {
     const struct float_format *format = &float_formats[type];
-    /* More decimals round to a power of two from above than from below, so aim above it too. */
+    /* A power of two has a wider rounding interval above than below, so try above it too. */
     bool lopsided = fabsl(frexpl(value, &(int){0})) == 0.5L;
     const long double aims[] = {value, value + value * format->epsilon / 8};
     int digits = fabsl(value) < format->smallest_normal ? 1 : format->safe_digits;

@@ -1,4 +1,4 @@
-/* What the bytes of an element mean. They are in the machine's order, and need not be aligned. */
+/* Interprets the bytes of an element. They are in native order, and need not be aligned. */
 #pragma once
 
 #include "client/ctl/base/diagnostics.h"
@@ -31,21 +31,21 @@ static inline bool is_number(const h5c_datatype *type)
     return type->type_class == H5C_CLASS_INTEGER || type->type_class == H5C_CLASS_FLOAT;
 }
 
-/* The type of both parts of a complex number, be it HDF5's or h5py's. NULL for other types. */
+/* The type of both parts of a complex number, HDF5's or h5py's. NULL for other types. */
 const h5c_datatype *complex_part(const h5c_datatype *type);
-/* h5py's enum of FALSE and TRUE. */
+/* Whether `type` is h5py's enum of FALSE and TRUE. */
 bool is_boolean(const h5c_datatype *type);
 
-/* Of an integer, bitfield or enum. A signed one is extended to 64 bits. */
+/* The value of an integer, bitfield or enum, sign-extended to 64 bits if it is signed. */
 uint64_t element_bits(const h5c_datatype *type, const char *element);
 bool element_is_negative(const h5c_datatype *type, const char *element);
 long double element_float(const h5c_datatype *type, const char *element);
-/* NULL if the enum has no name for it. */
+/* NULL if the enum has no name for the element's value. */
 const char *element_name(const h5c_datatype *type, const char *element);
-/* Of a string of either kind, which was read with H5C_ZERO_PADDED. */
+/* The text of a fixed or variable string, which was read with H5C_ZERO_PADDED. */
 struct bytes element_text(const h5c_datatype *type, const char *element);
 h5c_sequence element_sequence(const char *element);
-/* Of a reference, or a variable-length string. */
+/* The pointer that a reference or a variable-length string holds. */
 const void *element_pointer(const char *element);
 
 struct number_text {

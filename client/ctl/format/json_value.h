@@ -8,9 +8,9 @@
 /* Both take over `value`, and exit if memory has run out. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_push(json_t *array, json_t *value);
-/* A name that is not UTF-8 also comes as its bytes, so that a program can use it. */
+/* A name that is not UTF-8 is also put in hex under `bytes_key`, so that a program can use it. */
 void json_put_name(json_t *object, const char *key, const char *bytes_key, const char *name);
-/* In ASCII, and with a newline. */
+/* Prints ASCII only, and ends with a newline. */
 void json_print(FILE *stream, const json_t *value, size_t flags);
 
 json_t *json_from_unsigned(uint64_t value);

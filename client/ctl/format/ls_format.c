@@ -55,7 +55,7 @@ static void print_summary(const h5c_info *info)
 
 static void print_filter(const h5c_filter *filter)
 {
-    /* Some names go on with a semicolon and an advertisement. */
+    /* Some filters' names go on with a semicolon and a URL. */
     text_print(stdout, (struct bytes){filter->name, strcspn(filter->name, ";")}, "");
     printf("#%u", filter->id);
     for (size_t i = 0; i < filter->n_parameters; i++)
@@ -240,7 +240,7 @@ static void json_add_attribute(struct ls_format *format, const char *name,
 
 static void json_end_object(struct ls_format *format)
 {
-    /* In ASCII, no character of a name can act on a terminal. */
+    /* Print ASCII only, so that no character of a name can control a terminal. */
     char *line = allocated(json_dumps(format->object, JSON_ENSURE_ASCII));
     printf("%s\n%s", format->closing ? "," : "[", line);
     format->closing = "\n]\n";

@@ -6,10 +6,10 @@
 #include "client/ctl/format/element.h"
 #include "h5ctools.h"
 
-/* Each object is begun, gets its attributes, and is ended. Work on a copy. */
+/* For each object, call `begin`, then `attribute` for each attribute, then `end`. Use a copy. */
 struct ls_format {
     void (*begin)(struct ls_format *format, const struct walk_step *step);
-    /* No `value`: it cannot be read. No `name`: the attributes cannot be listed. */
+    /* A NULL `value`: the attribute cannot be read. A NULL `name`: none can be listed. */
     void (*attribute)(struct ls_format *format, const char *name, const struct array *value,
                       const char *error);
     void (*end)(struct ls_format *format); /* may be NULL */

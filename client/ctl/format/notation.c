@@ -69,7 +69,7 @@ static void print_compound(FILE *stream, const h5c_datatype *type, const char *e
     fputc('}', stream);
 }
 
-/* Each block or point as the selection that reads it. */
+/* Prints each block or point as the selection that would read it. */
 static void print_region(FILE *stream, const h5c_reference *reference)
 {
     bool blocks = reference->region == H5C_REGION_BLOCKS;
@@ -272,7 +272,7 @@ struct array_printer {
     struct memory_text cell;
 };
 
-/* Elements that are short stand in columns. The others get a line each. */
+/* Numbers and enums are printed in columns. Other elements get a line each. */
 static bool fits_columns(const h5c_datatype *type)
 {
     return type->number || complex_part(type);

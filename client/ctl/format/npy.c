@@ -29,7 +29,7 @@ static bool is_utf8(const char *text)
     return checked != NULL;
 }
 
-/* A structure's field as the source has it. */
+/* Field `i` of a compound or complex type, as in the source. */
 static h5c_member field_of(const h5c_datatype *type, size_t i)
 {
     if (type->type_class == H5C_CLASS_COMPLEX)
@@ -91,7 +91,7 @@ static void widen_strings(struct npy_dtype *dtype, struct bytes elements)
     }
 }
 
-/* The format lists fields in the order of their offsets. Where that fails, they are packed. */
+/* .npy lists fields in offset order. Fields that are out of order, or that grow, are packed. */
 static bool can_keep_offsets(const struct npy_dtype *dtype)
 {
     for (size_t i = 0, end = 0; i < dtype->n_parts; i++) {
@@ -175,7 +175,7 @@ static void print_lengths(FILE *stream, int rank, const uint64_t *shape)
         fprintf(stream, "%" PRIu64 ",", shape[axis]);
 }
 
-/* As a Python tuple, with the axes of a subarray appended. */
+/* Prints a shape as a Python tuple, with the axes of a subarray appended. */
 static void print_shape(FILE *stream, const struct npy_dtype *dtype, int rank,
                         const uint64_t *shape)
 {

@@ -7,13 +7,13 @@
 struct npy_dtype {
     const h5c_datatype *source;
     size_t size;
-    size_t offset;    /* in the structure that holds it */
-    bool is_verbatim; /* its bytes are those of the source */
+    size_t offset;    /* within the enclosing structure */
+    bool is_verbatim; /* the bytes can be copied from the source unchanged */
     size_t n_parts;
     struct npy_dtype *parts; /* a structure's fields, or the one item type of a subarray */
 };
 
-/* Returns why the format cannot hold the array, or NULL. Deinitialize it either way. */
+/* Returns why .npy cannot hold the array, or NULL. Deinitialize `dtype` either way. */
 const char *npy_dtype_init(struct npy_dtype *dtype, const struct array *array);
 void npy_dtype_deinit(struct npy_dtype *dtype);
 

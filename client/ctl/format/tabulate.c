@@ -97,7 +97,7 @@ static size_t width_of(struct bytes text)
     return width;
 }
 
-/* The end of a path says the most. */
+/* Prints the end of a text that is too long, since the end of a path says the most. */
 static void print_end(FILE *stream, struct bytes text, size_t room)
 {
     size_t width = room == SIZE_MAX ? 0 : width_of(text);
@@ -125,7 +125,7 @@ static struct bytes cell_text(struct memory_text *cell, const struct text_column
     return memory_text_get(cell);
 }
 
-/* With no row, it prints the titles. */
+/* If `row` is NULL, prints the titles. */
 static void print_row(FILE *stream, struct memory_text *cell, const struct text_column *column,
                       const json_t *row, size_t room)
 {

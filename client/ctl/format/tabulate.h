@@ -1,4 +1,4 @@
-/* Quantities as people like to read them, and tables of them. */
+/* Quantities in human-readable units, and tables of them. */
 #pragma once
 
 #include <jansson.h>
@@ -12,7 +12,7 @@ struct quantity {
 struct quantity format_seconds(double seconds);
 /* A share from 0 to 1, as a percentage. */
 struct quantity format_rate(double share);
-/* In the unit that the end of the name gives: _bytes, _rate, _seconds, _per_second, or a count. */
+/* Takes the unit from the suffix of `name`: _bytes, _rate, _seconds, _per_second, else a count. */
 struct quantity format_named(const char *name, double amount);
 
 static inline const char *plural(size_t count)
@@ -23,7 +23,7 @@ static inline const char *plural(size_t count)
 /* JSON objects as the rows of a table, so that both forms show the same. */
 struct text_column {
     const char *title; /* NULL ends a list of columns */
-    const char *key;   /* its end gives the unit */
+    const char *key;   /* its suffix gives the unit */
     int width;         /* negative: flush left. The last column has none, and takes the rest */
 };
 

@@ -7,7 +7,7 @@
 
 #include "client/ctl/format/tabulate.h"
 
-/* A signal that comes just before a wait is noticed this late. */
+/* A signal that comes just before a wait is noticed at most this late. */
 #define LONGEST_WAIT (250 * MILLISECOND)
 #define BAR_WIDTH 24
 #define USUAL_COLUMNS 80
@@ -73,7 +73,7 @@ void screen_show(struct bytes lines)
     const char *line = lines.data, *end;
     for (int y = 0; y < LINES && (end = memchr(line, '\n', lines.data + lines.size - line)); y++) {
         move(y, 0);
-        clrtobot(); /* what the line above has spilt */
+        clrtobot(); /* erase any overflow from the line above */
         addnstr(line, (int)(end - line));
         if (has_titles)
             mvchgat(y, 0, -1, A_REVERSE, 0, NULL);

@@ -37,7 +37,7 @@ static void after_fork_in_child(void)
     for (h5c_client *client = LIST_FIRST(&clients); client;
          client = LIST_NEXT(client, in_process)) {
         connections_close_all(client);
-        client->prefetcher = NULL; /* its thread is not here, and may have been using any of it */
+        client->prefetcher = NULL; /* leaked: its thread is gone, and may have been changing it */
     }
     library_unlock();
 }
@@ -65,7 +65,7 @@ bool clients_hang_up_idle(void)
     return n_closed > 0;
 }
 
-/* An empty setting counts as none, as in `H5C_SOCKET= program`. */
+/* An empty setting counts as unset, as in `H5C_SOCKET= program`. */
 static bool copy_setting(const char *option, const char *variable, char **copy)
 {
     const char *value = option && *option ? option : secure_getenv(variable);
@@ -75,7 +75,7 @@ static bool copy_setting(const char *option, const char *variable, char **copy)
     return *copy;
 }
 
-/* The program may change its folder before the next connection. */
+/* Makes a socket's path absolute if it fits, as the program may chdir before it reconnects. */
 static bool anchor(char **path)
 {
     if (!*path || **path == '/')
@@ -100,7 +100,7 @@ static int choose_max_age(uint64_t milliseconds, int64_t *max_age)
     const char *text = milliseconds ? NULL : secure_getenv("H5C_MAX_AGE");
     double seconds = (double)milliseconds / 1000;
     if (text) {
-        /* The program's locale may want a comma. */
+        /* Parse in the C locale, since the program's may use a decimal comma. */
         locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
         if (!plain)
             return FAIL_NO_MEMORY();

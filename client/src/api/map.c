@@ -8,7 +8,7 @@
 #include "client/src/base/lock.h"
 #include "client/src/decode/result_type.h"
 
-/* A file on the way to the dataset, as it was. */
+/* The path and stamp of one file that was used to reach the dataset. */
 struct path_version {
     const char *path;
     struct stamp stamp;
@@ -115,7 +115,8 @@ static int map_place(const struct place *place, void *context)
     return map_bytes(mapped, place->source, layout->offset + skipped);
 }
 
-/* Waits out the tick of the file's last change: only then does its stamp show every later one. */
+/* Records the file's stamp for h5c_view_is_current. For a live file, first waits one tick of the
+ * file system's clock, since a change within the same tick would not move the stamp. */
 static int add_version(struct mapped *mapped, const struct file *file)
 {
     if (!file_is_settled(file))

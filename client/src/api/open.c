@@ -71,7 +71,7 @@ int h5c_file_path(const h5c_file *file, const char **path)
 {
     PUBLIC_CALL;
     *path = NULL;
-    /* If the stamp has moved, the second use tells whether that was a rewrite. */
+    /* If the stamp has moved, a second pin_use finds out whether the file was rewritten. */
     for (int attempt = 0; !*path; attempt++) {
         struct pin_use use;
         int rc = pin_use((h5c_file *)file, &use);

@@ -1,8 +1,8 @@
 #include "client/src/api/pipeline.h"
 
-/* With more to do, a file is worth all the threads. */
+/* A file with at least this much work is heavy: it is read with all the threads. */
 #define HEAVY_FILE_TIME (4 * MILLISECOND)
-/* After that, a file changes too often for all of its requests to be read between two changes. */
+/* After this many attempts, a file that keeps changing has its requests read one by one. */
 #define MOST_ATTEMPTS_TOGETHER 3
 
 static bool needs_attempt(const struct window_file *file)
@@ -10,7 +10,7 @@ static bool needs_attempt(const struct window_file *file)
     return !file->is_finished && file->n_items > 0;
 }
 
-/* Questions on their way, each with its item as the context. */
+/* Questions to be asked together, each with its item as the context. */
 struct questions {
     struct query *queries;
     size_t count, capacity;
@@ -28,7 +28,7 @@ static void take_objects(h5c_client *client, struct questions *questions)
     questions->count = 0;
 }
 
-/* Whether the rest of the way to its data is for with_place to find. */
+/* Whether the item's data is in other files, which with_place must then find. */
 static bool leads_elsewhere(const struct item *item)
 {
     const struct layout *layout = &item->object->layout;
@@ -37,7 +37,7 @@ static bool leads_elsewhere(const struct item *item)
     return layout->kind == H5C_DATASET && layout->storage > H5C_CHUNKED;
 }
 
-/* Returns whether any of them wants an attribute next. */
+/* Finds each item's object or, if `attributes`, its attribute. True if any names an attribute. */
 static bool find_objects(struct window *window, struct questions *questions, bool attributes)
 {
     bool wants_attributes = false;
@@ -65,7 +65,7 @@ static bool find_objects(struct window *window, struct questions *questions, boo
 static void open_file(h5c_client *client, struct window_file *file)
 {
     file->status = transaction_begin(&file->transaction, client, file->path);
-    /* Threads will share it. */
+    /* Open the descriptor now, because several threads may share it. */
     if (file->status == H5C_OK && file->n_items > 1 &&
         source_need_descriptor(&file->transaction.source)) {
         file_forget(file->transaction.source.file);
@@ -135,7 +135,7 @@ static void give_back(struct window_file *file)
     file->n_items = 0;
 }
 
-/* Fits each request to its object, gives it a buffer, and puts them in order. */
+/* Fits each request to its object, gives it a buffer, and sorts the items. */
 static void plan(struct window *window)
 {
     FOREACH_FILE(file, window)
@@ -152,7 +152,7 @@ static void plan(struct window *window)
         schedule_order(window);
 }
 
-/* The status that speaks for all of a file's items, and a digest of the rest. */
+/* The status that all of a file's items share, else H5C_OK. `details` sums up the statuses. */
 static int summarize(const struct window_file *file, uint64_t *details)
 {
     int summary = file->items[0]->status;
@@ -166,7 +166,7 @@ static int summarize(const struct window_file *file, uint64_t *details)
     return summary;
 }
 
-/* `failure` is one of the file as a whole, whose cause is the thread's. */
+/* A non-zero `failure` fails every item of the file, with the thread's current cause. */
 static void finish_file(h5c_client *client, struct window_file *file, int failure)
 {
     struct usage usage = {0};

@@ -1,9 +1,9 @@
 /*
- * The one path of every read: resolve, plan, fetch, verify. It works on a window of files, each
- * with any number of requests, and a single read is a window of one file with one request.
+ * The pipeline of every read: resolve, plan, fetch, verify. It works on a window: a set of files,
+ * each with any number of requests. A single read is a window of one file with one request.
  *
- * Each file is opened and verified once for each attempt, and all that the window lacks is asked
- * for together. A file that has changed goes round again by itself; the others are finished.
+ * Each file is opened and verified once per attempt, and the window's questions to the daemon are
+ * sent together. A file that has changed gets another attempt; the others are finished.
  */
 #pragma once
 
@@ -11,20 +11,20 @@
 
 #define QUERIES_PER_ROUND 4096
 
-/* A request, during its window. */
+/* The state of one request while its window runs. */
 struct item {
     struct plan plan;
-    struct object *object; /* its dataset or attribute, or the link that leads there */
+    struct object *object; /* the dataset or attribute, or an external link on the way */
     int status;
     char *cause;
     enum pace {
         NOTHING_TO_FETCH,
         WITH_OTHERS, /* in the order of the file, on any thread */
-        ALONE,       /* it deserves every thread */
-        INDIRECT,    /* alone too, and not fitted yet: it leads to other files, or is a raw chunk */
+        ALONE,       /* large enough to be read alone, with every thread */
+        INDIRECT,    /* read alone and fitted late: uses other files, or is a raw chunk */
     } pace;
     uint64_t position, first_chunk; /* what the items of a file are ordered by */
-    uint64_t offset, size;          /* the first bytes that it will read */
+    uint64_t offset, size;          /* the first bytes that the item will read */
     uint64_t work;                  /* roughly, in nanoseconds */
 };
 
@@ -33,7 +33,7 @@ struct window_file {
     struct item **items;
     size_t n_items;
     struct transaction transaction;
-    int status; /* of opening it */
+    int status; /* the result of opening the file */
     unsigned n_opens;
     bool is_finished;
 };
@@ -42,20 +42,18 @@ struct window {
     h5c_client *client;
     struct window_file *files;
     size_t n_files;
-    bool leaves_heavy; /* other windows have the other threads, so heavy files stay unfinished */
+    bool leaves_heavy; /* leave heavy files unfinished, for a later pass with all threads */
 };
 
-/*
- * Finishes the requests, whose items are zero but for plan_init. Those of a file that stays
- * unfinished are left as they came.
- */
+/* Finishes the window's requests. Items must be zeroed and then passed to plan_init. The requests
+ * of a file that stays unfinished are left unchanged. */
 void pipeline_run(struct window *window);
 
 /* The steps that order and fetch a window's planned items. */
 void schedule_order(const struct window *window);
 void schedule_fetch(const struct window *window);
 
-/* Returns whether it is a success. */
+/* Records the item's first failure. Returns whether `status` is a success. */
 static inline bool item_note(struct item *item, int status)
 {
     if (status && !item->status) {
@@ -66,13 +64,13 @@ static inline bool item_note(struct item *item, int status)
     return !status;
 }
 
-/* It is open, and this attempt is at work on it. */
+/* Whether the file is open in the current attempt. */
 static inline bool is_at_work(const struct window_file *file)
 {
     return file->transaction.source.file;
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the macro declares its first argument */
 #define FOREACH_FILE(file, window)                                                                 \
     for (struct window_file *file = (window)->files; file < (window)->files + (window)->n_files;   \
          file++)

@@ -54,7 +54,7 @@ static int confirm(const struct place *place, struct chunk *chunk)
 {
     struct chunk_address was = chunk->address;
     int rc = chunks_confirm(place->source, place->object, chunk, 1);
-    /* Not `has_moved`, since the mask of a raw edge chunk is our own. */
+    /* Compare by hand rather than by `has_moved`: locate() may have changed the filter mask. */
     if (rc == H5C_OK && (chunk->address.offset != was.offset || chunk->address.size != was.size))
         return FAIL(H5C_ERR_CHANGED, "the chunk was rewritten while it was being read");
     return rc;

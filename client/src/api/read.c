@@ -3,17 +3,17 @@
 #include "client/src/base/parallel.h"
 
 #define FILES_PER_WINDOW 64
-/* Until it is cached, a descriptor has one of the low numbers that select needs. */
+/* Until it is cached, each descriptor takes one of the low numbers that select() needs. */
 #define MOST_FILES_IN_WINDOWS 256
 #define WINDOWS_PER_THREAD 4
-/* A file with this many requests is worth all the threads. */
-#define CROWD 1024
+/* A file with this many requests is left for the pass that gives each file all the threads. */
+#define HEAVY_FILE_REQUESTS 1024
 #define FILE_TIME (5 * MICROSECOND)
 
 /* The requests that name one path, in the caller's order. */
 struct batch_file {
     struct table_entry entry;
-    size_t first, last, n_requests; /* 0 requests once they are finished */
+    size_t first, last, n_requests; /* `n_requests` is 0 once they are finished */
 };
 
 struct batch {
@@ -62,10 +62,10 @@ static bool group_by_file(struct batch *batch, size_t n_requests)
 
 static size_t n_for_window(const struct batch *batch, const struct batch_file *file)
 {
-    return batch->is_parallel && file->n_requests >= CROWD ? 0 : file->n_requests;
+    return batch->is_parallel && file->n_requests >= HEAVY_FILE_REQUESTS ? 0 : file->n_requests;
 }
 
-/* Without the memory for a window, its files stay unfinished. */
+/* If there is no memory for the window, its files stay unfinished. */
 static void read_window(const struct batch *batch, struct batch_file *files, size_t n_files)
 {
     size_t n_items = 0;
@@ -118,7 +118,7 @@ static void read_files(struct batch *batch, unsigned n_threads)
     batch->n_files = n_left;
 }
 
-/* Threads that wait for a file server need no processor. The first file speaks for all. */
+/* Threads that wait for a file server need no CPU, so use more if the first file is remote. */
 static unsigned choose_width(const struct batch *batch)
 {
     h5c_client *client = batch->client;
@@ -140,14 +140,14 @@ static void read_batch(h5c_client *client, h5c_request *requests, size_t n_reque
                           .next = reallocarray(NULL, n_requests, sizeof *batch.next),
                           .files = reallocarray(NULL, n_requests, sizeof *batch.files)};
     bool is_grouped = batch.next && batch.files && group_by_file(&batch, n_requests);
-    /* Light files first: while one thread waits for the daemon, another reads. */
+    /* Read light files first, in parallel: while one thread waits for the daemon, another reads. */
     unsigned n_threads = is_grouped ? choose_width(&batch) : 1;
     if (n_threads > 1)
         read_files(&batch, n_threads);
     if (is_grouped)
         read_files(&batch, 1);
 
-    /* Short of memory, one at a time may still do. */
+    /* If memory ran out above, reading one request at a time may still succeed. */
     for (size_t i = 0; !is_grouped && i < n_requests; i++)
         if (!requests[i].status)
             read_one(client, &requests[i]);

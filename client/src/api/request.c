@@ -85,7 +85,7 @@ bool request_accept(h5c_client *client, h5c_request *request)
     return !request->status;
 }
 
-/* Until then, `message` holds the cause of a failure. */
+/* Before this call, a failed request's `message` holds only the cause. */
 int request_report(h5c_request *request)
 {
     if (request->status) {
@@ -126,7 +126,7 @@ static int allocate_buffer(h5c_request *request)
     char *buffer = malloc(MAX(size, 1));
     if (!buffer)
         return FAIL(H5C_ERR_NO_MEMORY, "out of memory for a result of %zu bytes", size);
-    if (size >= 2 * HUGE_PAGE_BYTES) { /* else page faults take longer than the read */
+    if (size >= 2 * HUGE_PAGE_BYTES) { /* with small pages, faults take longer than the read */
         size_t lead = -(uintptr_t)buffer % HUGE_PAGE_BYTES;
         madvise(buffer + lead, (size - lead) & ~(HUGE_PAGE_BYTES - 1), MADV_HUGEPAGE);
     }
@@ -224,7 +224,7 @@ void plan_finish(struct plan *plan, int status, char **cause, struct usage *usag
     if (status) {
         request->message = *cause;
         *cause = NULL;
-        usage->n_failed += !(request->flags & TOOLS_AS_IN_LIBHDF5); /* libhdf5 has the last word */
+        usage->n_failed += !(request->flags & TOOLS_AS_IN_LIBHDF5); /* libhdf5 will retry it */
     } else {
         *(request->served ? &usage->n_served : &usage->n_direct) += 1;
         usage->bytes += request->size;

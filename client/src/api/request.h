@@ -7,7 +7,7 @@
 
 #define USUAL_RANK 3
 
-/* A request being read. Once fitted, it points into itself and must not move. */
+/* A request being read. Once fitted, a plan points into itself and must not move. */
 struct plan {
     h5c_request *request;
     bool allocates; /* the caller brought no buffer */
@@ -15,7 +15,7 @@ struct plan {
     struct arena arena;
     struct selection selection;
     struct reading reading;
-    enum reader_counter served_for; /* 0 unless libhdf5 takes part */
+    enum reader_counter served_for; /* why the read is served, or 0 if it is direct */
 
     /* What the selection points to. */
     run_vector index_runs;
@@ -32,7 +32,8 @@ static inline bool request_has_slab(const h5c_request *request)
     return request->start || request->count || request->stride || request->indices;
 }
 
-/* Clears the result, and checks what can be checked without the file. A failure finishes it. */
+/* Clears the result, and checks what can be checked without the file. False if the request
+ * failed. */
 bool request_accept(h5c_client *client, h5c_request *request);
 /* Gives a finished request its message, which belongs to the calling thread. Returns its status. */
 int request_report(h5c_request *request);
@@ -44,16 +45,16 @@ static inline void plan_init(struct plan *plan, h5c_request *request)
     plan->allocates = !request->buffer;
 }
 
-/* Fits the request to a dataset, and finds its buffer. It can be repeated for another version. */
+/* Fits the request to a dataset, and finds its buffer. May be repeated for another version. */
 int plan_fit(struct plan *plan, const struct place *place);
-/* Its parts. The first also sets the result's shape and size. */
+/* The steps of plan_fit. plan_fit_selection also sets the result's shape and size. */
 int plan_fit_selection(struct plan *plan, const struct layout *layout);
 int plan_fit_buffer(struct plan *plan);
 int plan_read_raw_chunk(struct plan *plan, const struct place *place);
-/* Follows its name through any links, and then fits and fetches it. */
+/* Follows the request's name through any links, and then fits and fetches the request. */
 int plan_follow_and_fetch(struct plan *plan, struct source *source);
 
-/* Ends it, and takes over the cause of a failure. */
+/* Frees the plan, stores the outcome in its request, and takes over the cause of a failure. */
 void plan_finish(struct plan *plan, int status, char **cause, struct usage *usage);
-/* Ends it, and leaves the request for another plan. */
+/* Frees the plan, and leaves its request unfinished, to be planned again. */
 void plan_abandon(struct plan *plan);

@@ -54,7 +54,7 @@ static int compare_indices(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* The request's own list, unless `subscript` has one. */
+/* Lists the indices of `subscript` or, if that is NULL, the request's `indices`. */
 static int list_indices(const h5c_request *request, const h5c_subscript *subscript, int axis,
                         uint64_t length, struct listed_index *listed, size_t n)
 {
@@ -68,7 +68,8 @@ static int list_indices(const h5c_request *request, const h5c_subscript *subscri
     return rc;
 }
 
-/* The axis's single run is left to say how many there are, and how far apart they go. */
+/* Turns an index list into sorted runs. `whole` supplies the output step, and receives the
+ * count. */
 static int fit_indices(struct plan *plan, const h5c_subscript *subscript, int axis, uint64_t length,
                        struct run *whole)
 {

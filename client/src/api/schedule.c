@@ -1,4 +1,4 @@
-/* Fetches a window's items in the order of their files, with neighbours merged, on many threads. */
+/* Fetches a window's items on many threads, in file order, and merges adjacent reads. */
 #include "client/src/api/pipeline.h"
 #include "client/src/base/parallel.h"
 #include "client/src/meta/chunk_index.h"
@@ -8,7 +8,7 @@
 #define LEAST_ITEMS_TO_ANNOUNCE 4
 #define MOST_ANNOUNCED_BYTES (256 * MIB)
 
-/* Neighbours in one file. */
+/* Adjacent items of one file, which one thread reads. */
 struct task {
     struct source *source;
     struct item **items;
@@ -59,7 +59,7 @@ static bool reads_chunks(const struct item *item)
     return item->pace == WITH_OTHERS && has_readable_chunks(&item->object->layout);
 }
 
-/* Such an item finds its first chunk decoded already, if it follows on the same thread. */
+/* Such items stay on one thread, so that the second finds the chunk already decoded. */
 static bool shares_chunk(const struct item *item, const struct item *before)
 {
     return reads_chunks(item) && item->object == before->object &&
@@ -75,7 +75,8 @@ static void add_decoding(struct item *item)
         item->work += DECODE_TIME(chunk_bytes);
 }
 
-/* Most items are small, and need no other addresses. A failure is left for the fetch to meet. */
+/* Fetches each item's first chunk address, which is all that most need. Errors recur in the
+ * fetch. */
 static void locate_first_chunks(h5c_client *client, query_vector *queries)
 {
     answers_obtain(client, queries->items, queries->count);
@@ -92,7 +93,7 @@ static void locate_first_chunks(h5c_client *client, query_vector *queries)
     queries->count = 0;
 }
 
-/* If the last item is not in the page cache, lets the disk work on all of them at once. */
+/* Starts readahead for all items, unless the last is already in the page cache. */
 static void announce(const struct window *window)
 {
     uint64_t announced = 0;
@@ -164,7 +165,7 @@ static void fetch_run(const struct task *task, struct gather *gather)
     }
     if (rc == H5C_OK && gather_flush(gather) == H5C_OK)
         return;
-    /* Nobody can tell whose bytes failed, or need libhdf5 to convert them. */
+    /* A merged read does not tell which item failed or needs serving, so read each by itself. */
     gather_finish(gather, H5C_ERR_IO);
     for (size_t i = 0; i < task->n_items; i++)
         if (task->items[i]->pace == WITH_OTHERS)
@@ -180,7 +181,7 @@ static int fetch_tasks(struct tasks *tasks, void *context)
     return gather_finish(&gather, H5C_OK);
 }
 
-/* An item with more than half of a thread's share does better with all threads to itself. */
+/* An item with more than half of a thread's share is left out, to be read with all threads. */
 static void cut_into_tasks(const struct window *window, uint64_t share, task_vector *tasks)
 {
     FOREACH_FILE(file, window)
@@ -205,13 +206,14 @@ static void cut_into_tasks(const struct window *window, uint64_t share, task_vec
     }
 }
 
-/* False if it is not worth threads, and then nothing is done. */
+/* Returns false, having read nothing, if threads would not pay or cannot be used. */
 static bool fetch_in_parallel(const struct window *window)
 {
     uint64_t work = 0;
     FOREACH_FILE(file, window)
     {
-        /* Two passes only have the same digest if they read the same pieces. */
+        /* A file changed within a clock tick is read twice and compared, so keep the order
+         * fixed. */
         if (file->transaction.source.within_tick)
             return false;
         for (size_t i = 0; i < file->n_items; i++)

@@ -49,7 +49,7 @@ static struct node *look_up(const struct node_key *key, unsigned hash)
     return node;
 }
 
-/* With what its owner keeps behind it. */
+/* Prefetches the node's key, and the fields that its owner keeps after the node. */
 static void prefetch(const struct node *node)
 {
     for (size_t i = 0; node && i < PREFETCHED_LINES; i++)
@@ -156,19 +156,19 @@ struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node
     struct node_key key = {parent, name};
     unsigned hash = hash_of(&key);
     library_lock();
-    struct node *rival = look_up(&key, hash);
-    if (rival) {
-        rival->references++;
+    struct node *existing = look_up(&key, hash);
+    if (existing) {
+        existing->references++;
     } else if (attach(pool, node, &key, hash) &&
                pool->bytes > MAX(pool->budget, pool->evict_above)) {
         evict(pool);
-        /* Nodes in use may fill the pool. Then a look at each per addition would be quadratic. */
+        /* If referenced nodes fill the pool, back off: a scan per addition would be quadratic. */
         pool->evict_above = pool->bytes > pool->budget ? pool->bytes + pool->bytes / 8 : 0;
     }
     library_unlock();
-    if (rival)
+    if (existing)
         node_unref(node);
-    return rival ? rival : node;
+    return existing ? existing : node;
 }
 
 bool cache_has_under(const struct node *parent, struct node *node)
@@ -191,7 +191,7 @@ void pool_deinit(struct cache_pool *pool)
 {
     library_lock();
     while (!TAILQ_EMPTY(&pool->by_age))
-        discard(TAILQ_FIRST(&pool->by_age)); /* NOLINT(*.Malloc): it unlinks the node */
+        discard(TAILQ_FIRST(&pool->by_age)); /* NOLINT(*.Malloc): discard unlinks the node */
     library_unlock();
 }
 

@@ -1,14 +1,14 @@
 /*
- * What the library remembers is a tree: files under a client, objects under a file, and chunk
- * addresses and decoded chunks under an object. A node that goes takes its children with it, so
- * nothing outlives the version of the file that it came from.
+ * The library's cache is a tree: files under a client, objects under a file, and chunk addresses
+ * and decoded chunks under an object. Removing a node removes its children, so nothing outlives the
+ * version of the file that it came from.
  *
- * Each node is charged to a pool, which evicts those that have gone unused the longest. A caller's
- * reference keeps a node alive and in place, unless somebody removes it on purpose.
+ * Each node is charged to a pool, which evicts the least recently used. A caller's reference keeps
+ * a node alive and cached, unless cache_remove is called.
  *
- * A warm read spends its time here on cache misses. So all nodes share one hash table, a use only
- * marks its node instead of moving it among others, and a node's latest children are fetched with
- * it.
+ * A warm read spends its time here on CPU cache misses. So all nodes share one hash table, a use
+ * only marks its node instead of moving it in a list, and a node's latest children are prefetched
+ * with it.
  */
 #pragma once
 
@@ -17,11 +17,11 @@
 #include "proto/util/table.h"
 
 struct cache_pool {
-    TAILQ_HEAD(, node) by_age; /* in the order in which eviction will look at them */
+    TAILQ_HEAD(, node) by_age; /* in the order in which eviction will examine them */
     size_t bytes, budget, evict_above, n_nodes;
 };
 
-#define N_LATEST_CHILDREN 2 /* a dataset's layout and its profile */
+#define N_LATEST_CHILDREN 2 /* a dataset's layout and its details */
 #define KEY_BYTES(key) ((struct bytes){(const char *)&(key), sizeof(key)})
 
 struct node_key {
@@ -39,15 +39,15 @@ struct node {
 
     UT_hash_handle hh;
     struct node_key key;
-    unsigned references; /* callers' only */
-    bool was_used;       /* since eviction last looked */
-    /* The children that were last wanted, latest first. */
+    unsigned references; /* held by callers; the parent holds none */
+    bool was_used;       /* since eviction last examined the node */
+    /* The most recently used children, latest first. */
     struct node *latest[N_LATEST_CHILDREN];
     unsigned latest_hashes[N_LATEST_CHILDREN];
 };
 
 void pool_init(struct cache_pool *pool, size_t budget);
-/* Removes all its nodes, also those under a parent that has been removed but is still in use. */
+/* Removes all the pool's nodes, even those whose parent was removed but is still in use. */
 void pool_deinit(struct cache_pool *pool);
 
 /* The caller holds the first reference. `bytes` is the memory that `destroy` will free. */
@@ -57,16 +57,15 @@ void node_free(struct node *node);
 
 /* Returns a new reference, or NULL. */
 struct node *cache_find(struct node *parent, struct bytes name);
-/*
- * Adds `node`, which owns the name, unless memory is short. It takes the caller's reference, and
- * returns one: to `node`, or to the child of that name that another thread has added meanwhile.
- */
+/* Adds `node`, which must own the bytes of `name`, unless memory is short. Takes over the caller's
+ * reference, and returns one: to `node`, or to a child of that name that another thread has
+ * added. */
 struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node *node,
                        struct bytes name);
-/* Whether the node is still that parent's child. It counts as a use. */
+/* Whether the node is still that parent's child. Marks the node as used. */
 bool cache_has_under(const struct node *parent, struct node *node);
 /* Takes the node out of its parent. It keeps its children for as long as it is referenced. */
 void cache_remove(struct node *node);
 void node_ref(struct node *node);
-/* Takes NULL. */
+/* Accepts NULL. */
 void node_unref(struct node *node);

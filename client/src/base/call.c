@@ -2,13 +2,12 @@
 
 #include "client/src/base/client.h"
 
-/* A call that a callback makes can be interrupted too, but one that always calls must not recurse.
- */
+/* Calls made by the callback can be interrupted too, but the recursion must be bounded. */
 #define MOST_NESTED_CALLBACKS 2
 
 pthread_mutex_t library_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
-/* One for each depth of callbacks, since the helpers of an outer call go on watching theirs. */
+/* One flag per callback depth, since the helper threads of an outer call still watch theirs. */
 static _Thread_local atomic_bool own_flags[MOST_NESTED_CALLBACKS + 1], *followed_flag;
 static _Thread_local int depth;
 static _Thread_local int64_t next_poll;

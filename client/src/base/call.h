@@ -1,4 +1,4 @@
-/* Lets a program call off a call that takes long, through the `interrupted` option. */
+/* Lets a program interrupt a long call, through the `interrupted` option. */
 #pragma once
 
 #include <stdatomic.h>
@@ -15,9 +15,9 @@ void call_begin(void);
     DEFER_CANCELLATION;                                                                            \
     call_begin()
 
-/* H5C_ERR_INTERRUPTED from the moment at which the program says so until the call ends. */
+/* Returns H5C_ERR_INTERRUPTED from when the callback first returns true until the call ends. */
 int check_interruption(const h5c_client *client);
 
-/* For a thread that works for another's call: it shares that one's fate, and asks nobody. */
+/* A helper thread follows its caller's flag, and never runs the callback itself. */
 atomic_bool *interruption_flag(void);
 void interruption_follow(atomic_bool *flag);

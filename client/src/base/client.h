@@ -20,7 +20,7 @@ struct h5c_client {
 
     /* Under the library's lock. */
     TAILQ_HEAD(, connection) connections;
-    struct connection *counting; /* the one whose page is mapped at `counters` */
+    struct connection *counting; /* the connection whose counter page is mapped at `counters` */
     struct sockaddr_un reached;
     int64_t unreachable_since;
     LIST_ENTRY(h5c_client) in_process;
@@ -30,5 +30,5 @@ struct h5c_client {
 
     atomic_uint n_extras_used; /* that the daemon has yet to hear of */
     struct counter_page *counters;
-    atomic_bool counters_unseen; /* the page is of a connection that has gone */
+    atomic_bool counters_unseen; /* the counter page belongs to a closed connection */
 };

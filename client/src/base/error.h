@@ -1,7 +1,5 @@
-/*
- * A failing function returns a status and leaves its cause with the thread. The public functions
- * then turn that cause into a message.
- */
+/* A failing function returns a status, and stores its cause in a thread-local buffer. The public
+ * functions then turn that cause into a message. */
 #pragma once
 
 #include "h5cclient.h"
@@ -19,7 +17,7 @@ PRINTF_LIKE(1) void set_cause(const char *format, ...);
 #define FAIL(status, ...) (set_cause(__VA_ARGS__), (status))
 #define FAIL_NO_MEMORY() FAIL(H5C_ERR_NO_MEMORY, "out of memory")
 
-/* For a failure that is reported later, perhaps by another thread. NULL if memory ran out. */
+/* Copies the cause, for a failure that is reported later. NULL if memory ran out. */
 char *cause_copy(void);
 
 static inline int fail_again(int status, const char *copied_cause)
@@ -42,7 +40,7 @@ static inline int fail_errno(int error, const char *action)
 /* Frees this thread's messages. */
 void messages_clear(void);
 
-/* What a call has to report so far. It is set aside while a callback may make other calls. */
+/* A call's error state so far. It is set aside while a callback may make other calls. */
 struct call_report {
     struct cause cause;
     struct message *messages;
@@ -51,10 +49,10 @@ struct call_report {
 };
 
 void report_suspend(struct call_report *report);
-/* Frees the messages that were made in between. */
+/* Restores the error state, and frees the messages made since report_suspend. */
 void report_resume(const struct call_report *report);
 
-/* Makes "file: name: attribute: cause", where any may be NULL. The first one is h5c_last_error. */
+/* Makes "file: name: attribute: cause", without NULL parts. A call's first is h5c_last_error. */
 const char *message_add(const char *file, const char *name, const char *attribute);
 
 /* Returns `status`, after making its message if it is a failure. */

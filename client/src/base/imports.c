@@ -33,7 +33,8 @@ static ElfW(Xword) dynamic_value(const struct dl_phdr_info *library, ElfW(Sxword
     return 0;
 }
 
-/* The loader has made these absolute on most processors, but not on all. */
+/* The loader makes the addresses in the dynamic section absolute on most processors, but not
+ * all. */
 static const void *dynamic_table(const struct dl_phdr_info *library, ElfW(Sxword) tag)
 {
     ElfW(Addr) address = dynamic_value(library, tag);
@@ -58,7 +59,7 @@ static void replace_among(const struct dl_phdr_info *library, ElfW(Sxword) table
     }
 }
 
-/* The loader has sealed the whole pages of this segment. */
+/* Sets the protection of the RELRO segment, whose whole pages the loader has made read-only. */
 static bool protect_relocated(const struct dl_phdr_info *library, int protection)
 {
     const ElfW(Phdr) *segment = find_segment(library, PT_GNU_RELRO, NULL);

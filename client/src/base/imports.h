@@ -8,5 +8,5 @@ struct import {
     void *replacement;
 };
 
-/* For the library that has this address. False if its table of addresses cannot be written. */
+/* Patches the library that contains `address`. False if its GOT cannot be made writable. */
 bool imports_replace(const void *address, const struct import *imports, size_t n_imports);

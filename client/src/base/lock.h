@@ -1,4 +1,4 @@
-/* The library as a guest in somebody's process: its one lock, and threads that get cancelled. */
+/* The library's one global lock, and its protection against pthread_cancel. */
 #pragma once
 
 #include "proto/util/threads.h"
@@ -28,7 +28,7 @@ static inline void cancellation_restore(const int *state)
     pthread_setcancelstate(*state, NULL);
 }
 
-/* Until the end of the scope. A thread that ended there would leave locks, helpers and files. */
+/* Defers cancellation to the end of the scope, where it cannot leak locks, threads or files. */
 #define DEFER_CANCELLATION                                                                         \
     __attribute__((cleanup(cancellation_restore), unused)) const int cancel_state =                \
         cancellation_disable()

@@ -2,7 +2,7 @@
 
 #include "client/src/base/lock.h"
 
-/* Beyond this, memory bandwidth is the limit. */
+/* With more threads than this, memory bandwidth is the limit. */
 #define MOST_THREADS 64
 #define DEFAULT_MOST_THREADS 16
 /* Starting and joining a thread takes about a fifth of this. */
@@ -60,7 +60,7 @@ static void *help(void *argument)
     return NULL;
 }
 
-/* A helper may be waiting for the daemon, and only this thread can learn of an interruption. */
+/* Keep polling while joining: only the calling thread may run the `interrupted` callback. */
 static void await_helper(const h5c_client *client, pthread_t helper)
 {
     do

@@ -5,7 +5,7 @@
 
 #define PINNED_PREFIX "/.//#"
 
-/* The path by which it was opened, or NULL if this is no such name. */
+/* The path by which the pinned file was opened, or NULL if `name` is not a pinned name. */
 static inline const char *pinned_name_path(const char *name)
 {
     if (strncmp(name, PINNED_PREFIX, strlen(PINNED_PREFIX)) != 0)

@@ -72,7 +72,7 @@ static bool find_plugins_in_prefix(const char *bin, char plugins[PATH_MAX])
     return is_found;
 }
 
-/* Where Python would import it from, else beside the daemon's package, else in its prefix. */
+/* Looks for hdf5plugin in Python's path, then beside the daemon's package, then in its prefix. */
 static bool find_plugins(const char *program, char plugins[PATH_MAX])
 {
     for (const char *folder = package_path; *folder; folder += strspn(folder, ":")) {

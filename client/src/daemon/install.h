@@ -1,4 +1,4 @@
-/* The install that this library is part of: its h5cached, and the plugins that lie around it. */
+/* The installation that this library is part of: its h5cached, and the filter plugins near it. */
 #pragma once
 
 #include <limits.h>
@@ -10,7 +10,7 @@ struct install {
     char plugins[PATH_MAX]; /* hdf5plugin's folder, or "" */
 };
 
-/* `program` is the one that the user named, or NULL. */
+/* `program` is the h5cached that the user named, or NULL. */
 void install_find(const char *program, struct install *install);
-/* Not 0, and different if a daemon started now might read other files than one started before. */
+/* A non-zero hash of the daemon's program and plugins, which decide what it can read. */
 uint64_t install_identity(const struct install *install);

@@ -1,7 +1,5 @@
-/*
- * Starting a daemon, be it a private one or that of `h5cctl run`. It gets none of the program's
- * descriptors or signal settings, and sheds the rest by itself.
- */
+/* Starts a private daemon, or that of `h5cctl run`. The daemon inherits none of the program's
+ * descriptors or signal settings, and resets its other inherited state itself. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -70,11 +68,11 @@ int tools_spawn_daemon(struct daemon_spawn *spawn)
     return error;
 }
 
-/* The pipe cannot tell when it is done: another thread's fork may have copied our end. */
+/* Polls waitpid, not the pipe for EOF: another thread's fork may hold the pipe's write end. */
 static int await_start(pid_t child, int log_pipe, int64_t deadline)
 {
     int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) { /* -1 if the program reaped it for us */
+    while (waitpid(child, &status, WNOHANG) == 0) { /* -1 if the program has reaped the child */
         if (monotonic_ns() > deadline) {
             kill(child, SIGKILL);
             TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));

@@ -12,7 +12,7 @@
 #include "client/src/file/descriptor.h"
 #include "proto/wire/endpoint.h"
 
-/* A daemon that exits when idle may do so just as we arrive. */
+/* A daemon that exits when idle may do so just as the library connects. */
 #define START_ATTEMPTS 3
 
 static bool only_root_can_replace(const char *folder)
@@ -29,10 +29,8 @@ static bool only_root_can_replace(const char *folder)
     }
 }
 
-/*
- * A descriptor gives its file away. So it goes only to ourselves, to root, or to an account that
- * root has appointed, by giving it a folder that nobody else can write.
- */
+/* A descriptor grants access to its file. So send them only to a daemon run by this user, by root,
+ * or by an account to which root has given a socket folder that nobody else can write. */
 static bool is_trusted(uid_t listener, const struct sockaddr_un *address)
 {
     if (listener == geteuid() || listener == 0)
@@ -67,7 +65,7 @@ static int connect_socket(int socket, const struct sockaddr_un *address, int64_t
         if (monotonic_ns() > deadline)
             return FAIL(H5C_ERR_TIMEOUT, "the daemon at %s takes no connections",
                         address->sun_path);
-        sleep_ns(MILLISECOND); /* its backlog is full, and poll cannot wait for that */
+        sleep_ns(MILLISECOND); /* the listen backlog is full, and poll cannot wait for room */
     }
     return check_listener(socket, address);
 }

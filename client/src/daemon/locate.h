@@ -7,13 +7,11 @@ enum site {
     NAMED_SITE,
     SYSTEM_SITE,
     USER_SITE,    /* the private daemon of whichever install came first */
-    INSTALL_SITE, /* that of this very install, with the plugins that it has now */
+    INSTALL_SITE, /* the private daemon of this install, with its current plugins */
 };
 
-/*
- * Connects a non-blocking socket to a daemon that may be trusted with descriptors, and says where.
- * H5C_ERR_NO_DAEMON if none listens. Only a private one can be started.
- */
+/* Connects a non-blocking socket to a daemon that may be trusted with descriptors, and fills in its
+ * address. H5C_ERR_NO_DAEMON if none listens. Only a private daemon can be started. */
 int locate_daemon(const h5c_client *client, enum site site, bool may_start, int64_t deadline,
                   int *socket, struct sockaddr_un *address);
 

@@ -2,7 +2,7 @@
 
 #include "client/src/daemon/connection.h"
 
-/* A short program has every read timed. */
+/* A thread's first calls are all timed, so that short programs get exact figures. */
 #define ALWAYS_TIMED_CALLS 256
 #define SAMPLE_BITS 4
 #define SAMPLE_WEIGHT (1U << SAMPLE_BITS)
@@ -13,7 +13,7 @@ static void count(h5c_client *client, enum reader_counter counter, uint64_t amou
         atomic_fetch_add_explicit(&client->counters->counts[counter], amount, memory_order_relaxed);
 }
 
-/* It is claimed anew once another file has taken it. */
+/* The file's slot of hit counts. Takes a new slot if another file has reused the old one. */
 static struct tally *tally_of(struct counter_page *page, struct file *file)
 {
     struct tally *tally = &page->tallies[atomic_load_explicit(&file->tally, memory_order_relaxed)];
@@ -73,7 +73,7 @@ void usage_explain(h5c_client *client, enum reader_counter reason)
     count(client, reason, 1);
 }
 
-/* At random, since every sixteenth read of a loop may always be the same one. */
+/* Samples at random, since every sixteenth read of a loop may always be the same read. */
 static unsigned choose_weight(void)
 {
     static _Thread_local struct {
@@ -84,7 +84,7 @@ static unsigned choose_weight(void)
         sampler.n_calls++;
         return 1;
     }
-    sampler.random = sampler.random * 6364136223846793005U + 1442695040888963407U; /* Knuth's */
+    sampler.random = sampler.random * 6364136223846793005U + 1442695040888963407U; /* Knuth's LCG */
     return sampler.random >> (64 - SAMPLE_BITS) ? 0 : SAMPLE_WEIGHT;
 }
 
@@ -94,16 +94,16 @@ struct stopwatch stopwatch_start(size_t n_reads)
     return (struct stopwatch){weight ? monotonic_ns() : 0, weight};
 }
 
-/* Luck can draw more samples than are due, but none may stand for reads that were never made. */
-static uint64_t claim_untimed(struct counter_page *page, uint64_t wanted)
+/* Caps a sample's weight, so that the timed reads never outnumber the reads made. */
+static uint64_t reserve_untimed(struct counter_page *page, uint64_t wanted)
 {
-    uint64_t timed = page->counts[COUNT_TIMED_READS], claimed;
+    uint64_t timed = page->counts[COUNT_TIMED_READS], reserved;
     do {
         uint64_t reads = page->counts[COUNT_DIRECT_READS] + page->counts[COUNT_SERVED_READS];
-        claimed = MIN(wanted, reads - MIN(reads, timed));
+        reserved = MIN(wanted, reads - MIN(reads, timed));
     } while (
-        !atomic_compare_exchange_weak(&page->counts[COUNT_TIMED_READS], &timed, timed + claimed));
-    return claimed;
+        !atomic_compare_exchange_weak(&page->counts[COUNT_TIMED_READS], &timed, timed + reserved));
+    return reserved;
 }
 
 void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_reads,
@@ -113,7 +113,7 @@ void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_rea
     if (weight == 0)
         return;
     uint64_t each = (uint64_t)(monotonic_ns() - stopwatch.started_at) / n_reads;
-    weight = claim_untimed(client->counters, weight);
+    weight = reserve_untimed(client->counters, weight);
     count(client, COUNT_FIRST_LATENCY_BUCKET + latency_bucket(each), weight);
     count(client, COUNT_LATENCY_NS, each * weight);
 }

@@ -1,4 +1,4 @@
-/* Counts reads on the page that the daemon shares: their number, their files and their times. */
+/* Counts reads, their files and their latencies, on the counter page shared with the daemon. */
 #pragma once
 
 #include "client/src/file/source.h"
@@ -8,21 +8,19 @@ struct usage {
     uint64_t n_direct, n_served, n_failed, bytes;
 };
 
-/*
- * Counts finished reads of one source, which may be NULL or closed. They answer for its H5Fopen
- * calls so far, or for `n_opens` if that is more.
- */
+/* Counts finished reads of one source, which may be NULL or closed. One read counts as a miss for
+ * each H5Fopen of the source so far, or for `n_opens` of them if that is more. */
 void usage_record(h5c_client *client, const struct source *source, const struct usage *usage,
                   unsigned n_opens);
-/* Says why, for one read that has been recorded. `reason` is from the table of figures. */
+/* Counts the reason why one recorded read was served. `reason` is from the table of figures. */
 void usage_explain(h5c_client *client, enum reader_counter reason);
 
 struct stopwatch {
     int64_t started_at;
-    unsigned weight; /* how many calls this one stands for; 0 if it is not in the sample */
+    unsigned weight; /* how many calls this sample stands for; 0 if the call is not timed */
 };
 
 struct stopwatch stopwatch_start(size_t n_reads);
-/* Counts those that succeeded, each with an equal share of the time. */
+/* Records the latency of the reads that succeeded, each with an equal share of the time. */
 void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_reads,
                     size_t n_succeeded);

@@ -35,7 +35,7 @@ int take_block(struct bytes *in, struct bytes *block)
     return H5C_OK;
 }
 
-/* Threads that race find the same address, so there is no lock for a fork to leave held. */
+/* Takes no lock, which a fork could leave held: threads that race find the same address. */
 void *late_function_find(struct late_function *function)
 {
     if (function->address)

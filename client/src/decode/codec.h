@@ -1,7 +1,5 @@
-/*
- * The filters that the library can undo by itself. A codec trusts nothing in its input or its
- * parameters, and returns STATUS_SERVE for a stream that may be valid but is beyond it.
- */
+/* The filters that the library can undo by itself. A codec trusts nothing in its input or its
+ * parameters, and returns STATUS_SERVE for a stream that may be valid but that it cannot decode. */
 #pragma once
 
 #include "client/src/base/error.h"
@@ -15,7 +13,7 @@ struct stage {
     struct bytes in;
     char *room;
     size_t room_size;
-    struct bytes out; /* the codec sets it, to a part of `room` or of `in` */
+    struct bytes out; /* set by the codec, to a part of `room` or of `in` */
 };
 
 typedef int codec(struct stage *stage);

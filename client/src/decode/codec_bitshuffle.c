@@ -95,7 +95,7 @@ static int stream_init(struct stream *stream, const struct stage *stage)
             return rc;
         stream->block_length = block_size / stream->width;
     }
-    /* The default is a part of the format. */
+    /* The format fixes this default block length. */
     if (stream->block_length == 0)
         stream->block_length = MAX(8 * KIB / stream->width / 8 * 8, 128);
     if (stream->size > stage->room_size)

@@ -17,10 +17,9 @@ struct header {
 
 _Static_assert(sizeof(struct header) == BLOSC_MIN_HEADER_LENGTH, "the header has no padding");
 
-/*
- * libblosc brings libstdc++, which would add a millisecond to the start of every program. Unlike
- * blosc_decompress, this function takes no global lock and no settings from the environment.
- */
+/* Loaded on first use, as libblosc needs libstdc++, which adds a millisecond to a program's start.
+ * Unlike blosc_decompress, this function takes no global lock and no settings from the
+ * environment. */
 static struct late_function library = {.soname = "libblosc.so.1", .name = "blosc_decompress_ctx"};
 
 int undo_blosc(struct stage *stage)

@@ -50,7 +50,7 @@ VECTORIZED static void interleave_any(char *restrict to, const char *restrict fr
         interleave(to, from, count, width);
 }
 
-/* A function with clones would be exported whatever its visibility. */
+/* This wrapper keeps the clones static: GCC exports them whatever their visibility. */
 void unshuffle(char *restrict to, const char *restrict from, size_t count, size_t width)
 {
     interleave_any(to, from, count, width);

@@ -5,7 +5,7 @@
 
 #include "client/src/decode/codec.h"
 
-/* Debian has no liblzf.a, so to link liblzf would break static linking with libh5cclient.a. */
+/* Loaded on first use: Debian has no liblzf.a, so linking it would break static builds. */
 static struct late_function library = {.soname = "liblzf.so.1", .name = "lzf_decompress"};
 
 int undo_lzf(struct stage *stage)

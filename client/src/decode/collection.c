@@ -30,7 +30,7 @@ static int take_object(struct collection *collection, const char *header)
     size_t index = little_endian_at(header, INDEX_BYTES);
     uint64_t size = little_endian_at(header + SIZE_AT, collection->length_size);
     uint32_t left = collection->size - collection->scanned;
-    /* Its size counts its header. libhdf5 always keeps it last. */
+    /* The free-space object is always last, and its size includes its header. */
     if (index == FREE_SPACE_INDEX) {
         collection->scanned = collection->size;
         return size == left ? H5C_OK : STATUS_SERVE;

@@ -1,10 +1,10 @@
 /*
  * A collection is one block of a file's global heap: a header, and then objects, each behind a
- * header of its own with its index and size. This finds where the objects lie, from windows of the
- * collection's bytes, so that a large one need not be in memory.
+ * header of its own with its index and size. This parser finds the objects from successive windows
+ * of the collection's bytes, so that a large collection need not be in memory.
  *
- * It accepts only what every version of libhdf5 reads alike. Anything else is STATUS_SERVE, which
- * leaves it to libhdf5 to say what is wrong.
+ * The parser accepts only what every version of libhdf5 reads alike. Anything else gives
+ * STATUS_SERVE, which leaves it to libhdf5 to say what is wrong.
  */
 #pragma once
 
@@ -33,12 +33,13 @@ static inline uint64_t little_endian_at(const char *bytes, unsigned size)
     return number;
 }
 
-/* `start` is its first bytes. It must fit into `room`. Deinit it even after a failure. */
+/* `start` is the collection's first bytes, and `room` its maximum size. Deinit after failure
+ * too. */
 int collection_init(struct collection *collection, unsigned length_size, struct bytes start,
                     uint64_t room);
-/* Takes in the headers that lie in `window`, which is the bytes from `scanned` on. */
+/* Parses the headers in `window`, which holds the collection's bytes from `scanned` on. */
 int collection_scan(struct collection *collection, struct bytes window);
 void collection_deinit(struct collection *collection);
 
-/* Where the object starts, or 0 unless there is one of this index and of just this size. */
+/* The object's offset, or 0 if there is none with this index and exactly this size. */
 uint32_t collection_find(const struct collection *collection, uint64_t index, uint64_t size);

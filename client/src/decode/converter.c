@@ -33,12 +33,12 @@ const h5c_member *find_member(const h5c_datatype *compound, const char *name, si
     return NULL;
 }
 
-/* libhdf5 converts between enums by name, and we by value. */
+/* libhdf5 converts enums by name and this library by value, so both must give the same result. */
 static bool enums_agree(const h5c_datatype *from, const h5c_datatype *to)
 {
     for (size_t i = 0; i < from->n_members; i++) {
-        const h5c_member *twin = find_member(to, from->members[i].name, i);
-        if (!twin || twin->value != from->members[i].value)
+        const h5c_member *match = find_member(to, from->members[i].name, i);
+        if (!match || match->value != from->members[i].value)
             return false;
     }
     return true;
@@ -54,7 +54,7 @@ static int plan_numbers(struct converter *converter)
         converter->is_copy = from->size == 1 || from->big_endian == to->big_endian;
         return H5C_OK;
     }
-    /* libhdf5 1.10 takes these for a change of byte order alone, and later versions clamp. */
+    /* libhdf5 1.10 only swaps the bytes of such a pair, whereas later versions also clamp. */
     bool is_disputed = from->size == to->size && from->big_endian != to->big_endian &&
                        from->is_signed != to->is_signed;
     converter->conversion = is_disputed ? NULL : numbers_conversion(from->number, to->number);
@@ -166,7 +166,7 @@ static bool is_foreign(const h5c_datatype *type)
     return type->size > 1 && type->big_endian != HOST_BIG_ENDIAN;
 }
 
-/* Packs, swaps, converts, swaps and spreads, as far as each is needed. */
+/* Packs, swaps, converts, swaps and scatters, as needed. False if libhdf5 must convert instead. */
 static bool convert_block(const struct converter *converter, char *to, size_t to_step,
                           const char *from, size_t from_step, size_t count)
 {

@@ -12,7 +12,7 @@ union pointer {
     const h5c_reference *reference;
 };
 
-/* Finds what an element in the stored form points to. It may return STATUS_SERVE. */
+/* Finds what an element in the stored form points to. `follow` may return STATUS_SERVE. */
 struct follower {
     int (*follow)(struct follower *follower, const h5c_datatype *type, const char *stored,
                   union pointer *pointer);
@@ -22,7 +22,7 @@ struct converter {
     size_t from_size, to_size;
     bool is_copy;
     const h5c_datatype *from, *to;
-    number_conversion *conversion; /* the quick way, if there is one */
+    number_conversion *conversion; /* a vectorized conversion, if there is one */
     const struct converter *parts; /* for the base, or for each member of `to` */
     size_t from_offset, to_offset; /* of a member */
     struct arena *arena;           /* for converted sequences */
@@ -32,7 +32,7 @@ struct converter {
 /* H5C_ERR_TYPE if the types do not match. */
 int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
                    struct arena *arena);
-/* The same from a stored form. Only one thread at a time may run it. */
+/* Like converter_init, from a stored form. Only one thread at a time may run such a converter. */
 int converter_init_following(struct converter *converter, const h5c_datatype *from,
                              const h5c_datatype *to, struct arena *arena,
                              struct follower *follower);
@@ -42,11 +42,11 @@ static inline struct converter converter_copying(size_t size)
     return (struct converter){.from_size = size, .to_size = size, .is_copy = true};
 }
 
-/* Steps are in bytes; `from_step` may be zero. It may return STATUS_SERVE. */
+/* Steps are in bytes; `from_step` may be zero. May return STATUS_SERVE. */
 int converter_run(const struct converter *converter, char *to, size_t to_step, const char *from,
                   size_t from_step, size_t count);
 
-/* In the plural, for messages. */
+/* The name of the type's class, in the plural, for messages. */
 const char *class_name(const h5c_datatype *type);
-/* It looks at the member numbered `guess` first. */
+/* Finds a member by name, starting the search at index `guess`. */
 const h5c_member *find_member(const h5c_datatype *compound, const char *name, size_t guess);

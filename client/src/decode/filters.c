@@ -75,7 +75,7 @@ const h5c_filter *filters_first_unknown(const struct layout *layout)
 /* The most that `size` bytes can have grown to under the filters whose bits are set. */
 static size_t size_bound(const struct layout *layout, uint32_t applied, size_t size)
 {
-    /* These two spend four bytes on each block, however small the writer made it. */
+    /* LZ4 and bitshuffle add four bytes to each block, however small the writer made it. */
     for (size_t i = 0; i < layout->n_filters; i++) {
         unsigned id = layout->filters[i].id;
         if (applied >> i & 1 && (id == FILTER_LZ4 || id == FILTER_BITSHUFFLE))

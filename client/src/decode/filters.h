@@ -15,9 +15,7 @@ void decoder_deinit(struct decoder *decoder);
 
 /* The first of the layout's filters that only libhdf5 can undo, or NULL. */
 const h5c_filter *filters_first_unknown(const struct layout *layout);
-/*
- * Decodes a chunk into the `size` bytes at `chunk`, of which it must fill the first `needed`. It
- * leaves out the filters whose bits are set in `skipped`, and may return STATUS_SERVE.
- */
+/* Decodes a chunk into the `size` bytes at `chunk`, and fails if fewer than `needed` result. Leaves
+ * out the filters whose bits are set in `skipped`. May return STATUS_SERVE. */
 int filters_decode(struct decoder *decoder, const struct layout *layout, uint32_t skipped,
                    struct bytes stored, char *chunk, size_t size, size_t needed);

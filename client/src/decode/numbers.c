@@ -22,7 +22,7 @@
     if (sizeof(From) * 8 > (digits))                                                               \
     sure &= (!exact_only) | (fabs((double)result) < (double)(UINT64_C(1) << (digits)))
 
-/* Where `high` rounds up as a float, that very value slips through libhdf5's check. */
+/* Where `high` rounds up as a float, libhdf5's range check misses that value, so it is unsure. */
 #define FLOAT_TO_INTEGER(From, To, low, high)                                                      \
     bool above = value >= (From)(high), below = value < (From)(low), is_nan = value != value;      \
     result = above ? (high) : below ? (low) : (To)(is_nan ? 0 : value);                            \
@@ -87,7 +87,7 @@ static inline float float_of_half(uint16_t half)
     uint32_t bits = (uint32_t)(half & 0x7fff) << 13;
     float magnitude;
     memcpy(&magnitude, &bits, sizeof bits);
-    /* Not through a subnormal float, which a program may have set the processor to flush. */
+    /* Avoid a subnormal float, which the program may have set the processor to flush to zero. */
     magnitude = (half & 0x7c00) == 0 ? (float)(half & 0x3ff) * 0x1p-24F : magnitude * 0x1p112F;
     magnitude = (half & 0x7c00) == 0x7c00 ? INFINITY : magnitude;
     return half & 0x8000 ? -magnitude : magnitude;

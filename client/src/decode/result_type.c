@@ -19,7 +19,7 @@ static bool derive_member(h5c_member *member, const h5c_member *stored, unsigned
     return member->name && (member->type || !stored->type);
 }
 
-/* A copy as the flags want it; NULL if memory ran out. */
+/* Copies a type, with the byte order and padding that `flags` ask for. NULL if memory ran out. */
 static const h5c_datatype *derive(const h5c_datatype *stored, unsigned flags, struct arena *arena)
 {
     bool big_endian = flags & H5C_STORED_ORDER ? stored->big_endian : HOST_BIG_ENDIAN;

@@ -12,7 +12,7 @@ struct placed_point {
 struct chunk_walk {
     const struct layout *layout;
     uint64_t grid[H5C_MAX_RANK];
-    int stacking_axis; /* along which chunks with consecutive numbers make a longer one, or -1 */
+    int stacking_axis; /* the axis along which consecutive chunks form one longer chunk, or -1 */
     bool done;
     struct grid_walk cells;
     struct placed_point *points; /* sorted by chunk; NULL unless the selection is points */
@@ -21,9 +21,9 @@ struct chunk_walk {
 
 int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
                      const struct selection *selection);
-/* Returns how many it listed: fewer than `most` only at the end. */
+/* Returns how many chunks were listed: fewer than `most` only at the end. */
 size_t chunk_walk_take(struct chunk_walk *walk, struct chunk *chunks, size_t most);
 void chunk_walk_end(struct chunk_walk *walk);
 
-/* Moves a box of the chunk's shape onto this chunk. True if it overhangs the dataset. */
+/* Moves a box of the chunk's shape onto this chunk. True if the chunk overhangs the dataset. */
 bool chunk_walk_place(const struct chunk_walk *walk, uint64_t number, struct box *box);

@@ -3,14 +3,14 @@
 #include "client/src/decode/collection.h"
 #include "client/src/meta/answers.h"
 
-/* libhdf5 grows no collection past this. A larger one was made for one large object. */
+/* libhdf5 grows no collection past this size. A larger collection holds one large object. */
 #define SMALL_COLLECTION_BYTES (64 * KIB)
 
 struct cached_collection {
     struct node node;
     struct part_key key; /* its number is the offset in the file */
     struct collection collection;
-    char bytes[]; /* if it is small */
+    char bytes[]; /* only for a small collection */
 };
 
 static bool is_small(const struct collection *collection)
@@ -44,7 +44,7 @@ static int scan_small(struct source *source, struct cached_collection *cached, c
     return rc ? rc : collection_scan(collection, rest);
 }
 
-/* `window` holds its first bytes, and is then used for the others that have headers. */
+/* `window` holds the collection's first bytes, and is reused for the later headers. */
 static int scan_large(struct source *source, struct cached_collection *cached, char *window)
 {
     struct collection *collection = &cached->collection;

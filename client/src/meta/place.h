@@ -1,4 +1,4 @@
-/* Follows a name to where it really is, through any external links. */
+/* Follows a name through any external links, to the file and object that it ends at. */
 #pragma once
 
 #include "client/src/file/transaction.h"
@@ -8,12 +8,12 @@ struct place {
     struct source *source;
     struct object *object;
     const struct layout *layout; /* the object's, but with a virtual dataset's present shape */
-    /* For each unlimited mapping, how many indices its sources fill along that axis. */
+    /* For each unlimited mapping, how many indices its sources fill along the unlimited axis. */
     const uint64_t *source_lengths;
 };
 
 struct lookup {
-    const char *name, *attribute; /* the second may be NULL */
+    const char *name, *attribute; /* `attribute` may be NULL */
     bool needs_shape;
     unsigned flags; /* of enum h5c_flag */
     int (*work)(const struct place *place, void *context);
@@ -22,18 +22,19 @@ struct lookup {
 
 /* Runs the lookup's work on its place, starting from this file. */
 int with_place(struct source *source, const struct lookup *lookup);
-/* The same from a path, and until the outcome is proven current. */
+/* Like with_place, but opens `path`, and repeats until the stamps prove the outcome current. */
 int with_place_at(h5c_client *client, const char *path, const struct lookup *lookup);
 
-/* Where a file that another one names is looked for first. */
+/* What names the other file. This decides which prefix variable of libhdf5's applies. */
 enum search {
     SEARCH_LINK,
     SEARCH_VIRTUAL_SOURCE,
 };
 
-/* Finds the file in libhdf5's order, and goes on as with_place. A failure's cause names it. */
+/* Finds `file` in libhdf5's search order, then acts as with_place. An error's cause names
+ * `file`. */
 int with_place_in(struct source *parent, enum search search, const char *file,
                   const struct lookup *lookup);
 
-/* The path of a file of external storage, to free; NULL if memory ran out. */
+/* The path of a file of external storage, which the caller frees. NULL if memory ran out. */
 char *external_storage_path(const struct source *parent, const char *file);

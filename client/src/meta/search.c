@@ -1,7 +1,5 @@
-/*
- * Finds the files that a file names, as libhdf5 would in this process. Nothing is remembered of a
- * search, since a file that appears earlier in the order takes over at once.
- */
+/* Finds the files that a file names, as libhdf5 would in this process. Searches are not cached,
+ * since a new file that comes earlier in the search order must take effect at once. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +13,7 @@ struct file_search {
     struct source *parent;
     const struct lookup *lookup;
     bool arrived;
-    int status; /* the most telling failure so far */
+    int status; /* the most informative failure so far */
     struct cause cause;
 };
 
@@ -74,7 +72,7 @@ static int try_path(struct file_search *state, char *path)
         return FAIL_NO_MEMORY();
     int rc = with_dependency(state->parent, path, enter, state);
     bool passed_over = !state->arrived && (rc == H5C_ERR_NO_FILE || rc == H5C_ERR_PERMISSION);
-    /* libhdf5 1.10 would go on, and take a namesake for a file that is damaged or half written. */
+    /* Stop here: libhdf5 1.10 would go on, and silently use another file of the same name. */
     if (!state->arrived && rc == H5C_ERR_NOT_HDF5)
         set_cause("%s: %s", path, thread_cause()->text);
     if (passed_over && rc != H5C_ERR_NO_FILE && state->status == H5C_ERR_NO_FILE) {
@@ -103,7 +101,7 @@ static int try_prefixes(struct file_search *state, enum search search, const cha
     return rc;
 }
 
-/* libhdf5 resolves a path as it opens it. */
+/* The file's real path. libhdf5 resolves symlinks at the open, so a held file uses that result. */
 static char *resolve_links(const struct source *source)
 {
     if (!source_is_held(source))

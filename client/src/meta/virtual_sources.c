@@ -6,7 +6,7 @@
 #include "client/src/file/held_sources.h"
 #include "client/src/file/open_files.h"
 
-/* Returns a C string in `name`. */
+/* Expands %b and %% into `name`, and returns it as a C string. NULL if memory ran out. */
 static const char *expand(struct buffer *name, const char *pattern, uint64_t block)
 {
     char digits[24];
@@ -135,7 +135,7 @@ static int measure_mapping(struct source *parent, const struct mapping *mapping,
         rc = with_virtual_source(parent, mapping, block++, lookup);
     } while (rc == H5C_OK && patterned);
     *length = measuring.length;
-    /* A source that is not there yet ends the data. One that we may not read would hide some. */
+    /* A missing source ends the data. An unreadable one is an error, as it could hide data. */
     return is_overlooked(rc, flags | TOOLS_FILL_ABSENT) ? H5C_OK : rc;
 }
 

@@ -1,25 +1,23 @@
-/*
- * Finds a virtual dataset's sources, and the shape that they give it. libhdf5 never opens one, so
- * each is found with this reader's environment and rights, and stamped.
- */
+/* Finds a virtual dataset's sources, and the shape that they give it. No worker opens a source: the
+ * library finds each with this reader's environment and rights, and checks its stamp. */
 #pragma once
 
 #include "client/src/meta/place.h"
 #include "client/src/select/numbering.h"
 #include "h5ctools.h"
 
-/* Finds its present shape, and the `source_lengths` of struct place, which are to be freed. */
+/* Finds the dataset's present shape, and a place's `source_lengths`, which the caller frees. */
 int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, uint64_t **lengths);
 
 /* Runs `work` on a mapping's source; in a patterned mapping, on the source of that block. */
 int with_virtual_source(struct source *parent, const struct mapping *mapping, uint64_t block,
                         struct lookup lookup);
 
-/* The same for a held file, which keeps each source from the first read that needs it. */
+/* Like with_virtual_source, for a held file. A source stays held after its first read. */
 int with_held_source(struct source *parent, const struct layout *layout,
                      const struct mapping *mapping, struct lookup lookup);
 
-/* An unlimited target with a limited source takes each block from a source of its own. */
+/* A patterned mapping has an unlimited target, and takes each block from another source. */
 static inline bool mapping_is_patterned(const struct mapping *mapping)
 {
     return region_unlimited_axis(&mapping->target) >= 0 &&
@@ -29,7 +27,7 @@ static inline bool mapping_is_patterned(const struct mapping *mapping)
 /* Where a patterned mapping's block lies along its unlimited axis. */
 struct pattern mapping_block(const struct mapping *mapping, uint64_t block);
 
-/* Whether a request with these flags takes fill values for a source that has failed so. */
+/* Whether a request with these flags gets fill values for a source that failed with `status`. */
 static inline bool is_overlooked(int status, unsigned flags)
 {
     if (status == H5C_ERR_NO_FILE || status == H5C_ERR_NO_DATASET)

@@ -6,7 +6,7 @@
 
 #define MOST_SPANS (1 << 24)
 
-/* Neighbours along the last axis, from `offset` in the bounds. The first has this ordinal. */
+/* Consecutive elements along the last axis, from `offset` in the bounds and from `ordinal`. */
 struct span {
     uint64_t offset, length, ordinal;
 };

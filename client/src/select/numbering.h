@@ -4,7 +4,8 @@
 #include "client/src/select/selection.h"
 #include "proto/model/mapping.h"
 
-/* The first `length` indices of blocks that repeat. A solid stretch has stride and block 1. */
+/* The first `length` indices of evenly spaced blocks. A range with no gaps has stride and block
+ * 1. */
 struct pattern {
     uint64_t start, stride, block, length;
 };
@@ -13,7 +14,7 @@ struct numbering {
     int rank;
     bool is_empty;
     struct box bounds;
-    const struct region *blocks; /* NULL if it is regular, and `axes` describe it */
+    const struct region *blocks; /* NULL for a regular region, which `axes` describe */
     struct pattern axes[H5C_MAX_RANK];
     uint64_t n_elements; /* set by numbering_index */
     struct span *spans;
@@ -31,15 +32,15 @@ uint64_t pattern_length_below(const struct pattern *pattern, uint64_t end);
 
 /* The axis along which a region is unlimited, or -1. */
 int region_unlimited_axis(const struct region *region);
-/* One axis of a regular region. Its length is UNLIMITED if the region is, along that axis. */
+/* One axis of a regular region. The length is UNLIMITED along an unlimited axis. */
 struct pattern region_pattern(const struct region *region, int axis);
 
-/* For a region that is not REGION_ALL. Cut an unlimited one with numbering_set_axis. */
+/* For a region that is not REGION_ALL. Give an unlimited axis a length with numbering_set_axis. */
 void numbering_init(struct numbering *numbering, const struct region *region);
 void numbering_init_all(struct numbering *numbering, int rank, const uint64_t *shape);
 void numbering_set_axis(struct numbering *numbering, int axis, struct pattern pattern);
 
-/* Prepares for the two functions below, and sets the strides of `bounds`. */
+/* Prepares for numbering_ordinal and numbering_coordinates, and sets the strides of `bounds`. */
 int numbering_index(struct numbering *numbering);
 /* False if the element is not in the region. */
 bool numbering_ordinal(const struct numbering *numbering, const uint64_t *coordinates,
@@ -50,5 +51,5 @@ void numbering_deinit(struct numbering *numbering);
 
 /* The coordinates of the element at `offset` in a box. */
 void box_coordinates(const struct box *box, int rank, uint64_t offset, uint64_t *coordinates);
-/* How many elements it has, or UINT64_MAX for more. Blocks count only once they are indexed. */
+/* The number of elements, or UINT64_MAX on overflow. Blocks need numbering_index first. */
 uint64_t numbering_count(const struct numbering *numbering);

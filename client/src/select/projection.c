@@ -7,7 +7,7 @@
 
 #define POINTS_PER_READ 65536
 
-/* Appends the runs of `source` that stand for what `axis` selects of `target`. */
+/* Appends the runs of `source` that correspond to the indices that `axis` selects of `target`. */
 static void project_axis(struct axis axis, const struct pattern *target,
                          const struct pattern *source, run_vector *runs)
 {
@@ -44,7 +44,7 @@ static uint64_t count_along(struct axis axis, const struct pattern *target, uint
     return count;
 }
 
-/* Goes element by element, for whatever cannot go axis by axis. */
+/* Projects element by element, for selections and mappings that cannot go axis by axis. */
 struct elements {
     const struct numbering *target, *source; /* no source: only count */
     projection_reader *read;
@@ -180,7 +180,8 @@ static bool pair_axes(const struct numbering *target, const struct numbering *so
     }
 }
 
-/* The target's axes without a partner only shift where elements go, once for each repeat. */
+/* A target axis with no partner only shifts the output, once for each time its index is
+ * selected. */
 struct by_axes {
     struct selection projected;
     run_vector runs[H5C_MAX_RANK];

@@ -72,7 +72,7 @@ static inline bool row_of_run(struct run run, const struct box *box, int axis, s
     return true;
 }
 
-/* Makes `inner` its own repetition along `outer`, if that is still evenly spaced. */
+/* Extends `inner` by repeating it along `outer`. False if the result would not be evenly spaced. */
 static inline bool fold(struct row *inner, const struct row *outer)
 {
     if (inner->count == 1 && outer->count > 1) {

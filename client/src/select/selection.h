@@ -1,13 +1,12 @@
-/*
- * Which elements a read wants, and where each goes. It is either a list of points, or the product
- * of one list of runs for each axis. Positions count elements, not bytes.
- */
+/* Which elements a read wants, and where each goes. A selection is either a list of points, or the
+ * product of one list of runs for each axis. Positions count elements, not bytes. */
 #pragma once
 
 #include "h5ctypes.h"
 #include "proto/util/vector.h"
 
-/* Index start + i * step adds to + i * to_step to an element's position in the result. */
+/* Evenly spaced indices on one axis. Index start + i * step adds to + i * to_step to an element's
+ * position in the result. */
 struct run {
     uint64_t start, step, count;
     uint64_t to, to_step;
@@ -15,7 +14,7 @@ struct run {
 
 typedef VECTOR(struct run) run_vector;
 
-/* No run is empty, and none starts before the last index of the one before it. */
+/* The runs of one axis. None is empty, and none starts before the previous run's last index. */
 struct axis {
     const struct run *runs;
     size_t n_runs;
@@ -25,7 +24,7 @@ struct selection {
     int rank;
     uint64_t n_elements;
     uint64_t first_to;        /* added to the positions that runs give */
-    const uint64_t *points;   /* n_elements rows of coordinates, or NULL */
+    const uint64_t *points;   /* the points' positions in the result; NULL: in order */
     const uint64_t *point_to; /* their positions in the result; NULL: in order */
     const struct axis *axes;  /* if there are no points */
 };
@@ -83,7 +82,7 @@ uint64_t axis_count(struct axis axis, uint64_t low, uint64_t high);
 /* A box at the origin, stored in row-major order. */
 void box_init(struct box *box, int rank, const uint64_t *shape);
 
-/* Visits the selected elements of a box, in the order in which it stores them. */
+/* Visits the selected elements of a box, in the box's storage order. */
 typedef int row_visitor(const struct row *row, void *context);
 int selection_visit(const struct selection *selection, const struct box *box, row_visitor *visitor,
                     void *context);
@@ -93,7 +92,7 @@ int selection_visit_points(const struct selection *selection, const struct box *
 /* Visits either kind of selection in an array of this shape. */
 int selection_visit_all(const struct selection *selection, const uint64_t *shape,
                         row_visitor *visitor, void *context);
-/* Whether the selected elements of a box are a single row, and which. */
+/* Whether the selected elements of a box form a single row. If so, sets `row`. */
 bool selection_is_one_row(const struct selection *selection, const struct box *box,
                           struct row *row);
 
@@ -104,7 +103,7 @@ struct grid_walk {
     uint64_t cell[H5C_MAX_RANK], first_cell[H5C_MAX_RANK];
 };
 
-/* Moves to the first cell. The selection is neither points nor empty. */
+/* Moves to the first cell. The selection must not be points, nor empty. */
 void grid_walk_start(struct grid_walk *walk, const struct selection *selection,
                      const uint64_t *cell_shape);
 bool grid_walk_next(struct grid_walk *walk);

@@ -47,7 +47,7 @@ int subscript_index(int64_t given, int axis, uint64_t length, uint64_t *index)
                 given, axis, length);
 }
 
-/* How many elements a walk along the axis, in the given direction, passes before `bound`. */
+/* How many elements come before `bound`, counting along the axis in the given direction. */
 static uint64_t distance_to(int64_t bound, uint64_t length, bool backward)
 {
     uint64_t size = magnitude(bound);

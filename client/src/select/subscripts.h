@@ -1,10 +1,10 @@
-/* NumPy's way to select: what subscripts mean for a shape. */
+/* Applies NumPy-style subscripts to a shape. */
 #pragma once
 
 #include "client/src/select/selection.h"
 #include "h5cclient.h"
 
-/* What is left to do once the elements have been read in ascending order. A bit for each axis. */
+/* The axes to reverse or drop once the elements have been read in ascending order, as bit masks. */
 struct arrangement {
     uint32_t reversed, dropped;
 };

@@ -52,7 +52,7 @@ static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struc
     return rc;
 }
 
-/* Some writers end a chunk with its last element inside the shape. */
+/* How much of a chunk must exist: some writers end it at its last element inside the shape. */
 static size_t bytes_needed(const struct chunk_reader *reader)
 {
     const struct layout *layout = reader->round->walk.layout;
@@ -83,7 +83,7 @@ static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *
     return rc;
 }
 
-/* Where the whole chunk lies in the result, if it does so unchanged and in one piece. */
+/* The chunk's place in the result, if it can be decoded straight into that. Otherwise NULL. */
 static char *place_in_result(const struct chunk_reader *reader)
 {
     const struct reading *reading = reader->round->reading;
@@ -121,7 +121,7 @@ bool chunk_is_decoded(struct object *object, uint64_t number)
     return node;
 }
 
-/* The rest of it is likely to be wanted next. */
+/* Decodes a partly read chunk into the cache, since the rest is likely to be wanted next. */
 static int decode_and_keep(struct chunk_reader *reader, const struct chunk *chunk,
                            struct node **node)
 {
@@ -163,7 +163,7 @@ static int read_filtered(struct chunk_reader *reader, const struct chunk *chunk)
     return rc;
 }
 
-/* How many chunks from this one on lie in the file as one longer chunk would. */
+/* How many chunks, from this one on, are adjacent in the file and can be read as one. */
 static size_t count_stacked(const struct chunk_reader *reader, const struct chunk *chunk,
                             size_t n_left)
 {
@@ -181,7 +181,7 @@ static size_t count_stacked(const struct chunk_reader *reader, const struct chun
     return n;
 }
 
-/* Reads the first of `*n` chunks, and maybe some more with it. It sets `*n` to how many. */
+/* Reads the first of `*n` chunks, and maybe adjacent ones too. Sets `*n` to how many it read. */
 static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, size_t *n)
 {
     size_t n_left = *n;
@@ -219,7 +219,7 @@ static int read_chunks(struct tasks *tasks, void *context)
         for (size_t n; rc == H5C_OK && (n = end - i) > 0; i += n)
             rc = read_chunk(&reader, &round->chunks[i], &n);
         if (rc == H5C_OK)
-            rc = gather_flush(&reader.gather); /* or one thread might queue every task */
+            rc = gather_flush(&reader.gather); /* read now, or one thread might take every task */
     }
     decoder_deinit(&reader.decoder);
     buffer_deinit(&reader.stored);
@@ -227,7 +227,7 @@ static int read_chunks(struct tasks *tasks, void *context)
     return gather_finish(&reader.gather, rc);
 }
 
-/* Filtered chunks are read one at a time, so the disk should hear of them all first. */
+/* Filtered chunks are read one at a time, so start readahead for all of them first. */
 static void announce(const struct chunk_round *round)
 {
     const struct source *source = round->reading->source;
@@ -260,7 +260,7 @@ static int read_located(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
     struct source *source = reading->source;
-    /* More than fit would push each other out before the next read could use them. */
+    /* Cache only if all fit: otherwise they would evict each other before the next read. */
     round->keeps_decoded =
         !reading->object->chunks_may_move &&
         round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
@@ -285,10 +285,8 @@ static void keep_only_moved(struct chunk_round *round)
     round->n_chunks = n_moved;
 }
 
-/*
- * A SWMR writer moves a filtered chunk as it fills, and rewrites one in place if its size stays the
- * same. So one that seems damaged may only have been caught in the middle of that.
- */
+/* A SWMR writer moves a filtered chunk as it fills, and rewrites it in place if its size stays the
+ * same. So a chunk that seems damaged may have been read during a write, and is read again. */
 static int read_until_confirmed(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
@@ -344,7 +342,7 @@ int read_chunked(const struct reading *reading)
     return run_rounds(reading, false);
 }
 
-/* libhdf5 1.x makes up whatever a short chunk lacks, even inside the shape. */
+/* Check before serving: libhdf5 1.x invents the bytes that a short chunk lacks. */
 int check_edge_chunks(const struct reading *reading)
 {
     const struct layout *layout = reading->layout;

@@ -50,7 +50,7 @@ static int fetch_from(struct source *source, void *context)
         uint64_t size = MIN(fetching->size, end - fetching->offset);
         uint64_t at =
             fetching->reading->layout->stretches[index].offset + (fetching->offset - first);
-        /* A file grows only as far as it has been written, and libhdf5 reads zeros after that. */
+        /* The file ends at the last byte written, and libhdf5 reads zeros beyond it. */
         uint64_t present = at < file_size ? MIN(size, file_size - at) : 0;
         memset(fetching->to + present, 0, size - present);
         if (present > 0)

@@ -1,8 +1,5 @@
-/*
- * Direct reads of strings, sequences and references. The dataset is read as one whose elements have
- * the stored form, by the ordinary ways, and the converter has each pointer followed as it meets
- * it.
- */
+/* Direct reads of strings, sequences and references. The dataset is read like any other, with the
+ * stored form as its element type, and the converter follows each pointer that it meets. */
 #include "client/src/decode/collection.h"
 #include "client/src/decode/filters.h"
 #include "client/src/meta/global_heap.h"

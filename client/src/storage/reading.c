@@ -25,7 +25,7 @@ int reading_prepare_direct(struct reading *reading)
     return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
 }
 
-/* The first that applies. */
+/* The first reason that applies. */
 static enum reader_counter reason_to_serve(const struct reading *reading)
 {
     const struct layout *layout = reading->layout;
@@ -50,8 +50,7 @@ void reading_mark_served(const struct reading *reading)
     *reading->served_for = reason_to_serve(reading);
 }
 
-/* An address needs a stamp that will tell its version from all others, in the file that was named.
- */
+/* Address names need a reliable stamp, and are valid only in the file that the program named. */
 bool reading_gives_addresses(const struct reading *reading)
 {
     const struct source *source = reading->source;
@@ -87,7 +86,7 @@ int reading_take_values(const struct reading *reading, size_t count, struct byte
     return rc;
 }
 
-/* In the stored form, zeros are null pointers, which in memory are not zeros. */
+/* Unwritten pointers are zeros in the stored form, but must be converted: a string becomes "". */
 static int deliver_nulls(const struct converter *converter, char *to, size_t to_step, size_t count)
 {
     char *zeros = calloc(1, converter->from_size);
@@ -152,6 +151,6 @@ unsigned reading_width(const struct reading *reading, uint64_t work)
 {
     if (reading->converter.follower)
         return 1;
-    /* Two passes only have the same digest if they read the same pieces. */
+    /* A file changed within a clock tick is read twice and compared, so keep the order fixed. */
     return reading->source->within_tick ? 1 : parallel_width(reading->source->client, work);
 }

@@ -1,4 +1,4 @@
-/* One selection of one dataset, on its way into a buffer. */
+/* The state of reading one selection of one dataset into a buffer. */
 #pragma once
 
 #include "client/src/file/gather.h"
@@ -14,7 +14,7 @@ struct reading {
 
     const struct selection *selection; /* not empty */
     const h5c_datatype *type;          /* what to deliver */
-    bool type_was_named;               /* so values that do not fit it are clamped */
+    bool type_was_named;               /* the request named `type`, so misfits are clamped */
     unsigned flags;                    /* of enum h5c_flag */
     char *out;
     struct arena *arena;             /* for what the elements point to */
@@ -23,7 +23,8 @@ struct reading {
     struct converter converter;
 };
 
-/* Where a box's elements are: at `offset` through the gather, else in memory, else unwritten. */
+/* Where a box's elements are: in the file at `offset` if `gather` is set, else at `memory`, else
+ * unwritten. */
 struct origin {
     const struct reading *reading;
     struct gather *gather;
@@ -34,15 +35,15 @@ struct origin {
 void reading_aim(struct reading *reading, const struct place *place);
 /* Sets the converter for a direct read, or returns STATUS_SERVE. */
 int reading_prepare_direct(struct reading *reading);
-/* Notes that libhdf5 takes part, and why. */
+/* Notes that the read is served, and why. */
 void reading_mark_served(const struct reading *reading);
 
-/* Whether its references get address names, and not paths. */
+/* Whether the reading's references get address names instead of paths. */
 bool reading_gives_addresses(const struct reading *reading);
 
 /* What to ask a worker for: the wanted number type, or NULL for the layout's. */
 const h5c_datatype *reading_served_type(const struct reading *reading);
-/* Passes `deliver` a reading whose converter fits the `count` elements that a worker sent. */
+/* Unpacks `count` elements that a worker sent, and calls `deliver` with a converter for them. */
 typedef int values_handler(struct origin *origin, void *context);
 int reading_take_values(const struct reading *reading, size_t count, struct bytes values,
                         values_handler *deliver, void *context);

@@ -1,7 +1,7 @@
 /*
  * Served reads. A selection is cut along the chunk grid into tiles, so that no chunk is decoded
- * twice, and the tiles' blocks are packed into questions of bounded cost. A question that
- * proves too heavy for its worker is halved: each part costs a decoding, so parts stay large.
+ * twice, and the tiles' blocks are packed into parts: questions of bounded cost. A part that needs
+ * too much of its worker's memory is halved. Parts start large, as each decodes its chunks anew.
  */
 #include <endian.h>
 #include <stdlib.h>
@@ -16,9 +16,10 @@
 #define PART_QUESTION_BYTES (256 * KIB)
 /* Enough to keep several workers busy, and few enough not to crowd out other readers. */
 #define PARTS_PER_ROUND 4
-/* Nobody knows beforehand how much these point to. */
+/* A lower limit for elements with pointers, as the size of their targets is not known in
+ * advance. */
 #define PART_ELEMENTS_WITH_POINTERS 16384
-/* If even this small a part of a filtered chunk is too heavy, then the chunk itself is. */
+/* If this small a fraction of a filtered chunk is too heavy, the chunk itself is: stop halving. */
 #define MOST_PARTS_OF_CHUNK 16
 
 /* One question. A block is a run for each axis; a point is one run, of which only `to` counts. */
@@ -32,13 +33,13 @@ struct served_part {
 struct served_read {
     const struct reading *reading;
     uint64_t most_elements, most_chunks;
-    uint64_t least_elements;    /* a part of no more is not worth halving */
-    uint64_t too_many_elements; /* as a worker has shown */
-    const uint64_t *cell_shape; /* the chunk's; NULL if there are none */
-    bool tile_is_chunk;         /* a filtered one, and so large that it gets a part to itself */
+    uint64_t least_elements;    /* a part this small is not halved further */
+    uint64_t too_many_elements; /* a worker has refused a part of this size */
+    const uint64_t *cell_shape; /* the chunk shape; NULL if not chunked */
+    bool tile_is_chunk;         /* chunks are filtered, and so large that each is a part */
     bool tile_is_new;
     struct served_part parts[PARTS_PER_ROUND];
-    size_t n_parts; /* that are full */
+    size_t n_parts; /* how many parts are full */
 };
 
 static int deliver_blocks(struct origin *origin, void *context)
@@ -154,7 +155,7 @@ static struct served_part part_half(const struct served_part *whole,
 
 static int send_parts(struct served_read *served, struct served_part *parts, size_t n_parts);
 
-/* One after the other, so that a worker has room for each. */
+/* Sends the halves one after the other, so that each gets all of the worker's memory. */
 static int send_halves(struct served_read *served, const struct served_part *whole)
 {
     int rc = H5C_OK;
@@ -200,7 +201,7 @@ static int send_parts(struct served_read *served, struct served_part *parts, siz
             continue;
         }
         struct served_part *part = heavy[n_heavy++] = queries[i].context;
-        /* What some elements point to says nothing about others. */
+        /* With pointers, one heavy part says nothing about the size of the others. */
         if (!reading->layout->type->has_pointers)
             served->too_many_elements = MIN(served->too_many_elements, part->n_elements);
     }
@@ -221,7 +222,7 @@ static int send_round(struct served_read *served)
     return rc;
 }
 
-/* Finds a part with room for a selection, which touches `n_chunks` that the last one did not. */
+/* Finds a part with room for a selection that adds `n_elements` and `n_chunks` new chunks. */
 static int make_room(struct served_read *served, uint64_t n_elements, uint64_t n_chunks,
                      struct served_part **result)
 {
@@ -304,7 +305,7 @@ static int add_blocks(struct served_read *served, const struct grid_walk *tile, 
     return rc;
 }
 
-/* Grows a chunk, or an element, along the last axes first, to as much as a part takes. */
+/* Grows a tile from one chunk or element, along the last axes first, until it fills a part. */
 static void choose_tile(const struct served_read *served, uint64_t *tile_shape)
 {
     const struct layout *layout = served->reading->layout;

@@ -47,7 +47,7 @@ static int read_slabs(struct tasks *tasks, void *context)
             rc = selection_visit(reading->selection, &box, deliver_row, &origin);
         }
         if (rc == H5C_OK)
-            rc = gather_flush(&gather); /* or one thread might queue every task */
+            rc = gather_flush(&gather); /* read now, or one thread might take every task */
     }
     return gather_finish(&gather, rc);
 }

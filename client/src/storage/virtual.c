@@ -92,7 +92,7 @@ static int refuse_absent_sources(const struct reading *reading)
     return rc;
 }
 
-/* libhdf5 checks the whole mapping against a source, and not only the part that is read. */
+/* libhdf5 checks a source against the whole mapping, not only against the part that is read. */
 static bool has_mapped_size(const struct part *part, const struct layout *layout)
 {
     struct numbering source;
@@ -148,7 +148,8 @@ static int read_part(struct part *part, void *unused)
     return is_overlooked(rc, flags) ? H5C_OK : rc;
 }
 
-/* Parts cover a selection for certain if each lies clear of all before it, and they add up. */
+/* Parts surely cover a selection if each lies outside the hull of those before, and counts add
+ * up. */
 struct coverage {
     uint64_t n_covered;
     bool may_overlap;
@@ -217,7 +218,7 @@ static int compare_first_coordinates(const void *left, const void *right, void *
     return (a > b) - (a < b);
 }
 
-/* Sorted, so that no mapping has to look at every point. */
+/* Sorts the points first, so that each mapping can find its own by binary search. */
 static int read_virtual_points(struct reading reading)
 {
     const struct selection *given = reading.selection;

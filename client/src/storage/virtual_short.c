@@ -1,7 +1,7 @@
-/* Sources that are shorter than their mappings, as a running or aborted scan leaves them. */
+/* Virtual sources that are shorter than their mappings, as an unfinished writer leaves them. */
 #include "client/src/storage/fetch.h"
 
-/* Of an irregular target, its bounds say as much as can be said. */
+/* For an irregular target, the best estimate is the length of its bounding box. */
 static uint64_t length_along(const struct numbering *target, int axis)
 {
     return target->blocks ? target->bounds.high[axis] - target->bounds.low[axis]
@@ -54,7 +54,7 @@ static bool grows_into(const struct layout *layout, const struct numbering *targ
     return true;
 }
 
-/* A mapping of a whole source does not record the shape that it expects. */
+/* The shape is inferred, because a mapping of a whole source does not record it. */
 void number_intended_shape(struct numbering *source, const struct layout *layout,
                            const struct numbering *target)
 {

@@ -1,4 +1,4 @@
-/* QUESTION_CONVERT: elements that the reader has fetched by itself. */
+/* QUESTION_CONVERT: converts elements that the reader has fetched by itself. */
 #include "server/worker/answers/answering.h"
 #include "server/worker/answers/packing.h"
 #include "server/worker/hdf5/failure.h"
@@ -24,10 +24,8 @@ static int convert_numbers(hid_t from, const struct question *question, struct b
     return number_type_convert(from, question->type, n, body);
 }
 
-/*
- * libhdf5 follows pointers into the file only from bytes that it has read by itself. So it reads
- * the first element over and over, and each time finds the next brought one there.
- */
+/* libhdf5 follows heap pointers only in bytes that it has read itself. So make it read the first
+ * element n times, and redirect each of those reads to the next element that the reader sent. */
 static int convert_pointers(const struct dataset *dataset, const struct question *question,
                             msgpack_zone *zone, struct buffer *body)
 {

@@ -1,4 +1,4 @@
-/* QUESTION_READ: served reads. A question is checked whole before anything is read. */
+/* QUESTION_READ: served reads. The whole selection is validated before anything is read. */
 #include <endian.h>
 
 #include "server/worker/answers/answering.h"
@@ -15,7 +15,7 @@
 #define HEAP_BLOCK_BYTES (64 * KIB)
 /* Each H5Dread that converts clears two buffers, by default of 1 MiB. */
 #define CONVERSION_BYTES (64 * KIB)
-/* A pointer is at most this many times larger in the file. The buffers must hold an element. */
+/* A pointer is at most this many times larger in the file. The buffers must hold one element. */
 #define CONVERSION_GROWTH 5
 
 struct hyperslab {
@@ -127,7 +127,7 @@ static int read_boxes(const struct dataset *dataset, const struct question *ques
         if (dataset->rank > 0 && H5Sselect_hyperslab(dataset->space, H5S_SELECT_SET, box.start,
                                                      box.stride, box.count, NULL) < 0)
             return failure_in_hdf5();
-        /* With any shape but the box's own, libhdf5 maps chunks to memory element by element. */
+        /* Unless memory has the box's shape, libhdf5 maps chunks to it element by element. */
         int rc = read_selected(dataset, transfer, dataset->rank, box.count, out);
         if (rc)
             return rc;
@@ -154,7 +154,7 @@ static int read_points(const struct dataset *dataset, const struct question *que
 static int read_stored(const struct dataset *dataset, const struct question *question,
                        hid_t transfer, char *out)
 {
-    /* A scalar's points, like its boxes, have no axes and one element. */
+    /* A scalar has no axes, so read its points as boxes of one element each. */
     bool points = question->points && dataset->rank > 0;
     int rc = (points ? read_points : read_boxes)(dataset, question, transfer, out);
     if (rc != H5C_ERR_CORRUPT)

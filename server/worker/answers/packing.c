@@ -5,14 +5,14 @@
 #include "server/worker/runtime/memory_limit.h"
 #include "server/worker/types/number_type.h"
 
-/* The same part of each of `n` elements. */
+/* One member or base, in each of `n` consecutive elements. */
 struct strided_run {
     const char *from;
     char *to;
     size_t from_step, to_step, n;
 };
 
-/* The output moves as it grows, so places in it are offsets. */
+/* The output buffer moves as it grows, so positions in it are kept as offsets. */
 struct packing {
     struct hdf5_file *file;
     struct buffer *out;
@@ -41,7 +41,7 @@ static int pack_odd_numbers(const struct element_type *element, struct strided_r
     return rc;
 }
 
-/* Of an array or a complex number. */
+/* How many base items an array or a complex number has. */
 static size_t count_items(const h5c_datatype *type)
 {
     return type->size / type->base->size;
@@ -100,7 +100,7 @@ static hvl_t sequence_at(const char *from)
 static int pack_elements(struct packing *packing, const struct element_type *element,
                          const char *from, size_t n);
 
-/* Appends what one pointer leads to. */
+/* Appends the target of one pointer to the heap. */
 static int pack_target(struct packing *packing, const struct element_type *element,
                        const char *from, uint64_t *length)
 {

@@ -10,6 +10,6 @@
 /* Appends the values of `n` elements. H5C_ERR_LIMIT if they point to more than `max_heap` bytes. */
 int pack_values(struct hdf5_file *file, const struct element_type *element, const char *stored,
                 size_t n, uint64_t max_heap, enum reference_naming naming, struct buffer *out);
-/* Lets go of what they point to. Strings and sequences are freed only if `from_malloc`. */
+/* Releases what the elements point to. Strings and sequences are freed only if `from_malloc`. */
 void release_elements(const struct element_type *element, const char *stored, size_t n,
                       bool from_malloc);

@@ -22,7 +22,7 @@ static herr_t note_path(hid_t root, const char *name, const H5L_info_t *link, vo
     return text->failed ? -1 : 0;
 }
 
-/* In this order, an object's first path is the one that H5Rget_name would find. */
+/* Visits links in libhdf5's native order, so an object's first path is H5Rget_name's too. */
 static int collect_paths(struct hdf5_file *file, hid_t root, struct name_index *names)
 {
     uint64_t address;
@@ -54,7 +54,8 @@ static int name_object(struct hdf5_file *file, enum reference_naming naming, uin
     return H5C_OK;
 }
 
-/* Closes `object`. One that did not open has been deleted, for all that libhdf5 can tell. */
+/* Names `object` and closes it. libhdf5 cannot tell a deleted object from a damaged one, so a
+ * failed open gives an empty path rather than an error. */
 static int take_object(struct hdf5_file *file, enum reference_naming naming, hid_t object,
                        h5c_reference *reference)
 {

@@ -4,13 +4,13 @@
 
 #include "server/worker/runtime/memory_limit.h"
 
-/* libhdf5 counts bytes as stored. Parsed, an object's header takes about ten times as many. */
+/* libhdf5 counts an entry's size on disk. A parsed object header takes about ten times that. */
 #define COLD_BYTES (4 * KIB)
 #define HOT_BYTES (512 * KIB)
-#define LARGEST_BYTES (128 * MIB) /* libhdf5 takes no more */
+#define LARGEST_BYTES (128 * MIB) /* libhdf5's maximum */
 #define HOT_MAX_ENTRIES 8192
 #define HOT_FILES 4
-#define EPOCH_ACCESSES 100 /* libhdf5 takes no fewer */
+#define EPOCH_ACCESSES 100 /* libhdf5's minimum */
 
 struct hot_file {
     struct hdf5_file *file;
@@ -42,12 +42,12 @@ static void resize(const struct hdf5_file *file, size_t from, size_t to)
 {
     if (to != from)
         H5Fset_mdc_config(file->id, config_for(to));
-    /* A cache sheds its excess only when it is next used. */
+    /* libhdf5 evicts the excess only when the cache is next used, so make a cheap lookup. */
     if (to < from)
         H5Aexists(file->id, "-");
 }
 
-/* Takes the file off the list, and returns the capacity of its cache. */
+/* Takes the file off the hot list, and returns the capacity of its cache. */
 static size_t take(const struct hdf5_file *file)
 {
     for (size_t i = 0; i < n_hot; i++) {
@@ -106,12 +106,12 @@ void metadata_cache_adapt(struct hdf5_file *file)
 
 void metadata_cache_widen(struct hdf5_file *file, enum walk_kind kind)
 {
-    /* The driver takes heaps for raw data, so their traffic alone would never count. */
+    /* The driver sees global heaps as raw data, so their reads would never make the file hot. */
     file->disk.traffic.bytes += HOT_BYTES;
     heat(file, MIN(hot_capacity(&file->disk.traffic) + memory_allowance() / kind, LARGEST_BYTES));
 }
 
-/* No size is small enough to push out the last entry used, so it has to age out. */
+/* Even the smallest cache keeps the last entry used, so make that entry age out instead. */
 void metadata_cache_empty(struct hdf5_file *file)
 {
     H5AC_cache_config_t ageing = *config_for(COLD_BYTES);

@@ -1,4 +1,4 @@
-/* libhdf5, with every difference between its versions. */
+/* Includes libhdf5, and hides the differences between its versions. */
 #pragma once
 
 #include <hdf5.h>
@@ -14,11 +14,11 @@
 #define DRIVER_IDENTITY .name = "h5cached"
 #endif
 
-/* libhdf5 reads and fills our shapes and coordinates in place. */
+/* libhdf5 reads and writes this project's arrays of shapes and coordinates in place. */
 _Static_assert(sizeof(hsize_t) == sizeof(uint64_t), "the types differ in name at most");
 _Static_assert(H5S_MAX_RANK == H5C_MAX_RANK, "our arrays hold any of its shapes");
 
-/* From 1.14.4, libhdf5 by default takes a number that is mostly padding for a sign of damage. */
+/* From 1.14.4, libhdf5 by default rejects a number type that is mostly padding as damaged. */
 static inline herr_t accept_padded_numbers(hid_t access)
 {
 #if H5_VERSION_GE(1, 14, 4)
@@ -51,10 +51,8 @@ static inline bool is_complex_class(H5T_class_t type_class)
 #endif
 }
 
-/*
- * 1.12 replaced addresses by tokens, and brought a new kind of reference. Those are copied before
- * use, since in a compound they need not be aligned.
- */
+/* libhdf5 1.12 replaced addresses by tokens, and added H5R_ref_t. An H5R_ref_t is copied before
+ * use, since in a compound it need not be aligned. */
 #if H5_VERSION_GE(1, 12, 0)
 
 static inline bool object_address(hid_t object, uint64_t *address)
@@ -109,7 +107,7 @@ static inline bool new_reference_inspect(const char *stored, char *file, char *a
            (kind != H5R_ATTR || H5Rget_attr_name(&reference, attribute, size) >= 0);
 }
 
-/* Opens its object, or else the dataspace with its region. */
+/* Opens the reference's object or, if `region` is set, the dataspace with its region. */
 static inline hid_t new_reference_open(const char *stored, bool region)
 {
     H5R_ref_t reference;
@@ -117,7 +115,7 @@ static inline hid_t new_reference_open(const char *stored, bool region)
     return (region ? H5Ropen_region : H5Ropen_object)(&reference, H5P_DEFAULT, H5P_DEFAULT);
 }
 
-/* Until then, it holds its file open. */
+/* A reference holds its file open until it is released. */
 static inline void new_reference_release(const char *stored)
 {
     H5R_ref_t reference;

@@ -12,7 +12,7 @@
 #define PAGE_BYTES (4 * KIB)
 #define KEPT_PAGES 4
 #define LARGE_BLOCK_BYTES (32 * KIB)
-/* A disk file's name is this and its number. As a path, it would lead libhdf5 nowhere. */
+/* A disk file's name is this prefix and its index. No real file can have such a path. */
 #define NAME_PREFIX "/dev/null/"
 
 struct driver_file {
@@ -20,14 +20,15 @@ struct driver_file {
     struct disk_file *disk;
 };
 
-/* Not in the property list, which linked files inherit: they would silently read their parent. */
+/* The disk files of the H5Fopen under way. They are not in the property list, because linked files
+ * inherit that list and would silently read their parent's bytes. */
 static struct opening {
     struct disk_file *first, *others;
     size_t n_others;
 } opening;
 static struct recording *active_recording;
 
-/* libhdf5 reads an object's header, index and heap one by one, and they mostly lie together. */
+/* libhdf5 reads an object's header, index and heap separately, though they are mostly adjacent. */
 static struct metadata_page {
     const struct disk_file *disk;
     uint64_t offset;
@@ -87,13 +88,13 @@ static herr_t on_close(H5FD_t *file)
     return 0;
 }
 
-/* No two opens are the same file, or a rewritten one would inherit the old one's caches. */
+/* No two opens compare equal, or libhdf5 would reuse an old version's caches for a new one. */
 static int on_compare(const H5FD_t *a, const H5FD_t *b)
 {
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-/* With no sieve buffer and no accumulator, each read of libhdf5's arrives here as it is. */
+/* Asks for no sieve buffer and no accumulator, so that libhdf5's reads arrive unchanged. */
 static herr_t on_query(const H5FD_t *file, unsigned long *features)
 {
     (void)file;
@@ -131,7 +132,7 @@ static void note_metadata(struct metadata_traffic *traffic, struct file_span blo
     traffic->large_blocks[traffic->n_large_blocks_seen++ % NOTED_LARGE_BLOCKS] = block;
 }
 
-/* Only for a settled file, as nothing tells when a page's bytes have changed. */
+/* Use only for a settled file: nothing invalidates a page when the file changes. */
 static ssize_t read_through_pages(const struct disk_file *disk, void *buffer, size_t size,
                                   uint64_t offset)
 {
@@ -175,7 +176,7 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
                              : disk_file_read(disk, buffer, size, offset);
     if (n < 0)
         return -1;
-    /* libhdf5 reads headers with room to spare, which a SWMR writer may not have filled yet. */
+    /* libhdf5 reads headers speculatively, past what a SWMR writer may have written so far. */
     if ((size_t)n < size && (raw || !disk->swmr)) {
         failure(H5C_ERR_CORRUPT, "truncated: %zu bytes at offset %ju lie past the end of the file",
                 size, (uintmax_t)offset);
@@ -224,7 +225,7 @@ bool driver_install(hid_t access)
     return H5Pset_driver(access, H5FDregister(&driver), NULL) >= 0;
 }
 
-/* As H5Pset_fapl_split, but whatever other members a file may ask for also get our driver. */
+/* Like H5Pset_fapl_split, but every member that a file may ask for gets this driver. */
 static herr_t set_split(hid_t outer, hid_t inner)
 {
     H5FD_mem_t map[H5FD_MEM_NTYPES];

@@ -26,15 +26,15 @@ struct disk_file {
     int fd;
     uint64_t size;
     bool swmr;
-    bool is_kept;             /* what is read from it may be cached */
-    bool refuses_large_heaps; /* such as a large virtual dataset's, which takes long to parse */
-    uint64_t allocated;       /* where libhdf5 takes the file to end */
+    bool is_kept;             /* answers from this file may be cached */
+    bool refuses_large_heaps; /* such as a large virtual dataset's, which are slow to parse */
+    uint64_t allocated;       /* libhdf5's end of address space (EOA) */
     struct metadata_traffic traffic;
     bool is_logged;
     struct read_log log;
 };
 
-/* During a recording, reads of raw data are noted in it and not carried out. */
+/* While a recording is active, reads of raw data are noted in it and not carried out. */
 struct recording {
     unsigned n_reads;
     struct file_span last;
@@ -42,9 +42,9 @@ struct recording {
 
 /* Makes a file access property list use this driver. */
 bool driver_install(hid_t access);
-/* A copy of such a list, with libhdf5's driver for family or split files on top of ours. */
+/* Copies such a list, and puts libhdf5's family or split driver on top of this one. */
 hid_t driver_multi_file(hid_t access, enum multi_file multi_file);
-/* H5Fopen, over the files on disk, which must outlive the file. */
+/* H5Fopen over disk files, which must outlive the returned id. */
 hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_others,
                   enum multi_file multi_file, hid_t access);
 /* NULL ends the recording. */

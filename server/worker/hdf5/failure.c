@@ -102,7 +102,7 @@ int failure_in_hdf5(void)
 {
     if (recorded_status)
         return recorded_status;
-    /* A filter may have mapped memory for itself, and does not say why it failed. */
+    /* A filter does not say why it failed, so check errno for a refused mmap of its own. */
     if (errno == ENOMEM)
         memory_give_up(0);
     if (errno == EFBIG)

@@ -1,7 +1,6 @@
-/*
- * Why the step in hand failed. Functions return a status, and leave its cause here. What a callback
- * records survives libhdf5, which passes on only that something failed.
- */
+/* The cause of the current failure. Functions return a status, and record its cause here. A cause
+ * that a callback records is thus kept, although libhdf5 passes on only that the callback
+ * failed. */
 #pragma once
 
 #include "proto/util/base.h"
@@ -15,22 +14,23 @@ const char *failure_cause(void);
 /* Whether a larger allowance could have avoided the last failure. */
 bool failure_is_for_memory(void);
 
-/* These return the status that they record. */
+/* The functions below record a failure, and return its status. */
 PRINTF_LIKE(2) int failure(int status, const char *format, ...);
 int failure_for_memory(void);
-/* For a system call on a data file. */
+/* Records the failure of a system call on a data file. */
 int failure_for_errno(int error);
 /*
- * For a call into libhdf5 that has just failed. If one of our callbacks made it fail, that failure
- * stands. Otherwise a limit was reached, or the file is too new or damaged.
+ * Records the failure of a libhdf5 call. If one of this worker's callbacks caused it, the cause
+ * that the callback recorded is kept. Otherwise a limit was reached, or the file is too new or
+ * damaged.
  */
 int failure_in_hdf5(void);
-/* The same, but H5C_OK with nothing recorded if libhdf5 only finds damage. */
+/* Like failure_in_hdf5, but returns H5C_OK and records nothing if the file is merely damaged. */
 int failure_unless_corrupt(void);
 
-/* Whether the object's header could help to tell a later format from damage. */
+/* Whether the object header's version could tell if the last failure is a newer format. */
 bool failure_depends_on_header(void);
-/* Revises the last failure. `version` is 0 for a header with no signature, or one not found. */
+/* Revises the last failure by the header's `version`, which is 0 if no signature was found. */
 int failure_given_header(int status, unsigned version);
 
 /* libhdf5 leaks when it fails to open a dataset, and so do some plugins as it loads them. */

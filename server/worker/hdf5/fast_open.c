@@ -18,7 +18,7 @@ static bool opening;
 
 void fast_open_begin(void)
 {
-    /* In the heap, closed files' tables would leave holes that escape the limit on memory. */
+    /* mmap the tables: freed in the heap, they would leave holes that the memory limit misses. */
     mallopt(M_MMAP_THRESHOLD, CACHE_TABLE_BYTES);
     opening = true;
 }
@@ -29,10 +29,8 @@ void fast_open_end(void)
     mallopt(M_MMAP_THRESHOLD, HEAP_BUFFER_BYTES);
 }
 
-/*
- * libhdf5 lists its open files to notice one that is opened twice, and walks that list at every
- * open and close. Our driver never finds two files equal, so the list can stay empty.
- */
+/* libhdf5 lists its open files to notice one that is opened twice, and scans that list at every
+ * open and close. This worker's driver never finds two files equal, so the list can stay empty. */
 INTERPOSED int H5F__sfile_add(void *file);
 int H5F__sfile_add(void *file)
 {
@@ -51,7 +49,7 @@ void *H5F__sfile_search(void *file)
 
 #ifndef H5C_SANITIZED
 
-/* The C library's memset. A compiler that saw the call might turn it back into ours. */
+/* glibc's memset, called through a volatile pointer so that the compiler cannot substitute ours. */
 void *memset_chk(void *memory, int byte, size_t size, size_t room) __asm__("__memset_chk");
 static __typeof__(memset_chk) *volatile checked_memset = memset_chk;
 

@@ -4,7 +4,7 @@
 
 #include "proto/util/base.h"
 
-/* Only the wording tells, since error codes are the same for damage. The first match counts. */
+/* Error codes are the same as for damage, so match the message. The first match counts. */
 static const struct {
     const char *pattern, *part;
     enum novelty novelty;

@@ -1,13 +1,13 @@
-/* Tells from libhdf5's complaint that a file may be in a later format than it knows. */
+/* Tells from libhdf5's error message whether a file may be in a newer format than it knows. */
 #pragma once
 
 enum novelty {
     NOT_NEW,
-    /* Any stray bytes get this complaint, so only a header's signature makes it mean more. */
+    /* Random bytes give this error too, so it counts only if the header has a signature. */
     NEW_IF_SIGNED,
     NEW_OR_DAMAGED,
-    NEW_IF_CHECKSUMMED, /* it is in an object header, and only later ones have a checksum */
-    SURELY_NEW,         /* its checksum has been verified */
+    NEW_IF_CHECKSUMMED, /* in an object header, and only version 2 headers have a checksum */
+    SURELY_NEW,         /* libhdf5 has verified the block's checksum */
 };
 
 /* Sets `part` to what a user would call the thing that was refused. */

@@ -15,7 +15,7 @@
 #define FILTER_LZF 32000
 #define CHUNK_SIZE_PARAMETER 2
 
-/* Returns the decoded size, or 0. The stream does not hold that size, and the parameter may not. */
+/* Returns the decoded size, or 0. The stream lacks that size, so the buffer grows until it fits. */
 static size_t decode_lzf(unsigned flags, size_t n_parameters, const unsigned *parameters,
                          size_t size, size_t *capacity, void **buffer)
 {
@@ -42,7 +42,7 @@ static size_t decode_lzf(unsigned flags, size_t n_parameters, const unsigned *pa
 
 bool plugins_init(void)
 {
-    /* First, since some versions of libhdf5 give up at a folder that is missing. */
+    /* Prepend the folder, since some versions of libhdf5 stop searching at a missing one. */
     const char *hdf5plugin = getenv(HDF5PLUGIN_VARIABLE);
     if (hdf5plugin && *hdf5plugin && H5PLprepend(hdf5plugin) < 0)
         return false;
@@ -59,7 +59,7 @@ static bool register_filter(void *library)
     __typeof__(H5PLget_plugin_type) *type = dlsym(library, "H5PLget_plugin_type");
     __typeof__(H5PLget_plugin_info) *info = dlsym(library, "H5PLget_plugin_info");
     const H5Z_class2_t *filter = type && info && type() == H5PL_TYPE_FILTER ? info() : NULL;
-    /* As in libhdf5's own search, the first one found for a number stands. */
+    /* As in libhdf5's own search, the first plugin found for a filter id wins. */
     return filter && H5Zfilter_avail(filter->id) <= 0 && H5Zregister(filter) >= 0;
 }
 

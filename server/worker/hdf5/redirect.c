@@ -54,7 +54,7 @@ static int open_next_stretch(void)
     return fcntl(redirect.memory, F_DUPFD_CLOEXEC, 0);
 }
 
-/* The labels avoid fcntl.h, which may rename these two or define them inline. */
+/* The asm labels bypass fcntl.h, which may rename open and open64 or define them inline. */
 INTERPOSED int redirected_open(const char *path, int flags, ...) __asm__("open");
 INTERPOSED int redirected_open64(const char *path, int flags, ...) __asm__("open64")
     __attribute__((alias("open")));

@@ -1,9 +1,9 @@
-/* Which libhdf5 the loader has given us. It need not be the one that we were compiled with. */
+/* The release of the libhdf5 that was loaded, which may differ from the one compiled against. */
 #pragma once
 
 struct hdf5_release {
     char text[40]; /* such as 1.14.6 */
 };
 
-/* Starts libhdf5, if nothing has yet. */
+/* Initializes libhdf5 as a side effect. */
 struct hdf5_release hdf5_release(void);

@@ -4,7 +4,7 @@
 
 #include "proto/wire/segment.h"
 
-/* A question that has read more metadata than this many times its file is going in circles. */
+/* A question that has read this many times its file's size in metadata is taken to be looping. */
 #define MOST_PASSES 16
 
 static struct progress unwatched, *progress = &unwatched;

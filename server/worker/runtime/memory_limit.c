@@ -14,7 +14,7 @@
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/interpose.h"
 
-/* The limit counts addresses, not pages in use, and an open file is mostly untouched addresses. */
+/* RLIMIT_DATA counts addresses, not resident pages, and an open file is mostly untouched. */
 #define UNTOUCHED_BYTES (1 * MIB)
 /* The limit may be this much too generous, so that it seldom has to move. */
 #define LIMIT_SLACK_BYTES (4 * MIB)
@@ -61,11 +61,11 @@ static bool lacks_addresses(size_t size)
            size >= most - MIN(most, bytes[STATM_ADDRESSES] + LIMIT_SLACK_BYTES);
 }
 
-/* A stack that may not grow raises the same signal as a bug does. */
+/* Tells a stack that reached an rlimit from a bug: both raise SIGSEGV. */
 static void on_segmentation_fault(int number, siginfo_t *fault, void *context)
 {
     (void)context;
-    uintptr_t depth = getauxval(AT_EXECFN) - (uintptr_t)fault->si_addr; /* that is at its top */
+    uintptr_t depth = getauxval(AT_EXECFN) - (uintptr_t)fault->si_addr; /* from the stack's top */
     if (fault->si_code > 0 && depth < WORKER_STACK_BYTES) {
         if (lacks_addresses(0))
             heartbeat_give_up(SHORT_OF_ADDRESSES, 0);
@@ -136,7 +136,7 @@ void memory_allow(uint64_t bytes)
 {
     allowance = MIN(bytes, INT64_MAX);
     is_in_job = true;
-    /* Pages that were given back come again without counting against the limit. */
+    /* Holes in the heap can be refilled without counting against RLIMIT_DATA. */
     if (hole_bytes > allowance + USUAL_HOLE_BYTES)
         heartbeat_give_up(SHORT_OF_CONTROL, 0);
     uint64_t growth = allowance - MIN(allowance, hole_bytes - MIN(hole_bytes, USUAL_HOLE_BYTES));
@@ -165,7 +165,7 @@ void memory_give_up(size_t size)
 
 #ifndef H5C_SANITIZED
 
-/* Whether to try a failed allocation again. False in the daemon, which is the same program. */
+/* Whether to retry a failed allocation. Always false in the daemon, which shares this binary. */
 static bool make_room(size_t size)
 {
     if (statm < 0 || size == 0)
@@ -177,7 +177,7 @@ static bool make_room(size_t size)
     return true;
 }
 
-/* Before glibc 2.34, dlsym itself calls calloc, but does without if that fails. */
+/* Before glibc 2.34, dlsym itself calls calloc, but copes if that returns NULL. */
 static void *find_next(const char *name)
 {
     static _Thread_local volatile bool is_searching;
@@ -189,7 +189,7 @@ static void *find_next(const char *name)
     return next;
 }
 
-/* The allocator itself stays the C library's, or whichever was preloaded. */
+/* Wraps an allocation function. The allocator stays the C library's, or a preloaded one. */
 #define WATCH(name, size, parameters, arguments)                                                   \
     INTERPOSED void *watched_##name parameters __asm__(#name);                                     \
     void *watched_##name parameters                                                                \

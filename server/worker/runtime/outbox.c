@@ -31,7 +31,7 @@ static void rescue_reports(int signal_number)
 bool outbox_init(struct channel *channel)
 {
     outbox = channel;
-    /* On a full stack, the kernel would turn the signal into a crash with no address. */
+    /* Without SA_ONSTACK, a signal on a full stack would become a SIGSEGV with no address. */
     struct sigaction action = {.sa_handler = rescue_reports, .sa_flags = SA_RESTART | SA_ONSTACK};
     sigset_t none;
     sigemptyset(&none);

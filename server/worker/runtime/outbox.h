@@ -1,7 +1,6 @@
-/*
- * Decides when reports leave. While quick jobs follow one another their reports go together, which
- * spares the daemon a wake-up for each. If a job turns out slow, a timer sends what it holds up.
- */
+/* Decides when reports are sent. The reports of consecutive quick jobs go together, which spares
+ * the daemon a wake-up for each. If a job turns out slow, a timer sends the reports that it
+ * delays. */
 #pragma once
 
 #include "proto/wire/channel.h"
@@ -10,6 +9,6 @@ bool outbox_init(struct channel *channel);
 /* Returns 0, or a negative errno if the daemon has gone. */
 int outbox_flush(void);
 
-/* Between these two, leave the channel's output alone. Returns like outbox_flush. */
+/* Between these two calls, do not touch the channel's output. Returns as outbox_flush does. */
 int outbox_begin_work(void);
 void outbox_end_work(void);

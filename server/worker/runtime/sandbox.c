@@ -13,7 +13,7 @@
 #include "server/jobs/job.h"
 
 static const char *const harmless[] = {
-    /* Descriptors that it has. */
+    /* Descriptors that the worker already has. */
     "read",
     "pread64",
     "write",
@@ -39,7 +39,7 @@ static const char *const harmless[] = {
     "clock_nanosleep",
     "nanosleep",
     "setitimer",
-    /* Its own signals, threads and end. */
+    /* The worker's own signals, threads and exit. */
     "rt_sigaction",
     "rt_sigprocmask",
     "rt_sigreturn",
@@ -58,7 +58,7 @@ static const char *const harmless[] = {
 
 static int allow_all(scmp_filter_ctx filter)
 {
-    /* Allowed if an argument, under a mask, has a value. */
+    /* Each call is allowed if one argument, under a mask, has the given value. */
     const struct call_condition {
         const char *call;
         unsigned argument;
@@ -67,7 +67,7 @@ static int allow_all(scmp_filter_ctx filter)
         {"recvmsg", 0, UINT32_MAX, WORKER_SOCKET_FD},
         {"sendmsg", 0, UINT32_MAX, WORKER_SOCKET_FD},
         {"sendto", 0, UINT32_MAX, WORKER_SOCKET_FD},
-        /* No lock or lease, which would block a writer, and no owner, which would get signals. */
+        /* Not F_SETLK or F_SETLEASE, which block writers, nor F_SETOWN, which sends signals. */
         {"fcntl", 1, UINT32_MAX, F_GETFL},
         {"fcntl", 1, UINT32_MAX, F_OFD_GETLK},
         {"fcntl", 1, UINT32_MAX, F_ADD_SEALS},
@@ -79,7 +79,7 @@ static int allow_all(scmp_filter_ctx filter)
         {"statx", 2, AT_EMPTY_PATH, AT_EMPTY_PATH},
         {"newfstatat", 3, AT_EMPTY_PATH, AT_EMPTY_PATH},
     };
-    /* A filter cannot see the flags of this one. The C library then falls back on clone. */
+    /* seccomp cannot inspect clone3's flags. ENOSYS makes the C library fall back on clone. */
     int rc = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
     for (size_t i = 0; !rc && i < LENGTH(harmless); i++)
         rc = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(harmless[i]), 0);
@@ -106,13 +106,13 @@ int sandbox_enter(void)
         return -ENOMEM;
     int log = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     int rc = prctl(PR_SET_DUMPABLE, 0) ? -errno : allow_all(filter);
-    /* A plugin may have started threads. */
+    /* Apply the filter to all threads, as a plugin may have started some. */
     if (!rc)
         rc = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
     if (!rc)
         rc = silence();
     if (!rc)
-        rc = seccomp_load(filter); /* it sets no_new_privs too */
+        rc = seccomp_load(filter); /* also sets no_new_privs */
     if (rc)
         dup2(log, STDERR_FILENO);
     fd_close(&log);

@@ -1,4 +1,4 @@
-/* Memory that is freed all at once, with its zone. Like every allocation here, it never fails. */
+/* Memory that is freed all at once, with its zone. In a worker, these calls never return NULL. */
 #pragma once
 
 #include "server/worker/runtime/memory_limit.h"
@@ -8,7 +8,7 @@ static inline msgpack_zone *zone_new(void)
     return memory_require(msgpack_zone_new(512));
 }
 
-/* It is zeroed. */
+/* Returns zeroed memory. */
 static inline void *zone_allocate(msgpack_zone *zone, size_t count, size_t size)
 {
     void *memory = count <= SIZE_MAX / 4 / size ? msgpack_zone_malloc(zone, count * size) : NULL;

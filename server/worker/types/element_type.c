@@ -56,7 +56,7 @@ static int load_number(hid_t stored, msgpack_zone *zone, struct element_type *el
     return msgpack_zone_push_finalizer(zone, close_number, element) ? H5C_OK : failure_for_memory();
 }
 
-/* libhdf5 converts no bitfield to a number, so it is taken for the integer with the same bits. */
+/* libhdf5 cannot convert a bitfield to a number, so treat it as the integer with the same bits. */
 static int load_bitfield(hid_t stored, msgpack_zone *zone, struct element_type *element)
 {
     hid_t integer = H5Tcopy(H5T_STD_U8LE);
@@ -70,7 +70,7 @@ static int load_bitfield(hid_t stored, msgpack_zone *zone, struct element_type *
     return rc;
 }
 
-/* With their names only. */
+/* Allocates the members, and fills in only their names. */
 static int load_members(hid_t stored, msgpack_zone *zone, struct element_type *element,
                         h5c_member **members)
 {
@@ -124,7 +124,7 @@ static int compare_members(const void *left, const void *right, void *offsets)
     return (a > b) - (a < b);
 }
 
-/* Each member keeps its offset, unless one before it has grown into its place. */
+/* Each member keeps its offset, unless an earlier member has grown and pushes it along. */
 static int place_members(struct element_type *element, h5c_member *members, msgpack_zone *zone)
 {
     size_t n = element->type.n_members, end = 0, *order = zone_allocate(zone, n, sizeof *order);
@@ -159,7 +159,7 @@ static int load_compound(hid_t stored, msgpack_zone *zone, int depth, struct ele
     return rc ? rc : place_members(element, members, zone);
 }
 
-/* For a type that is several of its base, one after another. */
+/* Loads an array or complex type, whose elements are `shape` items of its base. */
 static int load_repeated(hid_t stored, msgpack_zone *zone, int depth, const uint64_t *shape,
                          int rank, struct element_type *element)
 {

@@ -10,10 +10,10 @@
 struct element_type {
     h5c_datatype type;            /* its base and its members' types lie in such structs too */
     size_t stored_size;           /* in libhdf5's memory */
-    const size_t *stored_offsets; /* of a compound's members, likewise */
-    hid_t stored_number;          /* if `type.number` is set: the integer or float that it is */
-    bool is_odd;                  /* some number in it has no standard format */
-    bool is_in_heap;              /* libhdf5's memory holds something else than the file does */
+    const size_t *stored_offsets; /* of a compound's members, in libhdf5's memory */
+    hid_t stored_number;          /* if `type.number` is set: libhdf5's integer or float type */
+    bool is_odd;                  /* contains a number with a non-standard format */
+    bool is_in_heap;              /* contains strings, sequences or H5R_ref_t references */
 };
 
 /* The result lasts as long as `zone`. */
@@ -24,7 +24,7 @@ static inline const struct element_type *element_of(const h5c_datatype *type)
     return CONTAINER_OF(type, const struct element_type, type);
 }
 
-/* Whether the stored bytes are the values. */
+/* Whether elements can go on the wire as they are stored. */
 static inline bool element_is_plain(const struct element_type *element)
 {
     return !element->is_odd && !element->type.has_pointers;

@@ -81,7 +81,7 @@ static h5c_type nearest_integer(hid_t stored)
     return is_signed ? H5C_INT64 : H5C_UINT64;
 }
 
-/* The same choice as h5py's. */
+/* Chooses the same type as h5py does. */
 static h5c_type nearest_float(hid_t stored)
 {
     static const struct {
@@ -207,7 +207,7 @@ static bool number_format_decode(const struct number_format *format, const char 
     return is_exact;
 }
 
-/* What the processor converts is right, and so is a change of byte order alone. */
+/* Hardware conversions are right, and so is a mere change of byte order. */
 static bool needs_mending(hid_t from, const h5c_datatype *to)
 {
     if (H5Tequal(from, ids[to->number][0]) > 0 || H5Tequal(from, ids[to->number][1]) > 0)
