@@ -37,14 +37,10 @@ static void hold_signals(bool hold)
 /* Detaches from the parent's standard streams, and tells the parent that the socket listens. */
 static bool leave_starter(int *ready)
 {
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null < 0) {
+    if (silence_fds_up_to(STDERR_FILENO)) {
         log_line("cannot go into the background: %s", strerror(errno));
         return false;
     }
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
-    fd_close(&null);
     bool told = write(*ready, "", 1) == 1 || errno == EPIPE;
     fd_close(ready);
     return told;

@@ -32,8 +32,7 @@ typedef struct h5c_client h5c_client;
 typedef struct h5c_options {
     /* Default: $H5C_SOCKET, else the system's daemon, else a private one, started if need be. */
     const char *socket;
-    /* The h5cached to start. Default: $H5C_DAEMON, else the one beside this library, else
-     * PATH's. */
+    /* The h5cached to start. Default: $H5C_DAEMON, else this installation's, else PATH's. */
     const char *daemon_program;
     bool no_start;             /* never start a private daemon */
     unsigned timeout_ms;       /* the longest wait for any one reply; default 120,000 */
@@ -89,8 +88,7 @@ enum h5c_flag {
     /* Read the chunk whose first element is `start`, as stored. An unwritten chunk has size 0. */
     H5C_RAW_CHUNK = 32,
     /* Skip the search of the whole file for the paths of references. A reference's `path` may then
-     * be an address name: any call accepts it as a name, but only while the file stays
-     * unchanged. */
+     * be an address name, which any call accepts for as long as the file stays unchanged. */
     H5C_REFS_BY_ADDRESS = 64,
 };
 
@@ -228,9 +226,8 @@ H5C_API int h5c_describe(h5c_client *client, const char *file, const char *name,
 H5C_API int h5c_describe_attribute(h5c_client *client, const char *file, const char *name,
                                    const char *attribute, h5c_info **info);
 H5C_API void h5c_info_free(h5c_info *info);
-/* Finds the path that a reference to this object would report, in the file that holds the object:
- * "" if no path leads there. The first call for a file searches all of it. Pass `*path` to
- * free(). */
+/* Finds the path that a reference to this object would report, within the object's own file: "" if
+ * there is none. The first call for a file searches all of it. Pass `*path` to free(). */
 H5C_API int h5c_find_path(h5c_client *client, const char *file, const char *name, char **path);
 
 typedef struct h5c_listing h5c_listing;

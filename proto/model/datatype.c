@@ -116,7 +116,7 @@ h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed)
 
 static const h5c_datatype *decode_node(struct cursor *nodes, msgpack_zone *zone, int depth);
 
-static int compare_offsets(const void *left, const void *right)
+int compare_member_offsets(const void *left, const void *right)
 {
     size_t a = ((const h5c_member *)left)->offset, b = ((const h5c_member *)right)->offset;
     return (a > b) - (a < b);
@@ -129,7 +129,7 @@ static void require_no_overlap(struct cursor *in, const h5c_datatype *type)
     if (!sorted)
         return;
     memcpy(sorted, type->members, type->n_members * sizeof *sorted);
-    qsort(sorted, type->n_members, sizeof *sorted, compare_offsets);
+    qsort(sorted, type->n_members, sizeof *sorted, compare_member_offsets);
     for (size_t i = 1; i < type->n_members; i++)
         cursor_require(in, sorted[i - 1].offset + sorted[i - 1].type->size <= sorted[i].offset);
 }

@@ -19,6 +19,9 @@ h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed)
 /* Whether `type` is, or contains, a reference. */
 bool datatype_has_references(const h5c_datatype *type);
 
+/* Orders h5c_member structs by offset, for qsort. */
+int compare_member_offsets(const void *left, const void *right);
+
 void datatype_encode(struct buffer *out, const h5c_datatype *type);
 /* Checks that sizes and offsets are consistent. Returns NULL if decoding fails. */
 const h5c_datatype *datatype_decode(struct cursor *in, msgpack_zone *zone);

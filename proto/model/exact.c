@@ -1,8 +1,6 @@
 #include "proto/model/exact.h"
 
 #include <float.h>
-#include <math.h>
-#include <string.h>
 
 #define HALF_MAX 65504
 #define HALF_INFINITY 0x7c00

@@ -126,16 +126,6 @@ static void decode_chunking(struct cursor *in, msgpack_zone *zone, struct layout
     layout->filters = filters;
 }
 
-static bool chunks_are_addressable(const struct layout *layout)
-{
-    uint64_t chunk_bytes = layout->type->size, n_chunks = 1, grid[H5C_MAX_RANK];
-    for (int axis = 0; axis < layout->rank; axis++)
-        grid[axis] = divide_up(layout->shape[axis], layout->chunk_shape[axis]);
-    return multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank) &&
-           chunk_bytes <= DIRECT_CHUNK_MAX_BYTES && multiply_all(&n_chunks, grid, layout->rank) &&
-           n_chunks <= INT64_MAX;
-}
-
 static bool holds_values(struct bytes values, const h5c_datatype *type, uint64_t packed_size)
 {
     return type->has_pointers ? values.size >= packed_size : values.size == packed_size;
@@ -154,8 +144,10 @@ bool layout_is_addressable(const struct layout *layout)
     for (int axis = 0; axis < layout->rank; axis++)
         if (layout->shape[axis] > INT64_MAX)
             return false;
+    uint64_t grid[H5C_MAX_RANK];
     if (layout->storage == H5C_CHUNKED)
-        return chunks_are_addressable(layout);
+        return layout_chunk_bytes(layout) <= DIRECT_CHUNK_MAX_BYTES &&
+               layout_chunk_grid(layout, grid) <= INT64_MAX;
     if (layout->storage == H5C_VIRTUAL)
         return true;
 

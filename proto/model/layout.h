@@ -82,5 +82,12 @@ static inline uint64_t layout_chunk_grid(const struct layout *layout, uint64_t *
     return chunk_grid(layout->rank, layout->shape, layout->chunk_shape, grid);
 }
 
+/* The size of a decoded chunk, or UINT64_MAX if that overflows. */
+static inline uint64_t layout_chunk_bytes(const struct layout *layout)
+{
+    uint64_t bytes = layout->type->size;
+    return multiply_all(&bytes, layout->chunk_shape, layout->rank) ? bytes : UINT64_MAX;
+}
+
 /* Whether a dataset's sizes are small enough for direct reads. If not, reads are served. */
 bool layout_is_addressable(const struct layout *layout);

@@ -8,12 +8,6 @@ static void *zone_copy(msgpack_zone *zone, const void *data, size_t size)
     return copy ? memcpy(copy, data, size) : NULL;
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    size_t a = ((const h5c_member *)left)->offset, b = ((const h5c_member *)right)->offset;
-    return (a > b) - (a < b);
-}
-
 /* The members do not overlap, so no offset can become negative. */
 static int move_members(h5c_datatype *compound, unsigned offset_size, msgpack_zone *zone)
 {
@@ -21,7 +15,7 @@ static int move_members(h5c_datatype *compound, unsigned offset_size, msgpack_zo
     h5c_member *members = zone_copy(zone, compound->members, n * sizeof *members);
     if (!members)
         return H5C_ERR_NO_MEMORY;
-    qsort(members, n, sizeof *members, compare_offsets);
+    qsort(members, n, sizeof *members, compare_member_offsets);
     compound->members = members;
     for (h5c_member *member = members; member < members + n; member++) {
         size_t size_in_memory = member->type->size;

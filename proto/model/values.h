@@ -1,7 +1,7 @@
 /*
  * Values are elements on the wire: the packed elements, and then a heap with whatever they point
  * to. In place of each pointer, or h5c_sequence, stands a native 64-bit length. The heap is in the
- * order of a walk through the elements, and through a compound's members in the order of its type:
+ * order of the elements, and of a compound's members in the order of its type:
  *
  *   string      that many bytes, and a NUL
  *   sequence    zeros up to a multiple of HEAP_ALIGNMENT from the start of the heap, that many

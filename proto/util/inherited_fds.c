@@ -46,6 +46,15 @@ void close_fds_from(int lowest)
     visit_fds_from(lowest, close_now, NULL);
 }
 
+int silence_fds_up_to(int highest)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC), rc = null < 0 ? -errno : 0;
+    for (int fd = STDIN_FILENO; !rc && fd <= highest; fd++)
+        rc = dup2(null, fd) < 0 ? -errno : 0;
+    fd_close(&null);
+    return rc;
+}
+
 int spawn_pass_fd(posix_spawn_file_actions_t *actions, int fd, int as)
 {
     /* Before glibc 2.29, a descriptor that is copied onto itself still closes at the exec. */

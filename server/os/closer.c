@@ -106,7 +106,7 @@ void closer_release(int fd)
         evtimer_add(closer.timer, &(struct timeval){.tv_usec = BATCH_MICROSECONDS});
 }
 
-size_t closer_backlog(void)
+size_t closer_pending(void)
 {
     return closer.n_released - closer.n_closed;
 }

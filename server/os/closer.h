@@ -21,6 +21,6 @@ void closer_release(int fd);
 size_t closer_hurry(void);
 bool closer_has_closed(size_t ticket);
 /* Descriptors that were released and are still open. */
-size_t closer_backlog(void);
+size_t closer_pending(void);
 /* To be called periodically: doubles the threads if all have been stuck since the last call. */
 void closer_tick(void);

@@ -3,30 +3,30 @@
 #include "proto/model/stamp.h"
 #include "server/os/closer.h"
 
-#define LOOK_MICROSECONDS 5000
-#define MOST_PER_LOOK 256 /* about a tenth of a millisecond */
+#define POLL_MICROSECONDS 5000
+#define MOST_PER_POLL 256 /* about a tenth of a millisecond */
 
 static TAILQ_HEAD(, held_fd) turns = TAILQ_HEAD_INITIALIZER(turns);
 static size_t n_held;
 static struct event *timer;
 
-static void plan_look(void)
+static void schedule_poll(void)
 {
     if (n_held > 0 && !evtimer_pending(timer, NULL))
-        evtimer_add(timer, &(struct timeval){.tv_usec = LOOK_MICROSECONDS});
+        evtimer_add(timer, &(struct timeval){.tv_usec = POLL_MICROSECONDS});
 }
 
 static void look_for_deletions(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
-    for (size_t n = MIN(n_held, MOST_PER_LOOK); n > 0; n--) {
+    for (size_t n = MIN(n_held, MOST_PER_POLL); n > 0; n--) {
         struct held_fd *held = TAILQ_FIRST(&turns);
         TAILQ_REMOVE(&turns, held, in_turn);
         TAILQ_INSERT_TAIL(&turns, held, in_turn);
         if (fd_is_of_deleted_file(held->fd))
             held_fd_deinit(held);
     }
-    plan_look();
+    schedule_poll();
 }
 
 bool held_fds_start(struct event_base *base)
@@ -48,7 +48,7 @@ void held_fd_init(struct held_fd *held, int *fd)
     *fd = -1;
     TAILQ_INSERT_TAIL(&turns, held, in_turn);
     n_held++;
-    plan_look();
+    schedule_poll();
 }
 
 int held_fd_take(struct held_fd *held)

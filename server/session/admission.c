@@ -218,7 +218,7 @@ bool admission_shed_memory(struct sessions *sessions, bool urgent)
 static void shed_fds(struct sessions *sessions)
 {
     const struct budget *budget = sessions->pool->budget;
-    while (!budget_has_fds(budget, NULL) && closer_backlog() < budget->held.channel_fds &&
+    while (!budget_has_fds(budget, NULL) && closer_pending() < budget->held.channel_fds &&
            shed(sessions, idle_fds, "descriptors"))
         closer_hurry();
 }

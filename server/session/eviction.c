@@ -77,7 +77,7 @@ static bool has_job_before(const struct job_list *jobs, uint64_t barrier)
 
 /* Whether the worker has let go of the evicted files. Jobs queued before the closes were sent hold
  * descriptors of their own, so those must finish too. */
-static bool is_through(struct worker *worker)
+static bool has_let_go(struct worker *worker)
 {
     uint64_t *barrier = &worker->eviction.barrier;
     if (worker->state != WORKER_ACTIVE || (!*barrier && worker->closing.count > 0))
@@ -87,23 +87,23 @@ static bool is_through(struct worker *worker)
     return !has_job_before(&worker->sent, *barrier) && !has_job_before(&worker->waiting, *barrier);
 }
 
-static bool workers_are_through(const struct session *session)
+static bool workers_have_let_go(const struct session *session)
 {
-    bool all_are = true;
+    bool all_have = true;
     FOREACH (worker, &session->user->pool->workers, in_pool) {
         if (worker->eviction.waits && user_may_see(session->user, worker->user)) {
-            worker->eviction.waits = !is_through(worker);
-            all_are &= !worker->eviction.waits;
+            worker->eviction.waits = !has_let_go(worker);
+            all_have &= !worker->eviction.waits;
         }
     }
-    return all_are;
+    return all_have;
 }
 
 void eviction_proceed(struct session *session)
 {
     struct eviction *eviction = &session->eviction;
     int64_t now = monotonic_ns();
-    if (!eviction->cleared_at && workers_are_through(session))
+    if (!eviction->cleared_at && workers_have_let_go(session))
         eviction->cleared_at = now;
     if (!eviction->cleared_at && now - eviction->started_at > EVICT_PATIENCE) {
         eviction->under_way = false;
@@ -113,7 +113,7 @@ void eviction_proceed(struct session *session)
     }
     closer_hurry();
     if (!eviction->cleared_at ||
-        (closer_backlog() > 0 && now - eviction->cleared_at < CLOSER_PATIENCE)) {
+        (closer_pending() > 0 && now - eviction->cleared_at < CLOSER_PATIENCE)) {
         link_retry(&session->link);
         return;
     }

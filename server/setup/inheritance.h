@@ -7,8 +7,7 @@
 bool inheritance_lift_limits(void);
 /* Call before starting any thread. Returns the new limit, or logs and returns 0 if too low. */
 size_t inheritance_lift_fd_limit(void);
-/* Resets the scheduling, umask and systemd variables of the reader that started a private
- * daemon. */
+/* Resets the scheduling, umask and systemd variables inherited from the starting reader. */
 void inheritance_forget_reader(void);
 /* Leaves the working folder, so that it can be unmounted. Makes search paths absolute first. */
 void inheritance_leave_folder(void);

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "proto/util/spin.h"
@@ -16,7 +15,6 @@
 #include "server/worker/files/dataset.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/plugins.h"
-#include "server/worker/hdf5/release.h"
 #include "server/worker/job_runner.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/memory_limit.h"
@@ -50,11 +48,6 @@ static bool set_up_process(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_IGN); /* the daemon stops its workers itself after Ctrl-C */
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
     if (!heartbeat_init())
         return false;
     channel_init(&channel, WORKER_SOCKET_FD, JOB_MAX_BYTES, NULL);

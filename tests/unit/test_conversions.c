@@ -14,7 +14,7 @@ static int convert(const h5c_datatype *from, const void *in, const h5c_datatype 
 {
     struct arena arena = {0};
     struct converter converter;
-    int rc = converter_init(&converter, from, to, &arena);
+    int rc = converter_init(&converter, from, to, &arena, NULL);
     if (rc == H5C_OK)
         rc = converter_run(&converter, out, to->size, in, from->size, count);
     arena_free(&arena);
@@ -82,7 +82,7 @@ static void check_pair(const h5c_datatype *from, const h5c_datatype *to, size_t 
         i += store(value, from, in + i * from_step) && store(value, to, expected + i * to_step);
     }
     struct converter converter;
-    assert_int_equal(converter_init(&converter, from, to, NULL), H5C_OK);
+    assert_int_equal(converter_init(&converter, from, to, NULL, NULL), H5C_OK);
     assert_int_equal(converter_run(&converter, out, to_step, in, from_step, COUNT), H5C_OK);
     assert_memory_equal(out, expected, COUNT * to_step);
 }

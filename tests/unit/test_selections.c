@@ -32,7 +32,7 @@ TEST(a_visit_takes_each_selected_element_of_a_box_once)
     }
 }
 
-TEST(a_grid_walk_meets_just_the_chunks_with_selected_elements)
+TEST(a_grid_iter_meets_just_the_chunks_with_selected_elements)
 {
     for (int round = 0; round < 1000; round++) {
         int rank = 1 + round % MOST_RANK;
@@ -48,16 +48,16 @@ TEST(a_grid_walk_meets_just_the_chunks_with_selected_elements)
                 chunk = chunk * SIDE + coordinate_of(cell, rank, axis) / chunk_shape[axis];
             is_touched[chunk] |= sample.to[cell] != NOWHERE;
         }
-        struct grid_walk walk;
-        grid_walk_start(&walk, &sample.selection, chunk_shape);
+        struct grid_iter iter;
+        grid_iter_start(&iter, &sample.selection, chunk_shape);
         bool has_more = true;
         for (uint64_t chunk = 0; chunk < MOST_CELLS; chunk++) {
             if (!is_touched[chunk])
                 continue;
             assert_true(has_more);
             for (int axis = 0; axis < rank; axis++)
-                assert_int_equal(walk.cell[axis], coordinate_of(chunk, rank, axis));
-            has_more = grid_walk_next(&walk);
+                assert_int_equal(iter.cell[axis], coordinate_of(chunk, rank, axis));
+            has_more = grid_iter_next(&iter);
         }
         assert_false(has_more);
     }
@@ -124,7 +124,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_visit_takes_each_selected_element_of_a_box_once),
-        cmocka_unit_test(a_grid_walk_meets_just_the_chunks_with_selected_elements),
+        cmocka_unit_test(a_grid_iter_meets_just_the_chunks_with_selected_elements),
         cmocka_unit_test(slices_mean_what_they_do_in_python),
         cmocka_unit_test(an_index_counts_from_either_end),
         cmocka_unit_test(an_ellipsis_stands_for_the_axes_not_named),

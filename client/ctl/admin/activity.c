@@ -8,11 +8,11 @@
 #include "client/ctl/format/tabulate.h"
 
 /* Listing all files is costly, but only a full listing shows which files have gone. */
-#define LOOKS_PER_FULL_LISTING 64
+#define SAMPLES_PER_FULL_LISTING 64
 /* FILES_RECENT reaches a little further back than this. */
 #define RECENT_SECONDS 8
 #define GAP "   "
-#define TABLE_HEAD_LINES 2 /* an empty one, and the titles */
+#define TABLE_HEAD_LINES 2 /* an empty line, and the titles */
 
 /* A file or client, with its gain since the previous sample. */
 struct ranked_item {
@@ -122,12 +122,12 @@ static json_t *rank_clients(const known_clients *clients, const json_t *before, 
     return rows;
 }
 
-json_t *activity_look(struct activity *activity, h5c_client *client, size_t most_files)
+json_t *activity_sample(struct activity *activity, h5c_client *client, size_t most_files)
 {
-    struct activity next = {.looked_at = monotonic_ns(), .n_looks = activity->n_looks + 1};
+    struct activity next = {.sampled_at = monotonic_ns(), .n_samples = activity->n_samples + 1};
     double seconds =
-        activity->n_looks ? (double)(next.looked_at - activity->looked_at) / SECOND : 0;
-    bool in_full = activity->n_looks % LOOKS_PER_FULL_LISTING == 0 || seconds > RECENT_SECONDS;
+        activity->n_samples ? (double)(next.sampled_at - activity->sampled_at) / SECOND : 0;
+    bool in_full = activity->n_samples % SAMPLES_PER_FULL_LISTING == 0 || seconds > RECENT_SECONDS;
     known_files files = {0};
     known_clients clients = {0};
     json_t *report = NULL;

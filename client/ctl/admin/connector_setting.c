@@ -21,8 +21,7 @@ static char *name_for_loader(char *path)
         return path;
     int fd = open(path, O_RDONLY | O_CLOEXEC); /* stays open until h5cctl exits */
     free(path);
-    require_memory(asprintf(&path, "/proc/%d/fd/%d", getpid(), fd) > 0);
-    return path;
+    return string_printf("/proc/%d/fd/%d", getpid(), fd);
 }
 
 char *connector_loader(void)
@@ -50,14 +49,13 @@ void connector_enable(const char *loader)
     }
     /* Append the loader, since a sanitizer's runtime must come first. */
     const char *had = getenv(PRELOAD_VARIABLE);
-    char *list = NULL;
-    require_memory(asprintf(&list, "%s%s%s", had ? had : "", had && *had ? ":" : "", loader) > 0 &&
-                   setenv(PRELOAD_VARIABLE, list, 1) == 0);
+    char *list = string_printf("%s%s%s", had ? had : "", had && *had ? ":" : "", loader);
+    require_memory(setenv(PRELOAD_VARIABLE, list, 1) == 0);
     unsetenv(CONNECTOR_VARIABLE);
     free(list);
 }
 
-static bool has_backlog(h5c_client *client)
+static bool is_learning(h5c_client *client)
 {
     json_t *figures = figures_fetch(client);
     bool has = figure(figures, "backlog") > 0;
@@ -74,7 +72,7 @@ void connector_await_learning(const char *socket, int64_t program_time)
     if (h5c_connect(&client,
                     &(h5c_options){.socket = socket, .timeout_ms = LEAST_PATIENCE / MILLISECOND}))
         return;
-    while (has_backlog(client) && monotonic_ns() < deadline)
+    while (is_learning(client) && monotonic_ns() < deadline)
         sleep_ns(2 * MILLISECOND);
     h5c_disconnect(client);
 }

@@ -59,9 +59,7 @@ static void collect_figures(struct cursor *values, void *figures)
         cursor_require(values, json_object_setn_new(figures, name.data, name.size, number) == 0);
     }
     struct cursor rest = {values->parser, values->next + 1, values->left - 1};
-    struct version_text hdf5 = decode_version(&rest);
-    if (*hdf5.text)
-        json_put(figures, HDF5_VERSION_KEY, json_string(hdf5.text));
+    json_put(figures, HDF5_VERSION_KEY, json_string(decode_version(&rest).text));
 }
 
 json_t *figures_fetch(h5c_client *client)
@@ -126,7 +124,7 @@ static void print_figure(FILE *stream, const json_t *figures, const char *name, 
 {
     double value = figure(figures, name), most = limit ? figure(figures, limit) : 0;
     fputs("  ", stream);
-    text_print(stream, bytes_of(name), "");
+    text_print(stream, bytes_of_text(name), "");
     fprintf(stream, "  %*s", (int)(name_width - strlen(name) + VALUE_WIDTH),
             format_named(name, value).text);
     if (most > 0)
@@ -135,34 +133,24 @@ static void print_figure(FILE *stream, const json_t *figures, const char *name, 
     fputc('\n', stream);
 }
 
-/* Only once a figure follows it: an earlier daemon lacks whole groups. */
-static void print_heading(FILE *stream, const char **pending)
-{
-    if (*pending)
-        fprintf(stream, "%s\n", *pending);
-    *pending = NULL;
-}
-
 void figures_print_table(FILE *stream, json_t *figures)
 {
-    const char *name, *heading = NULL;
+    const char *name, *heading = "Other\n";
     json_t *value;
     size_t name_width = 0;
     json_object_foreach (figures, name, value)
         name_width = MAX(name_width, strlen(name));
     for (const struct figure_row *row = rows; row < rows + LENGTH(rows); row++) {
-        if (row->heading) {
-            heading = row->heading;
-        } else if (json_object_get(figures, row->name)) {
-            print_heading(stream, &heading);
+        if (row->heading)
+            fprintf(stream, "%s\n", row->heading);
+        else if (json_object_get(figures, row->name))
             print_figure(stream, figures, row->name, row->limit, name_width);
-        }
     }
-    heading = "Other";
     json_object_foreach (figures, name, value) {
         if (is_known(name))
             continue;
-        print_heading(stream, &heading);
+        fputs(heading, stream);
+        heading = "";
         print_figure(stream, figures, name, NULL, name_width);
     }
 }

@@ -5,8 +5,6 @@
 struct version_text decode_version(struct cursor *values)
 {
     struct version_text version = {""};
-    if (!cursor_next_is(values, MSGPACK_OBJECT_STR) && !cursor_next_is(values, MSGPACK_OBJECT_BIN))
-        return version;
     struct bytes sent = decode_bytes(values);
     for (size_t i = 0; i < MIN(sent.size, sizeof version.text - 1); i++) {
         char c = sent.data[i];
@@ -25,6 +23,5 @@ static void take_identity(struct cursor *values, void *context)
 
 int identity_fetch(h5c_client *client, struct daemon_identity *identity)
 {
-    *identity = (struct daemon_identity){0};
     return tools_control(client, OP_PING, (struct bytes){0}, take_identity, identity);
 }

@@ -14,7 +14,6 @@ struct daemon_identity {
     uint64_t pid;
 };
 
-/* Empty if the reply ends before it, as that of an earlier daemon does. */
 struct version_text decode_version(struct cursor *values);
 
 /* Returns the library's status. */

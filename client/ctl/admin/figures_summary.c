@@ -17,12 +17,6 @@ static struct quantity shown(const json_t *figures, const char *name)
     return format_named(name, figure(figures, name));
 }
 
-static void print_reason(FILE *stream, const char *label, double count, double whole,
-                         const char *phrase)
-{
-    fprintf(stream, LABEL "%.0f (%s): %s\n", label, count, format_rate(count / whole).text, phrase);
-}
-
 /* A line for each reason that has occurred, the commonest first. */
 static void print_reasons(FILE *stream, const json_t *figures, const char *label, const char *what,
                           double unexplained, double whole)
@@ -38,9 +32,8 @@ static void print_reasons(FILE *stream, const json_t *figures, const char *label
             most = counts[i] > counts[most] ? i : most;
         bool is_stated = counts[most] > 0;
         double count = is_stated ? counts[most] : unexplained;
-        print_reason(stream, label, count, whole,
-                     is_stated ? reasons[most].phrase
-                               : "the reader or the daemon does not say why");
+        fprintf(stream, LABEL "%.0f (%s): %s\n", label, count, format_rate(count / whole).text,
+                is_stated ? reasons[most].phrase : "the reader does not say why");
         unexplained -= count;
         counts[most] = 0;
     }
@@ -51,8 +44,8 @@ void figures_print_summary(FILE *stream, const json_t *figures)
     const char *hdf5 = json_string_value(json_object_get(figures, HDF5_VERSION_KEY));
     double reads = figure(figures, "reads"), opens = figure(figures, "file_misses");
     double open_files = figure(figures, "open_files");
-    fprintf(stream, LABEL "up %s%s%s\n", "h5cached", shown(figures, "uptime_seconds").text,
-            hdf5 ? ", with libhdf5 " : "", hdf5 ? hdf5 : "");
+    fprintf(stream, LABEL "up %s, with libhdf5 %s\n", "h5cached",
+            shown(figures, "uptime_seconds").text, hdf5);
     if (reads > 0)
         fprintf(stream, LABEL "%s: %.0f of %.0f needed no file to be opened\n", "Hit rate",
                 shown(figures, "hit_rate").text, figure(figures, "file_hits"), reads);

@@ -24,8 +24,7 @@ struct start_outcome {
     struct sockaddr_un address;
 };
 
-/* Makes the socket's folder beside that of the user's private daemon, a place that suits batch
- * jobs. */
+/* Makes the socket's folder where private daemons have theirs, which suits batch jobs. */
 static bool make_folder(struct sockaddr_un *address)
 {
     struct sockaddr_un usual;
@@ -123,9 +122,7 @@ static void detach(int control)
     prctl(PR_SET_NAME, "h5c-supervisor");
     dup2(control, CONTROL_FD);
     fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC);
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDOUT_FILENO; fd++)
-        dup2(null, fd);
+    silence_fds_up_to(STDOUT_FILENO);
     close_fds_from(CONTROL_FD + 1);
 }
 

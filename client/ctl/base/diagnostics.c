@@ -71,3 +71,10 @@ char *string_printf(const char *format, ...)
     va_end(arguments);
     return text;
 }
+
+void print_line(const char *label, const char *text)
+{
+    fputs(label, stdout);
+    text_print(stdout, bytes_of_text(text), "");
+    putchar('\n');
+}

@@ -26,10 +26,8 @@ void *allocated(void *memory) __attribute__((returns_nonnull));
 /* The caller frees the result. */
 char *string_printf(const char *format, ...) PRINTF_LIKE(1);
 
-static inline struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){text, strlen(text)};
-}
+/* Prints `label`, then `text` escaped for a terminal, and a newline. */
+void print_line(const char *label, const char *text);
 
 /* Text that is printed into memory. */
 struct memory_text {

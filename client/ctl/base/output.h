@@ -17,8 +17,7 @@ struct output {
     char target[PATH_MAX]; /* what to replace; empty when writing in place */
 };
 
-/* Refuses to overwrite the file at `input`, if given. Both return false after reporting a
- * failure. */
+/* Never overwrites `input`, which may be NULL. Both return false after reporting a failure. */
 bool output_open(struct output *output, const char *path, const char *input);
 /* Renames the output into place if `complete`. If not, errno must hold the cause to report. */
 bool output_close(struct output *output, bool complete);

@@ -5,7 +5,6 @@
 
 #include "client/ctl/admin/daemon_identity.h"
 #include "h5ctools.h"
-#include "proto/util/text.h"
 
 /* The event loop answers these requests without a worker, so a slower daemon is taken as stuck. */
 #define OPERATOR_TIMEOUT_MS 5000
@@ -17,11 +16,9 @@ void command_print_version(const char *socket)
     h5c_options options = {.socket = socket, .timeout_ms = VERSION_TIMEOUT_MS, .no_start = true};
     h5c_client *client = NULL;
     struct daemon_identity daemon;
-    if (h5c_connect(&client, &options) == H5C_OK && identity_fetch(client, &daemon) == H5C_OK &&
-        *daemon.hdf5.text) {
-        printf("libhdf5 %s, in h5cached %s at ", daemon.hdf5.text, daemon.release.text);
-        text_print(stdout, bytes_of(tools_socket(client)), "");
-        putchar('\n');
+    if (h5c_connect(&client, &options) == H5C_OK && identity_fetch(client, &daemon) == H5C_OK) {
+        printf("libhdf5 %s, in h5cached %s", daemon.hdf5.text, daemon.release.text);
+        print_line(" at ", tools_socket(client));
     } else {
         puts("Only the daemon uses libhdf5: 'h5cached --version' says which.");
     }

@@ -97,16 +97,13 @@ static void print_holder(const json_t *holder)
     const char *command = json_string_value(json_object_get(holder, "command"));
     size_t n_files = json_array_size(files);
     printf("Reader %" JSON_INTEGER_FORMAT " (", json_integer_value(json_object_get(holder, "pid")));
-    text_print(stdout, bytes_of(command ? command : "?"), "");
+    text_print(stdout, bytes_of_text(command ? command : "?"), "");
     if (json_is_null(files))
         puts(") may hold some: its descriptors cannot be seen from here.");
     else
         printf(") still holds %zu file%s:\n", n_files, plural(n_files));
-    for (size_t i = 0; i < MIN(n_files, FILES_SHOWN_PER_HOLDER); i++) {
-        fputs("  ", stdout);
-        text_print(stdout, bytes_of(json_string_value(json_array_get(files, i))), "");
-        putchar('\n');
-    }
+    for (size_t i = 0; i < MIN(n_files, FILES_SHOWN_PER_HOLDER); i++)
+        print_line("  ", json_string_value(json_array_get(files, i)));
     if (n_files > FILES_SHOWN_PER_HOLDER)
         printf("  and %zu more, which --json lists\n", n_files - FILES_SHOWN_PER_HOLDER);
 }

@@ -3,7 +3,6 @@
 #include "client/ctl/admin/daemon_identity.h"
 #include "client/ctl/commands/command.h"
 #include "h5ctools.h"
-#include "proto/util/text.h"
 
 int command_ping(struct invocation *invocation)
 {
@@ -16,10 +15,8 @@ int command_ping(struct invocation *invocation)
     struct daemon_identity daemon;
     if (identity_fetch(client, &daemon) != H5C_OK)
         return fail_library();
-    printf("h5cached %s, pid %" PRIu64 ", at ", daemon.release.text, daemon.pid);
-    text_print(stdout, bytes_of(tools_socket(client)), "");
-    putchar('\n');
-    if (*daemon.hdf5.text)
-        printf("libhdf5 %s\n", daemon.hdf5.text);
+    printf("h5cached %s, pid %" PRIu64, daemon.release.text, daemon.pid);
+    print_line(", at ", tools_socket(client));
+    printf("libhdf5 %s\n", daemon.hdf5.text);
     return EXIT_SUCCESS;
 }

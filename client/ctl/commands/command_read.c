@@ -29,7 +29,7 @@ static void take_word(struct argp_state *state, const char *word)
         arguments->dataset = word;
     else if (arguments->has_selection)
         fail_usage(state, "unexpected '%s': put a selection with spaces in quotes", word);
-    else if (slicing_parse(bytes_of(word), &arguments->slicing, &error))
+    else if (slicing_parse(bytes_of_text(word), &arguments->slicing, &error))
         arguments->has_selection = true;
     else
         fail_usage(state, "bad selection '%s': %s", word, error.text);

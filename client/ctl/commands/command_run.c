@@ -108,8 +108,7 @@ static sigset_t awaited_signals(void)
     return signals;
 }
 
-/* Whether the terminal sent this signal to the command too. A second Ctrl-C could abort its
- * cleanup. */
+/* Whether the terminal signalled the command too. A second Ctrl-C could abort its cleanup. */
 static bool command_has_it(const siginfo_t *info)
 {
     return info->si_code == SI_KERNEL &&

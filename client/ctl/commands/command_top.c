@@ -98,7 +98,7 @@ static bool watch(h5c_client *client, const struct top_arguments *arguments, boo
     bool answers = true;
     for (uint64_t i = 0; i <= arguments->n_iterations && !ferror(stdout); i++) {
         json_t *report =
-            activity_look(&activity, client, arguments->n_files ? arguments->n_files : n_files);
+            activity_sample(&activity, client, arguments->n_files ? arguments->n_files : n_files);
         answers = report;
         if (!answers)
             break;

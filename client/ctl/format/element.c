@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "proto/model/exact.h"
+
 #define HALF_MANTISSA_BITS 11
 #define HALF_MIN_EXPONENT (-13)
 
@@ -39,33 +41,19 @@ bool is_boolean(const h5c_datatype *type)
     return zero && one && strcmp(zero, "FALSE") == 0 && strcmp(one, "TRUE") == 0;
 }
 
-static bool is_signed(const h5c_datatype *type)
-{
-    return type->type_class == H5C_CLASS_ENUM ? type->base->is_signed : type->is_signed;
-}
-
 uint64_t element_bits(const h5c_datatype *type, const char *element)
 {
     union number as = {.u64 = 0};
     size_t size = type->size;
     memcpy(&as, element, size);
     uint64_t bits = size == 1 ? as.u8 : size == 2 ? as.u16 : size == 4 ? as.u32 : as.u64;
-    uint64_t sign = is_signed(type) ? (uint64_t)1 << (8 * size - 1) : 0;
+    uint64_t sign = type->is_signed ? (uint64_t)1 << (8 * size - 1) : 0;
     return (bits ^ sign) - sign;
 }
 
 bool element_is_negative(const h5c_datatype *type, const char *element)
 {
-    return is_signed(type) && element_bits(type, element) > INT64_MAX;
-}
-
-static long double half_value(uint16_t bits)
-{
-    int exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
-    double magnitude = exponent == 0x1f ? (fraction ? NAN : INFINITY)
-                       : exponent == 0  ? ldexp(fraction, -24)
-                                        : ldexp(fraction | 0x400, exponent - 25);
-    return bits >> 15 ? -magnitude : magnitude;
+    return type->is_signed && element_bits(type, element) > INT64_MAX;
 }
 
 long double element_float(const h5c_datatype *type, const char *element)
@@ -74,7 +62,7 @@ long double element_float(const h5c_datatype *type, const char *element)
     memcpy(&as, element, type->size);
     switch (type->number) {
     case H5C_FLOAT16:
-        return half_value(as.u16);
+        return (as.u16 & 0x7fff) > 0x7c00 ? NAN : float_of_half(as.u16);
     case H5C_FLOAT32:
         return as.f32;
     case H5C_FLOAT64:
@@ -105,7 +93,7 @@ const void *element_pointer(const char *element)
 struct bytes element_text(const h5c_datatype *type, const char *element)
 {
     if (type->type_class == H5C_CLASS_STRING)
-        return bytes_of(element_pointer(element));
+        return bytes_of_text(element_pointer(element));
     struct bytes text = {element, type->size};
     while (text.size > 0 && element[text.size - 1] == '\0')
         text.size--;

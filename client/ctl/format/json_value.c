@@ -36,7 +36,7 @@ static json_t *from_text(struct bytes text)
 
 json_t *json_from_text(const char *text)
 {
-    return from_text(bytes_of(text));
+    return from_text(bytes_of_text(text));
 }
 
 static json_t *json_from_bytes(struct bytes bytes)
@@ -53,7 +53,7 @@ void json_put_name(json_t *object, const char *key, const char *bytes_key, const
     bool is_escaped = strcmp(json_string_value(text), name) != 0;
     json_put(object, key, text);
     if (is_escaped)
-        json_put(object, bytes_key, json_from_bytes(bytes_of(name)));
+        json_put(object, bytes_key, json_from_bytes(bytes_of_text(name)));
 }
 
 void json_print(FILE *stream, const json_t *value, size_t flags)

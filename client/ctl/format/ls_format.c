@@ -17,13 +17,6 @@ static const char *const storage_names[] = {[H5C_CONTIGUOUS] = "contiguous",
                                             [H5C_EXTERNAL] = "external",
                                             [H5C_VIRTUAL] = "virtual"};
 
-static void print_line(const char *label, const char *text)
-{
-    fputs(label, stdout);
-    text_print(stdout, bytes_of(text), "");
-    putchar('\n');
-}
-
 static void print_link(const h5c_entry *entry)
 {
     fputs(" -> ", stdout);

@@ -18,9 +18,9 @@ static void print_quoted(FILE *stream, struct bytes text)
 void name_print(FILE *stream, const char *name)
 {
     if (!*name || strpbrk(name, " \t\n\"\\,:=[]{}"))
-        print_quoted(stream, bytes_of(name));
+        print_quoted(stream, bytes_of_text(name));
     else
-        text_print(stream, bytes_of(name), "");
+        text_print(stream, bytes_of_text(name), "");
 }
 
 /* Prints what comes before member `i` in a list of them all, and returns that member. */
@@ -285,7 +285,7 @@ static struct bytes format_cell(struct array_printer *printer, const char *eleme
     struct bytes cell;
     if (is_number(type)) {
         printer->number = number_format(type, element);
-        cell = bytes_of(printer->number.text);
+        cell = bytes_of_text(printer->number.text);
     } else {
         rewind(printer->cell.stream);
         value_print(printer->cell.stream, type, element);

@@ -117,7 +117,7 @@ static struct bytes cell_text(struct memory_text *cell, const struct text_column
     if (!row)
         fputs(column->title, cell->stream);
     else if (json_is_string(value))
-        text_print(cell->stream, bytes_of(json_string_value(value)), "");
+        text_print(cell->stream, bytes_of_text(json_string_value(value)), "");
     else if (json_is_number(value))
         fputs(format_named(column->key, json_number_value(value)).text, cell->stream);
     else

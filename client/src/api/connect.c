@@ -19,16 +19,6 @@
 
 static LIST_HEAD(, h5c_client) clients;
 
-static void before_fork(void)
-{
-    library_lock();
-}
-
-static void after_fork_in_parent(void)
-{
-    library_unlock();
-}
-
 static void after_fork_in_child(void)
 {
     DEFER_CANCELLATION;
@@ -50,7 +40,7 @@ int watch_forks(void)
         return H5C_OK;
     pthread_mutex_lock(&registering);
     if (!watching)
-        watching = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+        watching = pthread_atfork(library_lock, library_unlock, after_fork_in_child) == 0;
     pthread_mutex_unlock(&registering);
     return watching ? H5C_OK : FAIL_NO_MEMORY();
 }

@@ -44,7 +44,7 @@ static bool find_objects(struct window *window, struct questions *questions, boo
     FOREACH_FILE(file, window)
     {
         struct source *source = &file->transaction.source;
-        for (size_t i = 0; is_at_work(file) && i < file->n_items; i++) {
+        for (size_t i = 0; is_in_attempt(file) && i < file->n_items; i++) {
             struct item *item = file->items[i];
             const h5c_request *request = item->plan.request;
             wants_attributes |= request->attribute != NULL;
@@ -84,7 +84,7 @@ static void resolve(struct window *window)
     {
         if (needs_attempt(file))
             open_file(window->client, file);
-        n_items += is_at_work(file) ? file->n_items : 0;
+        n_items += is_in_attempt(file) ? file->n_items : 0;
     }
     struct query only;
     size_t capacity = MIN(n_items, QUERIES_PER_ROUND);
@@ -101,11 +101,11 @@ static void plan_item(struct item *item, struct source *source)
     if (item->status)
         return;
     if (leads_elsewhere(item) || item->plan.request->flags & H5C_RAW_CHUNK) {
-        item->pace = INDIRECT;
+        item->mode = INDIRECT;
         item->work = item->plan.request->flags & H5C_RAW_CHUNK ? 0 : HEAVY_FILE_TIME;
     } else if (item_note(item, plan_fit(&item->plan,
                                         &(struct place){source, object, &object->layout, NULL}))) {
-        item->pace = item->plan.selection.n_elements > 0 ? WITH_OTHERS : NOTHING_TO_FETCH;
+        item->mode = item->plan.selection.n_elements > 0 ? WITH_OTHERS : NOTHING_TO_FETCH;
         item->work = COPY_TIME(item->plan.request->size);
         if (object->layout.n_filters > 0)
             item->work = DECODE_TIME(item->plan.request->size);
@@ -121,9 +121,9 @@ static void end_attempt(struct window_file *file)
         item->object = NULL;
         item->cause = NULL;
         item->status = H5C_OK;
-        item->pace = NOTHING_TO_FETCH;
+        item->mode = NOTHING_TO_FETCH;
     }
-    if (is_at_work(file))
+    if (is_in_attempt(file))
         transaction_end(&file->transaction);
 }
 
@@ -141,7 +141,7 @@ static void plan(struct window *window)
     FOREACH_FILE(file, window)
     {
         uint64_t work = 0;
-        for (size_t i = 0; is_at_work(file) && i < file->n_items; i++) {
+        for (size_t i = 0; is_in_attempt(file) && i < file->n_items; i++) {
             plan_item(file->items[i], &file->transaction.source);
             work += file->items[i]->work;
         }
@@ -191,14 +191,14 @@ static void finish_file(h5c_client *client, struct window_file *file, int failur
 static void verify_file(h5c_client *client, struct window_file *file)
 {
     int outcome = file->status, summary = outcome;
-    if (is_at_work(file)) {
+    if (is_in_attempt(file)) {
         uint64_t details = 0;
         summary = summarize(file, &details);
         outcome = transaction_verify(&file->transaction, summary, details);
     }
     if (outcome != H5C_ERR_CHANGED)
         finish_file(client, file, outcome == summary ? H5C_OK : outcome);
-    else if (is_at_work(file))
+    else if (is_in_attempt(file))
         file->n_opens = MAX(file->n_opens, file->transaction.source.file->n_opens);
     end_attempt(file);
 }

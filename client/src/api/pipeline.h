@@ -17,12 +17,12 @@ struct item {
     struct object *object; /* the dataset or attribute, or an external link on the way */
     int status;
     char *cause;
-    enum pace {
+    enum fetch_mode {
         NOTHING_TO_FETCH,
         WITH_OTHERS, /* in the order of the file, on any thread */
         ALONE,       /* large enough to be read alone, with every thread */
         INDIRECT,    /* read alone and fitted late: uses other files, or is a raw chunk */
-    } pace;
+    } mode;
     uint64_t position, first_chunk; /* what the items of a file are ordered by */
     uint64_t offset, size;          /* the first bytes that the item will read */
     uint64_t work;                  /* roughly, in nanoseconds */
@@ -59,13 +59,13 @@ static inline bool item_note(struct item *item, int status)
     if (status && !item->status) {
         item->status = status;
         item->cause = cause_copy();
-        item->pace = NOTHING_TO_FETCH;
+        item->mode = NOTHING_TO_FETCH;
     }
     return !status;
 }
 
 /* Whether the file is open in the current attempt. */
-static inline bool is_at_work(const struct window_file *file)
+static inline bool is_in_attempt(const struct window_file *file)
 {
     return file->transaction.source.file;
 }

@@ -32,8 +32,7 @@ static inline bool request_has_slab(const h5c_request *request)
     return request->start || request->count || request->stride || request->indices;
 }
 
-/* Clears the result, and checks what can be checked without the file. False if the request
- * failed. */
+/* Clears the result, and validates what does not depend on the file. False if that fails. */
 bool request_accept(h5c_client *client, h5c_request *request);
 /* Gives a finished request its message, which belongs to the calling thread. Returns its status. */
 int request_report(h5c_request *request);

@@ -68,8 +68,7 @@ static int list_indices(const h5c_request *request, const h5c_subscript *subscri
     return rc;
 }
 
-/* Turns an index list into sorted runs. `whole` supplies the output step, and receives the
- * count. */
+/* Turns an index list into sorted runs. `whole` gives the output step, and gets the count. */
 static int fit_indices(struct plan *plan, const h5c_subscript *subscript, int axis, uint64_t length,
                        struct run *whole)
 {

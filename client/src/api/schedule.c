@@ -47,8 +47,8 @@ static void locate_item(struct item *item)
 static int compare_items(const void *left, const void *right)
 {
     const struct item *a = *(struct item *const *)left, *b = *(struct item *const *)right;
-    if (a->pace != b->pace || a->pace != WITH_OTHERS)
-        return (int)a->pace - (int)b->pace;
+    if (a->mode != b->mode || a->mode != WITH_OTHERS)
+        return (int)a->mode - (int)b->mode;
     if (a->position != b->position)
         return a->position < b->position ? -1 : 1;
     return (a->first_chunk > b->first_chunk) - (a->first_chunk < b->first_chunk);
@@ -56,7 +56,7 @@ static int compare_items(const void *left, const void *right)
 
 static bool reads_chunks(const struct item *item)
 {
-    return item->pace == WITH_OTHERS && has_readable_chunks(&item->object->layout);
+    return item->mode == WITH_OTHERS && has_readable_chunks(&item->object->layout);
 }
 
 /* Such items stay on one thread, so that the second finds the chunk already decoded. */
@@ -69,14 +69,11 @@ static bool shares_chunk(const struct item *item, const struct item *before)
 static void add_decoding(struct item *item)
 {
     const struct layout *layout = &item->object->layout;
-    uint64_t chunk_bytes = layout->type->size;
-    multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
     if (layout->n_filters > 0 && !chunk_is_decoded(item->object, item->first_chunk))
-        item->work += DECODE_TIME(chunk_bytes);
+        item->work += DECODE_TIME(layout_chunk_bytes(layout));
 }
 
-/* Fetches each item's first chunk address, which is all that most need. Errors recur in the
- * fetch. */
+/* Gets each item's first chunk address, the only one that most need. The fetch reports errors. */
 static void locate_first_chunks(h5c_client *client, query_vector *queries)
 {
     answers_obtain(client, queries->items, queries->count);
@@ -102,7 +99,7 @@ static void announce(const struct window *window)
         const struct source *source = &file->transaction.source;
         for (size_t i = source->descriptor ? file->n_items : 0; i-- > 0;) {
             const struct item *item = file->items[i];
-            if (item->pace != WITH_OTHERS || item->size == 0)
+            if (item->mode != WITH_OTHERS || item->size == 0)
                 continue;
             if (announced == 0 && source_has_cached(source, item->offset + item->size - 1))
                 return;
@@ -119,11 +116,11 @@ void schedule_order(const struct window *window)
     size_t n_items = 0;
     FOREACH_FILE(file, window)
     {
-        if (!is_at_work(file))
+        if (!is_in_attempt(file))
             continue;
         struct item **items = file->items;
         for (size_t i = 0; i < file->n_items; i++)
-            if (items[i]->pace == WITH_OTHERS)
+            if (items[i]->mode == WITH_OTHERS)
                 locate_item(items[i]);
         if (file->n_items > 1)
             qsort(items, file->n_items, sizeof(struct item *), compare_items);
@@ -155,7 +152,7 @@ static void fetch_run(const struct task *task, struct gather *gather)
     for (size_t i = 0; rc == H5C_OK && i < task->n_items; i++) {
         struct item *item = task->items[i];
         struct reading *reading = &item->plan.reading;
-        if (item->pace != WITH_OTHERS)
+        if (item->mode != WITH_OTHERS)
             continue;
         if (task->n_items > 1 && reading->layout->storage == H5C_CONTIGUOUS && item->size > 0 &&
             reading_prepare_direct(reading) == H5C_OK)
@@ -168,7 +165,7 @@ static void fetch_run(const struct task *task, struct gather *gather)
     /* A merged read does not tell which item failed or needs serving, so read each by itself. */
     gather_finish(gather, H5C_ERR_IO);
     for (size_t i = 0; i < task->n_items; i++)
-        if (task->items[i]->pace == WITH_OTHERS)
+        if (task->items[i]->mode == WITH_OTHERS)
             item_note(task->items[i], reading_run(&task->items[i]->plan.reading));
 }
 
@@ -188,17 +185,17 @@ static void cut_into_tasks(const struct window *window, uint64_t share, task_vec
     {
         struct task task = {&file->transaction.source, file->items, 0};
         uint64_t work = 0;
-        for (size_t i = 0; is_at_work(file) && i < file->n_items; i++) {
+        for (size_t i = 0; is_in_attempt(file) && i < file->n_items; i++) {
             struct item *item = file->items[i];
             if (work >= TASK_TIME && !shares_chunk(item, file->items[i - 1])) {
                 vector_push(tasks, task);
                 task = (struct task){task.source, file->items + i, 0};
                 work = 0;
             }
-            if (item->pace == WITH_OTHERS && item->work > share / 2 &&
+            if (item->mode == WITH_OTHERS && item->work > share / 2 &&
                 item->plan.request->size > MIB)
-                item->pace = ALONE;
-            work += item->pace == WITH_OTHERS ? item->work : 0;
+                item->mode = ALONE;
+            work += item->mode == WITH_OTHERS ? item->work : 0;
             task.n_items++;
         }
         if (task.n_items > 0)
@@ -212,12 +209,11 @@ static bool fetch_in_parallel(const struct window *window)
     uint64_t work = 0;
     FOREACH_FILE(file, window)
     {
-        /* A file changed within a clock tick is read twice and compared, so keep the order
-         * fixed. */
+        /* A file that has just changed is read twice and compared, so the order must not vary. */
         if (file->transaction.source.within_tick)
             return false;
         for (size_t i = 0; i < file->n_items; i++)
-            work += file->items[i]->pace == WITH_OTHERS ? file->items[i]->work : 0;
+            work += file->items[i]->mode == WITH_OTHERS ? file->items[i]->work : 0;
     }
     unsigned n_threads = parallel_width(window->client, work);
     if (n_threads == 1)
@@ -239,13 +235,13 @@ void schedule_fetch(const struct window *window)
     FOREACH_FILE(file, window)
     {
         struct source *source = &file->transaction.source;
-        if (is_at_work(file) && !is_done)
+        if (is_in_attempt(file) && !is_done)
             fetch_run(&(struct task){source, file->items, file->n_items}, &gather);
         for (size_t i = 0; i < file->n_items; i++) {
             struct item *item = file->items[i];
-            if (item->pace == ALONE)
+            if (item->mode == ALONE)
                 item_note(item, reading_run(&item->plan.reading));
-            else if (item->pace == INDIRECT)
+            else if (item->mode == INDIRECT)
                 item_note(item, plan_follow_and_fetch(&item->plan, source));
         }
     }

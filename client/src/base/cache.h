@@ -58,8 +58,7 @@ void node_free(struct node *node);
 /* Returns a new reference, or NULL. */
 struct node *cache_find(struct node *parent, struct bytes name);
 /* Adds `node`, which must own the bytes of `name`, unless memory is short. Takes over the caller's
- * reference, and returns one: to `node`, or to a child of that name that another thread has
- * added. */
+ * reference, and returns one: to `node`, or to a same-named child that another thread has added. */
 struct node *cache_add(struct cache_pool *pool, struct node *parent, struct node *node,
                        struct bytes name);
 /* Whether the node is still that parent's child. Marks the node as used. */

@@ -33,8 +33,7 @@ static ElfW(Xword) dynamic_value(const struct dl_phdr_info *library, ElfW(Sxword
     return 0;
 }
 
-/* The loader makes the addresses in the dynamic section absolute on most processors, but not
- * all. */
+/* The loader makes the dynamic section's addresses absolute on most processors, but not all. */
 static const void *dynamic_table(const struct dl_phdr_info *library, ElfW(Sxword) tag)
 {
     ElfW(Addr) address = dynamic_value(library, tag);

@@ -18,8 +18,7 @@ struct header {
 _Static_assert(sizeof(struct header) == BLOSC_MIN_HEADER_LENGTH, "the header has no padding");
 
 /* Loaded on first use, as libblosc needs libstdc++, which adds a millisecond to a program's start.
- * Unlike blosc_decompress, this function takes no global lock and no settings from the
- * environment. */
+ * Unlike blosc_decompress, this function takes no global lock and ignores the environment. */
 static struct late_function library = {.soname = "libblosc.so.1", .name = "blosc_decompress_ctx"};
 
 int undo_blosc(struct stage *stage)

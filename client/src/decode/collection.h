@@ -33,8 +33,7 @@ static inline uint64_t little_endian_at(const char *bytes, unsigned size)
     return number;
 }
 
-/* `start` is the collection's first bytes, and `room` its maximum size. Deinit after failure
- * too. */
+/* `start` is the collection's first bytes, and `room` its maximum size. Always deinit it. */
 int collection_init(struct collection *collection, unsigned length_size, struct bytes start,
                     uint64_t room);
 /* Parses the headers in `window`, which holds the collection's bytes from `scanned` on. */

@@ -73,8 +73,8 @@ static int plan_members(struct converter *converter)
         const h5c_member *wanted = &to->members[i], *found = find_member(from, wanted->name, i);
         if (!found)
             return FAIL(H5C_ERR_TYPE, "it has no field \"%s\"", wanted->name);
-        int rc = converter_init_following(&parts[i], found->type, wanted->type, converter->arena,
-                                          converter->follower);
+        int rc = converter_init(&parts[i], found->type, wanted->type, converter->arena,
+                                converter->follower);
         if (rc)
             return rc;
         parts[i].from_offset = found->offset;
@@ -99,14 +99,13 @@ static int plan_base(struct converter *converter)
     if (!base)
         return FAIL_NO_MEMORY();
     converter->parts = base;
-    int rc =
-        converter_init_following(base, from->base, to->base, converter->arena, converter->follower);
+    int rc = converter_init(base, from->base, to->base, converter->arena, converter->follower);
     converter->is_copy = base->is_copy && !follows(converter);
     return rc;
 }
 
-int converter_init_following(struct converter *converter, const h5c_datatype *from,
-                             const h5c_datatype *to, struct arena *arena, struct follower *follower)
+int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
+                   struct arena *arena, struct follower *follower)
 {
     *converter = (struct converter){.from_size = from->size,
                                     .to_size = to->size,
@@ -128,12 +127,6 @@ int converter_init_following(struct converter *converter, const h5c_datatype *fr
                              ? from->size == to->size && from->padding == to->padding
                              : !follows(converter);
     return H5C_OK;
-}
-
-int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
-                   struct arena *arena)
-{
-    return converter_init_following(converter, from, to, arena, NULL);
 }
 
 static inline void copy_each(char *to, size_t to_step, const char *from, size_t from_step,

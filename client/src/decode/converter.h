@@ -29,13 +29,9 @@ struct converter {
     struct follower *follower;     /* NULL unless `from` is a stored form */
 };
 
-/* H5C_ERR_TYPE if the types do not match. */
+/* H5C_ERR_TYPE if the types do not match. A converter with a follower is for one thread. */
 int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
-                   struct arena *arena);
-/* Like converter_init, from a stored form. Only one thread at a time may run such a converter. */
-int converter_init_following(struct converter *converter, const h5c_datatype *from,
-                             const h5c_datatype *to, struct arena *arena,
-                             struct follower *follower);
+                   struct arena *arena, struct follower *follower);
 
 static inline struct converter converter_copying(size_t size)
 {

@@ -1,8 +1,6 @@
 #include "client/src/decode/numbers.h"
 
 #include <float.h>
-#include <math.h>
-#include <string.h>
 
 #include "client/src/base/simd.h"
 #include "proto/model/exact.h"
@@ -81,17 +79,6 @@
     TO_EACH_INTEGER(DEFINE_TO_INTEGER, FROM, From, FLOAT)                                          \
     CONVERSION(FROM##_to_FLOAT32, From, float, FLOAT_TO_FLOAT(From, float, FLT_MIN, FLT_MAX))      \
     CONVERSION(FROM##_to_FLOAT64, From, double, FLOAT_TO_FLOAT(From, double, FLT_MIN, DBL_MAX))
-
-static inline float float_of_half(uint16_t half)
-{
-    uint32_t bits = (uint32_t)(half & 0x7fff) << 13;
-    float magnitude;
-    memcpy(&magnitude, &bits, sizeof bits);
-    /* Avoid a subnormal float, which the program may have set the processor to flush to zero. */
-    magnitude = (half & 0x7c00) == 0 ? (float)(half & 0x3ff) * 0x1p-24F : magnitude * 0x1p112F;
-    magnitude = (half & 0x7c00) == 0x7c00 ? INFINITY : magnitude;
-    return half & 0x8000 ? -magnitude : magnitude;
-}
 
 #define HALF_TO_FLOAT                                                                              \
     result = float_of_half(value);                                                                 \

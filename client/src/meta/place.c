@@ -53,12 +53,12 @@ int with_place(struct source *source, const struct lookup *lookup)
     return rc;
 }
 
-static int look_up(struct source *source, void *lookup)
+int look_up_place(struct source *source, void *lookup)
 {
     return with_place(source, lookup);
 }
 
 int with_place_at(h5c_client *client, const char *path, const struct lookup *lookup)
 {
-    return with_source(client, path, look_up, (void *)lookup);
+    return with_source(client, path, look_up_place, (void *)lookup);
 }

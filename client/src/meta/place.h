@@ -22,6 +22,8 @@ struct lookup {
 
 /* Runs the lookup's work on its place, starting from this file. */
 int with_place(struct source *source, const struct lookup *lookup);
+/* with_place, as a callback for with_source and with_dependency. */
+int look_up_place(struct source *source, void *lookup);
 /* Like with_place, but opens `path`, and repeats until the stamps prove the outcome current. */
 int with_place_at(h5c_client *client, const char *path, const struct lookup *lookup);
 
@@ -31,8 +33,7 @@ enum search {
     SEARCH_VIRTUAL_SOURCE,
 };
 
-/* Finds `file` in libhdf5's search order, then acts as with_place. An error's cause names
- * `file`. */
+/* Finds `file` in libhdf5's search order, then acts as with_place. Errors name `file`. */
 int with_place_in(struct source *parent, enum search search, const char *file,
                   const struct lookup *lookup);
 

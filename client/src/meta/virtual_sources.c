@@ -51,11 +51,6 @@ static int hold_and_work(const struct place *place, void *context)
     return rc ? rc : holding->lookup->work(place, holding->lookup->context);
 }
 
-static int look_in_held(struct source *source, void *lookup)
-{
-    return with_place(source, lookup);
-}
-
 int with_held_source(struct source *parent, const struct layout *layout,
                      const struct mapping *mapping, struct lookup lookup)
 {
@@ -69,8 +64,8 @@ int with_held_source(struct source *parent, const struct layout *layout,
                                    (struct lookup){.work = hold_and_work, .context = &holding});
     struct buffer dataset = {0};
     lookup.name = expand(&dataset, mapping->dataset, 0);
-    int rc =
-        lookup.name ? with_dependency(parent, held->name, look_in_held, &lookup) : FAIL_NO_MEMORY();
+    int rc = lookup.name ? with_dependency(parent, held->name, look_up_place, &lookup)
+                         : FAIL_NO_MEMORY();
     buffer_deinit(&dataset);
     open_files_release(held);
     return rc;
@@ -136,7 +131,7 @@ static int measure_mapping(struct source *parent, const struct mapping *mapping,
     } while (rc == H5C_OK && patterned);
     *length = measuring.length;
     /* A missing source ends the data. An unreadable one is an error, as it could hide data. */
-    return is_overlooked(rc, flags | TOOLS_FILL_ABSENT) ? H5C_OK : rc;
+    return reads_as_fill(rc, flags | TOOLS_FILL_ABSENT) ? H5C_OK : rc;
 }
 
 int virtual_measure(const struct place *place, unsigned flags, uint64_t *shape, uint64_t **lengths)

@@ -28,7 +28,7 @@ static inline bool mapping_is_patterned(const struct mapping *mapping)
 struct pattern mapping_block(const struct mapping *mapping, uint64_t block);
 
 /* Whether a request with these flags gets fill values for a source that failed with `status`. */
-static inline bool is_overlooked(int status, unsigned flags)
+static inline bool reads_as_fill(int status, unsigned flags)
 {
     if (status == H5C_ERR_NO_FILE || status == H5C_ERR_NO_DATASET)
         return flags & (H5C_FILL_MISSING | TOOLS_FILL_ABSENT);

@@ -4,8 +4,7 @@
 #include "client/src/select/selection.h"
 #include "proto/model/mapping.h"
 
-/* The first `length` indices of evenly spaced blocks. A range with no gaps has stride and block
- * 1. */
+/* The first `length` indices of evenly spaced blocks. With no gaps, stride and block are 1. */
 struct pattern {
     uint64_t start, stride, block, length;
 };

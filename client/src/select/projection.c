@@ -180,8 +180,7 @@ static bool pair_axes(const struct numbering *target, const struct numbering *so
     }
 }
 
-/* A target axis with no partner only shifts the output, once for each time its index is
- * selected. */
+/* A target axis with no partner only shifts the output, once per selection of its index. */
 struct by_axes {
     struct selection projected;
     run_vector runs[H5C_MAX_RANK];

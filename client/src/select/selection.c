@@ -104,7 +104,7 @@ static inline int fold_last_axes(const struct selection *selection, const struct
     return n_left;
 }
 
-struct box_walk {
+struct box_visit {
     const struct box *box;
     struct axis axes[H5C_MAX_RANK];
     int last_axis;
@@ -112,7 +112,7 @@ struct box_walk {
     void *context;
 };
 
-static int visit_axis(const struct box_walk *visit, int axis, struct row inner)
+static int visit_axis(const struct box_visit *visit, int axis, struct row inner)
 {
     int rc = H5C_OK;
     for (size_t i = 0; rc == H5C_OK && i < visit->axes[axis].n_runs; i++) {
@@ -142,7 +142,7 @@ int selection_visit(const struct selection *selection, const struct box *box, ro
     int n_left = fold_last_axes(selection, box, &row);
     if (n_left <= 0)
         return n_left < 0 ? H5C_OK : visitor(&row, context);
-    struct box_walk visit;
+    struct box_visit visit;
     visit.box = box;
     visit.last_axis = n_left - 1;
     visit.visitor = visitor;
@@ -182,13 +182,13 @@ bool selection_is_one_row(const struct selection *selection, const struct box *b
     return !selection->points && fold_last_axes(selection, box, row) == 0;
 }
 
-void grid_walk_start(struct grid_walk *walk, const struct selection *selection,
+void grid_iter_start(struct grid_iter *iter, const struct selection *selection,
                      const uint64_t *cell_shape)
 {
-    walk->selection = selection;
-    walk->cell_shape = cell_shape;
+    iter->selection = selection;
+    iter->cell_shape = cell_shape;
     for (int axis = 0; axis < selection->rank; axis++)
-        walk->cell[axis] = walk->first_cell[axis] =
+        iter->cell[axis] = iter->first_cell[axis] =
             selection->axes[axis].runs[0].start / cell_shape[axis];
 }
 
@@ -207,12 +207,12 @@ static bool advance(struct axis axis, uint64_t cell_length, uint64_t *cell)
     return true;
 }
 
-bool grid_walk_next(struct grid_walk *walk)
+bool grid_iter_next(struct grid_iter *iter)
 {
-    for (int axis = walk->selection->rank - 1; axis >= 0; axis--) {
-        if (advance(walk->selection->axes[axis], walk->cell_shape[axis], &walk->cell[axis]))
+    for (int axis = iter->selection->rank - 1; axis >= 0; axis--) {
+        if (advance(iter->selection->axes[axis], iter->cell_shape[axis], &iter->cell[axis]))
             return true;
-        walk->cell[axis] = walk->first_cell[axis];
+        iter->cell[axis] = iter->first_cell[axis];
     }
     return false;
 }

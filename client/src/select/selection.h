@@ -97,13 +97,13 @@ bool selection_is_one_row(const struct selection *selection, const struct box *b
                           struct row *row);
 
 /* Steps through the cells of a grid that hold selected elements, in row-major order. */
-struct grid_walk {
+struct grid_iter {
     const struct selection *selection;
     const uint64_t *cell_shape;
     uint64_t cell[H5C_MAX_RANK], first_cell[H5C_MAX_RANK];
 };
 
 /* Moves to the first cell. The selection must not be points, nor empty. */
-void grid_walk_start(struct grid_walk *walk, const struct selection *selection,
+void grid_iter_start(struct grid_iter *iter, const struct selection *selection,
                      const uint64_t *cell_shape);
-bool grid_walk_next(struct grid_walk *walk);
+bool grid_iter_next(struct grid_iter *iter);

@@ -4,7 +4,7 @@
 
 #include "client/src/base/parallel.h"
 #include "client/src/decode/filters.h"
-#include "client/src/meta/chunk_walk.h"
+#include "client/src/meta/chunk_iter.h"
 #include "client/src/storage/fetch.h"
 
 #define CHUNKS_PER_ROUND 32768
@@ -14,7 +14,7 @@
 
 struct chunk_round {
     const struct reading *reading;
-    struct chunk_walk walk;
+    struct chunk_iter iter;
     size_t chunk_bytes;
     uint32_t all_filters; /* a bit for each */
 
@@ -40,7 +40,7 @@ struct decoded_chunk {
 
 static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struct origin origin)
 {
-    const struct placed_point *points = reader->round->walk.points;
+    const struct placed_point *points = reader->round->iter.points;
     origin.reading = reader->round->reading;
     if (reader->round->only_checks_edges)
         return H5C_OK;
@@ -55,7 +55,7 @@ static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struc
 /* How much of a chunk must exist: some writers end it at its last element inside the shape. */
 static size_t bytes_needed(const struct chunk_reader *reader)
 {
-    const struct layout *layout = reader->round->walk.layout;
+    const struct layout *layout = reader->round->iter.layout;
     const struct box *box = &reader->box;
     uint64_t last = 0;
     for (int axis = 0; axis < layout->rank; axis++)
@@ -168,11 +168,11 @@ static size_t count_stacked(const struct chunk_reader *reader, const struct chun
                             size_t n_left)
 {
     const struct chunk_round *round = reader->round;
-    int axis = round->walk.stacking_axis;
-    if (axis < 0 || round->all_filters || round->walk.points)
+    int axis = round->iter.stacking_axis;
+    if (axis < 0 || round->all_filters || round->iter.points)
         return 1;
-    uint64_t length = round->walk.layout->chunk_shape[axis];
-    uint64_t room = round->walk.layout->shape[axis] - reader->box.low[axis];
+    uint64_t length = round->iter.layout->chunk_shape[axis];
+    uint64_t room = round->iter.layout->shape[axis] - reader->box.low[axis];
     size_t n = 1;
     while (n < n_left && n * length < room && chunk[n].number == chunk->number + n &&
            chunk[n].address.offset == chunk->address.offset + n * round->chunk_bytes &&
@@ -188,7 +188,7 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
     *n = 1;
     const struct chunk_round *round = reader->round;
     struct chunk_address address = chunk->address;
-    bool overhangs = chunk_walk_place(&round->walk, chunk->number, &reader->box);
+    bool overhangs = chunk_iter_place(&round->iter, chunk->number, &reader->box);
     if (round->only_checks_edges && !overhangs)
         return H5C_OK;
     if (address.offset == 0 && address.size == 0)
@@ -196,15 +196,15 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
     if (address.offset > (uint64_t)INT64_MAX - address.size)
         return STATUS_SERVE;
     if (round->all_filters & ~address.skipped_filters &&
-        !(overhangs && round->walk.layout->raw_edge_chunks))
+        !(overhangs && round->iter.layout->raw_edge_chunks))
         return read_filtered(reader, chunk);
     if (address.size < round->chunk_bytes && address.size < bytes_needed(reader))
         return FAIL(H5C_ERR_CORRUPT, "chunk %" PRIu64 " has %" PRIu32 " bytes instead of %zu",
                     chunk->number, address.size, bytes_needed(reader));
     *n = count_stacked(reader, chunk, n_left);
-    int axis = round->walk.stacking_axis;
+    int axis = round->iter.stacking_axis;
     if (*n > 1)
-        reader->box.high[axis] += (*n - 1) * round->walk.layout->chunk_shape[axis];
+        reader->box.high[axis] += (*n - 1) * round->iter.layout->chunk_shape[axis];
     return deliver(reader, chunk,
                    (struct origin){.gather = &reader->gather, .offset = address.offset});
 }
@@ -213,7 +213,7 @@ static int read_chunks(struct tasks *tasks, void *context)
 {
     const struct chunk_round *round = context;
     struct chunk_reader reader = {.round = round, .gather.source = round->reading->source};
-    box_init(&reader.box, round->walk.layout->rank, round->walk.layout->chunk_shape);
+    box_init(&reader.box, round->iter.layout->rank, round->iter.layout->chunk_shape);
     int rc = H5C_OK;
     for (size_t i, end; rc == H5C_OK && tasks_take(tasks, round->chunks_per_task, &i, &end);) {
         for (size_t n; rc == H5C_OK && (n = end - i) > 0; i += n)
@@ -250,7 +250,7 @@ static uint64_t estimate_work(const struct chunk_round *round)
     uint64_t work = round->n_chunks * CHUNK_OVERHEAD_TIME;
     if (round->all_filters)
         return work + DECODE_TIME(bytes);
-    if (round->walk.points)
+    if (round->iter.points)
         return work + (round->chunks[round->n_chunks - 1].end_point - round->chunks->first_point) *
                           SCATTERED_READ_TIME;
     return work + COPY_TIME(MIN(bytes, reading->selection->n_elements * reading->type->size));
@@ -320,19 +320,17 @@ static int run_round(struct chunk_round *round)
 static int run_rounds(const struct reading *reading, bool only_checks_edges)
 {
     const struct layout *layout = reading->layout;
-    uint64_t chunk_bytes = layout->type->size;
-    multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
     size_t most = MIN(reading->selection->n_elements, CHUNKS_PER_ROUND);
     struct chunk_round round = {.reading = reading,
-                                .chunk_bytes = chunk_bytes,
+                                .chunk_bytes = layout_chunk_bytes(layout),
                                 .only_checks_edges = only_checks_edges,
                                 .all_filters = (uint32_t)((UINT64_C(1) << layout->n_filters) - 1),
                                 .chunks = malloc(most * sizeof(struct chunk))};
     int rc =
-        round.chunks ? chunk_walk_start(&round.walk, layout, reading->selection) : FAIL_NO_MEMORY();
-    while (rc == H5C_OK && (round.n_chunks = chunk_walk_take(&round.walk, round.chunks, most)))
+        round.chunks ? chunk_iter_start(&round.iter, layout, reading->selection) : FAIL_NO_MEMORY();
+    while (rc == H5C_OK && (round.n_chunks = chunk_iter_take(&round.iter, round.chunks, most)))
         rc = run_round(&round);
-    chunk_walk_end(&round.walk);
+    chunk_iter_end(&round.iter);
     free(round.chunks);
     return rc;
 }

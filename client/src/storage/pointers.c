@@ -67,8 +67,8 @@ int read_with_pointers(const struct reading *whole)
     reading.layout = &layout;
     struct pointer_reader reader = {
         {follow}, &reading, {.source = whole->source, .form = whole->layout->stored}};
-    int rc = converter_init_following(&reading.converter, layout.type, reading.type, reading.arena,
-                                      &reader.follower);
+    int rc = converter_init(&reading.converter, layout.type, reading.type, reading.arena,
+                            &reader.follower);
     if (rc == H5C_OK)
         rc = layout.storage == H5C_CHUNKED ? read_chunked(&reading) : read_unchunked(&reading);
     global_heap_deinit(&reader.heap);

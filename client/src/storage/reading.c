@@ -22,7 +22,7 @@ int reading_prepare_direct(struct reading *reading)
     const struct layout *layout = reading->layout;
     if (reading->flags & H5C_SERVED || layout->served_because || filters_first_unknown(layout))
         return STATUS_SERVE;
-    return converter_init(&reading->converter, layout->type, reading->type, reading->arena);
+    return converter_init(&reading->converter, layout->type, reading->type, reading->arena, NULL);
 }
 
 /* The first reason that applies. */
@@ -73,8 +73,9 @@ int reading_take_values(const struct reading *reading, size_t count, struct byte
     const h5c_datatype *sent = reading_served_type(reading) ? reading->type : reading->layout->type;
     struct reading receiving = *reading;
     struct unpacked unpacked = {0};
-    int rc = values.size ? converter_init(&receiving.converter, sent, reading->type, reading->arena)
-                         : FAIL(H5C_ERR_PROTOCOL, "the daemon sent no elements");
+    int rc = values.size
+                 ? converter_init(&receiving.converter, sent, reading->type, reading->arena, NULL)
+                 : FAIL(H5C_ERR_PROTOCOL, "the daemon sent no elements");
     if (rc == H5C_OK)
         rc = unpack_values(sent, count, values, reading->arena, &unpacked);
     if (rc == H5C_OK)
@@ -151,6 +152,6 @@ unsigned reading_width(const struct reading *reading, uint64_t work)
 {
     if (reading->converter.follower)
         return 1;
-    /* A file changed within a clock tick is read twice and compared, so keep the order fixed. */
+    /* A file that has just changed is read twice and compared, so the order must not vary. */
     return reading->source->within_tick ? 1 : parallel_width(reading->source->client, work);
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/src/meta/chunk_walk.h"
+#include "client/src/meta/chunk_iter.h"
 #include "client/src/storage/fetch.h"
 
 #define PART_BYTES (4 * MIB)
@@ -16,8 +16,7 @@
 #define PART_QUESTION_BYTES (256 * KIB)
 /* Enough to keep several workers busy, and few enough not to crowd out other readers. */
 #define PARTS_PER_ROUND 4
-/* A lower limit for elements with pointers, as the size of their targets is not known in
- * advance. */
+/* A lower limit for elements with pointers, as the size of their targets is unknown. */
 #define PART_ELEMENTS_WITH_POINTERS 16384
 /* If this small a fraction of a filtered chunk is too heavy, the chunk itself is: stop halving. */
 #define MOST_PARTS_OF_CHUNK 16
@@ -260,15 +259,15 @@ static int add_point(struct served_read *served, size_t index, bool in_new_chunk
 static int add_points(struct served_read *served)
 {
     const struct selection *selection = served->reading->selection;
-    struct chunk_walk walk = {0};
+    struct chunk_iter iter = {0};
     int rc =
-        served->cell_shape ? chunk_walk_start(&walk, served->reading->layout, selection) : H5C_OK;
-    const struct placed_point *sorted = walk.points;
+        served->cell_shape ? chunk_iter_start(&iter, served->reading->layout, selection) : H5C_OK;
+    const struct placed_point *sorted = iter.points;
     for (size_t i = 0; rc == H5C_OK && i < selection->n_elements; i++)
         rc = sorted ? add_point(served, sorted[i].index,
                                 i == 0 || sorted[i].chunk != sorted[i - 1].chunk)
                     : add_point(served, i, false);
-    chunk_walk_end(&walk);
+    chunk_iter_end(&iter);
     return rc;
 }
 
@@ -288,7 +287,7 @@ static int add_block(struct served_read *served, const struct run *runs)
 }
 
 /* Adds every combination of the tile's runs, from `axis` on. */
-static int add_blocks(struct served_read *served, const struct grid_walk *tile, int axis,
+static int add_blocks(struct served_read *served, const struct grid_iter *tile, int axis,
                       struct run *runs)
 {
     if (axis == tile->selection->rank)
@@ -327,23 +326,21 @@ static int add_tiles(struct served_read *served)
 {
     uint64_t tile_shape[H5C_MAX_RANK];
     choose_tile(served, tile_shape);
-    struct grid_walk tile;
-    grid_walk_start(&tile, served->reading->selection, tile_shape);
+    struct grid_iter tile;
+    grid_iter_start(&tile, served->reading->selection, tile_shape);
     struct run runs[H5C_MAX_RANK] = {0};
     int rc;
     do {
         served->tile_is_new = true;
         rc = add_blocks(served, &tile, 0, runs);
-    } while (rc == H5C_OK && grid_walk_next(&tile));
+    } while (rc == H5C_OK && grid_iter_next(&tile));
     return rc;
 }
 
 static void plan_for_chunks(struct served_read *served)
 {
     const struct layout *layout = served->reading->layout;
-    uint64_t chunk_bytes = layout->type->size;
-    if (!multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank))
-        chunk_bytes = UINT64_MAX;
+    uint64_t chunk_bytes = layout_chunk_bytes(layout);
     served->cell_shape = layout->chunk_shape;
     served->most_chunks = MAX(MIN(PART_DECODED_BYTES / MAX(chunk_bytes, 1), PART_CHUNKS), 1);
     served->tile_is_chunk = layout->n_filters > 0 && chunk_bytes > PART_BYTES / 2;

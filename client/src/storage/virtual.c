@@ -145,11 +145,10 @@ static int read_part(struct part *part, void *unused)
     int rc = source_is_held(whole->source)
                  ? with_held_source(whole->source, whole->layout, part->mapping, lookup)
                  : with_virtual_source(whole->source, part->mapping, part->block, lookup);
-    return is_overlooked(rc, flags) ? H5C_OK : rc;
+    return reads_as_fill(rc, flags) ? H5C_OK : rc;
 }
 
-/* Parts surely cover a selection if each lies outside the hull of those before, and counts add
- * up. */
+/* Parts cover a selection if each lies outside the earlier ones' hull, and their counts add up. */
 struct coverage {
     uint64_t n_covered;
     bool may_overlap;
@@ -199,7 +198,7 @@ static int fill_all(const struct reading *reading)
 
 static int read_sorted(const struct reading *reading)
 {
-    bool fills_missing = is_overlooked(H5C_ERR_NO_FILE, reading->flags);
+    bool fills_missing = reads_as_fill(H5C_ERR_NO_FILE, reading->flags);
     struct coverage coverage = {0};
     int rc = visit_parts(reading, add_to_coverage, &coverage);
     bool covered = !coverage.may_overlap && coverage.n_covered == reading->selection->n_elements;

@@ -6,7 +6,7 @@
 #include "server/worker/runtime/zone.h"
 #include "server/worker/types/number_type.h"
 
-static int count_brought(const struct question *question, size_t size, size_t *n)
+static int count_sent(const struct question *question, size_t size, size_t *n)
 {
     *n = question->elements.size / size;
     if (question->elements.size % size != 0)
@@ -17,7 +17,7 @@ static int count_brought(const struct question *question, size_t size, size_t *n
 static int convert_numbers(hid_t from, const struct question *question, struct buffer *body)
 {
     size_t n;
-    int rc = count_brought(question, H5Tget_size(from), &n);
+    int rc = count_sent(question, H5Tget_size(from), &n);
     if (rc)
         return rc;
     buffer_append(body, question->elements.data, question->elements.size);
@@ -35,7 +35,7 @@ static int convert_pointers(const struct dataset *dataset, const struct question
     size_t n = 0, point_size = (size_t)dataset->rank * sizeof(uint64_t);
     int rc = describe_external(dataset, zone, &layout);
     if (!rc)
-        rc = count_brought(question, layout.stored_size, &n);
+        rc = count_sent(question, layout.stored_size, &n);
     if (rc || n == 0)
         return rc;
     struct question origins = {
@@ -59,7 +59,7 @@ int answer_convert(const struct dataset *dataset, const struct question *questio
     if (element->is_in_heap)
         return convert_pointers(dataset, question, zone, body);
     size_t n;
-    int rc = count_brought(question, element->stored_size, &n);
+    int rc = count_sent(question, element->stored_size, &n);
     return rc ? rc
               : pack_values(dataset->file, element, question->elements.data, n, memory_allowance(),
                             NAME_BY_PATH, body);

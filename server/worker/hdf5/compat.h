@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hdf5.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "h5ctypes.h"
@@ -17,6 +18,20 @@
 /* libhdf5 reads and writes this project's arrays of shapes and coordinates in place. */
 _Static_assert(sizeof(hsize_t) == sizeof(uint64_t), "the types differ in name at most");
 _Static_assert(H5S_MAX_RANK == H5C_MAX_RANK, "our arrays hold any of its shapes");
+
+struct hdf5_release {
+    char text[40]; /* such as 1.14.6 */
+};
+
+/* The release that was loaded, which may differ from the headers'. Initializes libhdf5. */
+static inline struct hdf5_release hdf5_release(void)
+{
+    struct hdf5_release release = {"unknown"};
+    unsigned major, minor, patch;
+    if (H5get_libversion(&major, &minor, &patch) >= 0)
+        snprintf(release.text, sizeof release.text, "%u.%u.%u", major, minor, patch);
+    return release;
+}
 
 /* From 1.14.4, libhdf5 by default rejects a number type that is mostly padding as damaged. */
 static inline herr_t accept_padded_numbers(hid_t access)

@@ -1,6 +1,5 @@
-/* The cause of the current failure. Functions return a status, and record its cause here. A cause
- * that a callback records is thus kept, although libhdf5 passes on only that the callback
- * failed. */
+/* The cause of the current failure. Functions return a status, and record its cause here. This also
+ * preserves a callback's cause, which libhdf5 would not pass on. */
 #pragma once
 
 #include "proto/util/base.h"

@@ -1,6 +1,5 @@
 /* Decides when reports are sent. The reports of consecutive quick jobs go together, which spares
- * the daemon a wake-up for each. If a job turns out slow, a timer sends the reports that it
- * delays. */
+ * the daemon a wake-up for each. If a job turns out slow, a timer sends the waiting reports. */
 #pragma once
 
 #include "proto/wire/channel.h"

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "proto/util/inherited_fds.h"
 #include "server/jobs/job.h"
 
 static const char *const harmless[] = {
@@ -90,15 +91,6 @@ static int allow_all(scmp_filter_ctx filter)
     return rc;
 }
 
-static int silence(void)
-{
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC), rc = null < 0 ? -errno : 0;
-    for (int fd = STDIN_FILENO; !rc && fd <= STDERR_FILENO; fd++)
-        rc = dup2(null, fd) < 0 ? -errno : 0;
-    fd_close(&null);
-    return rc;
-}
-
 int sandbox_enter(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
@@ -110,7 +102,7 @@ int sandbox_enter(void)
     if (!rc)
         rc = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
     if (!rc)
-        rc = silence();
+        rc = silence_fds_up_to(STDERR_FILENO);
     if (!rc)
         rc = seccomp_load(filter); /* also sets no_new_privs */
     if (rc)

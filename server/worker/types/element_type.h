@@ -13,7 +13,7 @@ struct element_type {
     const size_t *stored_offsets; /* of a compound's members, in libhdf5's memory */
     hid_t stored_number;          /* if `type.number` is set: libhdf5's integer or float type */
     bool is_odd;                  /* contains a number with a non-standard format */
-    bool is_in_heap;              /* contains strings, sequences or H5R_ref_t references */
+    bool is_in_heap;              /* contains variable-length data or an H5R_ref_t */
 };
 
 /* The result lasts as long as `zone`. */

@@ -208,7 +208,7 @@ static bool number_format_decode(const struct number_format *format, const char 
 }
 
 /* Hardware conversions are right, and so is a mere change of byte order. */
-static bool needs_mending(hid_t from, const h5c_datatype *to)
+static bool needs_correction(hid_t from, const h5c_datatype *to)
 {
     if (H5Tequal(from, ids[to->number][0]) > 0 || H5Tequal(from, ids[to->number][1]) > 0)
         return false;
@@ -217,8 +217,8 @@ static bool needs_mending(hid_t from, const h5c_datatype *to)
 }
 
 /* Replaces libhdf5's result wherever there is one right answer. */
-static void mend(const struct number_format *format, const char *stored, const h5c_datatype *to,
-                 size_t n, char *converted)
+static void correct(const struct number_format *format, const char *stored, const h5c_datatype *to,
+                    size_t n, char *converted)
 {
     bool swaps = to->big_endian != HOST_BIG_ENDIAN;
     for (; n > 0; n--, stored += format->size, converted += to->size) {
@@ -234,12 +234,12 @@ static int convert(hid_t from, const h5c_datatype *to, size_t n, void *numbers, 
 {
     struct number_format format;
     char *stored = NULL;
-    if (n > 0 && needs_mending(from, to) && number_format_init(&format, from))
+    if (n > 0 && needs_correction(from, to) && number_format_init(&format, from))
         stored = memcpy(memory_require(malloc(n * format.size)), numbers, n * format.size);
     bool failed = H5Tconvert(from, number_type_id(to), n, numbers, NULL, transfer) < 0;
     int rc = failed ? failure_in_hdf5() : H5C_OK;
     if (!rc && stored)
-        mend(&format, stored, to, n, numbers);
+        correct(&format, stored, to, n, numbers);
     free(stored);
     return rc;
 }

@@ -277,18 +277,18 @@ def relay(daemon):
         yield made
 
 
-def test_h5cctl_with_an_earlier_daemon(relay, client, path):
-    def as_before(operation, values):
-        if operation == raw.STATS:
-            return [{name: n for name, n in values[0].items() if "ed_for_" not in name}]
-        return values[:2] if operation == raw.PING else values
+def test_stats_shows_reads_without_a_reason_and_unknown_figures(relay, client, path):
+    def without_reasons(operation, values):
+        if operation != raw.STATS:
+            return values
+        figures = {name: n for name, n in values[0].items() if "ed_for_" not in name}
+        return [{**figures, "surprises": 7}, *values[1:]]
 
     client.read(path, "plain", served=True)
-    relay.amend = as_before
-    for words in "ping", "stats --json", "stats --prometheus", "top -n1 -d0.01", "stats":
-        text = harness.ctl("--socket", relay.socket, *words.split()).stdout
-        assert text and "libhdf5_" not in text
-    assert "libhdf5" not in text and text.count("1 (100.0 %): the reader or the daemon does") == 2
+    relay.amend = without_reasons
+    text = harness.ctl("--socket", relay.socket, "stats").stdout
+    assert text.count("1 (100.0 %): the reader does not say why") == 2
+    assert text.split()[-3:] == ["Other", "surprises", "7"]
 
 
 def test_a_daemons_version_stays_text(relay):

@@ -9,21 +9,21 @@ struct placed_point {
     size_t index; /* in the selection */
 };
 
-struct chunk_walk {
+struct chunk_iter {
     const struct layout *layout;
     uint64_t grid[H5C_MAX_RANK];
     int stacking_axis; /* the axis along which consecutive chunks form one longer chunk, or -1 */
     bool done;
-    struct grid_walk cells;
+    struct grid_iter cells;
     struct placed_point *points; /* sorted by chunk; NULL unless the selection is points */
     size_t n_points, next_point;
 };
 
-int chunk_walk_start(struct chunk_walk *walk, const struct layout *layout,
+int chunk_iter_start(struct chunk_iter *iter, const struct layout *layout,
                      const struct selection *selection);
 /* Returns how many chunks were listed: fewer than `most` only at the end. */
-size_t chunk_walk_take(struct chunk_walk *walk, struct chunk *chunks, size_t most);
-void chunk_walk_end(struct chunk_walk *walk);
+size_t chunk_iter_take(struct chunk_iter *iter, struct chunk *chunks, size_t most);
+void chunk_iter_end(struct chunk_iter *iter);
 
 /* Moves a box of the chunk's shape onto this chunk. True if the chunk overhangs the dataset. */
-bool chunk_walk_place(const struct chunk_walk *walk, uint64_t number, struct box *box);
+bool chunk_iter_place(const struct chunk_iter *iter, uint64_t number, struct box *box);
