@@ -116,20 +116,20 @@ h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed)
 
 static const h5c_datatype *decode_node(struct cursor *nodes, msgpack_zone *zone, int depth);
 
-static int compare_offsets(const void *left, const void *right)
+int compare_member_offsets(const void *left, const void *right)
 {
     size_t a = ((const h5c_member *)left)->offset, b = ((const h5c_member *)right)->offset;
     return (a > b) - (a < b);
 }
 
-/* Overlapping members could turn one's bytes into another's pointer. */
+/* If members overlapped, the bytes of one could be taken for a pointer in another. */
 static void require_no_overlap(struct cursor *in, const h5c_datatype *type)
 {
     h5c_member *sorted = cursor_allocate(in, in->parser->zone, type->n_members, sizeof *sorted);
     if (!sorted)
         return;
     memcpy(sorted, type->members, type->n_members * sizeof *sorted);
-    qsort(sorted, type->n_members, sizeof *sorted, compare_offsets);
+    qsort(sorted, type->n_members, sizeof *sorted, compare_member_offsets);
     for (size_t i = 1; i < type->n_members; i++)
         cursor_require(in, sorted[i - 1].offset + sorted[i - 1].type->size <= sorted[i].offset);
 }
@@ -158,7 +158,7 @@ static void decode_members(struct cursor *nodes, struct cursor *node, msgpack_zo
         require_no_overlap(nodes, type);
 }
 
-/* Derives what follows from the base, and returns the size that the type must then have. */
+/* Copies properties from the base type, and returns the size that `type` must then have. */
 static uint64_t adopt_base(h5c_datatype *type)
 {
     const h5c_datatype *base = type->base;

@@ -8,12 +8,6 @@ static void *zone_copy(msgpack_zone *zone, const void *data, size_t size)
     return copy ? memcpy(copy, data, size) : NULL;
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    size_t a = ((const h5c_member *)left)->offset, b = ((const h5c_member *)right)->offset;
-    return (a > b) - (a < b);
-}
-
 /* The members do not overlap, so no offset can become negative. */
 static int move_members(h5c_datatype *compound, unsigned offset_size, msgpack_zone *zone)
 {
@@ -21,7 +15,7 @@ static int move_members(h5c_datatype *compound, unsigned offset_size, msgpack_zo
     h5c_member *members = zone_copy(zone, compound->members, n * sizeof *members);
     if (!members)
         return H5C_ERR_NO_MEMORY;
-    qsort(members, n, sizeof *members, compare_offsets);
+    qsort(members, n, sizeof *members, compare_member_offsets);
     compound->members = members;
     for (h5c_member *member = members; member < members + n; member++) {
         size_t size_in_memory = member->type->size;
@@ -35,7 +29,7 @@ static int move_members(h5c_datatype *compound, unsigned offset_size, msgpack_zo
     return H5C_OK;
 }
 
-/* Replaces `*type`. No size more than doubles. */
+/* Replaces `*type` by its stored form. Sizes at most double, so they cannot overflow. */
 static int derive(const h5c_datatype **type, unsigned offset_size, msgpack_zone *zone)
 {
     if (!(*type)->has_pointers)
@@ -56,7 +50,7 @@ static int derive(const h5c_datatype **type, unsigned offset_size, msgpack_zone 
         return rc;
     }
     stored->size = HEAP_ID_LENGTH_BYTES + offset_size + HEAP_ID_INDEX_BYTES;
-    /* Nested ones let a small file unfold without bound, and only a worker has a memory limit. */
+    /* Nested sequences can expand without bound, and only a worker has a memory limit. */
     return stored->base && stored->base->has_pointers ? H5C_ERR_UNSUPPORTED : H5C_OK;
 }
 

@@ -1,6 +1,8 @@
 """What a program meets under the connector: its counters, versions, locks, plugins and daemons."""
 
 import fcntl
+import json
+import resource
 import shutil
 import signal
 import subprocess
@@ -369,3 +371,22 @@ def test_open_file_takes_one_descriptor(run):
         print(cached - before, count() - before)
     """
     assert run(source, "a.h5", "b.h5")[0] == "1 1"
+
+
+def test_more_files_than_the_daemon_has_descriptors_are_learnt(start_daemon, files, tmp_path):
+    paths = [shutil.copy(files / "grown.h5", tmp_path / f"{n}.h5") for n in range(1200)]
+    harness.settle(tmp_path)
+    daemon = start_daemon(
+        "--workers", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)))
+    # The worker stands still for the first epoch, so that nearly all of its asks are dropped.
+    source = PRELUDE + textwrap.dedent(f"""
+        import signal, subprocess
+        for epoch in range(3):
+            os.kill({daemon.worker_pids()[0]}, signal.SIGCONT if epoch else signal.SIGSTOP)
+            for n in range({len(paths)}):
+                h5py.h5f.open(b"%d.h5" % n, h5py.h5f.ACC_RDONLY).close()
+            subprocess.run([{str(harness.CTL)!r}, "stats", "--json"])
+            print("--", flush=True)""")
+    printed = programs.python(daemon, source, cwd=tmp_path).split("--\n")
+    first, second, third = (json.loads(text)["native_for_unknown"] for text in printed[:3])
+    assert first == len(paths) and third - second < len(paths) / 10

@@ -4,7 +4,7 @@
 #include "client/ctl/base/diagnostics.h"
 #include "proto/wire/encoding.h"
 
-/* Safe as it stands in a terminal, in JSON and in a metric's label. */
+/* Sanitized, so that it needs no escaping in a terminal, in JSON or in a metric's label. */
 struct version_text {
     char text[64];
 };
@@ -14,7 +14,6 @@ struct daemon_identity {
     uint64_t pid;
 };
 
-/* Empty if the reply ends before it, as that of an earlier daemon does. */
 struct version_text decode_version(struct cursor *values);
 
 /* Returns the library's status. */

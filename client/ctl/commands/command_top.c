@@ -90,7 +90,7 @@ static void print_report(const json_t *report, bool as_json)
     fflush(stdout);
 }
 
-/* False after a failure of the library's. */
+/* False if a library call failed. */
 static bool watch(h5c_client *client, const struct top_arguments *arguments, bool on_screen)
 {
     size_t n_files = on_screen ? FILES_ON_SCREEN : DEFAULT_FILES;
@@ -98,7 +98,7 @@ static bool watch(h5c_client *client, const struct top_arguments *arguments, boo
     bool answers = true;
     for (uint64_t i = 0; i <= arguments->n_iterations && !ferror(stdout); i++) {
         json_t *report =
-            activity_look(&activity, client, arguments->n_files ? arguments->n_files : n_files);
+            activity_sample(&activity, client, arguments->n_files ? arguments->n_files : n_files);
         answers = report;
         if (!answers)
             break;

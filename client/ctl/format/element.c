@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "proto/model/exact.h"
+
 #define HALF_MANTISSA_BITS 11
 #define HALF_MIN_EXPONENT (-13)
 
@@ -39,33 +41,19 @@ bool is_boolean(const h5c_datatype *type)
     return zero && one && strcmp(zero, "FALSE") == 0 && strcmp(one, "TRUE") == 0;
 }
 
-static bool is_signed(const h5c_datatype *type)
-{
-    return type->type_class == H5C_CLASS_ENUM ? type->base->is_signed : type->is_signed;
-}
-
 uint64_t element_bits(const h5c_datatype *type, const char *element)
 {
     union number as = {.u64 = 0};
     size_t size = type->size;
     memcpy(&as, element, size);
     uint64_t bits = size == 1 ? as.u8 : size == 2 ? as.u16 : size == 4 ? as.u32 : as.u64;
-    uint64_t sign = is_signed(type) ? (uint64_t)1 << (8 * size - 1) : 0;
+    uint64_t sign = type->is_signed ? (uint64_t)1 << (8 * size - 1) : 0;
     return (bits ^ sign) - sign;
 }
 
 bool element_is_negative(const h5c_datatype *type, const char *element)
 {
-    return is_signed(type) && element_bits(type, element) > INT64_MAX;
-}
-
-static long double half_value(uint16_t bits)
-{
-    int exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
-    double magnitude = exponent == 0x1f ? (fraction ? NAN : INFINITY)
-                       : exponent == 0  ? ldexp(fraction, -24)
-                                        : ldexp(fraction | 0x400, exponent - 25);
-    return bits >> 15 ? -magnitude : magnitude;
+    return type->is_signed && element_bits(type, element) > INT64_MAX;
 }
 
 long double element_float(const h5c_datatype *type, const char *element)
@@ -74,7 +62,7 @@ long double element_float(const h5c_datatype *type, const char *element)
     memcpy(&as, element, type->size);
     switch (type->number) {
     case H5C_FLOAT16:
-        return half_value(as.u16);
+        return (as.u16 & 0x7fff) > 0x7c00 ? NAN : float_of_half(as.u16);
     case H5C_FLOAT32:
         return as.f32;
     case H5C_FLOAT64:
@@ -105,7 +93,7 @@ const void *element_pointer(const char *element)
 struct bytes element_text(const h5c_datatype *type, const char *element)
 {
     if (type->type_class == H5C_CLASS_STRING)
-        return bytes_of(element_pointer(element));
+        return bytes_of_text(element_pointer(element));
     struct bytes text = {element, type->size};
     while (text.size > 0 && element[text.size - 1] == '\0')
         text.size--;
@@ -121,7 +109,7 @@ h5c_sequence element_sequence(const char *element)
 
 struct float_format {
     long double smallest_normal, epsilon;
-    int safe_digits; /* any decimal this short survives a trip through a normal number */
+    int safe_digits; /* any decimal this short survives a round trip through the type */
 };
 
 static long double parse_half(const char *text)
@@ -130,7 +118,7 @@ static long double parse_half(const char *text)
     int exponent;
     frexp(value, &exponent);
     exponent = exponent < HALF_MIN_EXPONENT ? HALF_MIN_EXPONENT : exponent;
-    /* Adding this leaves no room for the bits that a half lacks, and so rounds them off. */
+    /* Adding this constant pushes out the bits that a half lacks, and so rounds them off. */
     double shifter = ldexp(1.5, exponent + DBL_MANT_DIG - 1 - HALF_MANTISSA_BITS);
     return (value + shifter) - shifter;
 }
@@ -153,7 +141,7 @@ static const struct float_format float_formats[] = {
 static void search_shortest(long double value, h5c_type type, struct number_text *out)
 {
     const struct float_format *format = &float_formats[type];
-    /* More decimals round to a power of two from above than from below, so aim above it too. */
+    /* A power of two has a wider rounding interval above than below, so try above it too. */
     bool lopsided = fabsl(frexpl(value, &(int){0})) == 0.5L;
     const long double aims[] = {value, value + value * format->epsilon / 8};
     int digits = fabsl(value) < format->smallest_normal ? 1 : format->safe_digits;

@@ -33,12 +33,12 @@ const h5c_member *find_member(const h5c_datatype *compound, const char *name, si
     return NULL;
 }
 
-/* libhdf5 converts between enums by name, and we by value. */
+/* libhdf5 converts enums by name and this library by value, so both must give the same result. */
 static bool enums_agree(const h5c_datatype *from, const h5c_datatype *to)
 {
     for (size_t i = 0; i < from->n_members; i++) {
-        const h5c_member *twin = find_member(to, from->members[i].name, i);
-        if (!twin || twin->value != from->members[i].value)
+        const h5c_member *match = find_member(to, from->members[i].name, i);
+        if (!match || match->value != from->members[i].value)
             return false;
     }
     return true;
@@ -54,7 +54,7 @@ static int plan_numbers(struct converter *converter)
         converter->is_copy = from->size == 1 || from->big_endian == to->big_endian;
         return H5C_OK;
     }
-    /* libhdf5 1.10 takes these for a change of byte order alone, and later versions clamp. */
+    /* libhdf5 1.10 only swaps the bytes of such a pair, whereas later versions also clamp. */
     bool is_disputed = from->size == to->size && from->big_endian != to->big_endian &&
                        from->is_signed != to->is_signed;
     converter->conversion = is_disputed ? NULL : numbers_conversion(from->number, to->number);
@@ -73,8 +73,8 @@ static int plan_members(struct converter *converter)
         const h5c_member *wanted = &to->members[i], *found = find_member(from, wanted->name, i);
         if (!found)
             return FAIL(H5C_ERR_TYPE, "it has no field \"%s\"", wanted->name);
-        int rc = converter_init_following(&parts[i], found->type, wanted->type, converter->arena,
-                                          converter->follower);
+        int rc = converter_init(&parts[i], found->type, wanted->type, converter->arena,
+                                converter->follower);
         if (rc)
             return rc;
         parts[i].from_offset = found->offset;
@@ -99,14 +99,13 @@ static int plan_base(struct converter *converter)
     if (!base)
         return FAIL_NO_MEMORY();
     converter->parts = base;
-    int rc =
-        converter_init_following(base, from->base, to->base, converter->arena, converter->follower);
+    int rc = converter_init(base, from->base, to->base, converter->arena, converter->follower);
     converter->is_copy = base->is_copy && !follows(converter);
     return rc;
 }
 
-int converter_init_following(struct converter *converter, const h5c_datatype *from,
-                             const h5c_datatype *to, struct arena *arena, struct follower *follower)
+int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
+                   struct arena *arena, struct follower *follower)
 {
     *converter = (struct converter){.from_size = from->size,
                                     .to_size = to->size,
@@ -128,12 +127,6 @@ int converter_init_following(struct converter *converter, const h5c_datatype *fr
                              ? from->size == to->size && from->padding == to->padding
                              : !follows(converter);
     return H5C_OK;
-}
-
-int converter_init(struct converter *converter, const h5c_datatype *from, const h5c_datatype *to,
-                   struct arena *arena)
-{
-    return converter_init_following(converter, from, to, arena, NULL);
 }
 
 static inline void copy_each(char *to, size_t to_step, const char *from, size_t from_step,
@@ -166,7 +159,7 @@ static bool is_foreign(const h5c_datatype *type)
     return type->size > 1 && type->big_endian != HOST_BIG_ENDIAN;
 }
 
-/* Packs, swaps, converts, swaps and spreads, as far as each is needed. */
+/* Packs, swaps, converts, swaps and scatters, as needed. False if libhdf5 must convert instead. */
 static bool convert_block(const struct converter *converter, char *to, size_t to_step,
                           const char *from, size_t from_step, size_t count)
 {

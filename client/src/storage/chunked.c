@@ -4,7 +4,7 @@
 
 #include "client/src/base/parallel.h"
 #include "client/src/decode/filters.h"
-#include "client/src/meta/chunk_walk.h"
+#include "client/src/meta/chunk_iter.h"
 #include "client/src/storage/fetch.h"
 
 #define CHUNKS_PER_ROUND 32768
@@ -14,7 +14,7 @@
 
 struct chunk_round {
     const struct reading *reading;
-    struct chunk_walk walk;
+    struct chunk_iter iter;
     size_t chunk_bytes;
     uint32_t all_filters; /* a bit for each */
 
@@ -40,7 +40,7 @@ struct decoded_chunk {
 
 static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struct origin origin)
 {
-    const struct placed_point *points = reader->round->walk.points;
+    const struct placed_point *points = reader->round->iter.points;
     origin.reading = reader->round->reading;
     if (reader->round->only_checks_edges)
         return H5C_OK;
@@ -52,10 +52,10 @@ static int deliver(struct chunk_reader *reader, const struct chunk *chunk, struc
     return rc;
 }
 
-/* Some writers end a chunk with its last element inside the shape. */
+/* How much of a chunk must exist: some writers end it at its last element inside the shape. */
 static size_t bytes_needed(const struct chunk_reader *reader)
 {
-    const struct layout *layout = reader->round->walk.layout;
+    const struct layout *layout = reader->round->iter.layout;
     const struct box *box = &reader->box;
     uint64_t last = 0;
     for (int axis = 0; axis < layout->rank; axis++)
@@ -83,7 +83,7 @@ static int decode(struct chunk_reader *reader, const struct chunk *chunk, char *
     return rc;
 }
 
-/* Where the whole chunk lies in the result, if it does so unchanged and in one piece. */
+/* The chunk's place in the result, if it can be decoded straight into that. Otherwise NULL. */
 static char *place_in_result(const struct chunk_reader *reader)
 {
     const struct reading *reading = reader->round->reading;
@@ -121,7 +121,7 @@ bool chunk_is_decoded(struct object *object, uint64_t number)
     return node;
 }
 
-/* The rest of it is likely to be wanted next. */
+/* Decodes a partly read chunk into the cache, since the rest is likely to be wanted next. */
 static int decode_and_keep(struct chunk_reader *reader, const struct chunk *chunk,
                            struct node **node)
 {
@@ -163,16 +163,16 @@ static int read_filtered(struct chunk_reader *reader, const struct chunk *chunk)
     return rc;
 }
 
-/* How many chunks from this one on lie in the file as one longer chunk would. */
+/* How many chunks, from this one on, are adjacent in the file and can be read as one. */
 static size_t count_stacked(const struct chunk_reader *reader, const struct chunk *chunk,
                             size_t n_left)
 {
     const struct chunk_round *round = reader->round;
-    int axis = round->walk.stacking_axis;
-    if (axis < 0 || round->all_filters || round->walk.points)
+    int axis = round->iter.stacking_axis;
+    if (axis < 0 || round->all_filters || round->iter.points)
         return 1;
-    uint64_t length = round->walk.layout->chunk_shape[axis];
-    uint64_t room = round->walk.layout->shape[axis] - reader->box.low[axis];
+    uint64_t length = round->iter.layout->chunk_shape[axis];
+    uint64_t room = round->iter.layout->shape[axis] - reader->box.low[axis];
     size_t n = 1;
     while (n < n_left && n * length < room && chunk[n].number == chunk->number + n &&
            chunk[n].address.offset == chunk->address.offset + n * round->chunk_bytes &&
@@ -181,14 +181,14 @@ static size_t count_stacked(const struct chunk_reader *reader, const struct chun
     return n;
 }
 
-/* Reads the first of `*n` chunks, and maybe some more with it. It sets `*n` to how many. */
+/* Reads the first of `*n` chunks, and maybe adjacent ones too. Sets `*n` to how many it read. */
 static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, size_t *n)
 {
     size_t n_left = *n;
     *n = 1;
     const struct chunk_round *round = reader->round;
     struct chunk_address address = chunk->address;
-    bool overhangs = chunk_walk_place(&round->walk, chunk->number, &reader->box);
+    bool overhangs = chunk_iter_place(&round->iter, chunk->number, &reader->box);
     if (round->only_checks_edges && !overhangs)
         return H5C_OK;
     if (address.offset == 0 && address.size == 0)
@@ -196,15 +196,15 @@ static int read_chunk(struct chunk_reader *reader, const struct chunk *chunk, si
     if (address.offset > (uint64_t)INT64_MAX - address.size)
         return STATUS_SERVE;
     if (round->all_filters & ~address.skipped_filters &&
-        !(overhangs && round->walk.layout->raw_edge_chunks))
+        !(overhangs && round->iter.layout->raw_edge_chunks))
         return read_filtered(reader, chunk);
     if (address.size < round->chunk_bytes && address.size < bytes_needed(reader))
         return FAIL(H5C_ERR_CORRUPT, "chunk %" PRIu64 " has %" PRIu32 " bytes instead of %zu",
                     chunk->number, address.size, bytes_needed(reader));
     *n = count_stacked(reader, chunk, n_left);
-    int axis = round->walk.stacking_axis;
+    int axis = round->iter.stacking_axis;
     if (*n > 1)
-        reader->box.high[axis] += (*n - 1) * round->walk.layout->chunk_shape[axis];
+        reader->box.high[axis] += (*n - 1) * round->iter.layout->chunk_shape[axis];
     return deliver(reader, chunk,
                    (struct origin){.gather = &reader->gather, .offset = address.offset});
 }
@@ -213,13 +213,13 @@ static int read_chunks(struct tasks *tasks, void *context)
 {
     const struct chunk_round *round = context;
     struct chunk_reader reader = {.round = round, .gather.source = round->reading->source};
-    box_init(&reader.box, round->walk.layout->rank, round->walk.layout->chunk_shape);
+    box_init(&reader.box, round->iter.layout->rank, round->iter.layout->chunk_shape);
     int rc = H5C_OK;
     for (size_t i, end; rc == H5C_OK && tasks_take(tasks, round->chunks_per_task, &i, &end);) {
         for (size_t n; rc == H5C_OK && (n = end - i) > 0; i += n)
             rc = read_chunk(&reader, &round->chunks[i], &n);
         if (rc == H5C_OK)
-            rc = gather_flush(&reader.gather); /* or one thread might queue every task */
+            rc = gather_flush(&reader.gather); /* read now, or one thread might take every task */
     }
     decoder_deinit(&reader.decoder);
     buffer_deinit(&reader.stored);
@@ -227,7 +227,7 @@ static int read_chunks(struct tasks *tasks, void *context)
     return gather_finish(&reader.gather, rc);
 }
 
-/* Filtered chunks are read one at a time, so the disk should hear of them all first. */
+/* Filtered chunks are read one at a time, so start readahead for all of them first. */
 static void announce(const struct chunk_round *round)
 {
     const struct source *source = round->reading->source;
@@ -250,7 +250,7 @@ static uint64_t estimate_work(const struct chunk_round *round)
     uint64_t work = round->n_chunks * CHUNK_OVERHEAD_TIME;
     if (round->all_filters)
         return work + DECODE_TIME(bytes);
-    if (round->walk.points)
+    if (round->iter.points)
         return work + (round->chunks[round->n_chunks - 1].end_point - round->chunks->first_point) *
                           SCATTERED_READ_TIME;
     return work + COPY_TIME(MIN(bytes, reading->selection->n_elements * reading->type->size));
@@ -260,7 +260,7 @@ static int read_located(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
     struct source *source = reading->source;
-    /* More than fit would push each other out before the next read could use them. */
+    /* Cache only if all fit: otherwise they would evict each other before the next read. */
     round->keeps_decoded =
         !reading->object->chunks_may_move &&
         round->n_chunks * (round->chunk_bytes + KIB) <= source->client->decoded_chunks.budget;
@@ -285,10 +285,8 @@ static void keep_only_moved(struct chunk_round *round)
     round->n_chunks = n_moved;
 }
 
-/*
- * A SWMR writer moves a filtered chunk as it fills, and rewrites one in place if its size stays the
- * same. So one that seems damaged may only have been caught in the middle of that.
- */
+/* A SWMR writer moves a filtered chunk as it fills, and rewrites it in place if its size stays the
+ * same. So a chunk that seems damaged may have been read during a write, and is read again. */
 static int read_until_confirmed(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
@@ -322,19 +320,17 @@ static int run_round(struct chunk_round *round)
 static int run_rounds(const struct reading *reading, bool only_checks_edges)
 {
     const struct layout *layout = reading->layout;
-    uint64_t chunk_bytes = layout->type->size;
-    multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank);
     size_t most = MIN(reading->selection->n_elements, CHUNKS_PER_ROUND);
     struct chunk_round round = {.reading = reading,
-                                .chunk_bytes = chunk_bytes,
+                                .chunk_bytes = layout_chunk_bytes(layout),
                                 .only_checks_edges = only_checks_edges,
                                 .all_filters = (uint32_t)((UINT64_C(1) << layout->n_filters) - 1),
                                 .chunks = malloc(most * sizeof(struct chunk))};
     int rc =
-        round.chunks ? chunk_walk_start(&round.walk, layout, reading->selection) : FAIL_NO_MEMORY();
-    while (rc == H5C_OK && (round.n_chunks = chunk_walk_take(&round.walk, round.chunks, most)))
+        round.chunks ? chunk_iter_start(&round.iter, layout, reading->selection) : FAIL_NO_MEMORY();
+    while (rc == H5C_OK && (round.n_chunks = chunk_iter_take(&round.iter, round.chunks, most)))
         rc = run_round(&round);
-    chunk_walk_end(&round.walk);
+    chunk_iter_end(&round.iter);
     free(round.chunks);
     return rc;
 }
@@ -344,7 +340,7 @@ int read_chunked(const struct reading *reading)
     return run_rounds(reading, false);
 }
 
-/* libhdf5 1.x makes up whatever a short chunk lacks, even inside the shape. */
+/* Check before serving: libhdf5 1.x invents the bytes that a short chunk lacks. */
 int check_edge_chunks(const struct reading *reading)
 {
     const struct layout *layout = reading->layout;

@@ -1,8 +1,5 @@
-/*
- * Direct reads of strings, sequences and references. The dataset is read as one whose elements have
- * the stored form, by the ordinary ways, and the converter has each pointer followed as it meets
- * it.
- */
+/* Direct reads of strings, sequences and references. The dataset is read like any other, with the
+ * stored form as its element type, and the converter follows each pointer that it meets. */
 #include "client/src/decode/collection.h"
 #include "client/src/decode/filters.h"
 #include "client/src/meta/global_heap.h"
@@ -70,8 +67,8 @@ int read_with_pointers(const struct reading *whole)
     reading.layout = &layout;
     struct pointer_reader reader = {
         {follow}, &reading, {.source = whole->source, .form = whole->layout->stored}};
-    int rc = converter_init_following(&reading.converter, layout.type, reading.type, reading.arena,
-                                      &reader.follower);
+    int rc = converter_init(&reading.converter, layout.type, reading.type, reading.arena,
+                            &reader.follower);
     if (rc == H5C_OK)
         rc = layout.storage == H5C_CHUNKED ? read_chunked(&reading) : read_unchunked(&reading);
     global_heap_deinit(&reader.heap);

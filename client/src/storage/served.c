@@ -1,13 +1,13 @@
 /*
  * Served reads. A selection is cut along the chunk grid into tiles, so that no chunk is decoded
- * twice, and the tiles' blocks are packed into questions of bounded cost. A question that
- * proves too heavy for its worker is halved: each part costs a decoding, so parts stay large.
+ * twice, and the tiles' blocks are packed into parts: questions of bounded cost. A part that needs
+ * too much of its worker's memory is halved. Parts start large, as each decodes its chunks anew.
  */
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/src/meta/chunk_walk.h"
+#include "client/src/meta/chunk_iter.h"
 #include "client/src/storage/fetch.h"
 
 #define PART_BYTES (4 * MIB)
@@ -16,9 +16,9 @@
 #define PART_QUESTION_BYTES (256 * KIB)
 /* Enough to keep several workers busy, and few enough not to crowd out other readers. */
 #define PARTS_PER_ROUND 4
-/* Nobody knows beforehand how much these point to. */
+/* A lower limit for elements with pointers, as the size of their targets is unknown. */
 #define PART_ELEMENTS_WITH_POINTERS 16384
-/* If even this small a part of a filtered chunk is too heavy, then the chunk itself is. */
+/* If this small a fraction of a filtered chunk is too heavy, the chunk itself is: stop halving. */
 #define MOST_PARTS_OF_CHUNK 16
 
 /* One question. A block is a run for each axis; a point is one run, of which only `to` counts. */
@@ -32,13 +32,13 @@ struct served_part {
 struct served_read {
     const struct reading *reading;
     uint64_t most_elements, most_chunks;
-    uint64_t least_elements;    /* a part of no more is not worth halving */
-    uint64_t too_many_elements; /* as a worker has shown */
-    const uint64_t *cell_shape; /* the chunk's; NULL if there are none */
-    bool tile_is_chunk;         /* a filtered one, and so large that it gets a part to itself */
+    uint64_t least_elements;    /* a part this small is not halved further */
+    uint64_t too_many_elements; /* a worker has refused a part of this size */
+    const uint64_t *cell_shape; /* the chunk shape; NULL if not chunked */
+    bool tile_is_chunk;         /* chunks are filtered, and so large that each is a part */
     bool tile_is_new;
     struct served_part parts[PARTS_PER_ROUND];
-    size_t n_parts; /* that are full */
+    size_t n_parts; /* how many parts are full */
 };
 
 static int deliver_blocks(struct origin *origin, void *context)
@@ -154,7 +154,7 @@ static struct served_part part_half(const struct served_part *whole,
 
 static int send_parts(struct served_read *served, struct served_part *parts, size_t n_parts);
 
-/* One after the other, so that a worker has room for each. */
+/* Sends the halves one after the other, so that each gets all of the worker's memory. */
 static int send_halves(struct served_read *served, const struct served_part *whole)
 {
     int rc = H5C_OK;
@@ -200,7 +200,7 @@ static int send_parts(struct served_read *served, struct served_part *parts, siz
             continue;
         }
         struct served_part *part = heavy[n_heavy++] = queries[i].context;
-        /* What some elements point to says nothing about others. */
+        /* With pointers, one heavy part says nothing about the size of the others. */
         if (!reading->layout->type->has_pointers)
             served->too_many_elements = MIN(served->too_many_elements, part->n_elements);
     }
@@ -221,7 +221,7 @@ static int send_round(struct served_read *served)
     return rc;
 }
 
-/* Finds a part with room for a selection, which touches `n_chunks` that the last one did not. */
+/* Finds a part with room for a selection that adds `n_elements` and `n_chunks` new chunks. */
 static int make_room(struct served_read *served, uint64_t n_elements, uint64_t n_chunks,
                      struct served_part **result)
 {
@@ -259,15 +259,15 @@ static int add_point(struct served_read *served, size_t index, bool in_new_chunk
 static int add_points(struct served_read *served)
 {
     const struct selection *selection = served->reading->selection;
-    struct chunk_walk walk = {0};
+    struct chunk_iter iter = {0};
     int rc =
-        served->cell_shape ? chunk_walk_start(&walk, served->reading->layout, selection) : H5C_OK;
-    const struct placed_point *sorted = walk.points;
+        served->cell_shape ? chunk_iter_start(&iter, served->reading->layout, selection) : H5C_OK;
+    const struct placed_point *sorted = iter.points;
     for (size_t i = 0; rc == H5C_OK && i < selection->n_elements; i++)
         rc = sorted ? add_point(served, sorted[i].index,
                                 i == 0 || sorted[i].chunk != sorted[i - 1].chunk)
                     : add_point(served, i, false);
-    chunk_walk_end(&walk);
+    chunk_iter_end(&iter);
     return rc;
 }
 
@@ -287,7 +287,7 @@ static int add_block(struct served_read *served, const struct run *runs)
 }
 
 /* Adds every combination of the tile's runs, from `axis` on. */
-static int add_blocks(struct served_read *served, const struct grid_walk *tile, int axis,
+static int add_blocks(struct served_read *served, const struct grid_iter *tile, int axis,
                       struct run *runs)
 {
     if (axis == tile->selection->rank)
@@ -304,7 +304,7 @@ static int add_blocks(struct served_read *served, const struct grid_walk *tile, 
     return rc;
 }
 
-/* Grows a chunk, or an element, along the last axes first, to as much as a part takes. */
+/* Grows a tile from one chunk or element, along the last axes first, until it fills a part. */
 static void choose_tile(const struct served_read *served, uint64_t *tile_shape)
 {
     const struct layout *layout = served->reading->layout;
@@ -326,23 +326,21 @@ static int add_tiles(struct served_read *served)
 {
     uint64_t tile_shape[H5C_MAX_RANK];
     choose_tile(served, tile_shape);
-    struct grid_walk tile;
-    grid_walk_start(&tile, served->reading->selection, tile_shape);
+    struct grid_iter tile;
+    grid_iter_start(&tile, served->reading->selection, tile_shape);
     struct run runs[H5C_MAX_RANK] = {0};
     int rc;
     do {
         served->tile_is_new = true;
         rc = add_blocks(served, &tile, 0, runs);
-    } while (rc == H5C_OK && grid_walk_next(&tile));
+    } while (rc == H5C_OK && grid_iter_next(&tile));
     return rc;
 }
 
 static void plan_for_chunks(struct served_read *served)
 {
     const struct layout *layout = served->reading->layout;
-    uint64_t chunk_bytes = layout->type->size;
-    if (!multiply_all(&chunk_bytes, layout->chunk_shape, layout->rank))
-        chunk_bytes = UINT64_MAX;
+    uint64_t chunk_bytes = layout_chunk_bytes(layout);
     served->cell_shape = layout->chunk_shape;
     served->most_chunks = MAX(MIN(PART_DECODED_BYTES / MAX(chunk_bytes, 1), PART_CHUNKS), 1);
     served->tile_is_chunk = layout->n_filters > 0 && chunk_bytes > PART_BYTES / 2;

@@ -92,7 +92,7 @@ static int refuse_absent_sources(const struct reading *reading)
     return rc;
 }
 
-/* libhdf5 checks the whole mapping against a source, and not only the part that is read. */
+/* libhdf5 checks a source against the whole mapping, not only against the part that is read. */
 static bool has_mapped_size(const struct part *part, const struct layout *layout)
 {
     struct numbering source;
@@ -145,10 +145,10 @@ static int read_part(struct part *part, void *unused)
     int rc = source_is_held(whole->source)
                  ? with_held_source(whole->source, whole->layout, part->mapping, lookup)
                  : with_virtual_source(whole->source, part->mapping, part->block, lookup);
-    return is_overlooked(rc, flags) ? H5C_OK : rc;
+    return reads_as_fill(rc, flags) ? H5C_OK : rc;
 }
 
-/* Parts cover a selection for certain if each lies clear of all before it, and they add up. */
+/* Parts cover a selection if each lies outside the earlier ones' hull, and their counts add up. */
 struct coverage {
     uint64_t n_covered;
     bool may_overlap;
@@ -198,7 +198,7 @@ static int fill_all(const struct reading *reading)
 
 static int read_sorted(const struct reading *reading)
 {
-    bool fills_missing = is_overlooked(H5C_ERR_NO_FILE, reading->flags);
+    bool fills_missing = reads_as_fill(H5C_ERR_NO_FILE, reading->flags);
     struct coverage coverage = {0};
     int rc = visit_parts(reading, add_to_coverage, &coverage);
     bool covered = !coverage.may_overlap && coverage.n_covered == reading->selection->n_elements;
@@ -217,7 +217,7 @@ static int compare_first_coordinates(const void *left, const void *right, void *
     return (a > b) - (a < b);
 }
 
-/* Sorted, so that no mapping has to look at every point. */
+/* Sorts the points first, so that each mapping can find its own by binary search. */
 static int read_virtual_points(struct reading reading)
 {
     const struct selection *given = reading.selection;
