@@ -31,6 +31,7 @@ void tools_drop(const void *answer);
 /*
  * Saves up these walks, if there are any, for the file at an absolute path. Unless the mode is
  * ASK_NOTHING, it then sends all that are saved up. Only the daemon keeps what they learn.
+ * STATUS_AGAIN if they were dropped for lack of room in the socket.
  */
 int tools_learn(h5c_client *client, const char *path, const struct question *walks, size_t n_walks,
                 enum ask_mode mode);

@@ -30,8 +30,7 @@ enum reader_counter {
     COUNT_TIMED_READS, /* the sum of the buckets, for readers to keep below their reads */
     COUNT_CONNECTOR_FILES = 182,
     FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* with its own commas */
-    COUNT_DROPPED_ASKS =
-        255, /* background asks that found the queue full; the daemon counts these */
+    COUNT_DROPPED_ASKS = 255, /* background asks that found no room; the daemon adds to this too */
     N_READER_COUNTERS
 };
 

@@ -101,9 +101,9 @@
            "Answers dropped for lack of memory")                                                   \
     FIGURE(store_hits, WHOLE, "counter", "store_hits_total", NULL,                                 \
            "Questions that were answered by what the store had on disk")                           \
-    FIGURE(extras, WHOLE, "counter", "extras_total", NULL, "Answers that workers prefetched")    \
+    FIGURE(extras, WHOLE, "counter", "extras_total", NULL, "Answers that workers prefetched")      \
     FIGURE(extra_hits, WHOLE, "counter", "extra_hits_total", NULL,                                 \
-           "Questions that an unasked answer met or spared")                                       \
+           "Questions that a prefetched answer met or spared")                                     \
     GROUP("Closed files")                                                                          \
     FIGURE(evictions, WHOLE, NULL, NULL, NULL, NULL)                                               \
     FIGURE(evictions_for_max_files, WHOLE, "counter", "evictions_total{cause=\"max_files\"}",      \

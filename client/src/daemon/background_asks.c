@@ -80,14 +80,14 @@ static size_t queue_all(h5c_client *client, struct channel *channel, enum ask_mo
 static int send_over(struct connection *connection, h5c_client *client, enum ask_mode mode)
 {
     int error = -channel_flush(&connection->channel);
-    size_t n_asks =
-        error || connection->is_outdated ? 0 : queue_all(client, &connection->channel, mode);
+    bool has_room = !error && !connection->is_outdated;
+    size_t n_asks = has_room ? queue_all(client, &connection->channel, mode) : 0;
     if (n_asks > 0)
         error = -channel_flush(&connection->channel);
     int rc = error && error != EAGAIN && error != ETOOMANYREFS ? H5C_ERR_IO : H5C_OK;
     for (; rc == H5C_OK && mode == ASK_WAIT && n_asks > 0; n_asks--)
         rc = connection_await(connection, monotonic_ns() + client->timeout, &(struct reply){0});
-    return rc;
+    return rc || has_room ? rc : STATUS_AGAIN;
 }
 
 int background_asks_send(h5c_client *client, enum ask_mode mode)
@@ -97,7 +97,7 @@ int background_asks_send(h5c_client *client, enum ask_mode mode)
     if (client->background_asks.size > 0 && !client->background_asks.failed &&
         connection_acquire(client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection) == H5C_OK) {
         rc = send_over(connection, client, mode);
-        (rc ? connection_discard : connection_release)(client, connection);
+        (rc < 0 ? connection_discard : connection_release)(client, connection);
     }
     buffer_reset(&client->background_asks);
     return rc;

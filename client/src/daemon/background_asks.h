@@ -10,5 +10,5 @@
 /* The questions are about whichever version is at that absolute path when they are sent. */
 void background_asks_add(h5c_client *client, const char *path, const struct question *questions,
                          size_t n_questions);
-/* Sends what has been saved up if that can be done at once, and forgets it either way. */
+/* Sends what has been saved up and forgets it. STATUS_AGAIN if the socket had no room for it. */
 int background_asks_send(h5c_client *client, enum ask_mode mode);

@@ -98,8 +98,11 @@ static void send_requests(void)
                          : n_in_burst >= BATCH_SIZE ? ASK_IN_BURST
                                                     : ASK_BACKGROUND;
     n_waited_for += mode == ASK_WAIT ? n_requests - n_sent : 0;
+    int rc = tools_learn(client, NULL, NULL, 0, mode);
+    if (rc == STATUS_AGAIN)
+        tools_count(client, COUNT_DROPPED_ASKS, n_requests - n_sent);
     n_sent = n_requests;
-    service_judge(tools_learn(client, NULL, NULL, 0, mode), ANSWERED);
+    service_judge(rc, ANSWERED);
 }
 
 __attribute__((destructor)) void service_finish(void)

@@ -15,8 +15,8 @@ INFALLIBLE = {
     "clock_gettime", "getegid", "geteuid", "getgid", "getpid", "gettid", "getuid", "kill", "munmap",
     "getresgid", "getresuid", "sched_yield",
 }
-# Only the daemon runs the code in proto/ that calls them.
-DAEMON_ONLY = {"ftruncate", "memfd_create", "write"}
+# Only the daemon and h5cctl run the code in proto/ that calls them.
+DAEMON_ONLY = {"dup2", "ftruncate", "memfd_create", "write"}
 
 
 def symbols(*command):
