@@ -32,7 +32,8 @@ enum filesystem_trait {
     FS_SERVER_LOCKS = 64,   /* a flock is a range lock at the server, which F_OFD_GETLK asks */
     FS_SHORT_OF_ROOM = 128, /* for this file: its descriptor must be closed before the reply */
     FS_COHERENT = 256,      /* a plain stat is exact, and cheaper than a forced one */
-    FS_ALL_TRAITS = 511,
+    FS_READER_LOCKED = 512, /* the reader has held a shared flock on this version of the file */
+    FS_ALL_TRAITS = 1023,
 };
 
 /* Whether this kernel knows all about it, so that nothing costs a round trip. */

@@ -16,9 +16,10 @@ struct h5c_file {
     char descriptor_path[sizeof "/proc/self/fd/2147483647"];
     char *link_target; /* if it is held, and its path was a symbolic link */
     unsigned traits;
-    bool is_held;        /* in libhdf5's stead: see open_files.h */
-    atomic_bool is_hdf5; /* as this pin or an earlier one of this version has found */
-    bool has_details;    /* as an earlier one has found */
+    bool has_shared_lock; /* for certain, unlike the descriptor's `is_locked` */
+    bool is_held;         /* in libhdf5's stead: see open_files.h */
+    atomic_bool is_hdf5;  /* as this pin or an earlier one of this version has found */
+    bool has_details;     /* as an earlier one has found */
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once it is closed */

@@ -36,7 +36,8 @@ struct file {
     struct stamp stamp;
     uint64_t mount; /* as in its status */
     _Atomic enum file_state state;
-    unsigned traits; /* of enum filesystem_trait */
+    unsigned traits;        /* of enum filesystem_trait */
+    atomic_bool was_locked; /* a pin with a shared flock has used this version */
     _Atomic enum audience audience;
     atomic_bool is_hdf5;       /* and not only raw bytes: a pin has found its root */
     atomic_bool has_details;   /* one of the whole file, which is not empty */
@@ -96,8 +97,9 @@ static inline bool file_was_proven_within(const struct file *file, int64_t max_a
 static inline struct expected_stamp file_expected_stamp(const struct file *file, int fd)
 {
     bool has_room = space_can_spare(fd, &file->stamp, file->traits, 1);
+    unsigned hints = (has_room ? 0 : FS_SHORT_OF_ROOM) | (file->was_locked ? FS_READER_LOCKED : 0);
     return (struct expected_stamp){.stamp = file->stamp,
-                                   .traits = file->traits | (has_room ? 0 : FS_SHORT_OF_ROOM),
+                                   .traits = file->traits | hints,
                                    .age = file_age(file),
                                    .fingerprint = file->fingerprint};
 }

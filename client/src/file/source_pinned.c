@@ -71,6 +71,7 @@ static int pin_descriptor(h5c_client *client, const char *path, struct descripto
         return FAIL_NO_MEMORY();
     }
     int rc = locks ? take_lock(descriptor) : H5C_OK;
+    (*pin)->has_shared_lock = descriptor->is_locked;
     if (rc || (rc = identify_and_publish(client, *pin))) {
         pin_give_up(*pin);
         *pin = NULL;
@@ -161,12 +162,14 @@ int source_open_from(struct source *source, struct h5c_file *pin)
         return rc;
     source->pin = use.pin;
     source->descriptor = use.descriptor;
-    if ((source->file = recall(source, &use)))
-        return H5C_OK;
     struct file_status status;
-    rc = source_identify(source, use.pin->path, &status);
-    if (rc == H5C_OK && status_matches(&status, &use.stamp)) {
+    bool is_known = (source->file = recall(source, &use));
+    if (!is_known && (rc = source_identify(source, use.pin->path, &status)) == H5C_OK &&
+        (is_known = status_matches(&status, &use.stamp)))
         source->file->stamp = use.stamp;
+    if (is_known) {
+        if (pin->has_shared_lock && !source->file->was_locked)
+            source->file->was_locked = true;
         return H5C_OK;
     }
     bool has_changed = !pin_shows(use.pin, use.descriptor, &use.stamp);

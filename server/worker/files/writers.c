@@ -11,8 +11,12 @@
 #include "proto/rpc/message.h"
 #include "server/worker/hdf5/failure.h"
 
-/* The kernel lists this much at an instant. In a longer list, an unlock can hide another's line. */
-#define LIST_PIECE_BYTES KIB
+/*
+ * One read of /proc/locks gives at most a page, and the kernel counts lines from the start for the
+ * next. An unlock in between can hide another lock's line, so a longer list is scanned repeatedly.
+ */
+#define LIST_PIECE_BYTES (4 * KIB)
+#define LINE_BYTES 256
 #define LONG_LIST_SCANS 3
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC
 #define MOST_CLOCK_SKEW (3600 * SECOND)
@@ -93,12 +97,12 @@ static void read_list(void)
     for (int scan = 0; list.stream && scan < LONG_LIST_SCANS; scan++) {
         fflush(list.stream); /* or the rewind might keep what is buffered */
         rewind(list.stream);
-        char line[256];
+        char line[LINE_BYTES];
         struct write_lock lock;
         while (fgets(line, sizeof line, list.stream))
             if (parse_write_lock(line, &lock))
                 vector_push(&list.locks, lock);
-        if (ftell(list.stream) < (long)LIST_PIECE_BYTES)
+        if (ftell(list.stream) < (long)(LIST_PIECE_BYTES - LINE_BYTES))
             break;
     }
     list.read_at = list.locks.failed ? 0 : now;
@@ -107,7 +111,9 @@ static void read_list(void)
 void writers_init(void)
 {
     struct stat pid_namespace;
-    list.stream = fopen("/proc/locks", "re");
+    static char piece[LIST_PIECE_BYTES];
+    if ((list.stream = fopen("/proc/locks", "re")))
+        setvbuf(list.stream, piece, _IOFBF, sizeof piece);
     list.is_complete = list.stream && stat("/proc/self/ns/pid", &pid_namespace) == 0 &&
                        pid_namespace.st_ino == FIRST_PID_NAMESPACE_INODE;
     signal(SIGIO, SIG_IGN); /* a broken lease sends it */
@@ -174,6 +180,9 @@ static bool has_write_lock(int fd, const struct expected_stamp *expected, bool i
         expected->traits & FS_SERVER_LOCKS && stamp_apparent_age(&expected->stamp) < WRITEBACK_TIME;
     if ((is_marked || may_lack_mark) && has_range_lock(fd))
         return true;
+    /* A shared flock excludes a writer's, and has_range_lock has seen the other kinds. */
+    if (expected->traits & FS_READER_LOCKED)
+        return false;
     bool list_is_newer = list.read_at && monotonic_ns() - list.read_at <
                                              expected->age - stamp_tick(&expected->stamp);
     if (list_is_newer && !is_listed(expected, is_marked))

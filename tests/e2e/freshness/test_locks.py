@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from support import frames, h5c, harness, mounts, oracle, twins
+from support import frames, h5c, harness, mounts, oracle, other_locks, twins
 from support.h5c import Status
 from support.oracle import fails_with
 from support.peer import Peer
@@ -74,6 +74,18 @@ def test_a_lock_with_no_mark(tmp_path, client, settle):
             file.write(new[len(new) // 2:])
     for path in fresh, idle:
         twins.check(client, path, 1)
+
+
+@pytest.mark.parametrize("flags", [0, h5c.LOCK])
+def test_only_a_reader_with_no_lock_has_the_locks_scanned(tmp_path, daemon, client, flags):
+    path = oracle.write(tmp_path / "file.h5", x=[0])
+    client.read(path, "x")
+
+    def read_new_version():
+        with client.open(oracle.write(path, x=[1]), flags) as file:
+            assert client.read(file.name, "x").tolist() == [1]
+
+    assert other_locks.are_scanned_during(read_new_version, daemon, tmp_path) == (not flags)
 
 
 def test_locks_that_libhdf5_does_not_heed(tmp_path, client):

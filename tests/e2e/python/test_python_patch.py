@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support import oracle, package
+from support import oracle, other_locks, package
 from support.harness import is_locked
 from support.package import h5cclient
 from support.transcript import differences, transcribe
@@ -161,6 +161,15 @@ def test_a_file_that_this_process_writes_is_shared(patched, path):
     dataset[0] = 99
     with h5py.File(path, locking=False) as reader:
         assert reader["x"][0] == 99
+
+
+def test_new_files_are_read_without_a_scan_of_the_nodes_locks(patched, daemon, tmp_path):
+    def read_new_version():
+        with h5py.File(oracle.write(tmp_path / "new.h5", x=VALUES)) as file:
+            assert file["x"][...].tolist() == VALUES and n_real_files() == 0
+
+    read_new_version()
+    assert not other_locks.are_scanned_during(read_new_version, daemon, tmp_path)
 
 
 def test_undoing_leaves_open_files_usable(daemon, path, monkeypatch):
