@@ -10,11 +10,13 @@ struct mapping_key {
     uint64_t dataset, index; /* an address, and a mapping's place in that dataset */
 };
 
+/* A dataset's sources form a ring, of which only the last is in the pin's table of datasets. */
 struct held_source {
-    struct table_entry entry;
+    struct table_entry entry, dataset_entry;
+    struct held_source *next;
     struct mapping_key key;
     struct h5c_file *pin;
-    char path[]; /* under which it was found */
+    char path[]; /* under which the source was found */
 };
 
 /* NULL, or a pin that has one more holder. */

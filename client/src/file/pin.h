@@ -27,7 +27,7 @@ struct h5c_file {
         *file; /* a reference to its struct file, which spares a search or new system calls */
     struct stamp stamp;
     bool has_moved, is_rewritten;
-    struct table sources; /* of its virtual datasets, if it is held */
+    struct table sources, datasets; /* its held sources, by mapping and by virtual dataset */
 
     char name[];
 };

@@ -136,9 +136,9 @@ def _first_selected(space: Any) -> tuple[int, ...]:
 
 def _lend_sources(sources: Sources, dataset: Any) -> None:
     """libhdf5 opens a mapping's source when it reads an element of that mapping."""
-    while taken := sources.take():
-        index, path, source = taken
-        mappings, selection = dataset.get_create_plist(), dataset.get_space()
+    mappings = dataset.get_create_plist()
+    for index, path, source in iter(sources.take, None):
+        selection = dataset.get_space()
         if first := _first_selected(mappings.get_virtual_vspace(index)):
             selection.select_hyperslab(first, (1,) * len(first))
         read = functools.partial(dataset.read, h5s.create_simple((1,)), selection,
