@@ -89,7 +89,7 @@ const H5VL_class_t *h5cached_connector_for(void *library)
         hdf5.native = native;
         bool is_tested = native->version == H5VL_VERSION && calls_bind(library) &&
                          internals_bind(library) &&
-                         tools_watch(library, hand_over_identity) == H5C_OK;
+                         tools_watch(library, hand_over_identity, NULL) == H5C_OK;
         chosen = is_tested ? connector_class() : untested_class(native);
     }
     pthread_mutex_unlock(&choosing);

@@ -1,6 +1,6 @@
 /* The clients that all threads and files share, and the GIL around calls to them. */
 #include "client/python/native/core.h"
-#include "h5chold.h"
+#include "proto/model/pinned_name.h"
 #include "proto/util/kernel.h"
 #include "proto/util/table.h"
 #include "proto/wire/endpoint.h"
@@ -134,7 +134,7 @@ static bool begin(struct nogil *nogil, bool is_for_held_file)
 
 bool nogil_begin(struct nogil *nogil, const char *file)
 {
-    return begin(nogil, file && tools_is_pinned(file));
+    return begin(nogil, file && pinned_name_path(file));
 }
 
 bool nogil_is_interrupted(void)

@@ -33,7 +33,7 @@ static PyObject *handle_around(PyTypeObject *type, h5c_file *file, bool is_in_do
     struct py_handle *handle = name ? (struct py_handle *)PyType_GenericAlloc(type, 0) : NULL;
     if (!handle) {
         Py_XDECREF(name);
-        tools_give_up(file);
+        tools_release(file, true);
         return NULL;
     }
     handle->file = file;
@@ -54,37 +54,38 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *k
         return NULL;
     h5c_file *file;
     bool is_in_doubt = false;
-    int rc = tools_hold(nogil.client, path, locks, &file, &is_in_doubt);
-    if (rc == H5C_OK)
-        rc = tools_check_held(nogil.client, file);
+    int rc =
+        tools_hold(nogil.client, path, HOLD_CHECK | (locks ? HOLD_LOCK : 0), &file, &is_in_doubt);
     nogil_end(&nogil, rc);
     if (rc == H5C_OK && !PyErr_Occurred())
         return handle_around(type, file, is_in_doubt);
     error_raise(rc, h5c_last_error());
-    tools_give_up(file);
+    tools_release(file, true);
     return NULL;
 }
 
-static void release_if_closed(struct py_handle *handle, void (*release)(h5c_file *))
+static void release_if_closed(struct py_handle *handle, bool keeps_locks)
 {
     if (handle->name || handle->n_loans > 0)
         return;
-    release(handle->file);
+    tools_release(handle->file, keeps_locks);
     handle->file = NULL;
 }
 
 /* As in h5py, a read that another thread has begun ends before the file is closed. */
 static void await_calls(const h5c_file *file)
 {
-    if (!tools_is_busy_alone(file) || nogil_is_interrupted())
-        return;
-    PyThreadState *thread = PyEval_SaveThread();
-    while (tools_is_busy_alone(file))
+    PyThreadState *thread = NULL;
+    for (struct held_state state;
+         (state = tools_held_state(file)).is_busy && state.is_alone && !nogil_is_interrupted();) {
+        thread = thread ? thread : PyEval_SaveThread();
         sleep_ns(CALL_POLL_TIME);
-    PyEval_RestoreThread(thread);
+    }
+    if (thread)
+        PyEval_RestoreThread(thread);
 }
 
-static PyObject *close_with(PyObject *object, void (*release)(h5c_file *))
+static PyObject *close_with(PyObject *object, bool keeps_locks)
 {
     struct py_handle *handle = (struct py_handle *)object;
     if (handle->name) {
@@ -92,14 +93,14 @@ static PyObject *close_with(PyObject *object, void (*release)(h5c_file *))
         Py_CLEAR(handle->name);
         if (handle->n_loans == 0) /* or their end might release the file meanwhile */
             await_calls(handle->file);
-        release_if_closed(handle, release);
+        release_if_closed(handle, keeps_locks);
     }
     return Py_None;
 }
 
 static void handle_free(PyObject *object)
 {
-    close_with(object, tools_release);
+    close_with(object, false);
     PyTypeObject *type = Py_TYPE(object);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
     Py_DECREF((PyObject *)type);
@@ -108,13 +109,13 @@ static void handle_free(PyObject *object)
 static PyObject *handle_close(PyObject *object, PyObject *unused)
 {
     (void)unused;
-    return Py_NewRef(close_with(object, tools_release));
+    return Py_NewRef(close_with(object, false));
 }
 
 static PyObject *handle_give_up(PyObject *object, PyObject *unused)
 {
     (void)unused;
-    return Py_NewRef(close_with(object, tools_give_up));
+    return Py_NewRef(close_with(object, true));
 }
 
 /* NULL with an exception if it has been closed. */
@@ -137,7 +138,7 @@ static PyObject *handle_is_alone(PyObject *object, PyObject *unused)
 {
     (void)unused;
     const h5c_file *file = file_of(object);
-    return file ? PyBool_FromLong(tools_is_held_alone(file)) : NULL;
+    return file ? PyBool_FromLong(tools_held_state(file).is_alone) : NULL;
 }
 
 static PyObject *handle_lend(PyObject *object, PyObject *arguments)
@@ -147,15 +148,15 @@ static PyObject *handle_lend(PyObject *object, PyObject *arguments)
     h5c_file *file = PyArg_ParseTuple(arguments, "O|y", &function, &only) ? file_of(object) : NULL;
     if (!file)
         return NULL;
-    int rc = tools_begin_loan(file, only);
+    int rc = tools_lend(file, only);
     if (rc)
         return error_raise(rc, h5c_last_error());
     struct py_handle *handle = (struct py_handle *)object;
     handle->n_loans++;
     PyObject *result = PyObject_CallNoArgs(function);
-    tools_end_loan();
+    tools_lend(NULL, NULL);
     handle->n_loans--;
-    release_if_closed(handle, tools_release);
+    release_if_closed(handle, false);
     return result;
 }
 
@@ -237,8 +238,6 @@ PyObject *core_watch(PyObject *module, PyObject *extension)
         return error_raise(H5C_ERR_UNSUPPORTED, library ? "its libhdf5 has the h5cached connector"
                                                         : "it has not been loaded");
     bool locks = false;
-    int rc = tools_watch(library, NULL); /* to wait for the GIL there could deadlock */
-    if (rc == H5C_OK)
-        rc = tools_try_watched(library, &locks);
+    int rc = tools_watch(library, NULL, &locks); /* a notice could deadlock on the GIL */
     return rc ? error_raise(rc, h5c_last_error()) : PyBool_FromLong(locks);
 }

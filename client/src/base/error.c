@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/src/base/pinned_name.h"
+#include "proto/model/pinned_name.h"
 #include "proto/util/text.h"
 
 #define QUOTED_NAME_BYTES sizeof(struct cause)

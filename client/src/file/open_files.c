@@ -167,13 +167,13 @@ static void close_with_sources(struct h5c_file *pin, bool spares_locks)
     /* A read in another thread may have added a source as the dataset was being closed. */
     struct held_source *source;
     while (pin->sources.first && (source = held_source_take(pin, ANY_DATASET))) {
-        open_files_release(source->pin);
+        open_files_release(source->pin, false);
         free(source);
     }
     node_unref(&pin->node);
 }
 
-static void release(struct h5c_file *pin, bool spares_locks)
+void open_files_release(struct h5c_file *pin, bool spares_locks)
 {
     library_lock();
     struct open_file *file = file_of(pin);
@@ -185,23 +185,15 @@ static void release(struct h5c_file *pin, bool spares_locks)
         close_with_sources(pin, spares_locks);
 }
 
-void open_files_release(struct h5c_file *pin)
-{
-    release(pin, false);
-}
-
-void open_files_give_up(struct h5c_file *pin)
-{
-    release(pin, true);
-}
-
-bool open_files_is_alone(const struct h5c_file *pin)
+struct held_state open_files_state(const struct h5c_file *pin)
 {
     library_lock();
     const struct open_file *file = file_of(pin);
-    bool is_alone = file->n_holders == 1 && !file->n_opens && !file->n_loans;
+    struct held_state state = {.path = pin->path,
+                               .is_alone = file->n_holders == 1 && !file->n_opens && !file->n_loans,
+                               .is_busy = pin->descriptor->users > 1};
     library_unlock();
-    return is_alone;
+    return state;
 }
 
 bool open_files_is_held(const struct file_status *status)
@@ -213,39 +205,30 @@ bool open_files_is_held(const struct file_status *status)
     return is_held;
 }
 
-static bool note(int fd, struct open_descriptor descriptor)
+bool open_files_note_open(int fd, const struct stamp *stamp, bool writes, bool is_presumed)
 {
     library_lock();
     forget_own(fd);
-    struct open_file *file = make_place(fd) ? find_or_add(&descriptor.stamp) : NULL;
+    struct open_file *file = make_place(fd) ? find_or_add(stamp) : NULL;
     has_lost_track |= !file;
-    /* Once it has borrowed the file, libhdf5 refuses a writer by itself, and in its own words. */
-    bool is_refused = file && descriptor.writes && file->n_holders && !file->n_loans;
+    /* Once libhdf5 has borrowed the file, it refuses a writer by itself, with its own message. */
+    bool is_refused = file && writes && file->n_holders && !file->n_loans;
     if (file && !is_refused) {
         file->n_opens++;
-        file->n_writing += descriptor.writes;
-        file->n_presumed += descriptor.is_presumed;
-        descriptor.file = file;
-        descriptor.serial = ++n_noted;
-        by_fd.items[fd] = descriptor;
+        file->n_writing += writes;
+        file->n_presumed += is_presumed;
+        by_fd.items[fd] =
+            (struct open_descriptor){file, false, writes, is_presumed, ++n_noted, *stamp};
     }
     library_unlock();
     return !is_refused;
 }
 
-bool open_files_note_open(int fd, const struct stamp *stamp, bool writes)
-{
-    return note(fd, (struct open_descriptor){.writes = writes, .stamp = *stamp});
-}
-
 void open_files_presume_open(int fd)
 {
     struct file_status status;
-    if (stat_fd(fd, STAT_CACHED, &status) || !S_ISREG(status.mode) || open_files_at(fd).serial)
-        return;
-    bool writes = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
-    note(fd,
-         (struct open_descriptor){.writes = writes, .is_presumed = true, .stamp = status.stamp});
+    if (stat_fd(fd, STAT_CACHED, &status) == 0 && S_ISREG(status.mode) && !open_files_at(fd).serial)
+        open_files_note_open(fd, &status.stamp, (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY, true);
 }
 
 bool open_files_note_loan(struct h5c_file *pin)
@@ -283,13 +266,13 @@ int open_files_close(int fd)
     return is_lent ? 0 : is_still_held ? fd_close_sparing_locks(fd) : close(fd);
 }
 
-struct libhdf5_open open_files_at(int fd)
+struct watched_open open_files_at(int fd)
 {
     library_lock();
     const struct open_descriptor *descriptor = noted(fd);
-    struct libhdf5_open found = {0};
+    struct watched_open found = {0};
     if (descriptor)
-        found = (struct libhdf5_open){descriptor->serial, descriptor->stamp,
+        found = (struct watched_open){descriptor->serial, descriptor->stamp.size,
                                       descriptor->is_lent ? descriptor->file->pin : NULL};
     library_unlock();
     return found;
@@ -300,7 +283,9 @@ bool open_files_adopt(struct h5c_file *pin)
     library_lock();
     struct open_descriptor *descriptor = noted(pin->descriptor->fd);
     struct open_file *file = descriptor ? descriptor->file : NULL;
-    bool is_free = file && !file->pin && !file->n_writing && !descriptor->is_presumed;
+    bool is_free = file && !file->pin && !file->n_writing && !descriptor->is_presumed &&
+                   descriptor->stamp.size == pin->stamp.size &&
+                   descriptor->stamp.ctime == pin->stamp.ctime;
     if (is_free) {
         descriptor->is_lent = true;
         file->n_opens--;

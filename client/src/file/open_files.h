@@ -9,40 +9,29 @@
 #pragma once
 
 #include "client/src/file/pin.h"
+#include "h5chold.h"
 
-/*
- * Makes a new pin a holder, or closes it and gives the one that holds the file already.
- * `is_in_doubt` says that libhdf5 has the file open too, or that it is held by another path.
- */
+/* Makes a new pin a holder. If the file is held already, closes `*pin` and gives the older pin. */
 int open_files_hold(struct h5c_file **pin, bool *is_in_doubt);
-/* Adds a holder to the pin of that name, if it is held or lent. */
+/* Adds a holder to the pin of that name, if that pin is held or lent. */
 int open_files_hold_named(const char *name, struct h5c_file **pin);
-/* The same for one that is known to be. The caller holds the library's lock. */
+/* Adds a holder to a pin that is known to be held. The caller holds the library's lock. */
 void open_files_hold_again_locked(struct h5c_file *pin);
-void open_files_release(struct h5c_file *pin);
-/* For a holder whose open the program has not seen, and which must leave its fcntl locks alone. */
-void open_files_give_up(struct h5c_file *pin);
-/* Whether it has one holder, and libhdf5 does not have it open. */
-bool open_files_is_alone(const struct h5c_file *pin);
+/* With `spares_locks`, the program's fcntl locks on the file outlast the pin. */
+void open_files_release(struct h5c_file *pin, bool spares_locks);
+struct held_state open_files_state(const struct h5c_file *pin);
 /* Whether a held file has this status's device and inode. */
 bool open_files_is_held(const struct file_status *status);
 
-/* libhdf5 has opened a descriptor. False if it must not keep it. */
-bool open_files_note_open(int fd, const struct stamp *stamp, bool writes);
-/* It may have opened this one before it was watched. */
+/* Records a descriptor that libhdf5 has opened. False if libhdf5 must not keep it. */
+bool open_files_note_open(int fd, const struct stamp *stamp, bool writes, bool is_presumed);
+/* Records a descriptor that libhdf5 may have opened before it was watched. */
 void open_files_presume_open(int fd);
-/* It is being given a held pin's descriptor. False if memory ran out. */
+/* Records that libhdf5 is being given a held pin's descriptor. False if memory ran out. */
 bool open_files_note_loan(struct h5c_file *pin);
-/* Stands for its call of close. A pin's descriptor stays open until the pin's time comes. */
+/* Replaces libhdf5's call of close. A lent descriptor stays open until its pin is closed. */
 int open_files_close(int fd);
 
-/* What libhdf5 has under a descriptor. */
-struct libhdf5_open {
-    uint64_t serial;      /* no other open has it; 0 if there is none */
-    struct stamp stamp;   /* as it was opened */
-    struct h5c_file *pin; /* if the descriptor is that one's */
-};
-
-struct libhdf5_open open_files_at(int fd);
-/* Lets a pin own the descriptor that libhdf5 has opened, as if it had lent it. */
+struct watched_open open_files_at(int fd);
+/* Treats libhdf5's own descriptor as lent by `pin`. False if the file has changed, or has a pin. */
 bool open_files_adopt(struct h5c_file *pin);

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 
 #include "client/src/base/lock.h"
-#include "client/src/base/pinned_name.h"
+#include "proto/model/pinned_name.h"
 
 static struct node all_pins;
 static struct cache_pool pool = {.by_age = TAILQ_HEAD_INITIALIZER(pool.by_age), .budget = SIZE_MAX};
@@ -77,14 +77,6 @@ void pin_give_up(struct h5c_file *pin)
 {
     descriptor_spare_locks(pin->descriptor);
     pin_close(pin);
-}
-
-bool pin_is_in_use(const struct h5c_file *pin)
-{
-    library_lock();
-    bool is_in_use = pin->descriptor->users > 1;
-    library_unlock();
-    return is_in_use;
 }
 
 void pins_after_fork(void)

@@ -40,8 +40,6 @@ int pin_publish(struct h5c_file *pin, const struct file_status *status, unsigned
 void pin_close(struct h5c_file *pin);
 /* The same where the program has closed nothing, so that its fcntl locks on the file must stay. */
 void pin_give_up(struct h5c_file *pin);
-/* Whether a call on an open one is under way. */
-bool pin_is_in_use(const struct h5c_file *pin);
 void pins_after_fork(void);
 
 #define FAIL_REWRITTEN() FAIL(H5C_ERR_REWRITTEN, "the file has been changed since it was opened")

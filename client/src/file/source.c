@@ -9,10 +9,10 @@
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
-#include "client/src/base/pinned_name.h"
 #include "client/src/file/filesystem.h"
 #include "client/src/file/rights.h"
 #include "client/src/file/sighting.h"
+#include "proto/model/pinned_name.h"
 #include "proto/rpc/record.h"
 
 #define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */

@@ -152,8 +152,7 @@ int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file
 int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_file **pin,
                 bool *is_in_doubt);
 /* Pins what libhdf5 has opened under a descriptor, if it is still that version. Or gives NULL. */
-struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
-                              const struct stamp *stamp);
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path);
 
 /* For what a held file leaves to libhdf5. */
 #define FAIL_IN_DOUBT(why) FAIL(H5C_ERR_UNSUPPORTED, "only libhdf5 can tell, since " why)

@@ -104,8 +104,7 @@ int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_fil
     return FAIL(H5C_ERR_UNSUPPORTED, "the file has no absolute path");
 }
 
-struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
-                              const struct stamp *stamp)
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path)
 {
     struct descriptor *descriptor = descriptor_adopt(fd);
     struct h5c_file *pin = descriptor ? pin_new(path, descriptor) : NULL;
@@ -114,8 +113,7 @@ struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
         return NULL;
     }
     descriptor->is_locked = pin->is_held = true; /* libhdf5 may have locked it */
-    if (identify_and_publish(client, pin) == H5C_OK && pin->stamp.size == stamp->size &&
-        pin->stamp.ctime == stamp->ctime && open_files_adopt(pin))
+    if (identify_and_publish(client, pin) == H5C_OK && open_files_adopt(pin))
         return pin;
     descriptor->fd = -1; /* it stays libhdf5's */
     pin_close(pin);

@@ -1,7 +1,7 @@
 #include "client/src/file/transaction.h"
 
-#include "client/src/base/pinned_name.h"
 #include "client/src/file/open_files.h"
+#include "proto/model/pinned_name.h"
 
 #define LEAST_ATTEMPTS 8
 #define RETRY_TIME SECOND
@@ -178,6 +178,6 @@ int with_dependency(struct source *parent, const char *path, source_work *work, 
         return rc;
     rc = is_in_doubt ? FAIL_IN_DOUBT("the program has it open already")
                      : work_on_dependency(parent, pin->name, path, work, context);
-    open_files_give_up(pin);
+    open_files_release(pin, true);
     return rc;
 }

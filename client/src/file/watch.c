@@ -24,14 +24,9 @@ static _Thread_local struct loan {
 static struct watcher watcher;
 static _Thread_local int decoy = -1;
 
-void loan_begin(struct h5c_file *pin, const char *only)
+void loan_begin(struct h5c_file *pin, int fd, const char *only)
 {
-    loan = (struct loan){.pin = pin, .fd = pin->descriptor->fd, .is_offered = true, .only = only};
-}
-
-void loan_begin_scratch(int fd)
-{
-    loan = (struct loan){.fd = fd, .is_offered = true};
+    loan = (struct loan){.pin = pin, .fd = fd, .is_offered = true, .only = only};
 }
 
 struct loan_outcome loan_end(void)
@@ -82,7 +77,7 @@ static bool admit(int fd, bool writes)
         return true;
     if (watcher.notice && !loan.is_offered && open_files_is_held(&status))
         watcher.notice((uint64_t[]){status.stamp.device, status.stamp.inode}, writes);
-    return open_files_note_open(fd, &status.stamp, writes);
+    return open_files_note_open(fd, &status.stamp, writes, false);
 }
 
 /*

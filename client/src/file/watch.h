@@ -22,13 +22,11 @@ struct watcher {
 bool watch_libhdf5(const void *function, struct watcher calls);
 
 /*
- * Until the loan ends, the first file that libhdf5 opens for reading in this thread is the held
- * pin's. With `only`, it is the file of that path, and all others are missing. The pin must stay
- * held.
+ * Until the loan ends, the first file that libhdf5 opens for reading in this thread gets `fd`. With
+ * `only`, that path gets it, and all others are missing. `pin` owns `fd`, and must stay held. With
+ * no pin, `fd` is a scratch file: libhdf5 gets a duplicate, and may open it for writing too.
  */
-void loan_begin(struct h5c_file *pin, const char *only);
-/* The same with any name and any access, for a descriptor of which libhdf5 gets copies. */
-void loan_begin_scratch(int fd);
+void loan_begin(struct h5c_file *pin, int fd, const char *only);
 
 struct loan_outcome {
     bool was_taken, was_locked;

@@ -72,7 +72,7 @@ int with_held_source(struct source *parent, const struct layout *layout,
     int rc =
         lookup.name ? with_dependency(parent, held->name, look_in_held, &lookup) : FAIL_NO_MEMORY();
     buffer_deinit(&dataset);
-    open_files_release(held);
+    open_files_release(held, false);
     return rc;
 }
 

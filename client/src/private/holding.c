@@ -8,36 +8,24 @@
 
 #include "client/src/api/connect.h"
 #include "client/src/api/open.h"
-#include "client/src/base/pinned_name.h"
 #include "client/src/file/held_sources.h"
 #include "client/src/file/open_files.h"
 #include "client/src/file/source.h"
 #include "client/src/file/watch.h"
+#include "proto/model/pinned_name.h"
 
 /* libhdf5's own values, which every release has. */
 #define DEFAULT_ID 0
 #define ACCESS_TRUNCATE 2U
 
-int tools_watch(void *library, held_file_notice *notice)
+static int try_in_memory(void *library, bool *locks)
 {
-    PUBLIC_CALL;
-    const void *function = dlsym(library, "H5Fcreate");
-    int rc = watch_forks();
-    if (rc == H5C_OK &&
-        !(function && watch_libhdf5(function, (struct watcher){clients_hang_up_idle, notice})))
-        rc = FAIL(H5C_ERR_UNSUPPORTED, "the program's libhdf5 cannot be watched");
-    return call_result(rc, NULL, NULL);
-}
-
-int tools_try_watched(void *library, bool *locks)
-{
-    PUBLIC_CALL;
     int64_t (*create)(const char *, unsigned, int64_t, int64_t) = dlsym(library, "H5Fcreate");
     int (*close_file)(int64_t) = dlsym(library, "H5Fclose");
     int scratch = create && close_file ? memfd_create("h5cached", MFD_CLOEXEC) : -1;
     struct loan_outcome outcome = {0};
     if (scratch >= 0) {
-        loan_begin_scratch(scratch);
+        loan_begin(NULL, scratch, NULL);
         int64_t file = create("/dev/null/h5cached", ACCESS_TRUNCATE, DEFAULT_ID, DEFAULT_ID);
         bool is_made = file >= 0 && close_file(file) >= 0;
         outcome = loan_end();
@@ -45,57 +33,45 @@ int tools_try_watched(void *library, bool *locks)
         close(scratch);
     }
     *locks = outcome.was_locked;
-    int rc = outcome.was_taken ? H5C_OK
-                               : FAIL(H5C_ERR_UNSUPPORTED, "libhdf5 opens files in an unusual way");
-    return call_result(rc, NULL, NULL);
+    return outcome.was_taken ? H5C_OK
+                             : FAIL(H5C_ERR_UNSUPPORTED, "libhdf5 opens files in an unusual way");
 }
 
-int tools_hold(h5c_client *client, const char *path, bool locks, h5c_file **file, bool *is_in_doubt)
+int tools_watch(void *library, held_file_notice *notice, bool *locks)
 {
     PUBLIC_CALL;
-    int rc = pinned_name_path(path) ? open_files_hold_named(path, file)
-                                    : source_hold(client, path, locks, file, is_in_doubt);
+    const void *function = dlsym(library, "H5Fcreate");
+    int rc = watch_forks();
+    if (rc == H5C_OK &&
+        !(function && watch_libhdf5(function, (struct watcher){clients_hang_up_idle, notice})))
+        rc = FAIL(H5C_ERR_UNSUPPORTED, "the program's libhdf5 cannot be watched");
+    return call_result(rc || !locks ? rc : try_in_memory(library, locks), NULL, NULL);
+}
+
+int tools_hold(h5c_client *client, const char *path, unsigned flags, h5c_file **file,
+               bool *is_in_doubt)
+{
+    PUBLIC_CALL;
+    int rc = pinned_name_path(path)
+                 ? open_files_hold_named(path, file)
+                 : source_hold(client, path, flags & HOLD_LOCK, file, is_in_doubt);
+    if (rc == H5C_OK && flags & HOLD_CHECK && (rc = pin_check_is_hdf5(client, *file))) {
+        open_files_release(*file, true);
+        *file = NULL;
+    }
     return call_result(rc, path, NULL);
 }
 
-bool tools_is_pinned(const char *name)
-{
-    return pinned_name_path(name);
-}
-
-int tools_check_held(h5c_client *client, h5c_file *file)
-{
-    PUBLIC_CALL;
-    return call_result(pin_check_is_hdf5(client, file), file->name, NULL);
-}
-
-void tools_release(h5c_file *file)
+void tools_release(h5c_file *file, bool keeps_locks)
 {
     DEFER_CANCELLATION;
     if (file)
-        open_files_release(file);
+        open_files_release(file, keeps_locks);
 }
 
-void tools_give_up(h5c_file *file)
+struct held_state tools_held_state(const h5c_file *file)
 {
-    DEFER_CANCELLATION;
-    if (file)
-        open_files_give_up(file);
-}
-
-bool tools_is_held_alone(const h5c_file *file)
-{
-    return open_files_is_alone(file);
-}
-
-bool tools_is_busy_alone(const h5c_file *file)
-{
-    return pin_is_in_use(file) && open_files_is_alone(file);
-}
-
-const char *tools_held_path(const h5c_file *file)
-{
-    return file->path;
+    return open_files_state(file);
 }
 
 const char *tools_present_path(const h5c_file *file)
@@ -118,18 +94,17 @@ static bool may_be_same_content(const h5c_file *file)
            (now.stamp.size > file->stamp.size && !descriptor->is_locked);
 }
 
-int tools_begin_loan(h5c_file *file, const char *only)
+int tools_lend(h5c_file *file, const char *only)
 {
+    if (!file) {
+        loan_end();
+        return H5C_OK;
+    }
     PUBLIC_CALL;
     if (!may_be_same_content(file))
         return call_result(FAIL_REWRITTEN(), file->name, NULL);
-    loan_begin(file, only);
+    loan_begin(file, file->descriptor->fd, only);
     return H5C_OK;
-}
-
-void tools_end_loan(void)
-{
-    loan_end();
 }
 
 h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *mapping_index,
@@ -145,15 +120,12 @@ h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *
     return pin;
 }
 
-struct watched_open tools_watched_open(int fd)
+struct watched_open tools_watched_open(int fd, h5c_client *client, const char *path)
 {
-    struct libhdf5_open open = open_files_at(fd);
-    return (struct watched_open){open.serial, open.stamp.size};
-}
-
-h5c_file *tools_pin_watched(h5c_client *client, int fd, const char *path)
-{
-    PUBLIC_CALL;
-    struct libhdf5_open open = open_files_at(fd);
-    return open.pin || !open.serial ? open.pin : source_adopt(client, fd, path, &open.stamp);
+    struct watched_open open = open_files_at(fd);
+    if (client && open.serial && !open.pin) {
+        PUBLIC_CALL;
+        open.pin = source_adopt(client, fd, path);
+    }
+    return open;
 }

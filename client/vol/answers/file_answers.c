@@ -36,10 +36,10 @@ static bool may_be_known(const char *name)
 static fallback pin_if_known(h5c_client *client, const char *name, bool locks, h5c_file **pin)
 {
     bool is_in_doubt;
-    int rc = tools_hold(client, name, locks, pin, &is_in_doubt);
+    int rc = tools_hold(client, name, locks ? HOLD_LOCK : 0, pin, &is_in_doubt);
     if (rc)
         return service_judge(rc, NATIVE_FOR_OBJECT);
-    if (!tools_is_held_alone(*pin))
+    if (!tools_held_state(*pin).is_alone)
         return NATIVE_FOR_SECOND_OPEN;
     return service_judge(tools_recall_file(client, *pin), NATIVE_FOR_OBJECT);
 }
@@ -56,7 +56,7 @@ static fallback open_cached(const char *name, hid_t access, struct cached_file *
     fallback why = pin_if_known(client, name, settings.locks, &pin);
     unsigned long number = why ? 0 : file_number_take();
     if (!number || !placeholders_make() || !(*file = cached_file_new(client, name, pin))) {
-        tools_give_up(pin);
+        tools_release(pin, true);
         return why ? why : NATIVE_FOR_CALL;
     }
     (*file)->number = number;

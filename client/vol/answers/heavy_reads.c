@@ -127,7 +127,7 @@ static bool read_through_pin(const struct native_file *file, const struct watche
     object_path path;
     h5c_client *client = service_client();
     const h5c_file *pin = client && native_path_of(watch->dataset, H5I_DATASET, path)
-                              ? tools_pin_watched(client, file->fd, file->path)
+                              ? tools_watched_open(file->fd, client, file->path).pin
                               : NULL;
     if (!pin)
         return false;

@@ -50,7 +50,7 @@ static enum reach reach_now(void)
 static fallback learn_if_unknown(const struct cached_file *file, const char *path, int status)
 {
     if (status == STATUS_UNKNOWN)
-        service_learn(tools_held_path(file->pin), &path, 1, true);
+        service_learn(tools_held_state(file->pin).path, &path, 1, true);
     return service_judge(status, NATIVE_FOR_OBJECT);
 }
 

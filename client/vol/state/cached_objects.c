@@ -55,7 +55,7 @@ void cached_file_unpin(struct cached_file *file)
     if (!file->pin)
         return;
     table_remove(&pinned_files, &file->entry);
-    tools_release(file->pin);
+    tools_release(file->pin, false);
     file->pin = NULL;
 }
 

@@ -100,15 +100,15 @@ static void open_native_objects(struct cached_file *file)
 /* libhdf5 borrows the descriptor, so this fails only for a file that has been rewritten. */
 static void hand_file_over(struct cached_file *file, fallback why)
 {
-    if (tools_begin_loan(file->pin, NULL))
+    if (tools_lend(file->pin, NULL))
         return;
     file->root->native_object = native_open_late(file->name, file->settings.access, file->number);
-    tools_end_loan();
+    tools_lend(NULL, NULL);
     if (!file->root->native_object)
         return;
     open_native_objects(file);
     service_count(why);
-    native_file_note(file->root->native_object, tools_held_path(file->pin));
+    native_file_note(file->root->native_object, tools_held_state(file->pin).path);
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */
         close_native_object(file->root);

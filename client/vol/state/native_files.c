@@ -29,7 +29,7 @@ static struct native_file *noted_as(int fd, const struct watched_open *open)
 struct native_file *native_file_note(void *file, const char *path)
 {
     int fd = native_descriptor(file, H5I_FILE);
-    struct watched_open open = tools_watched_open(fd);
+    struct watched_open open = tools_watched_open(fd, NULL, NULL);
     if (!open.serial || noted_as(fd, &open))
         return NULL;
     while (by_fd.count <= (size_t)fd && vector_reserve(&by_fd, 1))
@@ -47,7 +47,7 @@ struct native_file *native_file_note(void *file, const char *path)
 struct native_file *native_file_to_help(void *object, H5I_type_t type)
 {
     int fd = native_descriptor(object, type);
-    struct watched_open open = tools_watched_open(fd);
+    struct watched_open open = tools_watched_open(fd, NULL, NULL);
     return noted_as(fd, &open);
 }
 
