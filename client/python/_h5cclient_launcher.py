@@ -22,7 +22,7 @@ usage: python -m h5cclient SCRIPT [ARGUMENT...]
 Runs it with h5py reading through h5cached."""
 
 
-class _Bequest:
+class _PatchWhenUnpickled:
     """Unpickling it patches the process."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -34,7 +34,7 @@ def pass_on(is_patched: bool) -> None:
     settings = getattr(multiprocessing.current_process(), "_config")
     settings.pop(__name__, None)
     if is_patched:
-        settings[__name__] = _Bequest()
+        settings[__name__] = _PatchWhenUnpickled()
 
 
 def _patch() -> None:
@@ -62,13 +62,13 @@ class _Watcher:
         return spec
 
 
-def patch_on_import() -> _Bequest:
+def patch_on_import() -> _PatchWhenUnpickled:
     if "h5py" in sys.modules:
         _patch()
     elif not any(isinstance(finder, _Watcher) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Watcher())
     pass_on(True)
-    return _Bequest()
+    return _PatchWhenUnpickled()
 
 
 def _run_as_main(target: str, is_module: bool) -> None:

@@ -14,7 +14,7 @@
 
 /* After so many in a row over the allowance, it is the file that does not fit. */
 #define MOST_DECLINED 3
-#define PARKING_TIME (10 * SECOND)
+#define LIVE_FILE_IDLE_TIME (10 * SECOND)
 #define LOOK_AHEAD_EFFORT 64 /* between two reports */
 
 struct ask_result {
@@ -238,7 +238,7 @@ static void close_files(struct cursor *in)
     while (handles.left > 0)
         hdf5_file_close(hdf5_file_find(decode_uint(&handles, UINT64_MAX)));
     if (decode_bool(in)) {
-        hdf5_files_close_parked(0);
+        hdf5_files_close_idle(0);
         H5garbage_collect();
         malloc_trim(0);
     }
@@ -249,7 +249,7 @@ static int run_job(struct channel *channel, const struct frame *frame)
     static struct parser parser;
     memory_touch_ahead();
     heartbeat_start_job();
-    hdf5_files_close_parked(PARKING_TIME);
+    hdf5_files_close_idle(LIVE_FILE_IDLE_TIME);
     struct cursor in = parser_start(&parser, frame->body, JOB_MAX_BYTES);
     uint64_t kind = decode_uint(&in, JOB_LOOK_AHEAD);
     if (kind == JOB_ASK)

@@ -15,7 +15,7 @@ target_link_libraries(h5c_fuzz PUBLIC h5c_proto)
 
 add_fuzzer(requests)
 add_fuzzer(replies SOURCES impostor.c
-  WRAPS channel_flush descriptor_open locate_daemon sighting_date source_open stat_path)
+  WRAPS channel_flush descriptor_open locate_daemon stamp_made_by source_open stat_path)
 add_fuzzer(chunks)
 add_fuzzer(selections SOURCES ${PROJECT_SOURCE_DIR}/client/ctl/base/slicing.c)
 add_fuzzer(store)

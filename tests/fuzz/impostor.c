@@ -6,7 +6,7 @@
 
 #include "client/src/base/arena.h"
 #include "client/src/daemon/locate.h"
-#include "client/src/file/sighting.h"
+#include "client/src/file/stamp_age.h"
 #include "client/src/meta/answers.h"
 #include "client/src/meta/chunk_index.h"
 #include "proto/wire/segment.h"
@@ -21,7 +21,7 @@ WRAPPED(source_open);
 WRAPPED(channel_flush);
 WRAPPED(descriptor_open);
 WRAPPED(locate_daemon);
-WRAPPED(sighting_date);
+WRAPPED(stamp_made_by);
 WRAPPED(stat_path);
 
 static const struct bytes *parts;
@@ -59,7 +59,7 @@ int __wrap_stat_path(const char *path, enum stat_freshness freshness, struct fil
     return __real_stat_path(real_path(path), freshness, status);
 }
 
-int64_t __wrap_sighting_date(h5c_client *client, const char *path, const struct file_status *status,
+int64_t __wrap_stamp_made_by(h5c_client *client, const char *path, const struct file_status *status,
                              unsigned traits)
 {
     (void)client, (void)path, (void)status, (void)traits;

@@ -57,10 +57,8 @@ struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status);
 void shared_client_unref(struct shared_client *shared);
 
 bool block_type_init(void);
-/* A writable buffer that takes over memory from malloc, even if it fails. */
-PyObject *block_from_memory(void *memory, size_t size);
-/* A read-only buffer that takes over a view, even if it fails. */
-PyObject *block_from_view(h5c_view *view);
+/* A buffer over `data` that takes over `view`, or else `data` from malloc, even if it fails. */
+PyObject *block_new(void *data, size_t size, h5c_view *view);
 PyObject *core_is_current(PyObject *module, PyObject *block);
 
 PyObject *handle_type_new(void);

@@ -18,7 +18,7 @@ static void free_data(void *data, h5c_view *view)
         free(data);
 }
 
-static PyObject *block_new(void *data, size_t size, h5c_view *view)
+PyObject *block_new(void *data, size_t size, h5c_view *view)
 {
     struct py_block *block = PyObject_New(struct py_block, block_type);
     if (!block) {
@@ -29,16 +29,6 @@ static PyObject *block_new(void *data, size_t size, h5c_view *view)
     block->size = size;
     block->view = view;
     return &block->object;
-}
-
-PyObject *block_from_memory(void *memory, size_t size)
-{
-    return block_new(memory, size, NULL);
-}
-
-PyObject *block_from_view(h5c_view *view)
-{
-    return block_new((void *)view->data, view->size, view);
 }
 
 static void block_free(PyObject *object)

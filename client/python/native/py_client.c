@@ -7,8 +7,8 @@
 
 /* libhdf5 can read a held file, so the daemon is not worth a long wait, nor many of them. */
 #define HELD_TIMEOUT_MS 2000
-#define LEAST_REST (5 * SECOND)
-#define REST_PER_WAIT 10
+#define LEAST_BACKOFF (5 * SECOND)
+#define BACKOFF_PER_WAIT 10
 
 /* The GIL guards these. */
 struct shared_client {
@@ -18,8 +18,8 @@ struct shared_client {
 };
 
 static struct shared_client *for_paths, *for_held_files;
-static int64_t resting_until; /* for as long as `resting_socket` is the one to use */
-static uint64_t resting_socket;
+static int64_t backoff_until; /* for as long as `backoff_socket` is the one to use */
+static uint64_t backoff_socket;
 static _Thread_local struct nogil *innermost;
 
 /* Python runs signal handlers only in the main thread, so others need not wait for the GIL. */
@@ -62,22 +62,22 @@ static const char *named_socket(void)
     return socket ? socket : "";
 }
 
-static void rest_if_unanswered(const struct nogil *nogil, int status)
+static void back_off_if_unanswered(const struct nogil *nogil, int status)
 {
     if (!nogil->is_for_held_file ||
         (status != H5C_ERR_NO_DAEMON && status != H5C_ERR_TIMEOUT && status != H5C_ERR_PROTOCOL))
         return;
     int64_t wait = status == H5C_ERR_TIMEOUT ? HELD_TIMEOUT_MS * MILLISECOND : 0;
-    resting_until = monotonic_ns() + MAX(LEAST_REST, REST_PER_WAIT * wait);
-    resting_socket = hash_bytes(named_socket(), strlen(named_socket()));
+    backoff_until = monotonic_ns() + MAX(LEAST_BACKOFF, BACKOFF_PER_WAIT * wait);
+    backoff_socket = hash_bytes(named_socket(), strlen(named_socket()));
 }
 
-static bool is_resting(const char *socket)
+static bool is_backing_off(const char *socket)
 {
-    if (resting_until &&
-        (monotonic_ns() > resting_until || resting_socket != hash_bytes(socket, strlen(socket))))
-        resting_until = 0;
-    return resting_until;
+    if (backoff_until &&
+        (monotonic_ns() > backoff_until || backoff_socket != hash_bytes(socket, strlen(socket))))
+        backoff_until = 0;
+    return backoff_until;
 }
 
 static bool connect_to(const char *socket, struct nogil *nogil, struct shared_client **current)
@@ -97,7 +97,7 @@ static bool connect_to(const char *socket, struct nogil *nogil, struct shared_cl
     int rc = h5c_connect(&shared->client, &options);
     acquire_gil(nogil);
     if (rc || PyErr_Occurred()) {
-        rest_if_unanswered(nogil, rc);
+        back_off_if_unanswered(nogil, rc);
         error_raise(rc, h5c_last_error());
         shared_client_unref(shared);
         return false;
@@ -121,7 +121,7 @@ static bool begin(struct nogil *nogil, bool is_for_held_file)
     const char *socket = named_socket();
     struct shared_client **current = is_for_held_file ? &for_held_files : &for_paths;
     nogil->is_for_held_file = is_for_held_file;
-    if (is_for_held_file && is_resting(socket)) {
+    if (is_for_held_file && is_backing_off(socket)) {
         error_raise(H5C_ERR_NO_DAEMON, "the daemon has failed to answer a moment ago");
         return false;
     }
@@ -150,7 +150,7 @@ bool nogil_begin_holding(struct nogil *nogil)
 struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status)
 {
     acquire_gil(nogil);
-    rest_if_unanswered(nogil, status);
+    back_off_if_unanswered(nogil, status);
     return nogil->shared;
 }
 

@@ -269,7 +269,7 @@ static PyObject *payload_new(h5c_request *request)
         return column_new(type, request->buffer, request->size / type->size);
     void *taken = request->buffer;
     request->buffer = NULL;
-    return block_from_memory(taken, request->size);
+    return block_new(taken, request->size, NULL);
 }
 
 static PyObject *result_new(const struct read_call *call, h5c_request *request)
@@ -410,5 +410,5 @@ PyObject *core_map(PyObject *module, PyObject *arguments)
         return error_raise(rc, h5c_last_error());
     }
     PyObject *type = datatype_new(view->datatype), *shape = shape_new(view->shape, view->rank);
-    return Py_BuildValue("NNN", type, shape, block_from_view(view));
+    return Py_BuildValue("NNN", type, shape, block_new((void *)view->data, view->size, view));
 }

@@ -15,7 +15,7 @@ struct h5c_client {
     void *interrupted_context;
     unsigned max_threads; /* 0: one for each processor */
 
-    struct node files, sightings; /* the roots of its cache */
+    struct node files, first_seen; /* the roots of its cache */
     struct cache_pool layouts, decoded_chunks;
 
     /* Under the library's lock. */

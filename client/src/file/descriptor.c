@@ -21,16 +21,16 @@
 #define JANITOR_PERIOD SECOND
 #define IDLE_ROUNDS 5
 /* Marks stay below 2 GiB, which every file system can seek to. */
-#define FIRST_MARK ((off_t)0x4835c001)
-#define NO_MARK 0
-#define N_MARKS (1U << 29)
+#define FIRST_TAG ((off_t)0x4835c001)
+#define NO_TAG 0
+#define N_TAGS (1U << 29)
 /* Views are given up long before they could crowd the program's own mappings. */
 #define MOST_VIEWS 1024
 #define MOST_VIEW_BYTES (SIZE_MAX > UINT32_MAX ? 16384 * GIB : 256 * MIB)
 
 static TAILQ_HEAD(descriptors, descriptor) by_age = TAILQ_HEAD_INITIALIZER(by_age);
-static struct descriptors parked = TAILQ_HEAD_INITIALIZER(parked);
-static atomic_size_t n_parked;
+static struct descriptors lock_keepers = TAILQ_HEAD_INITIALIZER(lock_keepers);
+static atomic_size_t n_lock_keepers;
 static size_t n_cached, n_views;
 static uint64_t view_bytes;
 static unsigned janitor_round;
@@ -54,7 +54,7 @@ size_t descriptors_count_cached(void)
 
 bool descriptor_is_intact(const struct descriptor *descriptor)
 {
-    return descriptor->mark == NO_MARK || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
+    return descriptor->tag == NO_TAG || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->tag;
 }
 
 int fd_clear_of_streams(int fd)
@@ -80,7 +80,7 @@ static bool program_may_have_lock(int fd)
 static bool must_stay_open(const struct descriptor *descriptor)
 {
     return (descriptor->is_shared || !descriptor->is_remote) && !descriptor->is_locked &&
-           descriptor->mark != NO_MARK && program_may_have_lock(descriptor->fd);
+           descriptor->tag != NO_TAG && program_may_have_lock(descriptor->fd);
 }
 
 static void uncache(struct descriptor *descriptor)
@@ -115,10 +115,10 @@ static bool try_to_destroy(struct descriptor *descriptor)
     return true;
 }
 
-static void park_locked(struct descriptor *descriptor)
+static void add_lock_keeper_locked(struct descriptor *descriptor)
 {
-    TAILQ_INSERT_TAIL(&parked, descriptor, in_age);
-    n_parked++;
+    TAILQ_INSERT_TAIL(&lock_keepers, descriptor, in_age);
+    n_lock_keepers++;
 }
 
 /* Returns how many it could close. */
@@ -132,7 +132,7 @@ static size_t destroy_all(struct descriptors *list)
             continue;
         }
         library_lock();
-        park_locked(descriptor);
+        add_lock_keeper_locked(descriptor);
         library_unlock();
     }
     return n_closed;
@@ -158,12 +158,12 @@ static size_t shrink(size_t keep, unsigned round)
     return destroy_all(&closing);
 }
 
-static size_t close_parked(void)
+static size_t close_lock_keepers(void)
 {
     struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
     library_lock();
-    TAILQ_CONCAT(&closing, &parked, in_age);
-    n_parked = 0;
+    TAILQ_CONCAT(&closing, &lock_keepers, in_age);
+    n_lock_keepers = 0;
     library_unlock();
     return destroy_all(&closing);
 }
@@ -196,10 +196,10 @@ static void *janitor(void *unused)
     for (bool running = true; running;) {
         sleep_ns(JANITOR_PERIOD);
         drop_deleted();
-        close_parked();
+        close_lock_keepers();
         library_lock();
         unsigned round = ++janitor_round;
-        running = n_cached + n_parked > 0;
+        running = n_cached + n_lock_keepers > 0;
         janitor_running = running;
         library_unlock();
         if (round >= IDLE_ROUNDS)
@@ -236,32 +236,32 @@ bool descriptors_make_room(int error)
     library_lock();
     size_t keep = n_cached / 2;
     library_unlock();
-    return close_parked() + shrink(keep, UINT_MAX) > 0;
+    return close_lock_keepers() + shrink(keep, UINT_MAX) > 0;
 }
 
-static struct descriptor *find_parked_locked(const struct file_status *status, bool needs_unseen)
+static struct descriptor *find_lock_keeper_locked(const struct file_status *status, bool will_lock)
 {
     struct descriptor *descriptor;
-    TAILQ_FOREACH (descriptor, &parked, in_age)
+    TAILQ_FOREACH (descriptor, &lock_keepers, in_age)
         if (descriptor->inode == status->stamp.inode &&
             descriptor->device == status->stamp.device && descriptor->mount == status->mount &&
-            (descriptor->is_unseen || !needs_unseen))
+            (descriptor->is_lockable || !will_lock))
             break;
     return descriptor;
 }
 
-static struct descriptor *unpark(const char *path, bool needs_unseen)
+static struct descriptor *reuse_lock_keeper(const char *path, bool will_lock)
 {
     struct file_status status;
-    if (n_parked == 0 || stat_path(path, STAT_FRESH, &status))
+    if (n_lock_keepers == 0 || stat_path(path, STAT_FRESH, &status))
         return NULL;
     library_lock();
-    struct descriptor *descriptor = find_parked_locked(&status, needs_unseen);
+    struct descriptor *descriptor = find_lock_keeper_locked(&status, will_lock);
     if (descriptor) {
-        TAILQ_REMOVE(&parked, descriptor, in_age);
-        n_parked--;
+        TAILQ_REMOVE(&lock_keepers, descriptor, in_age);
+        n_lock_keepers--;
         descriptor->users = 1;
-        descriptor->is_shared = descriptor->is_unseen = false;
+        descriptor->is_shared = descriptor->is_lockable = false;
     }
     library_unlock();
     if (!descriptor || (descriptor_is_intact(descriptor) && rights_allow(descriptor->fd, path)))
@@ -296,19 +296,20 @@ static int open_patiently(const h5c_client *client, const char *path, int *fd, b
 
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    return (*descriptor = unpark(path, false)) ? H5C_OK
-                                               : descriptor_open_anew(client, path, descriptor);
+    return (*descriptor = reuse_lock_keeper(path, false))
+               ? H5C_OK
+               : descriptor_open_anew(client, path, descriptor);
 }
 
 struct descriptor *descriptor_adopt(int fd)
 {
     struct descriptor *descriptor = malloc(sizeof *descriptor);
     if (descriptor)
-        *descriptor = (struct descriptor){.fd = fd, .mark = NO_MARK, .users = 1};
+        *descriptor = (struct descriptor){.fd = fd, .tag = NO_TAG, .users = 1};
     return descriptor;
 }
 
-static int open_unmarked(const h5c_client *client, const char *path, struct descriptor **descriptor,
+static int open_untagged(const h5c_client *client, const char *path, struct descriptor **descriptor,
                          bool *is_link)
 {
     int fd, rc = open_patiently(client, path, &fd, is_link);
@@ -319,20 +320,20 @@ static int open_unmarked(const h5c_client *client, const char *path, struct desc
     return FAIL_NO_MEMORY();
 }
 
-int descriptor_open_unmarked(const h5c_client *client, const char *path, bool will_lock,
+int descriptor_open_untagged(const h5c_client *client, const char *path, bool will_lock,
                              struct descriptor **descriptor, bool *is_link)
 {
-    *is_link = (*descriptor = unpark(path, will_lock)); /* as far as is known */
+    *is_link = (*descriptor = reuse_lock_keeper(path, will_lock)); /* as far as is known */
     if (!*descriptor)
-        return open_unmarked(client, path, descriptor, is_link);
-    (*descriptor)->mark = NO_MARK;
+        return open_untagged(client, path, descriptor, is_link);
+    (*descriptor)->tag = NO_TAG;
     return H5C_OK;
 }
 
-static off_t put_mark(struct descriptor *descriptor)
+static off_t put_tag(struct descriptor *descriptor)
 {
-    static atomic_uint n_marked;
-    return descriptor->mark = lseek(descriptor->fd, FIRST_MARK + n_marked++ % N_MARKS, SEEK_SET);
+    static atomic_uint n_tagged;
+    return descriptor->tag = lseek(descriptor->fd, FIRST_TAG + n_tagged++ % N_TAGS, SEEK_SET);
 }
 
 static void unlock(struct descriptor *descriptor)
@@ -342,15 +343,15 @@ static void unlock(struct descriptor *descriptor)
 
 void descriptor_spare_locks(struct descriptor *descriptor)
 {
-    descriptor->is_unseen = descriptor->is_locked && !descriptor->lender;
+    descriptor->is_lockable = descriptor->is_locked && !descriptor->lender;
     if (descriptor->is_remote) /* where the flock would itself look like one */
         unlock(descriptor);
     if (!program_may_have_lock(descriptor->fd))
         return;
     unlock(descriptor);
     descriptor->is_shared = true;
-    if (descriptor->mark == NO_MARK && put_mark(descriptor) < 0)
-        descriptor->mark = NO_MARK;
+    if (descriptor->tag == NO_TAG && put_tag(descriptor) < 0)
+        descriptor->tag = NO_TAG;
 }
 
 int fd_close_sparing_locks(int fd)
@@ -359,7 +360,7 @@ int fd_close_sparing_locks(int fd)
     struct descriptor *descriptor = NULL;
     if (stat_fd(fd, STAT_CACHED, &status) == 0) {
         library_lock();
-        bool is_first = !find_parked_locked(&status, false);
+        bool is_first = !find_lock_keeper_locked(&status, false);
         library_unlock();
         descriptor = is_first ? descriptor_adopt(fd) : NULL;
     }
@@ -376,15 +377,11 @@ int fd_close_sparing_locks(int fd)
 
 int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    int rc = open_unmarked(client, path, descriptor, NULL);
-    if (rc)
+    int rc = open_untagged(client, path, descriptor, NULL);
+    if (rc || put_tag(*descriptor) >= 0)
         return rc;
-    int fd = (*descriptor)->fd;
-    off_t mark = put_mark(*descriptor);
-    if (mark >= 0)
-        return H5C_OK;
     int error = errno;
-    close(fd);
+    close((*descriptor)->fd);
     free(*descriptor);
     *descriptor = NULL;
     if (error == ESPIPE)
@@ -478,7 +475,7 @@ void descriptor_release(struct descriptor *descriptor)
     if (!orphaned || try_to_destroy(descriptor))
         return;
     library_lock();
-    park_locked(descriptor);
+    add_lock_keeper_locked(descriptor);
     library_unlock();
     need_janitor();
 }
@@ -502,7 +499,7 @@ void descriptor_drop_locked(struct descriptor **home)
     if (descriptor->users == 0) {
         forget_view(descriptor);
         if (!try_to_destroy(descriptor))
-            park_locked(descriptor);
+            add_lock_keeper_locked(descriptor);
     }
 }
 
@@ -551,12 +548,12 @@ void descriptors_after_fork(void)
         descriptor->users = 0; /* they were the parent's other threads */
         descriptor_drop_locked(descriptor->home);
     }
-    for (struct descriptor *descriptor = TAILQ_FIRST(&parked), *next; descriptor;
+    for (struct descriptor *descriptor = TAILQ_FIRST(&lock_keepers), *next; descriptor;
          descriptor = next) {
         next = TAILQ_NEXT(descriptor, in_age);
         try_to_destroy(descriptor);
     }
-    TAILQ_INIT(&parked);
-    n_parked = 0;
+    TAILQ_INIT(&lock_keepers);
+    n_lock_keepers = 0;
     is_new_child = false;
 }

@@ -18,13 +18,13 @@
 
 struct descriptor {
     int fd;
-    off_t mark;
+    off_t tag;
     uint64_t device, inode, mount; /* the opener sets these four, once it knows */
     bool is_remote;
     bool is_locked; /* by flock, so it must close when it is let go, and never reach a daemon */
     _Atomic pid_t lender; /* of a locked one that had to reach a daemon all the same */
     bool is_shared;       /* it has been cached, so other threads may know its number */
-    bool is_unseen;       /* it is parked, and no daemon has had it, so it may be locked again */
+    bool is_lockable;     /* it is parked, and no daemon has had it, so it may be locked again */
     size_t users;
     struct descriptor **home; /* the pointer that caches it, if any */
     TAILQ_ENTRY(descriptor) in_age;
@@ -40,7 +40,7 @@ int descriptor_open(const h5c_client *client, const char *path, struct descripto
 int descriptor_open_anew(const h5c_client *client, const char *path,
                          struct descriptor **descriptor);
 /* The same as libhdf5 would: it counts as intact whatever the program does, and is never parked. */
-int descriptor_open_unmarked(const h5c_client *client, const char *path, bool will_lock,
+int descriptor_open_untagged(const h5c_client *client, const char *path, bool will_lock,
                              struct descriptor **descriptor, bool *is_link);
 /* The same for one that is open already. NULL if memory ran out. */
 struct descriptor *descriptor_adopt(int fd);

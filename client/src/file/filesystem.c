@@ -160,7 +160,7 @@ static int64_t age_given(const struct file_status *file, const struct stamp *oth
     return clock - (int64_t)MIN(file->stamp.ctime, INT64_MAX / 2);
 }
 
-int64_t filesystem_vouch(const char *path, const struct file_status *status, unsigned traits)
+int64_t filesystem_proven_age(const char *path, const struct file_status *status, unsigned traits)
 {
     const struct stamp *stamp = &status->stamp;
     /* A server stamps by one clock. Whole seconds suggest Lustre behind it, where writers do. */

@@ -10,4 +10,4 @@ unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *v
  * An age that the stamp has at least, judged by later stamps of its own file system: those of the
  * files opened before, and of the folders above `path`. 0 if they prove nothing.
  */
-int64_t filesystem_vouch(const char *path, const struct file_status *status, unsigned traits);
+int64_t filesystem_proven_age(const char *path, const struct file_status *status, unsigned traits);

@@ -11,19 +11,19 @@
 #define MOST_GROUPS 256
 #define CALLS_PER_LOOK 1024
 
-static bool find_powers(struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3])
+static bool find_capabilities(struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3])
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    return syscall(SYS_capget, &header, powers) == 0;
+    return syscall(SYS_capget, &header, sets) == 0;
 }
 
 /* `access` asks for the real user, and for root with every capability that it may take up. */
 static bool is_real_user(void)
 {
     uid_t user = getuid();
-    struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return user == geteuid() && getgid() == getegid() &&
-           (user != 0 || (find_powers(powers) && powers[0].effective == powers[0].permitted));
+           (user != 0 || (find_capabilities(sets) && sets[0].effective == sets[0].permitted));
 }
 
 bool rights_allow(int fd, const char *path)
@@ -49,8 +49,8 @@ static uint64_t find_identity(void)
     } ids = {0};
     uid_t *users = ids.users;
     gid_t *groups = ids.groups;
-    struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3] = {0};
-    bool is_fixed = find_powers(powers) && !powers[0].permitted && !powers[1].permitted &&
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    bool is_fixed = find_capabilities(sets) && !sets[0].permitted && !sets[1].permitted &&
                     getresuid(users, users + 1, users + 2) == 0 &&
                     getresgid(groups, groups + 1, groups + 2) == 0 && users[0] == users[1] &&
                     users[0] == users[2] && groups[0] == groups[1] && groups[0] == groups[2] &&

@@ -11,12 +11,12 @@
 
 #include "client/src/file/filesystem.h"
 #include "client/src/file/rights.h"
-#include "client/src/file/sighting.h"
+#include "client/src/file/stamp_age.h"
 #include "proto/model/pinned_name.h"
 #include "proto/rpc/record.h"
 
 #define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
-#define GLANCE_TIME (50 * MILLISECOND)
+#define CACHED_STAT_TIME (50 * MILLISECOND)
 #define LOOP_MAJOR 7
 #define READABLE_BY_ALL (S_IRUSR | S_IRGRP | S_IROTH)
 
@@ -56,7 +56,7 @@ static int open_by_path(struct source *source, const char *path)
 }
 
 /* Images have the same inode numbers and times as each other, and take turns on one device. */
-static uint64_t telling_mount(const struct file_status *status, unsigned traits)
+static uint64_t mount_for_stamp(const struct file_status *status, unsigned traits)
 {
     const struct stamp *stamp = &status->stamp;
     bool may_be_image = traits & FS_IMAGE || major(stamp->device) == LOOP_MAJOR ||
@@ -69,21 +69,21 @@ static uint64_t telling_mount(const struct file_status *status, unsigned traits)
     return invented | INVENTED_MOUNT;
 }
 
-static enum audience audience_by_mode(mode_t mode, unsigned traits)
+static enum readers readers_by_mode(mode_t mode, unsigned traits)
 {
     return filesystem_is_local(traits) && (mode & READABLE_BY_ALL) == READABLE_BY_ALL
-               ? AUDIENCE_UNKNOWN
-               : AUDIENCE_SOME;
+               ? READERS_UNKNOWN
+               : READERS_SOME;
 }
 
 /* Not before the second use, which many files never get. A change of the ACL moves the stamp. */
-static void learn_audience(struct file *file, const struct descriptor *descriptor)
+static void check_for_acl(struct file *file, const struct descriptor *descriptor)
 {
-    if (file->audience != AUDIENCE_UNKNOWN)
+    if (file->readers != READERS_UNKNOWN)
         return;
     bool has_no_acl = fgetxattr(descriptor->fd, "system.posix_acl_access", NULL, 0) < 0 &&
                       (errno == ENODATA || errno == EOPNOTSUPP);
-    file->audience = has_no_acl && descriptor_is_intact(descriptor) ? AUDIENCE_ALL : AUDIENCE_SOME;
+    file->readers = has_no_acl && descriptor_is_intact(descriptor) ? READERS_ALL : READERS_SOME;
 }
 
 /* 0 if nothing about this version can be kept. A failure is left for the real reads to meet. */
@@ -119,9 +119,9 @@ int source_identify(struct source *source, const char *path, struct file_status 
                           .mount = status->mount,
                           .traits = traits,
                           .opener = rights_identity(),
-                          .made_by = sighting_date(source->client, path, status, traits),
-                          .audience = audience_by_mode(status->mode, traits)};
-    file->stamp.mount = telling_mount(status, traits);
+                          .made_by = stamp_made_by(source->client, path, status, traits),
+                          .readers = readers_by_mode(status->mode, traits)};
+    file->stamp.mount = mount_for_stamp(status, traits);
     file->fingerprint = take_fingerprint(file, fd, volume);
     node_init(&file->node, sizeof *file + path_size, destroy_file);
     memcpy(file->path, path, path_size + 1);
@@ -161,7 +161,7 @@ static int reopen(struct source *source)
     return rc;
 }
 
-static bool may_read_held(const struct source *source)
+static bool may_read_cached(const struct source *source)
 {
     const struct file *file = source->file;
     int fd = source->descriptor->fd;
@@ -182,17 +182,17 @@ static bool may_read_held(const struct source *source)
 static bool may_reuse(struct source *source)
 {
     struct file *file = source->file;
-    if (file->audience == AUDIENCE_ALL && !(file->stamp.mount & INVENTED_MOUNT) &&
+    if (file->readers == READERS_ALL && !(file->stamp.mount & INVENTED_MOUNT) &&
         !source->client->max_age)
         return true;
     source->descriptor = descriptor_use(&file->descriptor);
-    if (!source->descriptor || !may_read_held(source)) {
+    if (!source->descriptor || !may_read_cached(source)) {
         descriptor_release(source->descriptor);
         source->descriptor = NULL;
         if (file->stamp.mount & INVENTED_MOUNT || reopen(source))
             return false;
     }
-    learn_audience(file, source->descriptor);
+    check_for_acl(file, source->descriptor);
     return true;
 }
 
@@ -243,14 +243,14 @@ static bool path_names(struct file *file, enum stat_freshness freshness)
     return current;
 }
 
-bool source_glance(h5c_client *client, const char *path, struct source *source)
+bool source_open_recent(h5c_client *client, const char *path, struct source *source)
 {
     *source = (struct source){.client = client, .name = path};
     if (pinned_name_path(path))
         return source_open_pinned(source) == H5C_OK;
     struct file *file = source->file =
         (struct file *)cache_find(&client->files, bytes_of_text(path));
-    if (file && file->traits & FS_REMOTE && file_was_proven_within(file, GLANCE_TIME) &&
+    if (file && file->traits & FS_REMOTE && file_was_proven_within(file, CACHED_STAT_TIME) &&
         may_reuse(source) && path_names(file, STAT_CACHED))
         return true;
     source_close(source);
@@ -337,7 +337,7 @@ void source_note_reply(struct source *source, uint64_t flags)
     if (state == FILE_SETTLED) {
         source->within_tick = false;
         node_ref(&file->node);
-        struct node *parent = source->is_apart ? &source->pin->node : &source->client->files;
+        struct node *parent = source->belongs_to_pin ? &source->pin->node : &source->client->files;
         node_unref(
             cache_add(&source->client->layouts, parent, &file->node, bytes_of_text(file->path)));
     }

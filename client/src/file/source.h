@@ -24,10 +24,10 @@ enum file_state {
 };
 
 /* Who may read a file. */
-enum audience {
-    AUDIENCE_UNKNOWN, /* all, unless it has an ACL */
-    AUDIENCE_ALL,     /* so no change of the program's credentials can shut it out */
-    AUDIENCE_SOME,
+enum readers {
+    READERS_UNKNOWN, /* all, unless it has an ACL */
+    READERS_ALL,     /* so no change of the program's credentials can shut it out */
+    READERS_SOME,
 };
 
 /* One version of the file at one path. */
@@ -38,7 +38,7 @@ struct file {
     _Atomic enum file_state state;
     unsigned traits;        /* of enum filesystem_trait */
     atomic_bool was_locked; /* a pin with a shared flock has used this version */
-    _Atomic enum audience audience;
+    _Atomic enum readers readers;
     atomic_bool is_hdf5;       /* and not only raw bytes: a pin has found its root */
     atomic_bool has_details;   /* one of the whole file, which is not empty */
     int64_t made_by;           /* its stamp, on the monotonic clock */
@@ -63,7 +63,7 @@ struct source {
     struct descriptor *descriptor;         /* NULL until source_need_descriptor */
     struct h5c_file *pin;                  /* if that, and not a path, says which version it is */
     _Atomic(struct descriptor *) unlocked; /* for daemons, if the pin has a lock */
-    bool is_apart;             /* what is learnt belongs to the pin, and not to the path */
+    bool belongs_to_pin;       /* what is learnt belongs to the pin, and not to the path */
     bool was_just_opened;      /* by its path, for this use */
     bool is_proven;            /* by its descriptor, which was thus still ours */
     atomic_bool has_timed_out; /* so its other questions need not wait as long again */
@@ -122,7 +122,7 @@ int source_open(h5c_client *client, const char *path, struct source *source);
  * Opens a remembered file on a server, if it was proven current in the last 50 ms and the kernel
  * knows of no change since. It opens any pinned file.
  */
-bool source_glance(h5c_client *client, const char *path, struct source *source);
+bool source_open_recent(h5c_client *client, const char *path, struct source *source);
 /* Bypasses the cache. `source` has its client, and is otherwise zero. */
 int source_open_anew(const char *path, struct source *source);
 /* The same for a name that is no file, but may be a family's or a split file's. */

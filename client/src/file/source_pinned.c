@@ -25,7 +25,7 @@ void source_leave_file(struct source *source)
     struct file *file = source->file;
     bool is_reusable = source->pin && file &&
                        (file->state == FILE_NEW ? file->fingerprint && !source->within_tick
-                                                : file_is_settled(file) && !source->is_apart);
+                                                : file_is_settled(file) && !source->belongs_to_pin);
     if (is_reusable)
         pin_keep_file(source->pin, &file->node);
     else
@@ -93,7 +93,7 @@ int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_fil
     struct descriptor *descriptor;
     bool is_link = false;
     *pin = NULL;
-    int rc = descriptor_open_unmarked(client, path, locks, &descriptor, &is_link);
+    int rc = descriptor_open_untagged(client, path, locks, &descriptor, &is_link);
     if (rc || (rc = pin_descriptor(client, path, descriptor, locks, pin)))
         return rc;
     (*pin)->is_held = true;
@@ -121,7 +121,7 @@ struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path)
 }
 
 /* Shares what is known of the path for as long as that is about the same version. */
-static struct file *recall(struct source *source, const struct pin_use *use)
+static struct file *find_known_file(struct source *source, const struct pin_use *use)
 {
     struct file *kept = (struct file *)use->file;
     bool is_kept = kept && stamp_equal(&kept->stamp, &use->stamp);
@@ -134,7 +134,7 @@ static struct file *recall(struct source *source, const struct pin_use *use)
     }
     if (file && stamp_equal(&file->stamp, &use->stamp))
         return file;
-    source->is_apart = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
+    source->belongs_to_pin = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
     node_unref((struct node *)file);
     file = kept ? kept : (struct file *)cache_find(&use->pin->node, bytes_of_text(use->pin->path));
     if (!file || stamp_equal(&file->stamp, &use->stamp))
@@ -161,12 +161,12 @@ int source_open_from(struct source *source, struct h5c_file *pin)
     source->pin = use.pin;
     source->descriptor = use.descriptor;
     struct file_status status;
-    bool is_known = (source->file = recall(source, &use));
+    bool is_known = (source->file = find_known_file(source, &use));
     if (!is_known && (rc = source_identify(source, use.pin->path, &status)) == H5C_OK &&
         (is_known = status_matches(&status, &use.stamp)))
         source->file->stamp = use.stamp;
     if (is_known) {
-        if (pin->has_shared_lock && !source->file->was_locked)
+        if (pin->has_shared_lock)
             source->file->was_locked = true;
         return H5C_OK;
     }

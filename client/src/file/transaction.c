@@ -36,7 +36,7 @@ static void depend_on(struct transaction *transaction, struct file *file)
 }
 
 /* Hands the transaction all that it needs to verify a source after that has been closed. */
-static int enlist(struct source *source, int status)
+static int prepare_proof(struct source *source, int status)
 {
     struct transaction *transaction = source->transaction;
     struct file *file = source->file;
@@ -81,7 +81,7 @@ int transaction_verify(struct transaction *transaction, int status, uint64_t det
         !transaction->dependencies.failed && !source->multi_file && !source->within_tick &&
         source_is_current_by_descriptor(source))
         return H5C_OK;
-    status = enlist(source, status);
+    status = prepare_proof(source, status);
     /* Any other failure suggests that the user was wrong. */
     int64_t max_age =
         status == H5C_OK || status == H5C_ERR_NO_DATASET ? source->client->max_age : 0;
@@ -156,7 +156,7 @@ static int work_on_dependency(struct source *parent, const char *opened, const c
     source.depth = parent->depth + 1;
     if (!source.pin)
         depend_on(transaction, source.file);
-    rc = enlist(&source, work(&source, context));
+    rc = prepare_proof(&source, work(&source, context));
     /* A pin is proven by its descriptor, which may not last until the transaction ends. */
     if (source.pin && !source_is_current(&source, 0) && !status_is_final(rc))
         rc = H5C_ERR_CHANGED;

@@ -90,7 +90,7 @@ bool tools_glance(h5c_client *client, const char *file, const char *name, h5c_ki
     PUBLIC_CALL;
     struct source source;
     struct object *object = NULL;
-    if (check_names(client, file, name, NULL) || !source_glance(client, file, &source))
+    if (check_names(client, file, name, NULL) || !source_open_recent(client, file, &source))
         return false;
     bool is_here = object_get(object_query(&source, name), &object) == H5C_OK &&
                    object->layout.kind != KIND_ELSEWHERE && file_is_settled(source.file);

@@ -54,7 +54,7 @@ static struct {
 
 /* What lasts until libhdf5 ends. */
 static struct session_ids {
-    hid_t sec2, sec2_access, hidden_access;
+    hid_t sec2, hidden_access;
     void *placeholders[H5I_NTYPES];
     unsigned long spare_number, n_numbers_taken;
     struct inspected_access {
@@ -240,19 +240,13 @@ static bool peek(hid_t id, const char *name, void *value, size_t size)
         PEEK(list, name, peeked) && peeked == (wanted);                                            \
     })
 
-static hid_t sec2_access(void)
-{
-    if (!ids.sec2_access) {
-        ids.sec2_access = id_hide(hdf5.H5Pcreate(*hdf5.file_access));
-        hdf5.H5Pset_fapl_sec2(ids.sec2_access);
-        ids.sec2 = hdf5.H5Pget_driver(ids.sec2_access);
-    }
-    return ids.sec2_access;
-}
-
 static hid_t sec2_driver(void)
 {
-    sec2_access();
+    if (!ids.sec2) {
+        hid_t access = id_hide(hdf5.H5Pcreate(*hdf5.file_access));
+        hdf5.H5Pset_fapl_sec2(access);
+        ids.sec2 = hdf5.H5Pget_driver(access);
+    }
     return ids.sec2;
 }
 

@@ -16,12 +16,12 @@
 #define DRIVER_NAME_REACH 256
 /* All of it comes from a server in less time than its scattered metadata would. */
 #define SMALL_FILE_BYTES MIB
-#define MOST_PARKED 4
+#define MOST_IDLE 4
 
 static hid_t access_lists[SPLIT_FILES + 1];
 static struct table kept;
-static struct hdf5_file *parked[MOST_PARKED]; /* the latest first */
-static size_t n_parked;
+static struct hdf5_file *idle[MOST_IDLE]; /* the latest first */
+static size_t n_idle;
 
 bool hdf5_files_init(void)
 {
@@ -147,11 +147,11 @@ static int explain_failed_open(const struct hdf5_file *file)
     return rc;
 }
 
-static struct hdf5_file *unpark(size_t i)
+static struct hdf5_file *take_idle(size_t i)
 {
-    struct hdf5_file *file = parked[i];
-    for (n_parked--; i < n_parked; i++)
-        parked[i] = parked[i + 1];
+    struct hdf5_file *file = idle[i];
+    for (n_idle--; i < n_idle; i++)
+        idle[i] = idle[i + 1];
     return file;
 }
 
@@ -175,20 +175,20 @@ static bool is_as_good_as(const struct hdf5_file *old, const struct hdf5_file *n
  * Takes a parked file that can stand in for the one just inspected, and closes those that are out
  * of date. A long log is checked only to spare the walk of a listing.
  */
-static struct hdf5_file *find_stand_in(const struct hdf5_file *now, bool is_for_listing)
+static struct hdf5_file *find_reusable(const struct hdf5_file *now, bool is_for_listing)
 {
     for (int pass = is_for_listing ? 0 : 1; pass < 2; pass++) {
-        for (size_t i = 0; i < n_parked;) {
-            const struct hdf5_file *old = parked[i];
+        for (size_t i = 0; i < n_idle;) {
+            const struct hdf5_file *old = idle[i];
             bool is_candidate = pass == 0 ? name_index_exists_in(old)
                                           : read_log_is_short(&old->disk.log) ||
                                                 has_stood_still(old, now) || !now->live;
             if (!is_candidate || !stamp_same_file(&old->stamp, &now->stamp))
                 i++;
             else if (is_as_good_as(old, now))
-                return unpark(i);
+                return take_idle(i);
             else
-                hdf5_file_close(unpark(i));
+                hdf5_file_close(take_idle(i));
         }
     }
     return NULL;
@@ -215,10 +215,10 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
     fds[0] = -1;
     int rc = inspect(file, ask->expected);
     bool is_for_listing = ask->n_questions > 0 && question_lists(ask->questions[0]);
-    struct hdf5_file *stand_in = rc ? NULL : find_stand_in(file, is_for_listing);
-    if (stand_in) {
-        take_over(stand_in, file);
-        *opened = stand_in;
+    struct hdf5_file *reusable = rc ? NULL : find_reusable(file, is_for_listing);
+    if (reusable) {
+        take_over(reusable, file);
+        *opened = reusable;
         return H5C_OK;
     }
     if (!rc)
@@ -258,19 +258,19 @@ void hdf5_file_close(struct hdf5_file *file)
     free(file);
 }
 
-static void park(struct hdf5_file *file)
+static void leave_idle(struct hdf5_file *file)
 {
     if (!file->disk.is_logged ||
         !(read_log_is_short(&file->disk.log) || name_index_exists_in(file))) {
         hdf5_file_close(file);
         return;
     }
-    if (n_parked == MOST_PARKED)
-        hdf5_file_close(unpark(n_parked - 1));
-    file->parked_at = monotonic_ns();
-    for (size_t i = n_parked++; i > 0; i--)
-        parked[i] = parked[i - 1];
-    parked[0] = file;
+    if (n_idle == MOST_IDLE)
+        hdf5_file_close(take_idle(n_idle - 1));
+    file->idle_since = monotonic_ns();
+    for (size_t i = n_idle++; i > 0; i--)
+        idle[i] = idle[i - 1];
+    idle[0] = file;
 }
 
 void hdf5_file_begin_job(struct hdf5_file *file, int *fd)
@@ -283,13 +283,13 @@ void hdf5_file_end_job(struct hdf5_file *file)
 {
     fd_close(&file->disk.fd);
     if (file->handle == NO_HANDLE)
-        park(file);
+        leave_idle(file);
 }
 
-void hdf5_files_close_parked(int64_t least_time)
+void hdf5_files_close_idle(int64_t least_time)
 {
-    while (n_parked > 0 && monotonic_ns() - parked[n_parked - 1]->parked_at >= least_time)
-        hdf5_file_close(unpark(n_parked - 1));
+    while (n_idle > 0 && monotonic_ns() - idle[n_idle - 1]->idle_since >= least_time)
+        hdf5_file_close(take_idle(n_idle - 1));
 }
 
 /*

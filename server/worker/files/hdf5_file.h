@@ -19,7 +19,7 @@ struct hdf5_file {
     struct stamp stamp;
     bool live;
     bool stamp_had_settled; /* when a live file was last found current */
-    int64_t parked_at;
+    int64_t idle_since;
     char *path; /* where a sweep looks for it, or NULL */
     uint64_t user_block_bytes;
     struct disk_file disk;
@@ -46,7 +46,7 @@ void hdf5_file_begin_job(struct hdf5_file *file, int *fd);
 /* Closes the descriptor. A file that has no handle is closed too, unless it is worth parking. */
 void hdf5_file_end_job(struct hdf5_file *file);
 /* Closes the files that have been parked for so long. */
-void hdf5_files_close_parked(int64_t least_time);
+void hdf5_files_close_idle(int64_t least_time);
 
 /* False if memory ran out. Sweeps look for it at `path`, unless that is empty. */
 bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle, struct bytes path);

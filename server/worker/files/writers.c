@@ -121,23 +121,23 @@ void writers_init(void)
 }
 
 /* True if a process has another file with this inode number open, and not this one. */
-static bool holds_only_namesake(long pid, const struct stamp *stamp)
+static bool has_only_same_number(long pid, const struct stamp *stamp)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%ld/fd", pid);
     DIR *folder = opendir(path);
-    bool has_file = false, has_namesake = false;
+    bool has_file = false, has_same_number = false;
     for (const struct dirent *entry; folder && !has_file && (entry = readdir(folder));) {
         struct statx found;
         if (statx(dirfd(folder), entry->d_name, STAT_CACHED, STATX_INO, &found) ||
             found.stx_ino != stamp->inode)
             continue;
         has_file = makedev(found.stx_dev_major, found.stx_dev_minor) == stamp->device;
-        has_namesake = true;
+        has_same_number = true;
     }
     if (folder)
         closedir(folder);
-    return has_namesake && !has_file;
+    return has_same_number && !has_file;
 }
 
 static bool is_on_file(const struct write_lock *lock, const struct expected_stamp *expected)
@@ -147,7 +147,7 @@ static bool is_on_file(const struct write_lock *lock, const struct expected_stam
         return false;
     return lock->device == stamp->device ||
            (expected->traits & FS_HIDES_DEVICE && major(lock->device) == 0 &&
-            !holds_only_namesake(lock->owner, stamp));
+            !has_only_same_number(lock->owner, stamp));
 }
 
 static bool is_listed(const struct expected_stamp *expected, bool any_kind)

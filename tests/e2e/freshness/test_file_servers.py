@@ -25,7 +25,7 @@ LOOKUPS = {
     "getitem": lambda file, path: finds(file, "x"),
 }
 AN_HOUR = 3600 * 1000
-GLANCE_TIME = 0.05
+CACHED_STAT_TIME = 0.05
 
 
 @pytest.fixture(scope="module")
@@ -190,7 +190,7 @@ def test_python_opens_finds_and_reads_in_two_round_trips(mirror, paths, daemon, 
 
     with h5c.Client(daemon.socket) as client:
         assert read_all() == [client.read(path, "a").tolist() for path in paths]
-    time.sleep(GLANCE_TIME)
+    time.sleep(CACHED_STAT_TIME)
     assert trips(mirror, read_all) == 2
 
 
@@ -206,7 +206,7 @@ def test_python_finds_no_deleted_dataset(folder, mirror, daemon, monkeypatch, lo
     file = h5cclient.File(path := mirror.place / f"{lookup}.h5")
     assert file["x"][1] == 1
     oracle.write(folder / path.name, y=[1])
-    time.sleep(GLANCE_TIME)
+    time.sleep(CACHED_STAT_TIME)
     assert not LOOKUPS[lookup](file, path)
 
 
@@ -214,7 +214,7 @@ def test_python_opens_no_removed_file(folder, mirror, daemon, monkeypatch):
     monkeypatch.setenv("H5C_SOCKET", daemon.socket)
     assert h5cclient.File(mirror.place / "removed.h5")["x"][1] == 1
     (folder / "removed.h5").unlink()
-    time.sleep(GLANCE_TIME)
+    time.sleep(CACHED_STAT_TIME)
     with pytest.raises(FileNotFoundError):
         h5cclient.File(mirror.place / "removed.h5")
 

@@ -6,22 +6,21 @@ methods that are patched answer from the place. All else asks for the id, and ha
 the object to the real h5py.
 """
 
-from . import attributes, datasets, files, groups, handover, objects  # noqa: F401
+from . import attributes, datasets, files, groups, handover, objects, patches  # noqa: F401
 from .classes import phil
-from .patches import PATCHES
 
 
 def install() -> bool:
     """False if it was installed already."""
     with phil:
-        if PATCHES.are_applied:
+        if patches.are_applied():
             return False
         handover.install()
-        PATCHES.apply()
+        patches.apply()
         return True
 
 
 def uninstall() -> None:
     with phil:
         handover.hand_all_over()
-        PATCHES.revert()
+        patches.revert()

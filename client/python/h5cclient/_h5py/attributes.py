@@ -12,7 +12,7 @@ from .._object import Object
 from .._values import decode
 from . import classes
 from .failures import Missing
-from .objects import twin, where
+from .objects import as_package_object, where
 from .patches import answers, replaces
 from .values import adopt, adopt_dtype
 
@@ -71,7 +71,7 @@ def _getitem(self: Any, name: Any) -> Any:
     if encoded not in _names(self):
         raise Missing("attribute", f"can't locate attribute: '{decode(encoded)}'")
     owner = self._h5c_owner
-    return adopt(AttributeManager(twin(Object, owner))[encoded], where(owner)[0])
+    return adopt(AttributeManager(as_package_object(Object, owner))[encoded], where(owner)[0])
 
 
 @answers(classes.AttributeManager, "__iter__")

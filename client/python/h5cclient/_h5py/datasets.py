@@ -18,7 +18,7 @@ from .classes import dataset
 from .failures import raise_if_final
 from .handles import ALL_SOURCES
 from .handover import closed_samples, leave_to_h5py, share_sources
-from .objects import info, twin, where
+from .objects import as_package_object, info, where
 from .patches import answers, replaces
 from .values import adopt
 
@@ -75,9 +75,9 @@ def _select(self: Any, key: Any, dtype: Any) -> Any:
     _check_key(key)
     if dtype is not None:
         _check_conversion(self, np.dtype(dtype))
-        return twin(Dataset, self).astype(dtype)[key]
+        return as_package_object(Dataset, self).astype(dtype)[key]
     value = _read(*where(self), key, 0)
-    return twin(Dataset, self)[key] if value is NotImplemented else value
+    return as_package_object(Dataset, self)[key] if value is NotImplemented else value
 
 
 @replaces(classes.Dataset, "__getitem__")
@@ -154,7 +154,7 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
         dest[...] = self[...]
         return
     _check_conversion(self, dest.dtype)
-    twin(Dataset, self).read_direct(dest, source_sel, dest_sel)
+    as_package_object(Dataset, self).read_direct(dest, source_sel, dest_sel)
 
 
 @answers(classes.Dataset, "shape")
@@ -187,7 +187,7 @@ def remember_creation(self: Any) -> None:
 answers(classes.Dataset, "ndim")(lambda self: len(info(self).shape or ()))
 answers(classes.Dataset, "is_virtual", _CREATION)(lambda self: _creation(self).is_virtual)
 answers(classes.Dataset, "filter_ids", _CREATION)(lambda self: tuple(_creation(self).filters))
-answers(classes.Dataset, "is_scale")(lambda self: twin(Dataset, self).is_scale)
+answers(classes.Dataset, "is_scale")(lambda self: as_package_object(Dataset, self).is_scale)
 
 
 @answers(classes.Dataset, "chunks", _CREATION)

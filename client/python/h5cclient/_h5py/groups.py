@@ -18,7 +18,7 @@ from .._values import decode
 from . import classes
 from .failures import Missing, raise_if_final
 from .handles import open_handle, options_for_others
-from .objects import CLASSES, info, make, twin, where
+from .objects import CLASSES, as_package_object, info, make, where
 from .patches import answers, replaces
 from .references import name_for
 
@@ -99,7 +99,7 @@ def _get(self: Any, name: Any, default: Any = None, getclass: bool = False,
     if type(self) not in _PLAIN_GROUPS:
         raise NotImplementedError
     if getlink:
-        link = twin(Group, self).get(_plain(name), None, False, True)
+        link = as_package_object(Group, self).get(_plain(name), None, False, True)
         if link is None:
             return default
         cls = getattr(h5py, type(link).__name__)
@@ -132,7 +132,7 @@ def _contains(self: Any, name: Any) -> bool:
     except KeyError as error:
         if not is_plainly_missing(error):
             raise
-        return name in twin(Group, self)
+        return name in as_package_object(Group, self)
     return True
 
 

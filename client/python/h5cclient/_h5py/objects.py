@@ -30,7 +30,7 @@ def where(self: Any) -> tuple[bytes, bytes]:
     return handle.name, name
 
 
-def twin(cls: type[T], self: Any) -> T:
+def as_package_object(cls: type[T], self: Any) -> T:
     """The package's own object for the same place."""
     handle, name = self._h5c_place
     return make_object(cls, _OPENING, handle.name, (), name)

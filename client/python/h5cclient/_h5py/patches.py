@@ -9,38 +9,31 @@ from .failures import raise_if_final
 Maker = TypeVar("Maker", bound=Callable[[Any], Any])
 Answer = TypeVar("Answer", bound=Callable[..., Any])
 
-
-class Patches:
-    def __init__(self) -> None:
-        self._makers: list[tuple[Any, str, Callable[[Any], Any]]] = []
-        self._originals: list[tuple[Any, str, Any]] = []
-
-    @property
-    def are_applied(self) -> bool:
-        return bool(self._originals)
-
-    def add(self, owner: Any, name: str, maker: Callable[[Any], Any]) -> None:
-        self._makers.append((owner, name, maker))
-
-    def apply(self) -> None:
-        for owner, name, maker in self._makers:
-            if (original := vars(owner).get(name)) is not None:  # older releases lack some
-                self._originals.append((owner, name, original))
-                setattr(owner, name, maker(original))
-
-    def revert(self) -> None:
-        while self._originals:
-            setattr(*self._originals.pop())
+_makers: list[tuple[Any, str, Callable[[Any], Any]]] = []
+_originals: list[tuple[Any, str, Any]] = []
 
 
-PATCHES = Patches()
+def are_applied() -> bool:
+    return bool(_originals)
+
+
+def apply() -> None:
+    for owner, name, maker in _makers:
+        if (original := vars(owner).get(name)) is not None:  # older releases lack some
+            _originals.append((owner, name, original))
+            setattr(owner, name, maker(original))
+
+
+def revert() -> None:
+    while _originals:
+        setattr(*_originals.pop())
 
 
 def replaces(owner: Any, name: str) -> Callable[[Maker], Maker]:
     """For a function that takes the original function, and returns its replacement."""
 
     def register(maker: Maker) -> Maker:
-        PATCHES.add(owner, name, lambda original: functools.wraps(original)(maker(original)))
+        _makers.append((owner, name, lambda original: functools.wraps(original)(maker(original))))
         return maker
 
     return register
@@ -89,7 +82,7 @@ def answers(owner: Any, name: str, memory: str | None = None) -> Callable[[Answe
             return _Computed(
                 name, _preferring(answer, lambda self: original.__get__(self, owner), memory))
 
-        PATCHES.add(owner, name, make)
+        _makers.append((owner, name, make))
         return answer
 
     return register

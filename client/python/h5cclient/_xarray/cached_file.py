@@ -20,7 +20,7 @@ class CachedFile:
         self._path, self._handle = path, real_library.open_handle(path)
         self._linked: dict[str, tuple[_core.Handle, bytes]] = {}  # by a variable's path
         try:
-            self.model = self._survey(numbering)
+            self.model = self._make_model(numbering)
             # h5netcdf is no closer to netCDF-C than the model is, and holds no virtual source.
             if self.model.doubts and real_library.has_netcdf4():
                 raise Doubt(f"{os.fsdecode(path)}: {self.model.doubts[0]}")
@@ -31,7 +31,7 @@ class CachedFile:
             self.close()
             raise
 
-    def _survey(self, numbering: tuple[Any, ...]) -> Model:
+    def _make_model(self, numbering: tuple[Any, ...]) -> Model:
         try:
             return Model(self._handle.name, *numbering)
         except OSError:

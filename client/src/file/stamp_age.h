@@ -5,5 +5,5 @@
 #include "proto/model/stamp.h"
 
 /* Returns a time, on the monotonic clock, by which the stamp had been made. */
-int64_t sighting_date(h5c_client *client, const char *path, const struct file_status *status,
+int64_t stamp_made_by(h5c_client *client, const char *path, const struct file_status *status,
                       unsigned traits);

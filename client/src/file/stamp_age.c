@@ -1,11 +1,11 @@
-#include "client/src/file/sighting.h"
+#include "client/src/file/stamp_age.h"
 
 #include <stdlib.h>
 
 #include "client/src/file/filesystem.h"
 
 /* The latest stamp of one file. */
-struct sighting {
+struct seen_stamp {
     struct node node;
     struct stamp stamp;
     int64_t seen_at;
@@ -18,24 +18,24 @@ static struct bytes key_of(const struct stamp *stamp)
 
 static int64_t first_seen_at(h5c_client *client, const struct stamp *stamp)
 {
-    struct sighting *known = (struct sighting *)cache_find(&client->sightings, key_of(stamp));
+    struct seen_stamp *known = (struct seen_stamp *)cache_find(&client->first_seen, key_of(stamp));
     bool is_same = known && stamp_equal(&known->stamp, stamp);
     int64_t seen_at = is_same ? known->seen_at : monotonic_ns();
     if (known && !is_same)
         cache_remove(&known->node);
     node_unref(known ? &known->node : NULL);
 
-    struct sighting *added = is_same ? NULL : malloc(sizeof *added);
+    struct seen_stamp *added = is_same ? NULL : malloc(sizeof *added);
     if (added) {
-        *added = (struct sighting){.stamp = *stamp, .seen_at = seen_at};
+        *added = (struct seen_stamp){.stamp = *stamp, .seen_at = seen_at};
         node_init(&added->node, sizeof *added, node_free);
         node_unref(
-            cache_add(&client->layouts, &client->sightings, &added->node, key_of(&added->stamp)));
+            cache_add(&client->layouts, &client->first_seen, &added->node, key_of(&added->stamp)));
     }
     return seen_at;
 }
 
-int64_t sighting_date(h5c_client *client, const char *path, const struct file_status *status,
+int64_t stamp_made_by(h5c_client *client, const char *path, const struct file_status *status,
                       unsigned traits)
 {
     const struct stamp *stamp = &status->stamp;
@@ -44,7 +44,7 @@ int64_t sighting_date(h5c_client *client, const char *path, const struct file_st
     /* Each age is taken before the time that it is counted back from, which errs on the safe side.
      */
     bool is_ours = stamp_is_ours(stamp, traits);
-    int64_t age = is_ours ? stamp_apparent_age(stamp) : filesystem_vouch(path, status, traits);
+    int64_t age = is_ours ? stamp_apparent_age(stamp) : filesystem_proven_age(path, status, traits);
     int64_t made_by = monotonic_ns() - age;
     if (is_ours || age >= STAMP_SETTLE_TIME)
         return made_by;
