@@ -3,11 +3,11 @@
  * HDF5_PLUGIN_PATH, which takes the place of the folders in which the program finds its filters.
  *
  * As it starts, libhdf5 reads HDF5_VOL_CONNECTOR. This library then registers the connector and
- * answers with its name. Nobody else sees any variable, and a libhdf5 that cannot take it sees
- * none.
+ * answers with its name. The environment stays as it is, and a libhdf5 that cannot take the
+ * connector gets no name.
  *
- * It reaches every process of a job, also in containers with another C library. So it is linked
- * with none, and uses only what all have.
+ * This library reaches every process of a job, also in containers with another C library. So it
+ * links none, and uses only calls that every C library has.
  */
 #include <dlfcn.h>
 #include <limits.h>
@@ -18,7 +18,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Before glibc 2.34, only processes that use these have them. Every libhdf5 does. */
+/* Before glibc 2.34, a process has these only if it links libdl, as every libhdf5 does. */
 #pragma weak dladdr
 #pragma weak dlopen
 #pragma weak dlsym
@@ -39,7 +39,7 @@ static bool register_connector(const void *caller)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 EXPORTED char *getenv(const char *name)
 {
-    /* It is the same as getenv wherever a library can be preloaded by its path. */
+    /* secure_getenv acts as getenv in any process that can preload a library by its path. */
     char *value = secure_getenv(name);
     bool is_ours = strcmp(name, CONNECTOR_VARIABLE) == 0 &&
                    (!value || !*value || strcmp(value, CONNECTOR_NAME) == 0);
@@ -49,8 +49,7 @@ EXPORTED char *getenv(const char *name)
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): AddressSanitizer's own name */
 EXPORTED const char *__asan_default_options(void);
 
-/* A program that was built with AddressSanitizer would refuse to start after a preloaded library.
- */
+/* Without this, a program with AddressSanitizer refuses to start after a preloaded library. */
 const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";

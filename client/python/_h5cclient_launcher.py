@@ -1,6 +1,6 @@
 """Runs a program so that h5py is patched when the program imports it, and not before.
 
-It lies outside the package, whose import would load NumPy. A program may still want to set
+This module lies outside the package, whose import would load NumPy. A program may still want to set
 OMP_NUM_THREADS or HDF5_PLUGIN_PATH first.
 """
 
@@ -23,7 +23,7 @@ Runs it with h5py reading through h5cached."""
 
 
 class _PatchWhenUnpickled:
-    """Unpickling it patches the process."""
+    """A child process that unpickles this object patches itself."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return patch_on_import, ()
@@ -72,7 +72,7 @@ def patch_on_import() -> _PatchWhenUnpickled:
 
 
 def _run_as_main(target: str, is_module: bool) -> None:
-    """As the interpreter does. runpy's public calls would undo `__main__` before the exit."""
+    """Runs it as the interpreter would. runpy's public calls undo `__main__` before the exit."""
     namespace = vars(sys.modules["__main__"])
     namespace.clear()
     namespace.update(vars(ModuleType("__main__")), __builtins__=builtins)

@@ -16,9 +16,9 @@
 #define FAILED (-1)
 
 static H5VL_class_t connector;
-/* libhdf5 is about to look among all ids for this file's. */
+/* The file whose id libhdf5 is about to seek among all ids. */
 static struct cached_object *sought;
-/* It has just asked about this file's tokens, and if it wants the file next, it is for a region. */
+/* The file whose token size libhdf5 has just asked for. A get_object next is for a region. */
 static struct cached_object *asked_for_tokens;
 
 static struct cached_object *begin_callback(const void *handle)
@@ -27,7 +27,7 @@ static struct cached_object *begin_callback(const void *handle)
     return cached_object_recognize(handle);
 }
 
-/* NULL stays NULL, and otherwise tells of a failure. */
+/* The native object for `handle`. NULL if `handle` is NULL or the handover fails. */
 static void *native_for(void *handle, fallback why)
 {
     struct cached_object *object = begin_callback(handle);
@@ -153,7 +153,7 @@ static void *on_dataset_open(void *handle, const H5VL_loc_params_t *place, const
         hdf5.native->dataset_cls.open(handle, place, name, access, transfer, request), H5I_DATASET);
 }
 
-/* libhdf5 made the array for this call, so twins can take the places of handles. */
+/* Replaces each handle with its native object. libhdf5 made the array for this call alone. */
 static bool all_native(size_t n, void **handles, fallback why)
 {
     for (size_t i = 0; i < n; i++)
@@ -180,7 +180,7 @@ static fallback read_all_cached(size_t n, void **handles, hid_t *types, hid_t *m
     return why;
 }
 
-/* Hands them all over, since only that shows it. */
+/* Whether any dataset has grown since it was opened. Only a handover shows that, so all get one. */
 static bool is_any_outgrown(size_t n, void *const *handles, fallback why)
 {
     bool is_any = false;
@@ -191,7 +191,7 @@ static bool is_any_outgrown(size_t n, void *const *handles, fallback why)
     return is_any;
 }
 
-/* H5S_ALL is the shape that the program knows, by which it has sized its buffer. */
+/* Reads grown datasets. H5S_ALL must mean the old shape, by which the program sized its buffer. */
 static herr_t read_as_known(size_t n, void **handles, hid_t *types, hid_t *memory_spaces,
                             const hid_t *file_spaces, hid_t transfer, void **buffers)
 {
@@ -457,7 +457,7 @@ static void *on_object_open(void *handle, const H5VL_loc_params_t *place, H5I_ty
     ANSWER_OR_GO_NATIVE(handle, any_object_open(self, place, &opened),
                         (*type = opened->type, object_handle(opened)), NULL);
     void *object = hdf5.native->object_cls.open(handle, place, type, transfer, request);
-    /* The name of one that is opened by its token would take a search of the file. */
+    /* Skip an object that is opened by its token: finding its name would search the whole file. */
     return object && place->type != H5VL_OBJECT_BY_TOKEN ? note_native_object(object, *type)
                                                          : object;
 }
@@ -472,7 +472,7 @@ static herr_t on_object_copy(void *from, const H5VL_loc_params_t *from_place, co
                                         link_creation, transfer, request);
 }
 
-/* libhdf5 seeks an id whose object is this, and makes one if it finds none. */
+/* After H5VL_OBJECT_GET_FILE, libhdf5 seeks the file's id, and makes one if it finds none. */
 static fallback answer_object_get(struct cached_object *self, const H5VL_loc_params_t *place,
                                   H5VL_object_get_args_t *args)
 {
@@ -509,7 +509,7 @@ static herr_t on_object_optional(void *handle, const H5VL_loc_params_t *place,
     return hdf5.native->object_cls.optional(handle, place, args, transfer, request);
 }
 
-/* The native connector wants no more of the object than the size of its file's addresses. */
+/* A placeholder will do for tokens: the native connector needs only the size of an address. */
 static void *for_tokens(void *handle)
 {
     struct cached_object *object = begin_callback(handle);
@@ -535,7 +535,7 @@ static herr_t on_get_class(void *handle, H5VL_get_conn_lvl_t level, const H5VL_c
     return 0;
 }
 
-/* The program is to see the plugin folders that it would have had. */
+/* Removes the connector's folder, so the program sees the plugin folders that it would have had. */
 static herr_t on_initialize(hid_t initialization)
 {
     (void)initialization;
@@ -558,7 +558,7 @@ static herr_t on_terminate(void)
     return 0;
 }
 
-/* What is not replaced here gets only native objects, or does not look at its object. */
+/* A callback that is not replaced here gets only native objects, or ignores its object. */
 const H5VL_class_t *connector_class(void)
 {
     connector = *hdf5.native;

@@ -6,5 +6,5 @@
 /* From the range that is set aside for unregistered connectors. */
 #define CONNECTOR_VALUE 461
 
-/* For the libhdf5 that is bound. */
+/* The connector's class, for the libhdf5 that calls_bind has bound. */
 const H5VL_class_t *connector_class(void);

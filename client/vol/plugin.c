@@ -1,4 +1,4 @@
-/* How a libhdf5 comes by the connector, as a plugin or through preload.so, and by which class. */
+/* Gives a libhdf5 the connector, as a plugin or through preload.so, in a class that suits it. */
 #include <H5PLextern.h>
 #include <assert.h>
 #include <dlfcn.h>
@@ -14,7 +14,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define MOST_PLUGIN_BYTES GIB
-/* Version 0 of the class, in libhdf5 1.12, starts as this one does. */
+/* Version 0 of the class, in libhdf5 1.12, has this size and starts as the current one does. */
 #define FIRST_CLASS_BYTES 616
 
 typedef const H5VL_class_t *class_chooser(void *library);
@@ -59,7 +59,7 @@ static class_chooser *load_copy(void)
     Dl_info self;
     int original = dladdr(&untested, &self) ? open(self.dli_fname, O_RDONLY | O_CLOEXEC) : -1;
     int copy =
-        memfd_create(CONNECTOR_NAME, MFD_CLOEXEC); /* it stays open, to keep its name apart */
+        memfd_create(CONNECTOR_NAME, MFD_CLOEXEC); /* stays open, so that its path is unique */
     char path[sizeof "/proc/self/fd/2147483647"];
     snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
     void *library =
@@ -68,7 +68,7 @@ static class_chooser *load_copy(void)
     return library ? dlsym(library, "h5cached_connector_for") : NULL;
 }
 
-/* With no copy to be had, it passes everything through. */
+/* The class for a second libhdf5. If no copy of this library loads, all its calls go native. */
 static const H5VL_class_t *class_for_another(void *library, const H5VL_class_t *native)
 {
     static class_chooser *in_copy;
@@ -96,7 +96,7 @@ const H5VL_class_t *h5cached_connector_for(void *library)
     return chosen;
 }
 
-/* For the libhdf5 that has this address, as it starts. False if it is better left alone. */
+/* Registers the connector with the libhdf5 that contains `caller`. False if that cannot take it. */
 bool h5cached_register(const void *caller)
 {
     void *library = library_at(caller);
@@ -106,7 +106,7 @@ bool h5cached_register(const void *caller)
     return add && add(chosen, H5P_DEFAULT) >= 0;
 }
 
-/* A libhdf5 without a VOL comes here in its search for a filter, and may ask no further. */
+/* A libhdf5 with no VOL calls this as it seeks a filter, and may never call H5PLget_plugin_info. */
 EXPORTED H5PL_type_t H5PLget_plugin_type(void)
 {
     void *library = library_at(__builtin_return_address(0));

@@ -175,7 +175,7 @@ def an_fcntl_lock_from_before_the_start_lasts():
 def write_frames(folder):
     with h5py.File(folder / "a.h5", "w") as file:
         file.create_dataset("frames", data=np.ones((8, 2**18)), chunks=(1, 2**18), compression=1)
-    (folder / "unknown").write_bytes((folder / "a.h5").read_bytes())  # which nobody warms
+    (folder / "unknown").write_bytes((folder / "a.h5").read_bytes())  # nobody warms this copy
 
 
 @case("a.h5", "unknown", files=write_frames, lockings=(True, False))

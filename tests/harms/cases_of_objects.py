@@ -61,7 +61,7 @@ def a_result_can_be_resized():
 
 @case(files=write_kinds, **PATCH)
 def a_compounds_padding_is_the_files():
-    np.full(2**12, 0xAB, "u1")  # which leaves that on the heap
+    np.full(2**12, 0xAB, "u1")  # leaves this pattern in freed memory
     assert h5py.File("a.h5")["padded"][...].tobytes() == b"\1\0\0\0\1\0\0\0" * 9
 
 

@@ -86,7 +86,7 @@ def a_bad_source_is_not_read_as_fill(flaw):
     dataset = h5py.File("scan/master.h5")["v"]
     assert dataset[4:].tolist() == [5, 6, 7, 8]
     if flaw != "short" and h5py.version.hdf5_version_tuple < (1, 14, 6):
-        assert dataset[:4].tolist() == [0] * 4  # which takes it for missing
+        assert dataset[:4].tolist() == [0] * 4  # libhdf5 takes the source for missing
     else:
         with pytest.raises(OSError):
             dataset[:4]

@@ -76,7 +76,7 @@ def limit_descriptors(most):
 
 @functools.cache
 def libhdf5():
-    """h5py's, as another library of the process calls it."""
+    """h5py's libhdf5, for calling it as another library of the process would."""
     library = ctypes.CDLL(h5py.defs.__file__)
     library.H5Fcreate.restype = ctypes.c_int64
     return library

@@ -14,7 +14,7 @@ from ._object import Object
 from ._spaces import Space
 from ._values import Array, Empty, Names, decode, encode
 
-# In a file with addresses of the usual 8 bytes.
+# The sizes of stored pointers, in a file with addresses of the usual 8 bytes.
 _HEAP_POINTER_BYTES, _REGION_REFERENCE_BYTES, _OBJECT_REFERENCE_BYTES = 16, 12, 8
 
 

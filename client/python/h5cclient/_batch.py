@@ -24,7 +24,7 @@ def prefetch(
     paths = [absolute(os.fsencode(file)) for file in each]
     if datasets is None or isinstance(datasets, (str, bytes)):
         datasets = [datasets] * len(paths)
-    # As File spells them, so that its reads find what has been learnt.
+    # Spell the names as File does, so that its reads find the cached answers.
     names = [name if name is None else join(b"/", encode(name)) for name in datasets]
     if len(names) != len(paths):
         raise ValueError(f"there are {len(paths)} files, but {len(names)} datasets")

@@ -1,4 +1,4 @@
-"""Converts arrays as h5py's reads do. This pairs the members, and the library converts them."""
+"""Converts arrays as h5py's reads do. This module pairs members, and the library converts them."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def _convert_members(path: bytes, kind: Type, array: Array, result: Array) -> No
 
 
 def convert(path: bytes, kind: Type, array: Array, dtype: Dtype) -> Array:
-    """For an array that was read from the file at `path`, where it is stored as `kind`."""
+    """Converts an array that was read from the file at `path`, where it is stored as `kind`."""
     while dtype.subdtype:
         dtype = dtype.subdtype[0]
     while kind.kind == Class.ARRAY:

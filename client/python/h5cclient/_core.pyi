@@ -28,29 +28,29 @@ ERR_REWRITTEN: int
 # locks files. OSError if it cannot be watched.
 def watch(__extension: bytes) -> bool: ...
 
-# A file that is held in libhdf5's stead. Every function takes its name in place of a path.
+# One hold on a held file. Every function takes the handle's name in place of a path.
 class Handle:
     name: Any  # bytes, and None once it is closed
     device: int
     inode: int
     is_in_doubt: bool  # libhdf5 had the file open for reading, or it was held by another path
 
-    # With the name of another in place of a path, it is a further hold on that one's file.
+    # Given another handle's name in place of a path, this adds a hold on the same file.
     def __new__(cls: type[H], __path: bytes, __locks: bool) -> H: ...
     def close(self) -> None: ...
-    def is_alone(self) -> bool: ...  # nobody else holds the file, and libhdf5 lacks it
+    def is_alone(self) -> bool: ...  # no other holder, and not open in libhdf5
     def give_up(self) -> None: ...  # closes it, and leaves the program's fcntl locks alone
-    def path(self) -> bytes: ...  # one that leads to the very file now
+    def path(self) -> bytes: ...  # a path that leads to the held file now
 
     # Calls the function. The first file that libhdf5 opens meanwhile is this one, with this
     # descriptor. With `only`, it is the file of that path, and libhdf5 finds no other.
     def lend(self, __function: Callable[[], T], __only: bytes = ...) -> T: ...
 
-    # One of the sources that the virtual dataset at that address holds, after the index of its
-    # mapping and the path under which it was found.
+    # Takes one source that the virtual dataset at that address holds. Returns the index of its
+    # mapping, the path under which it was found, and its handle.
     def take_source(self, __address: int) -> tuple[int, bytes, Handle] | None: ...
 
-# Those of one file, or all.
+# The open handles of one file, or of all files.
 def open_handles(__device: int = ..., __inode: int = ...) -> list[Any]: ...
 
 def configure(
@@ -92,7 +92,7 @@ def walk(__path: bytes, __name: bytes, __of_links: bool = ...) -> object: ...
 # The relative name, the kind, and why a group cannot be listed; or None at the end.
 def walk_next(__walk: object) -> tuple[bytes, int, Exception | None] | None: ...
 
-# The same with an entry, which has the relative name.
+# As walk_next, but gives a link's entry, which has the relative name.
 def walk_next_link(
     __walk: object
 ) -> tuple[tuple[bytes, int, bytes, bytes], Exception | None] | None: ...
@@ -100,7 +100,7 @@ def walk_next_link(
 # The fields of each of the file's objects, as in _survey.py, and whether a link dangles.
 def survey(__path: bytes) -> tuple[list[tuple[Any, ...]], bool]: ...
 
-# Whether it is made of integers, slices and `...` alone.
+# Whether the key is made of integers, slices and `...` alone.
 def is_basic(__key: object) -> bool: ...
 
 # NotImplemented unless the key is basic. With `out`, the shape and type of what went there.

@@ -24,7 +24,7 @@ _ALL_ROWS = 2**64 - 1
 _DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _SCALE_OFFSET, _LZF = 1, 2, 3, 4, 6, 32000
 _FILTERS_OF_H5PY = {_DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _SCALE_OFFSET, _LZF}
 _SZIP_ENTROPY_CODING = 4
-_ITERATION_BYTES = 1 << 14  # rows share their block, so one that is kept should not hold much
+_ITERATION_BYTES = 1 << 14  # small, since a row that is kept keeps its whole block alive
 
 
 def _length(shape: tuple[int, ...] | None) -> int:
@@ -166,7 +166,7 @@ class Dataset(Object):
     def _rows(self, start: int, stop: int) -> Any:
         try:
             return self[start:stop]
-        except OSError:  # a running scan has the first of them, perhaps
+        except OSError:  # a file that is being written may have only the first rows
             return (self[at] for at in range(start, stop))
 
     def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> Array:
@@ -254,8 +254,8 @@ class Dataset(Object):
     def map(self, rows: slice | None = None) -> Array:
         """A read-only array over the file itself, for a contiguous dataset or some of its rows.
 
-        It shows later writes, and touching it after the file was truncated raises SIGBUS. Ask
-        `h5cclient.is_current` after using it.
+        The array shows later writes, and touching it after the file was truncated raises SIGBUS.
+        Ask `h5cclient.is_current` after using it.
         """
         whole = self.shape
         if whole is None:

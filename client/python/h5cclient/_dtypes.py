@@ -50,7 +50,7 @@ class Type:
         self.is_as_stored = not self.has_pointers and self.stored == self.dtype
 
     def member(self, name: str) -> "Type":
-        """The type of that member, or its own if it has none such."""
+        """The type of that member, or this type if it has no such member."""
         names = self.stored.names or ()
         return self.parts[names.index(name)] if self.members and name in names else self
 
@@ -103,7 +103,7 @@ def _opaque(tag: bytes, size: int) -> Dtype:
         named = np.dtype(tag[len("NUMPY:"):].decode()) if tag.startswith(b"NUMPY:") else None
     except (TypeError, ValueError, SyntaxError):
         named = None
-    # A file must not get to make its bytes into pointers.
+    # Refuse object dtypes, or a file could have its bytes taken for pointers.
     if named is None or named.hasobject or named.itemsize != size:
         return np.dtype(f"V{size}")
     return _marked(named, h5py_opaque=True)
@@ -156,5 +156,5 @@ def check_string_dtype(dtype: Dtype) -> StringInfo | None:
 
 
 def unshared(dtype: Dtype) -> Dtype:
-    """For the program, which may rename a dtype's fields in place."""
-    return dtype.newbyteorder("|") if dtype.names else dtype  # which makes a copy
+    """A dtype that is safe to give to the program, which may rename its fields in place."""
+    return dtype.newbyteorder("|") if dtype.names else dtype  # newbyteorder makes a copy

@@ -1,8 +1,8 @@
 """Turns what the compiled module has read into arrays.
 
-It hands over a *column* of elements. That is a buffer if the type has no pointers. Otherwise it is
-a tuple: of bytes for strings, of fields for references, of (length, column) for sequences, and of
-each member's column for a compound. An array's column is that of all its items.
+The module returns a *column* of elements. A column is a buffer if the type has no pointers.
+Otherwise it is a tuple: of bytes for strings, of fields for references, of (length, column) for
+sequences, and of each member's column for a compound. An array's column is that of all its items.
 """
 
 from typing import Any
@@ -30,7 +30,7 @@ def _sequence(kind: Type, length: int, column: Any, origin: bytes) -> Array:
 
 
 def owning(array: Array) -> Array:
-    """Itself or a copy, with memory of its own, which `resize` insists on."""
+    """The array or a copy of it that owns its memory, as NumPy's `resize` demands."""
     if array.base is None:
         return array
     if not array.dtype.names:

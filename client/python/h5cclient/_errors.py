@@ -21,9 +21,9 @@ _ERRNOS = {
     _core.ERR_NO_DAEMON: errno.ECONNREFUSED,
     _core.ERR_TIMEOUT: errno.ETIMEDOUT,
 }
-# Only their words tell these from other limits, and from other things that are not supported.
+# Links that cannot be followed. Only the message tells them from others of the same status.
 _DEAD_ENDS = {_core.ERR_LIMIT: "from file to file", _core.ERR_UNSUPPORTED: "user-defined link"}
-# All that the patch and the engine call.
+# The packages that the patch and the engine call. Any other code is the program's own.
 _LIBRARIES = {"h5cclient", "h5py", "numpy", "xarray", "pandas", "cftime", *sys.stdlib_module_names}
 
 
@@ -42,8 +42,7 @@ def status_of(error: Exception) -> int | None:
 
 
 def raise_if_foreign(error: Exception) -> None:
-    """One that the program's own code has raised, as in a signal handler, is no cause to hand over.
-    """
+    """Raises again an error from the program's own code, such as a signal handler."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
             try:
@@ -53,7 +52,7 @@ def raise_if_foreign(error: Exception) -> None:
 
 
 def is_plainly_missing(error: KeyError) -> bool:
-    """And not behind a loop of links, say."""
+    """Whether the name is simply absent, and not behind a loop of links, say."""
     return str(error.args[0]).endswith("nothing in the file has that name")
 
 

@@ -14,7 +14,7 @@ F = TypeVar("F", bound="File")
 
 _ENCODING = sys.getfilesystemencoding()
 _WRITE_MODES = "r+", "w", "w-", "x", "a"
-# They tune a libhdf5 in this process, and there is none.
+# These options tune a libhdf5 in this process, which h5cclient does not use.
 _IGNORED_OPTIONS = {
     "libver", "userblock_size", "swmr", "locking", "track_order", "backing_store", "block_size",
     "memb_size", "meta_block_size", "page_buf_size", "min_meta_keep", "min_raw_keep",
@@ -77,7 +77,7 @@ class File(Group):
 
     @property
     def swmr_mode(self) -> bool:
-        """Whether it was opened with `swmr`. A SWMR writer is followed either way."""
+        """Whether the file was opened with `swmr`. A SWMR writer is followed either way."""
         self._where()  # raises if it is closed
         return getattr(self._opening, "is_swmr", False)
 
@@ -86,7 +86,7 @@ class File(Group):
         return _core.user_block_size(self._where()[0])
 
     def close(self) -> None:
-        """Makes it, and the objects from it, unusable. They hold nothing that needs closing."""
+        """Makes the file and its objects unusable. They keep nothing open."""
         if self._path == self._opening.path and not self._links:
             self._opening.is_closed = True
 

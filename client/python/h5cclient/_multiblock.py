@@ -36,7 +36,7 @@ class MultiBlockSlice:
 
 
 def is_multiblock(item: object) -> bool:
-    """h5py's own counts too. A program that has one has imported h5py."""
+    """Also true of h5py's MultiBlockSlice. A program that has one has imported h5py."""
     theirs = getattr(sys.modules.get("h5py"), "MultiBlockSlice", MultiBlockSlice)
     return isinstance(item, (MultiBlockSlice, theirs))
 

@@ -30,7 +30,7 @@ class Opening:
 
 
 def absolute(path: bytes) -> bytes:
-    """Without tidying, which would change the meaning of `..` after a symbolic link."""
+    """Does not normalise, which would change the meaning of `..` after a symbolic link."""
     return path if path[:1] in (b"/", b"") else os.getcwdb() + b"/" + path
 
 
@@ -61,9 +61,9 @@ def _revive(
 
 
 class Object:
-    """A path and a name. It holds nothing open, and asks anew for whatever it is asked.
+    """A path and a name. An object keeps nothing open, and looks itself up at each use.
 
-    If it was reached through external links, it follows them anew too. Each of `_links`, and then
+    The external links that led to the object are followed anew too. Each of `_links`, and then
     `_name`, starts from where the one before leads: from that file's root if it is absolute.
     """
 
@@ -89,9 +89,9 @@ class Object:
         return self._resolve() if self._links else (self._path, self._name)
 
     def _root(self, cls: type[T]) -> T:
-        """The root of the file that holds it. Its own name may have become a link by now."""
+        """The root of the object's file. The object's own name may have become a link."""
         (path, name), links = self._where(), self._links
-        with contextlib.suppress(KeyError, OSError):  # its file outlasts it
+        with contextlib.suppress(KeyError, OSError):  # a deleted object still has a file
             if name != b"/" and not isinstance(_core.locate(path, name), int):
                 links += (self._name,)
         return make_object(cls, self._opening, self._path, links, b"/")
@@ -100,7 +100,7 @@ class Object:
         return describe(*self._where())
 
     def _name_parts(self) -> list[bytes] | None:
-        """None if it was reached by a reference, and no path leads to it."""
+        """None if the object was reached by a reference, and no path leads to it."""
         path = path_of(*self._where())
         return [part for part in path.split(b"/") if part not in (b"", b".")] if path else None
 
@@ -143,7 +143,7 @@ class Object:
         return RegionProxy(self)
 
     def _identify(self) -> object:
-        """It is kept, since a hash must not change when the file is replaced."""
+        """The identity is cached, since a hash must not change when the file is replaced."""
         if not hasattr(self, "_identity"):
             try:
                 self._identity = describe(*self._resolve()).identity

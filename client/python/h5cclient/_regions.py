@@ -57,11 +57,11 @@ class RegionProxy:
         return self._owner.file[ref]
 
     def shape(self, ref: RegionReference) -> Any:
-        """That of the whole dataset that it points into."""
+        """The shape of the whole dataset that the reference points into."""
         return self._target(ref).shape
 
     def selection(self, ref: RegionReference) -> tuple[int, ...] | None:
-        """The shape of what it selects."""
+        """The shape of what the reference selects."""
         dataset = self._target(ref)
         if (shape := dataset.shape) is None:
             return None

@@ -81,7 +81,7 @@ class Selection:
             raise self.explain(error) from None
 
     def explain(self, error: Exception) -> Exception:
-        """One status of the library's can be several of h5py's exceptions."""
+        """Picks h5py's exception for an error, since one status can stand for several."""
         if not isinstance(error, (KeyError, IndexError, TypeError)):
             return error
         try:
@@ -94,7 +94,7 @@ class Selection:
             return ValueError(*error.args) if self.fields else error
         if count_axes(self.key) > len(info.shape or ()):
             return ValueError(*error.args)
-        # It is a virtual source that lacks something, and a loop must not take that for its end.
+        # A virtual source's error becomes OSError, or a loop would take IndexError for its end.
         is_about_source = isinstance(error, KeyError) or (info.is_virtual and self._fits(info))
         return OSError(*error.args) if is_about_source else error
 
@@ -162,7 +162,7 @@ class Selection:
         elif listed.ndim > 1 or (listed.dtype.kind not in "iu" and listed.size > 0):
             raise TypeError("a list of indices must be flat, and hold integers")
         elif listed.dtype.kind == "u" and listed.itemsize == 8:
-            listed = np.minimum(listed, np.uint64(2**63 - 1))  # or it would count from the end
+            listed = np.minimum(listed, np.uint64(2**63 - 1))  # a larger one would turn negative
         self.key, self.indices = (*before, None, *after), listed
 
     def _take_region(self, reference: Reference) -> None:
@@ -221,7 +221,7 @@ class Selection:
         return self.indices if self.indices is not None and self.indices.ndim == 2 else None
 
     def grid(self, shape: tuple[int, ...]) -> list[range | Array]:
-        """The indices along each axis of the dataset, unless it is made of points."""
+        """The indices along each axis of the dataset. The selection must not be of points."""
         key, thinnings = _spell_out(self.key, len(shape)), dict(self.thinnings)
         axes: list[range | Array] = []
         for at, (item, length) in enumerate(zip(key, shape)):

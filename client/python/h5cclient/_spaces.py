@@ -39,14 +39,14 @@ class Space:
         return _SEL_HYPERSLABS if self._numbers.size else _SEL_NONE
 
     def _patterns(self) -> Any:
-        """For each axis of a regular one, its start, stride, count and block."""
+        """The start, stride, count and block of each axis of a regular selection."""
         return self._numbers.reshape(-1, 4).tolist()
 
     def _is_unlimited(self) -> bool:
         return self._kind == _REGULAR and UNLIMITED in self._numbers.tolist()
 
     def get_select_npoints(self) -> int:
-        """-1 if it is unlimited."""
+        """-1 if the selection is unlimited."""
         if self._kind == _ALL:
             return self.get_simple_extent_npoints()
         if self._is_unlimited():
@@ -59,7 +59,7 @@ class Space:
         return int((blocks[:, 1] - blocks[:, 0] + 1).prod(axis=1).sum())
 
     def get_select_bounds(self) -> tuple[Shape, Shape] | None:
-        """The first and the last corner of the box around it; None if it selects nothing."""
+        """The first and last corner of the selection's bounding box; None if it is empty."""
         if not self.get_select_npoints():
             return None
         if self._kind == _BLOCKS:
@@ -109,7 +109,8 @@ class VDSmap(NamedTuple):
 
 
 def make_mapping(info: Info, target: Region, file: bytes, name: bytes, source: Region) -> VDSmap:
-    # A file does not keep the shapes of its sources. As in libhdf5, the selection stands in.
+    # A file does not keep the shapes of its sources, so use the selection's bounds, as libhdf5
+    # does.
     bounds = Space((), source).get_select_bounds()
     shape = tuple((last + 1) % 2**64 for last in bounds[1]) if bounds else (0,) * source[1]
     return VDSmap(

@@ -40,7 +40,7 @@ def path_of(file: bytes, name: bytes) -> bytes:
 
 
 class Names(KeysView[str]):
-    """It shows them, since `keys()` is how people look into a file."""
+    """A view of names whose repr lists them, since `keys()` is how people look into a file."""
 
     def __reversed__(self) -> Iterator[str]:
         return reversed(list(self))
@@ -68,7 +68,7 @@ class Empty:
 class Reference:
     """Points to an object. Index a group of the same file with it.
 
-    It mostly holds an address name, since finding a path takes a search of the whole file.
+    A reference mostly holds an address name, since finding a path takes a search of the whole file.
     """
 
     __slots__ = "_name", "file", "attribute", "region", "coordinates", "_origin", "_path"
@@ -84,7 +84,7 @@ class Reference:
 
     @property
     def path(self) -> bytes | None:
-        """None if it is null, and empty if no name leads to the object."""
+        """None for a null reference, and empty if no name leads to the object."""
         if not hasattr(self, "_path"):
             self._path = self._name and path_of(self._origin, self._name)
         return self._path

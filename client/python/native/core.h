@@ -25,7 +25,7 @@ extern struct helpers {
 
 /* The exception for a status, as a new reference. */
 PyObject *error_new(int status, const char *message);
-/* Raises it, unless a signal handler has raised something already. Returns NULL. */
+/* Raises that exception, unless a signal handler has raised one already. Returns NULL. */
 PyObject *error_raise(int status, const char *message);
 /* The text of a bytes object with no NUL in it, or NULL with an exception. */
 const char *text_of(PyObject *bytes);
@@ -45,14 +45,14 @@ struct nogil {
  * `file` is the path or the held file's name that the work is about, or NULL for several paths.
  */
 bool nogil_begin(struct nogil *nogil, const char *file);
-/* The same for a file that is about to be held, and with a client that is at hand. */
+/* As nogil_begin: the first for a file that is about to be held, the second with a given client. */
 bool nogil_begin_holding(struct nogil *nogil);
 void nogil_begin_with(struct nogil *nogil, struct shared_client *shared);
-/* Whether this thread is in the middle of such work, as in a signal handler. */
+/* Whether this thread has interrupted a call to the library, as a signal handler does. */
 bool nogil_is_interrupted(void);
-/* Takes the work's status. */
+/* Takes the GIL back. `status` is that of the work. */
 void nogil_end(struct nogil *nogil, int status);
-/* The same, but the caller keeps the reference to the client, to drop it later under the GIL. */
+/* As nogil_end, but the caller keeps the client's reference, and drops it later under the GIL. */
 struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status);
 void shared_client_unref(struct shared_client *shared);
 

@@ -1,4 +1,4 @@
-/* Memory of the library's, which an array uses as its own and so keeps alive. */
+/* A block is memory from the library, which a NumPy array uses as its buffer and keeps alive. */
 #include "client/python/native/core.h"
 
 struct py_block {

@@ -5,20 +5,20 @@
 #include "proto/util/table.h"
 #include "proto/wire/endpoint.h"
 
-/* libhdf5 can read a held file, so the daemon is not worth a long wait, nor many of them. */
+/* libhdf5 can read a held file, so wait little for the daemon, and back off if it fails. */
 #define HELD_TIMEOUT_MS 2000
 #define LEAST_BACKOFF (5 * SECOND)
 #define BACKOFF_PER_WAIT 10
 
-/* The GIL guards these. */
+/* The GIL guards the shared clients and the backoff. */
 struct shared_client {
     h5c_client *client;
     size_t n_users;
-    char socket[]; /* the environment's, when it connected */
+    char socket[]; /* as the environment named it at the time of the connection */
 };
 
 static struct shared_client *for_paths, *for_held_files;
-static int64_t backoff_until; /* for as long as `backoff_socket` is the one to use */
+static int64_t backoff_until; /* applies only to the socket whose hash is `backoff_socket` */
 static uint64_t backoff_socket;
 static _Thread_local struct nogil *innermost;
 

@@ -1,4 +1,4 @@
-/* _core.Handle: a hold on a file in libhdf5's stead, which ends with its last reference. */
+/* _core.Handle: one hold on a held file, which ends with the object's last reference. */
 #include "client/python/native/core.h"
 
 #include <dlfcn.h>
@@ -15,18 +15,18 @@
 struct py_handle {
     PyObject object;
     h5c_file *file;
-    PyObject *name; /* None once it is closed */
+    PyObject *name; /* NULL, which Python sees as None, once the handle is closed */
     uint64_t identity[2];
     char is_in_doubt;
-    unsigned n_loans; /* under way, which need the file to outlast a close */
+    unsigned n_loans; /* loans under way, for which the file must outlast a close */
     LIST_ENTRY(py_handle) among_open;
 };
 
 static PyTypeObject *handle_type;
-/* By inode. The GIL guards them. */
+/* The open handles, hashed by inode. The GIL guards them. */
 static LIST_HEAD(, py_handle) open_handles[N_BUCKETS];
 
-/* Takes over the hold. */
+/* The new handle takes over the hold on `file`, even if it fails. */
 static PyObject *handle_around(PyTypeObject *type, h5c_file *file, bool is_in_doubt)
 {
     PyObject *name = PyBytes_FromString(h5c_file_name(file));
@@ -91,7 +91,7 @@ static PyObject *close_with(PyObject *object, bool keeps_locks)
     if (handle->name) {
         LIST_REMOVE(handle, among_open);
         Py_CLEAR(handle->name);
-        if (handle->n_loans == 0) /* or their end might release the file meanwhile */
+        if (handle->n_loans == 0) /* the end of a loan might release the file during the wait */
             await_calls(handle->file);
         release_if_closed(handle, keeps_locks);
     }
@@ -118,7 +118,7 @@ static PyObject *handle_give_up(PyObject *object, PyObject *unused)
     return Py_NewRef(close_with(object, true));
 }
 
-/* NULL with an exception if it has been closed. */
+/* NULL with an exception if the handle has been closed. */
 static h5c_file *file_of(PyObject *object)
 {
     const struct py_handle *handle = (struct py_handle *)object;
@@ -211,7 +211,7 @@ PyObject *core_open_handles(PyObject *module, PyObject *arguments)
         LIST_FOREACH (handle, &open_handles[(inode + i) % N_BUCKETS], among_open) {
             bool is_wanted =
                 wants_all || (handle->identity[0] == device && handle->identity[1] == inode);
-            /* One with no reference is being freed, and its subclass's part may run any code. */
+            /* Skip a handle that is being freed: its subclass's destructor may have called us. */
             if (found && is_wanted && Py_REFCNT(&handle->object) > 0 &&
                 PyList_Append(found, &handle->object))
                 Py_CLEAR(found);

@@ -84,7 +84,7 @@ static bool take_subscript(PyObject *item, struct bytes indices, h5c_subscript *
                                      .n_indices = indices.size / sizeof(int64_t)};
         return true;
     }
-    /* A number too large for these is out of range of every dataset, and still is once clamped. */
+    /* A number beyond Py_ssize_t is out of range of every dataset, and still is once clamped. */
     Py_ssize_t start = 0, stop = 0, step = 0;
     if (PySlice_Check(item))
         PySlice_Unpack(item, &start, &stop, &step);
@@ -143,7 +143,7 @@ static bool take_bytes(PyObject *object, struct bytes *bytes)
     return rc == 0;
 }
 
-/* 1 if it is ready, 0 if the key is not basic, or -1 with an exception. Always call call_deinit. */
+/* 1 if the call is ready, 0 if its key is not basic, or -1 on error. Always call call_deinit. */
 static int call_init(struct read_call *call, h5c_request *request, PyObject *const *arguments,
                      size_t n)
 {
@@ -188,7 +188,7 @@ static void call_deinit(struct read_call *call, h5c_request *request)
     Py_XDECREF(call->column);
 }
 
-/* It lasts as long as the array. NULL with an exception if it has none. */
+/* The array's memory, which lasts as long as the array; or NULL with an exception. */
 static void *memory_of(PyObject *array)
 {
     Py_buffer view;
@@ -212,7 +212,7 @@ static PyObject *numbers_new(const h5c_request *request, PyObject *shape, PyObje
     return dtype ? PyObject_CallFunctionObjArgs(helpers.ndarray, shape, dtype, block, NULL) : NULL;
 }
 
-/* It has one axis, since the result's shape is not final yet. */
+/* Makes an array with one axis, since the result's shape is not final yet. */
 static PyObject *empty_column_new(const h5c_request *request)
 {
     const h5c_datatype *type = request->datatype;
@@ -236,14 +236,14 @@ static void *allocate_result(struct result_allocator *allocator, const h5c_reque
     if (!is_large && !call->column)
         return memory;
     PyEval_RestoreThread(call->nogil->thread);
-    Py_CLEAR(call->column); /* of an earlier attempt */
+    Py_CLEAR(call->column); /* an earlier attempt may have made one */
     if (is_large && !PyErr_Occurred())
         memory = memory_of(call->column = empty_column_new(request));
     call->nogil->thread = PyEval_SaveThread();
     return memory;
 }
 
-/* To the same size, so in place. */
+/* The size stays the same, so NumPy resizes the array in place. */
 static PyObject *column_reshape(PyObject *column, PyObject *shape)
 {
     PyObject *done = PyObject_CallMethod(column, "resize", "(O)", shape);

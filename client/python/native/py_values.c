@@ -23,7 +23,7 @@ const char *text_of(PyObject *bytes)
     return PyBytes_AsStringAndSize(bytes, &text, NULL) ? NULL : text;
 }
 
-/* Takes over `item`. Clears `*tuple` if that is NULL. */
+/* Takes over `item`. Clears `*tuple` if `item` is NULL. */
 static void put(PyObject **tuple, size_t index, PyObject *item)
 {
     if (!item || PyTuple_SetItem(*tuple, (Py_ssize_t)index, item))
@@ -70,7 +70,7 @@ static PyObject *reference_new(const h5c_reference *reference)
                          (Py_ssize_t)(n * sizeof(uint64_t)));
 }
 
-/* Within a compound, it need not be aligned. */
+/* Copies the element first, since within a compound it need not be aligned. */
 static PyObject *pointee_new(const h5c_datatype *type, const char *element)
 {
     union {

@@ -14,17 +14,17 @@
 #include "proto/model/stamp.h"
 
 #define MOST_DESCRIPTORS 16384
-/* Cached descriptors with higher numbers move past those that select can take. */
+/* A cached descriptor with a higher number is moved above the range that select can take. */
 #define MOST_LOW_NUMBERS 64
 #define LEASE_POLL_TIME (5 * MILLISECOND)
 #define CALLS_PER_LOOK_AT_LIMIT 16
 #define JANITOR_PERIOD SECOND
 #define IDLE_ROUNDS 5
-/* Marks stay below 2 GiB, which every file system can seek to. */
+/* A tag is a file offset below 2 GiB, which every file system can seek to. */
 #define FIRST_TAG ((off_t)0x4835c001)
 #define NO_TAG 0
 #define N_TAGS (1U << 29)
-/* Views are given up long before they could crowd the program's own mappings. */
+/* Views, which are mappings of whole files, stay too few to crowd the program's mappings. */
 #define MOST_VIEWS 1024
 #define MOST_VIEW_BYTES (SIZE_MAX > UINT32_MAX ? 16384 * GIB : 256 * MIB)
 
@@ -36,7 +36,7 @@ static uint64_t view_bytes;
 static unsigned janitor_round;
 static atomic_bool janitor_running;
 static atomic_bool table_is_grown;
-static bool is_new_child; /* which has no locks to lose */
+static bool is_new_child; /* a child of fork has no fcntl locks to lose */
 
 size_t descriptor_budget(void)
 {
@@ -67,7 +67,7 @@ int fd_clear_of_streams(int fd)
     return moved;
 }
 
-/* The kernel tells of one lock only, and a read lock of another process's can hide ours. */
+/* The kernel reports only one lock, so another process's read lock may hide the program's. */
 static bool program_may_have_lock(int fd)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -76,7 +76,7 @@ static bool program_may_have_lock(int fd)
     return lock.l_pid == getpid() || lock.l_type == F_RDLCK || lock.l_start > 0 || lock.l_len > 0;
 }
 
-/* During the call that opened a remote file, that is not worth a round trip: libhdf5 closes too. */
+/* A remote file that was never cached is not worth the round trip: libhdf5 would close it too. */
 static bool must_stay_open(const struct descriptor *descriptor)
 {
     return (descriptor->is_shared || !descriptor->is_remote) && !descriptor->is_locked &&
@@ -97,7 +97,7 @@ static void forget_view(struct descriptor *descriptor)
     view_bytes -= descriptor->view_size;
 }
 
-/* False if it has to be parked instead. */
+/* False if the descriptor must stay open as a lock keeper. */
 static bool try_to_destroy(struct descriptor *descriptor)
 {
     if (descriptor->view)
@@ -121,7 +121,7 @@ static void add_lock_keeper_locked(struct descriptor *descriptor)
     n_lock_keepers++;
 }
 
-/* Returns how many it could close. */
+/* Returns how many descriptors were closed. */
 static size_t destroy_all(struct descriptors *list)
 {
     size_t n_closed = 0;
@@ -138,7 +138,7 @@ static size_t destroy_all(struct descriptors *list)
     return n_closed;
 }
 
-/* Closes the oldest unused ones down to `keep`, if they were last used by `round`. */
+/* Closes unused descriptors, oldest first, until `keep` remain or one was used after `round`. */
 static size_t shrink(size_t keep, unsigned round)
 {
     struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
@@ -168,7 +168,7 @@ static size_t close_lock_keepers(void)
     return destroy_all(&closing);
 }
 
-/* Each stat is made outside the lock, so the descriptor that has its turn is kept in use. */
+/* Each stat runs outside the lock, so a use keeps the descriptor open meanwhile. */
 static void drop_deleted(void)
 {
     struct descriptor *current = NULL;
@@ -189,7 +189,7 @@ static void drop_deleted(void)
     } while (current);
 }
 
-/* An idle program should not hold deleted files' space, or keep a file system mounted. */
+/* This thread closes idle descriptors, which would keep deleted files' space and mounts busy. */
 static void *janitor(void *unused)
 {
     (void)unused;
@@ -270,11 +270,11 @@ static struct descriptor *reuse_lock_keeper(const char *path, bool will_lock)
     return NULL;
 }
 
-/* O_NONBLOCK, because the path may name a FIFO. It then falls to us to wait out a lease. */
+/* O_NONBLOCK spares a wait on a FIFO. The kernel then does not wait for a lease, so we do. */
 static int open_patiently(const h5c_client *client, const char *path, int *fd, bool *is_link)
 {
     for (int64_t deadline = 0;;) {
-        int no_follow = is_link && !*is_link ? O_NOFOLLOW : 0; /* which costs no system call */
+        int no_follow = is_link && !*is_link ? O_NOFOLLOW : 0; /* detects a link at no cost */
         *fd = fd_clear_of_streams(
             open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | no_follow));
         int error = errno;
@@ -323,7 +323,7 @@ static int open_untagged(const h5c_client *client, const char *path, struct desc
 int descriptor_open_untagged(const h5c_client *client, const char *path, bool will_lock,
                              struct descriptor **descriptor, bool *is_link)
 {
-    *is_link = (*descriptor = reuse_lock_keeper(path, will_lock)); /* as far as is known */
+    *is_link = (*descriptor = reuse_lock_keeper(path, will_lock)); /* unknown, so assume a link */
     if (!*descriptor)
         return open_untagged(client, path, descriptor, is_link);
     (*descriptor)->tag = NO_TAG;
@@ -344,7 +344,7 @@ static void unlock(struct descriptor *descriptor)
 void descriptor_spare_locks(struct descriptor *descriptor)
 {
     descriptor->is_lockable = descriptor->is_locked && !descriptor->lender;
-    if (descriptor->is_remote) /* where the flock would itself look like one */
+    if (descriptor->is_remote) /* a file server would report our flock as an fcntl lock */
         unlock(descriptor);
     if (!program_may_have_lock(descriptor->fd))
         return;
@@ -369,7 +369,7 @@ int fd_close_sparing_locks(int fd)
     descriptor->device = status.stamp.device;
     descriptor->inode = status.stamp.inode;
     descriptor->mount = status.mount;
-    descriptor->is_locked = true; /* for all we know */
+    descriptor->is_locked = true; /* libhdf5 may have locked it */
     descriptor_spare_locks(descriptor);
     descriptor_release(descriptor);
     return 0;
@@ -410,7 +410,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bo
     if (n_calls++ % CALLS_PER_LOOK_AT_LIMIT == 0 || !known_budget)
         known_budget = descriptor_budget();
     size_t budget = known_budget;
-    /* Among more busy files than fit, each newcomer would only push out the next one wanted. */
+    /* If more files are in use than fit, caching this one would evict the next that is needed. */
     library_lock();
     bool is_crowded =
         n_cached >= budget && (budget == 0 || TAILQ_FIRST(&by_age)->last_used + 1 >= janitor_round);
@@ -419,7 +419,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bo
     if (is_crowded && !is_over)
         return;
     descriptors_prepare_for_threads();
-    /* With a lower limit, we hold too few to push the program's past select's reach. */
+    /* Under a lower limit, we cache too few to push the program's descriptors past FD_SETSIZE. */
     if (budget > FD_SETSIZE / 3 && (known_intact || descriptor_is_intact(descriptor)))
         move_up(descriptor);
     library_lock();
@@ -453,7 +453,7 @@ struct descriptor *descriptor_use(struct descriptor **home)
     struct descriptor *descriptor = *home;
     if (descriptor)
         descriptor->users++;
-    /* Only once a round, since moving it costs two cache misses. */
+    /* Move the descriptor only once in each round, since a move costs two cache misses. */
     if (descriptor && descriptor->last_used != janitor_round) {
         descriptor->last_used = janitor_round;
         TAILQ_REMOVE(&by_age, descriptor, in_age);
@@ -505,7 +505,7 @@ void descriptor_drop_locked(struct descriptor **home)
 
 static char *map_lazily(int fd, size_t size)
 {
-    /* Without access at first, so that a program under mlockall does not load the whole file. */
+    /* Map with no access at first, so that a program under mlockall does not load the file. */
     char *view = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
     if (view == MAP_FAILED)
         return NULL;
@@ -545,14 +545,10 @@ void descriptors_after_fork(void)
     for (struct descriptor *descriptor = TAILQ_FIRST(&by_age), *next; descriptor;
          descriptor = next) {
         next = TAILQ_NEXT(descriptor, in_age);
-        descriptor->users = 0; /* they were the parent's other threads */
+        descriptor->users = 0; /* the users were the parent's other threads */
         descriptor_drop_locked(descriptor->home);
     }
-    for (struct descriptor *descriptor = TAILQ_FIRST(&lock_keepers), *next; descriptor;
-         descriptor = next) {
-        next = TAILQ_NEXT(descriptor, in_age);
-        try_to_destroy(descriptor);
-    }
+    destroy_all(&lock_keepers); /* takes no lock, since a new child closes every descriptor */
     TAILQ_INIT(&lock_keepers);
     n_lock_keepers = 0;
     is_new_child = false;

@@ -11,7 +11,7 @@
 
 #define REMEMBERED_MOUNTS 61
 #define MOST_FOLDERS_ABOVE 16
-/* Where each writer stamps by its own clock, those may disagree by this much. */
+/* Where each writer stamps by its own clock, the clocks may disagree by this much. */
 #define MOST_DISAGREEMENT (2 * 86400 * SECOND)
 #define FUSE_MAGIC 0x65735546
 #define FUSE_PREFIX "fuse."
@@ -56,7 +56,7 @@ static const struct filesystem_kind {
     {"squashfuse", FUSE_MAGIC, FS_IMAGE, NAMED_BY_ID},
     {"squashfuse_ll", FUSE_MAGIC, FS_IMAGE, NAMED_BY_ID},
     {"erofsfuse", FUSE_MAGIC, FS_IMAGE, NAMED_BY_ID},
-    /* These report the mtime, which anybody can set, as the ctime. */
+    /* The following kinds report the mtime, which anybody can set, as the ctime. */
     {"sshfs", FUSE_MAGIC, FS_REMOTE | FS_MADE_UP_STAMPS, NAMED_BY_SOURCE},
     {"rclone", FUSE_MAGIC, FS_REMOTE | FS_MADE_UP_STAMPS, NAMED_BY_SOURCE},
     {"s3fs", FUSE_MAGIC, FS_REMOTE | FS_MADE_UP_STAMPS, NAMED_BY_SOURCE},
@@ -66,9 +66,9 @@ static const struct filesystem_kind {
 /* One device of one mount. Btrfs subvolumes and the layers of an overlay each have their own. */
 struct mount {
     uint64_t id, device;
-    const struct filesystem_kind *kind; /* NULL for a free place */
+    const struct filesystem_kind *kind; /* NULL for a free slot */
     uint64_t volume;
-    /* Its clock had passed `latest_ctime` by `seen_at`, on the monotonic clock. */
+    /* The file system's clock had passed `latest_ctime` by `seen_at`, on our monotonic clock. */
     int64_t latest_ctime, seen_at;
 };
 
@@ -143,7 +143,7 @@ unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *v
     return kind->traits | (looks_made_up ? FS_MADE_UP_STAMPS : 0);
 }
 
-/* Takes note of a stamp of the file's own file system, and returns the file's age by that clock. */
+/* Notes `other`, a stamp from the same file system, and returns the file's age by that clock. */
 static int64_t age_given(const struct file_status *file, const struct stamp *other)
 {
     struct mount *mount = mount_of(file), alone = {0};
@@ -163,7 +163,7 @@ static int64_t age_given(const struct file_status *file, const struct stamp *oth
 int64_t filesystem_proven_age(const char *path, const struct file_status *status, unsigned traits)
 {
     const struct stamp *stamp = &status->stamp;
-    /* A server stamps by one clock. Whole seconds suggest Lustre behind it, where writers do. */
+    /* A server stamps by one clock. Whole seconds suggest Lustre, where writers use theirs. */
     int64_t doubt = traits & FS_REMOTE && !stamp_is_coarse(stamp) ? 0 : MOST_DISAGREEMENT;
     int64_t apparent = stamp_apparent_age(stamp), age = age_given(status, stamp) - doubt;
 

@@ -7,7 +7,7 @@
 unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *volume);
 
 /*
- * An age that the stamp has at least, judged by later stamps of its own file system: those of the
+ * A lower bound on the stamp's age, judged by later stamps of its own file system: those of the
  * files opened before, and of the folders above `path`. 0 if they prove nothing.
  */
 int64_t filesystem_proven_age(const char *path, const struct file_status *status, unsigned traits);

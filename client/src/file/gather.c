@@ -7,7 +7,7 @@
 #include "proto/util/kernel.h"
 
 #define QUEUE_LENGTH 1024 /* IOV_MAX */
-/* It fits in the processor's cache, so the second copy costs little. */
+/* The scratch buffer fits in the processor's cache, so the second copy costs little. */
 #define SCRATCH_BYTES (256 * KIB)
 /* Reading this much in vain costs less than another system call. */
 #define BRIDGED_GAP_BYTES (2 * KIB)
@@ -63,12 +63,12 @@ static void announce(struct gather *gather)
 
 static bool fetch_through_view(struct gather *gather)
 {
-    static atomic_bool forbidden; /* by some containers */
+    static atomic_bool forbidden; /* some containers forbid process_vm_writev */
     struct gather_queue *queue = gather->queue;
     const struct file *file = gather->source->file;
     if (forbidden || !file_is_settled(file) || file->traits & FS_REMOTE)
         return false;
-    /* Filling a view takes page faults. Wait until as much time has gone on system calls. */
+    /* A new view costs page faults, so make one only after reads have cost as much. */
     struct descriptor *descriptor = gather->source->descriptor;
     if (!descriptor->view &&
         atomic_fetch_add(&descriptor->n_scattered, queue->n_extents) + queue->n_extents <
@@ -129,7 +129,7 @@ static int fetch(struct gather *gather)
     if (queue->n_extents >= LEAST_EXTENTS_TO_ANNOUNCE)
         announce(gather);
     if (queue->n_extents >= LEAST_EXTENTS_FOR_VIEW && !queue->has_solitary) {
-        assign_targets(queue, lands_in_one_stretch(queue)); /* the kernel pins each target */
+        assign_targets(queue, lands_in_one_stretch(queue)); /* each target costs the kernel */
         if (fetch_through_view(gather))
             return H5C_OK;
     }
@@ -225,7 +225,7 @@ static int enqueue(struct gather *gather, const struct piece *piece)
     return H5C_OK;
 }
 
-/* For an element that would not fit in the scratch. */
+/* Reads an element that would not fit in the scratch buffer. */
 static int read_huge_element(struct gather *gather, const struct piece *piece)
 {
     char *element = malloc(piece->converter->from_size);

@@ -24,7 +24,7 @@ struct gather {
 
 /* The piece has arrived once gather_flush succeeds. */
 int gather_add(struct gather *gather, struct piece piece);
-/* After it, `source` may be changed. */
+/* After a flush, `source` may be changed. */
 int gather_flush(struct gather *gather);
 /* Flushes unless `status` is a failure, frees the gather, and returns the outcome. */
 int gather_finish(struct gather *gather, int status);

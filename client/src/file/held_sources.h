@@ -19,11 +19,11 @@ struct held_source {
     char path[]; /* under which the source was found */
 };
 
-/* NULL, or a pin that has one more holder. */
+/* The pin of that mapping's source, with one more holder; or NULL. */
 struct h5c_file *held_source_find(struct h5c_file *master, struct mapping_key key);
-/* Adds a holder to the source, unless the mapping has one already. */
+/* Records a mapping's source and adds a holder to it, unless the mapping has a source already. */
 int held_source_add(struct h5c_file *master, struct mapping_key key, struct h5c_file *source,
                     const char *path);
 #define ANY_DATASET UINT64_MAX
-/* Takes one of a dataset's sources out, with its hold, to be freed. NULL if there is no more. */
+/* Removes a dataset's oldest source, or gives NULL. The caller frees it, and owns its hold. */
 struct held_source *held_source_take(struct h5c_file *master, uint64_t dataset);

@@ -36,7 +36,7 @@ void mount_entry_init(struct mount_entry *entry, int fd)
 {
     char text[48];
     snprintf(text, sizeof text, "/proc/self/fdinfo/%d", fd);
-    /* By the mount's number, since a file need not have the device that its mount has. */
+    /* Search by the mount's id, since a file need not have the device that its mount has. */
     char *number = find_line(text, MOUNT_ID_LABEL);
     entry->line = NULL;
     if (number) {

@@ -68,7 +68,7 @@ static int add_half(struct source *source, const char *name, const char *ending)
 
 static int open_split(struct source *source, const char *name)
 {
-    /* The endings of libhdf5's tools and of h5py, and those that the driver has by default. */
+    /* The first endings are those of libhdf5's tools and h5py, the second the driver's defaults. */
     static const char *const endings[][2] = {{"-m.h5", "-r.h5"}, {".meta", ".raw"}};
     for (size_t i = 0; i < LENGTH(endings); i++) {
         int rc = add_half(source, name, endings[i][0]);

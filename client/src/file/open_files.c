@@ -9,7 +9,7 @@ struct open_file {
     uint64_t identity[2];
     struct h5c_file *pin; /* for as long as there is a holder or a loan */
     unsigned n_holders, n_loans;
-    unsigned n_opens, n_writing, n_presumed; /* libhdf5's own descriptors, and some among them */
+    unsigned n_opens, n_writing, n_presumed; /* libhdf5's own descriptors: all, and two kinds */
 };
 
 /* A descriptor of libhdf5's. */
@@ -26,20 +26,15 @@ static VECTOR(struct open_descriptor) by_fd;
 static uint64_t n_noted;
 static bool has_lost_track;
 
-static struct open_file *find(uint64_t device, uint64_t inode)
+static struct open_file *find(const struct stamp *stamp)
 {
-    const uint64_t identity[] = {device, inode};
+    const uint64_t identity[] = {stamp->device, stamp->inode};
     return (struct open_file *)table_find(&by_identity, identity, sizeof identity);
-}
-
-static struct open_file *file_of(const struct h5c_file *pin)
-{
-    return find(pin->stamp.device, pin->stamp.inode);
 }
 
 static struct open_file *find_or_add(const struct stamp *stamp)
 {
-    struct open_file *file = find(stamp->device, stamp->inode);
+    struct open_file *file = find(stamp);
     if (file || !(file = malloc(sizeof *file)))
         return file;
     *file = (struct open_file){.identity = {stamp->device, stamp->inode}};
@@ -49,7 +44,7 @@ static struct open_file *find_or_add(const struct stamp *stamp)
     return NULL;
 }
 
-/* Returns its pin if that is to be closed now, which cannot be done under the lock. */
+/* Returns the file's pin if the caller must close it, which cannot be done under the lock. */
 static struct h5c_file *drop_if_unused(struct open_file *file)
 {
     if (file->n_holders || file->n_loans)
@@ -68,22 +63,16 @@ static struct open_descriptor *noted(int fd)
     return (size_t)fd < by_fd.count && by_fd.items[fd].file ? &by_fd.items[fd] : NULL;
 }
 
-static void uncount(struct open_descriptor *descriptor)
-{
-    struct open_file *file = descriptor->file;
-    file->n_opens--;
-    file->n_writing -= descriptor->writes;
-    file->n_presumed -= descriptor->is_presumed;
-    *descriptor = (struct open_descriptor){0};
-}
-
-/* For a number that is known not to be libhdf5's own, or not any more. */
+/* Forgets a descriptor number that is known not to be libhdf5's own any more. */
 static void forget_own(int fd)
 {
     struct open_descriptor *descriptor = noted(fd);
     if (descriptor && !descriptor->is_lent) {
         struct open_file *file = descriptor->file;
-        uncount(descriptor);
+        file->n_opens--;
+        file->n_writing -= descriptor->writes;
+        file->n_presumed -= descriptor->is_presumed;
+        *descriptor = (struct open_descriptor){0};
         drop_if_unused(file);
     }
 }
@@ -95,18 +84,17 @@ static bool make_place(int fd)
     return (size_t)fd < by_fd.count;
 }
 
-/* The program closes its own descriptors unseen. */
+/* A presumed descriptor may be the program's own, whose close we do not see. Forget closed ones. */
 static void check_presumed(const struct stamp *stamp)
 {
-    const struct open_file *file = find(stamp->device, stamp->inode);
+    const struct open_file *file = find(stamp);
     for (size_t fd = 0; file && file->n_presumed && fd < by_fd.count; fd++) {
         struct file_status status;
         if (by_fd.items[fd].file != file || !by_fd.items[fd].is_presumed ||
-            (stat_fd((int)fd, STAT_CACHED, &status) == 0 && status.stamp.inode == stamp->inode &&
-             status.stamp.device == stamp->device))
+            (stat_fd((int)fd, STAT_CACHED, &status) == 0 && is_inode_of(&status, stamp)))
             continue;
         forget_own((int)fd);
-        file = find(stamp->device, stamp->inode);
+        file = find(stamp);
     }
 }
 
@@ -136,7 +124,7 @@ int open_files_hold(struct h5c_file **pin, bool *is_in_doubt)
     library_unlock();
     if (rc)
         *pin = NULL;
-    if (*pin != made) /* libhdf5 might not have opened it, so the program's fcntl locks must last */
+    if (*pin != made) /* libhdf5 might not have opened it, so keep fcntl locks */
         pin_give_up(made);
     return rc;
 }
@@ -145,7 +133,7 @@ int open_files_hold_named(const char *name, struct h5c_file **pin)
 {
     struct h5c_file *found = pin_find(name);
     library_lock();
-    struct open_file *file = found ? file_of(found) : NULL;
+    struct open_file *file = found ? find(&found->stamp) : NULL;
     *pin = file && file->pin == found ? found : NULL;
     if (*pin)
         file->n_holders++;
@@ -156,7 +144,7 @@ int open_files_hold_named(const char *name, struct h5c_file **pin)
 
 void open_files_hold_again_locked(struct h5c_file *pin)
 {
-    file_of(pin)->n_holders++;
+    find(&pin->stamp)->n_holders++;
 }
 
 /* libhdf5 has one descriptor for all opens of a file, and only the last close drops fcntl locks. */
@@ -176,7 +164,7 @@ static void close_with_sources(struct h5c_file *pin, bool spares_locks)
 void open_files_release(struct h5c_file *pin, bool spares_locks)
 {
     library_lock();
-    struct open_file *file = file_of(pin);
+    struct open_file *file = find(&pin->stamp);
     file->n_holders--;
     spares_locks |= file->n_opens > file->n_presumed;
     bool was_last = drop_if_unused(file);
@@ -188,7 +176,7 @@ void open_files_release(struct h5c_file *pin, bool spares_locks)
 struct held_state open_files_state(const struct h5c_file *pin)
 {
     library_lock();
-    const struct open_file *file = file_of(pin);
+    const struct open_file *file = find(&pin->stamp);
     struct held_state state = {.path = pin->path,
                                .is_alone = file->n_holders == 1 && !file->n_opens && !file->n_loans,
                                .is_busy = pin->descriptor->users > 1};
@@ -199,7 +187,7 @@ struct held_state open_files_state(const struct h5c_file *pin)
 bool open_files_is_held(const struct file_status *status)
 {
     library_lock();
-    const struct open_file *file = find(status->stamp.device, status->stamp.inode);
+    const struct open_file *file = find(&status->stamp);
     bool is_held = file && file->n_holders;
     library_unlock();
     return is_held;
@@ -236,7 +224,7 @@ bool open_files_note_loan(struct h5c_file *pin)
     int fd = pin->descriptor->fd;
     library_lock();
     forget_own(fd); /* it may have been presumed to be libhdf5's */
-    struct open_file *file = file_of(pin);
+    struct open_file *file = find(&pin->stamp);
     bool has_place = make_place(fd);
     if (has_place && file->n_loans++ == 0)
         by_fd.items[fd] = (struct open_descriptor){
@@ -251,7 +239,7 @@ int open_files_close(int fd)
     struct open_descriptor *descriptor = noted(fd);
     struct open_file *file = descriptor ? descriptor->file : NULL;
     bool is_lent = descriptor && descriptor->is_lent;
-    /* After a loan, it can only be the spare one of a second open, which libhdf5 closes too. */
+    /* With a loan, this is the spare descriptor of a second open, which libhdf5 would close too. */
     bool is_still_held = file && file->n_holders && !file->n_loans;
     struct h5c_file *unused = NULL;
     if (!is_lent) {

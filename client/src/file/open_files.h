@@ -1,10 +1,10 @@
 /*
- * The files that the program has open: those that libhdf5 has opened, and those that are *held* by
- * a pin in libhdf5's stead. libhdf5 protects a file from the rest of the process only if it has
- * opened it itself. This table gives a held file the same standing:
+ * The files that the program has open: those that libhdf5 has opened, and those that a pin *holds*
+ * in place of libhdf5. libhdf5 protects a file from the rest of the process only if it has opened
+ * it itself. This table gives a held file the same protection:
  * - All holders of a file share one pin, and so one descriptor and one lock.
  * - libhdf5 may not open a held file for writing, and a file that it is writing cannot be held.
- * - The descriptor can be lent to libhdf5, and then lasts until both sides have done with it.
+ * - The descriptor can be lent to libhdf5, and then lasts until both sides have closed it.
  */
 #pragma once
 

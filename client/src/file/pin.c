@@ -63,8 +63,7 @@ void pin_close(struct h5c_file *pin)
     pin->descriptor = NULL;
     pin->file = NULL;
     library_unlock();
-    /* A call in another thread keeps the descriptor, and a writer that met its lock would have
-     * emptied the file already. */
+    /* Unlock now, though a call keeps the descriptor: a writer truncates before it meets a lock. */
     if (is_in_use && descriptor->is_locked)
         flock(descriptor->fd, LOCK_UN);
     node_unref(file);
@@ -85,7 +84,7 @@ void pins_after_fork(void)
     LIST_FOREACH (node, &all_pins.children, in_parent) {
         struct descriptor *descriptor = ((struct h5c_file *)node)->descriptor;
         if (descriptor)
-            descriptor->users = 1; /* the others were the parent's threads */
+            descriptor->users = 1; /* the other users were the parent's threads */
     }
 }
 
@@ -119,16 +118,11 @@ void pin_keep_file(struct h5c_file *pin, struct node *file)
     node_unref(spare);
 }
 
-static bool is_at_its_path(const struct h5c_file *pin, const struct stamp *stamp)
-{
-    struct file_status status;
-    return stat_path(pin->path, STAT_FRESH, &status) == 0 && status.stamp.inode == stamp->inode &&
-           status.stamp.device == stamp->device;
-}
-
 const char *pin_path(const struct h5c_file *pin, const struct stamp *stamp)
 {
-    return is_at_its_path(pin, stamp) ? pin->path : pin->descriptor_path;
+    struct file_status status;
+    bool is_there = stat_path(pin->path, STAT_FRESH, &status) == 0 && is_inode_of(&status, stamp);
+    return is_there ? pin->path : pin->descriptor_path;
 }
 
 bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor, const struct stamp *stamp)
@@ -141,7 +135,7 @@ bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor, const 
         return false;
     struct stamp now = stamp_like(&status, stamp);
     library_lock();
-    /* Another thread may have been here first. */
+    /* Another thread may have updated the pin's stamp already. */
     if (stamp_equal(&pin->stamp, stamp)) {
         pin->is_rewritten |=
             !stamp_same_file(&now, stamp) || now.size != stamp->size || now.mtime != stamp->mtime;

@@ -17,7 +17,7 @@ static bool find_capabilities(struct __user_cap_data_struct sets[_LINUX_CAPABILI
     return syscall(SYS_capget, &header, sets) == 0;
 }
 
-/* `access` asks for the real user, and for root with every capability that it may take up. */
+/* `access` checks as the real user, and gives root all of its permitted capabilities. */
 static bool is_real_user(void)
 {
     uid_t user = getuid();
@@ -37,7 +37,7 @@ bool rights_allow(int fd, const char *path)
             return false;
         kernel_lacks_it = true;
     }
-    /* For anybody else, the caller opens the file. */
+    /* Where `access` would answer for somebody else, say no: the caller then opens the file. */
     return is_real_user() && access(path, R_OK) == 0;
 }
 

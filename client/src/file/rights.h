@@ -1,9 +1,9 @@
-/* Whether a thread could still open a file, of which the library has a descriptor or a memory. */
+/* Tells whether a thread could still open a file that the library has open or remembers. */
 #pragma once
 
 #include "proto/util/base.h"
 
-/* Whether its present credentials let it read `fd`, which `path` names, or with -1 that path. */
+/* Whether this thread may read `fd`, which `path` names. With an `fd` of -1, checks the path. */
 bool rights_allow(int fd, const char *path);
 /* A hash of the thread's credentials, or 0 if it has the power to change them. */
 uint64_t rights_identity(void);

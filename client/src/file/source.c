@@ -15,7 +15,7 @@
 #include "proto/model/pinned_name.h"
 #include "proto/rpc/record.h"
 
-#define LONGEST_READ_BYTES (32 * MIB) /* between two looks for an interruption */
+#define LONGEST_READ_BYTES (32 * MIB) /* between two checks for an interruption */
 #define CACHED_STAT_TIME (50 * MILLISECOND)
 #define LOOP_MAJOR 7
 #define READABLE_BY_ALL (S_IRUSR | S_IRGRP | S_IROTH)
@@ -41,7 +41,7 @@ int source_stat(struct source *source, enum stat_freshness freshness, struct fil
     if (!S_ISREG(status->mode))
         return FAIL(H5C_ERR_NOT_HDF5, "not an HDF5 file: it is a %s",
                     S_ISDIR(status->mode) ? "folder" : "device");
-    if (!source->pin) { /* whose descriptor has these, and other threads reading them */
+    if (!source->pin) { /* a pin's descriptor has these already, and other threads read them */
         source->descriptor->device = status->stamp.device;
         source->descriptor->inode = status->stamp.inode;
         source->descriptor->mount = status->mount;
@@ -49,13 +49,7 @@ int source_stat(struct source *source, enum stat_freshness freshness, struct fil
     return H5C_OK;
 }
 
-static int open_by_path(struct source *source, const char *path)
-{
-    source->was_just_opened = true;
-    return descriptor_open(source->client, path, &source->descriptor);
-}
-
-/* Images have the same inode numbers and times as each other, and take turns on one device. */
+/* Disk images can share inode numbers, times and a device, so their stamps need the mount. */
 static uint64_t mount_for_stamp(const struct file_status *status, unsigned traits)
 {
     const struct stamp *stamp = &status->stamp;
@@ -76,7 +70,7 @@ static enum readers readers_by_mode(mode_t mode, unsigned traits)
                : READERS_SOME;
 }
 
-/* Not before the second use, which many files never get. A change of the ACL moves the stamp. */
+/* Waits for the file's second use, which many never get. A change of the ACL moves the stamp. */
 static void check_for_acl(struct file *file, const struct descriptor *descriptor)
 {
     if (file->readers != READERS_UNKNOWN)
@@ -86,11 +80,11 @@ static void check_for_acl(struct file *file, const struct descriptor *descriptor
     file->readers = has_no_acl && descriptor_is_intact(descriptor) ? READERS_ALL : READERS_SOME;
 }
 
-/* 0 if nothing about this version can be kept. A failure is left for the real reads to meet. */
+/* 0 if this version cannot be cached. A read error is left for the real reads to report. */
 static uint64_t take_fingerprint(const struct file *file, int fd, uint64_t volume)
 {
     const struct stamp *stamp = &file->stamp;
-    /* Of another clock's stamp, the daemon may know a greater age than we do. */
+    /* If another machine's clock made the stamp, the daemon may know it to be older than we do. */
     bool is_live = file_age(file) < STAMP_SETTLE_TIME && stamp_is_ours(stamp, file->traits);
     if (is_live || !volume || file->traits & FS_MADE_UP_STAMPS || stamp->mount & INVENTED_MOUNT)
         return 0;
@@ -127,7 +121,7 @@ int source_identify(struct source *source, const char *path, struct file_status 
     memcpy(file->path, path, path_size + 1);
     source->file = file;
 
-    /* It need not have been that old at the stat: the proof of freshness comes after now. */
+    /* The age now counts, not that at the stat, because the proof of freshness is still to come. */
     source->within_tick = stamp_trust(&file->stamp, traits, file_age(file)) == TRUST_NONE;
     return H5C_OK;
 }
@@ -135,7 +129,8 @@ int source_identify(struct source *source, const char *path, struct file_status 
 int source_open_anew(const char *path, struct source *source)
 {
     struct file_status status;
-    int rc = open_by_path(source, path);
+    source->was_just_opened = true;
+    int rc = descriptor_open(source->client, path, &source->descriptor);
     if (rc || (rc = source_identify(source, path, &status)))
         source_close(source);
     else
@@ -147,7 +142,8 @@ static int reopen(struct source *source)
 {
     const struct file *file = source->file;
     struct file_status status;
-    int rc = open_by_path(source, file->path);
+    source->was_just_opened = true;
+    int rc = descriptor_open(source->client, file->path, &source->descriptor);
     if (rc == H5C_OK)
         rc = source_stat(source, freshness_after_open(file->traits), &status);
     if (rc == H5C_OK && !file_matches(file, &status))
@@ -167,12 +163,12 @@ static bool may_read_cached(const struct source *source)
     int fd = source->descriptor->fd;
     bool is_opener = file->opener && file->opener == rights_identity();
     bool may_skip_proof = source->client->max_age > 0;
-    /* It is the proof that passes through the folders. */
+    /* Without the proof's stat of the path, nothing else checks the rights to its folders. */
     if (may_skip_proof && !is_opener)
         return rights_allow(-1, file->path);
     if (filesystem_is_local(file->traits) || !is_opener)
         return rights_allow(fd, file->path);
-    /* That might take a round trip. The same user loses a right only with the stamp. */
+    /* Skip a check that may take a round trip: the opener loses a right only if the stamp moves. */
     struct file_status status;
     return !may_skip_proof ||
            (stat_fd(fd, STAT_CACHED, &status) == 0 && status_matches(&status, &file->stamp));
@@ -259,10 +255,10 @@ bool source_open_recent(h5c_client *client, const char *path, struct source *sou
 
 bool file_is_current_within(struct file *file, int64_t max_age)
 {
-    /* The program may have changed its folder, which is no change of any file. */
+    /* A relative path is checked all the same, since the program may have changed its folder. */
     if (max_age > 0 && file_is_settled(file) && file_was_proven_within(file, max_age))
         return *file->path == '/' || path_names(file, STAT_CACHED);
-    /* A proof is as old as its question, however late the server answers. */
+    /* Date the proof from before the stat, however late the server answers. */
     int64_t now = max_age > 0 || file->traits & FS_REMOTE ? monotonic_ns() : 0;
     bool current = path_names(file, exact_freshness(file->traits));
     if (now)
@@ -296,7 +292,7 @@ bool source_is_current_by_descriptor(struct source *source)
                                status_matches(&status, &file->stamp);
 }
 
-/* An invented mount ends with its descriptor, and so would all that is known of the file. */
+/* Always cache the descriptor of an invented mount, since its answers are lost with it. */
 static bool may_keep_descriptor(const struct source *source)
 {
     const struct file *file = source->file;

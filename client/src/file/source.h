@@ -1,9 +1,9 @@
 /*
  * A source is one use of one version of a file. The library works from what it remembers, without
- * looking, and a transaction proves afterwards that the path still names that version.
+ * checking the file, and a transaction proves afterwards that the path still names that version.
  *
- * Only a settled file is in the cache, where calls and threads share it. Any other belongs to the
- * call that opened it, and what is learnt about it goes with it.
+ * Only a settled file is in the cache, where calls and threads share it. Any other file, with all
+ * that is learnt about it, lasts only as long as the call that opened it.
  */
 #pragma once
 
@@ -12,21 +12,20 @@
 #include "client/src/file/space.h"
 #include "proto/rpc/message.h"
 
-/* Marks a mount's number that we made up, as the kernel has none. It holds for one descriptor. */
+/* Flags a mount id that we made up because the kernel gives none. It lasts for one descriptor. */
 #define INVENTED_MOUNT (UINT64_C(1) << 63)
 
-/* The first reply decides. If a later one disagrees, the file is live for good. */
+/* The daemon's first reply sets the state. If a later reply disagrees, the file stays live. */
 enum file_state {
     FILE_NEW,
     FILE_SETTLED, /* what is known holds for as long as the stamp does */
-    FILE_LIVE,    /* it holds for this call, if the stamp stays still */
+    FILE_LIVE,    /* what is known holds for this call, if the stamp stays still */
     FILE_GROWING, /* all was learnt in this call under SWMR, so the stamp may move */
 };
 
-/* Who may read a file. */
 enum readers {
-    READERS_UNKNOWN, /* all, unless it has an ACL */
-    READERS_ALL,     /* so no change of the program's credentials can shut it out */
+    READERS_UNKNOWN, /* everybody, unless the file has an ACL */
+    READERS_ALL,     /* everybody, so the program cannot lose its right */
     READERS_SOME,
 };
 
@@ -34,17 +33,17 @@ enum readers {
 struct file {
     struct node node;
     struct stamp stamp;
-    uint64_t mount; /* as in its status */
+    uint64_t mount; /* the kernel's id, even where the stamp has none */
     _Atomic enum file_state state;
     unsigned traits;        /* of enum filesystem_trait */
     atomic_bool was_locked; /* a pin with a shared flock has used this version */
     _Atomic enum readers readers;
-    atomic_bool is_hdf5;       /* and not only raw bytes: a pin has found its root */
-    atomic_bool has_details;   /* one of the whole file, which is not empty */
-    int64_t made_by;           /* its stamp, on the monotonic clock */
-    _Atomic int64_t proven_at; /* likewise, or 0; only kept up under a max_age, or on a server */
+    atomic_bool is_hdf5;       /* a pin has found its root group */
+    atomic_bool has_details;   /* the details of the whole file are known, and not empty */
+    int64_t made_by;           /* the stamp existed by this time on the monotonic clock */
+    _Atomic int64_t proven_at; /* time of the last proof, or 0; only with a max_age or a server */
     uint64_t opener;           /* see rights_identity */
-    uint64_t fingerprint;      /* as in a claim */
+    uint64_t fingerprint;      /* as in struct expected_stamp */
     struct descriptor *descriptor; /* cached; see descriptor_keep */
     atomic_uint n_known_replies;   /* from the daemon's cache, since a catalog was asked for */
     atomic_uint n_browsing_misses; /* messages about listings and attributes, if pinned */
@@ -58,17 +57,17 @@ struct source {
     h5c_client *client;
     struct transaction *transaction;
     const char *name; /* as it was given to source_open */
-    int depth;        /* steps from the file that the program named */
+    int depth;        /* links followed from the file that the program named */
     struct file *file;
     struct descriptor *descriptor;         /* NULL until source_need_descriptor */
-    struct h5c_file *pin;                  /* if that, and not a path, says which version it is */
-    _Atomic(struct descriptor *) unlocked; /* for daemons, if the pin has a lock */
+    struct h5c_file *pin;                  /* set if a pin, not a path, names the version */
+    _Atomic(struct descriptor *) unlocked; /* sent to daemons if the pin's has a lock */
     bool belongs_to_pin;       /* what is learnt belongs to the pin, and not to the path */
-    bool was_just_opened;      /* by its path, for this use */
-    bool is_proven;            /* by its descriptor, which was thus still ours */
-    atomic_bool has_timed_out; /* so its other questions need not wait as long again */
+    bool was_just_opened;      /* this use has opened the path */
+    bool is_proven;            /* the descriptor has shown the stamp, and so is intact */
+    atomic_bool has_timed_out; /* so later questions need not wait as long again */
 
-    /* A write could still leave its stamp as it is. Then all that is learnt adds to `digest`. */
+    /* While a write could leave the stamp as it is, all that is read is hashed into `digest`. */
     bool within_tick;
     uint64_t digest;
 
@@ -81,7 +80,7 @@ static inline bool file_is_settled(const struct file *file)
     return file->state == FILE_SETTLED;
 }
 
-/* The age that its stamp has at least. */
+/* A lower bound on the age of the file's stamp. */
 static inline int64_t file_age(const struct file *file)
 {
     return monotonic_ns() - file->made_by;
@@ -93,7 +92,7 @@ static inline bool file_was_proven_within(const struct file *file, int64_t max_a
     return proven_at && monotonic_ns() - proven_at < max_age;
 }
 
-/* To go with `fd`, a descriptor of the file. */
+/* The expected stamp to send along with `fd`, a descriptor of the file. */
 static inline struct expected_stamp file_expected_stamp(const struct file *file, int fd)
 {
     bool has_room = space_can_spare(fd, &file->stamp, file->traits, 1);
@@ -104,15 +103,15 @@ static inline struct expected_stamp file_expected_stamp(const struct file *file,
                                    .fingerprint = file->fingerprint};
 }
 
-/* A later mount can get the device's number, and have a file with the same stamp. */
+/* Also compares the mount: a later one can get the device's number, and have the same stamp. */
 static inline bool file_matches(const struct file *file, const struct file_status *status)
 {
     return status_matches(status, &file->stamp) && status->mount == file->mount;
 }
 
 /*
- * Whether its path still names this version. If not, the version is forgotten. A proof that is
- * younger than `max_age` still holds.
+ * Whether the file's path still names this version. If not, the version is forgotten. A proof that
+ * is younger than `max_age` still holds.
  */
 bool file_is_current_within(struct file *file, int64_t max_age);
 void file_forget(struct file *file);
@@ -120,16 +119,16 @@ void file_forget(struct file *file);
 int source_open(h5c_client *client, const char *path, struct source *source);
 /*
  * Opens a remembered file on a server, if it was proven current in the last 50 ms and the kernel
- * knows of no change since. It opens any pinned file.
+ * knows of no change since. A pinned file needs no such proof.
  */
 bool source_open_recent(h5c_client *client, const char *path, struct source *source);
-/* Bypasses the cache. `source` has its client, and is otherwise zero. */
+/* Opens `path`, bypassing the cache. `source` has its client, and is otherwise zero. */
 int source_open_anew(const char *path, struct source *source);
-/* The same for a name that is no file, but may be a family's or a split file's. */
+/* As source_open_anew, for a name that is no file but may be a family's or a split file's. */
 int source_open_multi_file(const char *name, struct source *source);
 /* H5C_ERR_CHANGED if the path no longer names this version. */
 int source_need_descriptor(struct source *source);
-/* The same for one that a daemon may keep. */
+/* As source_need_descriptor, but also gets an unlocked descriptor that a daemon may keep. */
 int source_need_descriptor_to_lend(struct source *source);
 
 static inline struct descriptor *source_descriptor_to_lend(struct source *source)
@@ -137,7 +136,7 @@ static inline struct descriptor *source_descriptor_to_lend(struct source *source
     return source->unlocked ? source->unlocked : source->descriptor;
 }
 
-/* As file_is_current_within, but a pinned one goes by its descriptor. */
+/* As file_is_current_within, but a pinned source checks its descriptor instead of a path. */
 bool source_is_current(struct source *source, int64_t max_age);
 /*
  * A cheaper proof, for a local file that this use has opened: the path named it then, and its
@@ -148,13 +147,13 @@ void source_close(struct source *source);
 
 /* Pins the version that is at `path`. */
 int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin);
-/* The same in libhdf5's stead: see open_files_hold. */
+/* Pins the version at `path` as a held file: see open_files_hold. */
 int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_file **pin,
                 bool *is_in_doubt);
-/* Pins what libhdf5 has opened under a descriptor, if it is still that version. Or gives NULL. */
+/* Pins the file that libhdf5 has open under `fd`. NULL if it has changed since that open. */
 struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path);
 
-/* For what a held file leaves to libhdf5. */
+/* The failure of a call on a held file that only libhdf5 can answer. */
 #define FAIL_IN_DOUBT(why) FAIL(H5C_ERR_UNSUPPORTED, "only libhdf5 can tell, since " why)
 
 static inline bool source_is_held(const struct source *source)
@@ -162,26 +161,26 @@ static inline bool source_is_held(const struct source *source)
     return source->pin && source->pin->is_held;
 }
 
-/* The steps of opening. This one is for a source that has only its client and a pinned name. */
+/* Opens a source that has only its client and a pinned name. */
 int source_open_pinned(struct source *source);
-/* The same with the pin itself at hand. */
+/* As source_open_pinned, for a caller that has the pin. */
 int source_open_from(struct source *source, struct h5c_file *pin);
-/* Drops its reference, or gives it to the pin. */
+/* Drops the source's reference to its file, or gives that reference to the pin. */
 void source_leave_file(struct source *source);
-/* The kernel's copy will do where an open refreshes it, since the proof comes afterwards. */
+/* Cached attributes will do where an open refreshes them, since the proof comes afterwards. */
 enum stat_freshness freshness_after_open(unsigned traits);
-/* Of its descriptor, which must be a regular file's. */
+/* Stats the source's descriptor, and fails unless that is a regular file's. */
 int source_stat(struct source *source, enum stat_freshness freshness, struct file_status *status);
-/* Makes its `file` from its descriptor. */
+/* Makes the source's `file` from its descriptor. */
 int source_identify(struct source *source, const char *path, struct file_status *status);
 
-/* Takes note of a reply's flags. */
+/* Updates the file's state and counters from a reply's flags. */
 void source_note_reply(struct source *source, uint64_t flags);
-/* Stands in for that, for a file of raw bytes that no worker sees. It needs the descriptor. */
+/* Sets the state of a raw file, which no worker sees. The source needs its descriptor. */
 void source_inspect_raw(struct source *source);
 void source_note_bytes(struct source *source, const void *data, size_t size);
 
-/* Reads exactly `size` bytes. It needs the descriptor. */
+/* Reads exactly `size` bytes. The source needs its descriptor. */
 int source_read(struct source *source, void *buffer, size_t size, uint64_t offset);
 /* False if reading that byte would wait for the disk. */
 bool source_has_cached(const struct source *source, uint64_t offset);

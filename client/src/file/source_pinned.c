@@ -37,7 +37,7 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     struct source source = {
         .client = client, .descriptor = pin->descriptor, .file = remembered(client, pin)};
     struct file_status status;
-    /* An invented mount holds for the descriptor that it was invented for. */
+    /* An invented mount id is valid only for the descriptor that it was invented for. */
     bool is_known = source.file && !(source.file->stamp.mount & INVENTED_MOUNT);
     int rc = is_known ? source_stat(&source, freshness_after_open(source.file->traits), &status)
                       : H5C_OK;
@@ -62,7 +62,7 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     return rc;
 }
 
-/* Takes the descriptor. */
+/* Takes over the descriptor, even if it fails. */
 static int pin_descriptor(h5c_client *client, const char *path, struct descriptor *descriptor,
                           bool locks, struct h5c_file **pin)
 {
@@ -82,7 +82,7 @@ static int pin_descriptor(h5c_client *client, const char *path, struct descripto
 int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin)
 {
     struct descriptor *descriptor;
-    /* A daemon may share a parked descriptor, and would then keep its lock. */
+    /* A daemon may share a lock keeper's open file, and would then keep our flock alive. */
     int rc = (locks ? descriptor_open_anew : descriptor_open)(client, path, &descriptor);
     return rc ? rc : pin_descriptor(client, path, descriptor, locks, pin);
 }
@@ -115,12 +115,12 @@ struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path)
     descriptor->is_locked = pin->is_held = true; /* libhdf5 may have locked it */
     if (identify_and_publish(client, pin) == H5C_OK && open_files_adopt(pin))
         return pin;
-    descriptor->fd = -1; /* it stays libhdf5's */
+    descriptor->fd = -1; /* libhdf5 still owns the fd */
     pin_close(pin);
     return NULL;
 }
 
-/* Shares what is known of the path for as long as that is about the same version. */
+/* Finds the pinned version's file, shared with its path if that has the same version; or NULL. */
 static struct file *find_known_file(struct source *source, const struct pin_use *use)
 {
     struct file *kept = (struct file *)use->file;
@@ -180,18 +180,18 @@ int source_need_descriptor_to_lend(struct source *source)
     int rc = source_need_descriptor(source);
     if (rc || !source->descriptor->is_locked || source->unlocked)
         return rc;
-    /* A lock belongs to the open file, and would last for as long as a worker kept that. */
+    /* A flock belongs to the open file, and would last for as long as a worker kept a copy. */
     const struct stamp *stamp = &source->file->stamp;
     struct source other = {.client = source->client};
     struct file_status status;
     rc = descriptor_open(source->client, pin_path(source->pin, stamp), &other.descriptor);
-    /* The process may have lost its right to open the file. A held one goes to libhdf5 then. */
+    /* If the file cannot be opened again, send the locked descriptor, or hand a held file over. */
     if (rc && rc != H5C_ERR_INTERRUPTED && !source_is_held(source)) {
         source->descriptor->lender = getpid();
         return H5C_OK;
     }
     if (rc == H5C_OK && (rc = source_stat(&other, STAT_CACHED, &status)) == H5C_OK &&
-        (status.stamp.inode != stamp->inode || status.stamp.device != stamp->device))
+        !is_inode_of(&status, stamp))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
     if (rc == H5C_OK)
         other.descriptor->is_remote = source->descriptor->is_remote;

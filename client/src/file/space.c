@@ -5,7 +5,7 @@
 
 #include "client/src/base/lock.h"
 
-/* More than a program writes before every holder has noticed a deletion. */
+/* A program cannot write this much before every reader has noticed a deletion. */
 #define AMPLE_BYTES (4 * GIB)
 #define SPARE_DIVISOR 16 /* of the free bytes */
 #define MEASURE_INTERVAL (10 * MILLISECOND)
@@ -29,7 +29,7 @@ static uint64_t measure_spare_bytes(int fd)
 
 bool space_can_spare(int fd, const struct stamp *stamp, unsigned traits, size_t n_files)
 {
-    if (!(traits & FS_OWN_CLOCK)) /* a file server would take a round trip to say */
+    if (!(traits & FS_OWN_CLOCK)) /* asking a file server would take a round trip */
         return true;
     struct measure *remembered = &measures[stamp->device % REMEMBERED_DEVICES];
     int64_t now = monotonic_ns();

@@ -1,7 +1,7 @@
 /*
  * A descriptor keeps a deleted file's blocks, and its holder learns of the deletion only later. A
- * program that deletes its input to make room writes at once. So where room is short, nobody holds
- * a large file beyond the call that reads it.
+ * program that deletes its input to make room writes at once. So where room is short, nobody keeps
+ * a large file open beyond the call that reads it.
  */
 #pragma once
 

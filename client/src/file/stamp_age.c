@@ -4,7 +4,7 @@
 
 #include "client/src/file/filesystem.h"
 
-/* The latest stamp of one file. */
+/* The latest stamp of one file, and when this client first saw that stamp. */
 struct seen_stamp {
     struct node node;
     struct stamp stamp;
@@ -41,8 +41,7 @@ int64_t stamp_made_by(h5c_client *client, const char *path, const struct file_st
     const struct stamp *stamp = &status->stamp;
     if (traits & FS_IMAGE)
         return monotonic_ns() - STAMP_SETTLE_TIME;
-    /* Each age is taken before the time that it is counted back from, which errs on the safe side.
-     */
+    /* Take the age before reading the clock, so that a delay makes the stamp look younger. */
     bool is_ours = stamp_is_ours(stamp, traits);
     int64_t age = is_ours ? stamp_apparent_age(stamp) : filesystem_proven_age(path, status, traits);
     int64_t made_by = monotonic_ns() - age;

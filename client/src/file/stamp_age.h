@@ -1,4 +1,4 @@
-/* Proves a stamp's age. One from another machine's clock ages only as we see it stay still. */
+/* Proves a stamp's age. A stamp from another machine's clock ages as we see it stay still. */
 #pragma once
 
 #include "client/src/base/client.h"

@@ -9,12 +9,12 @@
 #define MOST_DOUBLINGS 7
 #define SETTLE_POLL_TIME (10 * MILLISECOND)
 
-/* A mark with no lock is a writer's only if the file goes on changing. */
+/* A file with a writer's mark but no lock has a writer only if it keeps changing. */
 static int await_settling(struct source *source)
 {
     int64_t give_up = monotonic_ns() + MIN(STAMP_SETTLE_TIME + SECOND, source->client->timeout);
     if (file_is_settled(source->file) && !source_is_current(source, 0))
-        return H5C_ERR_CHANGED; /* it was only our memory that was old */
+        return H5C_ERR_CHANGED; /* only the remembered version was out of date */
     while (!source_is_held(source) && monotonic_ns() < give_up && source_is_current(source, 0)) {
         if (file_age(source->file) >= STAMP_SETTLE_TIME)
             return H5C_ERR_CHANGED;
@@ -23,6 +23,13 @@ static int await_settling(struct source *source)
         sleep_ns(SETTLE_POLL_TIME);
     }
     return FAIL(H5C_ERR_BUSY, "a writer has the file open");
+}
+
+/* Whether this failure stands whatever the file holds, so that another attempt is no use. */
+static bool status_is_final(int status)
+{
+    return status == H5C_ERR_TIMEOUT || status == H5C_ERR_NO_DAEMON ||
+           status == H5C_ERR_INTERRUPTED;
 }
 
 static void depend_on(struct transaction *transaction, struct file *file)
@@ -35,7 +42,7 @@ static void depend_on(struct transaction *transaction, struct file *file)
     node_ref(&file->node);
 }
 
-/* Hands the transaction all that it needs to verify a source after that has been closed. */
+/* Records in the transaction all that it needs to verify a source that will be closed by then. */
 static int prepare_proof(struct source *source, int status)
 {
     struct transaction *transaction = source->transaction;
@@ -68,12 +75,6 @@ int transaction_begin(struct transaction *transaction, h5c_client *client, const
     return rc;
 }
 
-bool status_is_final(int status)
-{
-    return status == H5C_ERR_TIMEOUT || status == H5C_ERR_NO_DAEMON ||
-           status == H5C_ERR_INTERRUPTED;
-}
-
 int transaction_verify(struct transaction *transaction, int status, uint64_t details)
 {
     struct source *source = &transaction->source;
@@ -82,10 +83,10 @@ int transaction_verify(struct transaction *transaction, int status, uint64_t det
         source_is_current_by_descriptor(source))
         return H5C_OK;
     status = prepare_proof(source, status);
-    /* Any other failure suggests that the user was wrong. */
+    /* Other errors may come from a changed file, so they are checked whatever max_age says. */
     int64_t max_age =
         status == H5C_OK || status == H5C_ERR_NO_DATASET ? source->client->max_age : 0;
-    /* All of them, so that one more attempt is enough. */
+    /* Check every file, even after a stale one, so that one more attempt is enough. */
     bool is_current = true, memory_was_stale = false;
     for (size_t i = 0; i <= transaction->dependencies.count; i++) {
         struct file *file = i ? transaction->dependencies.items[i - 1] : transaction->source.file;
@@ -99,7 +100,7 @@ int transaction_verify(struct transaction *transaction, int status, uint64_t det
         is_current = digest == transaction->last_digest;
         transaction->last_digest = digest;
     }
-    /* A writer moves the stamp. But a remembered file may be one that the path no longer names. */
+    /* H5C_ERR_BUSY stands though its writer moves the stamp, unless a cached version was stale. */
     bool stands = status_is_final(status) || (status == H5C_ERR_BUSY && !memory_was_stale);
     return is_current || stands ? status : H5C_ERR_CHANGED;
 }
@@ -170,7 +171,7 @@ int with_dependency(struct source *parent, const char *path, source_work *work, 
 {
     if (!source_is_held(parent) || pinned_name_path(path))
         return work_on_dependency(parent, path, path, work, context);
-    /* libhdf5 would have opened it as it did the parent. */
+    /* Hold the file as libhdf5 would have opened it: with the parent's locking. */
     struct h5c_file *pin;
     bool is_in_doubt;
     int rc = source_hold(parent->client, path, parent->descriptor->is_locked, &pin, &is_in_doubt);

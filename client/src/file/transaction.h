@@ -24,19 +24,16 @@ int transaction_begin(struct transaction *transaction, h5c_client *client, const
 int transaction_verify(struct transaction *transaction, int status, uint64_t details);
 void transaction_end(struct transaction *transaction);
 
-/* Whether this failure stands whatever the file holds, so that another attempt is no use. */
-bool status_is_final(int status);
-
 /* All zeros before the first attempt. */
 struct retry {
     int n_attempts;
     int64_t give_up_at;
 };
 
-/* Call it after each H5C_ERR_CHANGED. It pauses, or returns that status for good. */
+/* Pauses after an H5C_ERR_CHANGED, or returns that status if there is to be no more attempt. */
 int retry_after_change(struct retry *retry, const h5c_client *client);
 
-/* All of the above: runs `work` on the file at `path` until its outcome stands. */
+/* Runs `work` on the file at `path`, and retries until its outcome stands. */
 typedef int source_work(struct source *source, void *context);
 int with_source(h5c_client *client, const char *path, source_work *work, void *context);
 /* Runs `work` once on a file that `parent` names. The proof then covers that file too. */

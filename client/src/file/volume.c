@@ -19,7 +19,7 @@ static uint64_t hash_text(const char *text)
     return hash_bytes(text, strlen(text));
 }
 
-/* Such as "server:/export" and "//server/share". Any other source may be a mere label. */
+/* An address is like "server:/export" or "//server/share". Other sources may be mere labels. */
 static bool is_address(const char *source)
 {
     return strstr(source, ":/") || strncmp(source, "//", 2) == 0;
@@ -28,7 +28,7 @@ static bool is_address(const char *source)
 /* A number that no later mount with this device gets, or 0. */
 static uint64_t mount_serial(const struct file_status *status)
 {
-    /* A FUSE mount has a folder there, on any kernel and under one number in all namespaces. */
+    /* A FUSE mount has a folder in sysfs on any kernel, with one inode number in all namespaces. */
     char path[48];
     uint64_t device = status->stamp.device;
     snprintf(path, sizeof path, "/sys/class/bdi/%u:%u", major(device), minor(device));
@@ -51,14 +51,14 @@ uint64_t volume_of_mount(enum naming naming, const struct mount_entry *entry, ui
 {
     if (naming == NAMED_BY_ID)
         return id ? id : status->stamp.device;
-    /* Not the bare id: stores have records under that which belong to other subvolumes. */
+    /* Hash the id: older stores have records of other subvolumes under the bare id. */
     if (naming == NAMED_BY_SUBVOLUME)
         return combine(id, 0);
     uint64_t source = hash_text(entry->source);
     /* The first option is "ro" or "rw", in which hosts may differ. */
     if (naming == NAMED_BY_OPTIONS && *entry->source)
         return combine(source, hash_text(strchrnul(entry->options, ',')));
-    /* An address needs no id, which Lustre makes of this host's device number. */
+    /* Leave the id out for an address, since Lustre makes it from this host's device number. */
     if (naming != NAMED_BY_MOUNT && is_address(entry->source))
         return combine(source, 0);
     if (naming != NAMED_BY_MOUNT && *entry->source && id)

@@ -17,7 +17,7 @@ static _Thread_local struct loan {
     int fd;
     bool is_offered;
     const char *only;
-    char *name; /* under which libhdf5 has taken it */
+    char *name; /* the name under which libhdf5 has opened the lent file */
     bool was_locked;
 } loan;
 
@@ -44,7 +44,7 @@ static ptrdiff_t length_before(const char *text, const char *ending)
     return length >= 0 && strcmp(text + length, ending) == 0 ? length : -1;
 }
 
-/* But for spare slashes. */
+/* Ignores repeated slashes. */
 static bool is_same_path(const char *first, const char *second)
 {
     while (*first && *first == *second) {
@@ -69,7 +69,7 @@ static int take_loan(const char *name)
     return open_files_note_loan(loan.pin) ? loan.fd : -1;
 }
 
-/* libhdf5 has yet to look for the file among those that it has open, so a handover is in time. */
+/* Whether libhdf5 may keep `fd`. A handover still works: libhdf5 has yet to search its files. */
 static bool admit(int fd, bool writes)
 {
     struct file_status status;
@@ -82,7 +82,8 @@ static bool admit(int fd, bool writes)
 
 /*
  * libhdf5 takes a source or a linked file that it cannot open for missing, and gives fill values or
- * looks further. So it gets a file that it can open, and neither lock nor read.
+ * looks further. To make it fail instead, give it a decoy: a file that opens, but cannot be locked
+ * or read.
  */
 static int open_decoy(void)
 {
@@ -107,7 +108,7 @@ static int on_open(const char *name, int flags, ...)
     if (loan.is_offered && !(writes && loan.pin) && (!loan.name || is_lent_name(name)))
         return take_loan(name);
     struct file_status status;
-    /* It is opened all the same, since the kernel may have a reason of its own to refuse. */
+    /* Open a held file all the same, without O_TRUNC, since the kernel's own error comes first. */
     bool would_empty_held =
         flags & O_TRUNC && stat_path(name, STAT_PLAIN, &status) == 0 && open_files_is_held(&status);
     int fd, error;
@@ -181,7 +182,7 @@ static char *on_realpath(const char *name, char *resolved)
     return resolved;
 }
 
-/* libhdf5 joins it to a relative name, and later looks there for the files that this one names. */
+/* Gives the folder at the time of the hold, where libhdf5 will look for linked files. */
 static char *on_getcwd(char *folder, size_t size)
 {
     ptrdiff_t length = loan.name && loan.pin ? length_before(loan.pin->path, loan.name) : -1;

@@ -1,11 +1,11 @@
 /*
- * Stands between the program's own libhdf5 and the C library, to keep the table of open files
- * whoever calls libhdf5: h5py, netCDF-C, PyTables, or libhdf5 itself as it follows a link.
+ * Intercepts the calls of the program's own libhdf5 to the C library, to keep the table of open
+ * files whoever calls libhdf5: h5py, netCDF-C, PyTables, or libhdf5 itself as it follows a link.
  *
- * It also makes the handover of a held file. libhdf5 can only open a name, and the name may have
- * gone, or the right to open it, or the last free descriptor. So during a *loan*, libhdf5 gets the
- * pin's descriptor, and is told about the name and the working folder what it would have been told
- * when the file was opened.
+ * The watch also carries out the handover of a held file. libhdf5 can only open a name, and the
+ * name may have gone, or the right to open it, or the last free descriptor. So during a *loan*,
+ * libhdf5 gets the pin's descriptor, and is told about the name and the working folder what it
+ * would have been told when the file was opened.
  */
 #pragma once
 
@@ -13,12 +13,12 @@
 #include "h5chold.h"
 
 struct watcher {
-    /* The last resort when libhdf5 runs out of descriptors. It returns whether it has helped. */
+    /* Frees more descriptors when libhdf5 has run out, and returns whether it could. */
     bool (*free_descriptors)(void);
     held_file_notice *notice; /* may be NULL */
 };
 
-/* For the libhdf5 that has this function, and as long as the process lasts. */
+/* Watches the libhdf5 that contains `function`, for as long as the process lasts. */
 bool watch_libhdf5(const void *function, struct watcher calls);
 
 /*

@@ -1,4 +1,4 @@
-/* Files that are held in libhdf5's stead. */
+/* Implements h5chold.h. */
 #include "h5chold.h"
 
 #include <dlfcn.h>
@@ -80,8 +80,8 @@ const char *tools_present_path(const h5c_file *file)
 }
 
 /*
- * A touch cannot be told from a write, so libhdf5 reads on after either, as it would have. So it
- * does beside a writer that appends. But it would take a file that was made anew for the old one.
+ * A touch cannot be told from a write, so libhdf5 may read on after either, as it would have, and
+ * after an append to an unlocked file. Any other change of size means that the file was made anew.
  */
 static bool may_be_same_content(const h5c_file *file)
 {

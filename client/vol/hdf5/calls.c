@@ -5,7 +5,7 @@
 struct hdf5_calls hdf5;
 
 static hid_t (*decode_unbounded)(const void *), (*decode_bounded)(const void *, size_t);
-/* A program can have set a handler of the first kind only if libhdf5 has these. */
+/* The deprecated calls for error handlers. A libhdf5 without them can have no such handler. */
 static herr_t (*get_old_handler)(H5E_auto2_t *, void **), (*set_old_handler)(H5E_auto2_t, void *);
 
 void *library_at(const void *address)
@@ -40,7 +40,7 @@ bool calls_bind(void *library)
 {
     __typeof__(H5get_libversion) *get_version = dlsym(library, "H5get_libversion");
     bool has_all = get_version && get_version(&hdf5.major, &hdf5.minor, &hdf5.release) >= 0;
-    /* A program has its own copies of the variables that it uses, and libhdf5 then uses those. */
+    /* A program that links libhdf5 has its own copies of the ids, and libhdf5 uses those. */
     bool is_programs = dlsym(RTLD_DEFAULT, "H5get_libversion") == (void *)get_version;
     void *owner_of_ids = is_programs ? RTLD_DEFAULT : library;
 #define BIND_CALL(name) has_all &= (hdf5.name = dlsym(library, #name)) != NULL;
@@ -62,7 +62,7 @@ hid_t type_decode(struct bytes encoded)
                                    : decode_unbounded(encoded.data);
     if (decoded < 0)
         return decoded;
-    /* Only a copy knows that the references in a sequence are in memory. */
+    /* Copy the type: only H5Tcopy marks the references within a sequence as being in memory. */
     hid_t type = hdf5.H5Tcopy(decoded);
     hdf5.H5Idec_ref(decoded);
     return type;

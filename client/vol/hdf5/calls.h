@@ -9,7 +9,7 @@
 
 #include "proto/util/base.h"
 
-/* With these, constants would call into a library that we do not link. */
+/* Unless these macros are empty, constants would call into libhdf5, which we do not link. */
 #undef H5CHECK
 #undef H5OPEN
 #define H5CHECK
@@ -63,19 +63,17 @@ extern struct hdf5_calls {
     unsigned major, minor, release;
 } hdf5;
 
-/* The library that has this address, for dlsym. NULL unless it is a libhdf5 that shows its calls.
- */
+/* A dlsym handle for the library at this address. NULL unless it exports libhdf5's calls. */
 void *library_at(const void *address);
-/* Its native connector, or NULL if it has no VOL. */
+/* The library's native connector, or NULL if it has no VOL. */
 const H5VL_class_t *library_native_class(void *library);
 /* Fills `hdf5`. False if a call is missing. */
 bool calls_bind(void *library);
 
-/* H5Tdecode, which changed with 2.0. */
+/* Calls H5Tdecode, whose arguments changed with 2.0. */
 hid_t type_decode(struct bytes encoded);
 
-/* Between these two, a call that fails reaches neither the program's handler nor its error stack.
- */
+/* From quiet_begin to quiet_end, errors reach neither the program's handler nor its stack. */
 struct quiet {
     unsigned is_modern;
     H5E_auto2_t handler;

@@ -10,7 +10,7 @@
 #include "proto/wire/plugin_path.h"
 
 #define PLUGIN_FOLDER_END "/plugin"
-#define HIDDEN_NAME "/dev/null/h5cached" /* which can be no file */
+#define HIDDEN_NAME "/dev/null/h5cached" /* no real file can have this name */
 #define HIDDEN_INCREMENT (4 * KIB)
 #define FILES_WITH_OWN_NUMBERS 256
 #define USUAL_SOFT_LINKS 16
@@ -52,13 +52,13 @@ static struct {
     PRIVATE_CALLS(DECLARE_PRIVATE)
 } private_calls;
 
-/* What lasts until libhdf5 ends. */
+/* Ids and objects that last until libhdf5 shuts down. */
 static struct session_ids {
     hid_t sec2, hidden_access;
     void *placeholders[H5I_NTYPES];
     unsigned long spare_number, n_numbers_taken;
     struct inspected_access {
-        uint64_t digest; /* 0 until there is one */
+        uint64_t digest; /* 0 until a list has been inspected */
         bool is_plain;
         struct file_settings settings;
     } usual_access, last_access;
@@ -232,7 +232,7 @@ static bool peek(hid_t id, const char *name, void *value, size_t size)
     return true;
 }
 
-/* The public getters take longer, and some fail for a property that is not set. */
+/* PEEK is faster than the public getters, some of which fail for a property that is not set. */
 #define PEEK(list, name, variable) peek(list, name, &(variable), sizeof(variable))
 #define HAS_VALUE(list, name, type, wanted)                                                        \
     ({                                                                                             \
@@ -288,7 +288,7 @@ static int add_to_digest(const struct hdf5_property *property, void *digest)
     return H5_ITER_CONT;
 }
 
-/* h5py makes a list for each open, always the same, and a copy takes as long as our whole open. */
+/* Remembers the last list's hash: h5py makes an equal list for each open, and a copy is slow. */
 bool file_access_is_plain(hid_t access, struct file_settings *settings)
 {
     bool is_usual = access == *hdf5.usual_file_access;
@@ -381,7 +381,7 @@ static hid_t hidden_access(void)
     return ids.hidden_access;
 }
 
-/* Tools print these numbers, so the first files take libhdf5's own, and none is wasted. */
+/* Tools print file numbers, so the first files get those that libhdf5 would have given them. */
 unsigned long file_number_take(void)
 {
     if (++ids.n_numbers_taken > FILES_WITH_OWN_NUMBERS)
@@ -438,7 +438,7 @@ void *placeholder(H5I_type_t type)
     return ids.placeholders[type];
 }
 
-/* In the sec2 driver, the handle comes right after the public part. */
+/* In the sec2 driver's struct, the descriptor comes right after the public H5FD_t. */
 static H5FD_t *driver_file_of(const void *file)
 {
     void *handle = NULL;
@@ -456,7 +456,7 @@ int native_descriptor(void *object, H5I_type_t type)
     return fd;
 }
 
-/* H5VLfile_open works only within H5Fopen, so that is called, and its id is then thrown away. */
+/* H5VLfile_open works only within H5Fopen, so call H5Fopen and throw its id away. */
 void *native_open_late(const char *name, hid_t access, unsigned long number)
 {
     struct quiet quiet = quiet_begin();

@@ -1,39 +1,40 @@
 /*
- * All that leans on what libhdf5 does not promise: its private functions, its structs, the names of
- * its properties, and the order of its calls to a connector. It holds for the tested releases only.
+ * All code that depends on what libhdf5 does not promise: its private functions, its structs, the
+ * names of its properties, and the order of its calls to a connector. It holds for the tested
+ * releases only.
  */
 #pragma once
 
 #include "client/vol/hdf5/calls.h"
 
-/* For any release, also with no VOL: puts back the folders that HDF5_PLUGIN_PATH has replaced. */
+/* Puts back the folders that HDF5_PLUGIN_PATH has replaced. It works for any release. */
 void restore_usual_plugin_folders(void *library, const void *address);
 
-/* After calls_bind. False for a release that has not been tested. */
+/* Call this after calls_bind. False for a release that has not been tested. */
 bool internals_bind(void *library);
-/* libhdf5 has closed all its ids, and may start again. */
+/* Forgets our ids after libhdf5 has shut down, since it may start again. */
 void internals_forget(void);
 
 /* Keeps the program from seeing or counting an id. libhdf5 closes it as it ends. */
 hid_t id_hide(hid_t id);
-/* Adds a holder, for whom it is closed once more. */
+/* Adds a reference to a hidden id, which id_close_hidden drops. */
 void id_share_hidden(hid_t id);
 void id_close_hidden(hid_t id);
-/* Closes any other, if it is valid, and leaves the error stack alone. */
+/* Closes an id that is not hidden, if it is valid, and leaves the error stack alone. */
 void id_close(hid_t id);
 /* As H5Iget_type and H5Tequal, without the cost of entering libhdf5 anew. */
 bool id_is(hid_t id, H5I_type_t type);
 bool types_are_equal(hid_t first, hid_t second);
-/* Makes a type read-only, as that of a dataset is. It passes an invalid id on. */
+/* Makes a type read-only, as a dataset's is. Returns `type`, even an invalid one. */
 hid_t type_seal(hid_t type);
 
 struct file_settings {
     bool locks, ignores_missing_locks;
     H5F_close_degree_t degree;
-    hid_t access; /* a hidden copy of the list, which lasts until the next is inspected */
+    hid_t access; /* a hidden copy of the list, valid until another list is inspected */
 };
 
-/* These say whether a list leaves what a read gives as it is by default. */
+/* A property list is plain if reads give the same results with it as with the default list. */
 bool file_access_is_plain(hid_t access, struct file_settings *settings);
 bool link_access_is_plain(hid_t access);
 bool dataset_access_is_plain(hid_t access); /* it names no folder for other files */
@@ -46,7 +47,7 @@ struct chunk_cache {
 
 struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access);
 void set_superblock_version(hid_t file_creation, unsigned version);
-/* As some releases do even when they open a file for reading. */
+/* Raises the list's lowest format to the file's, as some releases do even for reading. */
 void raise_lowest_format(hid_t file_access, unsigned superblock_version);
 
 /* A `fileno` that no other file has or will have; 0 after a failure. */
@@ -59,13 +60,13 @@ unsigned long file_number_take(void);
 bool placeholders_make(void);
 void *placeholder(H5I_type_t type);
 
-/* That of a native object's file, or -1 unless the sec2 driver has it. */
+/* The descriptor of a native object's file, or -1 unless the file has the sec2 driver. */
 int native_descriptor(void *object, H5I_type_t type);
 
 /*
- * A native open within another call, which takes the place and the `fileno` of one that was due
- * earlier. It returns the native file, which has no id, or NULL.
+ * Opens a file natively from within another callback, and gives it the `fileno` that the program
+ * already knows. Returns the native file, which has no id, or NULL.
  */
 void *native_open_late(const char *name, hid_t access, unsigned long number);
-/* During that, the connector must pass the open on, and ignore the close. */
+/* True during native_open_late, when the connector must pass the open on and ignore the close. */
 bool native_is_opening_late(void);

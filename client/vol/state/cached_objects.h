@@ -3,8 +3,8 @@
  * ours are told apart by a bit in the pointer that libhdf5 holds.
  *
  * A file is cached or native as a whole. Once it has been handed over, each of its objects has a
- * twin, to which all calls go, and what is opened from then on is plainly native. Only an object
- * that has been changed in place under the program is left with none.
+ * native object, to which all calls go, and later opens give native ids. Only an object that was
+ * changed in place while the program had it open gets no native object.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct cached_object {
     H5I_type_t type;
     struct cached_file *file;
     void *native_object;
-    bool is_outgrown; /* its twin is longer, which the program learns only by H5Drefresh */
+    bool is_outgrown; /* the native dataset is longer, which shows only after H5Drefresh */
     LIST_ENTRY(cached_object) in_file;
 
     const struct details *header; /* a group's or dataset's; NULL for the others until needed */
@@ -64,7 +64,7 @@ static inline struct cached_object *object_from_handle(const void *handle)
     return (uintptr_t)handle & 1 ? (struct cached_object *)((char *)handle - 1) : NULL;
 }
 
-/* Whether calls on it are still for the cache to answer. Takes NULL. */
+/* Whether the cache still answers calls on the object. Takes NULL. */
 static inline bool object_is_cached(const struct cached_object *object)
 {
     return object && object->file->pin;
@@ -75,21 +75,21 @@ static inline hid_t dataset_access_of(const struct cached_object *dataset)
     return dataset->access ? dataset->access : *hdf5.usual_dataset_access;
 }
 
-/* It takes over the pin, unless memory runs out. */
+/* The new file takes over the pin, unless memory runs out. */
 struct cached_file *cached_file_new(h5c_client *client, const char *name, h5c_file *pin);
-/* Among those that have not been handed over. */
+/* Finds a file that has not been handed over. */
 struct cached_file *cached_file_find(const uint64_t identity[2]);
-/* Lets go of its pin, and of its lock unless libhdf5 has borrowed that. */
+/* Releases the file's pin, and with it the lock, unless libhdf5 has borrowed the descriptor. */
 void cached_file_unpin(struct cached_file *file);
 
 struct cached_object *cached_object_new(struct cached_file *file, H5I_type_t type,
                                         const char *path);
-/* For the end of its id. The file goes with its last. */
+/* Frees an object whose id has been closed, and its file after the file's last id. */
 void cached_object_close(struct cached_object *object);
 
-/* What libhdf5 is to take an object for: its twin or a stand-in. */
+/* What get_object shows libhdf5 for an object: its native object, or else a placeholder. */
 void *cached_object_show(struct cached_object *object);
-/* The last object that was shown, or NULL if it was native; it then forgets. */
+/* Returns and forgets the last object that was shown, or NULL if that was native. */
 struct cached_object *cached_object_take_shown(void);
-/* As object_from_handle, but it also knows the stand-in that was shown last. */
+/* As object_from_handle, but also maps the placeholder that was shown last to its object. */
 struct cached_object *cached_object_recognize(const void *handle);

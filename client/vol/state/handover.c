@@ -68,7 +68,7 @@ static hid_t space_of_native_object(const struct cached_object *object)
     return MAX(dataset.args.get_space.space_id, attribute.args.get_space.space_id);
 }
 
-/* The program has sized its buffers by the shape that it was told. */
+/* Whether the native object still covers the shape by which the program has sized its buffers. */
 static bool fits_native_object(struct cached_object *object)
 {
     const struct layout *layout = object->values ? &object->values->layout : object->layout;

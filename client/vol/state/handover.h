@@ -3,7 +3,7 @@
 
 #include "client/vol/state/cached_objects.h"
 
-/* The object's twin. After a failure it is NULL, with the cause on libhdf5's error stack. */
+/* Returns the native object; or NULL, with the cause on libhdf5's error stack. */
 void *hand_over(struct cached_object *object, fallback why);
-/* For a file that libhdf5 is opening natively: for the program, a link or a virtual dataset. */
+/* Hands over a file that libhdf5 is opening natively: for the program, a link or a mapping. */
 held_file_notice hand_over_identity;

@@ -14,13 +14,13 @@
 
 /* The name of the driver that wrote a file follows its superblock within this many bytes. */
 #define DRIVER_NAME_REACH 256
-/* All of it comes from a server in less time than its scattered metadata would. */
+/* A server sends a whole file of this size faster than its scattered metadata. */
 #define SMALL_FILE_BYTES MIB
 #define MOST_IDLE 4
 
 static hid_t access_lists[SPLIT_FILES + 1];
 static struct table kept;
-static struct hdf5_file *idle[MOST_IDLE]; /* the latest first */
+static struct hdf5_file *idle[MOST_IDLE]; /* live files, the most recently used first */
 static size_t n_idle;
 
 bool hdf5_files_init(void)
@@ -67,7 +67,7 @@ int hdf5_file_verify(const struct hdf5_file *file)
     return rc ? rc : check_version(file, &now);
 }
 
-/* A file that seems to be bad may only be half written. */
+/* A file that seems damaged may only be half written, so report a writer or a change first. */
 static int explain_refusal(const struct hdf5_file *file, struct expected_stamp expected, int status)
 {
     expected.age = 0;
@@ -79,9 +79,9 @@ static int explain_refusal(const struct hdf5_file *file, struct expected_stamp e
 
 static int inspect(struct hdf5_file *file, struct expected_stamp expected)
 {
-    /* The clock comes first: a file that settles later may have changed unseen until then. */
+    /* Judge the age before the stat: until a file settles, a change may not move its stamp. */
     file->live = stamp_trust(&expected.stamp, expected.traits, expected.age) != TRUST_SETTLED;
-    /* A server stamps each piece of a write, and hdf5_file_verify will ask it. */
+    /* A server stamps each piece of a write, so hdf5_file_verify's fresh stat will show one. */
     bool spares_server = !file->live && expected.traits & FS_REMOTE;
     if (!spares_server)
         await_running_write(file->disk.fd);
@@ -102,11 +102,11 @@ static int inspect(struct hdf5_file *file, struct expected_stamp expected)
     file->live |= superblock.swmr || file->multi_file != SINGLE_FILE;
     file->disk.is_kept = !file->live;
     file->disk.is_logged = file->live && file->multi_file == SINGLE_FILE;
-    /* An overlay passes only this on to the file that has the pages. */
+    /* An overlay passes fdatasync, but not sync_file_range, on to the file that has the pages. */
     if (file->disk.is_kept && expected.traits & FS_OVERLAY)
         fdatasync(file->disk.fd);
 
-    /* Writers come before the stamp, which a busy one never leaves alone for long enough. */
+    /* Check for writers first: a busy writer moves the stamp, and the reader would only retry. */
     if (!stamp_equal(&now, &expected.stamp))
         expected.age = 0;
     rc = writers_check(&superblock, file->disk.fd, &expected);
@@ -129,7 +129,7 @@ static int take_others(struct hdf5_file *file, int *fds, size_t n)
     return H5C_OK;
 }
 
-/* Alone, the first part of a larger file looks truncated, or wants "another driver". */
+/* Opened alone, the first part of a multi-file looks truncated, or wants "another driver". */
 static int explain_failed_open(const struct hdf5_file *file)
 {
     int rc = failure_in_hdf5();
@@ -155,7 +155,7 @@ static struct hdf5_file *take_idle(size_t i)
     return file;
 }
 
-/* Only a SWMR writer leaves a file with a settled stamp live, and it writes through no mapping. */
+/* A live file with a settled stamp has a SWMR writer, whose every write moves the stamp. */
 static bool has_stood_still(const struct hdf5_file *old, const struct hdf5_file *now)
 {
     return old->stamp_had_settled && now->stamp_had_settled &&
@@ -172,8 +172,8 @@ static bool is_as_good_as(const struct hdf5_file *old, const struct hdf5_file *n
 }
 
 /*
- * Takes a parked file that can stand in for the one just inspected, and closes those that are out
- * of date. A long log is checked only to spare the walk of a listing.
+ * Takes an idle file that is as good as a new open of `now`, and closes those that are out of date.
+ * A long read log is worth checking only if the file's name index would spare a listing its work.
  */
 static struct hdf5_file *find_reusable(const struct hdf5_file *now, bool is_for_listing)
 {
@@ -294,7 +294,7 @@ void hdf5_files_close_idle(int64_t least_time)
 
 /*
  * A reader's path may mean nothing here, as when the reader is in a container. To spare a cold read
- * the stat, one file vouches for those that follow it in the same folder.
+ * the stat, one file that is found at its path counts for later files in the same folder.
  */
 static bool leads_to(const char *path, const struct hdf5_file *file)
 {

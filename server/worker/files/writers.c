@@ -20,7 +20,7 @@
 #define LONG_LIST_SCANS 3
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC
 #define MOST_CLOCK_SKEW (3600 * SECOND)
-/* Far longer than another host keeps a write to itself, also with the clocks minutes apart. */
+/* Another host flushes a write far sooner than this, even with the clocks minutes apart. */
 #define WRITEBACK_TIME (3600 * SECOND)
 
 struct write_lock {
@@ -29,10 +29,10 @@ struct write_lock {
     bool is_flock;
 };
 
-/* Reading /proc/locks can take milliseconds, so one copy will do for all files that are older. */
+/* Reading /proc/locks can take milliseconds, so one copy serves all stamps that are older. */
 static struct lock_list {
     FILE *stream;
-    bool is_complete; /* it leaves out locks from other PID namespaces, unless ours is the first */
+    bool is_complete; /* only in the first PID namespace does the list have every lock */
     int64_t read_at;
     VECTOR(struct write_lock) locks;
 } list;
@@ -95,7 +95,7 @@ static void read_list(void)
     int64_t now = monotonic_ns();
     vector_clear(&list.locks);
     for (int scan = 0; list.stream && scan < LONG_LIST_SCANS; scan++) {
-        fflush(list.stream); /* or the rewind might keep what is buffered */
+        fflush(list.stream); /* rewind alone might keep the buffered text */
         rewind(list.stream);
         char line[LINE_BYTES];
         struct write_lock lock;
@@ -117,7 +117,7 @@ void writers_init(void)
     list.is_complete = list.stream && stat("/proc/self/ns/pid", &pid_namespace) == 0 &&
                        pid_namespace.st_ino == FIRST_PID_NAMESPACE_INODE;
     signal(SIGIO, SIG_IGN); /* a broken lease sends it */
-    read_list();            /* before anybody waits for it */
+    read_list();            /* now, while no reader waits for it */
 }
 
 /* True if a process has another file with this inode number open, and not this one. */
@@ -159,7 +159,7 @@ static bool is_listed(const struct expected_stamp *expected, bool any_kind)
     return false;
 }
 
-/* NFS turns flock into this kind of lock, so this also sees writers on other hosts. */
+/* Tests for an fcntl lock. NFS turns flock into one, so this sees writers on other hosts too. */
 static bool has_range_lock(int fd)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
@@ -167,9 +167,9 @@ static bool has_range_lock(int fd)
 }
 
 /*
- * Whether a writer holds a lock that it took before the file's last change. One that has locked the
- * file and not yet written leaves it whole. libhdf5 heeds only flock, so other kinds count only if
- * the file `is_marked`.
+ * Whether a writer holds a lock that it took before the file's last change. A writer that has
+ * locked the file and not yet written does not matter, since the file is still whole. libhdf5 heeds
+ * only flock, so other kinds count only if the file `is_marked`.
  */
 static bool has_write_lock(int fd, const struct expected_stamp *expected, bool is_marked)
 {
@@ -193,8 +193,8 @@ static bool has_write_lock(int fd, const struct expected_stamp *expected, bool i
 
 /*
  * A read lease is refused while the file is open for writing. Unlike a lock, it makes a writer that
- * arrives in this microsecond wait rather than fail. It is taken through a descriptor of our own,
- * so that it would die with us. Returns an errno: only the file's owner may ask.
+ * arrives in this microsecond wait rather than fail. The lease is taken through our own open of the
+ * file, so that it ends with this process. Returns an errno, since only the file's owner may ask.
  */
 static int try_read_lease(int fd)
 {
@@ -206,14 +206,14 @@ static int try_read_lease(int fd)
     return error;
 }
 
-/* A writer's mark is a write, so one that is still running here has left an mtime since boot. */
+/* Marking a file writes to it, so a writer that still runs here has left an mtime since boot. */
 static bool predates_boot(const struct stamp *stamp)
 {
     int64_t age = (int64_t)((uint64_t)clock_ns(CLOCK_REALTIME) - stamp->mtime);
     return age > clock_ns(CLOCK_BOOTTIME) + MOST_CLOCK_SKEW;
 }
 
-/* For a mark that libhdf5 would overlook, with no lock in sight. Old files have one too. */
+/* Judges a mark that libhdf5 would ignore, when no lock shows. A crashed writer leaves one too. */
 static int check_unlocked_mark(int fd, const struct expected_stamp *expected)
 {
     if (expected->age < STAMP_SETTLE_TIME)

@@ -40,7 +40,7 @@ def folder(settle):
         (folder / "private").chmod(0o700)
         os.chown(folder / "revoked.h5", accounts.ALICE, accounts.ALICE)
         settle(folder)
-        (folder / "later").touch()  # which proves the age of the others
+        (folder / "later").touch()  # this stamp proves the age of the other files
         yield folder
 
 
@@ -58,7 +58,7 @@ def paths(mirror):
 
 
 def trips(mirror, action, *arguments):
-    """For each file. One mount takes a few more, once."""
+    """Round trips for each file. A mount takes a few more, once."""
     before = mirror.counts()
     action(*arguments)
     return (mirror.counts() - before).total() // N_FILES

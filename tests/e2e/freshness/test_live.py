@@ -27,7 +27,7 @@ def writer():
 
 @pytest.fixture
 def daemon(start_daemon, tmp_path):
-    """Each worker would open the file for itself. This one has no plugins."""
+    """A daemon with no plugins and one worker, since each worker would open the file itself."""
     return start_daemon("--workers", "1", env={**os.environ, "HDF5_PLUGIN_PATH": str(tmp_path)})
 
 
@@ -73,7 +73,7 @@ def test_frames_are_decoded_by_the_reader_as_they_arrive(tmp_path, writer, daemo
 
 
 def start_scan(path, values, name="data", chunks=(1, 4), **options):
-    """Ends the last one first."""
+    """Ends the last writer first."""
     while held:
         held.pop().close()
     held.append(h5py.File(path, "w", libver="latest"))
@@ -154,7 +154,7 @@ def test_the_newest_frame_takes_one_message(tmp_path, run_dir, writer, daemon):
                 writer.call(store_picture, n)
                 replies.clear()
                 oracle.assert_same(client.read(path, "data", subscripts=[-1]), picture)
-                assert len(replies) == 1 or n == 0  # which includes the greeting
+                assert len(replies) == 1 or n == 0  # the first read also gets the greeting
 
 
 def rewrite_and_close(path, values):
@@ -264,4 +264,4 @@ def test_a_young_file_is_opened_once_for_each_version(tmp_path, daemon, client):
         assert client.names(path, "/") == ["data", "large", "texts"]
         assert f"from {first}" in str(client.values(path, "data", attribute="note").values)
         assert f"text {first + 2}" in str(client.values(path, "texts", served=True).values)
-        assert opens(daemon) - before <= 2  # the second, should it have settled meanwhile
+        assert opens(daemon) - before <= 2  # a second open if the file has settled meanwhile

@@ -1,4 +1,4 @@
-"""A handle names one version of a file, as an id of libhdf5's does."""
+"""A pin names one version of a file, as an id of libhdf5's does."""
 
 import os
 import shutil

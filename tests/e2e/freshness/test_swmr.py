@@ -26,7 +26,7 @@ def begin(writer, folder):
 
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory, settle, writer):
-    """Settled folders. The writer is pausing in the last."""
+    """Settled folders. In the last one, the writer has the file open and is pausing."""
     root = tmp_path_factory.mktemp("swmr")
     folders = [frames.make_folder(root / str(n), "latest") for n in range(6)]
     begin(writer, folders[-1])

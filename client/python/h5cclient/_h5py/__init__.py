@@ -11,7 +11,7 @@ from .classes import phil
 
 
 def install() -> bool:
-    """False if it was installed already."""
+    """False if the patch was installed already."""
     with phil:
         if patches.are_applied():
             return False

@@ -22,7 +22,7 @@ from .objects import as_package_object, info, where
 from .patches import answers, replaces
 from .values import adopt
 
-_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"  # the second, for plain numbers
+_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"  # only plain numbers set the second
 _DEFLATE = 1
 _FILTER_NAMES = {_DEFLATE: "gzip", 2: "shuffle", 3: "fletcher32", 32000: "lzf"}
 _read = _core.read
@@ -58,7 +58,7 @@ def _check_conversion(self: Any, dtype: Any) -> None:
 
 
 def _finish(self: Any, value: Any, key: Any, dtype: Any) -> Any:
-    """h5py reads all but plain numbers a slower way, which leaves it knowing shape and type."""
+    """Also caches shape and type where h5py would: in any read but that of plain numbers."""
     is_numbers = isinstance(value, (np.ndarray, np.number)) and value.dtype.kind in "fiu" and not (
         value.dtype.metadata or dtype is not None or getattr(key, "ndim", 0) > 1)
     items = key if type(key) is tuple else (key,)
@@ -96,7 +96,7 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
                 return value
             except Exception as error:
                 raise_if_final(error, place)
-                if isinstance(error, OSError):  # it would recur, as for a filter that we lack
+                if isinstance(error, OSError):  # it would recur, as with a missing filter
                     leave_to_h5py(self)
         elif _WAS_READ in self.__dict__ and not self:  # h5py's error depends on what it has kept
             return original(closed_samples()[1], ...)
@@ -147,7 +147,7 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
     # Where the fill time is "never", libhdf5 leaves parts of the array as they are.
     if self._is_empty or info(self).never_fills or not np.size(dest[dest_sel or ...]):
         raise NotImplementedError
-    self.shape  # which h5py then remembers
+    self.shape  # h5py caches the shape here
     if dest.dtype.hasobject and dest.dtype is self.dtype and source_sel is dest_sel is None:
         if dest.shape != self.shape:
             raise NotImplementedError
@@ -172,13 +172,13 @@ def _is_empty(self: Any) -> bool:
 
 
 def _creation(self: Any) -> Info:
-    """For what h5py takes from the creation property list, which it keeps."""
+    """Describes the dataset, and keeps the result, as h5py keeps the creation property list."""
     known = self._h5c_creation = info(self)
     return known
 
 
 def remember_creation(self: Any) -> None:
-    """For any object whose file is about to be closed."""
+    """Keeps a dataset's creation properties before its file is closed. Ignores other objects."""
     if isinstance(self, classes.Dataset) and "_id" not in vars(self):
         with contextlib.suppress(OSError, ValueError):
             _creation(self)
@@ -210,7 +210,7 @@ def _fillvalue(self: Any) -> Any:
 
 @answers(classes.Dataset, "_filters", _CREATION)
 def _filters(self: Any) -> dict[str, Any]:
-    """What `compression`, `shuffle` and their kin go by."""
+    """h5py computes `compression`, `shuffle` and similar properties from this."""
     return {
         _FILTER_NAMES[number]: memoryview(parameters).cast("I")[0] if number == _DEFLATE else None
         for number, parameters in _creation(self).filters.items()

@@ -1,4 +1,4 @@
-"""Which failures of the patch are to be tried again with the real h5py: all of its own."""
+"""Decides which failures of the patch are tried again with the real h5py."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ class Missing(KeyError):
 
 
 def raise_if_final(error: Exception, place: Any) -> None:
-    """Otherwise the real h5py is asked next."""
+    """Raises a plainly missing name or the program's own error. Others go to the real h5py."""
     if isinstance(error, Missing):
         raise KeyError(*error.args) from None
     try:

@@ -24,7 +24,7 @@ _ref = weakref.ref
 
 @functools.cache
 def _are_unwrapped(*methods: Any) -> bool:
-    """The patch makes and finds objects without these, and so would skip a program's wrappers."""
+    """False if the program has wrapped a method: the patch would bypass its wrapper."""
     for method in methods:
         while method is not None:
             source = getattr(getattr(method, "__code__", None), "co_filename", "")

@@ -14,7 +14,7 @@ from .._info import describe
 from .classes import base
 
 _FEW_OBJECTS = 64
-# Otherwise a linked file or a virtual source may be opened with other options than its parent.
+# Whether libhdf5 opens linked files and virtual sources with their parent's options.
 _PASSES_OPTIONS_ON = base.dlapl is None and h5py.version.hdf5_version_tuple >= (1, 14, 4)
 # With any other option or value, the file is the real h5py's.
 _HARMLESS = {
@@ -37,8 +37,8 @@ class Handle(_core.Handle):
     filename: bytes
     options: dict[str, Any]
     real: Any  # the real file's id, once there is one
-    objects: list[Any]  # weak references to those that were made from it
-    most_objects: int  # before the dead ones are dropped
+    objects: list[Any]  # weak references to the objects that were made from this handle
+    most_objects: int  # dead references are dropped when `objects` grows past this
     sources: "weakref.WeakValueDictionary[int, Sources] | None"  # by their datasets' addresses
     is_leaving: bool  # its objects are being handed over, and a new one would be overlooked
 
@@ -93,7 +93,7 @@ class Sources:
         ALL_SOURCES.add(self)
 
     def take(self) -> tuple[int, bytes, _core.Handle] | None:
-        """One of them, after the index of its mapping and its path."""
+        """Takes one source: the index of its mapping, its path and its handle."""
         return self.handle.take_source(self._address) if self.handle.name else None
 
     def release(self) -> None:
@@ -120,7 +120,7 @@ def _is_harmless(name: str, value: Any) -> bool:
 
 
 def _locks_with(options: dict[str, Any]) -> bool | None:
-    """None if it is in doubt, as it is where the environment and an option disagree."""
+    """Whether libhdf5 would lock. None if in doubt, as when environment and option disagree."""
     if not all(_is_harmless(*option) for option in options.items()):
         return None
     if (locking := options.get("locking")) is None:
@@ -132,7 +132,7 @@ def _locks_with(options: dict[str, Any]) -> bool | None:
 
 
 def options_for_others(options: dict[str, Any]) -> dict[str, Any]:
-    """For the files that one with these options names."""
+    """The options for the files that a file with these options links to."""
     if options.get("locking") is not None and not _PASSES_OPTIONS_ON:
         raise NotImplementedError
     return options
@@ -143,7 +143,7 @@ def siblings(device: int, inode: int) -> list[Handle]:
 
 
 def open_handle(path: bytes, options: dict[str, Any]) -> Handle | None:
-    """None if it is for the real h5py to open, or to refuse."""
+    """None if the real h5py must open the file, or refuse it."""
     locks = _locks_with(options) if options else libhdf5_locks()
     if locks is None:
         return None

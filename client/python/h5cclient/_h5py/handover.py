@@ -40,9 +40,10 @@ _h5py_modules = {name: each for name, each in sys.modules.items() if name.starts
 
 
 class Borrowed:
-    """In a place, it stands for the handle of an object that has its id.
+    """Replaces the handle in the place of an object that has its real id.
 
-    It keeps nothing open. The handle's name works for as long as libhdf5 has the descriptor.
+    This object keeps nothing open. The handle's name works for as long as libhdf5 has the
+    descriptor.
     """
 
     __slots__ = "_name", "_id", "_handle", "filename", "options"
@@ -60,7 +61,7 @@ class Borrowed:
         self._name = None
 
     def make(self, cls: type, name: bytes) -> Any:
-        """What is looked up from here has no id, and so needs a handle to keep the file open."""
+        """A new object has no id, and so needs a handle to keep the file open."""
         handle = self._handle()
         if handle is None or handle.name is None:
             with phil:
@@ -78,7 +79,7 @@ def _note_real(handle: Handle, file_id: Any) -> None:
 
 
 def _open_within(handle: Handle, cls: Any, name: bytes) -> dict[str, Any]:
-    """The attributes of a real object."""
+    """Opens the real h5py object, and returns its instance attributes."""
     if cls is classes.File:
         bounds = {"_libver": (handle.options.get("libver"), "latest")}
         return {**vars(closed_samples()[0]), **bounds, **vars(classes.File(handle.real))}
@@ -89,7 +90,7 @@ def _open_within(handle: Handle, cls: Any, name: bytes) -> dict[str, Any]:
 
 
 def _attempt(action: Callable[..., object], *arguments: Any) -> None:
-    """For what nobody is waiting for. If it fails, it does so again when its result is wanted."""
+    """Ignores a failure of the action, which will recur if the program needs the result."""
     try:
         action(*arguments)
     except Exception as error:
@@ -114,7 +115,7 @@ def _borrow(handle: Handle) -> Any:
     try:
         raise failures[0]
     finally:
-        failures.clear()  # whose frames would keep the handle open
+        failures.clear()  # their tracebacks would keep the handle open
 
 
 def _open_real(handle: Handle) -> None:
@@ -147,7 +148,7 @@ def _lend_sources(sources: Sources, dataset: Any) -> None:
 
 
 def give_id(instance: Any) -> None:
-    """One that is closed already, if the object's handle is."""
+    """Gives an object its real id, which is a closed id if the object's handle is closed."""
     with phil:
         own = vars(instance)
         if "_id" in own:
@@ -160,7 +161,7 @@ def give_id(instance: Any) -> None:
             own["_id"] = id_class(0)
             return
         _open_real(handle)
-        if "_id" in own:  # it is virtual, and so that has given it one
+        if "_id" in own:  # _open_real gives virtual datasets their ids
             return
         own.update(_open_within(handle, cls, name) | own)
         if sources := own.pop("_h5c_sources", None):
@@ -169,13 +170,13 @@ def give_id(instance: Any) -> None:
 
 
 def leave_to_h5py(instance: Any) -> None:
-    """Nothing is answered for it any more."""
+    """Gives an object its id, and stops the patch from answering for it."""
     give_id(instance)
     instance._h5c_place = None
 
 
 def hand_over(handle: Handle) -> None:
-    """Gives all its objects their ids."""
+    """Gives all of a handle's objects their ids, and releases the handle."""
     with phil:
         if handle.name is None:
             return
@@ -193,13 +194,13 @@ def hand_all_over() -> None:
 
 
 def handle_behind(file_id: Any) -> Handle | None:
-    """The one whose real File has this id."""
+    """The handle whose real File has this id."""
     handle = _by_real_id.get(file_id.id) if _by_real_id else None
     return handle if handle is not None and handle.real is not None else None
 
 
 def tell_libhdf5_of(name: Any) -> None:
-    """Before h5py opens a file, so that libhdf5 can share it or refuse it, as it would have."""
+    """Opens a held file in libhdf5, which can then share or refuse h5py's next open of it."""
     with contextlib.suppress(OSError, TypeError, ValueError):
         status = None if _is_borrowing else os.stat(name)
         for handle in siblings(status.st_dev, status.st_ino) if status else ():
@@ -215,7 +216,7 @@ def share_sources() -> None:
 
 
 class _Late:
-    """An attribute that comes with the id. A real object has its own, and never meets this one."""
+    """An attribute that an object gets with its id. A real object's own value hides it."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -237,7 +238,7 @@ class _Late:
 
 @functools.cache
 def closed_samples() -> tuple[Any, Any, Any]:
-    """A real File, a dataset that has been read, and attributes."""
+    """Samples of h5py's objects, all closed: a File, a dataset that was read, and attributes."""
     with classes.File(io.BytesIO(), "w") as file:
         dataset = classes.Dataset(file.create_dataset("sample", (1,), "u1").id, readonly=True)
         dataset[...]
@@ -246,7 +247,7 @@ def closed_samples() -> tuple[Any, Any, Any]:
 
 @functools.cache
 def install() -> None:
-    """What this adds stays after the patch is undone, for closed objects that are still about."""
+    """These attributes stay after the patch is undone, for closed objects that still exist."""
     libhdf5_locks()
     samples = closed_samples()
     classes.HLObject._h5c_place = None

@@ -31,7 +31,7 @@ def where(self: Any) -> tuple[bytes, bytes]:
 
 
 def as_package_object(cls: type[T], self: Any) -> T:
-    """The package's own object for the same place."""
+    """The h5cclient object for the same file and name as a patched h5py object."""
     handle, name = self._h5c_place
     return make_object(cls, _OPENING, handle.name, (), name)
 
@@ -51,7 +51,7 @@ def is_tidy(name: bytes) -> bool:
 @answers(classes.HLObject, "name")
 def _name(self: Any) -> Any:
     file, name = where(self)
-    name = path_of(file, name)  # libhdf5 searches too, for all that a reference has led to
+    name = path_of(file, name)  # libhdf5 too searches for the path of a referenced object
     if not name or not is_tidy(name):
         raise NotImplementedError
     return decode(name)

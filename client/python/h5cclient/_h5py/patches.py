@@ -30,7 +30,7 @@ def revert() -> None:
 
 
 def replaces(owner: Any, name: str) -> Callable[[Maker], Maker]:
-    """For a function that takes the original function, and returns its replacement."""
+    """Registers a function that takes the original function, and returns its replacement."""
 
     def register(maker: Maker) -> Maker:
         _makers.append((owner, name, lambda original: functools.wraps(original)(maker(original))))
@@ -46,7 +46,7 @@ def _preferring(answer: Callable[..., Any], original: Callable[..., Any],
         if (place is not None and place[0].name is not None) or (memory and memory in vars(self)):
             try:
                 return answer(self, *arguments, **options)
-            except Exception as error:  # so it is h5py that words and classes the errors
+            except Exception as error:  # h5py then picks the error's class and message
                 raise_if_final(error, place)
         return original(self, *arguments, **options)
 
@@ -54,7 +54,7 @@ def _preferring(answer: Callable[..., Any], original: Callable[..., Any],
 
 
 class _Computed:
-    """Stands for an attribute that an object works out once, and then keeps."""
+    """Replaces an attribute that an h5py object computes once, and then keeps."""
 
     def __init__(self, name: str, get: Callable[[Any], Any]) -> None:
         self._name, self._get = name, get
@@ -66,7 +66,7 @@ class _Computed:
 
 
 def answers(owner: Any, name: str, memory: str | None = None) -> Callable[[Answer], Answer]:
-    """For a method or property that is tried first on objects whose handle is open.
+    """Registers a method or property that is tried first on objects whose handle is open.
 
     h5py remembers some facts, which then outlast a close. So does this answer, on an object that
     has the attribute which `memory` names.

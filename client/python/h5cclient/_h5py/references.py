@@ -25,7 +25,7 @@ def references_to(addresses: Any) -> list[Any]:
     h5t.convert(h5t.STD_REF_OBJ, _python_type(), len(slots), slots, np.zeros_like(slots))
     made = (ctypes.py_object * len(slots)).from_buffer(slots.data)[:]
     for reference in made:
-        ctypes.pythonapi.Py_DecRef(ctypes.py_object(reference))  # the slot's
+        ctypes.pythonapi.Py_DecRef(ctypes.py_object(reference))  # the slot had a reference
     return list(made)
 
 

@@ -15,13 +15,13 @@ _USUAL_NAMES = ("r", "i"), (b"FALSE", b"TRUE")
 
 
 def adopt_dtype(dtype: Dtype) -> Dtype:
-    """The very same object, unless it holds references."""
+    """The dtype with h5py's reference classes in it; the same object if it has no references."""
     if (_CONFIG.complex_names, _CONFIG.bool_names) != _USUAL_NAMES:
         raise NotImplementedError
     if not dtype.hasobject:
         return dtype
     if (kind := check_ref_dtype(dtype)) is not None:
-        if kind is RegionReference:  # it names a place in a heap, which the library does not tell
+        if kind is RegionReference:  # h5py's needs a heap address, which the library omits
             raise NotImplementedError
         adopted: Dtype = h5py.ref_dtype
     elif isinstance(item := check_vlen_dtype(dtype), np.dtype):

@@ -21,7 +21,7 @@ class CachedFile:
         self._linked: dict[str, tuple[_core.Handle, bytes]] = {}  # by a variable's path
         try:
             self.model = self._make_model(numbering)
-            # h5netcdf is no closer to netCDF-C than the model is, and holds no virtual source.
+            # Only netCDF4 settles a doubt: h5netcdf is no closer to netCDF-C than the model is.
             if self.model.doubts and real_library.has_netcdf4():
                 raise Doubt(f"{os.fsdecode(path)}: {self.model.doubts[0]}")
             for variable in self.model.linked:
@@ -56,7 +56,7 @@ class CachedFile:
 
     def read_by_path(self, group: tuple[str, ...], name: str, key: tuple[Any, ...],
                      flags: int = 0) -> Array:
-        """From the held file as it is now, as libhdf5 would read on after a `touch`."""
+        """Reads the held file as it is now, as libhdf5 would read on after a `touch`."""
         variable = self.model.group(group).variables[name]
         handle, stored_name = self._place_of(variable)
         # A loan is refused if the file cannot be the one that was opened.

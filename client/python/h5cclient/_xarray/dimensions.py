@@ -63,7 +63,7 @@ def _mark(item: Item, name: str) -> str:
 
 
 def _numbers(item: Item, name: str) -> list[int]:
-    """Of dimensions. Those behind an external link are another file's, and mean nothing here."""
+    """The dimension numbers in an attribute. Those of a linked file mean nothing here."""
     stored = item.attributes.get(name)
     if item.is_elsewhere or not isinstance(stored, tuple) or getattr(stored[0], "kind", "") != "i":
         return []
@@ -211,7 +211,7 @@ class Model:
         return self._add(group, Dimension(name, length, is_unlimited or length == 0), self._next_id)
 
     def _length_to_match(self, group: Group, dimension: Dimension) -> int:
-        """For an unlimited one, netCDF-C takes the length of its coordinate variable."""
+        """For an unlimited dimension, netCDF-C takes the length of its coordinate variable."""
         coordinate = group.variables.get(dimension.name)
         if coordinate and coordinate.own is dimension and coordinate.item.shape:
             return coordinate.item.shape[0]
@@ -220,7 +220,7 @@ class Model:
         return dimension.length
 
     def _fits(self, group: Group, dimension: Dimension, length: int) -> bool:
-        """netCDF4 finds a variable's dimensions by name, so a nearer one of that name hides it."""
+        """netCDF4 finds dimensions by name, so a nearer dimension of that name hides this one."""
         nearest = next((each for each in group.in_scope() if each.name == dimension.name), None)
         return nearest is dimension and (dimension.is_unlimited or length == dimension.length)
 

@@ -21,7 +21,7 @@ def _open(method: str, target: Any, options: dict[str, Any]) -> Any:
 class H5cachedBackendEntrypoint(BackendEntrypoint):  # type: ignore[misc]
     description = "Open netCDF-4 and HDF5 files through the h5cached daemon"
     supports_groups = True
-    # Those that `decode_cf=False` turns off.
+    # xarray turns off the decoders in this list for `decode_cf=False`.
     open_dataset_parameters = (
         "filename_or_obj", "mask_and_scale", "decode_times", "concat_characters", "decode_coords",
         "drop_variables", "use_cftime", "decode_timedelta",

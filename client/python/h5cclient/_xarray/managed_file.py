@@ -22,7 +22,7 @@ from .real_library import RealFile
 class _OpenFile:
     """An entry in xarray's cache of open files: cached until the first doubt, and then real.
 
-    It opens the file at its first use, so that no wait for the daemon holds xarray's lock.
+    The file is opened at its first use, so that no wait for the daemon holds xarray's lock.
     """
 
     def __init__(self, path: str, mode: str) -> None:
@@ -46,7 +46,7 @@ class _OpenFile:
             return self._cached
 
     def real(self) -> RealFile:
-        """The very file that was held, whatever has become of its name."""
+        """Hands over the file that was held, whatever has become of its name."""
         with self._changing:
             if self._real is None:
                 self._real = self._cached.hand_over() if self._cached else RealFile(self._path)

@@ -30,7 +30,7 @@ _SZIP_NEAREST_NEIGHBOUR = 32
 
 
 def _member_dtype(kind: Type) -> Dtype | None:
-    """Of something with no pointers in it, laid out as a C compiler would."""
+    """The dtype of a type with no pointers, laid out as a C compiler would; else None."""
     if kind.kind in (Class.INTEGER, Class.FLOAT, Class.ENUM):
         return kind.stored.newbyteorder("=")
     if kind.kind == Class.FIXED_STRING:
@@ -52,7 +52,7 @@ def _widened(number: Dtype) -> Dtype:
 
 
 def variable_dtype(stored: Any) -> Dtype | None:
-    """That of its items, for a sequence. None if the netCDF4 package leaves it out."""
+    """A variable's dtype, or that of a sequence's items. None if netCDF4 leaves it out."""
     if not isinstance(stored, tuple):
         return _widened(stored)
     kind = type_of(stored)
@@ -67,7 +67,7 @@ def variable_dtype(stored: Any) -> Dtype | None:
 
 
 def is_variable_type(stored: Any) -> bool:
-    """For netCDF-C, which gives dimensions to more variables than the netCDF4 package shows."""
+    """Whether netCDF-C makes a variable of this type, even one that netCDF4 does not show."""
     unknown = Class.REFERENCE, Class.BITFIELD, Class.ARRAY
     return not isinstance(stored, tuple) or type_of(stored).kind not in unknown
 
@@ -88,7 +88,7 @@ def enum_number(stored: Any) -> int:
 
 
 def _elements(kind: Type, shape: tuple[int, ...], column: Any) -> Array:
-    """With enums as the numbers that they are."""
+    """Makes an array in which enums stay numbers, and do not become h5py's booleans."""
     if kind.has_pointers:
         return make_array(kind, shape, column)
     return np.ndarray(shape, kind.stored, column)
@@ -111,7 +111,7 @@ def encoded_dtype(stored: Any, dtype: Dtype, declared: list[Item]) -> Any:
 
 
 def _is_same_type(one: Any, other: Any) -> bool:
-    """Whatever their byte order and padding."""
+    """Compares two types, ignoring their byte order and padding."""
     if not isinstance(one, tuple):
         return False
     a, b = type_of(one), type_of(other)
@@ -121,7 +121,7 @@ def _is_same_type(one: Any, other: Any) -> bool:
 
 
 def as_netcdf(values: Array, dtype: Dtype) -> Array:
-    """Takes what h5py would have read."""
+    """Converts values from what h5py would have read to what netCDF4 would."""
     if dtype.kind == "O":
         texts = np.empty(values.shape, object)
         texts.reshape(-1)[:] = [text.partition(b"\0")[0].decode() for text in values.flat]
@@ -195,7 +195,7 @@ def visible_attributes(item: Item, declared: list[Item]) -> dict[str, Any]:
 
 
 def _parameters(packed: bytes) -> tuple[int, ...]:
-    """Padded, since a writer need not have stored them all."""
+    """A filter's parameters, padded with zeros, since a writer need not store them all."""
     return (*memoryview(packed).cast("I"), *[0] * 7)
 
 

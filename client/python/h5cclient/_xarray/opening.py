@@ -43,7 +43,7 @@ def _decoders_among(options: dict[str, Any]) -> dict[str, Any]:
 
 def _open_cached(method: str, target: Any, group: Any = None, phony_dims: str | None = None,
                  lock: Any = None, **options: Any) -> Any:
-    # Here, so that an xarray which has moved a name that these need leads to a handover too.
+    # Import here, so that an ImportError from a changed xarray leads to a handover too.
     from .managed_file import ManagedFile
     from .store import GroupStore
 

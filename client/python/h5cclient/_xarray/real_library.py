@@ -28,7 +28,7 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 def _module(name: str) -> Any:
     try:
         return importlib.import_module(name)
-    except (ImportError, ValueError):  # the second if it was built for another NumPy
+    except (ImportError, ValueError):  # ValueError if it was built for another NumPy
         return None
 
 
@@ -57,7 +57,7 @@ def watch() -> bool | str:
 
 
 def open_handle(path: bytes) -> _core.Handle:
-    """The program's libhdf5 then treats the file as one that it has open itself."""
+    """Holds the file, which the program's libhdf5 then treats as one that it has open."""
     locks = watch()
     if isinstance(locks, str):
         raise Doubt(locks)
@@ -65,7 +65,7 @@ def open_handle(path: bytes) -> _core.Handle:
 
 
 def find_engine(method: str, target: Any, options: dict[str, Any]) -> Callable[[], Any] | None:
-    """The same call, to the first of xarray's own engines that can take it."""
+    """Binds the call to the first of xarray's own engines that can take it."""
     engines, options = list_engines(), dict(options)
     phony_dims = options.pop("phony_dims", None)
 
@@ -90,7 +90,7 @@ def find_engine(method: str, target: Any, options: dict[str, Any]) -> Callable[[
 def _is_for(engine: Any, target: Any) -> bool:
     try:
         return bool(engine.guess_can_open(target))
-    except OSError:  # the engine says the same when it opens the file
+    except OSError:  # the engine will raise the same error when it opens the file
         return True
 
 
@@ -121,11 +121,12 @@ class RealFile:
 
 
 def take_over(handle: _core.Handle, path: bytes) -> RealFile:
-    """The very file that the handle holds, whatever has become of its name and its mode."""
+    """Opens the held file in the real library, whatever has become of its name and mode."""
     if not has_netcdf4():  # libhdf5 then seeks other files beside the path that was opened
         return handle.lend(lambda: RealFile(os.fsdecode(path)))
     # netCDF-C opens and closes the name itself, only to read the signature. That needs a right to
-    # the file, and would drop the program's fcntl locks on it. libhdf5 gets the descriptor.
+    # the file, and would drop the program's fcntl locks on it. So netCDF-C gets a temporary file
+    # with the signature, and libhdf5 gets the held descriptor.
     try:
         signature = tempfile.NamedTemporaryFile(buffering=0)
         signature.write(_HDF5_SIGNATURE.ljust(512, b"\0"))

@@ -20,7 +20,7 @@ class GroupStore(AbstractDataStore):  # type: ignore[misc]
         self._file, self._types, self._group = file, model.types, group
 
     def dataset(self, decoders: dict[str, Any], is_alone: bool) -> Any:
-        """`is_alone` if it goes back to `open_dataset`, and not among other groups."""
+        """Set `is_alone` if the Dataset goes back to `open_dataset`, and not into a tree."""
         if allows_shortcuts():
             from .shortcuts import quick_dataset
 

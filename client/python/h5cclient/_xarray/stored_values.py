@@ -52,7 +52,7 @@ def _read(file: bytes, name: bytes, key: tuple[Any, ...], flags: int, number_typ
 
 def _split(key: tuple[Any, ...], shape: tuple[int, ...], stored_shape: tuple[int, ...]
            ) -> tuple[tuple[Any, ...] | None, list[int], list[int]]:
-    """The key and shape of what is stored, which comes first along each axis; the whole shape."""
+    """The key and shape of the stored part, which starts each axis; and the result's shape."""
     stored_key: list[Any] = []
     counts, wanted_shape, has_stored = [], [], True
     for part, length, stored in zip(key, shape, stored_shape):

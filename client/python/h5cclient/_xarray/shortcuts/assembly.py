@@ -7,7 +7,7 @@ import xarray
 
 
 def _shallow_copy(variable: Any) -> Any:
-    """Without checking again that its parts fit together."""
+    """Copies a variable without checking again that its parts fit together."""
     copy = object.__new__(type(variable))
     copy._dims, copy._data = variable._dims, variable._data
     copy._attrs, copy._encoding = dict(variable.attrs), dict(variable.encoding)
@@ -17,7 +17,8 @@ def _shallow_copy(variable: Any) -> Any:
 class AwaitingIndexes(xarray.Dataset):  # type: ignore[misc]
     """A Dataset on its way through `open_dataset`, which ends by calling `set_close`.
 
-    Before that it assigns the indexes, and the general way to do so takes a third of an open.
+    Before that, `open_dataset` assigns the indexes, and the general way to do so takes a third of
+    an open.
     """
 
     __slots__ = ()

@@ -12,7 +12,7 @@ from ..._dtypes import Dtype
 from .times import QuickDatetimeCoder
 
 _PACKING = "_FillValue", "scale_factor", "add_offset"
-# With these, decoding may warn, which it must do each time, or depends on more than the key.
+# With these attributes, decoding depends on more than the key, or must warn for each file.
 _UNUSUAL = frozenset(["missing_value", "_Unsigned", "dtype", "_Encoding"])
 _MOST_RECIPES = 4096
 

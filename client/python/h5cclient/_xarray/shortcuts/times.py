@@ -19,13 +19,13 @@ _PROBES = [0, 1], [-3.0, 1 / 3, 0.5, 4321.987]
 
 
 class _Scale(NamedTuple):
-    """In nanoseconds."""
+    """The origin and step of a time axis, in nanoseconds."""
 
     origin: int
     step: int
 
     def covers(self, numbers: Array) -> bool:
-        """False for NaN too."""
+        """Whether all the numbers give dates that 64 bits hold. False for NaN."""
         if numbers.size == 0:
             return False
         for offset in float(numbers.min()) * self.step, float(numbers.max()) * self.step:
@@ -41,7 +41,7 @@ class _Scale(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def _scale_of(units: str, calendar: str | None) -> _Scale | None:
-    """xarray reads the units, and must agree with the result."""
+    """Derives the scale from how xarray decodes a few probes. None unless it matches them."""
     try:
         whole, broken = (decode_cf_datetime(np.array(p), units, calendar, False) for p in _PROBES)
     except (ValueError, KeyError, OverflowError):
@@ -61,7 +61,7 @@ def _to_dates(scale: _Scale, units: str, calendar: str | None, numbers: Any) -> 
 
 
 class QuickDatetimeCoder(CFDatetimeCoder):  # type: ignore[misc]
-    """Only for the default options."""
+    """A faster coder, which is right only for xarray's default options."""
 
     def decode(self, variable: Any, name: Any = None) -> Any:
         units = variable.attrs.get("units")
