@@ -1,6 +1,6 @@
 """Runs a program so that h5py is patched when the program imports it, and not before.
 
-It lies outside the package, whose import would load NumPy. A program may still want to set
+This module lies outside the package, whose import would load NumPy. A program may still want to set
 OMP_NUM_THREADS or HDF5_PLUGIN_PATH first.
 """
 
@@ -22,8 +22,8 @@ usage: python -m h5cclient SCRIPT [ARGUMENT...]
 Runs it with h5py reading through h5cached."""
 
 
-class _Bequest:
-    """Unpickling it patches the process."""
+class _PatchWhenUnpickled:
+    """A child process that unpickles this object patches itself."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return patch_on_import, ()
@@ -34,7 +34,7 @@ def pass_on(is_patched: bool) -> None:
     settings = getattr(multiprocessing.current_process(), "_config")
     settings.pop(__name__, None)
     if is_patched:
-        settings[__name__] = _Bequest()
+        settings[__name__] = _PatchWhenUnpickled()
 
 
 def _patch() -> None:
@@ -62,17 +62,17 @@ class _Watcher:
         return spec
 
 
-def patch_on_import() -> _Bequest:
+def patch_on_import() -> _PatchWhenUnpickled:
     if "h5py" in sys.modules:
         _patch()
     elif not any(isinstance(finder, _Watcher) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Watcher())
     pass_on(True)
-    return _Bequest()
+    return _PatchWhenUnpickled()
 
 
 def _run_as_main(target: str, is_module: bool) -> None:
-    """As the interpreter does. runpy's public calls would undo `__main__` before the exit."""
+    """Runs it as the interpreter would. runpy's public calls undo `__main__` before the exit."""
     namespace = vars(sys.modules["__main__"])
     namespace.clear()
     namespace.update(vars(ModuleType("__main__")), __builtins__=builtins)

@@ -14,29 +14,29 @@
 #include "proto/model/stamp.h"
 
 #define MOST_DESCRIPTORS 16384
-/* Cached descriptors with higher numbers move past those that select can take. */
+/* A cached descriptor with a higher number is moved above the range that select can take. */
 #define MOST_LOW_NUMBERS 64
 #define LEASE_POLL_TIME (5 * MILLISECOND)
 #define CALLS_PER_LOOK_AT_LIMIT 16
 #define JANITOR_PERIOD SECOND
 #define IDLE_ROUNDS 5
-/* Marks stay below 2 GiB, which every file system can seek to. */
-#define FIRST_MARK ((off_t)0x4835c001)
-#define NO_MARK 0
-#define N_MARKS (1U << 29)
-/* Views are given up long before they could crowd the program's own mappings. */
+/* A tag is a file offset below 2 GiB, which every file system can seek to. */
+#define FIRST_TAG ((off_t)0x4835c001)
+#define NO_TAG 0
+#define N_TAGS (1U << 29)
+/* Views, which are mappings of whole files, stay too few to crowd the program's mappings. */
 #define MOST_VIEWS 1024
 #define MOST_VIEW_BYTES (SIZE_MAX > UINT32_MAX ? 16384 * GIB : 256 * MIB)
 
 static TAILQ_HEAD(descriptors, descriptor) by_age = TAILQ_HEAD_INITIALIZER(by_age);
-static struct descriptors parked = TAILQ_HEAD_INITIALIZER(parked);
-static atomic_size_t n_parked;
+static struct descriptors lock_keepers = TAILQ_HEAD_INITIALIZER(lock_keepers);
+static atomic_size_t n_lock_keepers;
 static size_t n_cached, n_views;
 static uint64_t view_bytes;
 static unsigned janitor_round;
 static atomic_bool janitor_running;
 static atomic_bool table_is_grown;
-static bool is_new_child; /* which has no locks to lose */
+static bool is_new_child; /* a child of fork has no fcntl locks to lose */
 
 size_t descriptor_budget(void)
 {
@@ -54,7 +54,7 @@ size_t descriptors_count_cached(void)
 
 bool descriptor_is_intact(const struct descriptor *descriptor)
 {
-    return descriptor->mark == NO_MARK || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->mark;
+    return descriptor->tag == NO_TAG || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->tag;
 }
 
 int fd_clear_of_streams(int fd)
@@ -67,7 +67,7 @@ int fd_clear_of_streams(int fd)
     return moved;
 }
 
-/* The kernel tells of one lock only, and a read lock of another process's can hide ours. */
+/* The kernel reports only one lock, so another process's read lock may hide the program's. */
 static bool program_may_have_lock(int fd)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -76,11 +76,11 @@ static bool program_may_have_lock(int fd)
     return lock.l_pid == getpid() || lock.l_type == F_RDLCK || lock.l_start > 0 || lock.l_len > 0;
 }
 
-/* During the call that opened a remote file, that is not worth a round trip: libhdf5 closes too. */
+/* A remote file that was never cached is not worth the round trip: libhdf5 would close it too. */
 static bool must_stay_open(const struct descriptor *descriptor)
 {
     return (descriptor->is_shared || !descriptor->is_remote) && !descriptor->is_locked &&
-           descriptor->mark != NO_MARK && program_may_have_lock(descriptor->fd);
+           descriptor->tag != NO_TAG && program_may_have_lock(descriptor->fd);
 }
 
 static void uncache(struct descriptor *descriptor)
@@ -97,7 +97,7 @@ static void forget_view(struct descriptor *descriptor)
     view_bytes -= descriptor->view_size;
 }
 
-/* False if it has to be parked instead. */
+/* False if the descriptor must stay open as a lock keeper. */
 static bool try_to_destroy(struct descriptor *descriptor)
 {
     if (descriptor->view)
@@ -115,13 +115,13 @@ static bool try_to_destroy(struct descriptor *descriptor)
     return true;
 }
 
-static void park_locked(struct descriptor *descriptor)
+static void add_lock_keeper_locked(struct descriptor *descriptor)
 {
-    TAILQ_INSERT_TAIL(&parked, descriptor, in_age);
-    n_parked++;
+    TAILQ_INSERT_TAIL(&lock_keepers, descriptor, in_age);
+    n_lock_keepers++;
 }
 
-/* Returns how many it could close. */
+/* Returns how many descriptors were closed. */
 static size_t destroy_all(struct descriptors *list)
 {
     size_t n_closed = 0;
@@ -132,13 +132,13 @@ static size_t destroy_all(struct descriptors *list)
             continue;
         }
         library_lock();
-        park_locked(descriptor);
+        add_lock_keeper_locked(descriptor);
         library_unlock();
     }
     return n_closed;
 }
 
-/* Closes the oldest unused ones down to `keep`, if they were last used by `round`. */
+/* Closes unused descriptors, oldest first, until `keep` remain or one was used after `round`. */
 static size_t shrink(size_t keep, unsigned round)
 {
     struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
@@ -158,17 +158,17 @@ static size_t shrink(size_t keep, unsigned round)
     return destroy_all(&closing);
 }
 
-static size_t close_parked(void)
+static size_t close_lock_keepers(void)
 {
     struct descriptors closing = TAILQ_HEAD_INITIALIZER(closing);
     library_lock();
-    TAILQ_CONCAT(&closing, &parked, in_age);
-    n_parked = 0;
+    TAILQ_CONCAT(&closing, &lock_keepers, in_age);
+    n_lock_keepers = 0;
     library_unlock();
     return destroy_all(&closing);
 }
 
-/* Each stat is made outside the lock, so the descriptor that has its turn is kept in use. */
+/* Each stat runs outside the lock, so a use keeps the descriptor open meanwhile. */
 static void drop_deleted(void)
 {
     struct descriptor *current = NULL;
@@ -189,17 +189,17 @@ static void drop_deleted(void)
     } while (current);
 }
 
-/* An idle program should not hold deleted files' space, or keep a file system mounted. */
+/* This thread closes idle descriptors, which would keep deleted files' space and mounts busy. */
 static void *janitor(void *unused)
 {
     (void)unused;
     for (bool running = true; running;) {
         sleep_ns(JANITOR_PERIOD);
         drop_deleted();
-        close_parked();
+        close_lock_keepers();
         library_lock();
         unsigned round = ++janitor_round;
-        running = n_cached + n_parked > 0;
+        running = n_cached + n_lock_keepers > 0;
         janitor_running = running;
         library_unlock();
         if (round >= IDLE_ROUNDS)
@@ -236,32 +236,32 @@ bool descriptors_make_room(int error)
     library_lock();
     size_t keep = n_cached / 2;
     library_unlock();
-    return close_parked() + shrink(keep, UINT_MAX) > 0;
+    return close_lock_keepers() + shrink(keep, UINT_MAX) > 0;
 }
 
-static struct descriptor *find_parked_locked(const struct file_status *status, bool needs_unseen)
+static struct descriptor *find_lock_keeper_locked(const struct file_status *status, bool will_lock)
 {
     struct descriptor *descriptor;
-    TAILQ_FOREACH (descriptor, &parked, in_age)
+    TAILQ_FOREACH (descriptor, &lock_keepers, in_age)
         if (descriptor->inode == status->stamp.inode &&
             descriptor->device == status->stamp.device && descriptor->mount == status->mount &&
-            (descriptor->is_unseen || !needs_unseen))
+            (descriptor->is_lockable || !will_lock))
             break;
     return descriptor;
 }
 
-static struct descriptor *unpark(const char *path, bool needs_unseen)
+static struct descriptor *reuse_lock_keeper(const char *path, bool will_lock)
 {
     struct file_status status;
-    if (n_parked == 0 || stat_path(path, STAT_FRESH, &status))
+    if (n_lock_keepers == 0 || stat_path(path, STAT_FRESH, &status))
         return NULL;
     library_lock();
-    struct descriptor *descriptor = find_parked_locked(&status, needs_unseen);
+    struct descriptor *descriptor = find_lock_keeper_locked(&status, will_lock);
     if (descriptor) {
-        TAILQ_REMOVE(&parked, descriptor, in_age);
-        n_parked--;
+        TAILQ_REMOVE(&lock_keepers, descriptor, in_age);
+        n_lock_keepers--;
         descriptor->users = 1;
-        descriptor->is_shared = descriptor->is_unseen = false;
+        descriptor->is_shared = descriptor->is_lockable = false;
     }
     library_unlock();
     if (!descriptor || (descriptor_is_intact(descriptor) && rights_allow(descriptor->fd, path)))
@@ -270,11 +270,11 @@ static struct descriptor *unpark(const char *path, bool needs_unseen)
     return NULL;
 }
 
-/* O_NONBLOCK, because the path may name a FIFO. It then falls to us to wait out a lease. */
+/* O_NONBLOCK spares a wait on a FIFO. The kernel then does not wait for a lease, so we do. */
 static int open_patiently(const h5c_client *client, const char *path, int *fd, bool *is_link)
 {
     for (int64_t deadline = 0;;) {
-        int no_follow = is_link && !*is_link ? O_NOFOLLOW : 0; /* which costs no system call */
+        int no_follow = is_link && !*is_link ? O_NOFOLLOW : 0; /* detects a link at no cost */
         *fd = fd_clear_of_streams(
             open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | no_follow));
         int error = errno;
@@ -296,19 +296,20 @@ static int open_patiently(const h5c_client *client, const char *path, int *fd, b
 
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    return (*descriptor = unpark(path, false)) ? H5C_OK
-                                               : descriptor_open_anew(client, path, descriptor);
+    return (*descriptor = reuse_lock_keeper(path, false))
+               ? H5C_OK
+               : descriptor_open_anew(client, path, descriptor);
 }
 
 struct descriptor *descriptor_adopt(int fd)
 {
     struct descriptor *descriptor = malloc(sizeof *descriptor);
     if (descriptor)
-        *descriptor = (struct descriptor){.fd = fd, .mark = NO_MARK, .users = 1};
+        *descriptor = (struct descriptor){.fd = fd, .tag = NO_TAG, .users = 1};
     return descriptor;
 }
 
-static int open_unmarked(const h5c_client *client, const char *path, struct descriptor **descriptor,
+static int open_untagged(const h5c_client *client, const char *path, struct descriptor **descriptor,
                          bool *is_link)
 {
     int fd, rc = open_patiently(client, path, &fd, is_link);
@@ -319,20 +320,20 @@ static int open_unmarked(const h5c_client *client, const char *path, struct desc
     return FAIL_NO_MEMORY();
 }
 
-int descriptor_open_unmarked(const h5c_client *client, const char *path, bool will_lock,
+int descriptor_open_untagged(const h5c_client *client, const char *path, bool will_lock,
                              struct descriptor **descriptor, bool *is_link)
 {
-    *is_link = (*descriptor = unpark(path, will_lock)); /* as far as is known */
+    *is_link = (*descriptor = reuse_lock_keeper(path, will_lock)); /* unknown, so assume a link */
     if (!*descriptor)
-        return open_unmarked(client, path, descriptor, is_link);
-    (*descriptor)->mark = NO_MARK;
+        return open_untagged(client, path, descriptor, is_link);
+    (*descriptor)->tag = NO_TAG;
     return H5C_OK;
 }
 
-static off_t put_mark(struct descriptor *descriptor)
+static off_t put_tag(struct descriptor *descriptor)
 {
-    static atomic_uint n_marked;
-    return descriptor->mark = lseek(descriptor->fd, FIRST_MARK + n_marked++ % N_MARKS, SEEK_SET);
+    static atomic_uint n_tagged;
+    return descriptor->tag = lseek(descriptor->fd, FIRST_TAG + n_tagged++ % N_TAGS, SEEK_SET);
 }
 
 static void unlock(struct descriptor *descriptor)
@@ -342,15 +343,15 @@ static void unlock(struct descriptor *descriptor)
 
 void descriptor_spare_locks(struct descriptor *descriptor)
 {
-    descriptor->is_unseen = descriptor->is_locked && !descriptor->lender;
-    if (descriptor->is_remote) /* where the flock would itself look like one */
+    descriptor->is_lockable = descriptor->is_locked && !descriptor->lender;
+    if (descriptor->is_remote) /* a file server would report our flock as an fcntl lock */
         unlock(descriptor);
     if (!program_may_have_lock(descriptor->fd))
         return;
     unlock(descriptor);
     descriptor->is_shared = true;
-    if (descriptor->mark == NO_MARK && put_mark(descriptor) < 0)
-        descriptor->mark = NO_MARK;
+    if (descriptor->tag == NO_TAG && put_tag(descriptor) < 0)
+        descriptor->tag = NO_TAG;
 }
 
 int fd_close_sparing_locks(int fd)
@@ -359,7 +360,7 @@ int fd_close_sparing_locks(int fd)
     struct descriptor *descriptor = NULL;
     if (stat_fd(fd, STAT_CACHED, &status) == 0) {
         library_lock();
-        bool is_first = !find_parked_locked(&status, false);
+        bool is_first = !find_lock_keeper_locked(&status, false);
         library_unlock();
         descriptor = is_first ? descriptor_adopt(fd) : NULL;
     }
@@ -368,7 +369,7 @@ int fd_close_sparing_locks(int fd)
     descriptor->device = status.stamp.device;
     descriptor->inode = status.stamp.inode;
     descriptor->mount = status.mount;
-    descriptor->is_locked = true; /* for all we know */
+    descriptor->is_locked = true; /* libhdf5 may have locked it */
     descriptor_spare_locks(descriptor);
     descriptor_release(descriptor);
     return 0;
@@ -376,15 +377,11 @@ int fd_close_sparing_locks(int fd)
 
 int descriptor_open_anew(const h5c_client *client, const char *path, struct descriptor **descriptor)
 {
-    int rc = open_unmarked(client, path, descriptor, NULL);
-    if (rc)
+    int rc = open_untagged(client, path, descriptor, NULL);
+    if (rc || put_tag(*descriptor) >= 0)
         return rc;
-    int fd = (*descriptor)->fd;
-    off_t mark = put_mark(*descriptor);
-    if (mark >= 0)
-        return H5C_OK;
     int error = errno;
-    close(fd);
+    close((*descriptor)->fd);
     free(*descriptor);
     *descriptor = NULL;
     if (error == ESPIPE)
@@ -413,7 +410,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bo
     if (n_calls++ % CALLS_PER_LOOK_AT_LIMIT == 0 || !known_budget)
         known_budget = descriptor_budget();
     size_t budget = known_budget;
-    /* Among more busy files than fit, each newcomer would only push out the next one wanted. */
+    /* If more files are in use than fit, caching this one would evict the next that is needed. */
     library_lock();
     bool is_crowded =
         n_cached >= budget && (budget == 0 || TAILQ_FIRST(&by_age)->last_used + 1 >= janitor_round);
@@ -422,7 +419,7 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bo
     if (is_crowded && !is_over)
         return;
     descriptors_prepare_for_threads();
-    /* With a lower limit, we hold too few to push the program's past select's reach. */
+    /* Under a lower limit, we cache too few to push the program's descriptors past FD_SETSIZE. */
     if (budget > FD_SETSIZE / 3 && (known_intact || descriptor_is_intact(descriptor)))
         move_up(descriptor);
     library_lock();
@@ -456,7 +453,7 @@ struct descriptor *descriptor_use(struct descriptor **home)
     struct descriptor *descriptor = *home;
     if (descriptor)
         descriptor->users++;
-    /* Only once a round, since moving it costs two cache misses. */
+    /* Move the descriptor only once in each round, since a move costs two cache misses. */
     if (descriptor && descriptor->last_used != janitor_round) {
         descriptor->last_used = janitor_round;
         TAILQ_REMOVE(&by_age, descriptor, in_age);
@@ -478,7 +475,7 @@ void descriptor_release(struct descriptor *descriptor)
     if (!orphaned || try_to_destroy(descriptor))
         return;
     library_lock();
-    park_locked(descriptor);
+    add_lock_keeper_locked(descriptor);
     library_unlock();
     need_janitor();
 }
@@ -502,13 +499,13 @@ void descriptor_drop_locked(struct descriptor **home)
     if (descriptor->users == 0) {
         forget_view(descriptor);
         if (!try_to_destroy(descriptor))
-            park_locked(descriptor);
+            add_lock_keeper_locked(descriptor);
     }
 }
 
 static char *map_lazily(int fd, size_t size)
 {
-    /* Without access at first, so that a program under mlockall does not load the whole file. */
+    /* Map with no access at first, so that a program under mlockall does not load the file. */
     char *view = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
     if (view == MAP_FAILED)
         return NULL;
@@ -548,15 +545,11 @@ void descriptors_after_fork(void)
     for (struct descriptor *descriptor = TAILQ_FIRST(&by_age), *next; descriptor;
          descriptor = next) {
         next = TAILQ_NEXT(descriptor, in_age);
-        descriptor->users = 0; /* they were the parent's other threads */
+        descriptor->users = 0; /* the users were the parent's other threads */
         descriptor_drop_locked(descriptor->home);
     }
-    for (struct descriptor *descriptor = TAILQ_FIRST(&parked), *next; descriptor;
-         descriptor = next) {
-        next = TAILQ_NEXT(descriptor, in_age);
-        try_to_destroy(descriptor);
-    }
-    TAILQ_INIT(&parked);
-    n_parked = 0;
+    destroy_all(&lock_keepers); /* takes no lock, since a new child closes every descriptor */
+    TAILQ_INIT(&lock_keepers);
+    n_lock_keepers = 0;
     is_new_child = false;
 }

@@ -25,7 +25,7 @@ void source_leave_file(struct source *source)
     struct file *file = source->file;
     bool is_reusable = source->pin && file &&
                        (file->state == FILE_NEW ? file->fingerprint && !source->within_tick
-                                                : file_is_settled(file) && !source->is_apart);
+                                                : file_is_settled(file) && !source->belongs_to_pin);
     if (is_reusable)
         pin_keep_file(source->pin, &file->node);
     else
@@ -37,7 +37,7 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     struct source source = {
         .client = client, .descriptor = pin->descriptor, .file = remembered(client, pin)};
     struct file_status status;
-    /* An invented mount holds for the descriptor that it was invented for. */
+    /* An invented mount id is valid only for the descriptor that it was invented for. */
     bool is_known = source.file && !(source.file->stamp.mount & INVENTED_MOUNT);
     int rc = is_known ? source_stat(&source, freshness_after_open(source.file->traits), &status)
                       : H5C_OK;
@@ -62,7 +62,7 @@ static int identify_and_publish(h5c_client *client, struct h5c_file *pin)
     return rc;
 }
 
-/* Takes the descriptor. */
+/* Takes over the descriptor, even if it fails. */
 static int pin_descriptor(h5c_client *client, const char *path, struct descriptor *descriptor,
                           bool locks, struct h5c_file **pin)
 {
@@ -71,6 +71,7 @@ static int pin_descriptor(h5c_client *client, const char *path, struct descripto
         return FAIL_NO_MEMORY();
     }
     int rc = locks ? take_lock(descriptor) : H5C_OK;
+    (*pin)->has_shared_lock = descriptor->is_locked;
     if (rc || (rc = identify_and_publish(client, *pin))) {
         pin_give_up(*pin);
         *pin = NULL;
@@ -81,7 +82,7 @@ static int pin_descriptor(h5c_client *client, const char *path, struct descripto
 int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file **pin)
 {
     struct descriptor *descriptor;
-    /* A daemon may share a parked descriptor, and would then keep its lock. */
+    /* A daemon may share a lock keeper's open file, and would then keep our flock alive. */
     int rc = (locks ? descriptor_open_anew : descriptor_open)(client, path, &descriptor);
     return rc ? rc : pin_descriptor(client, path, descriptor, locks, pin);
 }
@@ -92,7 +93,7 @@ int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_fil
     struct descriptor *descriptor;
     bool is_link = false;
     *pin = NULL;
-    int rc = descriptor_open_unmarked(client, path, locks, &descriptor, &is_link);
+    int rc = descriptor_open_untagged(client, path, locks, &descriptor, &is_link);
     if (rc || (rc = pin_descriptor(client, path, descriptor, locks, pin)))
         return rc;
     (*pin)->is_held = true;
@@ -103,8 +104,7 @@ int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_fil
     return FAIL(H5C_ERR_UNSUPPORTED, "the file has no absolute path");
 }
 
-struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
-                              const struct stamp *stamp)
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path)
 {
     struct descriptor *descriptor = descriptor_adopt(fd);
     struct h5c_file *pin = descriptor ? pin_new(path, descriptor) : NULL;
@@ -113,16 +113,15 @@ struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path,
         return NULL;
     }
     descriptor->is_locked = pin->is_held = true; /* libhdf5 may have locked it */
-    if (identify_and_publish(client, pin) == H5C_OK && pin->stamp.size == stamp->size &&
-        pin->stamp.ctime == stamp->ctime && open_files_adopt(pin))
+    if (identify_and_publish(client, pin) == H5C_OK && open_files_adopt(pin))
         return pin;
-    descriptor->fd = -1; /* it stays libhdf5's */
+    descriptor->fd = -1; /* libhdf5 still owns the fd */
     pin_close(pin);
     return NULL;
 }
 
-/* Shares what is known of the path for as long as that is about the same version. */
-static struct file *recall(struct source *source, const struct pin_use *use)
+/* Finds the pinned version's file, shared with its path if that has the same version; or NULL. */
+static struct file *find_known_file(struct source *source, const struct pin_use *use)
 {
     struct file *kept = (struct file *)use->file;
     bool is_kept = kept && stamp_equal(&kept->stamp, &use->stamp);
@@ -135,7 +134,7 @@ static struct file *recall(struct source *source, const struct pin_use *use)
     }
     if (file && stamp_equal(&file->stamp, &use->stamp))
         return file;
-    source->is_apart = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
+    source->belongs_to_pin = file || use->has_moved || use->stamp.mount & INVENTED_MOUNT;
     node_unref((struct node *)file);
     file = kept ? kept : (struct file *)cache_find(&use->pin->node, bytes_of_text(use->pin->path));
     if (!file || stamp_equal(&file->stamp, &use->stamp))
@@ -161,12 +160,14 @@ int source_open_from(struct source *source, struct h5c_file *pin)
         return rc;
     source->pin = use.pin;
     source->descriptor = use.descriptor;
-    if ((source->file = recall(source, &use)))
-        return H5C_OK;
     struct file_status status;
-    rc = source_identify(source, use.pin->path, &status);
-    if (rc == H5C_OK && status_matches(&status, &use.stamp)) {
+    bool is_known = (source->file = find_known_file(source, &use));
+    if (!is_known && (rc = source_identify(source, use.pin->path, &status)) == H5C_OK &&
+        (is_known = status_matches(&status, &use.stamp)))
         source->file->stamp = use.stamp;
+    if (is_known) {
+        if (pin->has_shared_lock)
+            source->file->was_locked = true;
         return H5C_OK;
     }
     bool has_changed = !pin_shows(use.pin, use.descriptor, &use.stamp);
@@ -179,18 +180,18 @@ int source_need_descriptor_to_lend(struct source *source)
     int rc = source_need_descriptor(source);
     if (rc || !source->descriptor->is_locked || source->unlocked)
         return rc;
-    /* A lock belongs to the open file, and would last for as long as a worker kept that. */
+    /* A flock belongs to the open file, and would last for as long as a worker kept a copy. */
     const struct stamp *stamp = &source->file->stamp;
     struct source other = {.client = source->client};
     struct file_status status;
     rc = descriptor_open(source->client, pin_path(source->pin, stamp), &other.descriptor);
-    /* The process may have lost its right to open the file. A held one goes to libhdf5 then. */
+    /* If the file cannot be opened again, send the locked descriptor, or hand a held file over. */
     if (rc && rc != H5C_ERR_INTERRUPTED && !source_is_held(source)) {
         source->descriptor->lender = getpid();
         return H5C_OK;
     }
     if (rc == H5C_OK && (rc = source_stat(&other, STAT_CACHED, &status)) == H5C_OK &&
-        (status.stamp.inode != stamp->inode || status.stamp.device != stamp->device))
+        !is_inode_of(&status, stamp))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
     if (rc == H5C_OK)
         other.descriptor->is_remote = source->descriptor->is_remote;

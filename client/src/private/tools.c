@@ -63,7 +63,7 @@ static bool locate_unchecked(h5c_client *client, const char *file, const char *n
 {
     struct source source;
     struct object *object = NULL;
-    if (!source_glance(client, file, &source))
+    if (!source_open_recent(client, file, &source))
         return false;
     bool is_here = object_get(object_query(&source, name), &object) == H5C_OK &&
                    object->layout.kind != KIND_ELSEWHERE && file_is_settled(source.file);

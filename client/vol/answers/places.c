@@ -50,7 +50,7 @@ static fallback look_up(const struct cached_file *file, const struct question *q
     int rc = tools_look_up(file->client, file->pin, question,
                            service_client() ? ASK_CACHED_ONLY : ASK_NOTHING, answer);
     if (rc == STATUS_UNKNOWN)
-        service_learn(tools_held_path(file->pin), &question->name, 1, true);
+        service_learn(tools_held_state(file->pin).path, &question->name, 1, true);
     return service_judge(rc, NATIVE_FOR_OBJECT);
 }
 

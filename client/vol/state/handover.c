@@ -68,7 +68,7 @@ static hid_t space_of_native_object(const struct cached_object *object)
     return MAX(dataset.args.get_space.space_id, attribute.args.get_space.space_id);
 }
 
-/* The program has sized its buffers by the shape that it was told. */
+/* Whether the native object still covers the shape by which the program has sized its buffers. */
 static bool fits_native_object(struct cached_object *object)
 {
     const struct layout *layout = object->values ? &object->values->layout : object->layout;
@@ -100,15 +100,15 @@ static void open_native_objects(struct cached_file *file)
 /* libhdf5 borrows the descriptor, so this fails only for a file that has been rewritten. */
 static void hand_file_over(struct cached_file *file, fallback why)
 {
-    if (tools_begin_loan(file->pin, NULL))
+    if (tools_lend(file->pin, NULL))
         return;
     file->root->native_object = native_open_late(file->name, file->settings.access, file->number);
-    tools_end_loan();
+    tools_lend(NULL, NULL);
     if (!file->root->native_object)
         return;
     open_native_objects(file);
     service_count(why);
-    native_file_note(file->root->native_object, tools_held_path(file->pin));
+    native_file_note(file->root->native_object, tools_held_state(file->pin).path);
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */
         close_native_object(file->root);

@@ -11,12 +11,16 @@
 #include "proto/rpc/message.h"
 #include "server/worker/hdf5/failure.h"
 
-/* The kernel lists this much at an instant. In a longer list, an unlock can hide another's line. */
-#define LIST_PIECE_BYTES KIB
+/*
+ * One read of /proc/locks gives at most a page, and the kernel counts lines from the start for the
+ * next. An unlock in between can hide another lock's line, so a longer list is scanned repeatedly.
+ */
+#define LIST_PIECE_BYTES (4 * KIB)
+#define LINE_BYTES 256
 #define LONG_LIST_SCANS 3
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC
 #define MOST_CLOCK_SKEW (3600 * SECOND)
-/* Far longer than another host keeps a write to itself, also with the clocks minutes apart. */
+/* Another host flushes a write far sooner than this, even with the clocks minutes apart. */
 #define WRITEBACK_TIME (3600 * SECOND)
 
 struct write_lock {
@@ -25,10 +29,10 @@ struct write_lock {
     bool is_flock;
 };
 
-/* Reading /proc/locks can take milliseconds, so one copy will do for all files that are older. */
+/* Reading /proc/locks can take milliseconds, so one copy serves all stamps that are older. */
 static struct lock_list {
     FILE *stream;
-    bool is_complete; /* it leaves out locks from other PID namespaces, unless ours is the first */
+    bool is_complete; /* only in the first PID namespace does the list have every lock */
     int64_t read_at;
     VECTOR(struct write_lock) locks;
 } list;
@@ -91,14 +95,14 @@ static void read_list(void)
     int64_t now = monotonic_ns();
     vector_clear(&list.locks);
     for (int scan = 0; list.stream && scan < LONG_LIST_SCANS; scan++) {
-        fflush(list.stream); /* or the rewind might keep what is buffered */
+        fflush(list.stream); /* rewind alone might keep the buffered text */
         rewind(list.stream);
-        char line[256];
+        char line[LINE_BYTES];
         struct write_lock lock;
         while (fgets(line, sizeof line, list.stream))
             if (parse_write_lock(line, &lock))
                 vector_push(&list.locks, lock);
-        if (ftell(list.stream) < (long)LIST_PIECE_BYTES)
+        if (ftell(list.stream) < (long)(LIST_PIECE_BYTES - LINE_BYTES))
             break;
     }
     list.read_at = list.locks.failed ? 0 : now;
@@ -107,31 +111,33 @@ static void read_list(void)
 void writers_init(void)
 {
     struct stat pid_namespace;
-    list.stream = fopen("/proc/locks", "re");
+    static char piece[LIST_PIECE_BYTES];
+    if ((list.stream = fopen("/proc/locks", "re")))
+        setvbuf(list.stream, piece, _IOFBF, sizeof piece);
     list.is_complete = list.stream && stat("/proc/self/ns/pid", &pid_namespace) == 0 &&
                        pid_namespace.st_ino == FIRST_PID_NAMESPACE_INODE;
     signal(SIGIO, SIG_IGN); /* a broken lease sends it */
-    read_list();            /* before anybody waits for it */
+    read_list();            /* now, while no reader waits for it */
 }
 
 /* True if a process has another file with this inode number open, and not this one. */
-static bool holds_only_namesake(long pid, const struct stamp *stamp)
+static bool has_only_same_number(long pid, const struct stamp *stamp)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%ld/fd", pid);
     DIR *folder = opendir(path);
-    bool has_file = false, has_namesake = false;
+    bool has_file = false, has_same_number = false;
     for (const struct dirent *entry; folder && !has_file && (entry = readdir(folder));) {
         struct statx found;
         if (statx(dirfd(folder), entry->d_name, STAT_CACHED, STATX_INO, &found) ||
             found.stx_ino != stamp->inode)
             continue;
         has_file = makedev(found.stx_dev_major, found.stx_dev_minor) == stamp->device;
-        has_namesake = true;
+        has_same_number = true;
     }
     if (folder)
         closedir(folder);
-    return has_namesake && !has_file;
+    return has_same_number && !has_file;
 }
 
 static bool is_on_file(const struct write_lock *lock, const struct expected_stamp *expected)
@@ -141,7 +147,7 @@ static bool is_on_file(const struct write_lock *lock, const struct expected_stam
         return false;
     return lock->device == stamp->device ||
            (expected->traits & FS_HIDES_DEVICE && major(lock->device) == 0 &&
-            !holds_only_namesake(lock->owner, stamp));
+            !has_only_same_number(lock->owner, stamp));
 }
 
 static bool is_listed(const struct expected_stamp *expected, bool any_kind)
@@ -153,7 +159,7 @@ static bool is_listed(const struct expected_stamp *expected, bool any_kind)
     return false;
 }
 
-/* NFS turns flock into this kind of lock, so this also sees writers on other hosts. */
+/* Tests for an fcntl lock. NFS turns flock into one, so this sees writers on other hosts too. */
 static bool has_range_lock(int fd)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
@@ -161,9 +167,9 @@ static bool has_range_lock(int fd)
 }
 
 /*
- * Whether a writer holds a lock that it took before the file's last change. One that has locked the
- * file and not yet written leaves it whole. libhdf5 heeds only flock, so other kinds count only if
- * the file `is_marked`.
+ * Whether a writer holds a lock that it took before the file's last change. A writer that has
+ * locked the file and not yet written does not matter, since the file is still whole. libhdf5 heeds
+ * only flock, so other kinds count only if the file `is_marked`.
  */
 static bool has_write_lock(int fd, const struct expected_stamp *expected, bool is_marked)
 {
@@ -174,6 +180,9 @@ static bool has_write_lock(int fd, const struct expected_stamp *expected, bool i
         expected->traits & FS_SERVER_LOCKS && stamp_apparent_age(&expected->stamp) < WRITEBACK_TIME;
     if ((is_marked || may_lack_mark) && has_range_lock(fd))
         return true;
+    /* A shared flock excludes a writer's, and has_range_lock has seen the other kinds. */
+    if (expected->traits & FS_READER_LOCKED)
+        return false;
     bool list_is_newer = list.read_at && monotonic_ns() - list.read_at <
                                              expected->age - stamp_tick(&expected->stamp);
     if (list_is_newer && !is_listed(expected, is_marked))
@@ -184,8 +193,8 @@ static bool has_write_lock(int fd, const struct expected_stamp *expected, bool i
 
 /*
  * A read lease is refused while the file is open for writing. Unlike a lock, it makes a writer that
- * arrives in this microsecond wait rather than fail. It is taken through a descriptor of our own,
- * so that it would die with us. Returns an errno: only the file's owner may ask.
+ * arrives in this microsecond wait rather than fail. The lease is taken through our own open of the
+ * file, so that it ends with this process. Returns an errno, since only the file's owner may ask.
  */
 static int try_read_lease(int fd)
 {
@@ -197,14 +206,14 @@ static int try_read_lease(int fd)
     return error;
 }
 
-/* A writer's mark is a write, so one that is still running here has left an mtime since boot. */
+/* Marking a file writes to it, so a writer that still runs here has left an mtime since boot. */
 static bool predates_boot(const struct stamp *stamp)
 {
     int64_t age = (int64_t)((uint64_t)clock_ns(CLOCK_REALTIME) - stamp->mtime);
     return age > clock_ns(CLOCK_BOOTTIME) + MOST_CLOCK_SKEW;
 }
 
-/* For a mark that libhdf5 would overlook, with no lock in sight. Old files have one too. */
+/* Judges a mark that libhdf5 would ignore, when no lock shows. A crashed writer leaves one too. */
 static int check_unlocked_mark(int fd, const struct expected_stamp *expected)
 {
     if (expected->age < STAMP_SETTLE_TIME)

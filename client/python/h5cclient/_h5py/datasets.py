@@ -18,11 +18,11 @@ from .classes import dataset
 from .failures import raise_if_final
 from .handles import ALL_SOURCES
 from .handover import closed_samples, leave_to_h5py, share_sources
-from .objects import info, twin, where
+from .objects import as_package_object, info, where
 from .patches import answers, replaces
 from .values import adopt
 
-_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"  # the second, for plain numbers
+_CREATION, _WAS_READ = "_h5c_creation", "_h5c_was_read"  # only plain numbers set the second
 _DEFLATE = 1
 _FILTER_NAMES = {_DEFLATE: "gzip", 2: "shuffle", 3: "fletcher32", 32000: "lzf"}
 _read = _core.read
@@ -58,7 +58,7 @@ def _check_conversion(self: Any, dtype: Any) -> None:
 
 
 def _finish(self: Any, value: Any, key: Any, dtype: Any) -> Any:
-    """h5py reads all but plain numbers a slower way, which leaves it knowing shape and type."""
+    """Also caches shape and type where h5py would: in any read but that of plain numbers."""
     is_numbers = isinstance(value, (np.ndarray, np.number)) and value.dtype.kind in "fiu" and not (
         value.dtype.metadata or dtype is not None or getattr(key, "ndim", 0) > 1)
     items = key if type(key) is tuple else (key,)
@@ -75,9 +75,9 @@ def _select(self: Any, key: Any, dtype: Any) -> Any:
     _check_key(key)
     if dtype is not None:
         _check_conversion(self, np.dtype(dtype))
-        return twin(Dataset, self).astype(dtype)[key]
+        return as_package_object(Dataset, self).astype(dtype)[key]
     value = _read(*where(self), key, 0)
-    return twin(Dataset, self)[key] if value is NotImplemented else value
+    return as_package_object(Dataset, self)[key] if value is NotImplemented else value
 
 
 @replaces(classes.Dataset, "__getitem__")
@@ -96,7 +96,7 @@ def _getitem(original: Callable[..., Any]) -> Callable[..., Any]:
                 return value
             except Exception as error:
                 raise_if_final(error, place)
-                if isinstance(error, OSError):  # it would recur, as for a filter that we lack
+                if isinstance(error, OSError):  # it would recur, as with a missing filter
                     leave_to_h5py(self)
         elif _WAS_READ in self.__dict__ and not self:  # h5py's error depends on what it has kept
             return original(closed_samples()[1], ...)
@@ -147,14 +147,14 @@ def _read_direct(self: Any, dest: Array, source_sel: Any = None, dest_sel: Any =
     # Where the fill time is "never", libhdf5 leaves parts of the array as they are.
     if self._is_empty or info(self).never_fills or not np.size(dest[dest_sel or ...]):
         raise NotImplementedError
-    self.shape  # which h5py then remembers
+    self.shape  # h5py caches the shape here
     if dest.dtype.hasobject and dest.dtype is self.dtype and source_sel is dest_sel is None:
         if dest.shape != self.shape:
             raise NotImplementedError
         dest[...] = self[...]
         return
     _check_conversion(self, dest.dtype)
-    twin(Dataset, self).read_direct(dest, source_sel, dest_sel)
+    as_package_object(Dataset, self).read_direct(dest, source_sel, dest_sel)
 
 
 @answers(classes.Dataset, "shape")
@@ -172,13 +172,13 @@ def _is_empty(self: Any) -> bool:
 
 
 def _creation(self: Any) -> Info:
-    """For what h5py takes from the creation property list, which it keeps."""
+    """Describes the dataset, and keeps the result, as h5py keeps the creation property list."""
     known = self._h5c_creation = info(self)
     return known
 
 
 def remember_creation(self: Any) -> None:
-    """For any object whose file is about to be closed."""
+    """Keeps a dataset's creation properties before its file is closed. Ignores other objects."""
     if isinstance(self, classes.Dataset) and "_id" not in vars(self):
         with contextlib.suppress(OSError, ValueError):
             _creation(self)
@@ -187,7 +187,7 @@ def remember_creation(self: Any) -> None:
 answers(classes.Dataset, "ndim")(lambda self: len(info(self).shape or ()))
 answers(classes.Dataset, "is_virtual", _CREATION)(lambda self: _creation(self).is_virtual)
 answers(classes.Dataset, "filter_ids", _CREATION)(lambda self: tuple(_creation(self).filters))
-answers(classes.Dataset, "is_scale")(lambda self: twin(Dataset, self).is_scale)
+answers(classes.Dataset, "is_scale")(lambda self: as_package_object(Dataset, self).is_scale)
 
 
 @answers(classes.Dataset, "chunks", _CREATION)
@@ -210,7 +210,7 @@ def _fillvalue(self: Any) -> Any:
 
 @answers(classes.Dataset, "_filters", _CREATION)
 def _filters(self: Any) -> dict[str, Any]:
-    """What `compression`, `shuffle` and their kin go by."""
+    """h5py computes `compression`, `shuffle` and similar properties from this."""
     return {
         _FILTER_NAMES[number]: memoryview(parameters).cast("I")[0] if number == _DEFLATE else None
         for number, parameters in _creation(self).filters.items()

@@ -9,38 +9,31 @@ from .failures import raise_if_final
 Maker = TypeVar("Maker", bound=Callable[[Any], Any])
 Answer = TypeVar("Answer", bound=Callable[..., Any])
 
-
-class Patches:
-    def __init__(self) -> None:
-        self._makers: list[tuple[Any, str, Callable[[Any], Any]]] = []
-        self._originals: list[tuple[Any, str, Any]] = []
-
-    @property
-    def are_applied(self) -> bool:
-        return bool(self._originals)
-
-    def add(self, owner: Any, name: str, maker: Callable[[Any], Any]) -> None:
-        self._makers.append((owner, name, maker))
-
-    def apply(self) -> None:
-        for owner, name, maker in self._makers:
-            if (original := vars(owner).get(name)) is not None:  # older releases lack some
-                self._originals.append((owner, name, original))
-                setattr(owner, name, maker(original))
-
-    def revert(self) -> None:
-        while self._originals:
-            setattr(*self._originals.pop())
+_makers: list[tuple[Any, str, Callable[[Any], Any]]] = []
+_originals: list[tuple[Any, str, Any]] = []
 
 
-PATCHES = Patches()
+def are_applied() -> bool:
+    return bool(_originals)
+
+
+def apply() -> None:
+    for owner, name, maker in _makers:
+        if (original := vars(owner).get(name)) is not None:  # older releases lack some
+            _originals.append((owner, name, original))
+            setattr(owner, name, maker(original))
+
+
+def revert() -> None:
+    while _originals:
+        setattr(*_originals.pop())
 
 
 def replaces(owner: Any, name: str) -> Callable[[Maker], Maker]:
-    """For a function that takes the original function, and returns its replacement."""
+    """Registers a function that takes the original function, and returns its replacement."""
 
     def register(maker: Maker) -> Maker:
-        PATCHES.add(owner, name, lambda original: functools.wraps(original)(maker(original)))
+        _makers.append((owner, name, lambda original: functools.wraps(original)(maker(original))))
         return maker
 
     return register
@@ -53,7 +46,7 @@ def _preferring(answer: Callable[..., Any], original: Callable[..., Any],
         if (place is not None and place[0].name is not None) or (memory and memory in vars(self)):
             try:
                 return answer(self, *arguments, **options)
-            except Exception as error:  # so it is h5py that words and classes the errors
+            except Exception as error:  # h5py then picks the error's class and message
                 raise_if_final(error, place)
         return original(self, *arguments, **options)
 
@@ -61,7 +54,7 @@ def _preferring(answer: Callable[..., Any], original: Callable[..., Any],
 
 
 class _Computed:
-    """Stands for an attribute that an object works out once, and then keeps."""
+    """Replaces an attribute that an h5py object computes once, and then keeps."""
 
     def __init__(self, name: str, get: Callable[[Any], Any]) -> None:
         self._name, self._get = name, get
@@ -73,7 +66,7 @@ class _Computed:
 
 
 def answers(owner: Any, name: str, memory: str | None = None) -> Callable[[Answer], Answer]:
-    """For a method or property that is tried first on objects whose handle is open.
+    """Registers a method or property that is tried first on objects whose handle is open.
 
     h5py remembers some facts, which then outlast a close. So does this answer, on an object that
     has the attribute which `memory` names.
@@ -89,7 +82,7 @@ def answers(owner: Any, name: str, memory: str | None = None) -> Callable[[Answe
             return _Computed(
                 name, _preferring(answer, lambda self: original.__get__(self, owner), memory))
 
-        PATCHES.add(owner, name, make)
+        _makers.append((owner, name, make))
         return answer
 
     return register

@@ -20,8 +20,8 @@ class CachedFile:
         self._path, self._handle = path, real_library.open_handle(path)
         self._linked: dict[str, tuple[_core.Handle, bytes]] = {}  # by a variable's path
         try:
-            self.model = self._read_model(numbering)
-            # h5netcdf is no closer to netCDF-C than the model is, and holds no virtual source.
+            self.model = self._make_model(numbering)
+            # Only netCDF4 settles a doubt: h5netcdf is no closer to netCDF-C than the model is.
             if self.model.doubts and real_library.has_netcdf4():
                 raise Doubt(f"{os.fsdecode(path)}: {self.model.doubts[0]}")
             for variable in self.model.linked:
@@ -31,7 +31,7 @@ class CachedFile:
             self.close()
             raise
 
-    def _read_model(self, numbering: tuple[Any, ...]) -> Model:
+    def _make_model(self, numbering: tuple[Any, ...]) -> Model:
         try:
             return Model(self._handle.name, *numbering)
         except OSError:
@@ -56,7 +56,7 @@ class CachedFile:
 
     def read_by_path(self, group: tuple[str, ...], name: str, key: tuple[Any, ...],
                      flags: int = 0) -> Array:
-        """From the held file as it is now, as libhdf5 would read on after a `touch`."""
+        """Reads the held file as it is now, as libhdf5 would read on after a `touch`."""
         variable = self.model.group(group).variables[name]
         handle, stored_name = self._place_of(variable)
         # A loan is refused if the file cannot be the one that was opened.
