@@ -7,8 +7,8 @@
 
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
-#include "server/os/held_fd.h"
 #include "server/os/log.h"
+#include "server/os/waiting_fd.h"
 #include "server/pool/background_queue.h"
 #include "server/pool/handles.h"
 #include "server/pool/reclaim.h"
@@ -19,7 +19,7 @@
 #include "server/setup/service_manager.h"
 
 #define TICK_MICROSECONDS 200000
-#define TALLY_INTERVAL SECOND
+#define COLLECT_INTERVAL SECOND
 #define ACCEPTS_PER_ROUND 8
 
 enum daemon_event {
@@ -35,7 +35,7 @@ struct daemon {
     const struct options *options;
     struct listener *listener;
     struct event *events[N_DAEMON_EVENTS];
-    int64_t tallied_at;
+    int64_t collected_at;
     struct loop loop;
     struct budget budget;
     struct answer_cache cache;
@@ -90,9 +90,9 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     store_tick(daemon->cache.store, now);
     admission_tick(&daemon->sessions, now);
     handles_close_idle(&daemon->pool, now);
-    if (now - daemon->tallied_at >= TALLY_INTERVAL) {
-        daemon->tallied_at = now;
-        sessions_collect_tallies(&daemon->sessions, NULL);
+    if (now - daemon->collected_at >= COLLECT_INTERVAL) {
+        daemon->collected_at = now;
+        sessions_collect_hits(&daemon->sessions, NULL);
     }
     users_forget_idle(&daemon->pool.users);
     exit_if_idle(daemon, now);
@@ -151,7 +151,7 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
             daemon->cache.store = store_new(options, &daemon->budget, daemon->loop.base,
                                             on_store_progress, &daemon->sessions);
         if (daemon->cache.store && add_events(daemon) && closer_start(daemon->loop.base) &&
-            held_fds_start(daemon->loop.base))
+            waiting_fds_start(daemon->loop.base))
             return daemon;
         log_line("cannot set up the event loop and its threads");
     }
@@ -170,7 +170,7 @@ void daemon_free(struct daemon *daemon)
     store_free(daemon->cache.store);
     pool_deinit(&daemon->pool);
     account_close(&daemon->budget.held);
-    held_fds_stop();
+    waiting_fds_stop();
     closer_stop();
     for (int i = 0; i < N_DAEMON_EVENTS; i++)
         if (daemon->events[i])
@@ -220,7 +220,8 @@ int daemon_run(struct daemon *daemon)
     service_manager_notify("READY=1");
     while (!daemon->loop.stopping) {
         /* Do not poll during background asks: that would take CPU time from the program. */
-        uint64_t load = background_length(&daemon->pool) > 0 ? UINT64_MAX : daemon->budget.held.load;
+        uint64_t load =
+            background_length(&daemon->pool) > 0 ? UINT64_MAX : daemon->budget.held.load;
         if (!loop_run_round(&daemon->loop, load)) {
             log_line("the event loop failed: %s", strerror(errno));
             return EXIT_FAILURE;

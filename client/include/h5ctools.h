@@ -52,31 +52,32 @@ void tools_preload(h5c_client *client, const char *file, struct preload *items, 
 int tools_warm(h5c_client *client, const char *file, uint64_t *n_datasets);
 
 /* Each goes depth first and by name. */
-enum walk_mode {
-    WALK_CHILDREN, /* the start, and its links */
-    WALK_LINKS,    /* all links below it; a group that only a soft link leads to comes last */
-    WALK_OBJECTS,  /* through hard links, to each object once; a group's names are read at once */
-    WALK_NAMES,    /* all links below it, following only the hard ones */
+enum traversal_mode {
+    TRAVERSE_CHILDREN, /* the start, and its links */
+    TRAVERSE_LINKS,    /* all links below it; a group that only a soft link leads to comes last */
+    TRAVERSE_OBJECTS,  /* through hard links, to each object once; a group's names are read at once
+                        */
+    TRAVERSE_NAMES,    /* all links below it, following only the hard ones */
 };
 
 /* A step lasts until the next one, and its `error` only until the next call of the library's. */
-struct walk_step {
+struct traversal_step {
     const char *path;       /* NULL if the step is only a failure */
     const h5c_entry *entry; /* the link; NULL at the start */
-    h5c_info *info;         /* NULL if it cannot be read, or in WALK_NAMES not needed */
+    h5c_info *info;         /* NULL if it cannot be read, or in TRAVERSE_NAMES not needed */
     const char *same_as;    /* the path under which this group's links were listed, or NULL */
-    int status;             /* the walk can go on after a failure */
+    int status;             /* the traversal can go on after a failure */
     const char *error;
     bool omits_names; /* the failure leaves names out */
 };
 
 /* Starts at `name`, which the steps call `path`. NULL if memory ran out. */
-struct tree_walk *tools_walk_new(h5c_client *client, const char *file, const char *name,
-                                 const char *path, enum walk_mode mode);
+struct traversal *tools_traverse(h5c_client *client, const char *file, const char *name,
+                                 const char *path, enum traversal_mode mode);
 /* NULL at the end. */
-const struct walk_step *tools_walk_next(struct tree_walk *walk);
+const struct traversal_step *tools_traversal_next(struct traversal *traversal);
 /* Takes NULL. */
-void tools_walk_free(struct tree_walk *walk);
+void tools_traversal_free(struct traversal *traversal);
 
 /* Flags of a request, for the xarray engine. */
 enum {

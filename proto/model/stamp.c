@@ -60,7 +60,7 @@ void await_running_write(int fd)
     (void)lseek(fd, INT64_MAX, SEEK_DATA);
 }
 
-void expose_mapped_stores(int fd, uint64_t offset, uint64_t size)
+void flush_mapped_writes(int fd, uint64_t offset, uint64_t size)
 {
     /* Starting to write a dirty page back protects it, so that the next store faults. */
     if (size > 0)

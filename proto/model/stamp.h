@@ -27,14 +27,15 @@ enum filesystem_trait {
     FS_OWN_CLOCK = 1, /* this kernel makes the stamps */
     FS_REMOTE = 2,    /* one server makes them, and an open brings the kernel's copy up to date */
     FS_IMAGE = 4,     /* nothing changes while it is mounted */
-    FS_MADE_UP_STAMPS = 8,  /* two versions of a file can have one stamp for ever */
-    FS_OVERLAY = 16,        /* a file's pages belong to a file in another file system */
-    FS_HIDES_DEVICE = 32,   /* /proc/locks gives another device than stat does */
-    FS_SERVER_LOCKS = 64,   /* a flock is a range lock at the server, which F_OFD_GETLK asks */
-    FS_SHORT_OF_ROOM = 128, /* for this file: its descriptor must be closed before the reply */
-    FS_COHERENT = 256,      /* a plain stat is exact, and cheaper than a forced one */
-    FS_READER_LOCKED = 512, /* the reader has held a shared flock on this version of the file */
-    FS_ALL_TRAITS = 1023,
+    FS_MADE_UP_STAMPS = 8,   /* two versions of a file can have one stamp for ever */
+    FS_OVERLAY = 16,         /* a file's pages belong to a file in another file system */
+    FS_HIDES_DEVICE = 32,    /* /proc/locks gives another device than stat does */
+    FS_SERVER_LOCKS = 64,    /* a flock is a range lock at the server, which F_OFD_GETLK asks */
+    FS_SHORT_OF_ROOM = 128,  /* for this file: its descriptor must be closed before the reply */
+    FS_COHERENT = 256,       /* a plain stat is exact, and cheaper than a forced one */
+    FS_READER_LOCKED = 512,  /* the reader has held a shared flock on this version of the file */
+    FS_IGNORES_LOCKS = 1024, /* the reader stands in for a libhdf5 that has locking turned off */
+    FS_ALL_TRAITS = 2047,
 };
 
 /* Whether this kernel knows all about the file system, so that nothing costs a round trip. */
@@ -87,7 +88,7 @@ void await_running_write(int fd);
  * Makes the next store to these bytes through anybody's mapping move the stamp, which a store to a
  * dirty page does not. Call it before reading what is to be kept.
  */
-void expose_mapped_stores(int fd, uint64_t offset, uint64_t size);
+void flush_mapped_writes(int fd, uint64_t offset, uint64_t size);
 
 static inline bool stamp_same_file(const struct stamp *a, const struct stamp *b)
 {

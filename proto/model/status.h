@@ -5,10 +5,10 @@
 
 enum {
     /* On the wire. */
-    STATUS_AGAIN = 1,  /* nothing is wrong with the request: send it again */
-    STATUS_UNSETTLED,  /* marked as being written, but not locked: busy if the file changes */
-    STATUS_MAYBE_BUSY, /* marked as being written, and this daemon cannot see all locks */
-    STATUS_UNKNOWN,    /* a cache-only ask found no cached answer */
+    STATUS_AGAIN = 1,   /* nothing is wrong with the request: send it again */
+    STATUS_MARKED_OPEN, /* marked as being written, but not locked: busy if the file changes */
+    STATUS_MAYBE_BUSY,  /* marked as being written, and this daemon cannot see all locks */
+    STATUS_UNKNOWN,     /* a cache-only ask found no cached answer */
     LAST_WIRE_STATUS = STATUS_UNKNOWN,
 
     /* Inside the library. */

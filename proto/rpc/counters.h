@@ -10,8 +10,8 @@
 #include "proto/util/base.h"
 
 #define COUNTER_PAGE_BYTES (100 * KIB)
-#define TALLIES_OFFSET (4 * KIB)
-#define N_TALLIES 4096
+#define HIT_SLOTS_OFFSET (4 * KIB)
+#define N_HIT_SLOTS 4096
 #define N_LATENCY_BUCKETS 160
 
 #define REASON_COUNTER(what, cause, counter, index, phrase) counter = (index),
@@ -24,8 +24,8 @@ enum reader_counter {
     COUNT_BYTES_READ,
     COUNT_LATENCY_NS, /* the sum of what the buckets hold */
     COUNT_FIRST_LATENCY_BUCKET,
-    /* Readers take the tallies in turn, and start again after the last. */
-    COUNT_TALLIES_CLAIMED = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
+    /* Readers take the hit slots in turn, and start again after the last. */
+    COUNT_HIT_SLOTS_TAKEN = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
     COUNT_STORE_HITS,  /* answers from tables that were read from disk */
     COUNT_TIMED_READS, /* the sum of the buckets, for readers to keep below their reads */
     COUNT_CONNECTOR_FILES = 182,
@@ -35,13 +35,13 @@ enum reader_counter {
 };
 
 /* The hits on one file since the daemon last took them. */
-struct tally {
+struct hit_slot {
     _Atomic uint64_t device, inode, hits;
 };
 
 struct counter_page {
     _Atomic uint64_t counts[N_READER_COUNTERS];
-    _Alignas(TALLIES_OFFSET) struct tally tallies[N_TALLIES];
+    _Alignas(HIT_SLOTS_OFFSET) struct hit_slot hit_slots[N_HIT_SLOTS];
 };
 
 _Static_assert(sizeof(struct counter_page) == COUNTER_PAGE_BYTES, "the protocol fixes the size");

@@ -5,33 +5,33 @@
 #include "proto/rpc/question.h"
 #include "proto/util/table.h"
 
-static bool has_lapsed(const struct incident *incident)
+static bool has_lapsed(const struct quarantine_entry *entry)
 {
-    return incident->lapses_at && monotonic_ns() > incident->lapses_at &&
-           stamp_apparent_age(&incident->stamp) >= STAMP_SETTLE_TIME;
+    return entry->lapses_at && monotonic_ns() > entry->lapses_at &&
+           stamp_apparent_age(&entry->stamp) >= STAMP_SETTLE_TIME;
 }
 
-struct incident *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp)
+struct quarantine_entry *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp)
 {
     for (size_t i = 0; i < MIN(quarantine->n_added, QUARANTINE_SIZE); i++) {
-        struct incident *incident = &quarantine->incidents[i];
-        if (stamp_equal(&incident->stamp, stamp) && !has_lapsed(incident))
-            return incident;
+        struct quarantine_entry *entry = &quarantine->entries[i];
+        if (stamp_equal(&entry->stamp, stamp) && !has_lapsed(entry))
+            return entry;
     }
     return NULL;
 }
 
-struct incident *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
-                                   bool was_live)
+struct quarantine_entry *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
+                                           bool was_live)
 {
-    struct incident *incident = quarantine_find(quarantine, stamp);
-    if (!incident) {
-        incident = &quarantine->incidents[quarantine->n_added++ % QUARANTINE_SIZE];
-        *incident = (struct incident){.stamp = *stamp};
+    struct quarantine_entry *entry = quarantine_find(quarantine, stamp);
+    if (!entry) {
+        entry = &quarantine->entries[quarantine->n_added++ % QUARANTINE_SIZE];
+        *entry = (struct quarantine_entry){.stamp = *stamp};
     }
     /* A live file's entry lasts just long enough to cover the retries of the failed read. */
-    incident->lapses_at = was_live ? monotonic_ns() + STAMP_SETTLE_TIME : 0;
-    return incident;
+    entry->lapses_at = was_live ? monotonic_ns() + STAMP_SETTLE_TIME : 0;
+    return entry;
 }
 
 static uint64_t hash_text(const char *text)
@@ -51,29 +51,29 @@ static uint64_t hash_subject(struct bytes encoded)
     return hash;
 }
 
-void incident_blame(struct incident *incident, const struct bytes *question)
+void quarantine_blame(struct quarantine_entry *entry, const struct bytes *question)
 {
     /* A walk covers many objects, and says nothing against those that readers ask about. */
     if (question && question_walks(*question)) {
-        incident->forbids_walks = true;
+        entry->forbids_walks = true;
         return;
     }
     uint64_t culprit = question ? hash_subject(*question) : 0;
     /* The same culprit again proves nothing new: it may have been running on several workers. */
-    if (!culprit || (incident->culprit && incident->culprit != culprit))
-        incident->forbids_all = true;
-    incident->culprit = culprit;
+    if (!culprit || (entry->culprit && entry->culprit != culprit))
+        entry->forbids_all = true;
+    entry->culprit = culprit;
 }
 
-void incident_note_success(struct incident *incident)
+void quarantine_note_success(struct quarantine_entry *entry)
 {
-    incident->strikes = 0;
-    incident->made_room_at = 0;
+    entry->strikes = 0;
+    entry->made_room_at = 0;
 }
 
-bool incident_forbids(const struct incident *incident, struct bytes question)
+bool quarantine_forbids(const struct quarantine_entry *entry, struct bytes question)
 {
-    if (incident && question_walks(question))
-        return incident->forbids_walks || incident->culprit;
-    return incident && incident->culprit && incident->culprit == hash_subject(question);
+    if (entry && question_walks(question))
+        return entry->forbids_walks || entry->culprit;
+    return entry && entry->culprit && entry->culprit == hash_subject(question);
 }

@@ -9,7 +9,7 @@
 
 #define QUARANTINE_SIZE 1024
 
-struct incident {
+struct quarantine_entry {
     struct stamp stamp;
     int64_t lapses_at;     /* if not 0: the file was live, so may become valid with this stamp */
     uint64_t culprit;      /* if not 0: the hash of the names that are set aside */
@@ -21,17 +21,17 @@ struct incident {
 };
 
 struct quarantine {
-    struct incident incidents[QUARANTINE_SIZE];
+    struct quarantine_entry entries[QUARANTINE_SIZE];
     size_t n_added;
 };
 
 /* NULL if this version has no entry. */
-struct incident *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp);
-struct incident *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
-                                   bool was_live);
+struct quarantine_entry *quarantine_find(struct quarantine *quarantine, const struct stamp *stamp);
+struct quarantine_entry *quarantine_obtain(struct quarantine *quarantine, const struct stamp *stamp,
+                                           bool was_live);
 
 /* `question` is NULL if the worker was busy with the file as a whole. */
-void incident_blame(struct incident *incident, const struct bytes *question);
-void incident_note_success(struct incident *incident);
-/* Whether the question is about the object that is set aside. `incident` may be NULL. */
-bool incident_forbids(const struct incident *incident, struct bytes question);
+void quarantine_blame(struct quarantine_entry *entry, const struct bytes *question);
+void quarantine_note_success(struct quarantine_entry *entry);
+/* Whether the question is about the object that is set aside. `entry` may be NULL. */
+bool quarantine_forbids(const struct quarantine_entry *entry, struct bytes question);

@@ -78,8 +78,8 @@ static inline void report_decode(struct cursor *in, struct report *report)
 enum shortage {
     SHORT_OF_NOTHING,
     SHORT_OF_ALLOWANCE,
-    SHORT_OF_CONTROL, /* its heap has so much free space that no limit would hold it back */
-    SHORT_OF_DATA,    /* this and the rest are hard limits that the daemon inherited */
+    SHORT_OF_CLEAN_HEAP, /* its heap has so much free space that no limit would hold it back */
+    SHORT_OF_DATA,       /* this and the rest are hard limits that the daemon inherited */
     SHORT_OF_ADDRESSES,
     SHORT_OF_STACK,
     SHORT_OF_CPU_TIME,

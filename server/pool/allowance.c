@@ -94,24 +94,24 @@ static bool preempt_idle(struct user *user)
     return true;
 }
 
-static bool make_room(const struct job *job, struct incident *incident)
+static bool make_room(const struct job *job, struct quarantine_entry *entry)
 {
-    if (incident->made_room_at && job->asked_at - incident->made_room_at < MAKE_ROOM_INTERVAL)
+    if (entry->made_room_at && job->asked_at - entry->made_room_at < MAKE_ROOM_INTERVAL)
         return false;
     bool was_replaced = job->worker->process.progress->shortage && !job_had_new_worker(job);
     if (!preempt_idle(job->worker->user) && !was_replaced)
         return false;
-    incident->made_room_at = monotonic_ns();
+    entry->made_room_at = monotonic_ns();
     return true;
 }
 
 bool allowance_retry(struct job *job)
 {
     struct user *user = job->worker->user;
-    struct incident *incident = quarantine_obtain(&user->quarantine, &job->whole, job->live);
-    if (job->has_all && !make_room(job, incident))
+    struct quarantine_entry *entry = quarantine_obtain(&user->quarantine, &job->whole, job->live);
+    if (job->has_all && !make_room(job, entry))
         return false;
-    incident->needs_all_memory = true;
+    entry->needs_all_memory = true;
     job_fail(job, STATUS_AGAIN, "it needs more memory");
     struct version *version = job->cacheable ? version_find(&user->cache, &job->seen) : NULL;
     if (version && !job->exclusive)

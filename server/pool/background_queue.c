@@ -23,7 +23,7 @@ bool background_add(struct user *user, struct job *job, int *fd, bool is_in_burs
         return false;
     bool is_held = is_in_burst && queue->fds.amount < capacity(budget) / 2;
     queue->held_until = is_held ? monotonic_ns() + BURST_GAP : 0;
-    held_fd_init(&job->in_background, fd);
+    waiting_fd_init(&job->in_background, fd);
     TAILQ_INSERT_TAIL(&queue->jobs, job, in_worker);
     queue->bytes += job->bytes;
     CHARGE(&queue->fds, &user->held, fds, queue->fds.amount + 1);
@@ -37,7 +37,7 @@ static void pass_on_first(struct user *user, bool is_wanted)
     TAILQ_REMOVE(&queue->jobs, job, in_worker);
     queue->bytes -= job->bytes;
     CHARGE(&queue->fds, &user->held, fds, queue->fds.amount - 1);
-    int fd = held_fd_take(&job->in_background);
+    int fd = waiting_fd_take(&job->in_background);
     if (is_wanted && fd >= 0 && scheduler_submit(user, job, NULL, &fd)) {
         queue->running = job;
         struct version *version = version_find(&user->cache, &job->seen);

@@ -59,7 +59,7 @@ void handle_lose_interest(struct handle *handle)
     if (handle->interest)
         TAILQ_REMOVE(&handle->worker->to_explore, handle, in_exploration);
     handle->interest = INTEREST_NONE;
-    held_fd_deinit(&handle->descriptor);
+    waiting_fd_deinit(&handle->descriptor);
     charge_refund(&handle->descriptor_count);
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "server/os/held_fd.h"
+#include "server/os/waiting_fd.h"
 #include "server/pool/pool.h"
 
 struct handle {
@@ -19,7 +19,7 @@ struct handle {
     size_t n_jobs, n_long_jobs, n_asks;
     enum interest interest; /* unless that is none, it is in its worker's list to explore */
     TAILQ_ENTRY(handle) in_exploration;
-    struct held_fd descriptor; /* for looking ahead, while there is more of that to do */
+    struct waiting_fd descriptor; /* for looking ahead, while there is more of that to do */
     struct charge descriptor_count;
     bool was_explored;
     struct charge open, metadata_bytes; /* libhdf5's cache, as of its last job */

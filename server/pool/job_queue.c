@@ -245,8 +245,8 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool de
                                         .version = version});
     if (job->cacheable)
         remember(job, flags & REPLY_LIVE, answers, catalog);
-    struct incident *incident = quarantine_find(&job->worker->user->quarantine, &job->whole);
-    if (incident && !declined)
-        incident_note_success(incident);
+    struct quarantine_entry *entry = quarantine_find(&job->worker->user->quarantine, &job->whole);
+    if (entry && !declined)
+        quarantine_note_success(entry);
     return true;
 }

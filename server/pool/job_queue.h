@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "server/os/held_fd.h"
+#include "server/os/waiting_fd.h"
 #include "server/pool/pool.h"
 
 /* How much of a window of jobs one takes. Data weighs more, as its answers can be large. */
@@ -64,11 +64,11 @@ struct job {
     struct catalog_request catalog;
     int *fds; /* one for each file on disk; -1 once it is sent */
     size_t n_fds;
-    struct held_fd in_background;   /* its descriptor, while it waits in the background queue */
-    struct expected_stamp expected; /* with the age that we can prove, if that is more */
-    struct stamp seen;              /* on the descriptor */
-    struct stamp whole;             /* `seen`, but it also moves with the other files on disk */
-    bool live;                      /* by `whole`, when it was asked */
+    struct waiting_fd in_background; /* its descriptor, while it waits in the background queue */
+    struct expected_stamp expected;  /* with the age that we can prove, if that is more */
+    struct stamp seen;               /* on the descriptor */
+    struct stamp whole;              /* `seen`, but it also moves with the other files on disk */
+    bool live;                       /* by `whole`, when it was asked */
     bool cacheable;     /* `seen` is the expected stamp, of a single file that is not live */
     bool exclusive;     /* it is to have all the free memory */
     bool has_all;       /* it was given all the free memory */

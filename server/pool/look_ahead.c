@@ -62,7 +62,7 @@ static bool hold_descriptor(struct handle *handle, const struct job *ask)
     int copy = has_share ? fcntl(ask->fds[0], F_DUPFD_CLOEXEC, 0) : -1;
     if (copy < 0)
         return false;
-    held_fd_init(&handle->descriptor, &copy);
+    waiting_fd_init(&handle->descriptor, &copy);
     CHARGE(&handle->descriptor_count, &handle->worker->held, fds, 1);
     return true;
 }

@@ -52,7 +52,7 @@ uint64_t pool_used_bytes(const struct worker_pool *pool)
         shared = MAX(shared, worker->process.shared_bytes);
     }
     return (resident + shared) / INFLATION + held->segment_bytes + held->catalog_bytes +
-           held->connections * TALLIES_OFFSET;
+           held->connections * HIT_SLOTS_OFFSET;
 }
 
 uint64_t pool_resident_bytes(struct worker_pool *pool)

@@ -23,7 +23,7 @@ static const struct {
     const char *event, *cause;
 } shortages[N_SHORTAGES] = {
     [SHORT_OF_ALLOWANCE] = {"needs more memory than it was allowed", ALLOWANCE_CAUSE},
-    [SHORT_OF_CONTROL] = {"has a fragmented heap", ALLOWANCE_CAUSE},
+    [SHORT_OF_CLEAN_HEAP] = {"has a fragmented heap", ALLOWANCE_CAUSE},
     [SHORT_OF_DATA] = {"has reached ulimit -d",
                        "it needs more memory than the daemon's ulimit -d allows"},
     [SHORT_OF_ADDRESSES] = {"has reached ulimit -v",
@@ -153,7 +153,7 @@ bool supervisor_fill(struct user *user)
     return rc == 0;
 }
 
-static struct incident *incident_of(const struct job *job)
+static struct quarantine_entry *quarantine_entry_of(const struct job *job)
 {
     return quarantine_obtain(&job->worker->user->quarantine, &job->whole, job->live);
 }
@@ -165,19 +165,19 @@ static void blame(struct worker *worker, const char *cause)
     if (!job)
         return;
     const struct job_slot *culprit = job_running_slot(job);
-    struct incident *incident = incident_of(job);
-    incident_blame(incident, culprit ? &culprit->bytes : NULL);
+    struct quarantine_entry *entry = quarantine_entry_of(job);
+    quarantine_blame(entry, culprit ? &culprit->bytes : NULL);
     log_line("%sinode %" PRIu64 " on device %u:%u is set aside: %s",
-             incident->forbids_all ? "" : "an object of ", job->seen.inode, major(job->seen.device),
+             entry->forbids_all ? "" : "an object of ", job->seen.inode, major(job->seen.device),
              minor(job->seen.device), cause);
-    job_fail_slot(job, incident->forbids_all ? NULL : culprit, H5C_ERR_CRASHED, cause);
+    job_fail_slot(job, entry->forbids_all ? NULL : culprit, H5C_ERR_CRASHED, cause);
 }
 
 static bool is_forgiven(const struct job *job, uint64_t most_strikes)
 {
-    struct incident *incident = incident_of(job);
-    incident->strikes = incident->strikes < most_strikes ? incident->strikes + 1 : 0;
-    return incident->strikes > 0;
+    struct quarantine_entry *entry = quarantine_entry_of(job);
+    entry->strikes = entry->strikes < most_strikes ? entry->strikes + 1 : 0;
+    return entry->strikes > 0;
 }
 
 static bool could_get_more(struct job *job, enum shortage shortage)

@@ -10,7 +10,7 @@
 #define SET_ASIDE "it took a worker down before, and is set aside until the file changes"
 
 /* The descriptor is the reader's proof that it may know what the file holds. */
-static int check_descriptor(int fd, const struct stamp *claimed, struct stamp *stamp,
+static int check_descriptor(int fd, const struct stamp *expected, struct stamp *stamp,
                             const char **cause)
 {
     int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
@@ -28,7 +28,7 @@ static int check_descriptor(int fd, const struct stamp *claimed, struct stamp *s
         *cause = strerror(-rc);
         return rc == -ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO;
     }
-    *stamp = stamp_like(&status, claimed);
+    *stamp = stamp_like(&status, expected);
     *cause = "it is not a regular file";
     return S_ISREG(status.mode) ? H5C_OK : H5C_ERR_NOT_HDF5;
 }
@@ -81,7 +81,7 @@ static bool find_cached(const struct user *user, const struct job *job, struct v
 
 /* Fills a slot for each question, and returns how many are left for a worker. */
 static size_t consult_cache(const struct user *user, const struct job *job, struct version *version,
-                            const struct incident *incident, const struct ask *ask,
+                            const struct quarantine_entry *entry, const struct ask *ask,
                             struct job_slot *slots)
 {
     struct answer_cache *cache = user->pool->cache;
@@ -103,7 +103,7 @@ static size_t consult_cache(const struct user *user, const struct job *job, stru
             slots[i] = (struct job_slot){true, answer.status, answer.body};
             reply_bytes += answer.body.size;
             cache->hits += hit && !follows;
-        } else if (incident_forbids(incident, question)) {
+        } else if (quarantine_forbids(entry, question)) {
             slots[i] = (struct job_slot){true, H5C_ERR_CRASHED, {SET_ASIDE, strlen(SET_ASIDE)}};
         } else {
             slots[i] = (struct job_slot){.bytes = question};
@@ -166,11 +166,11 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         handle_touch(version->handles);
 
     struct job_slot slots[ASK_MAX_QUESTIONS];
-    const struct incident *incident = quarantine_find(&user->quarantine, &model.whole);
-    model.exclusive = incident && incident->needs_all_memory;
-    if (consult_cache(user, &model, version, incident, ask, slots) == 0 && ask->n_questions > 0)
+    const struct quarantine_entry *entry = quarantine_find(&user->quarantine, &model.whole);
+    model.exclusive = entry && entry->needs_all_memory;
+    if (consult_cache(user, &model, version, entry, ask, slots) == 0 && ask->n_questions > 0)
         reply_from_slots(session, id, ask, slots, version);
-    else if (incident && incident->forbids_all)
+    else if (entry && entry->forbids_all)
         session_refuse(session, id, H5C_ERR_CRASHED, SET_ASIDE);
     else if (ask->mode == ASK_CACHED_ONLY)
         session_refuse(session, id, STATUS_UNKNOWN, "the daemon does not know that yet");

@@ -59,7 +59,7 @@ void inventory_write_files(struct buffer *out, const struct session *viewer, enu
                            uint64_t after)
 {
     if (after == 0)
-        sessions_collect_tallies(viewer->sessions, viewer->user);
+        sessions_collect_hits(viewer->sessions, viewer->user);
     int64_t now = monotonic_ns();
     struct buffer rows = {0};
     size_t n_rows = 0;

@@ -55,11 +55,11 @@ void sessions_sweep_lingering(struct sessions *sessions, bool all)
 }
 
 /* Moves the hits that the reader has counted on each file into the cache's versions. */
-static void collect_tallies(struct session *session)
+static void collect_hits(struct session *session)
 {
     struct counter_page *page = session->counters;
-    uint64_t n_claimed = page ? page->counts[COUNT_TALLIES_CLAIMED] : 0;
-    if (n_claimed == 0)
+    uint64_t n_taken = page ? page->counts[COUNT_HIT_SLOTS_TAKEN] : 0;
+    if (n_taken == 0)
         return;
     uint64_t reads = page->counts[COUNT_DIRECT_READS] + page->counts[COUNT_SERVED_READS];
     /* Once more after the last change, since a read is not counted and tallied in one step. */
@@ -70,12 +70,12 @@ static void collect_tallies(struct session *session)
         return;
 
     int64_t now = monotonic_ns();
-    for (size_t i = 0; i < MIN(n_claimed, N_TALLIES); i++) {
-        struct tally *tally = &page->tallies[i];
-        if (tally->hits == 0)
+    for (size_t i = 0; i < MIN(n_taken, N_HIT_SLOTS); i++) {
+        struct hit_slot *hit_slot = &page->hit_slots[i];
+        if (hit_slot->hits == 0)
             continue;
-        struct stamp file = {.device = tally->device, .inode = tally->inode};
-        uint64_t hits = atomic_exchange(&tally->hits, 0);
+        struct stamp file = {.device = hit_slot->device, .inode = hit_slot->inode};
+        uint64_t hits = atomic_exchange(&hit_slot->hits, 0);
         struct version *version = version_of_file(&session->user->cache, &file);
         if (version) {
             version->hits += hits;
@@ -83,14 +83,14 @@ static void collect_tallies(struct session *session)
         }
     }
     /* The pages stay with the reader that filled them, and out of our budget. */
-    madvise(page->tallies, sizeof page->tallies, MADV_DONTNEED);
+    madvise(page->hit_slots, sizeof page->hit_slots, MADV_DONTNEED);
 }
 
-void sessions_collect_tallies(struct sessions *sessions, const struct user *viewer)
+void sessions_collect_hits(struct sessions *sessions, const struct user *viewer)
 {
     FOREACH (session, &sessions->all, in_all)
         if (!viewer || user_may_see(viewer, session->user))
-            collect_tallies(session);
+            collect_hits(session);
 }
 
 static void add_counts(uint64_t *totals, const struct counter_page *page)
@@ -132,7 +132,7 @@ void session_free(struct session *session)
 {
     struct sessions *sessions = session->sessions;
     requester_deinit(&session->requester);
-    collect_tallies(session);
+    collect_hits(session);
     add_counts(sessions->ended_counts, session->counters);
     if (session->counters && session->user->may_read)
         store_note_reader(session_store(session), session->user->uid, false);

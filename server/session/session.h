@@ -24,7 +24,7 @@ struct session {
     int64_t connected_at, replied_at;
 
     struct counter_page *counters; /* NULL until the greeting; the reader can write anything */
-    uint64_t reads_at_collection, n_quiet_collections; /* of tallies */
+    uint64_t reads_at_collection, n_quiet_collections; /* of hit_slots */
     struct eviction {
         bool under_way;
         uint64_t request_id, n_closed, n_forgotten;
@@ -58,7 +58,7 @@ void sessions_deinit(struct sessions *sessions);
 /* Refunds what readers have taken from the sockets of ended sessions, or with `all` everything. */
 void sessions_sweep_lingering(struct sessions *sessions, bool all);
 /* Moves readers' hits into the cache's versions: those that `viewer` may see, or with NULL all. */
-void sessions_collect_tallies(struct sessions *sessions, const struct user *viewer);
+void sessions_collect_hits(struct sessions *sessions, const struct user *viewer);
 void sessions_sum_counts(const struct sessions *sessions, uint64_t totals[N_READER_COUNTERS]);
 
 static inline struct store *session_store(const struct session *session)

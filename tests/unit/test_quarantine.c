@@ -17,21 +17,21 @@ static const struct bytes *about(enum question_kind kind, const char *name)
 
 TEST(one_culprit_is_set_aside_alone_and_a_second_takes_the_file)
 {
-    struct incident incident = {0};
-    incident_blame(&incident, about(QUESTION_DESCRIBE, "/a"));
-    incident_blame(&incident, about(QUESTION_DESCRIBE, "/a"));
-    assert_true(incident_forbids(&incident, *about(QUESTION_LIST, "/a")));
-    assert_false(incident_forbids(&incident, *about(QUESTION_DESCRIBE, "/b")));
-    assert_false(incident.forbids_all);
-    incident_blame(&incident, about(QUESTION_DESCRIBE, "/b"));
-    assert_true(incident.forbids_all);
+    struct quarantine_entry entry = {0};
+    quarantine_blame(&entry, about(QUESTION_DESCRIBE, "/a"));
+    quarantine_blame(&entry, about(QUESTION_DESCRIBE, "/a"));
+    assert_true(quarantine_forbids(&entry, *about(QUESTION_LIST, "/a")));
+    assert_false(quarantine_forbids(&entry, *about(QUESTION_DESCRIBE, "/b")));
+    assert_false(entry.forbids_all);
+    quarantine_blame(&entry, about(QUESTION_DESCRIBE, "/b"));
+    assert_true(entry.forbids_all);
 }
 
 TEST(a_failure_outside_any_question_takes_the_file)
 {
-    struct incident incident = {0};
-    incident_blame(&incident, NULL);
-    assert_true(incident.forbids_all);
+    struct quarantine_entry entry = {0};
+    quarantine_blame(&entry, NULL);
+    assert_true(entry.forbids_all);
 }
 
 TEST(an_incident_is_about_one_version_and_the_oldest_makes_room)

@@ -82,7 +82,7 @@ static void show_attributes(struct lister *lister, const h5c_info *owner)
     h5c_listing_free(listing);
 }
 
-static void show_step(struct lister *lister, const struct walk_step *step)
+static void show_step(struct lister *lister, const struct traversal_step *step)
 {
     bool is_shown = step->path && (step->info || step->entry);
     note_failure(lister, step->status, step->error, step->omits_names || !is_shown);
@@ -106,13 +106,14 @@ int command_ls(struct invocation *invocation)
     char *path = string_printf("/%s", name + strspn(name, "/"));
     for (char *end = strchr(path, '\0'); end > path + 1 && end[-1] == '/';)
         *--end = '\0';
-    enum walk_mode mode = arguments.recursive ? WALK_LINKS : WALK_CHILDREN;
-    struct tree_walk *walk =
-        allocated(tools_walk_new(lister.client, arguments.file, name, path, mode));
-    for (const struct walk_step *step; goes_on(&lister) && (step = tools_walk_next(walk));)
+    enum traversal_mode mode = arguments.recursive ? TRAVERSE_LINKS : TRAVERSE_CHILDREN;
+    struct traversal *traversal =
+        allocated(tools_traverse(lister.client, arguments.file, name, path, mode));
+    for (const struct traversal_step *step;
+         goes_on(&lister) && (step = tools_traversal_next(traversal));)
         show_step(&lister, step);
     fputs(lister.format.closing ? lister.format.closing : "", stdout);
-    tools_walk_free(walk);
+    tools_traversal_free(traversal);
     free(path);
     return lister.status;
 }

@@ -79,7 +79,7 @@ static void print_storage(const h5c_info *info)
         puts(info->storage == H5C_VIRTUAL ? "; read as its sources are" : "; direct");
 }
 
-static void print_object(struct ls_format *format, const struct walk_step *step)
+static void print_object(struct ls_format *format, const struct traversal_step *step)
 {
     (void)format;
     name_print(stdout, step->path);
@@ -198,7 +198,7 @@ static void put_link(json_t *object, const h5c_entry *entry)
         json_put_name(object, "target_file", "target_file_bytes", entry->target_file);
 }
 
-static void json_begin_object(struct ls_format *format, const struct walk_step *step)
+static void json_begin_object(struct ls_format *format, const struct traversal_step *step)
 {
     json_t *object = format->object = allocated(json_object());
     json_put_name(object, "path", "path_bytes", step->path);

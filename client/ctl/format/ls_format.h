@@ -1,4 +1,4 @@
-/* The two forms of `ls`. Both print as the walk proceeds, and hold only the current object. */
+/* The two forms of `ls`. Both print as the traversal proceeds, and hold only the current object. */
 #pragma once
 
 #include <jansson.h>
@@ -8,7 +8,7 @@
 
 /* For each object, call `begin`, then `attribute` for each attribute, then `end`. Use a copy. */
 struct ls_format {
-    void (*begin)(struct ls_format *format, const struct walk_step *step);
+    void (*begin)(struct ls_format *format, const struct traversal_step *step);
     /* A NULL `value`: the attribute cannot be read. A NULL `name`: none can be listed. */
     void (*attribute)(struct ls_format *format, const char *name, const struct array *value,
                       const char *error);

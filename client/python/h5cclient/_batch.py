@@ -29,8 +29,8 @@ def prefetch(
     if len(names) != len(paths):
         raise ValueError(f"there are {len(paths)} files, but {len(names)} datasets")
     # File starts at the root, which would otherwise take another open.
-    wishes = ((path, b"/", path, name) if name else (path, None) for path, name in zip(paths, names))
-    _core.prefetch(tuple(itertools.chain.from_iterable(wishes)))
+    pairs = ((path, b"/", path, name) if name else (path, None) for path, name in zip(paths, names))
+    _core.prefetch(tuple(itertools.chain.from_iterable(pairs)))
 
 
 def read_many(

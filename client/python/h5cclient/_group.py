@@ -227,8 +227,8 @@ class Group(Object, Mapping[str, Any]):
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Calls func(name, object) for all below this group, until it returns other than None."""
-        walk = _core.walk(*self._where())
-        while step := _core.walk_next(walk):
+        traversal = _core.traverse(*self._where())
+        while step := _core.traversal_next(traversal):
             name, kind, error = step
             if not self:
                 raise closed_error()
@@ -245,8 +245,8 @@ class Group(Object, Mapping[str, Any]):
         return self.visititems(lambda name, _: func(name))
 
     def _visit_entries(self, func: Callable[[Entry], Any]) -> Any:
-        walk = _core.walk(*self._where(), True)
-        while step := _core.walk_next_link(walk):
+        traversal = _core.traverse(*self._where(), True)
+        while step := _core.traversal_next_link(traversal):
             entry, error = Entry(*step[0]), step[1]
             if not self:
                 raise closed_error()

@@ -1,4 +1,4 @@
-/* Names, descriptions, listings and walks. */
+/* Names, descriptions, listings and traversals. */
 #include "client/python/native/core.h"
 #include "h5ctools.h"
 
@@ -258,14 +258,14 @@ PyObject *core_entries(PyObject *module, PyObject *arguments)
     return result;
 }
 
-/* The capsule's pointer is the walk, and its context the client that the walk needs. */
-static void walk_free(PyObject *capsule)
+/* The capsule's pointer is the traversal, and its context the client that the traversal needs. */
+static void traversal_free(PyObject *capsule)
 {
-    tools_walk_free(PyCapsule_GetPointer(capsule, NULL));
+    tools_traversal_free(PyCapsule_GetPointer(capsule, NULL));
     shared_client_unref(PyCapsule_GetContext(capsule));
 }
 
-PyObject *core_walk(PyObject *module, PyObject *arguments)
+PyObject *core_traverse(PyObject *module, PyObject *arguments)
 {
     (void)module;
     const char *path, *name;
@@ -273,32 +273,33 @@ PyObject *core_walk(PyObject *module, PyObject *arguments)
     struct nogil nogil;
     if (!PyArg_ParseTuple(arguments, "yy|p", &path, &name, &of_links) || !nogil_begin(&nogil, path))
         return NULL;
-    struct tree_walk *walk =
-        tools_walk_new(nogil.client, path, name, "", of_links ? WALK_NAMES : WALK_OBJECTS);
+    struct traversal *traversal =
+        tools_traverse(nogil.client, path, name, "", of_links ? TRAVERSE_NAMES : TRAVERSE_OBJECTS);
     struct shared_client *shared = nogil_end_keeping_client(&nogil, H5C_OK);
-    PyObject *capsule = walk ? PyCapsule_New(walk, NULL, walk_free) : PyErr_NoMemory();
+    PyObject *capsule =
+        traversal ? PyCapsule_New(traversal, NULL, traversal_free) : PyErr_NoMemory();
     if (capsule) {
         PyCapsule_SetContext(capsule, shared);
     } else {
-        tools_walk_free(walk);
+        tools_traversal_free(traversal);
         shared_client_unref(shared);
     }
     return capsule;
 }
 
-static PyObject *step_error_new(const struct walk_step *step)
+static PyObject *step_error_new(const struct traversal_step *step)
 {
     return step->status ? error_new(step->status, step->error) : Py_NewRef(Py_None);
 }
 
-static PyObject *object_step_new(const struct walk_step *step)
+static PyObject *object_step_new(const struct traversal_step *step)
 {
     if (!step->info)
         return error_raise(step->status, step->error);
     return Py_BuildValue("yiN", step->path, step->info->kind, step_error_new(step));
 }
 
-static PyObject *link_step_new(const struct walk_step *step)
+static PyObject *link_step_new(const struct traversal_step *step)
 {
     const h5c_entry *entry =
         step->entry ? step->entry : &(h5c_entry){.target = "", .target_file = ""};
@@ -306,27 +307,27 @@ static PyObject *link_step_new(const struct walk_step *step)
                          step_error_new(step));
 }
 
-static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct walk_step *))
+static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct traversal_step *))
 {
-    struct tree_walk *walk = PyCapsule_GetPointer(capsule, NULL);
+    struct traversal *traversal = PyCapsule_GetPointer(capsule, NULL);
     struct nogil nogil;
-    if (!walk)
+    if (!traversal)
         return NULL;
     nogil_begin_with(&nogil, PyCapsule_GetContext(capsule));
-    const struct walk_step *step = tools_walk_next(walk);
+    const struct traversal_step *step = tools_traversal_next(traversal);
     nogil_end(&nogil, step ? step->status : H5C_OK);
     if (!step || PyErr_Occurred())
         return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
     return step->path ? step_new(step) : error_raise(step->status, step->error);
 }
 
-PyObject *core_walk_next(PyObject *module, PyObject *capsule)
+PyObject *core_traversal_next(PyObject *module, PyObject *capsule)
 {
     (void)module;
     return take_step(capsule, object_step_new);
 }
 
-PyObject *core_walk_next_link(PyObject *module, PyObject *capsule)
+PyObject *core_traversal_next_link(PyObject *module, PyObject *capsule)
 {
     (void)module;
     return take_step(capsule, link_step_new);

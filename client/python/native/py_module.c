@@ -35,9 +35,9 @@ static PyMethodDef functions[] = {
     {"read_many", core_read_many, METH_O, NULL},
     {"read_tree", core_read_tree, METH_O, NULL},
     {"user_block_size", core_user_block_size, METH_O, NULL},
-    {"walk", core_walk, METH_VARARGS, NULL},
-    {"walk_next", core_walk_next, METH_O, NULL},
-    {"walk_next_link", core_walk_next_link, METH_O, NULL},
+    {"traverse", core_traverse, METH_VARARGS, NULL},
+    {"traversal_next", core_traversal_next, METH_O, NULL},
+    {"traversal_next_link", core_traversal_next_link, METH_O, NULL},
     {"watch", core_watch, METH_O, NULL},
     {0},
 };

@@ -83,7 +83,7 @@ static int map_bytes(struct mapped *mapped, struct source *source, uint64_t offs
     uint64_t file_size = source->file->stamp.size;
     if (offset > file_size || mapped->view.size > file_size - offset)
         return FAIL(H5C_ERR_CORRUPT, "its data lies past the end of the file");
-    expose_mapped_stores(source->descriptor->fd, offset, mapped->view.size);
+    flush_mapped_writes(source->descriptor->fd, offset, mapped->view.size);
     size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE), n_bytes = lead + mapped->view.size;
     void *pages =
         mmap(NULL, n_bytes, PROT_READ, MAP_SHARED, source->descriptor->fd, (off_t)(offset - lead));

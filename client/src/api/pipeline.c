@@ -158,7 +158,7 @@ static int summarize(const struct window_file *file, uint64_t *details)
     int summary = file->items[0]->status;
     for (size_t i = 0; i < file->n_items; i++) {
         int status = file->items[i]->status;
-        if (status == STATUS_UNSETTLED || status == H5C_ERR_CHANGED)
+        if (status == STATUS_MARKED_OPEN || status == H5C_ERR_CHANGED)
             return status;
         summary = status == summary ? summary : H5C_OK;
         *details += (uint64_t)(status * status);

@@ -105,7 +105,7 @@ static void announce(const struct window *window)
                 return;
             if ((announced += item->size) > MOST_ANNOUNCED_BYTES)
                 return;
-            source_announce(source, item->offset, item->size);
+            source_readahead(source, item->offset, item->size);
         }
     }
 }

@@ -154,6 +154,8 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
         rc = prepare_descriptor(source);
     if (rc == H5C_OK) {
         ask.expected = file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
+        if (source_is_held(source) && !source->pin->has_shared_lock)
+            ask.expected.traits |= FS_IGNORES_LOCKS;
         ask_encode(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
         channel_lend_fd(channel, source_descriptor_to_lend(source)->fd);
         for (size_t i = 0; i < source->members.count; i++)

@@ -14,18 +14,19 @@ static void count(h5c_client *client, enum reader_counter counter, uint64_t amou
 }
 
 /* The file's slot of hit counts. Takes a new slot if another file has reused the old one. */
-static struct tally *tally_of(struct counter_page *page, struct file *file)
+static struct hit_slot *hit_slot_of(struct counter_page *page, struct file *file)
 {
-    struct tally *tally = &page->tallies[atomic_load_explicit(&file->tally, memory_order_relaxed)];
-    if (tally->inode == file->stamp.inode && tally->device == file->stamp.device)
-        return tally;
-    unsigned index = atomic_fetch_add(&page->counts[COUNT_TALLIES_CLAIMED], 1) % N_TALLIES;
-    tally = &page->tallies[index];
-    atomic_store_explicit(&tally->hits, 0, memory_order_relaxed);
-    atomic_store_explicit(&tally->device, file->stamp.device, memory_order_release);
-    atomic_store_explicit(&tally->inode, file->stamp.inode, memory_order_release);
-    atomic_store_explicit(&file->tally, index, memory_order_relaxed);
-    return tally;
+    struct hit_slot *hit_slot =
+        &page->hit_slots[atomic_load_explicit(&file->hit_slot, memory_order_relaxed)];
+    if (hit_slot->inode == file->stamp.inode && hit_slot->device == file->stamp.device)
+        return hit_slot;
+    unsigned index = atomic_fetch_add(&page->counts[COUNT_HIT_SLOTS_TAKEN], 1) % N_HIT_SLOTS;
+    hit_slot = &page->hit_slots[index];
+    atomic_store_explicit(&hit_slot->hits, 0, memory_order_relaxed);
+    atomic_store_explicit(&hit_slot->device, file->stamp.device, memory_order_release);
+    atomic_store_explicit(&hit_slot->inode, file->stamp.inode, memory_order_release);
+    atomic_store_explicit(&file->hit_slot, index, memory_order_relaxed);
+    return hit_slot;
 }
 
 static enum reader_counter reason_for_miss(const struct source *source)
@@ -64,7 +65,7 @@ void usage_record(h5c_client *client, const struct source *source, const struct 
     if (file && n_reads > 0 && !atomic_load_explicit(&file->was_read, memory_order_relaxed))
         file->was_read = true;
     if (file && n_reads > n_cold)
-        atomic_fetch_add_explicit(&tally_of(client->counters, file)->hits, n_reads - n_cold,
+        atomic_fetch_add_explicit(&hit_slot_of(client->counters, file)->hits, n_reads - n_cold,
                                   memory_order_release);
 }
 

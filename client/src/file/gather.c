@@ -58,7 +58,7 @@ static void announce(struct gather *gather)
     if (source_has_cached(gather->source, last->offset + last->size - 1))
         return;
     for (size_t i = 0; i < queue->n_extents; i++)
-        source_announce(gather->source, queue->extents[i].offset, queue->extents[i].size);
+        source_readahead(gather->source, queue->extents[i].offset, queue->extents[i].size);
 }
 
 static bool fetch_through_view(struct gather *gather)

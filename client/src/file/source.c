@@ -385,7 +385,7 @@ bool source_has_cached(const struct source *source, uint64_t offset)
            errno != EAGAIN;
 }
 
-void source_announce(const struct source *source, uint64_t offset, uint64_t size)
+void source_readahead(const struct source *source, uint64_t offset, uint64_t size)
 {
     /* The kernel's own read-ahead takes over within a long read. */
     posix_fadvise(source->descriptor->fd, (off_t)offset, (off_t)MIN(size, MIB),

@@ -52,7 +52,7 @@ struct file {
     atomic_uintptr_t last_owner;
     atomic_bool was_walked; /* as far as browsing goes; see meta/browsing.c */
     atomic_uint n_opens;    /* H5Fopen calls that no read has been counted for yet */
-    atomic_uint tally;      /* where on the counter page its hits were last counted */
+    atomic_uint hit_slot;   /* where on the counter page its hits were last counted */
     atomic_bool was_read;   /* a read of it has been counted */
     char path[];
 };
@@ -70,7 +70,7 @@ struct source {
     bool was_just_opened;      /* this use has opened the path */
     bool is_proven;            /* the descriptor has shown the stamp, and so is intact */
     atomic_bool has_timed_out; /* so later questions need not wait as long again */
-    bool wants_all; /* every object and attribute of the file will be asked about */
+    bool wants_all;            /* every object and attribute of the file will be asked about */
 
     /* While a write could leave the stamp as it is, all that is read is hashed into `digest`. */
     bool within_tick;
@@ -190,4 +190,4 @@ int source_read(struct source *source, void *buffer, size_t size, uint64_t offse
 /* False if reading that byte would wait for the disk. */
 bool source_has_cached(const struct source *source, uint64_t offset);
 /* Tells the kernel that these bytes will be read soon. */
-void source_announce(const struct source *source, uint64_t offset, uint64_t size);
+void source_readahead(const struct source *source, uint64_t offset, uint64_t size);

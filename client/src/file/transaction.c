@@ -47,7 +47,7 @@ static int prepare_proof(struct source *source, int status)
 {
     struct transaction *transaction = source->transaction;
     struct file *file = source->file;
-    if (status == STATUS_UNSETTLED)
+    if (status == STATUS_MARKED_OPEN)
         status = await_settling(source);
     bool is_intact = !source->descriptor || descriptor_is_intact(source->descriptor);
     for (size_t i = 0; i < source->members.count; i++) {

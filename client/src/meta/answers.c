@@ -10,7 +10,7 @@
 #define LOOKUP_TIME MICROSECOND
 #define LOOKUPS_PER_TASK 64
 /* The status of a query that waits for an equal one. Any status but UNANSWERED would do. */
-#define DUPLICATE STATUS_UNSETTLED
+#define DUPLICATE STATUS_MARKED_OPEN
 
 struct bytes query_key(const struct query *query, struct part_key *room)
 {

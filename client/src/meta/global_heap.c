@@ -28,7 +28,7 @@ static void destroy_collection(struct node *node)
 static int read_to_keep(struct source *source, char *buffer, size_t size, uint64_t offset)
 {
     if (size > 0 && file_is_settled(source->file))
-        expose_mapped_stores(source->descriptor->fd, offset, size);
+        flush_mapped_writes(source->descriptor->fd, offset, size);
     return source_read(source, buffer, size, offset);
 }
 

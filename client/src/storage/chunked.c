@@ -133,7 +133,7 @@ static int decode_and_keep(struct chunk_reader *reader, const struct chunk *chun
     node_init(&decoded->node, sizeof *decoded + reader->round->chunk_bytes, node_free);
     decoded->key = (struct part_key){PART_DECODED_CHUNK, chunk->number};
     if (file_is_settled(source->file))
-        expose_mapped_stores(source->descriptor->fd, chunk->address.offset, chunk->address.size);
+        flush_mapped_writes(source->descriptor->fd, chunk->address.offset, chunk->address.size);
     int rc = decode(reader, chunk, decoded->bytes);
     *node = rc ? &decoded->node
                : cache_add(&source->client->decoded_chunks, &reading->object->node, &decoded->node,
@@ -238,7 +238,7 @@ static void announce(const struct chunk_round *round)
     for (size_t i = 0; i < round->n_chunks && announced < 256 * MIB; i++) {
         struct chunk_address address = round->chunks[i].address;
         if (address.size > 0)
-            source_announce(source, address.offset, address.size);
+            source_readahead(source, address.offset, address.size);
         announced += address.size;
     }
 }

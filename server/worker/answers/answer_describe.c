@@ -37,8 +37,8 @@ static int fetch_values(const struct dataset *dataset, bool fill, enum reference
     if (n > memory_allowance() / element->stored_size)
         return failure_for_memory();
     char *stored = memory_require(calloc(n, element->stored_size));
-    if (element->type.has_pointers && n > WALK_MIN_STEPS)
-        metadata_cache_widen(dataset->file, WALK_OF_HEAPS);
+    if (element->type.has_pointers && n > SCAN_MIN_STEPS)
+        metadata_cache_widen(dataset->file, SCAN_OF_HEAPS);
     int rc;
     if (fetch(dataset, fill, stored) < 0) {
         rc = failure_in_hdf5();

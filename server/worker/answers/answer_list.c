@@ -64,8 +64,8 @@ static int collect_links(struct hdf5_file *file, hid_t group, struct name_index 
 {
     struct listing_pass pass = {file, names, names->kind == NATIVE_LINKS, zone_new()};
     H5G_info_t info;
-    if (H5Gget_info(group, &info) >= 0 && info.nlinks > WALK_MIN_STEPS)
-        metadata_cache_widen(file, WALK_OF_LINKS);
+    if (H5Gget_info(group, &info) >= 0 && info.nlinks > SCAN_MIN_STEPS)
+        metadata_cache_widen(file, SCAN_OF_LINKS);
     herr_t listed = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, &pass);
     int rc = listed < 0 ? failure_in_hdf5() : H5C_OK;
     msgpack_zone_free(pass.zone);

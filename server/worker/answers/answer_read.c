@@ -214,8 +214,8 @@ static int read_values(const struct dataset *dataset, const struct question *que
     uint64_t max_heap = MIN(memory_allowance(), n > 1 ? HEAP_MAX_BYTES : UINT64_MAX);
     struct vlen_heap heap = {memory_require(msgpack_zone_new(HEAP_BLOCK_BYTES)), max_heap};
     char *stored = memory_require(calloc(n, element->stored_size));
-    if (element->type.has_pointers && n > WALK_MIN_STEPS)
-        metadata_cache_widen(dataset->file, WALK_OF_HEAPS);
+    if (element->type.has_pointers && n > SCAN_MIN_STEPS)
+        metadata_cache_widen(dataset->file, SCAN_OF_HEAPS);
     int rc = read_with_heap(dataset, question, &heap, stored);
     if (!rc)
         rc = pack_values(dataset->file, element, stored, n, max_heap,

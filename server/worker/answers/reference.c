@@ -29,7 +29,7 @@ static int collect_paths(struct hdf5_file *file, hid_t root, struct name_index *
     if (!object_address(root, &address))
         return failure_in_hdf5();
     buffer_append(name_index_add(names, address), "/", sizeof "/");
-    metadata_cache_widen(file, WALK_OF_OBJECTS);
+    metadata_cache_widen(file, SCAN_OF_OBJECTS);
     herr_t rc = H5Lvisit(root, H5_INDEX_NAME, H5_ITER_NATIVE, note_path, names);
     return rc < 0 ? failure_in_hdf5() : H5C_OK;
 }

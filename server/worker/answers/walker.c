@@ -106,8 +106,8 @@ static void add_attributes(struct walker *walker, const struct visited *at)
          number++) {
         add_listing(walker, at, H5C_ATTRIBUTES, number, &page);
         add_listing(walker, at, ATTRIBUTES_AS_STORED, number, NULL);
-        if (page.n_in_all > WALK_MIN_STEPS)
-            metadata_cache_widen(walker->file, WALK_OF_LINKS);
+        if (page.n_in_all > SCAN_MIN_STEPS)
+            metadata_cache_widen(walker->file, SCAN_OF_LINKS);
         for (size_t i = 0; i < page.n_entries && has_room(walker); i++) {
             const char *name = page.entries[i].basic.name;
             keep_if_possible(walker,

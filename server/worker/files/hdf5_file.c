@@ -100,10 +100,10 @@ static int inspect(struct hdf5_file *file, struct expected_stamp expected)
     file->disk.swmr = superblock.swmr;
     file->stamp_had_settled = !file->live && stamp_equal(&now, &expected.stamp);
     file->live |= superblock.swmr || file->multi_file != SINGLE_FILE;
-    file->disk.is_kept = !file->live;
+    file->disk.is_cacheable = !file->live;
     file->disk.is_logged = file->live && file->multi_file == SINGLE_FILE;
     /* An overlay passes fdatasync, but not sync_file_range, on to the file that has the pages. */
-    if (file->disk.is_kept && expected.traits & FS_OVERLAY)
+    if (file->disk.is_cacheable && expected.traits & FS_OVERLAY)
         fdatasync(file->disk.fd);
 
     /* Check for writers first: a busy writer moves the stamp, and the reader would only retry. */

@@ -104,7 +104,7 @@ void metadata_cache_adapt(struct hdf5_file *file)
         heat(file, wanted);
 }
 
-void metadata_cache_widen(struct hdf5_file *file, enum walk_kind kind)
+void metadata_cache_widen(struct hdf5_file *file, enum scan_kind kind)
 {
     /* The driver sees global heaps as raw data, so their reads would never make the file hot. */
     file->disk.traffic.bytes += HOT_BYTES;

@@ -5,20 +5,20 @@
 #include "server/worker/files/hdf5_file.h"
 
 /* Each value divides the job's allowance into a cache size: some entries grow more when parsed. */
-enum walk_kind {
-    WALK_OF_LINKS = 4,
-    WALK_OF_HEAPS = 8, /* global heaps, which hold strings and sequences */
-    WALK_OF_OBJECTS = 32,
+enum scan_kind {
+    SCAN_OF_LINKS = 4,
+    SCAN_OF_HEAPS = 8, /* global heaps, which hold strings and sequences */
+    SCAN_OF_OBJECTS = 32,
 };
 
 /* A traversal of fewer steps is quick with any cache. */
-#define WALK_MIN_STEPS 64
+#define SCAN_MIN_STEPS 64
 
 bool metadata_cache_install(hid_t access);
 /* To be called after each use of a file. */
 void metadata_cache_adapt(struct hdf5_file *file);
 /* Enlarges the cache until the next metadata_cache_adapt, for a traversal that revisits blocks. */
-void metadata_cache_widen(struct hdf5_file *file, enum walk_kind kind);
+void metadata_cache_widen(struct hdf5_file *file, enum scan_kind kind);
 /* Empties the cache of all but the root group's header. */
 void metadata_cache_empty(struct hdf5_file *file);
 void metadata_cache_forget(const struct hdf5_file *file);

@@ -183,6 +183,10 @@ static bool has_write_lock(int fd, const struct expected_stamp *expected, bool i
     /* A shared flock excludes a writer's, and has_range_lock has seen the other kinds. */
     if (expected->traits & FS_READER_LOCKED)
         return false;
+    /* Such a reader's libhdf5 would read on, and no other reader gets answers about a live file. */
+    if (expected->traits & FS_IGNORES_LOCKS && !is_marked &&
+        stamp_trust(&expected->stamp, expected->traits, expected->age) != TRUST_SETTLED)
+        return false;
     bool list_is_newer = list.read_at && monotonic_ns() - list.read_at <
                                              expected->age - stamp_tick(&expected->stamp);
     if (list_is_newer && !is_listed(expected, is_marked))
@@ -217,7 +221,8 @@ static bool predates_boot(const struct stamp *stamp)
 static int check_unlocked_mark(int fd, const struct expected_stamp *expected)
 {
     if (expected->age < STAMP_SETTLE_TIME)
-        return failure(STATUS_UNSETTLED, "it is marked as open for writing, and has just changed");
+        return failure(STATUS_MARKED_OPEN,
+                       "it is marked as open for writing, and has just changed");
     if (list.is_complete || expected->traits & FS_SERVER_LOCKS || predates_boot(&expected->stamp))
         return H5C_OK;
     int error = try_read_lease(fd);

@@ -17,6 +17,6 @@ struct superblock {
 
 void writers_init(void);
 int superblock_probe(const struct disk_file *disk, struct superblock *superblock);
-/* H5C_ERR_BUSY, STATUS_UNSETTLED or STATUS_MAYBE_BUSY if a mark or a lock forbids reading. */
+/* H5C_ERR_BUSY, STATUS_MARKED_OPEN or STATUS_MAYBE_BUSY if a mark or a lock forbids reading. */
 int writers_check(const struct superblock *superblock, int fd,
                   const struct expected_stamp *expected);

@@ -44,8 +44,8 @@ static struct disk_file *disk_file_of(const H5FD_t *file)
 ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset)
 {
     size_t done = 0;
-    if (disk->is_kept)
-        expose_mapped_stores(disk->fd, offset, size);
+    if (disk->is_cacheable)
+        flush_mapped_writes(disk->fd, offset, size);
     while (done < size) {
         ssize_t n = TEMP_FAILURE_RETRY(
             pread(disk->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
@@ -170,7 +170,7 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
     if ((raw || type == H5FD_MEM_LHEAP) && disk->refuses_large_heaps && size > LARGE_BLOCK_BYTES)
         return -1;
     bool addressable = size <= INT64_MAX && offset <= INT64_MAX - size;
-    bool is_paged = !raw && disk->is_kept && size <= PAGE_BYTES && offset < disk->size;
+    bool is_paged = !raw && disk->is_cacheable && size <= PAGE_BYTES && offset < disk->size;
     ssize_t n = !addressable ? 0
                 : is_paged   ? read_through_pages(disk, buffer, size, offset)
                              : disk_file_read(disk, buffer, size, offset);

@@ -26,7 +26,7 @@ struct disk_file {
     int fd;
     uint64_t size;
     bool swmr;
-    bool is_kept;             /* answers from this file may be cached */
+    bool is_cacheable;        /* answers from this file may be cached */
     bool refuses_large_heaps; /* such as a large virtual dataset's, which are slow to parse */
     uint64_t allocated;       /* libhdf5's end of address space (EOA) */
     struct metadata_traffic traffic;

@@ -138,7 +138,7 @@ void memory_allow(uint64_t bytes)
     is_in_job = true;
     /* Holes in the heap can be refilled without counting against RLIMIT_DATA. */
     if (hole_bytes > allowance + USUAL_HOLE_BYTES)
-        heartbeat_give_up(SHORT_OF_CONTROL, 0);
+        heartbeat_give_up(SHORT_OF_CLEAN_HEAP, 0);
     uint64_t growth = allowance - MIN(allowance, hole_bytes - MIN(hole_bytes, USUAL_HOLE_BYTES));
     uint64_t least = MIN(data_bytes + UNTOUCHED_BYTES + growth, limit.rlim_max);
     if (limit.rlim_cur < least || limit.rlim_cur - least > LIMIT_SLACK_BYTES)

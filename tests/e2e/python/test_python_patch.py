@@ -163,9 +163,10 @@ def test_a_file_that_this_process_writes_is_shared(patched, path):
         assert reader["x"][0] == 99
 
 
-def test_new_files_are_read_without_a_scan_of_the_nodes_locks(patched, daemon, tmp_path):
+@pytest.mark.parametrize("locking", [None, False])
+def test_new_files_are_read_without_a_scan_of_the_nodes_locks(patched, daemon, tmp_path, locking):
     def read_new_version():
-        with h5py.File(oracle.write(tmp_path / "new.h5", x=VALUES)) as file:
+        with h5py.File(oracle.write(tmp_path / "new.h5", x=VALUES), locking=locking) as file:
             assert file["x"][...].tolist() == VALUES and n_real_files() == 0
 
     read_new_version()

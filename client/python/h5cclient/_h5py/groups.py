@@ -158,12 +158,12 @@ def _iterate(self: Any) -> Iterator[Any]:
 answers(classes.Group, "__reversed__")(lambda self: reversed(list(_iterate(self))))
 
 
-def _walk(self: Any, wants_objects: bool) -> Iterator[tuple[Any, ...]]:
+def _traverse(self: Any, wants_objects: bool) -> Iterator[tuple[Any, ...]]:
     """Each name, or each with its object. After a failure, the real h5py finds the rest."""
     n_done = 0
     try:
-        walk = _core.walk(*where(self))
-        while where(self)[0] and (step := _core.walk_next(walk)):
+        traversal = _core.traverse(*where(self))
+        while where(self)[0] and (step := _core.traversal_next(traversal)):
             name, _, error = step
             if name:
                 found = (decode(name), _child(self, name)) if wants_objects else (decode(name),)
@@ -185,7 +185,7 @@ def _visiting(original: Callable[..., Any], wants_objects: bool) -> Callable[...
     def visit(self: Any, func: Callable[..., Any]) -> Any:
         if self._h5c_place is None or type(self) not in _PLAIN_GROUPS:
             return original(self, func)
-        for step in _walk(self, wants_objects):
+        for step in _traverse(self, wants_objects):
             if (result := func(*step)) is not None:
                 return result
         return None

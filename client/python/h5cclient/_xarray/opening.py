@@ -58,7 +58,7 @@ def _open_cached(method: str, target: Any, group: Any = None, phony_dims: str | 
         if method == "open_dataset":
             return GroupStore(file, model, start).dataset(decoders, is_alone=True)
         datasets = {}
-        for each in start.walk():
+        for each in start.with_subgroups():
             below = "/".join(each.steps[len(steps):])
             name = (below or ".") if group else f"/{below}"
             datasets[name] = GroupStore(file, model, each).dataset(decoders, is_alone=False)

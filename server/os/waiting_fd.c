@@ -1,4 +1,4 @@
-#include "server/os/held_fd.h"
+#include "server/os/waiting_fd.h"
 
 #include "proto/model/stamp.h"
 #include "server/os/closer.h"
@@ -6,7 +6,7 @@
 #define POLL_MICROSECONDS 5000
 #define MOST_PER_POLL 256 /* about a tenth of a millisecond */
 
-static TAILQ_HEAD(, held_fd) turns = TAILQ_HEAD_INITIALIZER(turns);
+static TAILQ_HEAD(, waiting_fd) turns = TAILQ_HEAD_INITIALIZER(turns);
 static size_t n_held;
 static struct event *timer;
 
@@ -20,38 +20,38 @@ static void look_for_deletions(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
     for (size_t n = MIN(n_held, MOST_PER_POLL); n > 0; n--) {
-        struct held_fd *held = TAILQ_FIRST(&turns);
+        struct waiting_fd *held = TAILQ_FIRST(&turns);
         TAILQ_REMOVE(&turns, held, in_turn);
         TAILQ_INSERT_TAIL(&turns, held, in_turn);
         if (fd_is_of_deleted_file(held->fd))
-            held_fd_deinit(held);
+            waiting_fd_deinit(held);
     }
     schedule_poll();
 }
 
-bool held_fds_start(struct event_base *base)
+bool waiting_fds_start(struct event_base *base)
 {
     timer = evtimer_new(base, look_for_deletions, NULL);
     return timer != NULL;
 }
 
-void held_fds_stop(void)
+void waiting_fds_stop(void)
 {
     if (timer)
         event_free(timer);
     timer = NULL;
 }
 
-void held_fd_init(struct held_fd *held, int *fd)
+void waiting_fd_init(struct waiting_fd *held, int *fd)
 {
-    *held = (struct held_fd){.is_held = true, .fd = *fd};
+    *held = (struct waiting_fd){.is_held = true, .fd = *fd};
     *fd = -1;
     TAILQ_INSERT_TAIL(&turns, held, in_turn);
     n_held++;
     schedule_poll();
 }
 
-int held_fd_take(struct held_fd *held)
+int waiting_fd_take(struct waiting_fd *held)
 {
     if (!held->is_held)
         return -1;
@@ -61,8 +61,8 @@ int held_fd_take(struct held_fd *held)
     return held->fd;
 }
 
-void held_fd_deinit(struct held_fd *held)
+void waiting_fd_deinit(struct waiting_fd *held)
 {
     if (held->is_held)
-        closer_release(held_fd_take(held));
+        closer_release(waiting_fd_take(held));
 }

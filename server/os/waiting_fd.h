@@ -11,17 +11,17 @@
 #include "proto/util/base.h"
 
 /* All zeros holds no descriptor. */
-struct held_fd {
+struct waiting_fd {
     bool is_held;
     int fd;
-    TAILQ_ENTRY(held_fd) in_turn;
+    TAILQ_ENTRY(waiting_fd) in_turn;
 };
 
-bool held_fds_start(struct event_base *base);
-void held_fds_stop(void);
+bool waiting_fds_start(struct event_base *base);
+void waiting_fds_stop(void);
 
 /* Takes over `*fd`, and sets it to -1. */
-void held_fd_init(struct held_fd *held, int *fd);
+void waiting_fd_init(struct waiting_fd *held, int *fd);
 /* Gives the descriptor to the caller. -1 if there is none, as after its file's deletion. */
-int held_fd_take(struct held_fd *held);
-void held_fd_deinit(struct held_fd *held);
+int waiting_fd_take(struct waiting_fd *held);
+void waiting_fd_deinit(struct waiting_fd *held);
