@@ -89,7 +89,8 @@ class Model:
         self._scale_addresses: dict[bytes, Hashable] = {}  # by their paths in this file
         self._next_id = 0
         self._root = self._read(root, (), [])
-        groups = list(self._root.with_subgroups() if phony_dims else self._children_first(self._root))
+        groups = list(
+            self._root.with_subgroups() if phony_dims else self._children_first(self._root))
         self._first_made_up = self._next_id if phony_dims == "access" else 0
         if phony_dims == "access":
             groups.sort(key=lambda group: group.steps[:len(start)] != start[:len(group.steps)])
