@@ -11,8 +11,8 @@
 
 /* Flags of a request, beside those of enum h5c_flag. TOOLS_AS_IN_LIBHDF5 is never served. */
 enum {
-    TOOLS_AS_IN_LIBHDF5 = 1 << 20, /* a string can be NULL, and a reference is an address */
-    TOOLS_ONLY_WRITTEN = 1 << 21,  /* it fails where it would give fill values */
+    TOOLS_AS_IN_LIBHDF5 = 1 << 20, /* strings may be NULL, and references are addresses */
+    TOOLS_ONLY_WRITTEN = 1 << 21,  /* the read fails where it would give fill values */
 };
 
 /*
@@ -20,12 +20,12 @@ enum {
  * sets the pointer at `answer` to a const struct layout, details or listing, for tools_drop, or to
  * NULL. With no question, it only checks that the daemon has details of the file as a whole.
  *
- * STATUS_UNKNOWN if the mode does not reach the answer; H5C_ERR_BUSY if nothing of the file is
- * cached.
+ * Returns STATUS_UNKNOWN if the answer is not cached and the mode does not wait for a worker, and
+ * H5C_ERR_BUSY if nothing about the file can be cached yet.
  */
 int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
                   enum ask_mode mode, const void *answer);
-/* Takes NULL. */
+/* Releases an answer. Takes NULL. */
 void tools_drop(const void *answer);
 
 /*
@@ -42,8 +42,7 @@ struct attribute_values {
     const char *elements; /* as in libhdf5's memory */
 };
 
-/* Unpacks the `layout` of an entry's details, for tools_drop. NULL if it is empty, or memory ran
- * out. */
+/* Unpacks an entry's `details->layout`, for tools_drop. NULL if it is empty, or on failure. */
 const struct attribute_values *tools_attribute_values(struct bytes encoded);
 
 /* Adds to one of this client's counters, and returns what it was before. */

@@ -11,7 +11,7 @@
 #include "proto/model/mapping.h"
 #include "proto/rpc/message.h"
 
-/* Gets the values after a successful reply's status, which last only for the call. */
+/* Receives the values after a successful reply's status. They last only for the call. */
 typedef void control_handler(struct cursor *values, void *context);
 
 /*
@@ -23,11 +23,11 @@ int tools_control(h5c_client *client, enum operation operation, struct bytes arg
 /* The socket that the client reached. */
 const char *tools_socket(const h5c_client *client);
 
-/* Says where Python's packages are, with colons between. The text must last; call it first. */
+/* Sets Python's package folders, separated by colons. Call it first; the text is not copied. */
 void tools_set_package_path(const char *folders);
 
 struct daemon_spawn {
-    const char *program; /* NULL: the one installed with us, else PATH's */
+    const char *program; /* NULL: the one installed with the library, else the one on PATH */
     const char *socket;
     char *const *options;
     size_t n_options;
@@ -47,20 +47,18 @@ struct preload {
 
 /* Learns the layouts of all the names together. It leaves failures for later calls to report. */
 void tools_preload(h5c_client *client, const char *file, struct preload *items, size_t n_items);
-/* Has the daemon learn all of a file. Damage fails it at the end, and names the first such object.
- */
+/* Has the daemon learn all of a file. It goes on past damage, then fails with the first found. */
 int tools_warm(h5c_client *client, const char *file, uint64_t *n_datasets);
 
-/* Each goes depth first and by name. */
+/* Every traversal goes depth first, and by name. */
 enum traversal_mode {
     TRAVERSE_CHILDREN, /* the start, and its links */
     TRAVERSE_LINKS,    /* all links below it; a group that only a soft link leads to comes last */
-    TRAVERSE_OBJECTS,  /* through hard links, to each object once; a group's names are read at once
-                        */
+    TRAVERSE_OBJECTS,  /* each object once, by hard links; lists a whole group at a time */
     TRAVERSE_NAMES,    /* all links below it, following only the hard ones */
 };
 
-/* A step lasts until the next one, and its `error` only until the next call of the library's. */
+/* A step lasts until the next one, and its `error` only until the next call into the library. */
 struct traversal_step {
     const char *path;       /* NULL if the step is only a failure */
     const h5c_entry *entry; /* the link; NULL at the start */
@@ -68,7 +66,7 @@ struct traversal_step {
     const char *same_as;    /* the path under which this group's links were listed, or NULL */
     int status;             /* the traversal can go on after a failure */
     const char *error;
-    bool omits_names; /* the failure leaves names out */
+    bool omits_names; /* the failure was in listing a group, so names are missing */
 };
 
 /* Starts at `name`, which the steps call `path`. NULL if memory ran out. */
@@ -112,7 +110,7 @@ int tools_read_tree(h5c_client *client, const char *file, struct file_tree **tre
 /* Takes NULL. */
 void tools_free_tree(struct file_tree *tree);
 
-/* Beside the kinds of object: a virtual dataset in a held file, which will hold its sources. */
+/* A private kind: a virtual dataset in a held file, whose virtual sources must be held too. */
 #define TOOLS_HELD_VIRTUAL ((h5c_kind)(H5C_NAMED_DATATYPE + 1))
 
 /*
@@ -126,20 +124,20 @@ int tools_locate(h5c_client *client, const char *file, const char *name, bool ma
 /* The layout that an info was made from. It lasts as long as the info. */
 const struct layout *tools_layout(const h5c_info *info);
 
-/* Gives a result's memory in the library's stead, or NULL. It is called again for each attempt. */
+/* Allocates a result in place of the library, or returns NULL. It is called for each attempt. */
 struct result_allocator {
     void *(*allocate)(struct result_allocator *self, const h5c_request *request);
 };
 
-/* For one h5c_read with no buffer. The allocator is called on the thread of that call. */
+/* Sets the allocator for one h5c_read with no buffer. It is called on that read's thread. */
 void tools_set_allocator(h5c_request *request, struct result_allocator *allocator);
 
 /* How many bytes come before the file's superblock. */
 int tools_user_block_size(h5c_client *client, const char *file, uint64_t *size);
 
 /*
- * Converts numbers or fixed strings as a read would. `file` only leads to a worker, for the values
- * that libhdf5 must decide.
+ * Converts numbers or fixed strings as a read would. `file` is needed only to reach a worker, for
+ * the values that libhdf5 must convert.
  */
 int tools_convert(h5c_client *client, const char *file, const h5c_datatype *from,
                   struct bytes elements, const h5c_datatype *to, void *out);

@@ -13,7 +13,7 @@ void details_encode(struct buffer *out, enum aspect aspect, const struct details
     encode_uints(out, memcpy(numbers, &details->header, sizeof numbers), n_facts[aspect]);
     encode_bytes(out, details->type.data, details->type.size);
     encode_text(out, details->comment ? details->comment : "");
-    encode_array(out, 0); /* format 1 of the store has this value */
+    encode_array(out, 0); /* unused, but part of format 1 of the store */
 }
 
 int details_parse(struct parser *parser, enum aspect aspect, struct bytes encoded,

@@ -1,7 +1,6 @@
 /*
  * An object's details are what libhdf5's own calls tell about one aspect of it, for the connector
- * to repeat. They answer QUESTION_DETAILS, and an empty answer says that only libhdf5 should be
- * asked.
+ * to repeat. They answer QUESTION_DETAILS. An empty answer tells the connector to ask libhdf5.
  *
  *   [[number, ...], type, comment, []]
  *
@@ -38,7 +37,7 @@ struct header_facts {
         } group;
         struct {
             uint64_t fill_state, fill_time, allocation_time;
-            uint64_t optional_filters; /* bit i: filter i */
+            uint64_t optional_filters; /* bit i is set if filter i is optional */
             uint64_t has_named_type;
         } dataset;
     };

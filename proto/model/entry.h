@@ -4,7 +4,7 @@
  *
  *   name                                   a hard link, or an attribute
  *   [name, link, target, target_file]      any other link
- *   [..., has_order, order, encoding, size, value, layout]       the same, with its details
+ *   [..., has_order, order, encoding, size, value, layout]       either, with its details
  */
 #pragma once
 
@@ -13,9 +13,9 @@
 
 #define ENTRIES_PER_PAGE 4096
 
-/* Beside the public orders. netCDF-C lists attributes as stored where a file tracks no order. */
+/* A private order. netCDF-C lists attributes as stored where a file tracks no order. */
 #define ATTRIBUTES_AS_STORED ((h5c_order)(H5C_ATTRIBUTES + 1))
-/* libhdf5's native order by name, for the connector. These have details, and only one page. */
+/* libhdf5's native order by name, for the connector. Such listings have details, and one page. */
 #define NATIVE_LINKS ((h5c_order)(H5C_ATTRIBUTES + 2))
 #define NATIVE_ATTRIBUTES ((h5c_order)(H5C_ATTRIBUTES + 3))
 #define NATIVE_MAX_ENTRIES 16384
@@ -31,7 +31,7 @@ struct entry_details {
     uint64_t order, encoding;
     uint64_t size;       /* of an attribute's data, or the address that a hard link leads to */
     struct bytes value;  /* as H5Lget_val gives it, or an attribute's type as H5Tencode does */
-    struct bytes layout; /* an attribute's, with values as in libhdf5's memory; may be empty */
+    struct bytes layout; /* of an attribute, with values as in libhdf5's memory; may be empty */
 };
 
 struct listed_entry {
@@ -43,7 +43,7 @@ struct listing {
     uint64_t n_in_all;
     size_t n_entries;
     const struct listed_entry *entries;
-    /* Only in a native order. Each is NULL if two entries tie. */
+    /* The entries sorted, only in a native order. Either is NULL if two entries have equal keys. */
     const struct listed_entry *const *by_name, *const *by_order;
 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-/* From Linux 6.8, whose headers the build may not have. */
+/* STATX_MNT_ID_UNIQUE, from Linux 6.8, whose headers the build may not have. */
 #define UNIQUE_MOUNT_ID 0x4000U
 #define MOUNT_ID_OFFSET (offsetof(struct statx, stx_dev_minor) + sizeof(uint32_t))
 
@@ -56,13 +56,13 @@ bool fd_is_of_deleted_file(int fd)
 
 void await_running_write(int fd)
 {
-    /* SEEK_DATA takes the inode's lock, which a write holds. Past the end it moves nothing. */
+    /* SEEK_DATA waits for the inode's lock, which a write holds. Past the end, it seeks nowhere. */
     (void)lseek(fd, INT64_MAX, SEEK_DATA);
 }
 
 void flush_mapped_writes(int fd, uint64_t offset, uint64_t size)
 {
-    /* Starting to write a dirty page back protects it, so that the next store faults. */
+    /* Writeback write-protects a dirty page, so the next store faults and sets the mtime. */
     if (size > 0)
         sync_file_range(fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
 }
@@ -72,7 +72,7 @@ int64_t stamp_apparent_age(const struct stamp *stamp)
     uint64_t now = (uint64_t)clock_ns(CLOCK_REALTIME);
     int64_t since_change = (int64_t)(now - stamp->ctime);
     int64_t since_write = (int64_t)(now - stamp->mtime);
-    /* Some file systems keep no real ctime. But anybody can set an mtime far in the future. */
+    /* Some file systems have no real ctime, so use the mtime too unless it is in the future. */
     return since_write > -STAMP_SETTLE_TIME ? MIN(since_change, since_write) : since_change;
 }
 

@@ -15,8 +15,7 @@
 /* A file that changed this recently is live: its writer may not have finished. */
 #define STAMP_SETTLE_TIME (2 * SECOND)
 
-/* A stamp has no padding, so it can be a hash key. Times are nanoseconds since 1970, modulo 2^64.
- */
+/* A stamp has no padding, so it can be a hash key. Times are ns since 1970, modulo 2^64. */
 struct stamp {
     uint64_t device, inode, size, mtime, ctime;
     uint64_t mount; /* 0 unless a later mount could have a file with the same other fields */
@@ -24,21 +23,21 @@ struct stamp {
 
 /* What the kind of file system means for its stamps, locks and descriptors. */
 enum filesystem_trait {
-    FS_OWN_CLOCK = 1, /* this kernel makes the stamps */
-    FS_REMOTE = 2,    /* one server makes them, and an open brings the kernel's copy up to date */
-    FS_IMAGE = 4,     /* nothing changes while it is mounted */
+    FS_OWN_CLOCK = 1, /* this machine's kernel sets the timestamps */
+    FS_REMOTE = 2,    /* one server sets the timestamps, and an open refreshes the cached ones */
+    FS_IMAGE = 4,     /* a read-only image: nothing changes while it is mounted */
     FS_MADE_UP_STAMPS = 8,   /* two versions of a file can have one stamp for ever */
     FS_OVERLAY = 16,         /* a file's pages belong to a file in another file system */
     FS_HIDES_DEVICE = 32,    /* /proc/locks gives another device than stat does */
-    FS_SERVER_LOCKS = 64,    /* a flock is a range lock at the server, which F_OFD_GETLK asks */
-    FS_SHORT_OF_ROOM = 128,  /* for this file: its descriptor must be closed before the reply */
+    FS_SERVER_LOCKS = 64,    /* a flock is a range lock at the server; F_OFD_GETLK sees it */
+    FS_SHORT_OF_ROOM = 128,  /* disk space is low: close the descriptor before replying */
     FS_COHERENT = 256,       /* a plain stat is exact, and cheaper than a forced one */
     FS_READER_LOCKED = 512,  /* the reader has held a shared flock on this version of the file */
     FS_IGNORES_LOCKS = 1024, /* the reader stands in for a libhdf5 that has locking turned off */
     FS_ALL_TRAITS = 2047,
 };
 
-/* Whether this kernel knows all about the file system, so that nothing costs a round trip. */
+/* Whether the file system is local, so that no call on it costs a round trip to a server. */
 static inline bool filesystem_is_local(unsigned traits)
 {
     return traits & (FS_OWN_CLOCK | FS_IMAGE);
@@ -52,7 +51,7 @@ enum trust {
 
 struct file_status {
     struct stamp stamp; /* with no mount */
-    uint64_t mount;     /* a number that is never used again, or 0 before Linux 6.8 */
+    uint64_t mount;     /* a mount id that is never reused, or 0 before Linux 6.8 */
     uint32_t mode, n_links, owner, group;
 };
 
@@ -71,10 +70,10 @@ static inline enum stat_freshness exact_freshness(unsigned traits)
 /* Both return 0 or a negative errno. */
 int stat_path(const char *path, enum stat_freshness freshness, struct file_status *status);
 int stat_fd(int fd, enum stat_freshness freshness, struct file_status *status);
-/* Goes by the kernel's cached attributes, and so never waits for a server. */
+/* Uses the kernel's cached attributes, and so never waits for a server. */
 bool fd_is_of_deleted_file(int fd);
 
-/* The file's stamp, in a form to compare with `known`. */
+/* The file's stamp for comparing with `known`: it includes a mount only if `known` does. */
 static inline struct stamp stamp_like(const struct file_status *status, const struct stamp *known)
 {
     struct stamp stamp = status->stamp;
@@ -85,8 +84,8 @@ static inline struct stamp stamp_like(const struct file_status *status, const st
 /* Returns once a write() that has moved the stamp has also finished copying its data. */
 void await_running_write(int fd);
 /*
- * Makes the next store to these bytes through anybody's mapping move the stamp, which a store to a
- * dirty page does not. Call it before reading what is to be kept.
+ * Makes the next store to these bytes, through any process's mapping, move the stamp. A store to a
+ * page that is already dirty would not. Call it before reading bytes that will be cached.
  */
 void flush_mapped_writes(int fd, uint64_t offset, uint64_t size);
 
@@ -112,7 +111,7 @@ static inline bool stamp_is_coarse(const struct stamp *stamp)
     return stamp->ctime % MILLISECOND == 0;
 }
 
-/* How long the stamp's clock may stand still. The kernel's ticks at least 100 times a second. */
+/* How long the stamp's clock may stand still. The kernel's clock ticks at 100 Hz or more. */
 static inline int64_t stamp_tick(const struct stamp *stamp)
 {
     return stamp_is_coarse(stamp) ? STAMP_SETTLE_TIME : 20 * MILLISECOND;
@@ -120,13 +119,12 @@ static inline int64_t stamp_tick(const struct stamp *stamp)
 
 /* How old the stamp looks by this machine's clock; negative if it lies in the future. */
 int64_t stamp_apparent_age(const struct stamp *stamp);
-/* Whether this kernel made the stamp, so that its apparent age is true. It makes no coarse ones. */
+/* Whether this kernel made the stamp, so that its apparent age is true. Ours are never coarse. */
 bool stamp_is_ours(const struct stamp *stamp, unsigned traits);
-/* How far to trust a stamp that was made at least `age` ago. Ask before checking that it holds. */
+/* How far to trust a stamp that is at least `age` old. Call it before re-checking the stamp. */
 enum trust stamp_trust(const struct stamp *stamp, unsigned traits, int64_t age);
 
-/* The version that a reader expects its descriptor to show, and how far its stamp can be trusted.
- */
+/* The version that a reader expects its descriptor to show, and how far to trust the stamp. */
 struct expected_stamp {
     struct stamp stamp;
     unsigned traits;      /* of enum filesystem_trait */
@@ -134,7 +132,7 @@ struct expected_stamp {
     uint64_t fingerprint; /* of the file's start, for the keys of records; 0 if there is none */
 };
 
-/* An expected stamp is two values of a message: the stamp itself, and an optional rest. */
+/* An expected stamp is two values in a message: the stamp, and an optional array of the rest. */
 void stamp_encode(struct buffer *out, const struct stamp *stamp);
 void expected_stamp_encode_rest(struct buffer *out, const struct expected_stamp *expected);
 void stamp_decode(struct cursor *in, struct stamp *stamp);

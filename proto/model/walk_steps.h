@@ -10,7 +10,7 @@
 
 struct pending_step {
     enum step_kind {
-        STEP_SOFT_LINK, /* visit the object, whose members come under their own names */
+        STEP_SOFT_LINK, /* visit the link's target, but not the target's members */
         STEP_OBJECT,    /* visit the object, and what is below it */
         STEP_LINKS,     /* visit a group's links, unless that was done under another of its names */
     } kind;
@@ -18,7 +18,7 @@ struct pending_step {
     uint64_t address; /* only for STEP_LINKS */
 };
 
-/* Appends the step, with its name below `group` unless that is empty. */
+/* Appends the step, with `group` and a slash before its name unless `group` is empty. */
 static inline void step_append(struct buffer *steps, const char *group, struct pending_step step)
 {
     buffer_append(steps, &(char){(char)step.kind}, 1);
@@ -28,7 +28,7 @@ static inline void step_append(struct buffer *steps, const char *group, struct p
     buffer_append(steps, step.name, strlen(step.name) + 1);
 }
 
-/* Takes the step at the offset `*at`, and moves that on. False at the end. */
+/* Takes the step at the offset `*at`, and advances `*at`. False at the end. */
 static inline bool step_take(struct bytes steps, size_t *at, struct pending_step *step)
 {
     size_t name_at = *at + STEP_HEADER_BYTES;

@@ -4,7 +4,7 @@
 
 #include "proto/util/table.h"
 
-/* Honest catalogs are half empty, so a longer search means a broken one. */
+/* A valid catalog's slots are at least half empty, so a longer search means a broken one. */
 #define MOST_PROBES 256
 
 struct record_header {
@@ -60,7 +60,7 @@ enum probe_result {
     PROBE_GAVE_UP,
 };
 
-/* Sets `*index` to the last slot probed, counted in numbers from the catalog's start. */
+/* Sets `*index` to the last slot probed, counted in 32-bit words from the catalog's start. */
 static enum probe_result probe(struct bytes catalog, struct bytes question, uint64_t *index,
                                struct answer *answer)
 {

@@ -10,20 +10,20 @@
 #include "proto/rpc/message.h"
 
 #define CATALOG_MAX_BYTES (2 * GIB)
-/* No larger answer is sent on a guess. A page of chunk addresses is smaller. */
+/* The largest answer that is sent without being asked for. A page of chunk addresses fits. */
 #define SMALL_ANSWER_BYTES (5 * KIB)
 
-/* What a catalog of this many answers takes, if their questions and bodies have `content` bytes. */
+/* The size of a catalog of `n_answers`, whose questions and bodies total `content` bytes. */
 uint64_t catalog_size(uint64_t n_answers, uint64_t content);
 
-/* Fills zeroed memory of that size, for a caller that knows all its answers beforehand. */
+/* Fills catalog_size bytes of zeroed memory, for a caller that knows its answers beforehand. */
 struct catalog_writer {
     char *bytes;
     size_t used;
 };
 
 struct catalog_writer catalog_start(void *bytes, uint64_t n_answers);
-/* Leaves out a question that is there already, so `used` may end up short of the size. */
+/* Skips a question that is there already, so `used` may end up less than catalog_size. */
 void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer);
 
 /* Collects answers whose number is not known beforehand. All zeros is an empty builder. */
@@ -38,8 +38,8 @@ void catalog_append(struct catalog_builder *builder, struct bytes question,
 struct bytes catalog_finish(struct catalog_builder *builder);
 void catalog_reset(struct catalog_builder *builder);
 
-/* Trusts nothing in the catalog. The answer's body points into it. */
+/* Is safe on a malformed catalog. The answer's body points into the catalog. */
 bool catalog_find(struct bytes catalog, struct bytes question, struct answer *answer);
-/* Iterates over a catalog with no spare bytes. `*at` starts at 0. False at the end. */
+/* Iterates over the records, which must end the catalog. `*at` starts at 0. False at the end. */
 bool catalog_next(struct bytes catalog, uint64_t *at, struct bytes *question,
                   struct answer *answer);

@@ -19,17 +19,17 @@
 enum reader_counter {
     COUNT_DIRECT_READS,
     COUNT_SERVED_READS,
-    COUNT_COLD_READS, /* those of the above that needed an H5Fopen */
+    COUNT_COLD_READS, /* direct or served reads that needed an H5Fopen */
     COUNT_FAILED_READS,
     COUNT_BYTES_READ,
-    COUNT_LATENCY_NS, /* the sum of what the buckets hold */
+    COUNT_LATENCY_NS, /* the total time of the reads in the buckets */
     COUNT_FIRST_LATENCY_BUCKET,
     /* Readers take the hit slots in turn, and start again after the last. */
     COUNT_HIT_SLOTS_TAKEN = COUNT_FIRST_LATENCY_BUCKET + N_LATENCY_BUCKETS,
     COUNT_STORE_HITS,  /* answers from tables that were read from disk */
-    COUNT_TIMED_READS, /* the sum of the buckets, for readers to keep below their reads */
+    COUNT_TIMED_READS, /* the sum of the buckets; must not exceed the number of reads */
     COUNT_CONNECTOR_FILES = 182,
-    FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* with its own commas */
+    FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* each row ends in a comma */
     COUNT_DROPPED_ASKS = 255, /* background asks that found no room; the daemon adds to this too */
     N_READER_COUNTERS
 };
@@ -46,7 +46,7 @@ struct counter_page {
 
 _Static_assert(sizeof(struct counter_page) == COUNTER_PAGE_BYTES, "the protocol fixes the size");
 
-/* Four buckets for each doubling. */
+/* The bucket for a duration. There are four buckets for each doubling. */
 static inline unsigned latency_bucket(uint64_t ns)
 {
     unsigned shift = 61 - (unsigned)__builtin_clzll(ns | 4);

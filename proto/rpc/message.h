@@ -8,7 +8,7 @@
 #define PROTOCOL_VERSION 1
 /* Grows with each kind of question that readers come to need. */
 #define PROTOCOL_REVISION 5
-/* 100 times the major number plus the minor, of the libhdf5 that this build's daemon has. */
+/* The release of libhdf5 in this build's daemon, as 100 * major + minor. */
 #ifndef H5C_HDF5_SERIES
 #define H5C_HDF5_SERIES 0
 #endif
@@ -48,8 +48,8 @@ enum file_scope {
 #define STORE_PATIENCE (10 * SECOND) /* how long the reply to OP_STORE may wait for the disk */
 
 enum reply_flag {
-    REPLY_LIVE = 1,   /* good for this request only */
-    REPLY_OPENED = 2, /* it took an H5Fopen */
+    REPLY_LIVE = 1,   /* the answers hold for this request only */
+    REPLY_OPENED = 2, /* the request needed an H5Fopen */
     REPLY_SWMR = 4,   /* a SWMR writer has the file, so its stamp will move */
     REPLY_KNOWN = 8,  /* the daemon had every answer already */
 };
@@ -91,9 +91,8 @@ struct catalog_request {
         CATALOG_LIKELY, /* the answers that the daemon expects the reader to need next */
         CATALOG_WHOLE,  /* all that the daemon has about this version */
     } scope;
-    uint64_t n_had; /* the `n_known` that came with the reader's last whole catalog, or 0 */
-    uint64_t
-        n_used; /* how many questions, about any file, catalogs have spared since the last ask */
+    uint64_t n_had;  /* the `n_known` that came with the reader's last whole catalog, or 0 */
+    uint64_t n_used; /* questions that inline catalogs answered since the last ask */
 };
 
 /* The arguments of OP_ASK. The frame carries a descriptor for each of the files on disk. */
@@ -106,7 +105,7 @@ struct ask {
     struct catalog_request catalog;
 };
 
-/* Points the ask's questions, whose sizes are set, at their encodings one after another. */
+/* Points the ask's questions, whose sizes are set, at their consecutive encodings in `encoded`. */
 static inline void ask_point_into(struct ask *ask, const struct buffer *encoded)
 {
     const char *next = encoded->data;

@@ -1,8 +1,8 @@
 /*
  * The addresses of a dataset's last chunks under a SWMR writer. They come in the catalog of the
- * reply to its Describe, so that a read of its newest frame takes one message. With them come
- * hashes of all the blocks that libhdf5 read: while those blocks are unchanged, asking again would
- * give the same.
+ * reply to the dataset's Describe, so that a read of its newest frame takes one message. With them
+ * come hashes of all the blocks that libhdf5 read: while those blocks are unchanged, asking again
+ * would give the same addresses.
  */
 #pragma once
 

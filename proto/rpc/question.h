@@ -16,7 +16,7 @@ enum question_kind {
     QUESTION_DESCRIBE,      /* answered by a struct layout */
     QUESTION_CHUNKS,        /* by a page of struct chunk_address, shorter at the end of the grid */
     QUESTION_READ,          /* by the selected elements, as values (see proto/model/values.h) */
-    QUESTION_CONVERT,       /* by the elements that the question brings, likewise */
+    QUESTION_CONVERT,       /* by the question's own elements, converted, as values */
     QUESTION_LIST,          /* by a page of entries (see proto/model/entry.h) */
     QUESTION_CHOSEN_CHUNKS, /* by a struct chunk_address for each of the chunks that it lists */
     QUESTION_PATH,          /* by the object's first path, which is empty if it has none */
@@ -30,12 +30,12 @@ enum walk_flag {
     WALK_LAYOUTS = 1,
     WALK_CHUNKS = 2,
     WALK_LISTINGS = 4,         /* of a group's links */
-    WALK_ATTRIBUTES = 8,       /* their listings and their values */
+    WALK_ATTRIBUTES = 8,       /* listings and values of attributes */
     WALK_HEADERS = 16,         /* ASPECT_HEADER */
     WALK_NATIVE_LISTINGS = 32, /* of links and attributes */
-    WALK_SIZES = 64,           /* ASPECT_SIZES, of the start and wherever they are quick to find */
-    WALK_BELOW = 128,          /* go on to all that lies below the start */
-    WALK_ABOVE = 256, /* add ASPECT_FILE, and ASPECT_HEADER of the groups above the start */
+    WALK_SIZES = 64,           /* ASPECT_SIZES, of the first object and wherever it is cheap */
+    WALK_BELOW = 128,          /* also visit all that lies below the first object */
+    WALK_ABOVE = 256, /* add ASPECT_FILE, and ASPECT_HEADER of the first object's ancestors */
     WALK_ALL_FLAGS = 511,
 };
 
@@ -55,7 +55,7 @@ struct chunk_address {
     uint32_t skipped_filters; /* bit i: filter i was not applied */
 };
 
-/* The worker could not place this chunk, so a read that touches it must be served. */
+/* The worker could not find this chunk's address, so a read that touches it must be served. */
 #define CHUNK_UNKNOWN UINT64_MAX
 
 /*
@@ -71,7 +71,7 @@ struct question {
     const char *name;
     const char *attribute; /* QUESTION_DESCRIBE: if not NULL, describe this attribute instead */
     bool skips_count;      /* QUESTION_DESCRIBE: a group's `n_links` may be LINKS_UNCOUNTED */
-    const char *link;      /* QUESTION_LINK: its name in the group `name` */
+    const char *link;      /* QUESTION_LINK: the link's name in the group `name` */
 
     uint64_t page;          /* QUESTION_CHUNKS and QUESTION_LIST */
     h5c_order order;        /* QUESTION_LIST */
@@ -110,6 +110,5 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 bool question_reads_data(struct bytes encoded);
 bool question_lists(struct bytes encoded);
 bool question_walks(struct bytes encoded);
-/* Another question whose answer will do for this one, or no bytes: for the root, the one that
- * counts. */
+/* The root's Describe with a link count also answers the one without. No bytes for any other. */
 struct bytes question_alternative(struct bytes encoded);

@@ -7,8 +7,8 @@
 
 #define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
 #define MALLOC_OVERHEAD 16
-#define MOST_UNSENT 512 /* older ones are not worth sending any more */
-/* A version's table starts with its header and first buckets, and then grows with its entries. */
+#define MOST_UNSENT 512 /* older prefetched answers are no longer worth sending */
+/* The fixed cost of a version: its struct, and its hash table's header and first buckets. */
 #define VERSION_BYTES                                                                              \
     (sizeof(struct version) + sizeof(UT_hash_table) +                                              \
      HASH_INITIAL_NUM_BUCKETS * sizeof(UT_hash_bucket) + 3 * MALLOC_OVERHEAD)
@@ -23,7 +23,7 @@ struct cached_answer {
     char bytes[]; /* the body, and then the question */
 };
 
-/* Marks a version that has only been seen. It is no question, as msgpack never uses this byte. */
+/* The key of a dummy answer. It equals no question, as msgpack never uses this byte. */
 static const struct bytes only_seen = {"\xc1", 1};
 
 void answer_cache_init(struct answer_cache *cache, const struct budget *budget)
@@ -71,7 +71,7 @@ struct version *version_find(struct partition *partition, const struct stamp *st
     return version && stamp_equal(&version->stamp, stamp) ? version : NULL;
 }
 
-/* The kernel answers this from its own names, without asking the file system. */
+/* The kernel resolves /proc/self/fd from its dentries, so this never waits on a file system. */
 static size_t path_of(int fd, char path[PATH_MAX])
 {
     char link[32];
@@ -165,7 +165,7 @@ bool version_get(struct version *version, struct bytes question, struct answer *
         (struct cached_answer *)table_find(&version->answers, question.data, question.size);
     if (!cached)
         return false;
-    /* A walk's summary vouches for the answers put after it, so it must be evicted before them. */
+    /* A cached summary stands for its walk's answers, so it must be evicted before any of them. */
     if (!question_walks(question))
         refresh(cached);
     version->partition->prefetch_hits += cached->is_unsent;

@@ -26,7 +26,7 @@ struct partition {
     struct account *account;
     struct table versions;              /* by device and inode */
     TAILQ_HEAD(, cached_answer) by_age; /* the least recently used first */
-    uint64_t prefetch_hits; /* on prefetched answers, since look_ahead.c last took them */
+    uint64_t prefetch_hits; /* hits on prefetched answers, until look_ahead.c takes them */
 };
 
 struct version {
@@ -35,18 +35,18 @@ struct version {
     uint64_t fingerprint; /* 0 until a reader gives one */
     struct partition *partition;
     struct table answers;
-    struct charge bytes;    /* for itself and its answers */
-    struct handle *handles; /* the pool's: one for each worker that has the file */
+    struct charge bytes;    /* for the version and its answers */
+    struct handle *handles; /* owned by the pool: one for each worker that has the file */
     struct sealed_catalog *catalog;
-    int64_t made_by; /* the latest monotonic time at which its stamp can have been made */
-    size_t n_unsent; /* at most so many prefetched answers have gone to no reader yet */
+    int64_t made_by; /* the stamp existed by this time on the monotonic clock */
+    size_t n_unsent; /* an upper bound on the prefetched answers that no reader has been sent */
     struct filing {
-        uint64_t epoch; /* the store's, when it was given all the answers; 0 if it gets none */
+        uint64_t epoch; /* the store's epoch when it got all the answers; 0 if it gets none */
         unsigned traits;
         uid_t uid;
     } filing;
 
-    /* For operators. */
+    /* For the listing of files that h5cctl shows. */
     TAILQ_ENTRY(version) in_cache;
     uint64_t serial, hits;
     int64_t seen_at, used_at;
@@ -59,19 +59,18 @@ void partition_init(struct partition *partition, struct answer_cache *cache,
 /* Drops the least recently used answers until the partition has at most `bytes`. */
 void partition_shrink(struct partition *partition, uint64_t bytes);
 
-/* Whichever version of the stamp's file there is, or NULL. */
+/* The cached version of the stamp's file, even if its stamp differs, or NULL. */
 struct version *version_of_file(struct partition *partition, const struct stamp *stamp);
 /* The version with this stamp, or NULL. */
 struct version *version_find(struct partition *partition, const struct stamp *stamp);
-/* Finds or adds the version, named after `fd`. NULL if the file has another version, or memory ran
- * out. */
+/* Finds or adds the version, with the path of `fd`. NULL if another is cached, or out of memory. */
 struct version *version_obtain(struct partition *partition, const struct stamp *stamp, int fd);
 /* Remembers when a live version was first seen, which later proves its stamp's age. */
 void version_note_first_seen(struct partition *partition, const struct stamp *stamp, int fd);
 bool version_was_only_seen(const struct version *version);
-/* Takes note that the version's stamp is at least this old, and returns the most that is proven. */
+/* Records that the stamp is at least `age` old, and returns the greatest age that is proven. */
 int64_t version_learn_age(struct version *version, int64_t age);
-/* Passes the version's answers to the store, now and later. `expected` must be its stamp. */
+/* Passes the version's answers to the store, now and later. `expected` has the version's stamp. */
 void version_file(struct version *version, uid_t uid, const struct expected_stamp *expected);
 void version_free_if_unused(struct version *version);
 /* Drops the version's answers, which frees it unless it has a handle. */
@@ -79,11 +78,10 @@ void version_clear(struct version *version);
 
 /* The answer's body lasts until the cache is next changed. */
 bool version_get(struct version *version, struct bytes question, struct answer *answer);
-/* Keeps a copy, if it is the kind of answer that holds for as long as the stamp does. */
+/* Caches a copy of the answer, if it is of a kind that holds for as long as the stamp does. */
 void version_put(struct version *version, struct bytes question, const struct answer *answer);
-/* Puts every answer of a worker's catalog. Returns how many it has. */
+/* Calls version_put for each answer in a worker's catalog, and returns their number. */
 size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent);
-/* Appends the small answers that were prefetched and have gone to no reader, or `all` small ones.
- */
+/* Appends the small prefetched answers not yet sent to a reader, or with `all` every small one. */
 void version_export(struct version *version, bool all, uint64_t most_bytes,
                     struct catalog_builder *catalog);

@@ -2,7 +2,7 @@
 
 #include "proto/wire/segment.h"
 
-/* All answers of a version so small come with its first hit. */
+/* A version with at most this many answers sends them all with a reader's first hit. */
 #define SMALL_VERSION_ANSWERS 256
 #define MOST_INLINE_BYTES (256 * KIB)
 #define MOST_CATALOGS 8
@@ -47,7 +47,7 @@ static void seal(struct version *version)
     version->catalog = catalog;
 }
 
-/* A whole catalog is renewed only after growth by a share, so that all the copying stays linear. */
+/* A whole catalog is rebuilt only after growth by a quarter, which keeps the copying linear. */
 static bool has_outgrown(const struct version *version, uint64_t n_known)
 {
     return table_count(&version->answers) > n_known + n_known / 4;

@@ -11,17 +11,17 @@ struct sealed_catalog {
     TAILQ_ENTRY(sealed_catalog) in_age;
     int fd;
     struct charge bytes, count;
-    size_t n_known; /* how many answers the version had when it was made */
+    size_t n_known; /* how many answers the version had when the catalog was sealed */
     int64_t used_at;
 };
 
 struct chosen_catalog {
-    struct bytes content; /* lasts until the next choice; only its size is set if it is sealed */
+    struct bytes content; /* valid until the next call; if sealed, only the size is set */
     int sealed_fd;        /* borrowed, or -1 */
     uint64_t n_known;     /* how many answers the version had, if the catalog is whole; else 0 */
 };
 
-/* `n_hits`: how many questions the reply answers from the cache, if it answers all of them so. */
+/* `n_hits` is the number of the reply's answers if all came from the cache, and else 0. */
 struct chosen_catalog catalog_choose(struct version *version, const struct catalog_request *request,
                                      size_t n_hits);
 /* Takes NULL. */

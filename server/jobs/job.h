@@ -14,7 +14,7 @@
  * again before the report. The job may take `allowance` more bytes of memory. JOB_CLOSE ignores
  * unknown handles, and with `trim` gives memory back to the kernel. JOB_SWEEP closes the files that
  * have changed, or left the `path` that they were opened with, which may be empty. JOB_LOOK_AHEAD
- * describes more of an open file for about a millisecond, or until another job arrives.
+ * prefetches answers about an open file for about a millisecond, or until another job arrives.
  *
  *   [report, status, cause]                      a JOB_ASK whose file did not open
  *   [report, H5C_OK, flags, answers, catalog]    a JOB_ASK, with a descriptor for each segment
@@ -51,10 +51,10 @@ struct report {
     uint64_t private_bytes; /* anonymous resident memory, after the job */
     uint64_t shared_bytes;  /* file-backed resident memory, mostly shared with other processes */
     uint64_t opens;         /* H5Fopen calls that this job made */
-    uint64_t declined;      /* 1 if anything was declined as larger than the allowance */
+    uint64_t declined;      /* 1 if anything was refused for exceeding the allowance */
     struct metadata_use {
         uint64_t bytes;              /* in libhdf5's cache for the job's file */
-        uint64_t questions, hit_ppm; /* no questions if the job did not use that cache */
+        uint64_t questions, hit_ppm; /* `questions` is 0 if the job did not use that cache */
     } metadata;
 };
 
@@ -74,11 +74,11 @@ static inline void report_decode(struct cursor *in, struct report *report)
     memcpy(report, fields, sizeof fields);
 }
 
-/* What a worker ran out of. None of these says anything against the file that it was reading. */
+/* What a worker ran out of. No shortage is blamed on the file that the worker was reading. */
 enum shortage {
     SHORT_OF_NOTHING,
     SHORT_OF_ALLOWANCE,
-    SHORT_OF_CLEAN_HEAP, /* its heap has so much free space that no limit would hold it back */
+    SHORT_OF_CLEAN_HEAP, /* so much of its heap is free that no limit would be effective */
     SHORT_OF_DATA,       /* this and the rest are hard limits that the daemon inherited */
     SHORT_OF_ADDRESSES,
     SHORT_OF_STACK,
@@ -103,6 +103,5 @@ struct progress {
 
 /* Runs a worker until the daemon goes, and returns its exit code. */
 int worker_main(bool confined);
-/* The release of libhdf5 that workers run. This asks a child process, so call it before any thread
- * starts. */
+/* The release of libhdf5 in workers. It starts a child, so call it before any thread starts. */
 const char *worker_hdf5_version(void);

@@ -6,7 +6,7 @@
 #define MOST_WAITING 8192
 #define MOST_BYTES (8 * MIB)
 #define SHARE_OF_DESCRIPTORS 4
-/* While a program opens new files this quickly, a busy worker would only slow it down. */
+/* The pause that ends a burst. During a burst, a busy worker would only slow the program down. */
 #define BURST_GAP (20 * MILLISECOND)
 
 static size_t capacity(const struct budget *budget)

@@ -1,7 +1,7 @@
 /*
  * Each user's queue of asks that nobody waits for. They go to a worker one at a time, while the
- * user has nothing else under way, so that they take neither a reader's turn nor a second
- * processor. An ask whose file is deleted meanwhile is passed over.
+ * user has nothing else under way, so that they neither delay a reader nor take a second processor.
+ * An ask whose file is deleted meanwhile is dropped.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 /* Takes over the job and its one descriptor, unless too many are waiting. */
 bool background_add(struct user *user, struct job *job, int *fd, bool is_in_burst);
-/* To be called after each round of the loop. */
+/* Submits the next ask of each idle user. Call it after each round of the event loop. */
 void background_advance(struct worker_pool *pool);
 /* How many background asks wait or are being answered. */
 uint64_t background_length(const struct worker_pool *pool);

@@ -22,11 +22,11 @@ static struct buffer *begin_job(struct job *job, size_t n_arguments)
 
 static bool send_ask(struct worker *worker, struct job *job)
 {
-    /* The close of a handle overtakes waiting jobs, which must not open it again. */
+    /* A handle's close can overtake its waiting jobs, which must not keep the file open again. */
     const struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (!handle)
         job->handle_id = NO_HANDLE;
-    /* Sweeps stat a file by its path, which on a file server would cost round trips. */
+    /* Give a path only for a local file: sweeps stat it, which on a server costs round trips. */
     bool is_to_sweep = handle && !handle->open.amount && job->expected.traits & FS_OWN_CLOCK;
     struct ask ask; /* too large to clear for every job */
     ask.expected = job->expected;

@@ -6,10 +6,9 @@
 
 #include "server/pool/pool.h"
 
-/* Sends the jobs that may go now, and any maintenance. False if the worker is beyond use. */
+/* Sends the jobs that may go now, and any maintenance. False if the worker must be replaced. */
 bool dispatch_send(struct worker *worker);
-/* Finishes the jobs that have been reported. Returns how many, or -1 if the worker is beyond use.
- */
+/* Finishes the jobs that were reported. Returns how many, or -1 if the worker must be replaced. */
 int dispatch_receive(struct worker *worker);
 /* Takes the reports that a dead worker left in its socket. */
 void dispatch_receive_last(struct worker *worker);

@@ -1,6 +1,6 @@
 #include "server/pool/handles.h"
 
-/* What points to a handle in its version's list, or with NULL the end of the list. */
+/* The pointer to `handle` in its version's list. With NULL, the pointer that ends the list. */
 static struct handle **link_to(struct version *version, const struct handle *handle)
 {
     struct handle **link = &version->handles;
@@ -143,7 +143,7 @@ struct version *handles_observe(struct user *user, const struct stamp *stamp, ui
     struct version *version = version_of_file(&user->cache, stamp);
     if (!version)
         return NULL;
-    /* The device's number may have passed to another file system. */
+    /* Equal stamps can be different files if another file system has got the device number. */
     bool is_other = fingerprint && version->fingerprint && fingerprint != version->fingerprint;
     if (!is_other && stamp_equal(&version->stamp, stamp))
         return version;

@@ -1,7 +1,7 @@
 /*
- * The one LRU of open files. A handle is given out with the first job on a file, so that later jobs
- * follow it to the same worker. It counts as open, and pushes another out, once a job has
- * succeeded. It keeps its version in the cache, so an outdated version is dropped from here.
+ * The one LRU of open files. A handle is made for the first job on a file, so that later jobs go to
+ * the same worker. Once a job has succeeded, the handle counts as open and may evict another. A
+ * handle keeps its version in the cache, so outdated versions are dropped through this module.
  */
 #pragma once
 
@@ -10,19 +10,19 @@
 
 struct handle {
     struct table_entry entry;
-    uint64_t id; /* never used again */
+    uint64_t id; /* never reused */
     struct version *version;
     struct handle *next_of_version;
     struct worker *worker;
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;
     size_t n_jobs, n_long_jobs, n_asks;
-    enum interest interest; /* unless that is none, it is in its worker's list to explore */
+    enum interest interest; /* unless INTEREST_NONE, the handle is in its worker's `to_explore` */
     TAILQ_ENTRY(handle) in_exploration;
-    struct waiting_fd descriptor; /* for looking ahead, while there is more of that to do */
+    struct waiting_fd descriptor; /* kept while there is more looking ahead to do */
     struct charge descriptor_count;
     bool was_explored;
-    struct charge open, metadata_bytes; /* libhdf5's cache, as of its last job */
+    struct charge open, metadata_bytes; /* the second is libhdf5's cache after the last job */
 };
 
 /* NULL if memory ran out. */
@@ -49,5 +49,5 @@ void handles_close_idle(struct worker_pool *pool, int64_t now);
 void handles_drop_version(struct version *version);
 void handles_invalidate(struct worker_pool *pool, struct version *version,
                         enum invalidation_cause cause);
-/* Returns the cached version with this stamp, or NULL. Drops any other. `fingerprint` may be 0. */
+/* The version with this stamp, or NULL. Drops an outdated version. `fingerprint` may be 0. */
 struct version *handles_observe(struct user *user, const struct stamp *stamp, uint64_t fingerprint);

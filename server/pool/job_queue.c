@@ -59,7 +59,7 @@ void job_note_sent(struct job *job)
     CHARGE(&job->charges.sent_load, &worker->held, sent_load, job->weight);
 }
 
-/* Parts the job from its requester, which gets the outcome unless that is NULL. */
+/* Detaches the job from its requester, which gets the outcome unless that is NULL. */
 static void conclude(struct job *job, const struct job_outcome *outcome)
 {
     if (!job->requester)

@@ -8,14 +8,14 @@
 #include "server/os/waiting_fd.h"
 #include "server/pool/pool.h"
 
-/* How much of a window of jobs one takes. Data weighs more, as its answers can be large. */
+/* A job's share of a worker's window. A read of data weighs more, as its answers can be large. */
 #define METADATA_WEIGHT 1
 #define DATA_WEIGHT 16
 #define LONG_JOB_QUESTIONS 32
 #define ANSWER_AGAIN ((struct answer){.status = STATUS_AGAIN, .body = {"", 0}})
 
 struct job_outcome {
-    int status; /* if not H5C_OK, there is only the cause */
+    int status; /* if not H5C_OK, only `cause` is set */
     const char *cause;
     uint64_t flags;
     const struct answer *answers;
@@ -23,7 +23,7 @@ struct job_outcome {
     int *fds; /* one for each answer in a segment; to keep one, set it to -1 */
     struct catalog_request wanted;
     struct bytes catalog;    /* the worker's, if it has sent one */
-    struct version *version; /* else one may be made from this, unless it is NULL */
+    struct version *version; /* if not NULL, the source of a catalog when the worker sent none */
 };
 
 /* Whoever waits for jobs. */
@@ -31,21 +31,21 @@ struct requester {
     void (*deliver)(struct requester *requester, uint64_t request_id,
                     const struct job_outcome *outcome);
     struct job_list jobs;
-    struct account held; /* their load and bytes */
+    struct account held; /* the load and bytes of its jobs */
 };
 
 /* One question of an ask. */
 struct job_slot {
-    bool answered; /* without the worker */
+    bool answered; /* the daemon answered it without a worker */
     int status;
-    struct bytes bytes; /* the answer's body if so, else the question */
+    struct bytes bytes; /* the answer's body if `answered`, else the question */
 };
 
 struct job {
     enum job_kind kind;
     struct worker *worker;
     TAILQ_ENTRY(job) in_worker;
-    uint64_t number; /* 0 until it is sent, then as the progress page counts */
+    uint64_t number; /* 0 until it is sent; then its value of `jobs_started` in struct progress */
     uint64_t serial; /* among the jobs of all workers */
     size_t weight;
     struct {
@@ -66,13 +66,13 @@ struct job {
     size_t n_fds;
     struct waiting_fd in_background; /* its descriptor, while it waits in the background queue */
     struct expected_stamp expected;  /* with the age that we can prove, if that is more */
-    struct stamp seen;               /* on the descriptor */
-    struct stamp whole;              /* `seen`, but it also moves with the other files on disk */
-    bool live;                       /* by `whole`, when it was asked */
+    struct stamp seen;               /* the stamp that the first descriptor showed */
+    struct stamp whole;              /* `seen`, mixed with the stamps of a multi-file's members */
+    bool live;                       /* whether `whole` was live at the time of the ask */
     bool cacheable;     /* `seen` is the expected stamp, of a single file that is not live */
-    bool exclusive;     /* it is to have all the free memory */
-    bool has_all;       /* it was given all the free memory */
-    uint64_t allowance; /* once it is sent */
+    bool exclusive;     /* the job needs all the free memory */
+    bool has_all;       /* the job was given all the free memory */
+    uint64_t allowance; /* the memory that the job may take; set when it is sent */
     size_t bytes, n_slots;
     struct job_slot slots[];
 };
@@ -93,9 +93,9 @@ struct job *job_new(const struct job *model, const struct job_slot *slots, size_
 /* Gives the job to the worker. Takes over `fds`. `requester` may be NULL. */
 void job_enqueue(struct job *job, struct worker *worker, struct requester *requester, int *fds);
 void job_note_sent(struct job *job);
-/* Takes the job from its worker. If it has been sent, no report on it may be read later. */
+/* Removes the job from its worker and frees it. No report on it may be read afterwards. */
 void job_free(struct job *job);
-/* Gives up all the requester's jobs, with no outcome. */
+/* Abandons all the requester's jobs, and delivers no outcome. */
 void requester_deinit(struct requester *requester);
 
 /* The job that the worker is in the middle of, or NULL. job_running_ask gives only a JOB_ASK. */
@@ -104,13 +104,13 @@ struct job *job_running_ask(const struct worker *worker);
 /* The question of a running job that its worker is busy with, or NULL. */
 const struct job_slot *job_running_slot(const struct job *job);
 
-/* These three deliver an outcome, if somebody still waits. The job stays with its worker. */
+/* The next four calls deliver an outcome, if somebody still waits. None of them frees the job. */
 void job_fail(struct job *job, int status, const char *cause);
 /* Fails one question, and has the others asked again. With NULL, it fails the whole job. */
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
 /* Answers a job of one question, unless the version has no answer to it. */
 bool job_answer_from(struct job *job, struct version *version);
-/* Takes what follows the report in a worker's frame, and caches it. False if it is malformed. */
+/* Delivers and caches the rest of a worker's frame, after the report. False if it is malformed. */
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
-/* Caches a worker's catalog. Returns the version that has it now, or NULL. */
+/* Caches a worker's catalog. Returns the version that took the answers, or NULL. */
 struct version *job_keep_catalog(const struct job *job, struct bytes catalog);

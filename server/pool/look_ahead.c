@@ -11,13 +11,13 @@
 #define BLOCK_CREDIT 2
 #define MOST_CREDIT 4096
 #define TRICKLE_TIME (4 * MILLISECOND)
-/* A file that has been asked about only once may never be again, so it needs more. */
+/* The credit needed for a file that was asked about only once, and may never be again. */
 #define NEW_FILE_CREDIT (FIRST_CREDIT - 256)
 #define RECENT_ANSWERS 1024
 #define ALLOWANCE (16 * MIB)
-#define MOST_LOAD_AHEAD 4 /* more is a batch */
+#define MOST_LOAD_AHEAD 4 /* a greater load means that the reader is sending a batch */
 #define SHARE_OF_DESCRIPTORS 4
-/* A file that waits for its turn keeps its file system mounted. */
+/* How long a file may wait for a look-ahead, since its descriptor prevents an unmount. */
 #define LONGEST_WAIT SECOND
 
 static void earn(struct user *user, int64_t credit)
@@ -67,7 +67,7 @@ static bool hold_descriptor(struct handle *handle, const struct job *ask)
     return true;
 }
 
-/* A reader that asks for much at once knows best what it needs. */
+/* Only a lone metadata question prompts guessing: a reader that sends many knows what it needs. */
 static bool is_guessable(const struct job *ask)
 {
     return ask->catalog.scope && ask->weight == METADATA_WEIGHT && ask->n_slots == 1 &&
@@ -88,7 +88,7 @@ void look_ahead_note_ask(const struct job *job)
     earn(user, could_have_hit ? HIT_CREDIT : 0);
     take_hits(user);
     enum interest interest = handle->n_asks > 1 ? INTEREST_SHOWN : INTEREST_NEW_FILE;
-    /* On a file server or in a batch, a new file is looked ahead in only once that has paid off. */
+    /* On a file server or in a batch, look ahead in a new file only if earlier guesses paid off. */
     bool is_costly =
         !filesystem_is_local(job->expected.traits) || job->worker->held.load > MOST_LOAD_AHEAD;
     bool is_rash = interest == INTEREST_NEW_FILE && is_costly && user->credit <= FIRST_CREDIT;

@@ -1,6 +1,6 @@
 /*
  * The pool: every user's workers, with their jobs and open files. This file has the state that the
- * folder shares, and what the processes weigh.
+ * folder shares, and the measures of the processes' memory.
  *
  * A worker is active from its start until it is withdrawn, and never again. Only an active one has
  * handles and is sent jobs. Its struct lasts until the process has been reaped.
@@ -16,7 +16,7 @@
 
 enum worker_state {
     WORKER_ACTIVE,
-    WORKER_DRAINING,  /* stuck or slow: it keeps that one job, and is dismissed when it reports */
+    WORKER_DRAINING,  /* stuck or slow: it keeps its running job, and is dismissed after that */
     WORKER_LOST,      /* dying: its job waits for the exit status */
     WORKER_DISMISSED, /* it has no jobs, and only remains to be reaped */
 };
@@ -25,14 +25,14 @@ enum maintenance {
     MAINTENANCE_NONE,
     MAINTENANCE_WANTED,
     MAINTENANCE_SENT,
-    MAINTENANCE_DONE, /* a trim, with no ask since */
+    MAINTENANCE_DONE, /* a trim has finished, and no ask has run since */
 };
 
-/* How sure it is that more of a file will be read. */
+/* How likely it is that more of a file will be read. */
 enum interest {
     INTEREST_NONE,
     INTEREST_NEW_FILE,
-    INTEREST_SHOWN, /* by a second ask */
+    INTEREST_SHOWN, /* the file has had a second ask */
 };
 
 /* Why a file was closed. The first two are evictions. */
@@ -61,7 +61,7 @@ struct worker {
     TAILQ_ENTRY(worker) in_pool;
     enum worker_state state;
     struct charge as_process, in_service;
-    struct account held; /* by its jobs and handles */
+    struct account held; /* what its jobs and handles are charged */
 
     struct job_list waiting, sent;
     uint64_t n_sent, n_reported;
@@ -69,11 +69,11 @@ struct worker {
     struct job *look_ahead;          /* its JOB_LOOK_AHEAD among the jobs sent, or NULL */
     TAILQ_HEAD(, handle) to_explore; /* the files that wait for looking ahead */
     enum maintenance sweep, trim;
-    bool preempted; /* by a job that needs its memory: it is dismissed at the end of this round */
+    bool preempted; /* a job needs its memory, so it is dismissed at the end of this round */
     uint64_t baseline_bytes; /* its private memory before its first ask */
     int64_t asked_at;        /* when it last got a job, or was started */
     int64_t withdrawn_at;
-    uint64_t last_job; /* WORKER_DRAINING: the number of the one that it keeps */
+    uint64_t last_job; /* WORKER_DRAINING: the number of the job that it keeps */
 
     struct {
         uint64_t job, steps;
@@ -100,7 +100,7 @@ struct worker_pool {
     struct process self;
     uint64_t traffic_at_measure;
     int64_t swept_at, trickled_at;
-    bool spawn_failed; /* and was logged */
+    bool spawn_failed; /* the last start of a worker failed, and that was logged */
 
     uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
     uint64_t file_misses, restarts, prefetched, prefetch_hits;
@@ -122,7 +122,7 @@ uint64_t pool_used_bytes(const struct worker_pool *pool);
 uint64_t pool_resident_bytes(struct worker_pool *pool);
 /* Whether freeing this much memory is worth losing what is cached in it. */
 bool pool_is_worth_freeing(const struct worker_pool *pool, uint64_t bytes);
-/* What replacing the worker would give back. */
+/* How much memory replacing the worker would free. */
 uint64_t worker_growth(const struct worker *worker);
 
 static inline bool worker_is_alive(const struct worker *worker)

@@ -5,14 +5,14 @@
 #include "server/pool/look_ahead.h"
 #include "server/pool/supervisor.h"
 
-#define IDLE_TIME                                                                                  \
-    (10 * SECOND)         /* after which a worker that came with load goes, if it has no files */
-#define FILES_IN_A_ROW 64 /* for one worker, which is then still awake and in the CPU's caches */
+/* A worker that was started for extra load retires after this long with no jobs and no files. */
+#define IDLE_TIME (10 * SECOND)
+#define FILES_IN_A_ROW 64 /* go to one worker, which is still awake and in the CPU's caches */
 #define STARTING_LOAD 8
-/* One stuck file may be on its way from tape. Two say that the whole file system is stuck. */
+/* One stuck file may be on its way from tape. Two suggest that the whole file system is stuck. */
 #define STUCK_PER_DEVICE 2
 
-/* A shared daemon starts one too, so that the log shows at once if workers cannot run. */
+/* Even a shared daemon starts one worker, so that the log shows at once if workers cannot run. */
 static size_t first_workers(const struct worker_pool *pool)
 {
     return pool->options->is_shared ? 1 : pool->options->first_workers;
@@ -29,7 +29,7 @@ bool scheduler_start(struct worker_pool *pool)
     return supervisor_fill(owner);
 }
 
-/* The load that a new job would have to wait behind, or would put off. */
+/* The load that a new job would wait behind or delay. An unlikely look-ahead does not count. */
 static uint64_t urgent_load(const struct worker *worker)
 {
     bool is_guessing = worker->look_ahead && !worker->look_ahead->is_likely;
@@ -69,12 +69,11 @@ static bool is_missed_less(const struct worker *a, const struct worker *b)
 {
     if ((a->held.load == 0) != (b->held.load == 0))
         return a->held.load == 0;
-    /* Prefer the worker that has been idle longest, or else the one that has just begun its work.
-     */
+    /* Prefer the worker that has been idle longest, or else the one with the newest job. */
     return a->held.load == 0 ? a->asked_at < b->asked_at : a->asked_at > b->asked_at;
 }
 
-/* Another user's worker that `user` has a better right to, or NULL. */
+/* Another user's worker that may be retired to make room for `user`, or NULL. */
 static struct worker *spare_for(const struct user *user)
 {
     struct worker *spare = NULL;
@@ -157,7 +156,7 @@ static struct handle *choose_handle(const struct version *version, const struct 
     return pays ? NULL : best;
 }
 
-/* A worker that has the file, or gets it now. NULL if there is none. */
+/* Returns a worker that has the file open, or assigns the file to one. NULL if there is none. */
 static struct worker *route(struct user *user, struct job *job, int fd)
 {
     struct worker *worker = find_stuck(user, &job->seen);

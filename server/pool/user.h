@@ -21,14 +21,14 @@ struct user {
     struct table_entry entry;
     struct worker_pool *pool;
     uid_t uid;
-    bool may_read; /* the daemon reads files for it */
-    bool is_admin; /* it sees and evicts everybody's files, and may stop the daemon */
+    bool may_read; /* the daemon serves this user's asks */
+    bool is_admin; /* may see and evict everybody's files, and stop the daemon */
     struct charge count;
     struct account held;
-    size_t wanted_workers; /* in service */
+    size_t wanted_workers; /* how many workers should be in service */
     uint64_t weight;       /* scratch, for users_take_heaviest */
     int64_t credit;        /* what looking ahead may still spend; see look_ahead.h */
-    uint64_t recent_prefetched, recent_blocks; /* what looking ahead has lately made, and read */
+    uint64_t recent_prefetched, recent_blocks; /* answers and disk blocks of recent look-aheads */
     struct background_queue background;
     struct partition cache;
     struct quarantine quarantine;

@@ -52,9 +52,9 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
 }
 
 /*
- * Decides whether the job's answers may be kept, and returns the version that has earlier ones.
- * A reader that has only just met a file server's stamp cannot tell its age, but the daemon may
- * have seen that stamp before.
+ * Decides whether the job's answers may be cached, and if so returns the version that has earlier
+ * answers. A reader that has only just seen a file server's stamp cannot tell its age, but the
+ * daemon may have seen that stamp before.
  */
 static struct version *judge_stamp(struct user *user, struct job *job, int fd)
 {
@@ -128,14 +128,13 @@ static void reply_from_slots(struct session *session, uint64_t id, const struct 
                                           .version = version});
 }
 
-/* Takes NULL for a job that there was no memory for. */
+/* `job` is NULL if there was no memory for it. */
 static void submit(struct session *session, uint64_t id, struct job *job, int *fds)
 {
     if (!job) {
         session_refuse(session, id, H5C_ERR_NO_MEMORY, "the daemon is out of memory");
     } else if (!scheduler_submit(session->user, job, &session->requester, fds)) {
-        /* A user is granted no worker while other users keep all of them busy, and may try again.
-         */
+        /* While other users keep all workers busy, this user is granted none and should retry. */
         session_refuse(session, id, session->user->wanted_workers ? H5C_ERR_LIMIT : STATUS_AGAIN,
                        "the daemon cannot start a worker process");
         free(job);

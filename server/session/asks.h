@@ -1,6 +1,6 @@
 /*
- * A reader's ask: its descriptors are checked, its stamp is judged, the cache answers what it can,
- * and the rest becomes a job. Nothing is told about a file without a readable descriptor for it.
+ * Handles a reader's ask: checks its descriptors and stamp, answers what it can from the cache, and
+ * makes a job of the rest. Nothing is told about a file without a readable descriptor for it.
  */
 #pragma once
 
@@ -8,5 +8,5 @@
 
 /* Replies from the cache, or starts a job, which takes the frame's descriptors. */
 void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame);
-/* Queues a background ask, if its answers could be cached. It has one descriptor. */
+/* Queues a background ask, if its answers could be cached. The frame has one descriptor. */
 void asks_defer(struct session *session, const struct ask *ask, struct frame *frame);

@@ -91,7 +91,7 @@ static bool handle_stats(struct incoming *request)
 {
     struct buffer *out = begin(request, 2);
     stats_write(out, request->session->sessions);
-    /* The release is text, and the protocol promises that all figures are numbers. */
+    /* The release stays outside the map of figures, whose values must all be numbers. */
     encode_text(out, request->session->sessions->pool->options->hdf5_version);
     return end(request);
 }
@@ -113,7 +113,7 @@ static bool handle_ask(struct incoming *request)
     if (!cursor_ok(&request->arguments))
         return false;
     bool may_read = request->session->user->may_read;
-    if (ask.mode >= ASK_BACKGROUND) { /* no reply can refuse it */
+    if (ask.mode >= ASK_BACKGROUND) { /* it has no reply, so a bad one ends the session */
         bool is_valid = may_read && !ask.multi_file && request->frame->n_fds == 1;
         if (is_valid)
             asks_defer(request->session, &ask, request->frame);
@@ -175,7 +175,7 @@ static bool handle_store(struct incoming *request)
 
 static const struct {
     bool (*handle)(struct incoming *request); /* false if the session must end */
-    bool is_costly;                           /* so it ends the session's turn */
+    bool is_costly;                           /* a costly request ends the session's turn */
 } operations[] = {
     [OP_HELLO] = {handle_hello, false},    [OP_PING] = {handle_ping, false},
     [OP_STATS] = {handle_stats, true},     [OP_STOP] = {handle_stop, false},
@@ -194,7 +194,7 @@ bool operation_handle(struct session *session, struct frame *frame)
         return false;
     if ((operation == OP_HELLO) != !session->counters)
         return turn_away(&request, H5C_ERR_PROTOCOL, "the greeting must come first, and once");
-    /* A request about a file may expect no reply, and a stray one would be taken for the next. */
+    /* Hang up if a descriptor came: such a request may expect no reply, and would misread one. */
     if (operation >= LENGTH(operations) || !operations[operation].handle)
         return (frame->n_fds > 0 ? turn_away : refuse)(&request, H5C_ERR_UNSUPPORTED,
                                                        "this daemon does not know the operation");

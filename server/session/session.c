@@ -9,7 +9,7 @@
 
 /*
  * The socket of an ended session, with descriptors that the reader has left unread. The kernel
- * counts those against the daemon until the reader closes its end, so the user goes on paying.
+ * counts those against the daemon until the reader closes its end, so the user stays charged.
  */
 struct lingering_socket {
     TAILQ_ENTRY(lingering_socket) in_all;
@@ -62,7 +62,7 @@ static void collect_hits(struct session *session)
     if (n_taken == 0)
         return;
     uint64_t reads = page->counts[COUNT_DIRECT_READS] + page->counts[COUNT_SERVED_READS];
-    /* Once more after the last change, since a read is not counted and tallied in one step. */
+    /* Scan once more after the last change: a reader counts a read and its hit in two steps. */
     session->n_quiet_collections =
         reads == session->reads_at_collection ? session->n_quiet_collections + 1 : 0;
     session->reads_at_collection = reads;
@@ -82,7 +82,7 @@ static void collect_hits(struct session *session)
             version->used_at = now;
         }
     }
-    /* The pages stay with the reader that filled them, and out of our budget. */
+    /* Unmap the pages here, so that they count towards the reader's memory and not the daemon's. */
     madvise(page->hit_slots, sizeof page->hit_slots, MADV_DONTNEED);
 }
 

@@ -18,17 +18,17 @@ struct session {
     struct requester requester;
     struct charge count, channel_fds, unread_fds, segment_bytes;
     bool over_limit;
-    bool turn_is_over; /* it has made a costly request, and the others come next */
+    bool turn_is_over; /* it has made a costly request, so other sessions go first */
     bool awaits_load;  /* its requests wait while the store is being loaded */
     bool finished;     /* it ends after one more attempt to send */
     int64_t connected_at, replied_at;
 
     struct counter_page *counters; /* NULL until the greeting; the reader can write anything */
-    uint64_t reads_at_collection, n_quiet_collections; /* of hit_slots */
+    uint64_t reads_at_collection, n_quiet_collections; /* let collect_hits skip idle readers */
     struct eviction {
         bool under_way;
         uint64_t request_id, n_closed, n_forgotten;
-        int64_t started_at, cleared_at; /* cleared: the workers have closed the files */
+        int64_t started_at, cleared_at; /* cleared_at: when the workers had closed the files */
     } eviction;
     struct store_wait {
         uint64_t ticket; /* 0 unless an operator's request waits for the store */
@@ -57,7 +57,7 @@ void sessions_stop(struct sessions *sessions);
 void sessions_deinit(struct sessions *sessions);
 /* Refunds what readers have taken from the sockets of ended sessions, or with `all` everything. */
 void sessions_sweep_lingering(struct sessions *sessions, bool all);
-/* Moves readers' hits into the cache's versions: those that `viewer` may see, or with NULL all. */
+/* Moves hits into the cache's versions, for the users that `viewer` may see (NULL: all users). */
 void sessions_collect_hits(struct sessions *sessions, const struct user *viewer);
 void sessions_sum_counts(const struct sessions *sessions, uint64_t totals[N_READER_COUNTERS]);
 
@@ -68,9 +68,9 @@ static inline struct store *session_store(const struct session *session)
 
 void session_free(struct session *session);
 
-/* For each request that comes with a file's descriptor, and gets a reply. */
+/* Call for each request that comes with a file's descriptor and gets a reply. */
 void session_note_stamp(struct session *session, const struct expected_stamp *expected);
-/* Whether replies must wait: the reader may go on to delete a file that we have yet to close. */
+/* Whether replies must wait until a file is closed, so that deleting it then frees its space. */
 bool session_awaits_closer(struct session *session);
 
 /* Adds a segment to the reply, and takes over its descriptor. */
@@ -82,5 +82,5 @@ void session_refuse(struct session *session, uint64_t id, int status, const char
 void session_deliver(struct requester *requester, uint64_t id, const struct job_outcome *outcome);
 
 void session_refund_taken_segments(struct session *session);
-/* Whether the session's user has taken enough of the descriptors sent so far to get another. */
+/* Whether the session's user has few enough unread descriptors to be sent another. */
 bool session_may_give_fd(struct session *session);

@@ -12,7 +12,7 @@ static bool is_plain(const struct layout *layout)
 {
     if (layout->kind != H5C_DATASET)
         return layout->kind == H5C_GROUP || layout->kind == H5C_NAMED_DATATYPE;
-    /* Any other fill value can be text, or the path of a reference. */
+    /* Only a numeric fill value is safe: any other can be text, or the path of a reference. */
     bool has_plain_fill = layout->fill.size == 0 || layout->type->type_class <= H5C_CLASS_COMPLEX;
     return has_plain_fill && (layout->storage == H5C_CONTIGUOUS || layout->storage == H5C_CHUNKED);
 }
@@ -30,7 +30,7 @@ static enum disclosure classify_layout(struct parser *parser, struct bytes body)
     return disclosure;
 }
 
-/* Empty details may be down to this daemon's libhdf5, and another daemon could do better. */
+/* Empty details are not stored: a daemon with another libhdf5 might be able to give them. */
 static enum disclosure classify_details(struct parser *parser, enum aspect aspect,
                                         struct bytes body)
 {
@@ -58,7 +58,7 @@ enum disclosure privacy_classify(struct parser *parser, struct bytes question,
         return is_missing ? NOT_FOR_DISK : DISCLOSES_PLACES;
     if (asked.kind == QUESTION_LIST || asked.kind == QUESTION_LINK)
         return DISCLOSES_CONTENTS;
-    /* A summary vouches for all that its walk has learnt, so only a store that keeps all has it. */
+    /* A summary stands for all its walk's answers, so only a store that keeps contents gets it. */
     struct walk_summary summary;
     if (asked.kind == QUESTION_WALK && !is_missing)
         return walk_summary_parse(parser, answer->body, &summary) || summary.status

@@ -1,6 +1,6 @@
 /*
- * Which answers may be written to disk. It lets through only what it knows, so a new kind of
- * question, storage or failure stays out until it is added here.
+ * Decides which answers may be written to disk. Only known kinds pass, so a new kind of question,
+ * storage or failure stays out until it is added here.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 enum disclosure {
     DISCLOSES_PLACES,   /* shapes, types and addresses, or that a name leads nowhere */
-    DISCLOSES_CONTENTS, /* link names, attributes or values too: only for a store that was named */
+    DISCLOSES_CONTENTS, /* link names, attributes or values: only for a folder the user named */
     NOT_FOR_DISK,       /* unknown, or another libhdf5 might answer otherwise */
 };
 

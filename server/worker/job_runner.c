@@ -13,16 +13,16 @@
 #include "server/worker/runtime/memory_limit.h"
 #include "server/worker/runtime/outbox.h"
 
-/* Once so many questions in a row have run out of memory, the rest are not tried. */
+/* Once this many questions in a row have run out of memory, the rest are not tried. */
 #define MOST_DECLINED 3
 #define LIVE_FILE_IDLE_TIME (10 * SECOND)
-#define LOOK_AHEAD_EFFORT 64 /* between two reports */
+#define LOOK_AHEAD_EFFORT 64 /* the most work in one job, in layouts and disk blocks */
 
 struct ask_result {
     struct report report;
     uint64_t flags, n_declined_in_a_row;
     struct buffer answers; /* encoded, one after another */
-    bool is_lone;          /* it has one question, and its reader takes a catalog */
+    bool is_lone;          /* the ask has one question, and its reader takes a catalog */
     size_t n_segments;
     int segments[ASK_MAX_QUESTIONS];
 };
@@ -97,7 +97,7 @@ static int answer_all(struct hdf5_file *file, const struct ask *ask, struct ask_
     }
     heartbeat_turn_to(NO_QUESTION);
     metadata_cache_measure(file, &result->report.metadata);
-    /* libhdf5 gives the same rate for no hits as for no lookups. */
+    /* libhdf5's hit rate is 0 for no lookups as for no hits, so use disk reads to tell which. */
     if (result->report.metadata.hit_ppm > 0 || file->disk.traffic.bytes != fetched_before)
         result->report.metadata.questions = ask->n_questions;
     return result->answers.failed ? failure_for_memory() : hdf5_file_verify(file);
@@ -194,7 +194,7 @@ bool job_is_waiting(const struct channel *channel)
            poll(&(struct pollfd){channel->socket, POLLIN, 0}, 1, 0) != 0;
 }
 
-/* How many blocks of 512 bytes this process has had read from disks. */
+/* How many blocks of 512 bytes the kernel has read from disks for this process. */
 static uint64_t blocks_read(void)
 {
     struct rusage usage;
@@ -205,7 +205,7 @@ struct look_ahead_cost {
     uint64_t effort, n_blocks;
 };
 
-/* Returns whether there may be more to do. Reading from a disk soon ends it, as that costs much. */
+/* Returns whether there may be more to do. Disk reads are costly, so a few of them end the job. */
 static bool look_ahead(const struct channel *channel, struct hdf5_file *file,
                        struct look_ahead_cost *cost)
 {

@@ -6,7 +6,7 @@
 
 #include "proto/wire/channel.h"
 
-/* Runs those that have arrived whole. Returns 0, or a negative errno if the worker must stop. */
+/* Runs the jobs that have fully arrived. Returns 0, or a negative errno if the worker must stop. */
 int run_jobs(struct channel *channel);
-/* Whether any of the next job has arrived, or the daemon has gone. */
+/* Whether any byte of the next job has arrived, or the daemon has gone. */
 bool job_is_waiting(const struct channel *channel);

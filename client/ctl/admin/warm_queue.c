@@ -66,7 +66,7 @@ void warm_queue_add(warm_queue *queue, const char *path)
         fts_close(tree);
 }
 
-/* For a file that keeps changing, such as a log, the daemon cannot tell that it is not HDF5. */
+/* Checks here, as the daemon cannot tell that a changing file, such as a log, is not HDF5. */
 static bool lacks_signature(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -122,7 +122,7 @@ static void run_pass(warm_queue *queue, h5c_client *client, size_t n_threads)
     free(threads);
 }
 
-/* The daemon keeps nothing of a file until it has seen its stamp settle. */
+/* Busy files get a second pass, since the daemon caches nothing until a stamp has settled. */
 void warm_queue_run(warm_queue *queue, h5c_client *client, size_t n_threads)
 {
     run_pass(queue, client, n_threads);

@@ -28,7 +28,7 @@ def prefetch(
     names = [name if name is None else join(b"/", encode(name)) for name in datasets]
     if len(names) != len(paths):
         raise ValueError(f"there are {len(paths)} files, but {len(names)} datasets")
-    # File starts at the root, which would otherwise take another open.
+    # Prefetch the root too: File asks about it first, and a miss would take another H5Fopen.
     pairs = ((path, b"/", path, name) if name else (path, None) for path, name in zip(paths, names))
     _core.prefetch(tuple(itertools.chain.from_iterable(pairs)))
 

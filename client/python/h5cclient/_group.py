@@ -21,7 +21,7 @@ _PRELOADED_NAMES = 1024
 
 
 def _explain(error: OSError, path: bytes) -> Exception:
-    """To h5py, a link that cannot be followed is a missing name."""
+    """Turns the error of a link that cannot be followed into a KeyError, as h5py does."""
     if not leads_nowhere(error):
         return error
     _core.locate(path, b"/")  # raises if it is this file that does not open
@@ -29,7 +29,7 @@ def _explain(error: OSError, path: bytes) -> Exception:
 
 
 def _find_link(path: bytes, name: bytes) -> Entry | None:
-    """None only if it is known not to exist."""
+    """The link of this name. None only if it is known not to exist; other failures raise."""
     parent, _, last = name.rstrip(b"/").rpartition(b"/")
     try:
         return next(iter(list_links(path, parent or b"/", last)), None)
@@ -66,7 +66,7 @@ class Datatype(Object):
         return f'<HDF5 named type {self._last_name()} (dtype {self.dtype.str})>'
 
 
-# As in h5py, a dangling link has the value None in these.
+# As in h5py, a dangling link has the value None in these two views.
 class _Values(ValuesView[Any]):
     _mapping: "Group"
 
@@ -137,7 +137,7 @@ class Group(Object, Mapping[str, Any]):
         except KeyError as error:
             if not is_address(reference._name):
                 raise
-            raise ValueError(*error.args) from None  # which `get` does not take for absence
+            raise ValueError(*error.args) from None  # `get` would hide a KeyError
         return target.attrs[reference.attribute] if reference.attribute else target
 
     def _find(self, name: bytes) -> tuple[bytes, bytes]:
@@ -151,7 +151,7 @@ class Group(Object, Mapping[str, Any]):
         path, full = self._find(encode(name))
         try:
             _core.locate(path, full)
-        except (KeyError, OSError):  # the link may be there all the same
+        except (KeyError, OSError):  # a dangling link still counts, as in h5py
             return _find_link(path, full) is not None
         return True
 
@@ -186,7 +186,7 @@ class Group(Object, Mapping[str, Any]):
         **options: Any
     ) -> Dataset:
         """The dataset, if it has this shape (or the option `maxshape`) and can hold this dtype."""
-        self._where()  # raises if it is closed
+        self._where()  # raises if the file is closed
         dataset = self[name] if name in self else self._refuse_to_write()
         if not isinstance(dataset, Dataset):
             raise TypeError(f"{dataset.name} is not a dataset")
@@ -218,7 +218,7 @@ class Group(Object, Mapping[str, Any]):
         return _Items(self)
 
     def _preloading(self, names: list[bytes]) -> Iterator[bytes]:
-        """The same names, with the daemon asked about many of them at a time."""
+        """Yields the names, and asks the daemon about each batch of them beforehand."""
         for at in range(0, len(names), _PRELOADED_NAMES):
             some = names[at:at + _PRELOADED_NAMES]
             path, own = self._where()
@@ -241,7 +241,7 @@ class Group(Object, Mapping[str, Any]):
         return None
 
     def visit(self, func: Callable[[Any], Any]) -> Any:
-        """The same with func(name)."""
+        """As visititems, with func(name)."""
         return self.visititems(lambda name, _: func(name))
 
     def _visit_entries(self, func: Callable[[Entry], Any]) -> Any:
@@ -261,7 +261,7 @@ class Group(Object, Mapping[str, Any]):
         return self._visit_entries(lambda entry: func(decode(entry.name), _make_link(entry)))
 
     def visit_links(self, func: Callable[[Any], Any]) -> Any:
-        """The same with func(name)."""
+        """As visititems_links, with func(name)."""
         return self._visit_entries(lambda entry: func(decode(entry.name)))
 
     def __repr__(self) -> str:

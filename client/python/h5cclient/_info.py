@@ -50,7 +50,7 @@ class Info(NamedTuple):
 
 
 class Storage(NamedTuple):
-    """What few callers want to know of a dataset."""
+    """A dataset's Info, with the parts of its storage that few callers need."""
 
     info: Info
     filters: list[tuple[int, bytes]]  # number and name, in the writer's order

@@ -9,8 +9,9 @@ Shape = tuple[int, ...]
 
 
 class Item(NamedTuple):
-    """A type is a dtype for plain numbers, and else a description for `type_of`.
+    """A group, dataset or named type.
 
+    A type is a dtype for plain numbers, and else a description for `type_of`.
     An attribute is bytes if it is one fixed string with no axes, and else (type, shape, column).
     """
 
@@ -26,7 +27,7 @@ class Item(NamedTuple):
     max_shape: Shape = ()
     chunk_shape: Shape | None = None
     filters: tuple[tuple[int, bytes], ...] = ()
-    fill: Any = None  # a column, if the file has chosen one
+    fill: Any = None  # a column of one element, if the dataset defines a fill value
 
 
 class Tree(NamedTuple):

@@ -7,7 +7,7 @@ static PyObject *name_new(const char *name)
     return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
 }
 
-/* Plain numbers are nearly all, and their dtype is much cheaper than a description. */
+/* Nearly all types are plain numbers, for which a dtype is much cheaper than a description. */
 static PyObject *type_new(const h5c_datatype *type)
 {
     if (!type || type->type_class > H5C_CLASS_FLOAT)
@@ -65,7 +65,7 @@ static PyObject *object_new(const struct tree_item *item, PyObject *attributes)
         item->elements ? column_new(layout->type, item->elements, 1) : Py_NewRef(Py_None));
 }
 
-/* Takes the attributes from `*next` on, and moves that past them. */
+/* Makes a dict of the attributes that start at `*next`, and advances `*next` past them. */
 static PyObject *attributes_new(const struct file_tree *tree, size_t *next)
 {
     PyObject *attributes = PyDict_New();

@@ -122,7 +122,7 @@ static int take_path(struct query *query, int status, struct bytes body)
     char **path = query->context;
     if (status)
         return status;
-    free(*path); /* of an earlier attempt */
+    free(*path); /* left by an earlier attempt */
     *path = strndup(body.size ? body.data : "", body.size);
     return *path ? H5C_OK : FAIL_NO_MEMORY();
 }

@@ -3,7 +3,7 @@
 #include "client/src/api/request.h"
 #include "client/src/meta/listing_page.h"
 
-/* Listing a group so small takes about as long as asking for a few of its links. */
+/* Listing a group of this size takes about as long as asking for a few of its links. */
 #define MOST_LINKS_TO_SEARCH 256
 
 struct h5c_listing {
@@ -11,8 +11,8 @@ struct h5c_listing {
     char *file, *name;
     h5c_order order;
     uint64_t next;              /* the number of the next entry */
-    struct listing_page *page;  /* that of the entry before; NULL until one is needed */
-    struct listing_page *found; /* by the last h5c_list_find */
+    struct listing_page *page;  /* the page of the previous entry; NULL until one is needed */
+    struct listing_page *found; /* the page that the last h5c_list_find fetched */
     bool has_version;
     struct stamp version; /* of the file, when the listing was started */
 };
@@ -50,7 +50,7 @@ static int fetch_from(const struct place *place, void *context)
                              ? link_query(place->source, place->object, fetch->link)
                              : listing_page_query(place->source, place->object, listing->order,
                                                   listing->next / ENTRIES_PER_PAGE);
-    /* The program may want only one link of a large group, which is then never listed. */
+    /* Put off listing a large group, since the program may only look up single links in it. */
     if (!listing->has_version && listing->order == H5C_BY_NAME &&
         place->layout->n_links > MOST_LINKS_TO_SEARCH)
         query.mode = ASK_NOTHING;

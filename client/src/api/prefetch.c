@@ -8,7 +8,7 @@
 #define MOST_QUEUED_BYTES (256 * MIB)
 #define FILES_PER_ROUND 256
 #define QUERIES_PER_ROUND 2048
-/* The program's own questions wait behind a round's, so few of those may walk a whole file. */
+/* The program's own questions wait behind a round, so a round walks only a few whole files. */
 #define WHOLE_FILES_PER_ROUND 16
 #define WHOLE_FILE_ANSWERS 512
 
@@ -18,7 +18,7 @@ struct wish_list {
     struct buffer names;
 };
 
-/* Under the library's lock. */
+/* The prefetching thread and its queue, which the library's lock protects. */
 struct prefetcher {
     h5c_client *client;
     STAILQ_HEAD(, wish_list) queue;
@@ -82,8 +82,7 @@ static void wish_list_free(struct wish_list *list)
     free(list);
 }
 
-/* Frees `done`, and takes the next list. If there is none, the thread no longer counts as running.
- */
+/* Frees `done`, and takes the next list. If there is none, marks the thread as not running. */
 static struct wish_list *take_next(struct prefetcher *prefetcher, struct wish_list *done)
 {
     library_lock();

@@ -1,6 +1,6 @@
 /*
- * h5c_prefetch queues names for a thread that ends when it has run out of them. That only fills the
- * caches, so it proves nothing and reports nothing: each read does that for itself.
+ * h5c_prefetch queues names for a thread that ends when it has run out of them. The thread only
+ * fills the caches. Checking freshness and reporting failures are left to the later reads.
  */
 #pragma once
 

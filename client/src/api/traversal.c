@@ -13,7 +13,7 @@
 
 #define BATCH_NAMES 1024
 
-/* A link owns its strings. One with a status stands for missing names, and ends its batch. */
+/* A link owns its strings. One with a status records a failed listing, and ends its batch. */
 struct traversal_link {
     char *path, *error;
     h5c_entry entry;       /* without a name where the traversal starts */
@@ -152,7 +152,7 @@ static void add_entry(struct traversal *traversal, struct traversal_group *paren
     struct traversal_link *link = is_wanted ? add_link(traversal, parent) : NULL;
     if (!link)
         return;
-    /* libhdf5 follows only 16 links in one name, so go by where parent and target really are. */
+    /* libhdf5 follows only 16 links in one name, so ask by the resolved parent and target. */
     bool follows = traversal->mode != TRAVERSE_NAMES;
     const char *last = entry->link == H5C_SOFT_LINK && follows ? entry->target : entry->name;
     link->target.name =
@@ -183,7 +183,7 @@ static void refill_batch(struct traversal *traversal, struct traversal_group *gr
     }
 }
 
-/* A name that fails here fails again, under its own path, when it is described. */
+/* Failures are ignored here: each is reported later, when its own name is described. */
 static void preload_batch(struct traversal *traversal, struct traversal_group *group)
 {
     struct traversal_link *links = group->batch.items + group->n_taken;
@@ -330,7 +330,7 @@ struct traversal *tools_traverse(h5c_client *client, const char *file, const cha
     *traversal = (struct traversal){.client = client, .mode = mode};
     STAILQ_INIT(&traversal->stack);
     STAILQ_INIT(&traversal->queue);
-    /* The start is the only link of a group that does not exist. */
+    /* Make the starting object the only link of a dummy group, so that it is no special case. */
     struct traversal_group *outermost = group_new(traversal, "", file, "");
     if (outermost)
         STAILQ_INSERT_HEAD(&traversal->stack, outermost, in_list);

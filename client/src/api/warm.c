@@ -1,6 +1,6 @@
 /*
- * Has the daemon learn all of a file. One walk does that for a small file. For a large one, the
- * steps that walks leave over are kept here, and asked for in rounds.
+ * Has the daemon learn all of a file. One walk does that for a small file. For a large one, each
+ * walk returns the steps that it had no room for, which are queued here and asked for in rounds.
  */
 #include <search.h>
 

@@ -5,8 +5,7 @@
 #include "client/src/daemon/connection.h"
 #include "proto/util/text.h"
 
-/* Each ask is saved as a path with its NUL, the number of questions, and each with its size in
- * front. */
+/* A saved ask is a path with its NUL, the number of questions, then each one's size and bytes. */
 void background_asks_add(h5c_client *client, const char *path, const struct question *questions,
                          size_t n_questions)
 {

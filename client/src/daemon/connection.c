@@ -72,7 +72,7 @@ size_t connections_close_idle(h5c_client *client)
 void connections_close_all(h5c_client *client)
 {
     connections_close_idle(client);
-    /* After a fork, another thread may have been half way through growing their buffers. */
+    /* Leak the rest: at a fork, another thread may have been half way through growing a buffer. */
     for (struct connection *connection; (connection = TAILQ_FIRST(&client->connections));) {
         unlist(client, connection); /* NOLINT(*.Malloc): the closed ones have left the list */
         if (is_intact(connection))
@@ -147,7 +147,7 @@ int connection_call(struct connection *connection, int64_t deadline, struct repl
                                              : connection_await(connection, deadline, reply);
 }
 
-/* Counting moves to the newest connection's page, at an address that threads can keep using. */
+/* Maps the newest connection's counter page over the old one, so threads keep a valid address. */
 static int adopt_counter_page(h5c_client *client, struct connection *connection, int page)
 {
     library_lock();
@@ -172,7 +172,7 @@ struct dialling {
     struct connection *connection; /* the result */
 };
 
-/* Beside the statuses: the daemon may not be able to read all that this install's own can. */
+/* A private status: the daemon is older than this install's own, and may read fewer files. */
 #define IS_OLDER 1
 
 static int greet(const struct dialling *dialling, struct connection *connection)
@@ -262,7 +262,7 @@ static int dial_first_fit(struct dialling *dialling, bool may_start)
     int rc = dial_and_greet(dialling, INSTALL_SITE, may_start && !is_vacant);
     if (rc == H5C_ERR_NO_DAEMON && is_vacant)
         rc = dial_and_greet(dialling, USER_SITE, may_start);
-    /* A daemon with an older libhdf5 is better than none, and an operator can stop any. */
+    /* An older daemon is better than none, and h5cctl must be able to reach one to stop it. */
     bool is_final = rc == H5C_ERR_NO_DAEMON && (may_start || no_start);
     if (is_final && (at_system == IS_OLDER || at_user == IS_OLDER))
         rc = dial_and_greet(dialling, at_system == IS_OLDER ? SYSTEM_SITE : USER_SITE, false);
@@ -300,7 +300,7 @@ static struct connection *take_idle(h5c_client *client, enum route route)
     return connection;
 }
 
-/* Only the first calls of an outage wait. Later ones fail at once until the daemon is back. */
+/* Only calls early in an outage wait for a restart. Later ones fail at once. */
 static bool may_still_return(h5c_client *client, bool reachable)
 {
     int64_t now = monotonic_ns();

@@ -1,6 +1,7 @@
 /*
- * A client's connections to the daemon. One thread uses one at a time, so none waits for another's
- * reply. A connection that fails in any way is closed: a late reply then has nowhere to go.
+ * A client's connections to the daemon. Each is used by one thread at a time, so no thread waits
+ * for another's reply. A connection that fails in any way is closed, so that a late reply cannot be
+ * taken for the answer to a later request.
  */
 #pragma once
 
@@ -9,8 +10,8 @@
 #include "proto/util/spin.h"
 
 enum route {
-    USUAL_DAEMON, /* the one that was named, else the first that is no older than this install */
-    OWN_DAEMON,   /* this install's, for what the usual one cannot do */
+    USUAL_DAEMON, /* the named daemon, else the first that is no older than this install */
+    OWN_DAEMON,   /* this install's daemon, for what the usual one cannot do */
 };
 
 struct connection {
@@ -19,9 +20,8 @@ struct connection {
     struct parser parser;
     uint64_t identity; /* tells our socket from whatever the program opens after closing it */
     enum route route;
-    bool is_foreign; /* another account runs its daemon */
-    bool
-        is_outdated; /* its daemon speaks an earlier revision, and takes only operators' requests */
+    bool is_foreign;  /* another account runs its daemon */
+    bool is_outdated; /* an earlier revision: good only for operators' requests */
     bool in_use;
     struct spinner spinner;
     TAILQ_ENTRY(connection) in_client;
@@ -35,14 +35,14 @@ struct reply {
 };
 
 enum patience {
-    ONLY_IF_PROMPT,  /* the caller can do without */
-    START_IF_ABSENT, /* the first connection */
+    ONLY_IF_PROMPT,  /* start no daemon and wait only briefly: the caller can do without */
+    START_IF_ABSENT, /* start a daemon if none runs, as for the first connection */
     AWAIT_RESTART,   /* there was a daemon: give it a moment to come back */
 };
 
 int connection_acquire(h5c_client *client, enum route route, enum patience patience,
                        struct connection **connection);
-/* Whether a connection is to be had. */
+/* Returns H5C_OK if a connection can be acquired. */
 int connection_probe(h5c_client *client, enum route route, enum patience patience);
 /* Gives a connection back, with no request outstanding. */
 void connection_release(h5c_client *client, struct connection *connection);

@@ -37,7 +37,7 @@ struct exchange {
     unsigned n_setbacks;
 };
 
-/* libhdf5 passes over spare slashes. Without them, all spellings of a name share their answers. */
+/* libhdf5 ignores doubled and trailing slashes. Without them, all spellings share one answer. */
 static void drop_spare_slashes(char *name)
 {
     char *end = name;
@@ -173,7 +173,7 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
 
 static void send_more(struct exchange *exchange)
 {
-    /* In bursts: each flush is a system call here and a wake-up there. */
+    /* Send in bursts, since each flush costs a system call here and a wake-up in the daemon. */
     if (__builtin_popcountll(exchange->in_flight) > MOST_IN_FLIGHT / 2)
         return;
     while (exchange->n_sent < exchange->n_queries && exchange->in_flight != UINT64_MAX)
@@ -270,7 +270,7 @@ static int take_reply(struct exchange *exchange)
     if (exchange->n_setbacks > MOST_IN_FLIGHT)
         sleep_ns(SETBACK_PAUSE);
     if (rc == H5C_OK)
-        send_range(exchange, range, (unsigned)reply.id); /* whatever is left of it */
+        send_range(exchange, range, (unsigned)reply.id); /* resend what is still unanswered */
     return rc;
 }
 
@@ -305,7 +305,7 @@ static int converse(struct exchange *exchange)
     } while (exchange->in_flight && (rc = take_reply(exchange)) == H5C_OK);
     exchange->own_daemon_may_do_better |=
         exchange->lacks_filter && may_have_more_plugins(exchange->connection);
-    /* After a missing filter, dial anew next time: the user may have installed it meanwhile. */
+    /* After a missing filter, reconnect next time: the user may have installed it meanwhile. */
     bool is_spent = rc || (exchange->lacks_filter && exchange->route == OWN_DAEMON);
     (is_spent ? connection_discard : connection_release)(exchange->client, exchange->connection);
     return rc;

@@ -1,6 +1,6 @@
 /*
- * All that the library says to the daemon. Questions about any number of files go in a few
- * pipelined messages, and are sent again if a worker or the daemon dies under them.
+ * Asks the daemon questions and waits for the answers. Questions about any number of files go in a
+ * few pipelined messages, and are sent again if a worker or the daemon dies before answering.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #define UNANSWERED STATUS_AGAIN
 
 struct query;
-/* Gets an answer, which lasts for the call. If it is an error, the thread's cause is set. */
+/* Receives an answer, which lasts for the call. If it is an error, the thread's cause is set. */
 typedef int answer_handler(struct query *query, int status, struct bytes body);
 
 struct query {
@@ -18,22 +18,21 @@ struct query {
     struct question question;
     answer_handler *handler;
     void *context;
-    struct node *parent; /* under which the answer is cached; NULL for data, which is not */
-    enum ask_mode mode;  /* the same for all queries that are settled together */
+    struct node *parent; /* the node to cache the answer under; NULL if it is not cached */
+    enum ask_mode mode;  /* the same for all queries in one exchange */
     bool wants_whole_catalog, takes_no_catalog;
-    struct bytes key; /* for its answer in the cache, if the question does not tell */
+    struct bytes key; /* the answer's cache key, if query_key cannot derive it */
 
     struct bytes newest_chunks; /* for the handler, if they came with the answer */
     int status;                 /* the file's failure, or what the handler returned */
     char *cause;                /* of a failure */
-    struct node *answer;        /* a reference to what the handler made of it */
+    struct node *answer;        /* a reference to the node that the handler made */
 };
 
-/* Encodes the query's question. "/a" and "a" become one, so that they share the daemon's cached
- * answer. */
+/* Encodes the query's question. "/a" becomes "a", so that both share one cached answer. */
 void query_encode(struct buffer *out, const struct query *query);
 /* Passes an answer to the handler, and records the outcome. */
 void query_answer(struct query *query, const struct answer *answer);
 
-/* Settles the queries that are UNANSWERED. Neighbours with the same source share a message. */
+/* Answers or fails each UNANSWERED query. Neighbours with the same source share a message. */
 void exchange_queries(h5c_client *client, struct query *queries, size_t n_queries);

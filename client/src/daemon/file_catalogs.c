@@ -2,9 +2,9 @@
 
 #include "proto/wire/segment.h"
 
-/* So many replies from the daemon's cache show that it knows more of the file than we do. */
+/* After this many replies from the daemon's cache, it pays to ask for a whole catalog. */
 #define LEAST_KNOWN_REPLIES 16
-/* A mapping's pages are shared. This charge keeps the number of mappings down. */
+/* The cache's charge for a mapped catalog. Its pages are shared, so this only limits the count. */
 #define MAPPING_CHARGE (64 * KIB)
 #define WHOLE_SLOT MOST_PARTIAL_CATALOGS
 

@@ -15,7 +15,7 @@ struct catalog_set {
     struct kept_catalog *catalogs[MOST_PARTIAL_CATALOGS + 1]; /* references, the latest first */
 };
 
-/* What to say in the next ask about this file. */
+/* The catalog request to put in the next ask about this file. */
 struct catalog_request file_catalogs_request(struct source *source, enum catalog_scope scope);
 /* Keeps a reply's catalog, unless memory is short. `segment` is its descriptor if it is sealed. */
 void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes content, int segment);

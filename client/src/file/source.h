@@ -44,16 +44,16 @@ struct file {
     _Atomic int64_t proven_at; /* time of the last proof, or 0; only with a max_age or a server */
     uint64_t opener;           /* see rights_identity */
     uint64_t fingerprint;      /* as in struct expected_stamp */
-    struct descriptor *descriptor; /* cached; see descriptor_keep */
-    atomic_uint n_catalogs;        /* partial ones that have come with replies */
-    atomic_uint n_known_replies; /* from the daemon's cache, since a whole catalog was asked for */
-    atomic_uint n_browsing_misses;  /* messages about listings and attributes, if pinned */
-    atomic_uint n_attribute_misses; /* in a row, on the object whose node is at `last_owner` */
+    struct descriptor *descriptor;  /* cached; see descriptor_keep */
+    atomic_uint n_catalogs;         /* partial catalogs that have come with replies */
+    atomic_uint n_known_replies;    /* replies flagged REPLY_KNOWN since the last whole catalog */
+    atomic_uint n_browsing_misses;  /* misses on listings and attributes, if pinned */
+    atomic_uint n_attribute_misses; /* consecutive misses on attributes of `last_owner` */
     atomic_uintptr_t last_owner;
-    atomic_bool was_walked; /* as far as browsing goes; see meta/browsing.c */
-    atomic_uint n_opens;    /* H5Fopen calls that no read has been counted for yet */
+    atomic_bool was_walked; /* the long walk of meta/browsing.c has been done */
+    atomic_uint n_opens;    /* H5Fopen calls that no read has been counted as a miss for yet */
     atomic_uint hit_slot;   /* where on the counter page its hits were last counted */
-    atomic_bool was_read;   /* a read of it has been counted */
+    atomic_bool was_read;   /* a read of this version has been counted */
     char path[];
 };
 

@@ -5,7 +5,7 @@
 #include "client/src/daemon/shared_tables.h"
 #include "client/src/meta/browsing.h"
 
-/* Before so many questions about one file, it pays to ask for all that the daemon has. */
+/* With this many questions about one file, it pays to ask first for all that the daemon has. */
 #define LEAST_FOR_WHOLE_CATALOG 128
 #define LOOKUP_TIME MICROSECOND
 #define LOOKUPS_PER_TASK 64
@@ -54,7 +54,7 @@ static int compare_questions(const void *left, const void *right)
     return x.size != y.size ? (x.size < y.size ? -1 : 1) : memcmp(x.data, y.data, x.size);
 }
 
-/* Lists the open queries so that each DUPLICATE follows an equal query. NULL: all will be asked. */
+/* Sorts the unanswered queries, and marks each repeat DUPLICATE. NULL if memory ran out. */
 static struct query **mark_duplicates(struct query *queries, size_t n_queries, size_t n_open)
 {
     struct query **sorted = calloc(n_open + 1, sizeof(struct query *));
@@ -150,7 +150,7 @@ static void run_search(struct catalog_search search, size_t n_queries, size_t n_
                  &search);
 }
 
-/* Returns how many queries are still open that newer tables might answer. */
+/* Returns how many queries remain unanswered that newer tables might answer. */
 static size_t search_tables(const struct table_set *tables, struct query *queries, size_t n_queries)
 {
     size_t n_missed = 0;
@@ -183,7 +183,7 @@ static void take_from_tables(h5c_client *client, struct query *queries, size_t n
     node_unref(&newer->node);
 }
 
-/* The queries have one source. Returns how many stay open. */
+/* All the queries have the same source. Returns how many remain unanswered. */
 static size_t search_catalogs(struct query *queries, size_t n_queries)
 {
     size_t n_wanted = count_open(queries, n_queries);
@@ -206,8 +206,7 @@ static size_t take_from_catalogs(struct query *queries, size_t n_queries)
     return n_open;
 }
 
-/* Asks one file's first open question by itself, if a catalog that spares the rest may come along.
- */
+/* Asks a file's first question alone, if its reply may bring a catalog that answers the rest. */
 static void ask_ahead(struct query *queries, size_t n_queries)
 {
     struct query *first = queries;

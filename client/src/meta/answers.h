@@ -1,7 +1,7 @@
 /*
  * The one way to get an answer about a file: from the library's cache, else from the file's
- * catalogs, else from the daemon's record tables, else by a question to the daemon. Equal ones are
- * asked once.
+ * catalogs, else from the daemon's record tables, else by asking the daemon. Equal questions are
+ * asked only once.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 typedef VECTOR(struct query) query_vector;
 
-/* The key of a node that has no name. No name equals one, since it has NULs. */
+/* The cache key of a node that has no name. It contains NULs, so it cannot equal a name. */
 struct part_key {
     uint64_t kind, number;
 };
@@ -20,14 +20,14 @@ enum part_kind {
     PART_LISTING, /* plus the h5c_order */
 };
 
-/* Settles every query, and returns the first failure's status and cause. */
+/* Gives every query an answer or a failure, and returns the first failure's status and cause. */
 int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries);
 /* Frees the answers and causes that answers_obtain has left in the queries. */
 void answers_release(struct query *queries, size_t n_queries);
-/* Settles one query. `*answer` gets the reference to its answer, or NULL after a failure. */
+/* answers_obtain for one query. `*answer` gets a reference to the answer, or NULL on failure. */
 int answer_obtain(struct query query, struct node **answer);
 
-/* The query's status, with its cause made the thread's. */
+/* Returns the query's status, and after a failure sets the thread's cause to the query's. */
 int query_outcome(const struct query *query);
 /* What the query's answer is cached under. The key may lie in `room`. */
 struct bytes query_key(const struct query *query, struct part_key *room);

@@ -8,7 +8,7 @@
 #define LONG_WALK_ANSWERS 8192
 #define MISSES_FOR_ALL_ATTRIBUTES 16 /* in a row, on one object */
 
-/* A walk only saves messages, so its failure is left for the ordinary questions to meet. */
+/* Ignores a failure: a walk only saves messages, and the ordinary questions will report it. */
 static int note_walk(struct query *query, int status, struct bytes body)
 {
     bool was_skipped = status == H5C_OK && body.size == 0;
@@ -42,7 +42,7 @@ bool browsing_note_miss(const struct query *query, struct query *walk)
         *walk = walk_query(source, question->name, (struct walk_scope){.flags = WALK_ATTRIBUTES});
         return true;
     }
-    /* A program that holds a file open and browses it will mostly go on. */
+    /* A program that has pinned a file and lists its links or attributes will mostly go on. */
     bool is_browsing =
         source->pin && is_settled && (question->kind == QUESTION_LIST || question->attribute);
     unsigned n_misses = is_browsing ? ++source->file->n_browsing_misses : 0;

@@ -14,11 +14,11 @@ struct chunk_page {
     struct chunk_address addresses[];
 };
 
-/* The addresses of chosen chunks. Their numbers are in its key, so only an equal read finds it. */
+/* The addresses of chosen chunks. The key has their numbers, so only an equal read finds them. */
 struct chunk_choice {
     struct node node;
     size_t n_chunks;
-    size_t first; /* among those of the read that asked for it */
+    size_t first; /* the index of its first chunk among those that the read has chosen */
     struct part_key key;
     uint64_t numbers[]; /* as on the wire, and followed by their addresses */
 };
@@ -92,7 +92,7 @@ struct query chunk_page_query(struct source *source, struct object *object, uint
                           .parent = &object->node};
 }
 
-/* Where the chunks end that share a page with the one at `first`. */
+/* The index just past the chunks that share a page with `chunks[first]`. */
 static size_t end_of_page(const struct chunk *chunks, size_t n_chunks, size_t first)
 {
     size_t end = first + 1;
@@ -287,13 +287,13 @@ static int note_moves(struct query *query, int status, struct bytes body)
     return H5C_OK;
 }
 
-/* Confirms chunks by the stamp, or by the blocks that their addresses came from. False: ask. */
+/* Confirms chunks by the stamp, or by the blocks that gave their addresses. If false, ask. */
 static bool is_confirmed_by_file(const struct source *source, const struct object *object,
                                  const struct chunk *chunks, size_t n_chunks)
 {
     int fd = source->descriptor->fd;
     struct file_status status;
-    /* This also makes a file server's client drop the pages that are out of date. */
+    /* A fresh stat also makes a network file system drop the cached pages that are out of date. */
     if (stat_fd(fd, STAT_FRESH, &status))
         return false;
     if (!source->within_tick && status_matches(&status, &source->file->stamp))

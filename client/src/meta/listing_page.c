@@ -51,5 +51,5 @@ struct query link_query(struct source *source, struct object *group, const char 
                           .question = {.kind = QUESTION_LINK, .name = group->name, .link = name},
                           .handler = listing_page_from_answer,
                           .parent = &group->node,
-                          .key = {name, strlen(name) + 1}}; /* an attribute's has no NUL */
+                          .key = {name, strlen(name) + 1}}; /* an attribute's key has no NUL */
 }

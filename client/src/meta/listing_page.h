@@ -13,7 +13,7 @@ struct listing_page {
 
 struct query listing_page_query(struct source *source, struct object *owner, h5c_order order,
                                 uint64_t page);
-/* For a page that has only the link of this name, or no entry. */
+/* A query for a page that has only the link of this name, or no entry. */
 struct query link_query(struct source *source, struct object *group, const char *name);
-/* The handler of both. */
+/* The handler of both kinds of query. */
 int listing_page_from_answer(struct query *query, int status, struct bytes body);

@@ -10,8 +10,7 @@ static void destroy_object(struct node *node)
     free(object);
 }
 
-/* Lets chunks under a SWMR writer be read directly, and confirmed later. False for other layouts.
- */
+/* If only a SWMR writer bars a direct read, allows one and returns true: it must be confirmed. */
 static bool undertake_to_confirm(struct layout *layout)
 {
     if (!layout->served_because || strcmp(layout->served_because, SERVED_UNLESS_CONFIRMED) != 0 ||
@@ -96,7 +95,7 @@ static int object_from_answer(struct query *query, int status, struct bytes body
     return H5C_OK;
 }
 
-/* Every open asks about the root, and counting its links can read from all over the file. */
+/* The root's links are not counted: every open asks about it, and counting can be slow. */
 struct query object_query(struct source *source, const char *name)
 {
     bool is_root = !name[0] || (name[0] == '/' && !name[1]);

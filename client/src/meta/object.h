@@ -8,26 +8,26 @@
 struct object {
     struct node node;
     struct layout layout;
-    int status; /* a missing name is remembered too */
+    int status; /* not H5C_OK for a missing or unsupported name, which is cached too */
     const char *cause;
-    bool chunks_may_move; /* under a SWMR writer, so what is read of them must be confirmed */
+    bool chunks_may_move; /* under a SWMR writer: chunks must be confirmed after they are read */
     const struct newest_chunks *newest; /* if the daemon sent them with the layout */
     msgpack_zone zone;
-    const char *attribute; /* an attribute's own name, and then `name` is its owner's; else NULL */
+    const char *attribute; /* NULL unless it is an attribute; `name` is then its owner's */
     char name[];
 };
 
 struct query object_query(struct source *source, const char *name);
 struct query attribute_query(struct source *source, struct object *owner, const char *name);
-/* Takes the reference out of a settled query. After a failure, `*object` is NULL. */
+/* Takes the object's reference out of an answered query. After a failure, `*object` is NULL. */
 int object_take(struct query *query, struct object **object);
-/* Settles the query, and goes on as object_take. */
+/* Obtains the query's answer, and goes on as object_take. */
 int object_get(struct query query, struct object **object);
 void object_release(struct object *object);
-/* The root's layout may lack the number, which then takes another question. */
+/* Gives a group's number of links. The root's layout may lack it, which takes another question. */
 int group_count_links(struct source *source, const struct object *group, uint64_t *n_links);
 
-/* Asks anew, and fails with H5C_ERR_CHANGED if more than the dataset's shape has changed. */
+/* A query that bypasses the cache. H5C_ERR_CHANGED if more than the dataset's shape has changed. */
 struct query object_recheck_query(struct source *source, struct object *object);
 
 int check_is_dataset(const struct layout *layout);

@@ -47,7 +47,7 @@ static int details_from_answer(struct query *query, int status, struct bytes bod
     return H5C_OK;
 }
 
-/* Most programs never want what is in the file's details, so only the bad news is kept. */
+/* Most programs never use the file's details, so only the fact that they are empty is cached. */
 static int keep_only_if_empty(struct query *query, int status, struct bytes body)
 {
     return status || body.size == 0 ? details_from_answer(query, status, body) : H5C_OK;
@@ -62,7 +62,7 @@ static int obtain(struct source *source, const struct question *question, enum a
         size_t length = strnlen(question->name, DETAILS_NAME_BYTES);
         if (length == DETAILS_NAME_BYTES)
             return FAIL(H5C_ERR_LIMIT, "the name is too long to have details");
-        /* No name has a NUL, and no other key starts with these two bytes. */
+        /* The second byte is a NUL, which no name has, and no other key starts with these two. */
         key[0] = (char)(0x80 | question->aspect | question->order);
         key[1] = '\0';
         memcpy(key + KEY_PREFIX_BYTES, question->name, length);

@@ -9,9 +9,9 @@
 /* Succeeds if the file as a whole has details that are not empty. It waits for no worker. */
 int file_check_details(struct source *source);
 /*
- * Answers a Describe, a Details or a List in a native order. `*answer` is a reference to a node
- * that is followed by the struct layout, details or listing. STATUS_UNKNOWN if the mode forbids
- * asking.
+ * Answers a Describe, a Details or a List in a native order. `*answer` is a reference to a node,
+ * which the struct layout, details or listing follows in memory. Returns STATUS_UNKNOWN if the
+ * answer is not cached and the mode does not wait for a worker.
  */
 int pinned_look_up(struct source *source, const struct question *question, enum ask_mode mode,
                    struct node **answer);

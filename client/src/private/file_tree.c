@@ -16,7 +16,7 @@ struct gathering {
     struct arena arena;
 };
 
-/* The way from the root to an object. */
+/* One step on the path from the root to an object. */
 struct trail {
     struct gathering *gathering;
     const struct trail *above;
@@ -159,7 +159,7 @@ static bool leads_back(const struct trail *trail)
     return false;
 }
 
-/* A virtual dataset's present shape lasts only as long as its place. */
+/* Copies a virtual dataset's layout, since its present shape is freed with the place. */
 static const struct layout *lasting_layout(struct arena *arena, const struct place *place)
 {
     if (place->layout == &place->object->layout)

@@ -38,7 +38,7 @@ fallback attribute_open(struct cached_object *self, const H5VL_loc_params_t *pla
         return why;
     const struct attribute_values *values = tools_attribute_values(member->details->layout);
     char *owner_copy = strdup(owner);
-    /* As a location, it stands for the object that a name started from, and not for its owner. */
+    /* Used as a location, the attribute stands for where its owner's name started, as natively. */
     const char *path = place->type == H5VL_OBJECT_BY_NAME ? self->path : owner;
     if (!values || !owner_copy || stored_type(member->details->value) < 0 ||
         !(*opened = cached_object_new(self->file, H5I_ATTR, path))) {
@@ -88,7 +88,7 @@ static H5A_info_t info_of(const struct listed_entry *attribute)
                         (H5T_cset_t)facts->encoding, facts->size};
 }
 
-/* Where no order is tracked, what libhdf5 says of it depends on the calls that came before. */
+/* Falls back if no order is tracked: libhdf5's creation index then depends on earlier calls. */
 static fallback tell_info(struct cached_object *self, const H5VL_attr_get_info_args_t *get)
 {
     SCOPED_LISTING *attributes = NULL;

@@ -1,25 +1,24 @@
 /*
- * The callbacks that can be answered for an object of a cached file. One that is not answered has
- * changed nothing that the native connector will not overwrite. So every error is libhdf5's own.
+ * The callbacks that can be answered for an object of a cached file. A callback that falls back has
+ * changed nothing that the native connector will not overwrite, so every error is libhdf5's own.
  */
 #pragma once
 
 #include "client/vol/answers/places.h"
 
-/* Opens and creations of files, whichever connector takes them. `creation` is 0 for an open. */
+/* Opens or creates a file, as a cached or a native one. `creation` is 0 for an open. */
 void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_t access);
 fallback file_get(struct cached_object *self, H5VL_file_get_args_t *args);
 fallback file_optional(struct cached_object *self, H5VL_optional_args_t *args);
-/* Whether its id can go with no more ado. */
+/* ANSWERED if the file's id can be closed without libhdf5 applying a close degree. */
 fallback file_close(const struct cached_object *self);
-/* Has the daemon learn an object that the native connector has opened, and returns it. Takes NULL.
- */
+/* Has the daemon learn an object that was opened natively. Returns `object`, which may be NULL. */
 void *note_native_object(void *object, H5I_type_t type);
 
 /* `wanted` is H5I_BADID for any type. `access` is a dataset's list, or H5P_DEFAULT. */
 fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
                  struct cached_object **opened);
-/* With an id of its own, as libhdf5 gives one to the function that an iteration calls. */
+/* Opens an object and registers an id for it, as libhdf5 does for an iteration's callback. */
 fallback open_with_id(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t *id);
 fallback open_by_name(struct cached_object *self, const char *name, H5I_type_t wanted, hid_t access,
                       struct cached_object **opened);
@@ -34,7 +33,7 @@ fallback any_object_optional(struct cached_object *self, const H5VL_loc_params_t
 fallback group_get(struct cached_object *self, H5VL_group_get_args_t *args);
 fallback group_optional(struct cached_object *self, H5VL_optional_args_t *args);
 
-/* The link that a place names, or has the index of. It lasts as long as `*links`. */
+/* Finds the link that a location gives by name or by index. It lasts as long as `*links`. */
 fallback link_at(struct cached_object *self, const H5VL_loc_params_t *place, object_path path,
                  const struct listing **links, const struct listed_entry **link);
 fallback link_get(struct cached_object *self, const H5VL_loc_params_t *place,

@@ -4,7 +4,7 @@
 
 struct kept_type {
     struct table_entry entry;
-    hid_t id, pristine; /* a conversion may sort the members of the first */
+    hid_t id, pristine; /* converting may sort the members of `id`, so copies use `pristine` */
     size_t size;
     char encoded[];
 };
@@ -62,7 +62,7 @@ fallback datatype_of(struct bytes encoded, hid_t *type)
     return *type < 0 ? NATIVE_FOR_CALL : ANSWERED;
 }
 
-/* Any other kind of reference needs the file to be made. */
+/* Only object references can be converted here: making any other kind needs a native file. */
 static bool has_only_object_references(hid_t type)
 {
     H5T_class_t type_class = hdf5.H5Tget_class(type);
@@ -96,7 +96,7 @@ fallback conversion_plan(struct bytes encoded, const h5c_datatype *stored, hid_t
     conversion->to_size = hdf5.H5Tget_size(wanted);
     conversion->room = MAX(size, conversion->to_size);
     conversion->needs_background = type_class != H5T_INTEGER && type_class != H5T_FLOAT;
-    /* A conversion of the program's own would expect pointers as the file has them. */
+    /* Keep to the same class: a conversion that the program registered expects stored pointers. */
     bool is_safe = !stored->has_pointers ||
                    (type_class == hdf5.H5Tget_class(from) &&
                     (!datatype_has_references(stored) || has_only_object_references(wanted)));

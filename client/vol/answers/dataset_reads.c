@@ -3,10 +3,10 @@
 #include "client/vol/answers/conversions.h"
 
 #define MOST_BUFFERED_READS 8
-#define SIEVE_MISS_WORTH 2 /* buffered reads */
+#define SIEVE_MISS_WORTH 2 /* how many buffered reads one miss of the buffer cancels */
 #define MOST_STAGED_BYTES (256 * MIB)
 
-/* The program must not be given what its own libhdf5 would refuse. */
+/* Whether the program's libhdf5 has all the filters. If not, the read must fail as it would. */
 static bool has_filters(const struct layout *layout)
 {
     for (size_t i = 0; i < layout->n_filters; i++) {
@@ -19,7 +19,7 @@ static bool has_filters(const struct layout *layout)
     return true;
 }
 
-/* Where nothing was written, libhdf5 may leave the buffer alone, or clear more than the members. */
+/* False if, for unwritten data, libhdf5 may leave the buffer alone or clear more than members. */
 static bool gives_fill_values(const struct header_facts *facts,
                               const struct type_conversion *conversion, const struct layout *layout)
 {
@@ -76,7 +76,7 @@ fallback read_pinned(const struct pinned_dataset *dataset, const struct dataset_
     uint64_t n = selection->n_elements;
     why = memory_select(read->memory_space == H5S_ALL ? read->file_space : read->memory_space, n,
                         &memory);
-    /* Only libhdf5 knows whether it has a way between two types. */
+    /* Even an empty read falls back if it converts: only libhdf5 knows whether the types fit. */
     if (why || n == 0)
         return why || !conversion.is_copy ? NATIVE_FOR_READ : ANSWERED;
     h5c_request request = {.file = h5c_file_name(dataset->pin),
@@ -92,7 +92,7 @@ fallback read_pinned(const struct pinned_dataset *dataset, const struct dataset_
     return why;
 }
 
-/* The number of the chunk, or of the stretch of a sieve's size, that it starts in. */
+/* Identifies the chunk, or the sieve-sized block, in which the selection starts. */
 static uint64_t place_of(const struct layout *layout, const struct file_selection *selection)
 {
     bool is_chunked = layout->storage == H5C_CHUNKED;
@@ -103,7 +103,7 @@ static uint64_t place_of(const struct layout *layout, const struct file_selectio
     return is_chunked ? place : place * layout->type->size / SIEVE_BYTES;
 }
 
-/* What libhdf5 finds in its sieve or chunk cache takes no system call, and ours take two. */
+/* A read from libhdf5's sieve or chunk cache takes no system call, while a direct one takes two. */
 static bool is_better_buffered(struct cached_object *dataset,
                                const struct file_selection *selection)
 {
@@ -120,7 +120,7 @@ static bool is_better_buffered(struct cached_object *dataset,
     bool fits_piece = (!is_chunked || multiply_all(&piece, layout->chunk_shape, layout->rank)) &&
                       piece <= room &&
                       selection_span(selection, layout->rank, layout->shape) <= room / size;
-    /* libhdf5 takes longer over each further chunk than we do. */
+    /* libhdf5 costs more for each chunk than h5cached, so it wins only up to two chunks. */
     bool is_quick = !is_chunked || selection->n_elements <= 2 * piece / size;
     unsigned *n = &dataset->n_buffered_reads;
     if (is_quick && (fits_whole || (fits_piece && place == dataset->last_place)))

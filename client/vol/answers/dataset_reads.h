@@ -1,9 +1,9 @@
-/* H5Dread through h5cached. No read is ever served: what is not direct, libhdf5 does here. */
+/* H5Dread through h5cached. Any read that cannot be direct goes to the program's own libhdf5. */
 #pragma once
 
 #include "client/vol/answers/dataspaces.h"
 
-/* libhdf5 keeps so much of a contiguous dataset, and reads within it with no system call. */
+/* The size of libhdf5's sieve buffer, which spares small contiguous reads a system call. */
 #define SIEVE_BYTES (64 * KIB)
 
 struct dataset_read {

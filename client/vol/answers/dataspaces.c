@@ -51,7 +51,7 @@ static uint64_t *allocate_list(uint64_t n, size_t width)
                                                            : NULL;
 }
 
-/* It goes by the box, which unlike the hyperslab's own start has the selection's offset in it. */
+/* Starts from the bounding box, which includes the selection's offset, unlike the slab's start. */
 static bool take_regular(hid_t space, int rank, struct file_selection *selection,
                          h5c_request *request)
 {
@@ -70,7 +70,7 @@ static bool take_regular(hid_t space, int rank, struct file_selection *selection
     return true;
 }
 
-/* Each block has its first corner and then its last. Returns the one axis that they differ on. */
+/* A block is its first corner, then its last. Returns the one axis where blocks differ, or -1. */
 static int only_varying_axis(const uint64_t *blocks, uint64_t n_blocks, int rank)
 {
     int varying = -1;
@@ -86,7 +86,7 @@ static int only_varying_axis(const uint64_t *blocks, uint64_t n_blocks, int rank
     return varying;
 }
 
-/* As h5py selects for a list of indices. */
+/* Recognises blocks that differ on one axis only, as h5py selects for a list of indices. */
 static bool take_indices(hid_t space, int rank, struct file_selection *selection,
                          h5c_request *request)
 {
@@ -116,7 +116,7 @@ static bool take_indices(hid_t space, int rank, struct file_selection *selection
 
 typedef void run_handler(uint64_t offset, size_t length, void *context);
 
-/* In the order of the elements, and in units of `element_size`. */
+/* Calls `handle` for each contiguous run, in order. An element counts as `element_size` units. */
 static bool for_each_run(hid_t space, size_t element_size, uint64_t n_elements, run_handler *handle,
                          void *context)
 {

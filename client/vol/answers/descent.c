@@ -8,7 +8,7 @@ struct descending {
     H5_iter_order_t direction;
     struct descent *descent;
     object_path path;
-    size_t start_length; /* with its slash */
+    size_t start_length; /* of the starting path, with its slash */
 };
 
 static fallback hold_header(struct descending *descending, const struct details **header)

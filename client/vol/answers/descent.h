@@ -17,7 +17,7 @@ struct descent {
     VECTOR(uint64_t) seen;       /* the addresses that several links lead to */
 };
 
-/* `descent` is all zeros, and must be freed also after a failure. */
+/* `descent` must start as all zeros, and needs descent_deinit even after a failure. */
 fallback descend(const struct cached_file *file, const char *start, H5_index_t index,
                  H5_iter_order_t direction, struct descent *descent);
 void descent_deinit(struct descent *descent);

@@ -4,7 +4,7 @@
 #include "client/vol/answers/properties.h"
 #include "client/vol/state/native_files.h"
 
-/* After so many unknown files in a row, only one in so many is worth a look. */
+/* After UNKNOWN_STREAK unknown files in a row, only one open in PROBE_INTERVAL asks the daemon. */
 #define UNKNOWN_STREAK 16
 #define PROBE_INTERVAL 32
 #define NAMES_LEARNT_WITH_ROOT 16
@@ -64,7 +64,7 @@ static fallback open_cached(const char *name, hid_t access, struct cached_file *
     return ANSWERED;
 }
 
-/* libhdf5 may have shared it with a writer that we know nothing of. */
+/* Asks for the file's intent, as libhdf5 may share it with an earlier open for writing. */
 static bool is_only_read(void *file)
 {
     unsigned flags = H5F_ACC_RDWR;
@@ -118,7 +118,7 @@ struct id_search {
     size_t n_found, most;
 };
 
-/* libhdf5 has just asked for the id's object. */
+/* H5Iiterate has just unwrapped this id's object, which cached_object_take_shown returns. */
 static herr_t note_id(hid_t id, void *context)
 {
     struct id_search *search = context;

@@ -3,7 +3,7 @@
 #include "client/vol/answers/places.h"
 #include "client/vol/state/native_files.h"
 
-/* Rough times that libhdf5 takes and h5cached does not. */
+/* Rough costs of a read in libhdf5 that a direct read avoids. */
 #define CHUNK_TIME (2 * MICROSECOND)
 #define SIEVE_TIME (3 * MICROSECOND)
 #define TIME_PER_FILTERED_BYTE 1
@@ -19,7 +19,7 @@ struct watched_dataset {
     int rank;
     size_t element_size;
     uint64_t forgone;
-    uint64_t shapes[]; /* its own, and then that of a chunk */
+    uint64_t shapes[]; /* the dataset's shape, and then a chunk's */
 };
 
 static struct table watched;
@@ -99,7 +99,7 @@ static double gain_from_chunks(const struct watched_dataset *watch,
     return n_chunks * CHUNK_TIME + (watch->is_filtered ? decoded * TIME_PER_FILTERED_BYTE : 0);
 }
 
-/* In nanoseconds. */
+/* Estimates how many nanoseconds a direct read would save. */
 static double gain_from(const struct watched_dataset *watch, const struct file_selection *selection)
 {
     if (watch->is_chunked)

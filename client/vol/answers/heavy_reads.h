@@ -1,12 +1,12 @@
 /*
- * Reads from a file that the native connector has. Once those of a dataset promise to save more
- * than the wait for a worker takes, each that would gain goes through h5cached all the same.
+ * Reads from a file that the native connector has open. Once a dataset's reads would together have
+ * saved more time than waiting for a worker takes, each read that gains goes through h5cached.
  */
 #pragma once
 
 #include "client/vol/answers/dataset_reads.h"
 
-/* Whether it has done the read. */
+/* Returns true if h5cached has done the read, and false if the native connector must. */
 bool heavy_read(void *dataset, const struct dataset_read *read);
-/* Before a native dataset is closed. */
+/* Call before a native dataset is closed. */
 void heavy_reads_forget(void *dataset);

@@ -1,7 +1,7 @@
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/descent.h"
 
-/* Cuts the path before its last name, and returns that; NULL for the root. */
+/* Copies the path of the parent to `group`, and returns the last name, or NULL for the root. */
 static const char *split_last(const char *path, object_path group)
 {
     const char *slash = strrchr(path, '/');
@@ -105,7 +105,7 @@ fallback link_get(struct cached_object *self, const H5VL_loc_params_t *place,
     return ANSWERED;
 }
 
-/* The store may have an object's header and not its group's links, which can also be very many. */
+/* Tries the object's header first: its group's listing may be huge, or missing from the store. */
 static fallback tell_existence(const struct cached_file *file, const char *path, bool *exists)
 {
     object_path group;

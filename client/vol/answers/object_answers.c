@@ -7,7 +7,7 @@
 
 static fallback prepare_dataset(struct cached_object *dataset, hid_t access)
 {
-    /* libhdf5 copies its own struct of a named type into any file that the program uses it in. */
+    /* A named type must be native: libhdf5 copies its struct into any file that uses the type. */
     if (dataset->header->header.dataset.has_named_type || stored_type(dataset->header->type) < 0)
         return NATIVE_FOR_OBJECT;
     fallback why = layout_at(dataset->file, dataset->path, &dataset->layout);

@@ -125,8 +125,7 @@ void give_name(const char *name, char *buffer, size_t size, size_t *length)
         *length = whole;
 }
 
-/* Makes a token as the native connector does, since libhdf5's older calls turn tokens into
- * addresses. */
+/* Makes a token as the native connector does: libhdf5's older calls turn tokens into addresses. */
 H5O_token_t token_of(uint64_t address)
 {
     H5O_token_t token = {{0}};

@@ -1,15 +1,15 @@
-/* From the places that calls name to paths, and from those to what h5cached knows about them. */
+/* Turns libhdf5's location parameters into paths, and paths into what h5cached knows about them. */
 #pragma once
 
 #include "client/vol/state/cached_objects.h"
 
 /* The path of a name as seen from an object, as H5Iget_name would spell it. */
 fallback path_of_name(const struct cached_object *from, const char *name, object_path path);
-/* The path of the object or group which a place names, leaving any index aside. */
+/* The path of the object or group that a location names, ignoring any index. */
 fallback path_of_place(const struct cached_object *from, const H5VL_loc_params_t *place,
                        object_path path);
 
-/* These give an answer for tools_drop. If it is unknown, they have the daemon learn it. */
+/* These give an answer to release with tools_drop. On a miss, they have the daemon learn it. */
 fallback details_at(const struct cached_file *file, const char *path, enum aspect aspect,
                     const struct details **details);
 fallback listing_at(const struct cached_file *file, const char *path, h5c_order order,
@@ -18,7 +18,7 @@ fallback layout_at(const struct cached_file *file, const char *path, const struc
 /* An object's ASPECT_HEADER, or NULL if it would take a message. */
 const struct details *header_at_hand(const struct cached_file *file, const char *path);
 
-/* The types of variables whose answer is dropped at the end of their scope. */
+/* The cleanup of SCOPED_ variables, whose answer is dropped at the end of their scope. */
 static inline void drop_at(const void *variable)
 {
     const void *answer;
@@ -31,7 +31,7 @@ static inline void drop_at(const void *variable)
 /* A listing's entries in one of libhdf5's orders. */
 struct entry_order {
     const struct listing *listing;
-    const struct listed_entry *const *sorted; /* NULL: as they are */
+    const struct listed_entry *const *sorted; /* NULL for the listing's own order */
     bool is_reversed;
 };
 
@@ -40,8 +40,7 @@ fallback entries_in_order(const struct listing *listing, H5_index_t index,
 /* NULL past the last entry. */
 const struct listed_entry *entry_at(const struct entry_order *order, uint64_t position);
 
-/* Gives a name as libhdf5 does: cut to fit, with the whole length in `*length`. Either may be NULL.
- */
+/* Copies a name as libhdf5 does, cut to fit. `*length` is uncut. Either pointer may be NULL. */
 void give_name(const char *name, char *buffer, size_t size, size_t *length);
 
 H5O_token_t token_of(uint64_t address);

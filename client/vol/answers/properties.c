@@ -6,7 +6,7 @@
 #define FIRST_HEADER_VERSION 1
 #define FILTER_NAME_BYTES 256
 
-/* Ends the quiet in which a list was filled. The setters refuse some values that files have. */
+/* Ends `quiet`. Falls back if a setter failed: the setters refuse some values that files have. */
 static fallback finish(struct quiet quiet, hid_t made, bool is_whole, hid_t *list)
 {
     quiet_end(quiet);
@@ -91,7 +91,7 @@ fallback group_creation_list(const struct details *header, hid_t *list)
 
 fallback dataset_access_list(const struct cached_object *dataset, hid_t *list)
 {
-    /* libhdf5 would put them in, with their ${ORIGIN} replaced. */
+    /* Fall back if a prefix is set: libhdf5 would put it in the list, with ${ORIGIN} replaced. */
     if (getenv("HDF5_EXTFILE_PREFIX") || getenv("HDF5_VDS_PREFIX") ||
         (dataset->access && !dataset_access_is_plain(dataset->access)))
         return NATIVE_FOR_ACCESS;
@@ -107,7 +107,7 @@ fallback dataset_access_list(const struct cached_object *dataset, hid_t *list)
                   list);
 }
 
-/* A list gives the name that the filter is registered under, which must then be the file's. */
+/* False unless the filter's registered name, which the list reports, matches the file's. */
 static bool add_filter(hid_t list, unsigned index, const h5c_filter *filter, bool is_optional)
 {
     char name[FILTER_NAME_BYTES] = "";

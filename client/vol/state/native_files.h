@@ -10,13 +10,13 @@
 struct native_file {
     int fd;
     struct watched_open open;
-    unsigned n_names_covered; /* how many more are likely to have been learnt with the root */
+    unsigned n_names_covered; /* how many more opens the walk from the root has probably covered */
     struct buffer names;      /* of objects to learn, each with its NUL */
     size_t n_names;
     char path[];
 };
 
-/* For a file that has just been opened, by that absolute path. NULL unless it is new and helped. */
+/* Records a file just opened at the absolute `path`. NULL if it is known, or cannot be helped. */
 struct native_file *native_file_note(void *file, const char *path);
 /* NULL unless h5cached may help with the object's file. */
 struct native_file *native_file_to_help(void *object, H5I_type_t type);
@@ -24,6 +24,6 @@ void native_files_forget(void);
 
 /* False if the object has no path that fits. */
 bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES]);
-/* Has the daemon learn an object that the program has opened, in time and along with others. */
+/* Queues an opened object for the daemon to learn. native_file_learn_now sends the queue. */
 void native_file_learn(struct native_file *file, void *object, H5I_type_t type);
 void native_file_learn_now(struct native_file *file);

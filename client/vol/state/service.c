@@ -6,15 +6,15 @@
 
 #define TIMEOUT_MS 2000
 #define REST_TIME (5 * SECOND)
-/* After this, a request to learn is taken for lost, or for one about an earlier version. */
+/* After this long, a request to learn is presumed lost, or to be about an earlier version. */
 #define LEARNING_TIME (10 * SECOND)
 #define REMEMBERED_REQUESTS 16384
 /* The first files get thorough walks: the program may not have shown yet that it browses. */
 #define THOROUGH_WALKS 8
-/* Requests so close together are a burst. In a long one, they are saved up and sent in batches. */
+/* Requests this close together form a burst. In a long burst, they are sent in batches. */
 #define BURST_GAP (2 * MILLISECOND)
 #define BATCH_SIZE 32
-/* A file that comes up again after so many requests shows that the program goes round in epochs. */
+/* A file that recurs after this many requests shows that the program loops over its files. */
 #define LEAST_EPOCH 256
 #define ANSWERS_TO_READ 384
 #define ANSWERS_TO_BROWSE 12288
@@ -82,8 +82,8 @@ static uint64_t key_for(const char *file, const char *path, bool browses)
 }
 
 /*
- * The daemon drops background asks that it has no descriptors for. A program with epochs would meet
- * those files unlearnt again and again, so it waits for as many asks as have been dropped.
+ * The daemon drops background asks that it has no descriptors for. A program that loops over its
+ * files would miss on the same ones in every epoch, so it waits for as many asks as were dropped.
  */
 static bool must_wait(void)
 {

@@ -1,7 +1,7 @@
 /*
  * QUESTION_CHUNKS and QUESTION_CHOSEN_CHUNKS. libhdf5's own calls for chunk addresses scan the
- * whole index, and are wrong for some indexes. So it reads each chunk, while the driver only notes
- * where that read would go.
+ * whole index, and are wrong for some indexes. So libhdf5 is told to read each chunk, while our
+ * file driver only records where that read would go.
  */
 #include <endian.h>
 #include <string.h>
@@ -19,7 +19,7 @@ static bool lies_within(const struct disk_file *disk, struct file_span chunk)
             (disk->swmr && stat_fd(disk->fd, STAT_FRESH, &now) == 0 && end <= now.stamp.size));
 }
 
-/* Leaves `address` alone if the chunk was never written, and sets `is_empty` if none was. */
+/* Leaves `address` alone if the chunk was never written, and sets `is_empty` if no chunk was. */
 static int look_up(const struct dataset *dataset, const hsize_t *corner,
                    struct chunk_address *address, bool *is_empty)
 {
@@ -30,12 +30,12 @@ static int look_up(const struct dataset *dataset, const hsize_t *corner,
     herr_t rc = read_chunk_unbounded(dataset->id, corner, &skipped_filters, &untouched);
     driver_record(NULL);
     if (rc < 0) {
-        /* Only the wording tells a chunk that was never written from an unreadable index. */
+        /* Only the error's text tells a chunk that was never written from an unreadable index. */
         const char *error = hdf5_error();
         *is_empty = strcmp(error, "storage is not initialized") == 0;
         if (*is_empty || strcmp(error, "chunk address isn't defined") == 0)
             return H5C_OK;
-        /* Damage concerns only the reads that touch this chunk. Other failures may pass. */
+        /* Damage fails only the reads that touch this chunk. Other failures may be temporary. */
         address->offset = CHUNK_UNKNOWN;
         return failure_unless_corrupt();
     }

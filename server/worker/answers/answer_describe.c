@@ -1,4 +1,4 @@
-/* QUESTION_DESCRIBE. Data that lies in other files is described without a look at those. */
+/* QUESTION_DESCRIBE. Data that lies in other files is described without opening those files. */
 #include "server/worker/answers/answering.h"
 #include "server/worker/answers/packing.h"
 #include "server/worker/files/metadata_cache.h"
@@ -26,7 +26,7 @@ static herr_t fetch(const struct dataset *dataset, bool fill, void *stored)
     return H5Dread(dataset->id, dataset->type_id, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored);
 }
 
-/* The fill value, or else every element. */
+/* Packs the fill value if `fill` is set, and else every element. */
 static int fetch_values(const struct dataset *dataset, bool fill, enum reference_naming naming,
                         struct buffer *values)
 {
@@ -52,7 +52,7 @@ static int fetch_values(const struct dataset *dataset, bool fill, enum reference
 
 static bool stores_nothing(const struct dataset *dataset)
 {
-    /* The first chunk mostly spares a walk through the whole index. */
+    /* Try the first chunk first: if it exists, the whole index need not be scanned. */
     hsize_t origin[H5S_MAX_RANK] = {0}, size = 0;
     if (dataset->storage == H5C_CHUNKED &&
         H5Dget_chunk_storage_size(dataset->id, origin, &size) >= 0 && size > 0)
@@ -69,7 +69,7 @@ static int describe_fill(const struct dataset *dataset, struct layout *layout, s
         return failure_in_hdf5();
     layout->never_fills = (time == H5D_FILL_TIME_NEVER && dataset->storage != H5C_VIRTUAL) ||
                           kind == H5D_FILL_VALUE_UNDEFINED;
-    /* libhdf5 may refuse to read this. */
+    /* libhdf5 may refuse to read an unwritten dataset with no fill value, so let it decide. */
     if (kind == H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER &&
         !dataset_is_elsewhere(dataset) && dataset_count(dataset) > 0 && stores_nothing(dataset))
         layout->served_because = UNDEFINED_CAUSE;
@@ -84,7 +84,7 @@ static uint64_t valid_end(const struct hdf5_file *file)
     return MIN(file->disk.size, file->disk.allocated);
 }
 
-/* Leaves the layout without one if only libhdf5 can follow the dataset's pointers. */
+/* Leaves the layout with no stored form if only libhdf5 can follow the dataset's pointers. */
 static int describe_stored_form(const struct dataset *dataset, msgpack_zone *zone,
                                 struct layout *layout)
 {
@@ -118,7 +118,7 @@ static void describe_contiguous(const struct dataset *dataset, struct layout *la
         layout->stored ? layout->stored->type->size : dataset->element->stored_size;
     if (__builtin_mul_overflow(needed, element_size, &needed))
         needed = UINT64_MAX;
-    /* Some versions add the user block to "no address" as to any other. */
+    /* Some releases of libhdf5 add the user block's size even to HADDR_UNDEF. */
     if (needed == 0 || offset == HADDR_UNDEF || offset + 1 == file->user_block_bytes)
         return;
     layout->offset = offset;
@@ -160,7 +160,7 @@ static int describe_chunked(const struct dataset *dataset, msgpack_zone *zone,
     return H5C_OK;
 }
 
-/* libhdf5 does not tell the length of the name, only cuts it short. */
+/* libhdf5 truncates the name without telling its length, so retry with more room until it fits. */
 static int load_stretch(hid_t creation, unsigned index, msgpack_zone *zone, struct stretch *stretch)
 {
     for (size_t room = USUAL_NAME_BYTES;; room *= 4) {
@@ -306,7 +306,7 @@ static int describe_pointers(const struct dataset *dataset, msgpack_zone *zone,
     return rc;
 }
 
-/* The stored form stays only if nothing else is in the way. Readers that lack it must be served. */
+/* Keeps the stored form only if pointers are the sole reason to serve. Older readers ignore it. */
 static void settle_stored_form(struct layout *layout)
 {
     struct layout as_stored = layout_as_stored(layout);

@@ -1,6 +1,6 @@
 /*
  * QUESTION_LIST and QUESTION_LINK. libhdf5 would sort a group anew for each page, so one pass in
- * its own order fills a name index. There, each name is followed by its encoded entry, size first.
+ * its native order fills a name index. A row there is a name, a 32-bit size and the encoded entry.
  */
 #include <string.h>
 
@@ -111,7 +111,7 @@ static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *in
     return add_entry(pass, 0, (struct listed_entry){{name, H5C_HARD_LINK, "", ""}, &details});
 }
 
-/* libhdf5 makes up a creation order where none is tracked, so only the object can tell. */
+/* libhdf5 invents a creation order where none is tracked, so ask the creation properties. */
 static int find_if_tracked(hid_t object, bool *is_tracked)
 {
     H5I_type_t kind = H5Iget_type(object);
@@ -133,7 +133,7 @@ static int collect_attributes(struct hdf5_file *file, hid_t object, struct name_
     int rc = names->kind == H5C_ATTRIBUTES ? find_if_tracked(object, &by_creation) : H5C_OK;
     if (rc)
         return rc;
-    /* libhdf5 does the sorting by creation, since some writers give all attributes one number. */
+    /* Let libhdf5 sort by creation, since some writers give all attributes the same number. */
     struct listing_pass pass = {file, names, by_creation || names->kind == NATIVE_ATTRIBUTES,
                                 zone_new()};
     if (H5Aiterate2(object, by_creation ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME,

@@ -9,8 +9,7 @@
 #define MOST_BYTES (2 * MIB)
 #define MOST_LINKS 1024 /* for a walk with no limit */
 
-/* Damage goes into the summary. Any other failure may be temporary, and fails a walk with no limit.
- */
+/* Damage goes into the summary. Other failures may be temporary, and fail an unlimited walk. */
 static int take_steps(struct walker *walker, msgpack_zone *zone, struct walk_summary *summary)
 {
     uint64_t most = walker->scope.most_answers, end = walker->catalog->bytes.size + MOST_BYTES;

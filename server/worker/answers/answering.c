@@ -14,7 +14,7 @@ static int about_dataset(struct dataset *dataset, const struct question *questio
         return answer_chunks(dataset, question, body);
     if (question->kind == QUESTION_CONVERT)
         return answer_convert(dataset, question, zone, body);
-    /* Each box is an H5Dread of its own, and they must not all decode the same chunk. */
+    /* Each box is an H5Dread of its own, so keep the last chunk decoded between boxes. */
     int rc = dataset_begin_read(dataset, !question->points && question->n_selections > 1);
     if (!rc)
         rc = answer_read(dataset, question, body);

@@ -14,7 +14,7 @@
 /* Fills the empty `body`, and returns the answer's status. For a walk, see answer_walk. */
 int answer_question(struct hdf5_file *file, const struct question *question, struct buffer *body);
 
-/* One for each kind of question. What they put into `zone` lasts until the answer is complete. */
+/* One function for each kind of question. `zone` must last until the answer is complete. */
 int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct buffer *body);
 int answer_describe_object(const struct named_object *object, bool skips_count, msgpack_zone *zone,
                            struct buffer *body);
@@ -34,7 +34,7 @@ int answer_read(const struct dataset *dataset, const struct question *question,
 int answer_convert(const struct dataset *dataset, const struct question *question,
                    msgpack_zone *zone, struct buffer *body);
 
-/* The part of a layout that says where external storage lies. */
+/* Fills in the part of a layout that says where external storage lies. */
 int describe_external(const struct dataset *dataset, msgpack_zone *zone, struct layout *layout);
 int describe_attribute(const struct dataset *attribute, uint64_t address,
                        enum reference_naming naming, struct buffer *body);
@@ -44,7 +44,7 @@ struct bytes encode_hdf5_type(hid_t type, msgpack_zone *zone);
 
 /*
  * The two steps of answer_details. `object` must be closed, also after a failure, and is
- * KIND_ELSEWHERE if there is none to be had. `dataset` is as from dataset_get.
+ * KIND_ELSEWHERE if the name leads to nothing that opens. `dataset` is as from dataset_get.
  */
 int open_any_object(struct hdf5_file *file, const char *name, msgpack_zone *zone,
                     struct named_object *object, struct dataset **dataset);

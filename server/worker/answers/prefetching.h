@@ -3,9 +3,8 @@
 
 #include "server/worker/answers/walker.h"
 
-/* Adds a dataset's chunk addresses to the catalog that goes with its layout, if they are few. */
+/* After a Describe, adds the dataset's chunk addresses if few, and queues the likely names. */
 void prefetch_after(struct hdf5_file *file, const struct question *question,
                     struct catalog_builder *catalog);
-/* Visits the file's next likely name, and returns the effort. That is 0 if there is no such name.
- */
+/* Visits the file's next likely name. Returns the walker's effort, or 0 if no name is left. */
 uint64_t prefetch_next(struct hdf5_file *file, struct catalog_builder *catalog);

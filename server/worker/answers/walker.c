@@ -19,7 +19,7 @@ static bool has_room(const struct walker *walker)
            (most == 0 || walker->n_tried < most);
 }
 
-/* Moves `body` into the catalog. An "unsupported" is kept too, or the connector would ask again. */
+/* Moves `body` into the catalog. H5C_ERR_UNSUPPORTED is kept too, or the connector asks again. */
 static int keep(struct walker *walker, const struct question *question, int status)
 {
     static struct buffer encoded;
@@ -36,7 +36,7 @@ static int keep(struct walker *walker, const struct question *question, int stat
     return status;
 }
 
-/* For an answer whose failure is of no interest. */
+/* As keep, but ignores a failure. */
 static void keep_if_possible(struct walker *walker, const struct question *question, int status)
 {
     keep(walker, question, status);
@@ -76,7 +76,7 @@ void walker_add_way_to(struct walker *walker, const char *name)
 struct visited {
     const char *name;
     struct named_object object;
-    struct dataset *dataset; /* NULL if it is none */
+    struct dataset *dataset; /* NULL unless the object is a dataset */
     msgpack_zone *zone;
 };
 
@@ -86,7 +86,7 @@ static void add_details(struct walker *walker, const struct visited *at, enum as
                      answer_details_of(walker->file, &at->object, at->dataset, aspect, &body));
 }
 
-/* With `page`, it also parses the answer into that, which stays empty after a failure. */
+/* If `page` is not NULL, the answer is also parsed into it. It is empty after a failure. */
 static void add_listing(struct walker *walker, const struct visited *at, h5c_order order,
                         uint64_t number, struct listing *page)
 {
@@ -154,7 +154,7 @@ static int add_layout(struct walker *walker, const struct visited *at)
                     : answer_question(walker->file, &question, &body));
 }
 
-/* Trying the wrong kind first costs as much as the answer does. */
+/* Tries the previous object's kind first, as a failed open costs as much as the answer does. */
 static int open_visited(struct walker *walker, struct visited *at)
 {
     if (walker->queue->expects_group) {
@@ -169,7 +169,7 @@ static int open_visited(struct walker *walker, struct visited *at)
     return rc;
 }
 
-/* A group with several names may be met in many questions, so the reader must see to it once. */
+/* Several walks may meet a group with several names, so the reader is left to enter it once. */
 static bool has_several_names(hid_t group)
 {
     H5O_info_t info;
@@ -184,7 +184,7 @@ static int enter_group(struct walker *walker, const struct visited *at)
     herr_t rc = walker->rest && has_several_names(at->object.id)
                     ? 1
                     : walk_queue_enter(queue, at->object.id, at->object.address, at->name);
-    /* Looking ahead, libhdf5 is also refused the large block that holds a large group's names. */
+    /* A failure counts too: during a look-ahead, the driver refuses a large group's name heap. */
     walker->has_met_large_group = rc != 0;
     if (rc && (walker->skips_large_groups || walker->rest)) {
         queue->steps.size = size_before;

@@ -15,19 +15,19 @@ struct walker {
     struct walk_scope scope;
     struct catalog_builder *catalog;
     size_t largest_answer;
-    bool skips_large_groups; /* a group that the queue has no room for is passed over altogether */
+    bool skips_large_groups; /* skip, without describing, a group too large for the queue */
     struct buffer *rest; /* if not NULL, it gets a STEP_LINKS for each group that is not entered */
 
-    uint64_t n_tried;         /* answers, whether they were kept or not */
+    uint64_t n_tried;         /* answers attempted, whether they were kept or not */
     uint64_t effort;          /* in units of the time that one layout takes */
-    bool has_met_large_group; /* one that the queue had no room for */
+    bool has_met_large_group; /* the last step met a group too large for the queue */
     uint64_t n_datasets;
 };
 
 /* Takes one step. Fails if the object cannot be described, or its links cannot be listed. */
 int walker_visit(struct walker *walker, struct pending_step step);
 
-/* Two parts of a step. The second adds the file's details, and those of the groups above `name`. */
+/* Add a dataset's chunk addresses; and the details of the file and of the groups above `name`. */
 void walker_add_chunks(struct walker *walker, const struct dataset *dataset);
 void walker_add_way_to(struct walker *walker, const char *name);
 

@@ -7,14 +7,14 @@
 
 #define KEPT_DATASETS 4
 #define LARGE_OPEN_BYTES (8 * MIB)
-/* Only H5Dread fills a chunk cache. */
+/* Only H5Dread fills a chunk cache, so datasets that are only described pay nothing for this. */
 #define CHUNK_CACHE_BYTES (2 * MIB)
 #define CHUNK_CACHE_SLOTS 521
 #define CHUNK_CACHE_PREEMPTION 0.75 /* libhdf5's default */
 
 static TAILQ_HEAD(, dataset) kept = TAILQ_HEAD_INITIALIZER(kept); /* the latest used first */
 
-/* This could go in a dataset access list, but libhdf5 would copy that at every open. */
+/* Sets the chunk cache here, since libhdf5 would copy a dataset access list at every open. */
 bool datasets_init(hid_t file_access)
 {
     return H5Pset_cache(file_access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES,
@@ -64,7 +64,7 @@ static int load_type(struct dataset *dataset, hid_t type_id)
     return element_type_load(type_id, dataset->zone, &dataset->element);
 }
 
-/* Asking a virtual dataset for its shape opens its sources. Its mappings have the stored one. */
+/* H5Dget_space opens a virtual dataset's sources, so take the stored shape from a mapping. */
 static hid_t stored_space(const struct dataset *dataset)
 {
     size_t n_mappings = 0;
@@ -102,7 +102,7 @@ static int load(struct dataset *dataset)
         rc = load_shape(dataset, stored_space(dataset));
     if (!rc && dataset->storage == H5C_CHUNKED)
         rc = load_chunk_shape(dataset);
-    /* Some versions of libhdf5 would copy from beyond their buffer. */
+    /* Some releases of libhdf5 would read past the end of compact data that is too short. */
     if (!rc && dataset->storage == H5C_COMPACT && !dataset->element->is_in_heap &&
         H5Dget_storage_size(dataset->id) < dataset_bytes(dataset))
         rc = failure(H5C_ERR_CORRUPT, "it stores fewer bytes than its shape needs");
@@ -115,7 +115,7 @@ static void drop(struct dataset *dataset)
     dataset_free(dataset);
 }
 
-/* A virtual one can be huge, and once it is described the reader does the rest. */
+/* Virtual datasets are always closed: they can be huge, and no worker reads their data. */
 void datasets_make_room(void)
 {
     size_t n = 0;
@@ -127,8 +127,8 @@ void datasets_make_room(void)
 }
 
 /*
- * libhdf5 parses a virtual dataset's mappings into three copies of 6 KiB each, and its creation
- * properties will be a fourth. That can take the place of the copy in the cached object header.
+ * libhdf5 keeps three copies of a virtual dataset's mappings, at 6 KiB a mapping, and its creation
+ * properties will be a fourth. Emptying the metadata cache frees the copy in the object header.
  */
 static hid_t open_dataset(struct hdf5_file *file, const char *name)
 {
@@ -176,7 +176,7 @@ static int hold_chunk(struct dataset *dataset)
     if (dataset->storage != H5C_CHUNKED || H5Pget_nfilters(dataset->creation) <= 0 ||
         !multiply_all(&bytes, dataset->chunk_shape, dataset->rank) || bytes <= CHUNK_CACHE_BYTES)
         return H5C_OK;
-    /* Only the first open sets the size of a cache. One slot holds one chunk, however large. */
+    /* Reopen, since only the first open sizes the cache. One slot holds one chunk of any size. */
     dataset->holds_chunk = true;
     H5Dclose(dataset->id);
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
@@ -187,8 +187,7 @@ static int hold_chunk(struct dataset *dataset)
     return rc;
 }
 
-/* Plain elements stay only in the dataset's own cache. Closing that is cheaper than logging them.
- */
+/* Only the dataset caches plain elements, so close it after the read instead of logging them. */
 int dataset_begin_read(struct dataset *dataset, bool holds_chunk)
 {
     int rc = holds_chunk ? hold_chunk(dataset) : H5C_OK;

@@ -1,6 +1,6 @@
 /*
  * Open datasets and attributes. The last few datasets stay open, since questions about one tend to
- * come in runs. Opening one never touches another file, even if its data lies there.
+ * come together. Opening a dataset never touches another file, even if its data lies there.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "server/worker/files/hdf5_file.h"
 #include "server/worker/types/element_type.h"
 
-/* Or an attribute, which has no name and no creation properties here. */
+/* An open dataset, or an attribute, for which `name` and `creation` are not set. */
 struct dataset {
     TAILQ_ENTRY(dataset) recency;
     struct hdf5_file *file;
@@ -30,7 +30,7 @@ bool datasets_init(hid_t file_access);
  */
 int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found);
 struct dataset *dataset_if_open(const struct hdf5_file *file, const char *name);
-/* Closes what the next dataset_get would have to, while nobody waits for it. */
+/* Closes the datasets that the next dataset_get would close, so that no reader waits for that. */
 void datasets_make_room(void);
 /* With `holds_chunk`, the read keeps its last chunk decoded even if it is too large to cache. */
 int dataset_begin_read(struct dataset *dataset, bool holds_chunk);
@@ -43,14 +43,14 @@ int attribute_open(struct hdf5_file *file, hid_t object, const char *name,
                    struct dataset **attribute);
 void dataset_free(struct dataset *dataset);
 
-/* Whether its data is in other files, which only the reader may open. */
+/* Whether the dataset's data is in other files, which only the reader may open. */
 static inline bool dataset_is_elsewhere(const struct dataset *dataset)
 {
     return dataset->storage == H5C_EXTERNAL || dataset->storage == H5C_VIRTUAL;
 }
 
-/* How many elements it has, and their size as stored. UINT64_MAX if that is too large to count. */
+/* The number of elements, and their size as stored. UINT64_MAX if that is too large to count. */
 uint64_t dataset_count(const struct dataset *dataset);
 uint64_t dataset_bytes(const struct dataset *dataset);
-/* How many chunks its shape has room for, or TOO_MANY_CHUNKS. 0 unless it is chunked. */
+/* The number of chunks in the dataset's grid, or TOO_MANY_CHUNKS. 0 unless it is chunked. */
 uint64_t dataset_count_chunks(const struct dataset *dataset);

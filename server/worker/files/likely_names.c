@@ -9,7 +9,7 @@
 #include "server/worker/runtime/memory_limit.h"
 
 #define LONGEST_NAME 1024
-#define MOST_LINKS 256 /* in a group or a file that counts as small */
+#define MOST_LINKS 256 /* the most in a group or a file that counts as small */
 #define MOST_DIGITS 18
 #define LARGEST_STEP 16
 #define FIRST_WINDOW 4

@@ -10,14 +10,13 @@
 struct likely_names {
     struct walk_queue queue;
     bool is_large; /* the file has more links than the queue takes */
-    char *group;   /* the last one that the reader has asked about, or in */
-    /* Hashes: of the last name asked about, of the group queued last, and of one that is too large.
-     */
+    char *group;   /* the group that the reader last asked about, or asked in */
+    /* Hashes of names: the last one asked about, the group queued last, and a too large group. */
     uint64_t asked, last_group, large_group;
 };
 
 void likely_names_deinit(struct likely_names *likely);
 /* Queues the guesses that follow from a reader's question. It does no work on the file. */
 void likely_names_note_ask(struct likely_names *likely, const char *name, bool is_group);
-/* To be called when a group has more links than the queue has room for. */
+/* Call when a group has more links than the queue has room for. */
 void likely_names_note_overflow(struct likely_names *likely, bool was_first_step);

@@ -52,7 +52,7 @@ int name_index_get(struct hdf5_file *file, hid_t object, uint64_t address, int k
     if (latest.rows.count > 1)
         qsort_r(latest.rows.items, latest.rows.count, sizeof(struct name_row), compare_rows,
                 &latest);
-    /* A listing of one page is asked for only once, and must not push out a long one. */
+    /* A one-page listing is asked for only once, so it is not kept and cannot evict a long one. */
     if (kind == NAME_INDEX_PATHS || latest.rows.count > ENTRIES_PER_PAGE) {
         drop(oldest);
         *oldest = latest;

@@ -66,7 +66,7 @@ static int move_to(struct named_object *object, hid_t from, const char *name)
     return H5C_OK;
 }
 
-/* Opens as libhdf5 follows a reference, which also refuses an object that has been deleted. */
+/* Opens the object as libhdf5 follows a reference, which also refuses a deleted object. */
 static int open_by_address(const struct hdf5_file *file, const struct address_name *name,
                            hid_t access, hid_t *id)
 {
@@ -120,7 +120,7 @@ static char *join(msgpack_zone *zone, const char *head, const char *tail)
     return path;
 }
 
-/* libhdf5 does not say where a path failed, or what was left. So go from `object` link by link. */
+/* Goes from `object` link by link, as libhdf5 does not say where a path failed or what was left. */
 static int follow_path(const struct hdf5_file *file, const char *path, msgpack_zone *zone,
                        struct named_object *object)
 {

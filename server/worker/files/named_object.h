@@ -16,7 +16,7 @@ struct named_object {
 };
 
 bool named_objects_init(void);
-/* The object's texts live in `zone`. It must be closed, also after a failure. */
+/* The object's strings live in `zone`. The object must be closed, also after a failure. */
 int named_object_open(const struct hdf5_file *file, const char *name, msgpack_zone *zone,
                       struct named_object *object);
 void named_object_close(struct named_object *object);

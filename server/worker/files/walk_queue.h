@@ -7,7 +7,7 @@
 struct walk_queue {
     struct buffer steps;
     size_t next;        /* an offset in `steps` */
-    uint64_t room;      /* for so many more links; a long name counts as several */
+    uint64_t room;      /* how many more links fit; a long name counts as several */
     void *entered;      /* the addresses of groups, as a tsearch tree */
     bool expects_group; /* the last object was a group, and neighbours are mostly alike */
 };

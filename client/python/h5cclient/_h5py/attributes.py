@@ -1,4 +1,4 @@
-"""Attributes."""
+"""The patch's replacements for the methods of h5py's AttributeManager."""
 
 import functools
 import sys
@@ -25,7 +25,7 @@ _real_get_id = classes.AttributeManager.get_id
 
 
 class _AttributeFacts:
-    """Stands for an attribute's id, which it opens if more is wanted of it."""
+    """A substitute for an attribute's id. It opens the real id for all but shape and dtype."""
 
     def __init__(self, attributes: Any, name: bytes) -> None:
         described = Info(*_core.describe(*where(attributes), name))
@@ -52,7 +52,7 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
 
 @functools.lru_cache(maxsize=64)
 def _names_at(file: bytes, name: bytes) -> dict[bytes, None]:
-    """Kept by place, since each use of `f.attrs` or `f[name].attrs` makes a new owner."""
+    """Cached by file and name, since each `f.attrs` or `f[name].attrs` makes a new owner."""
     return dict.fromkeys(list_names(file, name, ATTRIBUTES))
 
 
@@ -87,7 +87,7 @@ answers(classes.AttributeManager, "__contains__")(lambda self, name: _encode(nam
 
 @answers(classes.AttributeManager, "get_id")
 def _get_id(self: Any, name: Any) -> Any:
-    caller = sys._getframe(2)  # past the function that tries the answer
+    caller = sys._getframe(2)  # skip the wrapper that `answers` adds
     if caller.f_globals.get("__name__") not in _ASK_ONLY_FOR_TYPES:
         raise NotImplementedError
     return _AttributeFacts(self, _encode(name))

@@ -1,4 +1,4 @@
-"""Groups."""
+"""The patch's replacements for the methods of h5py's Group."""
 
 import dataclasses
 import functools
@@ -34,7 +34,7 @@ def _encode(name: Any) -> bytes:
 
 
 def _refuse_soft_links(file: bytes, name: bytes) -> None:
-    """After one on the way to an external link, libhdf5 names an object otherwise."""
+    """Raises if a soft link precedes the external link: libhdf5 then gives another name."""
     group = b"/"
     for step in filter(None, name.split(b"/")):
         [entry] = list_links(file, group, step)
@@ -114,7 +114,7 @@ def _get(self: Any, name: Any, default: Any = None, getclass: bool = False,
 
 
 def _plain(name: Any) -> bytes:
-    """h5py's releases differ over empty steps, and over dots."""
+    """Encodes a name, but leaves one with an empty or "." part to h5py, whose releases differ."""
     encoded = _encode(name)
     if {b"", b"."} & set(encoded.removeprefix(b"/").split(b"/")):
         raise NotImplementedError
@@ -159,7 +159,7 @@ answers(classes.Group, "__reversed__")(lambda self: reversed(list(_iterate(self)
 
 
 def _traverse(self: Any, wants_objects: bool) -> Iterator[tuple[Any, ...]]:
-    """Each name, or each with its object. After a failure, the real h5py finds the rest."""
+    """Yields (name,) or (name, object). After a failure, the real h5py finds the rest."""
     n_done = 0
     try:
         traversal = _core.traverse(*where(self))
