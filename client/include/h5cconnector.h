@@ -17,14 +17,14 @@ enum {
 
 /*
  * Answers a Describe, a Details, or a List in a native order, whose name has no leading slash. It
- * sets the pointer at `answer` to a const struct layout, details or listing, for tools_drop, or to
+ * sets `*answer` to a const struct layout, details or listing, for tools_drop, or to
  * NULL. With no question, it only checks that the daemon has details of the file as a whole.
  *
  * Returns STATUS_UNKNOWN if the answer is not cached and the mode does not wait for a worker, and
  * H5C_ERR_BUSY if nothing about the file can be cached yet.
  */
 int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
-                  enum ask_mode mode, const void *answer);
+                  enum ask_mode mode, const void **answer);
 /* Releases an answer. Takes NULL. */
 void tools_drop(const void *answer);
 

@@ -196,27 +196,27 @@ void version_export(struct version *version, bool all, uint64_t most_bytes,
     version->n_unsent = 0;
 }
 
-static void file_answer(const struct version *version, const struct cached_answer *cached)
+static void store_answer(const struct version *version, const struct cached_answer *cached)
 {
     struct answer answer = as_answer(cached);
-    const struct filing *filing = &version->filing;
+    const struct store_key *stored_as = &version->stored_as;
     struct expected_stamp expected = {
-        .stamp = version->stamp, .traits = filing->traits, .fingerprint = version->fingerprint};
-    if (filing->epoch)
-        store_put(version->partition->cache->store, filing->uid, &expected, question_of(cached),
+        .stamp = version->stamp, .traits = stored_as->traits, .fingerprint = version->fingerprint};
+    if (stored_as->epoch)
+        store_put(version->partition->cache->store, stored_as->uid, &expected, question_of(cached),
                   &answer);
 }
 
-void version_file(struct version *version, uid_t uid, const struct expected_stamp *expected)
+void version_store(struct version *version, uid_t uid, const struct expected_stamp *expected)
 {
     if (expected->fingerprint)
         version->fingerprint = expected->fingerprint;
     uint64_t epoch = expected->fingerprint ? store_epoch(version->partition->cache->store, uid) : 0;
-    if (!epoch || epoch == version->filing.epoch)
+    if (!epoch || epoch == version->stored_as.epoch)
         return;
-    version->filing = (struct filing){epoch, expected->traits, uid};
+    version->stored_as = (struct store_key){epoch, expected->traits, uid};
     for (struct table_entry *entry = version->answers.first; entry; entry = table_next(entry))
-        file_answer(version, (struct cached_answer *)entry);
+        store_answer(version, (struct cached_answer *)entry);
 }
 
 static bool depends_only_on_file(int status)
@@ -249,7 +249,7 @@ void version_put(struct version *version, struct bytes question, const struct an
     }
     TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
     set_bytes(version, version->bytes.amount + cached_bytes(cached));
-    file_answer(version, cached);
+    store_answer(version, cached);
 }
 
 size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent)

@@ -40,11 +40,11 @@ struct version {
     struct sealed_catalog *catalog;
     int64_t made_by; /* the stamp existed by this time on the monotonic clock */
     size_t n_unsent; /* an upper bound on the prefetched answers that no reader has been sent */
-    struct filing {
+    struct store_key {
         uint64_t epoch; /* the store's epoch when it got all the answers; 0 if it gets none */
         unsigned traits;
         uid_t uid;
-    } filing;
+    } stored_as;
 
     /* For the listing of files that h5cctl shows. */
     TAILQ_ENTRY(version) in_cache;
@@ -71,7 +71,7 @@ bool version_was_only_seen(const struct version *version);
 /* Records that the stamp is at least `age` old, and returns the greatest age that is proven. */
 int64_t version_learn_age(struct version *version, int64_t age);
 /* Passes the version's answers to the store, now and later. `expected` has the version's stamp. */
-void version_file(struct version *version, uid_t uid, const struct expected_stamp *expected);
+void version_store(struct version *version, uid_t uid, const struct expected_stamp *expected);
 void version_free_if_unused(struct version *version);
 /* Drops the version's answers, which frees it unless it has a handle. */
 void version_clear(struct version *version);

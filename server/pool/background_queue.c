@@ -21,8 +21,8 @@ bool background_add(struct user *user, struct job *job, int *fd, bool is_in_burs
     if (queue->fds.amount >= capacity(budget) ||
         queue->bytes + job->bytes > MOST_BYTES / budget->held.users)
         return false;
-    bool is_held = is_in_burst && queue->fds.amount < capacity(budget) / 2;
-    queue->held_until = is_held ? monotonic_ns() + BURST_GAP : 0;
+    bool is_delayed = is_in_burst && queue->fds.amount < capacity(budget) / 2;
+    queue->delayed_until = is_delayed ? monotonic_ns() + BURST_GAP : 0;
     waiting_fd_init(&job->in_background, fd);
     TAILQ_INSERT_TAIL(&queue->jobs, job, in_worker);
     queue->bytes += job->bytes;
@@ -42,7 +42,7 @@ static void pass_on_first(struct user *user, bool is_wanted)
         queue->running = job;
         struct version *version = version_find(&user->cache, &job->seen);
         if (version)
-            version_file(version, user->uid, &job->expected);
+            version_store(version, user->uid, &job->expected);
         return;
     }
     if (fd >= 0)
@@ -54,7 +54,7 @@ void background_advance(struct worker_pool *pool)
 {
     FOREACH_USER (user, &pool->users)
         while (!TAILQ_EMPTY(&user->background.jobs) && user->held.load == 0 &&
-               monotonic_ns() >= user->background.held_until)
+               monotonic_ns() >= user->background.delayed_until)
             pass_on_first(user, true);
 }
 

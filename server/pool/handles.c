@@ -57,7 +57,7 @@ void handle_confirm(struct handle *handle)
 void handle_lose_interest(struct handle *handle)
 {
     if (handle->interest)
-        TAILQ_REMOVE(&handle->worker->to_explore, handle, in_exploration);
+        TAILQ_REMOVE(&handle->worker->to_look_ahead, handle, in_look_ahead);
     handle->interest = INTEREST_NONE;
     waiting_fd_deinit(&handle->descriptor);
     charge_refund(&handle->descriptor_count);

@@ -18,10 +18,10 @@ struct handle {
     int64_t used_at;
     size_t n_jobs, n_long_jobs, n_asks;
     enum interest interest; /* unless INTEREST_NONE, the handle is in its worker's `to_explore` */
-    TAILQ_ENTRY(handle) in_exploration;
+    TAILQ_ENTRY(handle) in_look_ahead;
     struct waiting_fd descriptor; /* kept while there is more looking ahead to do */
     struct charge descriptor_count;
-    bool was_explored;
+    bool has_looked_ahead;
     struct charge open, metadata_bytes; /* the second is libhdf5's cache after the last job */
 };
 

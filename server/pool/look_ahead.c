@@ -40,9 +40,9 @@ static void want(struct handle *handle, enum interest interest)
 {
     struct worker *worker = handle->worker;
     if (handle->interest)
-        TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
+        TAILQ_REMOVE(&worker->to_look_ahead, handle, in_look_ahead);
     handle->interest = MAX(handle->interest, interest);
-    TAILQ_INSERT_HEAD(&worker->to_explore, handle, in_exploration);
+    TAILQ_INSERT_HEAD(&worker->to_look_ahead, handle, in_look_ahead);
 }
 
 static bool can_afford(const struct user *user, enum interest interest)
@@ -84,15 +84,15 @@ void look_ahead_note_ask(const struct job *job)
     }
     if (!handle || !is_guessable(job))
         return;
-    bool could_have_hit = handle->n_asks++ > 0 && !handle->was_explored;
+    bool could_have_hit = handle->n_asks++ > 0 && !handle->has_looked_ahead;
     earn(user, could_have_hit ? HIT_CREDIT : 0);
     take_hits(user);
     enum interest interest = handle->n_asks > 1 ? INTEREST_SHOWN : INTEREST_NEW_FILE;
     /* On a file server or in a batch, look ahead in a new file only if earlier guesses paid off. */
     bool is_costly =
         !filesystem_is_local(job->expected.traits) || job->worker->held.load > MOST_LOAD_AHEAD;
-    bool is_rash = interest == INTEREST_NEW_FILE && is_costly && user->credit <= FIRST_CREDIT;
-    if (!is_rash && can_afford(user, interest) && hold_descriptor(handle, job))
+    bool is_too_risky = interest == INTEREST_NEW_FILE && is_costly && user->credit <= FIRST_CREDIT;
+    if (!is_too_risky && can_afford(user, interest) && hold_descriptor(handle, job))
         want(handle, interest);
 }
 
@@ -118,11 +118,11 @@ static bool has_room(const struct worker_pool *pool)
 static struct handle *take_wanted(struct worker *worker, enum interest *interest)
 {
     struct user *user = worker->user;
-    FOREACH (handle, &worker->to_explore, in_exploration) {
+    FOREACH (handle, &worker->to_look_ahead, in_look_ahead) {
         *interest = handle->interest;
         if (handle->descriptor.is_held && can_afford(user, *interest) &&
             !quarantine_find(&user->quarantine, &handle->version->stamp)) {
-            TAILQ_REMOVE(&worker->to_explore, handle, in_exploration);
+            TAILQ_REMOVE(&worker->to_look_ahead, handle, in_look_ahead);
             handle->interest = INTEREST_NONE;
             return handle;
         }
@@ -133,7 +133,7 @@ static struct handle *take_wanted(struct worker *worker, enum interest *interest
 
 struct job *look_ahead_next(struct worker *worker)
 {
-    if (TAILQ_EMPTY(&worker->to_explore) || !is_idle(worker) || !has_room(worker->pool))
+    if (TAILQ_EMPTY(&worker->to_look_ahead) || !is_idle(worker) || !has_room(worker->pool))
         return NULL;
     struct job model = {
         .kind = JOB_LOOK_AHEAD, .allowance = ALLOWANCE, .cacheable = true, .n_fds = 1};
@@ -175,7 +175,7 @@ bool look_ahead_finish(const struct job *job, struct cursor *in)
     if (handle && has_more)
         want(handle, job->interest);
     else if (handle)
-        handle->was_explored = true;
+        handle->has_looked_ahead = true;
     if (handle && !handle->interest)
         handle_lose_interest(handle);
     return cursor_ok(in);
@@ -191,7 +191,7 @@ void look_ahead_abandon(const struct worker *worker)
 void look_ahead_tick(struct worker_pool *pool, int64_t now)
 {
     FOREACH (worker, &pool->workers, in_pool)
-        FOREACH (handle, &worker->to_explore, in_exploration)
+        FOREACH (handle, &worker->to_look_ahead, in_look_ahead)
             if (now - handle->used_at > LONGEST_WAIT)
                 handle_lose_interest(handle);
     int64_t trickle = MIN((now - pool->trickled_at) / TRICKLE_TIME, FIRST_CREDIT);

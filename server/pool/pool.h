@@ -65,9 +65,9 @@ struct worker {
 
     struct job_list waiting, sent;
     uint64_t n_sent, n_reported;
-    VECTOR(uint64_t) closing;        /* handles that it has yet to be told to close */
-    struct job *look_ahead;          /* its JOB_LOOK_AHEAD among the jobs sent, or NULL */
-    TAILQ_HEAD(, handle) to_explore; /* the files that wait for looking ahead */
+    VECTOR(uint64_t) closing;           /* handles that it has yet to be told to close */
+    struct job *look_ahead;             /* its JOB_LOOK_AHEAD among the jobs sent, or NULL */
+    TAILQ_HEAD(, handle) to_look_ahead; /* the files that wait for looking ahead */
     enum maintenance sweep, trim;
     bool preempted; /* a job needs its memory, so it is dismissed at the end of this round */
     uint64_t baseline_bytes; /* its private memory before its first ask */

@@ -119,7 +119,7 @@ static int add_worker(struct user *user)
     CHARGE(&worker->as_process, &user->held, processes, 1);
     TAILQ_INIT(&worker->waiting);
     TAILQ_INIT(&worker->sent);
-    TAILQ_INIT(&worker->to_explore);
+    TAILQ_INIT(&worker->to_look_ahead);
     TAILQ_INSERT_TAIL(&user->pool->workers, worker, in_pool);
     if (!link_init(&worker->link, user->pool->loop, socket, REPLY_MAX_BYTES, on_due)) {
         worker->state = WORKER_DISMISSED;

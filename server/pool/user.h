@@ -14,7 +14,7 @@ struct background_queue {
     struct job *running;
     struct charge fds; /* one for each waiting job */
     size_t bytes;
-    int64_t held_until;
+    int64_t delayed_until;
 };
 
 struct user {

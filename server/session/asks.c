@@ -56,7 +56,7 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
  * answers. A reader that has only just seen a file server's stamp cannot tell its age, but the
  * daemon may have seen that stamp before.
  */
-static struct version *judge_stamp(struct user *user, struct job *job, int fd)
+static struct version *classify_stamp(struct user *user, struct job *job, int fd)
 {
     struct expected_stamp *expected = &job->expected;
     struct version *version = handles_observe(user, &job->seen, expected->fingerprint);
@@ -158,7 +158,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         return;
     }
     user->cache.prefetch_hits += ask->catalog.n_used;
-    struct version *version = judge_stamp(user, &model, frame->fds[0]);
+    struct version *version = classify_stamp(user, &model, frame->fds[0]);
     if (version)
         version->used_at = monotonic_ns();
     if (version && version->handles)
@@ -177,7 +177,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         submit(session, id, job_new(&model, slots, ask->n_questions), frame->fds);
     /* Look the version up again, since the scheduler may have only just made it. */
     if (model.cacheable && (version = version_find(&user->cache, &model.seen)))
-        version_file(version, user->uid, &model.expected);
+        version_store(version, user->uid, &model.expected);
 }
 
 void asks_defer(struct session *session, const struct ask *ask, struct frame *frame)
@@ -187,7 +187,7 @@ void asks_defer(struct session *session, const struct ask *ask, struct frame *fr
     const char *cause;
     if (check_descriptors(user->pool->budget, frame, &model, &cause))
         return;
-    judge_stamp(user, &model, frame->fds[0]);
+    classify_stamp(user, &model, frame->fds[0]);
     if (!model.cacheable || model.expected.traits & FS_SHORT_OF_ROOM ||
         quarantine_find(&user->quarantine, &model.whole))
         return;

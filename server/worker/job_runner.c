@@ -22,7 +22,7 @@ struct ask_result {
     struct report report;
     uint64_t flags, n_declined_in_a_row;
     struct buffer answers; /* encoded, one after another */
-    bool is_lone;          /* the ask has one question, and its reader takes a catalog */
+    bool is_single;        /* the ask has one question, and its reader takes a catalog */
     size_t n_segments;
     int segments[ASK_MAX_QUESTIONS];
 };
@@ -30,7 +30,7 @@ struct ask_result {
 static struct buffer body;
 static struct catalog_builder catalog; /* for the report */
 
-static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_lone)
+static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_single)
 {
     static struct parser parser;
     struct question question;
@@ -41,7 +41,7 @@ static int write_body(struct hdf5_file *file, struct bytes encoded, bool is_lone
     if (question.kind == QUESTION_WALK)
         return answer_walk(file, &question, &catalog, &body);
     rc = answer_question(file, &question, &body);
-    if (!rc && is_lone)
+    if (!rc && is_single)
         prefetch_after(file, &question, &catalog);
     return rc;
 }
@@ -68,7 +68,7 @@ static size_t answer_one(struct hdf5_file *file, struct bytes question, struct a
 {
     failure_reset();
     int rc = result->n_declined_in_a_row < MOST_DECLINED
-                 ? write_body(file, question, result->is_lone)
+                 ? write_body(file, question, result->is_single)
                  : failure_for_memory();
     size_t max_inline = question_reads_data(question) ? INLINE_DATA_BYTES : INLINE_METADATA_BYTES;
     struct answer answer = {.body = buffer_bytes(&body)};
@@ -166,7 +166,7 @@ static int run_ask(struct channel *channel, struct cursor *in, const struct fram
         return -EPROTO;
 
     memory_allow(allowance);
-    result.is_lone = ask.n_questions == 1 && ask.catalog.scope;
+    result.is_single = ask.n_questions == 1 && ask.catalog.scope;
     int status = open_and_answer(handle, path, &ask, frame, &result);
     result.report.declined |= status && failure_is_for_memory();
     struct buffer *out = begin_report(channel, result.report, status, status ? 2 : 3);

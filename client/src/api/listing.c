@@ -55,7 +55,7 @@ static int fetch_from(const struct place *place, void *context)
         place->layout->n_links > MOST_LINKS_TO_SEARCH)
         query.mode = ASK_NOTHING;
     int rc = answer_obtain(query, (struct node **)&fetch->page);
-    return rc == STATUS_UNKNOWN ? H5C_OK : rc;
+    return rc == STATUS_UNKNOWN && query.mode == ASK_NOTHING ? H5C_OK : rc;
 }
 
 /* Replaces `*page` with the next page, or with one that has only `link`. */

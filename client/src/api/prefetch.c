@@ -13,15 +13,15 @@
 #define WHOLE_FILE_ANSWERS 512
 
 /* One call's names: each file and then its dataset, with NULs. An empty dataset stands for all. */
-struct wish_list {
-    STAILQ_ENTRY(wish_list) in_queue;
+struct prefetch_list {
+    STAILQ_ENTRY(prefetch_list) in_queue;
     struct buffer names;
 };
 
 /* The prefetching thread and its queue, which the library's lock protects. */
 struct prefetcher {
     h5c_client *client;
-    STAILQ_HEAD(, wish_list) queue;
+    STAILQ_HEAD(, prefetch_list) queue;
     size_t queued_bytes;
     pthread_t thread;
     bool has_thread, is_running;
@@ -75,7 +75,7 @@ static const char *run_round(h5c_client *client, struct prefetch_round *round, c
     return path;
 }
 
-static void wish_list_free(struct wish_list *list)
+static void prefetch_list_free(struct prefetch_list *list)
 {
     if (list)
         buffer_deinit(&list->names);
@@ -83,16 +83,16 @@ static void wish_list_free(struct wish_list *list)
 }
 
 /* Frees `done`, and takes the next list. If there is none, marks the thread as not running. */
-static struct wish_list *take_next(struct prefetcher *prefetcher, struct wish_list *done)
+static struct prefetch_list *take_next(struct prefetcher *prefetcher, struct prefetch_list *done)
 {
     library_lock();
     prefetcher->queued_bytes -= done ? done->names.size : 0;
-    struct wish_list *list = STAILQ_FIRST(&prefetcher->queue);
+    struct prefetch_list *list = STAILQ_FIRST(&prefetcher->queue);
     if (list)
         STAILQ_REMOVE_HEAD(&prefetcher->queue, in_queue);
     prefetcher->is_running = list != NULL;
     library_unlock();
-    wish_list_free(done);
+    prefetch_list_free(done);
     return list;
 }
 
@@ -101,7 +101,7 @@ static void *prefetch_all(void *context)
     struct prefetcher *prefetcher = context;
     interruption_follow(&prefetcher->must_stop);
     struct prefetch_round *round = malloc(sizeof *round);
-    for (struct wish_list *list = NULL; (list = take_next(prefetcher, list));) {
+    for (struct prefetch_list *list = NULL; (list = take_next(prefetcher, list));) {
         const char *path = list->names.data, *end = path + list->names.size;
         while (round && path < end && !prefetcher->must_stop)
             path = run_round(prefetcher->client, round, path, end);
@@ -110,7 +110,7 @@ static void *prefetch_all(void *context)
     return NULL;
 }
 
-static int enqueue_locked(h5c_client *client, struct wish_list *list, pthread_t *finished)
+static int enqueue_locked(h5c_client *client, struct prefetch_list *list, pthread_t *finished)
 {
     struct prefetcher *prefetcher = client->prefetcher;
     if (!prefetcher) {
@@ -135,7 +135,7 @@ static int enqueue_locked(h5c_client *client, struct wish_list *list, pthread_t 
 }
 
 /* Takes over the list if it succeeds. */
-static int enqueue(h5c_client *client, struct wish_list *list)
+static int enqueue(h5c_client *client, struct prefetch_list *list)
 {
     descriptors_prepare_for_threads();
     pthread_t finished = pthread_self();
@@ -171,10 +171,10 @@ int h5c_prefetch(h5c_client *client, const char *const *files, const char *const
         return call_result(FAIL(H5C_ERR_INVALID, "no client was given"), NULL, NULL);
     if (n_files == 0)
         return H5C_OK;
-    struct wish_list *list = calloc(1, sizeof *list);
+    struct prefetch_list *list = calloc(1, sizeof *list);
     int rc = list ? copy_names(files, datasets, n_files, &list->names) : FAIL_NO_MEMORY();
     if (rc || (rc = enqueue(client, list)))
-        wish_list_free(list);
+        prefetch_list_free(list);
     return call_result(rc, NULL, NULL);
 }
 

@@ -2,14 +2,13 @@
  * Has the daemon learn all of a file. One walk does that for a small file. For a large one, each
  * walk returns the steps that it had no room for, which are queued here and asked for in rounds.
  */
-#include <search.h>
-
 #include "client/src/file/transaction.h"
 #include "client/src/meta/answers.h"
 #include "client/src/meta/browsing.h"
 #include "h5ctools.h"
 #include "proto/model/walk_steps.h"
 #include "proto/model/walk_summary.h"
+#include "proto/util/number_set.h"
 
 #define WALKS_PER_ROUND 1024
 #define WARM_FLAGS                                                                                 \
@@ -18,8 +17,8 @@
 
 struct warming {
     struct source *source;
-    struct buffer later; /* the steps for the next level of the file */
-    void *listed;        /* the addresses of groups, as a tsearch tree */
+    struct buffer later;      /* the steps for the next level of the file */
+    struct number_set listed; /* the addresses of groups */
     uint64_t n_datasets, n_links;
     int status; /* of the first damaged object */
     char *name, *cause;
@@ -83,22 +82,12 @@ static int take_links(struct query *query, int status, struct bytes body)
     return rc ? fail_parsing(rc) : H5C_OK;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(uint64_t));
-}
-
 /* All pages are asked for in a row, while the worker still has the group's names sorted. */
 static int list_links(struct warming *warming, const struct pending_step *group)
 {
-    if (tfind(&group->address, &warming->listed, compare_addresses))
-        return H5C_OK;
-    uint64_t *key = malloc(sizeof *key);
-    if (!key ||
-        !tsearch(memcpy(key, &group->address, sizeof *key), &warming->listed, compare_addresses)) {
-        free(key);
-        return FAIL_NO_MEMORY();
-    }
+    int is_new = number_set_add(&warming->listed, group->address);
+    if (is_new <= 0)
+        return is_new ? FAIL_NO_MEMORY() : H5C_OK;
     struct query query = {.source = warming->source,
                           .question = {QUESTION_LIST, group->name, .order = H5C_BY_NAME},
                           .handler = take_links,
@@ -156,8 +145,9 @@ static int take_steps(struct warming *warming, struct bytes steps)
 static int warm_source(struct source *source, void *context)
 {
     struct warming *warming = context;
-    warming->source = source;
-    warming->n_datasets = 0;
+    free(warming->name); /* of an attempt on an earlier version */
+    free(warming->cause);
+    *warming = (struct warming){.source = source};
     int rc = H5C_OK;
     step_append(&warming->later, "", (struct pending_step){STEP_OBJECT, .name = ""});
     while (rc == H5C_OK && (warming->later.size > 0 || warming->later.failed)) {
@@ -171,8 +161,7 @@ static int warm_source(struct source *source, void *context)
                       "split file, or of one whose file system makes its timestamps up");
     }
     buffer_deinit(&warming->later);
-    tdestroy(warming->listed, free);
-    warming->listed = NULL;
+    number_set_clear(&warming->listed);
     return rc;
 }
 

@@ -14,8 +14,8 @@
 /* Fewer than a message could hold, so that several workers can share one file's questions. */
 #define QUESTIONS_PER_ASK 128
 /* How often in a row a message may come back with nothing answered, or a connection break. */
-#define MOST_SETBACKS 200
-#define SETBACK_PAUSE (5 * MILLISECOND)
+#define MOST_RETRIES 200
+#define RETRY_PAUSE (5 * MILLISECOND)
 
 /* A message's queries: those in this range that are unanswered. */
 struct flight {
@@ -34,7 +34,7 @@ struct exchange {
     struct flight flights[MOST_IN_FLIGHT]; /* indexed by the message's id */
     uint64_t in_flight;                    /* a bit for each */
     size_t n_sent;
-    unsigned n_setbacks;
+    unsigned n_retries;
 };
 
 /* libhdf5 ignores doubled and trailing slashes. Without them, all spellings share one answer. */
@@ -71,7 +71,7 @@ void query_encode(struct buffer *out, const struct query *query)
     free(respelt);
 }
 
-static void settle(struct query *query, int status)
+static void finish_query(struct query *query, int status)
 {
     query->status = status;
     query->cause = status ? cause_copy() : NULL;
@@ -84,17 +84,17 @@ void query_answer(struct query *query, const struct answer *answer)
     if (answer->status)
         set_cause("%.*s", (int)MIN(answer->body.size, INT_MAX), answer->body.data);
     source_note_bytes(query->source, answer->body.data, answer->body.size);
-    settle(query, query->handler(query, answer->status, answer->body));
+    finish_query(query, query->handler(query, answer->status, answer->body));
 }
 
-static void settle_range(struct exchange *exchange, struct flight range, int status)
+static void finish_range(struct exchange *exchange, struct flight range, int status)
 {
     for (size_t i = range.first; i < range.end; i++) {
         if (exchange->queries[i].status != UNANSWERED)
             continue;
-        settle(&exchange->queries[i], status);
+        finish_query(&exchange->queries[i], status);
         exchange->n_unanswered--;
-        exchange->n_setbacks = 0;
+        exchange->n_retries = 0;
     }
 }
 
@@ -163,7 +163,7 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
         rc = channel_end(channel) ? FAIL_NO_MEMORY() : H5C_OK;
     }
     if (rc) {
-        settle_range(exchange, range, rc);
+        finish_range(exchange, range, rc);
     } else {
         exchange->flights[id] = range;
         exchange->in_flight |= UINT64_C(1) << id;
@@ -189,13 +189,13 @@ static void deliver(struct exchange *exchange, struct query *query, struct answe
     if (segment)
         fd_close(segment);
     if (error)
-        settle(query, fail_errno(error, "cannot map the daemon's reply"));
+        finish_query(query, fail_errno(error, "cannot map the daemon's reply"));
     else
         query_answer(query, answer);
     if (segment && !error)
         segment_unmap(&answer->body);
     exchange->n_unanswered--;
-    exchange->n_setbacks = 0;
+    exchange->n_retries = 0;
 }
 
 /* Keeps the reply's catalog, if it has one. Returns the newest chunks in that, or no bytes. */
@@ -223,7 +223,8 @@ static int take_answers(struct exchange *exchange, struct flight range, struct r
     source_note_reply(exchange->queries[range.first].source, flags);
     struct cursor answers = decode_array(&reply->values);
     struct bytes newest_chunks = take_catalog(exchange->queries[range.first].source, reply);
-    newest_chunks.size *= flags & REPLY_SWMR && answers.left == 1;
+    if (!(flags & REPLY_SWMR) || answers.left != 1)
+        newest_chunks = (struct bytes){0};
     size_t n_segments = 0;
     for (size_t i = range.first; i < range.end; i++) {
         if (exchange->queries[i].status != UNANSWERED)
@@ -246,7 +247,7 @@ static void take_refusal(struct exchange *exchange, struct flight range, int sta
 {
     exchange->own_daemon_may_do_better |=
         status == H5C_ERR_PERMISSION || status == STATUS_MAYBE_BUSY;
-    settle_range(exchange, range, status == STATUS_MAYBE_BUSY ? H5C_ERR_BUSY : status);
+    finish_range(exchange, range, status == STATUS_MAYBE_BUSY ? H5C_ERR_BUSY : status);
 }
 
 static int take_reply(struct exchange *exchange)
@@ -261,14 +262,14 @@ static int take_reply(struct exchange *exchange)
                                 : FAIL(H5C_ERR_PROTOCOL, "the daemon replied to no request");
     exchange->in_flight &= ~(UINT64_C(1) << reply.id);
     struct flight range = exchange->flights[reply.id];
-    if (++exchange->n_setbacks > MOST_SETBACKS + MOST_IN_FLIGHT)
+    if (++exchange->n_retries > MOST_RETRIES + MOST_IN_FLIGHT)
         return FAIL(H5C_ERR_TIMEOUT, "the daemon keeps putting the request off");
     if (reply.status == H5C_OK)
         rc = take_answers(exchange, range, &reply);
     else if (reply.status != STATUS_AGAIN)
         take_refusal(exchange, range, reply.status);
-    if (exchange->n_setbacks > MOST_IN_FLIGHT)
-        sleep_ns(SETBACK_PAUSE);
+    if (exchange->n_retries > MOST_IN_FLIGHT)
+        sleep_ns(RETRY_PAUSE);
     if (rc == H5C_OK)
         send_range(exchange, range, (unsigned)reply.id); /* resend what is still unanswered */
     return rc;
@@ -284,7 +285,7 @@ static bool may_have_more_plugins(const struct connection *usual)
     return *install.plugins;
 }
 
-static int converse(struct exchange *exchange)
+static int exchange_once(struct exchange *exchange)
 {
     enum patience patience = exchange->queries->mode           ? ONLY_IF_PROMPT
                              : exchange->route == USUAL_DAEMON ? AWAIT_RESTART
@@ -296,7 +297,7 @@ static int converse(struct exchange *exchange)
         rc = FAIL(H5C_ERR_PROTOCOL, "the daemon is older than this library; restart it");
     }
     if (rc) {
-        exchange->n_setbacks = MOST_SETBACKS;
+        exchange->n_retries = MOST_RETRIES;
         return rc;
     }
     exchange->in_flight = exchange->n_sent = 0;
@@ -311,14 +312,14 @@ static int converse(struct exchange *exchange)
     return rc;
 }
 
-static void settle_all(struct exchange *exchange)
+static void finish_all(struct exchange *exchange)
 {
     for (size_t i = 0; i < exchange->n_queries; i++)
         exchange->n_unanswered += exchange->queries[i].status == UNANSWERED;
     while (exchange->n_unanswered > 0) {
-        int rc = converse(exchange);
-        if (rc != H5C_ERR_NO_DAEMON || ++exchange->n_setbacks > MOST_SETBACKS)
-            settle_range(exchange, (struct flight){0, exchange->n_queries}, rc);
+        int rc = exchange_once(exchange);
+        if (rc != H5C_ERR_NO_DAEMON || ++exchange->n_retries > MOST_RETRIES)
+            finish_range(exchange, (struct flight){0, exchange->n_queries}, rc);
     }
 }
 
@@ -338,13 +339,13 @@ static void ask_own_daemon_too(struct exchange *exchange)
     }
     exchange->route = OWN_DAEMON;
     exchange->lacks_filter = false;
-    settle_all(exchange);
+    finish_all(exchange);
 }
 
 void exchange_queries(h5c_client *client, struct query *queries, size_t n_queries)
 {
     struct exchange exchange = {.client = client, .queries = queries, .n_queries = n_queries};
-    settle_all(&exchange);
+    finish_all(&exchange);
     if (exchange.own_daemon_may_do_better && queries->mode == ASK_WAIT)
         ask_own_daemon_too(&exchange);
     buffer_deinit(&exchange.encoded);

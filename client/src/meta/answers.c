@@ -55,9 +55,9 @@ static int compare_questions(const void *left, const void *right)
 }
 
 /* Sorts the unanswered queries, and marks each repeat DUPLICATE. NULL if memory ran out. */
-static struct query **mark_duplicates(struct query *queries, size_t n_queries, size_t n_open)
+static struct query **mark_duplicates(struct query *queries, size_t n_queries, size_t n_unanswered)
 {
-    struct query **sorted = calloc(n_open + 1, sizeof(struct query *));
+    struct query **sorted = calloc(n_unanswered + 1, sizeof(struct query *));
     size_t n = 0;
     for (struct query *query = queries; sorted && query < queries + n_queries; query++)
         if (query->status == UNANSWERED && query->parent)
@@ -70,7 +70,7 @@ static struct query **mark_duplicates(struct query *queries, size_t n_queries, s
     return sorted;
 }
 
-static void settle_duplicates(struct query **sorted)
+static void answer_duplicates(struct query **sorted)
 {
     for (size_t i = 1; sorted && sorted[0] && sorted[i]; i++) {
         const struct query *equal = sorted[i - 1];
@@ -91,7 +91,7 @@ struct catalog_search {
     struct query *queries;
 };
 
-static bool is_open(const struct query *query)
+static bool is_unanswered(const struct query *query)
 {
     return query->status == UNANSWERED && query->parent;
 }
@@ -110,7 +110,7 @@ static int search_catalog(struct tasks *tasks, void *context)
     struct buffer question = {0};
     for (size_t i, end; tasks_take(tasks, LOOKUPS_PER_TASK, &i, &end);) {
         for (struct query *query = search->queries + i; query < search->queries + end; query++) {
-            if (!is_open(query))
+            if (!is_unanswered(query))
                 continue;
             struct answer answer;
             buffer_reset(&question);
@@ -126,12 +126,12 @@ static int search_catalog(struct tasks *tasks, void *context)
     return H5C_OK;
 }
 
-static size_t count_open(const struct query *queries, size_t n_queries)
+static size_t count_unanswered(const struct query *queries, size_t n_queries)
 {
-    size_t n_open = 0;
+    size_t n_unanswered = 0;
     for (size_t i = 0; i < n_queries; i++)
-        n_open += is_open(&queries[i]);
-    return n_open;
+        n_unanswered += is_unanswered(&queries[i]);
+    return n_unanswered;
 }
 
 /* How many queries at the start have the same source. */
@@ -156,15 +156,15 @@ static size_t search_tables(const struct table_set *tables, struct query *querie
     size_t n_missed = 0;
     for (size_t n; n_queries > 0; queries += n, n_queries -= n) {
         n = count_neighbours(queries, n_queries);
-        size_t n_wanted = count_open(queries, n);
+        size_t n_wanted = count_unanswered(queries, n);
         if (n_wanted == 0 || !table_set_may_cover(queries->source))
             continue;
         if (tables->count > 0)
             run_search((struct catalog_search){.tables = tables, .queries = queries}, n, n_wanted);
-        size_t n_open = count_open(queries, n);
-        if (n_open < n_wanted)
+        size_t n_unanswered = count_unanswered(queries, n);
+        if (n_unanswered < n_wanted)
             source_note_reply(queries->source, 0); /* only a settled version has records */
-        n_missed += n_open;
+        n_missed += n_unanswered;
     }
     return n_missed;
 }
@@ -186,7 +186,7 @@ static void take_from_tables(h5c_client *client, struct query *queries, size_t n
 /* All the queries have the same source. Returns how many remain unanswered. */
 static size_t search_catalogs(struct query *queries, size_t n_queries)
 {
-    size_t n_wanted = count_open(queries, n_queries);
+    size_t n_wanted = count_unanswered(queries, n_queries);
     if (n_wanted == 0)
         return 0;
     struct catalog_set set;
@@ -195,22 +195,22 @@ static size_t search_catalogs(struct query *queries, size_t n_queries)
         return n_wanted;
     run_search((struct catalog_search){.catalogs = &set, .queries = queries}, n_queries, n_wanted);
     catalog_set_release(&set);
-    return count_open(queries, n_queries);
+    return count_unanswered(queries, n_queries);
 }
 
 static size_t take_from_catalogs(struct query *queries, size_t n_queries)
 {
-    size_t n_open = 0;
+    size_t n_unanswered = 0;
     for (size_t n; n_queries > 0; queries += n, n_queries -= n)
-        n_open += search_catalogs(queries, n = count_neighbours(queries, n_queries));
-    return n_open;
+        n_unanswered += search_catalogs(queries, n = count_neighbours(queries, n_queries));
+    return n_unanswered;
 }
 
 /* Asks a file's first question alone, if its reply may bring a catalog that answers the rest. */
 static void ask_ahead(struct query *queries, size_t n_queries)
 {
     struct query *first = queries;
-    while (first < queries + n_queries && !is_open(first))
+    while (first < queries + n_queries && !is_unanswered(first))
         first++;
     if (first == queries + n_queries)
         return;
@@ -218,7 +218,7 @@ static void ask_ahead(struct query *queries, size_t n_queries)
     bool walks = first->mode == ASK_WAIT && browsing_note_miss(first, &pair[1]);
     if (!walks &&
         (n_queries < LEAST_FOR_WHOLE_CATALOG || first->source->file->state > FILE_SETTLED ||
-         count_open(queries, n_queries) < LEAST_FOR_WHOLE_CATALOG))
+         count_unanswered(queries, n_queries) < LEAST_FOR_WHOLE_CATALOG))
         return;
     pair[0] = *first;
     pair[0].mode = walks ? ASK_WAIT : ASK_CACHED_ONLY;
@@ -264,7 +264,7 @@ int answers_obtain(h5c_client *client, struct query *queries, size_t n_queries)
         ask_daemon(client, queries, n_queries);
     for (size_t i = 0; queries->mode == ASK_NOTHING && i < n_queries; i++)
         queries[i].status = queries[i].status == UNANSWERED ? STATUS_UNKNOWN : queries[i].status;
-    settle_duplicates(sorted);
+    answer_duplicates(sorted);
     for (size_t i = 0; i < n_queries; i++)
         if (queries[i].status)
             return query_outcome(&queries[i]);

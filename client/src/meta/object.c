@@ -11,7 +11,7 @@ static void destroy_object(struct node *node)
 }
 
 /* If only a SWMR writer bars a direct read, allows one and returns true: it must be confirmed. */
-static bool undertake_to_confirm(struct layout *layout)
+static bool allow_direct_read(struct layout *layout)
 {
     if (!layout->served_because || strcmp(layout->served_because, SERVED_UNLESS_CONFIRMED) != 0 ||
         layout->storage != H5C_CHUNKED || layout->type->has_pointers ||
@@ -40,7 +40,7 @@ static int parse(struct object *object, struct bytes body)
         rc = H5C_ERR_PROTOCOL;
     if (rc == H5C_ERR_PROTOCOL)
         return FAIL(rc, "the daemon's layout is malformed");
-    object->chunks_may_move = rc == H5C_OK && undertake_to_confirm(&object->layout);
+    object->chunks_may_move = rc == H5C_OK && allow_direct_read(&object->layout);
     return rc ? FAIL_NO_MEMORY() : H5C_OK;
 }
 
@@ -131,7 +131,7 @@ int group_count_links(struct source *source, const struct object *group, uint64_
 
 static int compare_but_for_shape(const struct layout *before, struct layout now)
 {
-    if (!undertake_to_confirm(&now) || now.rank != before->rank)
+    if (!allow_direct_read(&now) || now.rank != before->rank)
         return H5C_ERR_CHANGED;
     now.shape = before->shape;
     struct buffer a = {0}, b = {0};

@@ -5,7 +5,7 @@
 #include "client/src/meta/object_details.h"
 
 int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
-                  enum ask_mode mode, const void *answer)
+                  enum ask_mode mode, const void **answer)
 {
     if (!question && file->has_details)
         return H5C_OK;
@@ -19,7 +19,7 @@ int tools_look_up(h5c_client *client, const h5c_file *file, const struct questio
         source_close(&source);
     }
     if (question)
-        memcpy((void *)answer, &(void *){node ? node + 1 : NULL}, sizeof(void *));
+        *answer = node ? node + 1 : NULL;
     return rc;
 }
 

@@ -34,7 +34,7 @@ static fallback fetch_into(const struct pinned_dataset *dataset, h5c_request *re
 {
     request->buffer = buffer;
     request->buffer_size = size;
-    fallback why = service_judge(h5c_read(dataset->client, request), NATIVE_FOR_READ);
+    fallback why = service_fallback(h5c_read(dataset->client, request), NATIVE_FOR_READ);
     return !why && request->size != size ? NATIVE_FOR_READ : why;
 }
 

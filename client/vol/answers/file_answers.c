@@ -36,11 +36,11 @@ static fallback pin_if_known(h5c_client *client, const char *name, bool locks, h
     bool is_in_doubt;
     int rc = tools_hold(client, name, locks ? HOLD_LOCK : 0, pin, &is_in_doubt);
     if (rc)
-        return service_judge(rc, NATIVE_FOR_OBJECT);
+        return service_fallback(rc, NATIVE_FOR_OBJECT);
     if (!tools_held_state(*pin).is_alone)
         return NATIVE_FOR_SECOND_OPEN;
-    return service_judge(tools_look_up(client, *pin, NULL, ASK_CACHED_ONLY, NULL),
-                         NATIVE_FOR_OBJECT);
+    return service_fallback(tools_look_up(client, *pin, NULL, ASK_CACHED_ONLY, NULL),
+                            NATIVE_FOR_OBJECT);
 }
 
 static fallback open_cached(const char *name, hid_t access, struct cached_file **file)

@@ -133,11 +133,11 @@ static bool read_through_pin(const struct native_file *file, const struct watche
         return false;
     struct pinned_dataset found = {client, pin, path, NULL, NULL};
     struct question question = {QUESTION_DETAILS, path, .aspect = ASPECT_HEADER};
-    int rc = tools_look_up(client, pin, &question, ASK_WAIT, &found.header);
+    int rc = tools_look_up(client, pin, &question, ASK_WAIT, (const void **)&found.header);
     question = (struct question){QUESTION_DESCRIBE, .name = path};
     if (rc == H5C_OK)
-        rc = tools_look_up(client, pin, &question, ASK_WAIT, &found.layout);
-    bool is_done = !service_judge(rc, NATIVE_FOR_READ) && !found.header->is_empty &&
+        rc = tools_look_up(client, pin, &question, ASK_WAIT, (const void **)&found.layout);
+    bool is_done = !service_fallback(rc, NATIVE_FOR_READ) && !found.header->is_empty &&
                    found.layout->kind == H5C_DATASET && found.layout->rank == watch->rank &&
                    memcmp(found.layout->shape, watch->shapes,
                           (size_t)watch->rank * sizeof *watch->shapes) == 0 &&

@@ -110,7 +110,7 @@ static fallback tell_existence(const struct cached_file *file, const char *path,
 {
     object_path group;
     const char *name = split_last(path, group);
-    SCOPED_DETAILS *header = header_at_hand(file, path);
+    SCOPED_DETAILS *header = header_if_cached(file, path);
     SCOPED_LISTING *links = NULL;
     fallback why = header || !name ? ANSWERED : listing_at(file, group, NATIVE_LINKS, &links);
     if (!why)

@@ -43,7 +43,7 @@ fallback path_of_place(const struct cached_object *from, const H5VL_loc_params_t
 }
 
 static fallback look_up(const struct cached_file *file, const struct question *question,
-                        const void *answer)
+                        const void **answer)
 {
     if (question->kind == QUESTION_LIST || question->aspect == ASPECT_SIZES)
         service_note_browsing();
@@ -51,14 +51,14 @@ static fallback look_up(const struct cached_file *file, const struct question *q
                            service_client() ? ASK_CACHED_ONLY : ASK_NOTHING, answer);
     if (rc == STATUS_UNKNOWN)
         service_learn(tools_held_state(file->pin).path, &question->name, 1, true);
-    return service_judge(rc, NATIVE_FOR_OBJECT);
+    return service_fallback(rc, NATIVE_FOR_OBJECT);
 }
 
 fallback details_at(const struct cached_file *file, const char *path, enum aspect aspect,
                     const struct details **details)
 {
-    fallback why =
-        look_up(file, &(struct question){QUESTION_DETAILS, path, .aspect = aspect}, details);
+    fallback why = look_up(file, &(struct question){QUESTION_DETAILS, path, .aspect = aspect},
+                           (const void **)details);
     if (why || !(*details)->is_empty)
         return why;
     tools_drop(*details);
@@ -69,7 +69,8 @@ fallback details_at(const struct cached_file *file, const char *path, enum aspec
 fallback listing_at(const struct cached_file *file, const char *path, h5c_order order,
                     const struct listing **listing)
 {
-    fallback why = look_up(file, &(struct question){QUESTION_LIST, path, .order = order}, listing);
+    fallback why = look_up(file, &(struct question){QUESTION_LIST, path, .order = order},
+                           (const void **)listing);
     if (why || (*listing)->by_name)
         return why;
     tools_drop(*listing); /* only a damaged file has one name twice */
@@ -79,14 +80,15 @@ fallback listing_at(const struct cached_file *file, const char *path, h5c_order 
 
 fallback layout_at(const struct cached_file *file, const char *path, const struct layout **layout)
 {
-    return look_up(file, &(struct question){QUESTION_DESCRIBE, .name = path}, layout);
+    return look_up(file, &(struct question){QUESTION_DESCRIBE, .name = path},
+                   (const void **)layout);
 }
 
-const struct details *header_at_hand(const struct cached_file *file, const char *path)
+const struct details *header_if_cached(const struct cached_file *file, const char *path)
 {
     const struct details *header;
     struct question question = {QUESTION_DETAILS, path, .aspect = ASPECT_HEADER};
-    if (tools_look_up(file->client, file->pin, &question, ASK_NOTHING, &header) ||
+    if (tools_look_up(file->client, file->pin, &question, ASK_NOTHING, (const void **)&header) ||
         !header->is_empty)
         return header;
     tools_drop(header);

@@ -16,7 +16,7 @@ fallback listing_at(const struct cached_file *file, const char *path, h5c_order 
                     const struct listing **listing);
 fallback layout_at(const struct cached_file *file, const char *path, const struct layout **layout);
 /* An object's ASPECT_HEADER, or NULL if it would take a message. */
-const struct details *header_at_hand(const struct cached_file *file, const char *path);
+const struct details *header_if_cached(const struct cached_file *file, const char *path);
 
 /* The cleanup of SCOPED_ variables, whose answer is dropped at the end of their scope. */
 static inline void drop_at(const void *variable)

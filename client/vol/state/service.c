@@ -44,7 +44,7 @@ h5c_client *service_client(void)
     return client;
 }
 
-fallback service_judge(int status, fallback otherwise)
+fallback service_fallback(int status, fallback otherwise)
 {
     switch (status) {
     case H5C_OK:
@@ -102,7 +102,7 @@ static void send_requests(void)
     if (rc == STATUS_AGAIN)
         tools_count(client, COUNT_DROPPED_ASKS, n_requests - n_sent);
     n_sent = n_requests;
-    service_judge(rc, ANSWERED);
+    service_fallback(rc, ANSWERED);
 }
 
 __attribute__((destructor)) void service_finish(void)

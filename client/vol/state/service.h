@@ -11,7 +11,7 @@ typedef unsigned fallback;
 /* NULL while the connector is doing without the daemon. */
 h5c_client *service_client(void);
 /* The fallback for a library status. `otherwise` is for a failure of this request alone. */
-fallback service_judge(int status, fallback otherwise);
+fallback service_fallback(int status, fallback otherwise);
 void service_count(enum reader_counter counter);
 
 /* Records that the program lists links or attributes, so later walks gather those too. */

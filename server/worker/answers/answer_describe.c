@@ -307,7 +307,7 @@ static int describe_pointers(const struct dataset *dataset, msgpack_zone *zone,
 }
 
 /* Keeps the stored form only if pointers are the sole reason to serve. Older readers ignore it. */
-static void settle_stored_form(struct layout *layout)
+static void finish_stored_form(struct layout *layout)
 {
     struct layout as_stored = layout_as_stored(layout);
     if (layout->served_because || !layout_is_addressable(&as_stored))
@@ -328,7 +328,7 @@ int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct bu
     if (!rc)
         rc = describe_storage(dataset, zone, &layout, &compact);
     if (!rc && layout.stored)
-        settle_stored_form(&layout);
+        finish_stored_form(&layout);
     if (!rc && !layout_is_addressable(&layout)) {
         if (dataset_is_elsewhere(dataset))
             rc = failure(H5C_ERR_UNSUPPORTED, "it is larger than 2^63");

@@ -1,14 +1,11 @@
 #include "server/worker/files/walk_queue.h"
 
-#include <search.h>
-
 #include "proto/rpc/question.h"
-#include "server/worker/runtime/memory_limit.h"
 
 void walk_queue_deinit(struct walk_queue *queue)
 {
     buffer_deinit(&queue->steps);
-    tdestroy(queue->entered, free);
+    number_set_clear(&queue->entered);
     *queue = (struct walk_queue){0};
 }
 
@@ -37,18 +34,12 @@ static herr_t push_link(hid_t id, const char *name, const H5L_info_t *link, void
     return 0;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(uint64_t));
-}
-
 herr_t walk_queue_enter(struct walk_queue *queue, hid_t group, uint64_t address, const char *name)
 {
-    if (tfind(&address, &queue->entered, compare_addresses))
-        return 0;
-    uint64_t *key = memory_require(malloc(sizeof *key));
-    *key = address;
-    memory_require(tsearch(key, &queue->entered, compare_addresses));
+    int is_new = number_set_add(&queue->entered, address);
+    queue->steps.failed |= is_new < 0;
+    if (is_new <= 0)
+        return is_new;
     return H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, push_link,
                       &(struct entered_group){queue, name});
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "proto/model/walk_steps.h"
+#include "proto/util/number_set.h"
 #include "server/worker/hdf5/compat.h"
 
 struct walk_queue {
     struct buffer steps;
-    size_t next;        /* an offset in `steps` */
-    uint64_t room;      /* how many more links fit; a long name counts as several */
-    void *entered;      /* the addresses of groups, as a tsearch tree */
-    bool expects_group; /* the last object was a group, and neighbours are mostly alike */
+    size_t next;               /* an offset in `steps` */
+    uint64_t room;             /* how many more links fit; a long name counts as several */
+    struct number_set entered; /* the addresses of groups */
+    bool expects_group;        /* the last object was a group, and neighbours are mostly alike */
 };
 
 /* Leaves an empty queue with no room, which is all zeros. */
