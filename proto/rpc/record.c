@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "proto/util/table.h"
+#include "proto/wire/segment.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -31,4 +32,16 @@ struct record_key record_key_of(const struct expected_stamp *expected, struct by
     struct record_key key;
     memcpy(key.bytes, halves, sizeof key.bytes);
     return key;
+}
+
+bool catalog_copy_out(struct bytes catalog, struct bytes question, struct buffer *copy,
+                      struct answer *answer)
+{
+    /* A search of a revoked segment would allocate the pages that it reads. */
+    if (segment_is_revoked(catalog) || !catalog_find(catalog, question, answer))
+        return false;
+    buffer_reset(copy);
+    buffer_append(copy, answer->body.data, answer->body.size);
+    answer->body = buffer_bytes(copy);
+    return !copy->failed && !segment_is_revoked(catalog);
 }

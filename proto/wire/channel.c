@@ -230,6 +230,12 @@ int channel_next(struct channel *channel, struct frame *frame)
     return 1;
 }
 
+void channel_put_back(struct channel *channel, const struct frame *frame)
+{
+    channel->in_taken -= FRAME_HEADER_BYTES + frame->body.size;
+    channel->in_fds_taken -= frame->n_fds;
+}
+
 size_t channel_waiting_fds(const struct channel *channel)
 {
     return channel->in_fds.count - channel->in_fds_taken;

@@ -72,6 +72,8 @@ static inline size_t channel_unsent(const struct channel *channel)
 int channel_receive(struct channel *channel);
 /* 1 with the next whole frame, 0 if there is none yet, -EMSGSIZE or -EPROTO for a bad header. */
 int channel_next(struct channel *channel, struct frame *frame);
+/* Undoes the last channel_next, whose frame must still have all of its descriptors. */
+void channel_put_back(struct channel *channel, const struct frame *frame);
 /* Descriptors that have arrived, and that no frame has taken yet. */
 size_t channel_waiting_fds(const struct channel *channel);
 /* Descriptors that have arrived, beyond those that the frame under way may claim. */

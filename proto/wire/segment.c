@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -22,7 +23,7 @@ static int seal(int fd, bool filled, int seals)
     return rc;
 }
 
-int segment_from_bytes(struct bytes content)
+static int create_filled(struct bytes content, int seals)
 {
     int fd = create();
     if (fd < 0)
@@ -34,7 +35,38 @@ int segment_from_bytes(struct bytes content)
             break;
         done += (size_t)written;
     }
-    return seal(fd, done == content.size, FIXED_SIZE | F_SEAL_WRITE);
+    return seal(fd, done == content.size, seals);
+}
+
+int segment_from_bytes(struct bytes content)
+{
+    return create_filled(content, FIXED_SIZE | F_SEAL_WRITE);
+}
+
+int segment_revocable(struct bytes content)
+{
+    return create_filled(content, FIXED_SIZE); /* the kernel punches no hole under a write seal */
+}
+
+int segment_read_only(int fd)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    int copy = open(link, O_RDONLY | O_CLOEXEC);
+    return copy < 0 ? -errno : copy;
+}
+
+void segment_revoke(int *fd)
+{
+    if (*fd >= 0 && pwrite(*fd, &(uint32_t){0}, sizeof(uint32_t), 0) == sizeof(uint32_t))
+        fallocate(*fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, lseek(*fd, 0, SEEK_END));
+    fd_close(fd);
+}
+
+bool segment_is_revoked(struct bytes content)
+{
+    __sync_synchronize(); /* the caller's copy comes first */
+    return *(const volatile uint32_t *)content.data == 0;
 }
 
 int segment_writable(size_t size)
@@ -58,12 +90,22 @@ static int map(int fd, size_t size, int needed_seals, int protection, int flags,
     return 0;
 }
 
-int segment_map(int fd, size_t size, struct bytes *content)
+static int map_to_read(int fd, size_t size, int needed_seals, struct bytes *content)
 {
     void *address = NULL;
-    int rc = map(fd, size, F_SEAL_SHRINK | F_SEAL_WRITE, PROT_READ, MAP_PRIVATE, &address);
+    int rc = map(fd, size, needed_seals, PROT_READ, MAP_PRIVATE, &address);
     *content = (struct bytes){address, rc ? 0 : size};
     return rc;
+}
+
+int segment_map(int fd, size_t size, struct bytes *content)
+{
+    return map_to_read(fd, size, F_SEAL_SHRINK | F_SEAL_WRITE, content);
+}
+
+int segment_map_revocable(int fd, size_t size, struct bytes *content)
+{
+    return map_to_read(fd, size, F_SEAL_SHRINK, content);
 }
 
 void segment_unmap(struct bytes *content)

@@ -8,6 +8,19 @@ int segment_from_bytes(struct bytes content);
 /* Returns a descriptor for `size` zero bytes that can be written but not resized. */
 int segment_writable(size_t size);
 
+/*
+ * The maker of a revocable segment can free its pages while others still map them. Those mappings
+ * then read as zeros, the first four bytes before any other. So the content must not start with
+ * four zeros, and a user copies what it needs and then checks segment_is_revoked.
+ */
+int segment_revocable(struct bytes content);
+/* Returns a descriptor for another process, which cannot write through it. */
+int segment_read_only(int fd);
+/* Frees the pages, and closes the descriptor. Takes -1. */
+void segment_revoke(int *fd);
+int segment_map_revocable(int fd, size_t size, struct bytes *content);
+bool segment_is_revoked(struct bytes content);
+
 /* Maps `size` bytes, after checking that they are there and can neither change nor go. */
 int segment_map(int fd, size_t size, struct bytes *content);
 void segment_unmap(struct bytes *content);

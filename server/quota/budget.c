@@ -47,7 +47,7 @@ void budget_init(struct budget *budget, uint64_t memory, size_t max_fds, bool is
         .segment_share = reserve / 2,
         .connection_share = reserve / 8,
         .catalog_share = reserve / 2,
-        .table_share = memory / 8,
+        .table_share = memory / 4,
         .max_fds = max_fds,
         .max_connections = MIN(MAX_CONNECTIONS, max_fds / 4),
         .worker_window = MIN(MAX_WORKER_WINDOW, max_fds / 8),

@@ -29,8 +29,9 @@ static bool may_take_request(const struct session *session)
 /* A worker would take longer to answer than the store takes to load. The greeting need not wait. */
 static void check_store(struct session *session)
 {
-    session->awaits_load = session->counters && session->user->may_read &&
-                           store_is_loading(session_store(session), session->user->uid);
+    session->awaits_load =
+        session->counters && session->user->may_read &&
+        store_is_loading(session_store(session), session->user->uid, session->search_ticket);
 }
 
 /* Returns whether it stopped for lack of a whole frame. */

@@ -116,7 +116,9 @@ static bool handle_ask(struct incoming *request)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
     if (!multi_file_fits(ask.multi_file, request->frame->n_fds))
         return refuse(request, H5C_ERR_PROTOCOL, "an ask must carry one descriptor for each file");
-    asks_start(request->session, request->id, &ask, request->frame, request->operation == OP_ASK);
+    if (!store_requests_delay_ask(request->session, &ask, request->frame))
+        asks_start(request->session, request->id, &ask, request->frame,
+                   request->operation == OP_ASK);
     return true;
 }
 
@@ -173,11 +175,12 @@ static bool handle_evict(struct incoming *request)
 static bool handle_tables(struct incoming *request)
 {
     uint64_t serial_had = decode_uint(&request->arguments, UINT64_MAX);
+    bool is_revocable = request->arguments.left > 0 && decode_bool(&request->arguments);
     if (!cursor_ok(&request->arguments))
         return false;
     if (!request->session->user->may_read)
         return refuse(request, H5C_ERR_PERMISSION, other_user);
-    store_requests_send_tables(request->session, request->id, serial_had);
+    store_requests_send_tables(request->session, request->id, serial_had, is_revocable);
     return true;
 }
 

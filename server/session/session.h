@@ -35,6 +35,7 @@ struct session {
         uint64_t request_id;
         int64_t started_at;
     } sync;
+    uint64_t search_ticket; /* 0 unless its next ask was put back, to await a search of the store */
     struct closer_wait {
         bool is_needed; /* a request under way is about a file whose disk is short of room */
         size_t ticket;

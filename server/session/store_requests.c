@@ -1,22 +1,48 @@
 #include "server/session/store_requests.h"
 
+#include "proto/rpc/question.h"
+#include "proto/wire/segment.h"
 #include "server/pool/handles.h"
 
-void store_requests_send_tables(struct session *session, uint64_t id, uint64_t serial_had)
+bool store_requests_delay_ask(struct session *session, const struct ask *ask,
+                              const struct frame *frame)
+{
+    struct store *store = session_store(session);
+    struct user *user = session->user;
+    bool was_delayed = session->search_ticket;
+    session->search_ticket = 0;
+    if (was_delayed || !ask->expected.fingerprint || store_is_all_loaded(store, user->uid))
+        return false;
+    struct version *version = version_find(&user->cache, &ask->expected.stamp);
+    struct bytes unknown[ASK_MAX_QUESTIONS];
+    size_t n = 0;
+    struct answer answer;
+    for (const struct bytes *each = ask->questions; each < ask->questions + ask->n_questions;
+         each++)
+        if (!question_reads_data(*each) && !(version && version_get(version, *each, &answer)))
+            unknown[n++] = *each;
+    session->search_ticket = store_search(store, user->uid, &ask->expected, unknown, n);
+    if (session->search_ticket)
+        channel_put_back(&session->link.channel, frame);
+    return session->search_ticket;
+}
+
+void store_requests_send_tables(struct session *session, uint64_t id, uint64_t serial_had,
+                                bool is_revocable)
 {
     uint64_t serial;
     const struct table_stack *stack =
         store_tables(session_store(session), session->user->uid, &serial);
-    if (!stack) {
-        session_refuse(session, id, H5C_ERR_UNSUPPORTED, "this daemon hands out no tables");
+    if (!stack || !is_revocable) {
+        session_refuse(session, id, H5C_ERR_UNSUPPORTED, "this daemon hands out no such tables");
         return;
     }
-    /* One that leaves them unread would hold on to tables that the budget has let go. */
+    /* A reader that leaves its replies unread must not pile up descriptors in flight. */
     bool is_news = serial != serial_had && session->unread_fds.amount <= 1;
     int copies[MOST_RECORD_TABLES];
     size_t n = 0;
     while (is_news && n < stack->count &&
-           (copies[n] = fcntl(stack->tables[n]->fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+           (copies[n] = segment_read_only(stack->tables[n]->fd)) >= 0)
         n++;
     struct buffer *out = reply_begin(&session->link.channel, id, 2);
     encode_uint(out, serial);
@@ -48,13 +74,17 @@ void store_requests_start_sync(struct session *session, uint64_t id, bool clear)
 static void send_report(struct session *session, uint64_t id, const struct store_report *report)
 {
     const struct options *options = session->user->pool->options;
-    struct buffer *out = reply_begin(&session->link.channel, id, 6);
+    struct buffer *out = reply_begin(&session->link.channel, id, 10);
     encode_text(out, options->store ? options->store : "");
     encode_bool(out, options->store_is_named);
     encode_uint(out, report->n_files);
     encode_uint(out, report->bytes);
     encode_uint(out, options->store_size);
     encode_text(out, report->error ? store_problem(report->error) : "");
+    encode_uint(out, store_usable_bytes(session_store(session)));
+    encode_uint(out, report->written_bytes);
+    encode_uint(out, report->dropped_bytes);
+    encode_uint(out, report->refused_bytes);
     session_end_reply(session);
 }
 

@@ -3,8 +3,12 @@
 
 #include "server/session/session.h"
 
+/* Whether the frame was put back, to be handled again once the store's files have been searched. */
+bool store_requests_delay_ask(struct session *session, const struct ask *ask,
+                              const struct frame *frame);
 /* Replies with the user's tables, unless they still have that serial. */
-void store_requests_send_tables(struct session *session, uint64_t id, uint64_t serial_had);
+void store_requests_send_tables(struct session *session, uint64_t id, uint64_t serial_had,
+                                bool is_revocable);
 void store_requests_start_sync(struct session *session, uint64_t id, bool clear);
-/* Replies to that once the store is through, or has taken too long. */
+/* Replies to the sync once the store is through, or has taken too long. */
 void store_requests_proceed(struct session *session);

@@ -1,7 +1,7 @@
 /*
- * Records in sealed memory, where the daemon and its own user's readers search them. A table never
- * changes. A user's tables form a stack, the newest first, and small ones are merged as they pile
- * up, so that a search meets few.
+ * Records in shared memory, where the daemon and its own user's readers search them. A table never
+ * changes until it is freed, which revokes it for the readers too. A user's tables form a stack,
+ * the newest first, and small tables are merged as they pile up, so that a search meets few.
  *
  * The store's thread makes tables and reads them. Only the event loop counts references, charges
  * and frees them.
@@ -29,10 +29,10 @@ struct table_stack {
 const struct record_table *table_stack_find(const struct table_stack *stack,
                                             const struct record_key *key, struct answer *answer);
 
-/* Makes a catalog of a run, with each key once. Free it. Its data is NULL if memory ran out. */
-struct bytes run_to_catalog(struct bytes run);
-void run_append_catalog(struct buffer *run, struct bytes catalog);
+/* A catalog with each key once, for the caller to free. Its data is NULL if memory ran out. */
+struct bytes batch_to_catalog(struct bytes batch);
+void batch_append_catalog(struct buffer *batch, struct bytes catalog);
 
-/* With no references. NULL if it fails. */
-struct record_table *record_table_new(struct bytes run, bool was_stored);
+/* The new table has no references. NULL if memory or descriptors ran out. */
+struct record_table *record_table_new(struct bytes batch, bool was_stored);
 void record_table_free(struct record_table *table);

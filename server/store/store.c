@@ -11,31 +11,31 @@
 #include "proto/util/threads.h"
 #include "server/os/foreach.h"
 #include "server/os/log.h"
-#include "server/store/journal.h"
+#include "server/store/write_queue.h"
 
-#define LOAD_PATIENCE (800 * MILLISECOND) /* and up to a tick */
+#define LOAD_PATIENCE (1500 * MILLISECOND) /* and up to a tick; a reader may give up after 2 s */
 #define EXIT_WRITE_PATIENCE (2 * SECOND)
-#define FILING_INTERVAL SECOND
-#define SCAN_INTERVAL SECOND
-#define SHELF_IDLE_TIME (10 * SECOND)
+#define WRITE_INTERVAL SECOND
+#define LISTING_INTERVAL SECOND
+#define USER_IDLE_TIME (10 * SECOND)
 #define TABLES_IN_SHARE 8
 #define MOST_TABLE_BYTES (256 * MIB)
 #define MOST_BODY_BYTES MIB
 
-struct shelf {
+struct user_store {
     struct table_entry entry;
-    TAILQ_ENTRY(shelf) in_turn;
+    TAILQ_ENTRY(user_store) in_turn;
     uid_t uid;
     struct account held;
     struct table_stack stack;
-    store_files seen;
-    struct buffer journal;
-    size_t n_evicted_bytes;
-    bool wants_filing, wants_scan, wants_clear;
-    uint64_t epoch, serial;       /* of its contents, and of its stack */
-    uint64_t ticket, ticket_done; /* the latest sync that was asked for, and that was done */
-    int64_t loading_until;        /* 0 once the folder has been read */
-    int64_t journal_since, scanned_at, used_at;
+    store_files files; /* the task has them while it runs */
+    uint64_t unloaded_bytes;
+    struct store_work next;
+    bool wants_write;
+    uint64_t epoch, serial;                    /* of its contents, and of its stack */
+    uint64_t ticket, ticket_done, list_ticket; /* the latest given, done, and of a first listing */
+    int64_t patient_until;                     /* when requests stop waiting for their tickets */
+    int64_t queued_at, listed_at, used_at, search_time;
     struct store_report report;
     int logged_error;
 };
@@ -43,33 +43,33 @@ struct shelf {
 struct store {
     const struct options *options;
     struct budget *budget;
-    struct table shelves;      /* by uid */
-    TAILQ_HEAD(, shelf) turns; /* the one that has waited longest first */
+    struct table users;             /* by uid */
+    TAILQ_HEAD(, user_store) turns; /* the user who has waited longest first */
     uint64_t last_serial, hits;
     void (*on_progress)(void *context);
     void *context;
     bool is_running, is_stopping;
 
-    /* The errand under way, if there is a shelf. */
-    struct shelf *shelf;
+    /* The task under way, unless `user` is NULL. */
+    struct user_store *user;
     struct table_stack lent;
     uint64_t epoch, ticket;
     int64_t started_at;
 
-    /* The errand is the thread's from `work` being posted until `is_back`. */
+    /* The task is the thread's from `work` being posted until `is_back`. */
     pthread_t thread;
     sem_t work;
     atomic_bool is_back, must_end;
     int done_fd;
     struct event *done_event;
-    struct errand errand;
+    struct store_task task;
 };
 
-static void *run_errands(void *argument)
+static void *run_tasks(void *argument)
 {
     struct store *store = argument;
     while (TEMP_FAILURE_RETRY(sem_wait(&store->work)) == 0 && !store->must_end) {
-        errand_run(&store->errand);
+        store_task_run(&store->task);
         store->is_back = true;
         eventfd_write(store->done_fd, 1);
     }
@@ -79,6 +79,12 @@ static void *run_errands(void *argument)
 static uint64_t most_table_bytes(const struct store *store)
 {
     return MIN(store->budget->table_share / TABLES_IN_SHARE, MOST_TABLE_BYTES);
+}
+
+uint64_t store_usable_bytes(const struct store *store)
+{
+    /* A table is up to half as large again as its files. */
+    return store->budget->table_share / 3 * 2;
 }
 
 static void refund(struct record_table *table)
@@ -102,7 +108,7 @@ static void release_all(struct table_stack *stack)
         unreference(stack->tables[--stack->count]);
 }
 
-static void adopt(struct store *store, struct shelf *shelf, struct record_table *table)
+static void adopt(struct store *store, struct user_store *user, struct record_table *table)
 {
     table->references++;
     if (table->is_adopted)
@@ -110,76 +116,82 @@ static void adopt(struct store *store, struct shelf *shelf, struct record_table 
     table->is_adopted = true;
     if (store->options->is_shared)
         fd_close(&table->fd);
-    CHARGE(&table->bytes, &shelf->held, catalog_bytes, table->content.size);
-    CHARGE(&table->share, &shelf->held, table_bytes, table->content.size);
-    CHARGE(&table->fds, &shelf->held, fds, table->fd >= 0);
+    CHARGE(&table->bytes, &user->held, catalog_bytes, table->content.size);
+    CHARGE(&table->share, &user->held, table_bytes, table->content.size);
+    CHARGE(&table->fds, &user->held, fds, table->fd >= 0);
 }
 
-static void want_load(struct store *store, struct shelf *shelf)
+static uint64_t give_ticket(struct store *store, struct user_store *user)
 {
     /* If the thread is stuck, requests have waited for it already. */
-    int64_t since = store->shelf ? store->started_at : monotonic_ns();
-    shelf->wants_scan = store->options->store != NULL;
-    shelf->loading_until = shelf->wants_scan ? since + LOAD_PATIENCE : 0;
+    user->patient_until = (store->user ? store->started_at : monotonic_ns()) + LOAD_PATIENCE;
+    return user->ticket = ++store->last_serial;
 }
 
-static void start_errand(struct store *store, struct shelf *shelf)
+static void want_listing(struct store *store, struct user_store *user)
+{
+    if (!store->options->store)
+        return;
+    user->next.lists = true;
+    user->list_ticket = give_ticket(store, user);
+}
+
+static void start_task(struct store *store, struct user_store *user)
 {
     const struct options *options = store->options;
-    struct errand *errand = &store->errand;
-    *errand = (struct errand){.uid = shelf->uid,
-                              .most_folder_bytes = options->store_size,
-                              .room = store->budget->table_share,
-                              .most_table_bytes = most_table_bytes(store),
-                              .is_named = options->store_is_named,
-                              .clears = shelf->wants_clear,
-                              .scans = shelf->wants_scan && !store->is_stopping,
-                              .makes_tables = !store->is_stopping,
-                              .journal = shelf->journal,
-                              .n_evicted_bytes = shelf->n_evicted_bytes,
-                              .stack = shelf->stack,
-                              .seen = shelf->seen};
-    snprintf(errand->root, sizeof errand->root, "%s", options->store ? options->store : "");
-    shelf->journal = (struct buffer){0};
-    shelf->seen = (store_files){0};
-    shelf->n_evicted_bytes = 0;
-    shelf->wants_filing = shelf->wants_scan = shelf->wants_clear = false;
-    TAILQ_REMOVE(&store->turns, shelf, in_turn);
-    TAILQ_INSERT_TAIL(&store->turns, shelf, in_turn);
+    struct store_task *task = &store->task;
+    *task = (struct store_task){.folder = {.uid = user->uid,
+                                           .fd = -1,
+                                           .most_bytes = options->store_size,
+                                           .is_named = options->store_is_named,
+                                           .files = user->files},
+                                .work = user->next,
+                                .most_table_bytes = most_table_bytes(store),
+                                .usable_bytes = store_usable_bytes(store),
+                                .makes_tables = !store->is_stopping,
+                                .stack = user->stack,
+                                .search_time = user->search_time,
+                                .report = user->report};
+    snprintf(task->folder.root, PATH_MAX, "%s", options->store ? options->store : "");
+    user->next = (struct store_work){0};
+    user->files = (store_files){0};
+    user->wants_write = false;
+    TAILQ_REMOVE(&store->turns, user, in_turn);
+    TAILQ_INSERT_TAIL(&store->turns, user, in_turn);
 
-    store->shelf = shelf;
-    store->lent = shelf->stack;
+    store->user = user;
+    store->lent = user->stack;
     for (size_t i = 0; i < store->lent.count; i++)
         store->lent.tables[i]->references++;
-    store->epoch = shelf->epoch;
-    store->ticket = shelf->ticket;
+    store->epoch = user->epoch;
+    store->ticket = user->ticket;
     store->started_at = monotonic_ns();
-    if (errand->scans)
-        shelf->scanned_at = store->started_at;
+    if (task->work.lists)
+        user->listed_at = store->started_at;
     sem_post(&store->work);
 }
 
 static void send_next(struct store *store)
 {
-    if (store->shelf || !store->is_running)
+    if (store->user || !store->is_running)
         return;
-    FOREACH (shelf, &store->turns, in_turn) {
-        if (shelf->wants_clear || (shelf->wants_filing && shelf->journal.size > 0) ||
-            (shelf->wants_scan && !store->is_stopping)) {
-            start_errand(store, shelf);
+    FOREACH (user, &store->turns, in_turn) {
+        if (user->next.clears || (user->wants_write && user->next.queue.size > 0) ||
+            ((user->next.lists || user->next.wanted.count > 0) && !store->is_stopping)) {
+            start_task(store, user);
             return;
         }
     }
 }
 
-/* Tables that an errand has been lent would not come free. */
+/* Skips the user whose task is under way: the task's references would keep the table alive. */
 bool store_shed(struct store *store)
 {
-    struct shelf *heaviest = NULL;
-    FOREACH (shelf, &store->turns, in_turn)
-        if (shelf->stack.count > 0 && shelf != store->shelf &&
-            (!heaviest || shelf->held.table_bytes > heaviest->held.table_bytes))
-            heaviest = shelf;
+    struct user_store *heaviest = NULL;
+    FOREACH (user, &store->turns, in_turn)
+        if (user->stack.count > 0 && user != store->user &&
+            (!heaviest || user->held.table_bytes > heaviest->held.table_bytes))
+            heaviest = user;
     if (!heaviest)
         return false;
     unreference(heaviest->stack.tables[--heaviest->stack.count]);
@@ -192,51 +204,52 @@ const char *store_problem(int error)
     return error == EPERM ? "its folder is not this account's alone" : strerror(error);
 }
 
-static void take_report(struct store *store, struct shelf *shelf)
+static void take_report(struct store *store, struct user_store *user)
 {
-    shelf->report = store->errand.report;
-    int error = shelf->report.error;
-    if (error && error != shelf->logged_error) {
-        log_line("the store %s/%u does not work: %s", store->options->store, shelf->uid,
+    store->task.report.refused_bytes = user->report.refused_bytes;
+    user->report = store->task.report;
+    int error = user->report.error;
+    if (error && error != user->logged_error) {
+        log_line("the store %s/%u does not work: %s", store->options->store, user->uid,
                  store_problem(error));
-        shelf->logged_error = error;
+        user->logged_error = error;
     }
-    shelf->ticket_done = store->ticket;
+    user->ticket_done = store->ticket;
 }
 
-static void take_tables(struct store *store, struct shelf *shelf)
+static void take_tables(struct store *store, struct user_store *user)
 {
-    struct errand *errand = &store->errand;
-    for (size_t i = 0; i < errand->stack.count; i++)
-        adopt(store, shelf, errand->stack.tables[i]);
-    if (store->epoch != shelf->epoch) { /* evicted meanwhile */
-        release_all(&errand->stack);
-        vector_deinit(&errand->seen);
+    struct store_task *task = &store->task;
+    for (size_t i = 0; i < task->stack.count; i++)
+        adopt(store, user, task->stack.tables[i]);
+    if (store->epoch != user->epoch) { /* evicted meanwhile */
+        release_all(&task->stack);
+        vector_deinit(&task->folder.files);
         return;
     }
-    if (errand->stack.count != shelf->stack.count ||
-        memcmp(errand->stack.tables, shelf->stack.tables,
-               shelf->stack.count * sizeof(struct record_table *)) != 0)
-        shelf->serial = ++store->last_serial;
-    release_all(&shelf->stack);
-    shelf->stack = errand->stack;
-    shelf->seen = errand->seen;
-    if (errand->found_emptied)
-        shelf->epoch = ++store->last_serial;
-    if (errand->scans)
-        shelf->loading_until = 0;
+    if (task->stack.count != user->stack.count ||
+        memcmp(task->stack.tables, user->stack.tables,
+               user->stack.count * sizeof(struct record_table *)) != 0)
+        user->serial = ++store->last_serial;
+    release_all(&user->stack);
+    user->stack = task->stack;
+    user->files = task->folder.files;
+    user->unloaded_bytes = task->unloaded_bytes;
+    user->search_time = task->search_time;
+    if (task->found_emptied)
+        user->epoch = ++store->last_serial;
 }
 
-static void finish_errand(struct store *store)
+static void finish_task(struct store *store)
 {
     eventfd_read(store->done_fd, &(eventfd_t){0});
     if (!atomic_exchange(&store->is_back, false))
         return;
-    take_tables(store, store->shelf);
-    take_report(store, store->shelf);
+    take_tables(store, store->user);
+    take_report(store, store->user);
     release_all(&store->lent);
-    store->shelf->used_at = monotonic_ns();
-    store->shelf = NULL;
+    store->user->used_at = monotonic_ns();
+    store->user = NULL;
     while (store->budget->held.table_bytes > store->budget->table_share && store_shed(store))
         continue;
     send_next(store);
@@ -246,43 +259,45 @@ static void on_done(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct store *store = context;
-    finish_errand(store);
+    finish_task(store);
     store->on_progress(store->context);
 }
 
-static struct shelf *shelf_obtain(struct store *store, uid_t uid)
+static struct user_store *user_store_obtain(struct store *store, uid_t uid)
 {
-    struct shelf *shelf = (struct shelf *)table_find(&store->shelves, &uid, sizeof uid);
-    if (shelf || !(shelf = malloc(sizeof *shelf)))
-        return shelf;
-    *shelf = (struct shelf){.uid = uid, .held.parent = &store->budget->held};
-    if (!table_add(&store->shelves, &shelf->entry, &shelf->uid, sizeof uid)) {
-        free(shelf);
+    struct user_store *user = (struct user_store *)table_find(&store->users, &uid, sizeof uid);
+    if (user || !(user = malloc(sizeof *user)))
+        return user;
+    *user = (struct user_store){.uid = uid, .held.parent = &store->budget->held};
+    if (!table_add(&store->users, &user->entry, &user->uid, sizeof uid)) {
+        free(user);
         return NULL;
     }
-    shelf->epoch = shelf->serial = ++store->last_serial;
-    shelf->used_at = monotonic_ns();
-    TAILQ_INSERT_TAIL(&store->turns, shelf, in_turn);
-    want_load(store, shelf);
+    user->epoch = user->serial = ++store->last_serial;
+    user->used_at = monotonic_ns();
+    TAILQ_INSERT_TAIL(&store->turns, user, in_turn);
+    want_listing(store, user);
     send_next(store);
-    return shelf;
+    return user;
 }
 
-static void shelf_free(struct store *store, struct shelf *shelf)
+static void user_store_free(struct store *store, struct user_store *user)
 {
-    release_all(&shelf->stack);
-    account_close(&shelf->held);
-    buffer_deinit(&shelf->journal);
-    vector_deinit(&shelf->seen);
-    TAILQ_REMOVE(&store->turns, shelf, in_turn);
-    table_remove(&store->shelves, &shelf->entry);
-    free(shelf);
+    release_all(&user->stack);
+    account_close(&user->held);
+    buffer_deinit(&user->next.queue);
+    vector_deinit(&user->next.wanted);
+    vector_deinit(&user->files);
+    TAILQ_REMOVE(&store->turns, user, in_turn);
+    table_remove(&store->users, &user->entry);
+    free(user);
 }
 
 /* NULL if tables would serve nobody. */
-static struct shelf *shelf_in_use(struct store *store, uid_t uid)
+static struct user_store *user_store_in_use(struct store *store, uid_t uid)
 {
-    return store->options->store || !store->options->is_shared ? shelf_obtain(store, uid) : NULL;
+    return store->options->store || !store->options->is_shared ? user_store_obtain(store, uid)
+                                                               : NULL;
 }
 
 struct store *store_new(const struct options *options, struct budget *budget,
@@ -308,24 +323,24 @@ struct store *store_new(const struct options *options, struct budget *budget,
 
 bool store_start(struct store *store)
 {
-    store->is_running = thread_start(&store->thread, run_errands, store);
+    store->is_running = thread_start(&store->thread, run_tasks, store);
     if (store->is_running && !store->options->is_shared)
-        shelf_obtain(store, geteuid());
+        user_store_obtain(store, geteuid());
     return store->is_running;
 }
 
 static void write_what_is_left(struct store *store)
 {
     int64_t now = monotonic_ns(), deadline = now + EXIT_WRITE_PATIENCE;
-    if (store->shelf && now - store->started_at > EXIT_WRITE_PATIENCE)
+    if (store->user && now - store->started_at > EXIT_WRITE_PATIENCE)
         return;
     store->is_stopping = true;
-    FOREACH (shelf, &store->turns, in_turn)
-        shelf->wants_filing = store->options->store != NULL;
+    FOREACH (user, &store->turns, in_turn)
+        user->wants_write = store->options->store != NULL;
     send_next(store);
-    while (store->shelf && monotonic_ns() < deadline)
+    while (store->user && monotonic_ns() < deadline)
         if (await_fd(store->done_fd, POLLIN, deadline))
-            finish_errand(store);
+            finish_task(store);
 }
 
 void store_free(struct store *store)
@@ -333,11 +348,11 @@ void store_free(struct store *store)
     if (!store)
         return;
     write_what_is_left(store);
-    bool is_stuck = store->shelf != NULL;
+    bool is_stuck = store->user != NULL;
     for (size_t i = 0; is_stuck && i < store->lent.count; i++)
         refund(store->lent.tables[i]);
-    FOREACH (shelf, &store->turns, in_turn)
-        shelf_free(store, shelf);
+    FOREACH (user, &store->turns, in_turn)
+        user_store_free(store, user);
     if (store->done_event)
         event_free(store->done_event);
     if (is_stuck) { /* the thread keeps the rest until the process ends */
@@ -355,42 +370,67 @@ void store_free(struct store *store)
 
 void store_tick(struct store *store, int64_t now)
 {
-    FOREACH (shelf, &store->turns, in_turn) {
-        if (shelf->journal.size > 0)
-            shelf->wants_filing |= now - shelf->journal_since >= FILING_INTERVAL;
-        else if (store->options->is_shared && shelf->stack.count == 0 && !store->shelf &&
-                 !shelf->wants_scan && now - shelf->used_at > SHELF_IDLE_TIME)
-            shelf_free(store, shelf);
+    FOREACH (user, &store->turns, in_turn) {
+        if (user->next.queue.size > 0)
+            user->wants_write |= now - user->queued_at >= WRITE_INTERVAL;
+        else if (store->options->is_shared && user->stack.count == 0 && !store->user &&
+                 !user->next.lists && now - user->used_at > USER_IDLE_TIME)
+            user_store_free(store, user);
     }
     send_next(store);
 }
 
 void store_note_reader(struct store *store, uid_t uid, bool has_come)
 {
-    struct shelf *shelf = shelf_in_use(store, uid);
-    if (!shelf)
+    struct user_store *user = user_store_in_use(store, uid);
+    if (!user)
         return;
-    shelf->used_at = monotonic_ns();
-    shelf->wants_filing = shelf->journal.size > 0;
-    shelf->wants_scan |=
-        has_come && store->options->store && shelf->used_at - shelf->scanned_at >= SCAN_INTERVAL;
+    user->used_at = monotonic_ns();
+    user->wants_write = user->next.queue.size > 0;
+    user->next.lists |=
+        has_come && store->options->store && user->used_at - user->listed_at >= LISTING_INTERVAL;
     send_next(store);
 }
 
-bool store_is_loading(struct store *store, uid_t uid)
+bool store_is_loading(struct store *store, uid_t uid, uint64_t ticket)
 {
-    const struct shelf *shelf = shelf_in_use(store, uid);
-    return shelf && shelf->loading_until && monotonic_ns() < shelf->loading_until;
+    const struct user_store *user = user_store_in_use(store, uid);
+    return user && user->ticket_done < MAX(ticket, user->list_ticket) &&
+           monotonic_ns() < user->patient_until;
+}
+
+bool store_is_all_loaded(struct store *store, uid_t uid)
+{
+    const struct user_store *user = user_store_in_use(store, uid);
+    return !user || user->unloaded_bytes == 0;
+}
+
+uint64_t store_search(struct store *store, uid_t uid, const struct expected_stamp *expected,
+                      const struct bytes *questions, size_t n_questions)
+{
+    struct user_store *user = user_store_in_use(store, uid);
+    if (!user || !record_keys_last(expected) ||
+        (store->user && monotonic_ns() - store->started_at > LOAD_PATIENCE))
+        return 0;
+    size_t n_before = user->next.wanted.count;
+    for (size_t i = 0; i < n_questions; i++) {
+        struct record_key key = record_key_of(expected, questions[i]);
+        if (!table_stack_find(&user->stack, &key, &(struct answer){0}))
+            vector_push(&user->next.wanted, key);
+    }
+    uint64_t ticket = user->next.wanted.count > n_before ? give_ticket(store, user) : 0;
+    send_next(store);
+    return ticket;
 }
 
 bool store_get(struct store *store, uid_t uid, const struct expected_stamp *expected,
                struct bytes question, struct answer *answer)
 {
-    const struct shelf *shelf = expected->fingerprint ? shelf_in_use(store, uid) : NULL;
-    if (!shelf || shelf->stack.count == 0)
+    const struct user_store *user = expected->fingerprint ? user_store_in_use(store, uid) : NULL;
+    if (!user || user->stack.count == 0)
         return false;
     struct record_key key = record_key_of(expected, question);
-    const struct record_table *table = table_stack_find(&shelf->stack, &key, answer);
+    const struct record_table *table = table_stack_find(&user->stack, &key, answer);
     store->hits += table && table->was_stored;
     return table;
 }
@@ -398,25 +438,26 @@ bool store_get(struct store *store, uid_t uid, const struct expected_stamp *expe
 void store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
                struct bytes question, const struct answer *answer)
 {
-    struct shelf *shelf = shelf_in_use(store, uid);
+    struct user_store *user = user_store_in_use(store, uid);
     uint64_t most = most_table_bytes(store);
-    if (!shelf || answer->body.size > MIN(MOST_BODY_BYTES, most / 2))
+    if (!user || answer->body.size > MIN(MOST_BODY_BYTES, most / 2))
         return;
-    if (shelf->journal.size == 0)
-        shelf->journal_since = monotonic_ns();
-    /* While the thread is stuck, all users' journals together stay within the tables' share. */
-    most = MIN(most, store->budget->table_share / MAX(table_count(&store->shelves), 1));
-    bool fits = journal_append(&shelf->journal, expected, question, answer, most);
-    if (!fits || shelf->journal.size > most / 4) {
-        shelf->wants_filing = true;
+    if (user->next.queue.size == 0)
+        user->queued_at = monotonic_ns();
+    /* While the thread is stuck, all users' queues together stay within the tables' share. */
+    most = MIN(most, store->budget->table_share / MAX(table_count(&store->users), 1));
+    bool fits = write_queue_append(&user->next.queue, expected, question, answer, most);
+    user->report.refused_bytes += fits ? 0 : answer->body.size;
+    if (!fits || user->next.queue.size > most / 4) {
+        user->wants_write = true;
         send_next(store);
     }
 }
 
 uint64_t store_epoch(struct store *store, uid_t uid)
 {
-    const struct shelf *shelf = shelf_in_use(store, uid);
-    return shelf ? shelf->epoch : 0;
+    const struct user_store *user = user_store_in_use(store, uid);
+    return user ? user->epoch : 0;
 }
 
 uint64_t store_hit_count(const struct store *store)
@@ -426,46 +467,47 @@ uint64_t store_hit_count(const struct store *store)
 
 const struct table_stack *store_tables(struct store *store, uid_t uid, uint64_t *serial)
 {
-    const struct shelf *shelf = store->options->is_shared ? NULL : shelf_obtain(store, uid);
-    *serial = shelf ? shelf->serial : 0;
-    return shelf ? &shelf->stack : NULL;
+    const struct user_store *user =
+        store->options->is_shared ? NULL : user_store_obtain(store, uid);
+    *serial = user ? user->serial : 0;
+    return user ? &user->stack : NULL;
 }
 
-static void evict_shelf(struct store *store, struct shelf *shelf)
+static void evict_user(struct store *store, struct user_store *user)
 {
-    release_all(&shelf->stack);
-    vector_deinit(&shelf->seen);
-    shelf->n_evicted_bytes = shelf->journal.size;
-    shelf->epoch = shelf->serial = ++store->last_serial;
-    want_load(store, shelf);
+    release_all(&user->stack);
+    vector_deinit(&user->files);
+    user->next.n_evicted_bytes = user->next.queue.size;
+    user->epoch = user->serial = ++store->last_serial;
+    want_listing(store, user);
 }
 
 void store_evict(struct store *store, const uid_t *uid)
 {
-    FOREACH (shelf, &store->turns, in_turn)
-        if (!uid || shelf->uid == *uid)
-            evict_shelf(store, shelf);
+    FOREACH (user, &store->turns, in_turn)
+        if (!uid || user->uid == *uid)
+            evict_user(store, user);
     send_next(store);
 }
 
 uint64_t store_sync(struct store *store, uid_t uid, bool clear)
 {
-    struct shelf *shelf = shelf_obtain(store, uid);
-    if (!shelf)
+    struct user_store *user = user_store_obtain(store, uid);
+    if (!user)
         return 0;
     if (clear) {
-        buffer_deinit(&shelf->journal);
-        evict_shelf(store, shelf);
+        buffer_deinit(&user->next.queue);
+        evict_user(store, user);
     }
-    shelf->wants_clear |= clear;
-    shelf->wants_scan = true;
-    shelf->ticket = ++store->last_serial;
+    user->next.clears |= clear;
+    user->next.lists = user->next.loads_all = true;
+    user->ticket = ++store->last_serial;
     send_next(store);
-    return shelf->ticket;
+    return user->ticket;
 }
 
 const struct store_report *store_outcome(struct store *store, uid_t uid, uint64_t ticket)
 {
-    const struct shelf *shelf = shelf_obtain(store, uid);
-    return shelf && shelf->ticket_done >= ticket ? &shelf->report : NULL;
+    const struct user_store *user = user_store_obtain(store, uid);
+    return user && user->ticket_done >= ticket ? &user->report : NULL;
 }

@@ -4,7 +4,7 @@
 
 void seeds_write(void)
 {
-    struct buffer group = {0}, attribute = {0}, details = {0}, run = {0};
+    struct buffer group = {0}, attribute = {0}, details = {0}, batch = {0};
     layout_encode(&group, &(struct layout){.kind = H5C_GROUP, .address = 96, .n_links = 2});
     layout_encode(
         &attribute,
@@ -21,16 +21,13 @@ void seeds_write(void)
                                      {.status = H5C_ERR_NO_DATASET, .body = {"missing", 7}},
                                      {.body = {"", 0}}};
     for (size_t i = 0; i < 2 * LENGTH(answers); i++) {
-        run_append(&run, &(struct record){{{(char)(i % 4)}}, answers[i % LENGTH(answers)]});
-        char header[STORE_HEADER_BYTES];
-        store_format_header(buffer_bytes(&run), header);
+        batch_append(&batch, &(struct record){{{(char)(i % 4)}}, answers[i % LENGTH(answers)]});
         struct buffer seed = {0};
-        buffer_append(&seed, header, sizeof header);
-        buffer_append(&seed, run.data, run.size);
+        CHECK(store_format_build(buffer_bytes(&batch), "0123456789abcdef", &seed));
         seed_save(&seed);
     }
     buffer_deinit(&group);
     buffer_deinit(&attribute);
     buffer_deinit(&details);
-    buffer_deinit(&run);
+    buffer_deinit(&batch);
 }

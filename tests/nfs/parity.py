@@ -2,7 +2,7 @@
 
 usage: parity.py FOLDER THE_SAME_FOLDER_ON_THE_READERS_MOUNT
 
-The NFS client's caches hide some changes from both. libhdf5 has a twin of each file to itself, so
+The NFS client's caches hide some changes from both. libhdf5 has a copy of each file to itself, so
 that neither refreshes those caches for the other. It also reads h5cached's file afterwards.
 """
 

@@ -30,10 +30,14 @@ def _hash128(data):
     return struct.pack("<2Q", halves.low, halves.high)
 
 
-def key(path, stamp, volume, question):
+def fingerprint(path, volume):
     with open(path, "rb") as file:
-        fingerprint = _hash64(struct.pack("<3Q", _hash64(file.read(4096)), volume, _MACHINE)) | 1
-    return _hash128(struct.pack("<6Q", *stamp[1:], fingerprint, 0) + _hash128(question))
+        return _hash64(struct.pack("<3Q", _hash64(file.read(4096)), volume, _MACHINE)) | 1
+
+
+def key(path, stamp, volume, question):
+    numbers = struct.pack("<6Q", *stamp[1:], fingerprint(path, volume), 0)
+    return _hash128(numbers + _hash128(question))
 
 
 def write(cache, socket, path, names, volume, stamp=None):
@@ -44,8 +48,21 @@ def write(cache, socket, path, names, volume, stamp=None):
             [(status, body)] = client.ask(path, question).values[1]
             records += key(path, stamp or rawclient.stamp(path), volume, question)
             records += struct.pack("<Ib", len(body), status) + body
-    shelf = cache / "h5cached" / str(os.geteuid())
-    shelf.mkdir(0o700, parents=True, exist_ok=True)
-    file = shelf / f"{os.urandom(16).hex()}.v1"
+    write_file(cache, records)
+
+
+def records_of(file):
+    content, at = file.read_bytes(), 24
+    while at < len(content):
+        start, at = at, at + 21 + struct.unpack_from("<I", content, at + 16)[0]
+        yield content[start:at]
+
+
+def write_file(cache, records):
+    """With no index, like the first release."""
+    folder = cache / "h5cached" / str(os.geteuid())
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    file = folder / f"{os.urandom(16).hex()}.v1"
     file.write_bytes(b"H5CSTORE" + struct.pack("<IIQ", 1, len(records), _hash64(records)) + records)
     file.chmod(0o600)
+    return file

@@ -1,11 +1,15 @@
 #include "proto/model/layout.h"
 #include "proto/rpc/question.h"
-#include "server/store/journal.h"
+#include "proto/wire/segment.h"
 #include "server/store/privacy.h"
 #include "server/store/record_table.h"
+#include "server/store/write_queue.h"
 #include "tests/unit/unit.h"
 
-/* As version 1 wrote it. Every later release must read it, and find its records by these claims. */
+#define NAME "0123456789abcdef"
+
+/* A file as the first release wrote it. Every later release must read it, and find its records by
+ * these stamps. */
 static const char image[] = "H5CSTORE"
                             "\x01\x00\x00\x00\x30\x00\x00\x00\x86\x0c\xa5\x1d\xc0\x72\x93\x8e"
                             "\x22\xec\x07\x2d\x74\x71\xda\x50\xca\x7d\xf8\x3c\x35\xf5\xd1\x9a"
@@ -31,18 +35,18 @@ static void assert_has(struct bytes catalog, struct bytes question, const struct
 
 TEST(version_1_is_read_and_written)
 {
-    struct bytes run;
-    assert_int_equal(store_format_parse(whole_image, &run), STORE_FILE_SOUND);
-    struct bytes catalog = run_to_catalog(run);
+    struct bytes batch;
+    assert_int_equal(store_format_parse(whole_image, NAME, &batch), STORE_FILE_SOUND);
+    struct bytes catalog = batch_to_catalog(batch);
     assert_has(catalog, describe_x, &group);
     assert_has(catalog, describe_y, &missing);
 
     struct buffer again = {0};
     char header[STORE_HEADER_BYTES];
-    run_append_catalog(&again, catalog);
+    batch_append_catalog(&again, catalog);
     store_format_header(buffer_bytes(&again), header);
-    assert_int_equal(again.size, run.size);
-    assert_memory_equal(again.data, run.data, run.size);
+    assert_int_equal(again.size, batch.size);
+    assert_memory_equal(again.data, batch.data, batch.size);
     assert_memory_equal(header, image, sizeof header);
     buffer_deinit(&again);
     free((char *)catalog.data);
@@ -50,15 +54,16 @@ TEST(version_1_is_read_and_written)
 
 TEST(every_cut_and_every_flipped_bit_is_noticed)
 {
-    struct bytes run;
+    struct bytes batch;
     for (size_t size = 0; size < whole_image.size; size++)
-        assert_int_equal(store_format_parse((struct bytes){image, size}, &run), STORE_FILE_DAMAGED);
+        assert_int_equal(store_format_parse((struct bytes){image, size}, NAME, &batch),
+                         STORE_FILE_DAMAGED);
     for (size_t bit = 0; bit < 8 * whole_image.size; bit++) {
         char copy[sizeof image];
         memcpy(copy, image, sizeof image);
         copy[bit / 8] = (char)(copy[bit / 8] ^ 1 << bit % 8);
         bool is_in_version = bit / 8 >= 8 && bit / 8 < 12;
-        assert_int_equal(store_format_parse((struct bytes){copy, whole_image.size}, &run),
+        assert_int_equal(store_format_parse((struct bytes){copy, whole_image.size}, NAME, &batch),
                          is_in_version ? STORE_FILE_FOREIGN : STORE_FILE_DAMAGED);
     }
 }
@@ -82,42 +87,89 @@ TEST(a_key_depends_on_all_but_the_device)
 
 TEST(a_table_has_each_key_once)
 {
-    struct buffer run = {0}, again = {0};
+    struct buffer batch = {0}, again = {0};
     for (int i = 0; i < 3000; i++) {
         struct record record = {.answer = group};
         memcpy(&record.key, &(int){i % 1000}, sizeof i);
-        run_append(&run, &record);
+        batch_append(&batch, &record);
     }
-    struct record_table *table = record_table_new(buffer_bytes(&run), true);
-    run_append_catalog(&again, table->content);
-    assert_int_equal(again.size, run.size / 3);
-    assert_memory_equal(again.data, run.data, again.size);
+    struct record_table *table = record_table_new(buffer_bytes(&batch), true);
+    batch_append_catalog(&again, table->content);
+    assert_int_equal(again.size, batch.size / 3);
+    assert_memory_equal(again.data, batch.data, again.size);
 
-    struct bytes rest = buffer_bytes(&run);
+    struct bytes rest = buffer_bytes(&batch);
     size_t each = RECORD_HEADER_BYTES + group.body.size;
-    assert_int_equal(run_take_front(&rest, 3 * each - 1).size, 2 * each);
-    assert_int_equal(rest.size, run.size - 2 * each);
+    assert_int_equal(batch_take_front(&rest, 3 * each - 1).size, 2 * each);
+    assert_int_equal(rest.size, batch.size - 2 * each);
     record_table_free(table);
-    buffer_deinit(&run);
+    buffer_deinit(&batch);
     buffer_deinit(&again);
 }
 
-TEST(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount)
+static bool has_sound_bucket(struct bytes file, const char *name, struct buffer *bucket)
 {
-    struct buffer journal = {0};
+    int fd = segment_from_bytes(file);
+    uint32_t n_buckets = store_format_count_buckets(fd, name);
+    bool has =
+        n_buckets && store_format_read_bucket(fd, n_buckets, &(struct record_key){0}, bucket);
+    close(fd);
+    return has;
+}
+
+TEST(a_search_gives_what_was_written_or_nothing)
+{
+    struct buffer batch = {0}, file = {0}, bucket = {0};
+    batch_append(&batch, &(struct record){.answer = group});
+    assert_true(store_format_build(buffer_bytes(&batch), NAME, &file));
+    assert_true(has_sound_bucket(buffer_bytes(&file), NAME, &bucket));
+    assert_false(has_sound_bucket(buffer_bytes(&file), "that of another file", &bucket));
+    assert_false(has_sound_bucket(whole_image, NAME, &bucket));
+    for (size_t size = 0; size < file.size; size++)
+        assert_false(has_sound_bucket((struct bytes){file.data, size}, NAME, &bucket));
+    for (size_t bit = 0; bit < 8 * file.size; bit++) {
+        file.data[bit / 8] = (char)(file.data[bit / 8] ^ 1 << bit % 8);
+        if (has_sound_bucket(buffer_bytes(&file), NAME, &bucket)) {
+            assert_int_equal(bucket.size, batch.size);
+            assert_memory_equal(bucket.data, batch.data, batch.size);
+        }
+        file.data[bit / 8] = (char)(file.data[bit / 8] ^ 1 << bit % 8);
+    }
+    buffer_deinit(&batch);
+    buffer_deinit(&file);
+    buffer_deinit(&bucket);
+}
+
+TEST(a_full_file_has_room_for_its_index)
+{
+    static char body[STORE_FILE_MAX_BYTES];
+    for (size_t size = 8 * KIB; size <= STORE_FILE_MAX_BYTES; size *= 2) {
+        struct buffer batch = {0}, file = {0};
+        struct bytes largest = {body, store_format_room(size) - RECORD_HEADER_BYTES};
+        batch_append(&batch, &(struct record){.answer.body = largest});
+        assert_true(store_format_build(buffer_bytes(&batch), NAME, &file));
+        assert_in_range(file.size, size - 32, size);
+        buffer_deinit(&batch);
+        buffer_deinit(&file);
+    }
+}
+
+TEST(the_write_queue_is_bounded_and_marks_what_is_tied_to_a_mount)
+{
+    struct buffer queue = {0};
     struct expected_stamp pinned = version;
     pinned.stamp.mount = 9;
-    assert_true(journal_append(&journal, &version, describe_x, &group, KIB));
-    assert_true(journal_append(&journal, &pinned, describe_y, &missing, KIB));
-    assert_false(journal_append(&journal, &version, describe_x, &group, journal.size + 1));
-    struct bytes rest = buffer_bytes(&journal);
-    struct journal_entry entry;
-    assert_true(journal_take(&rest, &entry) && entry.lasts);
-    assert_true(journal_take(&rest, &entry) && !entry.lasts);
+    assert_true(write_queue_append(&queue, &version, describe_x, &group, KIB));
+    assert_true(write_queue_append(&queue, &pinned, describe_y, &missing, KIB));
+    assert_false(write_queue_append(&queue, &version, describe_x, &group, queue.size + 1));
+    struct bytes rest = buffer_bytes(&queue);
+    struct queued_record entry;
+    assert_true(write_queue_take(&rest, &entry) && entry.lasts);
+    assert_true(write_queue_take(&rest, &entry) && !entry.lasts);
     assert_int_equal(entry.record.answer.status, missing.status);
     assert_memory_equal(entry.question.data, describe_y.data, describe_y.size);
-    assert_false(journal_take(&rest, &entry));
-    buffer_deinit(&journal);
+    assert_false(write_queue_take(&rest, &entry));
+    buffer_deinit(&queue);
 }
 
 static enum disclosure classify(struct question question, struct answer answer)
@@ -196,7 +248,9 @@ int main(void)
         cmocka_unit_test(every_cut_and_every_flipped_bit_is_noticed),
         cmocka_unit_test(a_key_depends_on_all_but_the_device),
         cmocka_unit_test(a_table_has_each_key_once),
-        cmocka_unit_test(a_journal_is_bounded_and_marks_what_is_tied_to_a_mount),
+        cmocka_unit_test(a_search_gives_what_was_written_or_nothing),
+        cmocka_unit_test(a_full_file_has_room_for_its_index),
+        cmocka_unit_test(the_write_queue_is_bounded_and_marks_what_is_tied_to_a_mount),
         cmocka_unit_test(only_what_is_known_to_be_plain_is_plain),
         cmocka_unit_test(stored_details_keep_their_meaning),
     };

@@ -17,6 +17,10 @@ static void take_status(struct cursor *values, void *context)
     status->bytes = decode_uint(values, UINT64_MAX);
     status->most_bytes = decode_uint(values, UINT64_MAX);
     take_text(values, status->problem, sizeof status->problem);
+    uint64_t *later[] = {&status->usable_bytes, &status->written_bytes, &status->dropped_bytes,
+                         &status->refused_bytes};
+    for (size_t i = 0; i < LENGTH(later); i++)
+        *later[i] = values->left > 0 ? decode_uint(values, UINT64_MAX) : 0;
 }
 
 int store_status_fetch(h5c_client *client, bool clear, struct store_status *status)

@@ -16,6 +16,7 @@ struct warm_arguments {
 
 struct warm_totals {
     size_t n_warmed, n_datasets, n_passed_over, n_failed, n_untried;
+    bool store_overflowed;
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -117,19 +118,35 @@ static void print_json(const struct warm_totals *totals, double seconds, double 
     json_put(outcome, "passed_over", json_from_unsigned(totals->n_passed_over));
     json_put(outcome, "failed", json_from_unsigned(totals->n_failed + totals->n_untried));
     json_put(outcome, "layout_evictions", json_integer((json_int_t)n_dropped));
+    json_put(outcome, "store_overflowed", json_boolean(totals->store_overflowed));
     json_put(outcome, "seconds", json_real(seconds));
     json_put(outcome, "errors", json_incref(errors));
     json_print(stdout, outcome, JSON_INDENT(2));
     json_decref(outcome);
 }
 
-/* A store that does not work costs only speed, and an older daemon has none. */
-static void fill_store(h5c_client *client)
+/* Returns whether the store overflowed. A store that fails costs only speed, so that is a note. */
+static bool fill_store(h5c_client *client, const struct store_status *before)
 {
-    struct store_status status;
-    int rc = store_status_fetch(client, false, &status);
-    if (rc == H5C_ERR_TIMEOUT || (rc == H5C_OK && *status.problem))
-        fail("note: the store may lack some of this: %s", rc ? h5c_last_error() : status.problem);
+    struct store_status after;
+    int rc = store_status_fetch(client, false, &after);
+    if (rc == H5C_ERR_TIMEOUT || (rc == H5C_OK && *after.problem))
+        fail("note: the store may lack some of this: %s", rc ? h5c_last_error() : after.problem);
+    if (rc || !*after.folder || after.written_bytes < before->written_bytes) /* a new daemon */
+        return false;
+    /* The oldest files go first, so new records were lost only if more went than was there. */
+    uint64_t dropped = after.dropped_bytes - before->dropped_bytes;
+    bool lacks_memory =
+        after.refused_bytes > before->refused_bytes ||
+        MIN(after.written_bytes - before->written_bytes, after.bytes) > after.usable_bytes;
+    if (lacks_memory || dropped > before->bytes)
+        fail("note: this did not all fit into the store, so some files will be opened again: raise "
+             "%s",
+             lacks_memory ? "--memory" : "--store-size");
+    else if (dropped > 0)
+        fail("note: the store is full, and dropped its oldest %s",
+             format_named("size_bytes", (double)dropped).text);
+    return lacks_memory || dropped > before->bytes;
 }
 
 static int warm_all(h5c_client *client, warm_queue *queue, const struct warm_arguments *arguments)
@@ -139,16 +156,18 @@ static int warm_all(h5c_client *client, warm_queue *queue, const struct warm_arg
         return fail_library();
     double usual_jobs = JOBS_PER_WORKER * MAX(figure(before, "workers"), 2);
     int64_t started_at = monotonic_ns();
-    /* The daemon then knows what the store has, and what it has lost. */
-    store_status_fetch(client, false, &(struct store_status){0});
+    /* The daemon loads the store first, so that it writes only what the store lacks. */
+    struct store_status store = {0};
+    store_status_fetch(client, false, &store);
     warm_queue_run(queue, client,
                    arguments->n_jobs ? arguments->n_jobs : (size_t)MIN(usual_jobs, MOST_JOBS));
-    fill_store(client);
+    bool store_overflowed = fill_store(client, &store);
     double seconds = (double)(monotonic_ns() - started_at) / SECOND;
 
     json_t *after = figures_fetch(client), *errors = allocated(json_array());
     double n_dropped = figure(after, "layout_evictions") - figure(before, "layout_evictions");
     struct warm_totals totals = report_failures(queue, errors);
+    totals.store_overflowed = store_overflowed;
     if (n_dropped > 0)
         fail("note: the daemon dropped %.0f cached answers meanwhile, for lack of --memory",
              n_dropped);

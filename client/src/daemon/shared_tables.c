@@ -6,9 +6,10 @@
 #define FIRST_PATIENCE 8 /* a fetch costs about as much as this many questions */
 #define MOST_PATIENCE 1024
 #define PATIENCE_IF_REFUSED (1 << 20)
-#define FETCH_TIME (2 * SECOND) /* the daemon may be reading its store */
+#define SMALL_TABLE_BYTES (64 * KIB) /* the daemon replaces these all the time */
+#define FETCH_TIME (2 * SECOND)      /* the daemon may be reading its store */
 
-/* Among the client's files. No path has a NUL. */
+/* The set is cached among the client's files, under a name that no path can have. */
 static const struct bytes set_key = {"\0tables", 7};
 
 static void destroy_set(struct node *node)
@@ -43,7 +44,7 @@ struct table_set *table_set_get(h5c_client *client)
     return known ? (struct table_set *)known : keep(client, set_new(0, FIRST_PATIENCE));
 }
 
-/* NULL unless the reply has tables. One that cannot be mapped is left out. */
+/* NULL unless the reply has tables. A table that cannot be mapped is left out. */
 static struct table_set *map_tables(struct reply *reply, size_t patience)
 {
     uint64_t serial = decode_uint(&reply->values, UINT64_MAX);
@@ -57,19 +58,22 @@ static struct table_set *map_tables(struct reply *reply, size_t patience)
         size_t size = decode_uint(&fields, CATALOG_MAX_BYTES);
         struct mapped_table *table = &set->tables[set->count];
         table->was_stored = decode_bool(&fields);
-        set->count += size > 0 && segment_map(reply->frame.fds[i], size, &table->content) == 0;
+        set->count +=
+            size > 0 && segment_map_revocable(reply->frame.fds[i], size, &table->content) == 0;
         set->serial = serial;
     }
     return set;
 }
 
-/* Any failure here is left for the ordinary questions to meet. */
+/* Reports no failure: the ask that follows will meet the same one. */
 static struct table_set *fetch(h5c_client *client, struct table_set *old)
 {
     struct connection *connection;
     if (connection_acquire(client, USUAL_DAEMON, ONLY_IF_PROMPT, &connection))
         return NULL;
-    encode_uint(request_begin(&connection->channel, OP_TABLES, 0, 1), old->serial);
+    struct buffer *request = request_begin(&connection->channel, OP_TABLES, 0, 2);
+    encode_uint(request, old->serial);
+    encode_bool(request, true); /* the daemon may revoke them */
     struct reply reply;
     int rc = connection_call(connection, monotonic_ns() + MIN(client->timeout, FETCH_TIME), &reply);
     struct table_set *set = rc || reply.status ? NULL : map_tables(&reply, old->patience);
@@ -84,6 +88,13 @@ static struct table_set *fetch(h5c_client *client, struct table_set *old)
 struct table_set *table_set_renew(h5c_client *client, struct table_set *set, size_t n_misses)
 {
     size_t patience = set->patience;
+    /* The daemon has mostly merged a revoked table into another, which we should fetch soon. */
+    for (const struct mapped_table *table = set->tables;
+         table < set->tables + set->count && !set->has_lost_table; table++)
+        if (table->content.size > SMALL_TABLE_BYTES && segment_is_revoked(table->content)) {
+            set->has_lost_table = true;
+            set->patience = patience = FIRST_PATIENCE;
+        }
     /* Of several threads, only one takes the count. */
     if (atomic_fetch_add(&set->n_misses, n_misses) + n_misses < patience ||
         atomic_exchange(&set->n_misses, 0) < patience)
@@ -105,14 +116,14 @@ bool table_set_may_cover(const struct source *source)
 }
 
 bool table_set_find(const struct table_set *set, const struct source *source, struct bytes question,
-                    struct answer *answer)
+                    struct buffer *copy, struct answer *answer)
 {
     const struct file *file = source->file;
     struct record_key key = record_key_of(
         &(struct expected_stamp){.stamp = file->stamp, .fingerprint = file->fingerprint}, question);
     for (const struct mapped_table *table = set->tables; table < set->tables + set->count;
          table++) {
-        if (!catalog_find(table->content, record_key_bytes(&key), answer))
+        if (!catalog_copy_out(table->content, record_key_bytes(&key), copy, answer))
             continue;
         if (table->was_stored)
             atomic_fetch_add_explicit(&source->client->counters->counts[COUNT_STORE_HITS], 1,

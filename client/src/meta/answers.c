@@ -193,8 +193,9 @@ static int search_catalog(struct tasks *tasks, void *context)
             query_encode(&question, query);
             struct bytes encoded = buffer_bytes(&question);
             if (!question.failed &&
-                (search->tables ? table_set_find(search->tables, query->source, encoded, &answer)
-                                : catalog_find(search->content, encoded, &answer)))
+                (search->tables
+                     ? table_set_find(search->tables, query->source, encoded, &question, &answer)
+                     : catalog_find(search->content, encoded, &answer)))
                 query_answer(query, &answer);
         }
     }

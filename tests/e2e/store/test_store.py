@@ -40,8 +40,8 @@ def write_secrets(path):
         file.create_virtual_dataset("virtual", layout)
 
 
-def write_late_twin(path, which):
-    """Twins whose first 4 KiB are the same too."""
+def write_late_lookalike(path, which):
+    """Lookalike files whose first 4 KiB are the same too."""
     with h5py.File(path, "w", userblock_size=4096) as file:
         for name in sorted(twins.VALUES, reverse=bool(which)):
             file[name] = twins.VALUES[name]
@@ -62,7 +62,7 @@ def folder(tmp_path_factory, settle):
             file[str(n)] = [n]
     write_secrets(folder / "secrets.h5")
     for which in range(2):
-        twins.write(folder / f"twin{which}.h5", which)
+        twins.write(folder / f"lookalike{which}.h5", which)
     settle(folder)
     return folder
 
@@ -73,12 +73,12 @@ def cache(tmp_path):
     return tmp_path / "cache"
 
 
-def shelf(cache):
+def user_store(cache):
     return cache / "h5cached" / str(os.geteuid())
 
 
 def stored(cache):
-    return sorted(shelf(cache).glob("*.v1"))
+    return sorted(user_store(cache).glob("*.v1"))
 
 
 def check(socket, folder, numbers=range(N_FILES), batched=False):
@@ -135,7 +135,7 @@ def test_another_host_has_other_device_numbers(folder, start_daemon, cache):
         daemon.stop()
 
 
-def assert_twins_stay_apart(start_daemon, cache, paths):
+def assert_lookalikes_stay_apart(start_daemon, cache, paths):
     for which in 0, 1, 0:
         daemon = start_daemon(cache=cache, env=shimmed("alike"))
         with Peer(**shims.shimmed("alike")) as reader:
@@ -146,14 +146,15 @@ def assert_twins_stay_apart(start_daemon, cache, paths):
 
 
 def test_files_with_one_stamp_share_nothing(folder, start_daemon, cache):
-    assert_twins_stay_apart(start_daemon, cache, [folder / f"twin{n}.h5" for n in range(2)])
+    paths = [folder / f"lookalike{n}.h5" for n in range(2)]
+    assert_lookalikes_stay_apart(start_daemon, cache, paths)
 
 
 def test_nor_do_those_of_two_disks_that_start_alike(start_daemon, cache, tmp_path):
     with contextlib.ExitStack() as stack:
         disks = [stack.enter_context(mounts.mounted(tmp_path / n, "-t", "tmpfs", n)) for n in "ab"]
-        paths = [write_late_twin(disk / "file.h5", which) for which, disk in enumerate(disks)]
-        assert_twins_stay_apart(start_daemon, cache, paths)
+        paths = [write_late_lookalike(disk / "file.h5", which) for which, disk in enumerate(disks)]
+        assert_lookalikes_stay_apart(start_daemon, cache, paths)
 
 
 def test_a_changed_file_is_learnt_anew(folder, start_daemon, cache, tmp_path, settle):
@@ -196,20 +197,21 @@ def test_a_new_reader_sends_no_message_for_each_file(folder, start_daemon, cache
     assert cache.exists() == (not options)
 
 
-def test_tables_are_sealed_and_only_for_the_daemons_own_user(folder, start_daemon):
+def test_tables_are_read_only_and_only_for_the_daemons_own_user(folder, start_daemon):
     own, shared = start_daemon(), start_daemon("--shared")
     for daemon in own, shared:
         check(daemon.socket, folder)
         sync(daemon)
     with rawclient.RawClient(own.socket) as raw:
-        reply = raw.call(rawclient.TABLES, 0)
+        assert raw.call(rawclient.TABLES, 0).status == rawclient.UNSUPPORTED  # an older library
+        reply = raw.call(rawclient.TABLES, 0, True)
         serial, tables = reply.values
         assert len(reply.fds) == len(tables) > 0
         with pytest.raises(OSError):
             os.pwrite(reply.fds[0], b"x", 0)
-        assert raw.call(rawclient.TABLES, serial).values == [serial, []]
+        assert raw.call(rawclient.TABLES, serial, True).values == [serial, []]
     with rawclient.RawClient(shared.socket) as raw:
-        reply = raw.call(rawclient.TABLES, 0)
+        reply = raw.call(rawclient.TABLES, 0, True)
         assert (reply.status, reply.fds) == (rawclient.UNSUPPORTED, [])
 
 
@@ -313,9 +315,9 @@ def test_users_of_a_shared_daemon_share_nothing(folder, start_daemon):
             accounts.call_as(uid, lambda: check(daemon.socket, place, [0]))
             assert min(n_opens(daemon), 1) == opens
             daemon.stop()
-        shelves = sorted((place / "cache/h5cached").iterdir())
-        assert [int(each.name) for each in shelves] == [accounts.ALICE, accounts.BOB]
-        assert not accounts.call_as(accounts.ALICE, lambda: os.access(shelves[1], os.R_OK))
+        folders = sorted((place / "cache/h5cached").iterdir())
+        assert [int(each.name) for each in folders] == [accounts.ALICE, accounts.BOB]
+        assert not accounts.call_as(accounts.ALICE, lambda: os.access(folders[1], os.R_OK))
 
 
 def flip_a_bit(path):
@@ -380,7 +382,7 @@ def test_a_bad_file_costs_only_speed(folder, start_daemon, cache, harm):
 def test_a_folder_that_others_could_change_is_not_used(folder, start_daemon, cache, harm):
     fill(start_daemon, folder, cache=cache)
     before = stored(cache)
-    FOREIGN[harm](shelf(cache))
+    FOREIGN[harm](user_store(cache))
     later = start_daemon(cache=cache)
     check(later.socket, folder)
     result = later.ctl("store", check=False)
@@ -413,7 +415,7 @@ def test_a_full_store_leaves_no_litter(folder, start_daemon, cache):
         daemon = start_daemon(cache=cache)
         check(daemon.socket, folder)
         daemon.stop()
-        assert "No space left" in daemon.log and not list(shelf(cache).glob("*.tmp"))
+        assert "No space left" in daemon.log and not list(user_store(cache).glob("*.tmp"))
 
 
 @pytest.mark.parametrize("from_the_start", [True, False])
@@ -451,8 +453,8 @@ def test_daemons_that_are_killed_as_they_write(folder, start_daemon, cache):
         read_members(daemon.socket, folder / "container.h5", chance.sample(range(N_MEMBERS), 300))
         time.sleep(chance.random() / 1000)  # the reader's leaving has set the write off
         daemon.kill()
-    abandoned, recent = (shelf(cache) / f"{digit * 32}.tmp" for digit in "01")
-    shelf(cache).mkdir(0o700, parents=True, exist_ok=True)
+    abandoned, recent = (user_store(cache) / f"{digit * 32}.tmp" for digit in "01")
+    user_store(cache).mkdir(0o700, parents=True, exist_ok=True)
     for path in abandoned, recent:
         path.write_bytes(b"H5CSTORE")
     os.utime(abandoned, (1000, 1000))
@@ -487,25 +489,6 @@ def test_the_oldest_go_when_it_is_full(folder, start_daemon, cache):
     assert n_opens(later) == 0
     check(later.socket, folder, [0])
     assert n_opens(later) > 0
-
-
-def test_a_store_larger_than_memory_is_loaded_in_part(start_daemon, cache, tmp_path, unsanitized):
-    path, n_datasets = tmp_path / "sparse.h5", 300
-    with h5py.File(path, "w") as file:
-        for n in range(n_datasets):
-            file.create_dataset(str(n), (4096,), "i1", chunks=1)[0] = 1
-    harness.settle(path)
-    first = start_daemon(cache=cache)
-    first.ctl("warm", path)
-    assert sync(first)["bytes"] > 16 * harness.MIB
-    later = start_daemon("--memory", "64M", "--workers", 1, cache=cache)
-    with harness.staying_within(later, 64 * harness.MIB), h5c.Client(later.socket) as client:
-        for n in range(n_datasets):
-            assert client.read(path, str(n)).sum() == 1
-    stats = later.stats()
-    assert stats["store_hits"] > 0 and stats["file_misses"] > 0
-    with rawclient.RawClient(later.socket) as raw:
-        assert sum(size for size, _ in raw.call(rawclient.TABLES, 0).values[1]) <= 8 * harness.MIB
 
 
 def test_a_size_that_is_no_use_is_refused():

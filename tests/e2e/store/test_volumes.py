@@ -11,7 +11,7 @@ import pytest
 from support import format_one, h5c, harness, mounts, shims, twins
 from support.peer import Peer
 from test_stamps import go_on_in_a_child
-from test_store import shimmed, sync, write_late_twin
+from test_store import shimmed, sync, write_late_lookalike
 
 KERNELS = {"new": "alike", "old": "alike old"}
 ALIKE_TIME = 1000 * 10**9 + 123456789
@@ -21,14 +21,14 @@ def alike_stamp(path):
     return [0, 1, path.stat().st_size, ALIKE_TIME, ALIKE_TIME]
 
 
-def write_twin(folder, which):
+def write_lookalike(folder, which):
     folder.mkdir(exist_ok=True)
-    return write_late_twin(folder / "file.h5", which)
+    return write_late_lookalike(folder / "file.h5", which)
 
 
 @pytest.fixture
 def exports(tmp_path):
-    return [write_twin(tmp_path / f"export{which}", which).parent for which in range(2)]
+    return [write_lookalike(tmp_path / f"export{which}", which).parent for which in range(2)]
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def subvolumes(tmp_path):
     with mounts.mounted(tmp_path / "mount", mounts.make_disk("btrfs", tmp_path / "image")) as place:
         for name in "ab":
             mounts.run_or_skip("btrfs", "subvolume", "create", place / name)
-        yield [write_twin(place / name, which) for which, name in enumerate("ab")]
+        yield [write_lookalike(place / name, which) for which, name in enumerate("ab")]
 
 
 def check_in_turn(socket, paths):
@@ -156,7 +156,7 @@ def test_the_layers_of_an_overlay(node, tmp_path, kernel):
     with contextlib.ExitStack() as stack:
         layers = [stack.enter_context(mounts.mounted(tmp_path / n, "-t", "tmpfs", n)) for n in "ab"]
         for which, layer in enumerate(layers):
-            write_late_twin(layer / f"{which}.h5", which)
+            write_late_lookalike(layer / f"{which}.h5", which)
         options = "-t", "overlay", "-o", f"lowerdir={layers[0]}:{layers[1]},xino=off", "overlay"
         place = stack.enter_context(mounts.mounted(tmp_path / "mount", *options))
         with node(KERNELS[kernel]) as only:
@@ -180,7 +180,7 @@ def opens_after_filing(node, daemon, cache, described, volume, path):
 def test_records_under_a_local_disks_id_hit(node, daemon, tmp_path):
     if mounts.kind_of(tmp_path) not in ("ext2/ext3", "xfs", "tmpfs"):
         pytest.skip("the files here are not known by their disk's id")
-    path = write_twin(tmp_path, 0)
+    path = write_lookalike(tmp_path, 0)
     volume = os.statvfs(path).f_fsid or path.stat().st_dev
     assert opens_after_filing(node, daemon, tmp_path / "cache", path, volume, path) == 0
 
