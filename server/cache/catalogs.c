@@ -5,8 +5,8 @@
 /* A version with at most this many answers sends them all with a reader's first hit. */
 #define SMALL_VERSION_ANSWERS 256
 #define MOST_INLINE_BYTES (256 * KIB)
-#define MOST_CATALOGS 8
-#define LIFETIME (10 * SECOND) /* readers of one job start close together */
+#define MOST_CATALOGS 16
+#define LIFETIME (60 * SECOND) /* since a reader last took it; its readers then lose it too */
 
 void catalog_free(struct sealed_catalog *catalog)
 {
@@ -16,7 +16,7 @@ void catalog_free(struct sealed_catalog *catalog)
     charge_refund(&catalog->bytes);
     charge_refund(&catalog->count);
     catalog->version->catalog = NULL;
-    close(catalog->fd);
+    segment_revoke(&catalog->fd);
     free(catalog);
 }
 
@@ -33,7 +33,7 @@ static void seal(struct version *version)
         (held->catalogs > 0 && held->catalog_bytes - held->table_bytes + content.size > most_bytes))
         catalog_free(TAILQ_FIRST(&cache->catalogs)); /* NOLINT(*.Malloc): it unlinks the entry */
     struct sealed_catalog *catalog = content.size ? malloc(sizeof *catalog) : NULL;
-    int fd = catalog ? segment_from_bytes(content) : -1;
+    int fd = catalog ? segment_revocable(content) : -1;
     buffer_deinit(&builder.bytes);
     if (fd < 0) {
         free(catalog);

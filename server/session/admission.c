@@ -30,8 +30,9 @@ static bool may_take_request(const struct session *session)
  * greeting is not held back. */
 static void check_store(struct session *session)
 {
-    session->awaits_load = session->counters && session->user->may_read &&
-                           store_is_loading(session_store(session), session->user->uid);
+    session->awaits_load =
+        session->counters && session->user->may_read &&
+        store_is_loading(session_store(session), session->user->uid, session->search_ticket);
 }
 
 /* Handles the frames received. True if it stopped only because no whole frame is left. */

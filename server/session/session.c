@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "proto/wire/segment.h"
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
 
@@ -210,7 +211,7 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
         catalog = catalog_choose(outcome->version, &outcome->wanted,
                                  outcome->flags & REPLY_KNOWN ? outcome->n_answers : 0);
     int sealed = catalog.sealed_fd >= 0 && session_may_give_fd(session)
-                     ? fcntl(catalog.sealed_fd, F_DUPFD_CLOEXEC, 0)
+                     ? segment_read_only(catalog.sealed_fd)
                      : -1;
     bool has_catalog = catalog.sealed_fd >= 0 ? sealed >= 0 : catalog.content.size > 0;
     struct buffer *out = reply_begin(&session->link.channel, id, has_catalog ? 4 : 2);

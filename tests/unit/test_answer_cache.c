@@ -128,7 +128,8 @@ TEST(a_catalog_copies_the_answers_and_is_refunded_with_its_version)
     catalog = catalog_choose(version, &request, 1);
     assert_true(catalog.n_known == 5000 && budget.held.catalogs == 1);
     struct bytes content;
-    assert_int_equal(segment_map(catalog.sealed_fd, budget.held.catalog_bytes, &content), 0);
+    assert_int_equal(segment_map_revocable(catalog.sealed_fd, budget.held.catalog_bytes, &content),
+                     0);
     assert_true(catalog_find(content, encoded(QUESTION_LIST, 4999), &answer));
     assert_memory_equal(answer.body.data, good.body.data, good.body.size);
     segment_unmap(&content);

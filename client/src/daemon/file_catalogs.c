@@ -1,11 +1,13 @@
 #include "client/src/daemon/file_catalogs.h"
 
+#include "proto/rpc/record.h"
 #include "proto/wire/segment.h"
 
 /* After this many replies from the daemon's cache, it pays to ask for a whole catalog. */
 #define LEAST_KNOWN_REPLIES 16
 /* The cache's charge for a mapped catalog. Its pages are shared, so this only limits the count. */
 #define MAPPING_CHARGE (64 * KIB)
+#define ANSWERS_PER_REPLY_TIME 128 /* the daemon copies so many in the time of one round trip */
 #define WHOLE_SLOT MOST_PARTIAL_CATALOGS
 
 struct kept_catalog {
@@ -26,12 +28,17 @@ static struct kept_catalog *find_in_slot(const struct source *source, unsigned s
 struct catalog_request file_catalogs_request(struct source *source, enum catalog_scope scope)
 {
     struct file *file = source->file;
-    if (scope && file->n_known_replies >= LEAST_KNOWN_REPLIES) {
+    struct kept_catalog *whole = find_in_slot(source, WHOLE_SLOT);
+    uint64_t n_had = whole ? whole->n_known : 0;
+    /* Making a revoked catalog anew takes time in proportion to its size, so that must pay too. */
+    bool is_revoked = whole && whole->is_mapped && segment_is_revoked(whole->content);
+    if (scope && file->n_known_replies >=
+                     LEAST_KNOWN_REPLIES + (is_revoked ? n_had / ANSWERS_PER_REPLY_TIME : 0)) {
         file->n_known_replies = 0;
         scope = CATALOG_WHOLE;
+        n_had = is_revoked ? 0 : n_had;
     }
-    struct kept_catalog *whole = find_in_slot(source, WHOLE_SLOT);
-    struct catalog_request request = {scope, whole ? whole->n_known : 0,
+    struct catalog_request request = {scope, n_had,
                                       atomic_exchange(&source->client->n_catalog_hits, 0)};
     node_unref((struct node *)whole);
     return request;
@@ -50,7 +57,7 @@ void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes co
     bool is_mapped = segment >= 0;
     size_t size = sizeof(struct kept_catalog) + (is_mapped ? 0 : content.size);
     struct kept_catalog *catalog = malloc(size);
-    if (!catalog || (is_mapped && segment_map(segment, content.size, &content))) {
+    if (!catalog || (is_mapped && segment_map_revocable(segment, content.size, &content))) {
         free(catalog);
         return;
     }
@@ -85,14 +92,15 @@ void catalog_set_release(struct catalog_set *set)
 }
 
 bool catalog_set_find(const struct catalog_set *set, const struct source *source,
-                      struct bytes question, struct answer *answer)
+                      struct bytes question, struct buffer *copy, struct answer *answer)
 {
     for (size_t i = 0; i < set->count; i++) {
-        if (!catalog_find(set->catalogs[i]->content, question, answer))
-            continue;
-        if (!set->catalogs[i]->is_mapped)
-            source->client->n_catalog_hits++;
-        return true;
+        const struct kept_catalog *catalog = set->catalogs[i];
+        if (catalog->is_mapped ? catalog_copy_out(catalog->content, question, copy, answer)
+                               : catalog_find(catalog->content, question, answer)) {
+            source->client->n_catalog_hits += !catalog->is_mapped;
+            return true;
+        }
     }
     return false;
 }

@@ -22,6 +22,6 @@ void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes co
 
 void catalog_set_get(const struct source *source, struct catalog_set *set);
 void catalog_set_release(struct catalog_set *set);
-/* The answer points into the set. */
+/* The answer points into the set, or into `copy`. */
 bool catalog_set_find(const struct catalog_set *set, const struct source *source,
-                      struct bytes question, struct answer *answer);
+                      struct bytes question, struct buffer *copy, struct answer *answer);

@@ -97,17 +97,17 @@ static bool is_unanswered(const struct query *query)
 }
 
 static bool find_answer(const struct catalog_search *search, const struct source *source,
-                        struct bytes question, struct answer *answer)
+                        struct bytes question, struct buffer *copy, struct answer *answer)
 {
     return question.size > 0 &&
-           (search->tables ? table_set_find(search->tables, source, question, answer)
-                           : catalog_set_find(search->catalogs, source, question, answer));
+           (search->tables ? table_set_find(search->tables, source, question, copy, answer)
+                           : catalog_set_find(search->catalogs, source, question, copy, answer));
 }
 
 static int search_catalog(struct tasks *tasks, void *context)
 {
     const struct catalog_search *search = context;
-    struct buffer question = {0};
+    struct buffer question = {0}, copy = {0};
     for (size_t i, end; tasks_take(tasks, LOOKUPS_PER_TASK, &i, &end);) {
         for (struct query *query = search->queries + i; query < search->queries + end; query++) {
             if (!is_unanswered(query))
@@ -115,14 +115,16 @@ static int search_catalog(struct tasks *tasks, void *context)
             struct answer answer;
             buffer_reset(&question);
             query_encode(&question, query);
-            struct bytes encoded = buffer_bytes(&question);
+            struct bytes encoded = buffer_bytes(&question),
+                         alternative = question_alternative(encoded);
             if (!question.failed &&
-                (find_answer(search, query->source, encoded, &answer) ||
-                 find_answer(search, query->source, question_alternative(encoded), &answer)))
+                (find_answer(search, query->source, encoded, &copy, &answer) ||
+                 find_answer(search, query->source, alternative, &copy, &answer)))
                 query_answer(query, &answer);
         }
     }
     buffer_deinit(&question);
+    buffer_deinit(&copy);
     return H5C_OK;
 }
 

@@ -103,6 +103,24 @@ def test_a_catalog_is_sealed(folder, daemon, client):
             os.ftruncate(reply.fds[0], 0)
 
 
+def test_an_idle_reader_keeps_no_pages_of_a_dropped_catalog(folder, daemon, client):
+    check_batch(client, folder / "container.h5")
+    with RawClient(daemon.socket) as raw:
+        [catalog] = ask_for_catalog(raw, folder / "container.h5").fds
+        assert os.fstat(catalog).st_blocks > 100
+        daemon.ctl("evict", "--all")
+        assert os.fstat(catalog).st_blocks <= 8
+
+
+def test_a_reader_goes_on_when_its_catalog_is_dropped(folder, start_daemon):
+    daemon = start_daemon("--shared", "--store", "off")  # which gives readers no tables
+    with h5c.Client(daemon.socket) as first, h5c.Client(daemon.socket) as second:
+        check_batch(first, folder / "container.h5")
+        check_batch(second, folder / "container.h5", NAMES[:200])
+        daemon.ctl("evict", "--all")
+        check_batch(second, folder / "container.h5")
+
+
 def test_a_catalog_takes_a_readable_descriptor_of_that_file(folder, daemon, client):
     path = folder / "container.h5"
     check_batch(client, path)
