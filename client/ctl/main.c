@@ -41,9 +41,6 @@ static error_t parse_word(int key, char *word, struct argp_state *state)
 {
     struct chosen_command *choice = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &choice->invocation;
-        return 0;
     case ARGP_KEY_ARG:
         choice->command = find_command(word);
         if (!choice->command)
@@ -87,7 +84,6 @@ int main(int argc, char **argv)
     atexit(check_stdout);
     argp_err_exit_status = EXIT_USAGE;
 
-    const struct argp_child children[] = {{.argp = &global_argp}, {0}};
     const struct argp argp = {
         .options = help_rows,
         .parser = parse_word,
@@ -95,11 +91,10 @@ int main(int argc, char **argv)
         .doc = "Reads HDF5 datasets through h5cached, and controls the daemon.\v"
                "'h5cctl COMMAND --help' describes a command. The exit status is 0 for success, "
                "1 for a failure and 2 for wrong usage.",
-        .children = children,
     };
-    struct chosen_command choice = {0};
-    error_t error = argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &choice);
-    int status = error ? fail("%s", strerror(error)) : choice.command->run(&choice.invocation);
+    struct chosen_command choice = {.invocation = {.argc = argc, .argv = argv}};
+    command_parse(&choice.invocation, &argp, &choice);
+    int status = choice.command->run(&choice.invocation);
     h5c_disconnect(choice.invocation.client);
     return status;
 }

@@ -12,6 +12,12 @@
  */
 void text_print(FILE *stream, struct bytes text, const char *also_escaped);
 
+static inline bool text_ends_with(const char *text, const char *end)
+{
+    size_t length = strlen(text), end_length = strlen(end);
+    return length >= end_length && strcmp(text + length - end_length, end) == 0;
+}
+
 /* The next of several strings that lie end to end. */
 static inline const char *text_after(const char *text)
 {

@@ -16,7 +16,7 @@
 
 /* A file or client, with its gain since the previous sample. */
 struct ranked_item {
-    size_t index;
+    void *item; /* a known_file, or the JSON row of a client */
     double gain, total;
 };
 
@@ -65,18 +65,18 @@ static json_t *rank_files(const known_files *files, const json_t *before, json_t
 {
     struct ranked_item *ranks = allocated(calloc(files->count + 1, sizeof *ranks));
     for (size_t i = 0; i < files->count; i++) {
-        const struct known_file *file = &files->items[i];
+        struct known_file *file = &files->items[i];
         char key[64];
         snprintf(key, sizeof key, "%x %" PRIx64 " %" PRIx64, file->uid, file->id.device,
                  file->id.inode);
         double hits = (double)file->hits, earlier = file->age < seconds ? 0 : figure(before, key);
-        ranks[i] = (struct ranked_item){i, gain(hits, earlier), hits};
+        ranks[i] = (struct ranked_item){file, gain(hits, earlier), hits};
         json_put(noted, key, json_real(hits));
     }
     qsort(ranks, files->count, sizeof *ranks, busiest_first);
     json_t *rows = allocated(json_array());
     for (size_t i = 0; i < MIN(files->count, most) && ranks[i].gain > 0 && seconds > 0; i++) {
-        json_t *row = json_from_known_file(&files->items[ranks[i].index]);
+        json_t *row = json_from_known_file(ranks[i].item);
         json_put(row, "hits_per_second", per_second(ranks[i].gain, seconds));
         json_push(rows, row);
     }
@@ -94,7 +94,7 @@ static json_t *rank_clients(const known_clients *clients, const json_t *before, 
                             double seconds)
 {
     struct ranked_item *ranks = allocated(calloc(clients->count + 1, sizeof *ranks));
-    json_t *unsorted = allocated(json_array()), *rows = allocated(json_array());
+    json_t *rows = allocated(json_array());
     for (size_t i = 0; i < clients->count; i++) {
         const struct known_client *client = &clients->items[i];
         char key[32];
@@ -107,17 +107,15 @@ static json_t *rank_clients(const known_clients *clients, const json_t *before, 
         json_put(row, "age_seconds", json_real(client->age));
         const json_t *earlier = json_object_get(before, key);
         ranks[i] =
-            (struct ranked_item){i, client_gain(row, earlier, "reads"), (double)client->reads};
+            (struct ranked_item){row, client_gain(row, earlier, "reads"), (double)client->reads};
         json_put(row, "reads_per_second", per_second(ranks[i].gain, seconds));
         json_put(row, "read_bytes_per_second",
                  per_second(client_gain(row, earlier, "read_bytes"), seconds));
         json_put(noted, key, json_incref(row));
-        json_push(unsorted, row);
     }
     qsort(ranks, clients->count, sizeof *ranks, busiest_first);
     for (size_t i = 0; i < clients->count; i++)
-        json_push(rows, json_incref(json_array_get(unsorted, ranks[i].index)));
-    json_decref(unsorted);
+        json_push(rows, ranks[i].item);
     free(ranks);
     return rows;
 }

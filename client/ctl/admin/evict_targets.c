@@ -2,33 +2,19 @@
 
 #include <dirent.h>
 #include <libgen.h>
-#include <search.h>
 #include <sys/sysmacros.h>
 
 #include "client/ctl/format/json_value.h"
+#include "proto/util/text.h"
 
 #define DELETED_MARK " (deleted)"
 
-static int compare_ids(const void *left, const void *right)
+/* A set is a JSON object whose keys are any bytes. NULL is an empty set. */
+static void set_add(json_t **set, const void *key, size_t size)
 {
-    return memcmp(left, right, sizeof(struct file_id));
-}
-
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(left, right);
-}
-
-/* Takes over `key`. */
-static void insert(void **tree, void *key, comparison_fn_t compare)
-{
-    if (*(void **)allocated(tsearch(key, tree, compare)) != key)
-        free(key);
-}
-
-static void insert_id(void **tree, struct file_id id)
-{
-    insert(tree, memcpy(allocated(malloc(sizeof id)), &id, sizeof id), compare_ids);
+    if (!*set)
+        *set = allocated(json_object());
+    require_memory(json_object_setn_new_nocheck(*set, key, size, json_null()) == 0);
 }
 
 /* As realpath, but the end of the path may be missing. */
@@ -56,9 +42,10 @@ int targets_add_path(struct evict_targets *targets, const char *path)
     char *resolved = resolve(path);
     if (!resolved)
         return errno;
-    insert(&targets->paths, resolved, compare_paths);
+    set_add(&targets->paths, resolved, strlen(resolved));
+    free(resolved);
     if (!error && S_ISDIR(status.mode))
-        insert_id(&targets->folder_devices, (struct file_id){.device = status.stamp.device});
+        set_add(&targets->folder_devices, &status.stamp.device, sizeof(uint64_t));
     else if (!error)
         targets_add_id(targets, (struct file_id){status.stamp.device, status.stamp.inode});
     return error;
@@ -66,31 +53,27 @@ int targets_add_path(struct evict_targets *targets, const char *path)
 
 void targets_add_id(struct evict_targets *targets, struct file_id id)
 {
-    insert_id(&targets->ids, id);
+    set_add(&targets->ids, &id, sizeof id);
 }
 
 void targets_deinit(struct evict_targets *targets)
 {
-    tdestroy(targets->ids, free);
-    tdestroy(targets->paths, free);
-    tdestroy(targets->folder_devices, free);
+    json_decref(targets->ids);
+    json_decref(targets->paths);
+    json_decref(targets->folder_devices);
 }
 
 bool targets_cover(const struct evict_targets *targets, struct file_id id, const char *path)
 {
-    if (tfind(&id, &targets->ids, compare_ids))
+    if (json_object_getn(targets->ids, (const char *)&id, sizeof id))
         return true;
     if (*path != '/')
         return false;
-    size_t length = strlen(path), bare = length - MIN(length, strlen(DELETED_MARK));
-    char *copy = allocated(strndup(path, strcmp(path + bare, DELETED_MARK) == 0 ? bare : length));
-    bool found = tfind("/", &targets->paths, compare_paths);
-    for (char *end = strchr(copy, '\0'); end && !found; end = strrchr(copy, '/')) {
-        *end = '\0';
-        found = tfind(copy, &targets->paths, compare_paths);
-    }
-    free(copy);
-    return found;
+    size_t length = strlen(path) - (text_ends_with(path, DELETED_MARK) ? strlen(DELETED_MARK) : 0);
+    for (const char *end = path + length; end; end = memrchr(path, '/', (size_t)(end - path)))
+        if (json_object_getn(targets->paths, path, (size_t)(end - path)))
+            return true;
+    return json_object_get(targets->paths, "/");
 }
 
 bool targets_may_cover(const struct evict_targets *targets, struct file_id id, const char *path)
@@ -102,19 +85,11 @@ bool targets_may_cover(const struct evict_targets *targets, struct file_id id, c
         return true;
     /* A file with several hard links may have one in a target folder on the same device. */
     return status.st_nlink > 1 &&
-           tfind(&(struct file_id){.device = id.device}, &targets->folder_devices, compare_ids);
+           json_object_getn(targets->folder_devices, (const char *)&id.device, sizeof id.device);
 }
 
-/* `paths` is an object used as a set. */
-static void consider(const struct evict_targets *targets, struct file_id id, const char *path,
-                     json_t *paths)
-{
-    if (targets_cover(targets, id, path))
-        require_memory(json_object_set_new_nocheck(paths, path, json_null()) == 0);
-}
-
-/* Both search_ functions return 0 or an errno. */
-static int search_descriptors(pid_t pid, const struct evict_targets *targets, json_t *paths)
+/* Both search_ functions add the paths of targets to a set, and return 0 or an errno. */
+static int search_descriptors(pid_t pid, const struct evict_targets *targets, json_t **paths)
 {
     char name[32];
     snprintf(name, sizeof name, "/proc/%d/fd", pid);
@@ -129,13 +104,14 @@ static int search_descriptors(pid_t pid, const struct evict_targets *targets, js
             !S_ISREG(status.stx_mode))
             continue;
         uint64_t device = makedev(status.stx_dev_major, status.stx_dev_minor);
-        consider(targets, (struct file_id){device, status.stx_ino}, path, paths);
+        if (targets_cover(targets, (struct file_id){device, status.stx_ino}, path))
+            set_add(paths, path, strlen(path));
     }
     closedir(folder);
     return 0;
 }
 
-static int search_mappings(pid_t pid, const struct evict_targets *targets, json_t *paths)
+static int search_mappings(pid_t pid, const struct evict_targets *targets, json_t **paths)
 {
     char name[32], *line = NULL;
     snprintf(name, sizeof name, "/proc/%d/maps", pid);
@@ -147,10 +123,11 @@ static int search_mappings(pid_t pid, const struct evict_targets *targets, json_
         unsigned long long inode;
         int path_at = 0;
         line[strcspn(line, "\n")] = '\0';
-        if (sscanf(line, "%*s %*s %*s %x:%x %llu %n", &major, &minor, &inode, &path_at) == 3 &&
-            inode)
-            consider(targets, (struct file_id){makedev(major, minor), inode}, line + path_at,
-                     paths);
+        if (sscanf(line, "%*s %*s %*s %x:%x %llu %n", &major, &minor, &inode, &path_at) != 3)
+            continue;
+        const char *path = line + path_at;
+        if (inode && targets_cover(targets, (struct file_id){makedev(major, minor), inode}, path))
+            set_add(paths, path, strlen(path));
     }
     free(line);
     fclose(maps);
@@ -159,10 +136,10 @@ static int search_mappings(pid_t pid, const struct evict_targets *targets, json_
 
 static json_t *files_held_by(pid_t pid, const struct evict_targets *targets)
 {
-    json_t *paths = allocated(json_object()), *files = allocated(json_array()), *unused;
-    int error = pid ? search_descriptors(pid, targets, paths) : EACCES;
+    json_t *paths = NULL, *files = allocated(json_array()), *unused;
+    int error = pid ? search_descriptors(pid, targets, &paths) : EACCES;
     if (!error)
-        error = search_mappings(pid, targets, paths);
+        error = search_mappings(pid, targets, &paths);
     const char *path;
     json_object_foreach (paths, path, unused)
         json_push(files, json_from_text(path));

@@ -5,8 +5,7 @@
 
 /* All zeros is an empty set. */
 struct evict_targets {
-    void *ids, *paths;    /* tsearch trees. The paths are resolved */
-    void *folder_devices; /* a tree of file_id, with inode 0 */
+    json_t *ids, *paths, *folder_devices; /* sets. The paths are resolved */
 };
 
 /* Returns 0 or an errno. A path that no longer exists is added too, with ENOENT. */

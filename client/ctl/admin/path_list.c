@@ -2,6 +2,7 @@
 
 #include <pwd.h>
 
+#include "proto/util/text.h"
 #include "proto/util/text_file.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -31,10 +32,9 @@ static bool cut_start(char **text, const char *start)
 
 static bool cut_end(char *text, const char *end)
 {
-    size_t length = strlen(text), end_length = strlen(end);
-    bool found = length >= end_length && strcmp(text + length - end_length, end) == 0;
+    bool found = text_ends_with(text, end);
     if (found)
-        text[length - end_length] = '\0';
+        text[strlen(text) - strlen(end)] = '\0';
     return found;
 }
 

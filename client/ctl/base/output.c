@@ -53,6 +53,15 @@ static void inherit_access(int fd, const struct stat *old)
     fchmod(fd, mode);
 }
 
+/* Takes over `fd`, which may be -1. */
+static FILE *open_stream(int fd)
+{
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
+    if (!stream)
+        fd_close(&fd);
+    return stream;
+}
+
 static FILE *open_replacement(struct output *output, const char *path, const struct stat *old)
 {
     if ((old && access(path, W_OK)) || !move_to(output->target, path) ||
@@ -64,21 +73,9 @@ static FILE *open_replacement(struct output *output, const char *path, const str
         return NULL;
     catch_signals((int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}, discard_and_die);
     inherit_access(fd, old);
-    FILE *stream = fdopen(fd, "w");
-    if (!stream) {
-        close(fd);
-        unlink(temporary);
-    }
-    return stream;
-}
-
-/* Opens a second stream, so that write errors are reported once, with their cause. */
-static FILE *open_standard_output(void)
-{
-    int fd = dup(STDOUT_FILENO);
-    FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
+    FILE *stream = open_stream(fd);
     if (!stream)
-        fd_close(&fd);
+        unlink(temporary);
     return stream;
 }
 
@@ -103,8 +100,9 @@ bool output_open(struct output *output, const char *path, const char *input)
     if (exists && input && stat(input, &other) == 0 && same_file(&old, &other))
         return cannot_write(output, "it is the file being read");
 
+    /* Standard output gets a second stream, to report a write error once, with its cause. */
     if (is_standard || (exists && fstat(STDOUT_FILENO, &other) == 0 && same_file(&old, &other)))
-        output->stream = open_standard_output();
+        output->stream = open_stream(dup(STDOUT_FILENO));
     else if (exists && !S_ISREG(old.st_mode))
         output->stream = fopen(path, "w");
     else

@@ -1,7 +1,6 @@
 #include "client/ctl/commands/command.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "client/ctl/admin/daemon_identity.h"
 #include "h5ctools.h"
@@ -26,19 +25,28 @@ void command_print_version(const char *socket)
     exit(EXIT_SUCCESS);
 }
 
+struct parser_inputs {
+    struct invocation *invocation;
+    void *child; /* the input of the command's own parser */
+};
+
 static error_t parse_global(int key, char *value, struct argp_state *state)
 {
-    struct invocation *invocation = state->input;
-    if (key == 'V')
-        command_print_version(invocation->socket);
-    if (key != OPTION_SOCKET)
-        return ARGP_ERR_UNKNOWN;
-    if (!*value)
+    const struct parser_inputs *inputs = state->input;
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = inputs->child;
+    else if (key == 'V')
+        command_print_version(inputs->invocation->socket);
+    else if (key == OPTION_SOCKET && !*value)
         fail_usage(state, "--socket needs a path");
-    invocation->socket = value;
+    else if (key == OPTION_SOCKET)
+        inputs->invocation->socket = value;
+    else
+        return ARGP_ERR_UNKNOWN;
     return 0;
 }
 
+/* The options that may come before or after the command. */
 static const struct argp_option global_options[] = {
     {"socket", OPTION_SOCKET, "PATH",
      .doc = "The daemon's socket (default: $H5C_SOCKET, else the system's, else your own)",
@@ -47,29 +55,11 @@ static const struct argp_option global_options[] = {
     {0},
 };
 
-const struct argp global_argp = {.options = global_options, .parser = parse_global};
-
-struct parser_inputs {
-    void *command;
-    struct invocation *invocation;
-};
-
-static error_t share_inputs(int key, char *value, struct argp_state *state)
-{
-    (void)value;
-    const struct parser_inputs *inputs = state->input;
-    if (key != ARGP_KEY_INIT)
-        return ARGP_ERR_UNKNOWN;
-    state->child_inputs[0] = inputs->command;
-    state->child_inputs[1] = inputs->invocation;
-    return 0;
-}
-
 void command_parse(struct invocation *invocation, const struct argp *argp, void *input)
 {
-    const struct argp_child children[] = {{.argp = argp}, {.argp = &global_argp}, {0}};
-    const struct argp both = {.parser = share_inputs, .children = children};
-    struct parser_inputs inputs = {input, invocation};
+    const struct argp_child children[] = {{.argp = argp}, {0}};
+    const struct argp both = {global_options, parse_global, .children = children};
+    struct parser_inputs inputs = {invocation, input};
     error_t error =
         argp_parse(&both, invocation->argc, invocation->argv, ARGP_IN_ORDER, NULL, &inputs);
     if (error)

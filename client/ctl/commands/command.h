@@ -41,9 +41,6 @@ struct invocation {
 COMMANDS(DECLARE_COMMAND)
 #undef DECLARE_COMMAND
 
-/* The options that may come before or after the command. argp's input is a struct invocation. */
-extern const struct argp global_argp;
-
 /* Parses the command's words, with `input` for its parser. Exits on --help and on a usage error. */
 void command_parse(struct invocation *invocation, const struct argp *argp, void *input);
 

@@ -8,8 +8,7 @@
 #define FILES_SHOWN_PER_HOLDER 5
 
 struct evict_arguments {
-    const char **paths;
-    size_t n_paths;
+    VECTOR(const char *) paths;
     bool all, json;
 };
 
@@ -27,8 +26,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     else if (key == ARGP_KEY_ARG && !*value)
         fail_usage(state, "a path is empty");
     else if (key == ARGP_KEY_ARG)
-        arguments->paths[arguments->n_paths++] = value;
-    else if (key == ARGP_KEY_END && arguments->all == (arguments->n_paths > 0))
+        PUSH(&arguments->paths, value);
+    else if (key == ARGP_KEY_END && arguments->all == (arguments->paths.count > 0))
         fail_usage(state, "name files and folders, or else --all");
     else
         return ARGP_ERR_UNKNOWN;
@@ -152,12 +151,12 @@ static int evict(h5c_client *client, struct evict_targets *targets,
 static bool add_targets(struct evict_targets *targets, const struct evict_arguments *arguments)
 {
     bool complete = true;
-    for (size_t i = 0; i < arguments->n_paths; i++) {
-        int error = targets_add_path(targets, arguments->paths[i]);
+    for (size_t i = 0; i < arguments->paths.count; i++) {
+        int error = targets_add_path(targets, arguments->paths.items[i]);
         if (error == ENOENT)
-            fail("note: %s does not exist, and is taken to be deleted", arguments->paths[i]);
+            fail("note: %s does not exist, and is taken to be deleted", arguments->paths.items[i]);
         else if (error)
-            fail("%s: %s", arguments->paths[i], strerror(error));
+            fail("%s: %s", arguments->paths.items[i], strerror(error));
         complete &= !error || error == ENOENT;
     }
     return complete;
@@ -165,14 +164,13 @@ static bool add_targets(struct evict_targets *targets, const struct evict_argume
 
 int command_evict(struct invocation *invocation)
 {
-    struct evict_arguments arguments = {.paths =
-                                            allocated(calloc(invocation->argc, sizeof(char *)))};
+    struct evict_arguments arguments = {0};
     command_parse(invocation, &argp, &arguments);
     struct evict_targets targets = {0};
     h5c_client *client = command_connect(invocation, RUNNING_DAEMON);
     bool complete = add_targets(&targets, &arguments);
     int status = evict(client, &targets, &arguments);
     targets_deinit(&targets);
-    free(arguments.paths);
+    vector_deinit(&arguments.paths);
     return complete ? status : EXIT_FAILURE;
 }

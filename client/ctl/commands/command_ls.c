@@ -64,8 +64,7 @@ static void show_attribute(struct lister *lister, const h5c_info *owner, const c
         .file = owner->file, .dataset = owner->name, .attribute = name, .flags = ARRAY_READ_FLAGS};
     int rc = h5c_read(lister->client, &request);
     note_failure(lister, rc, h5c_last_error(), false);
-    struct array value = rc ? (struct array){0} : array_from_result(&request);
-    lister->format.attribute(&lister->format, name, rc ? NULL : &value, h5c_last_error());
+    lister->format.attribute(&lister->format, name, rc ? NULL : &request, h5c_last_error());
     h5c_release(&request);
 }
 

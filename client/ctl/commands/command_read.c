@@ -117,7 +117,7 @@ static const struct argp argp = {
 };
 
 /* Prints the array, or with a `dtype` saves it. */
-static int write_out(const struct read_arguments *arguments, const struct array *array,
+static int write_out(const struct read_arguments *arguments, const h5c_request *array,
                      const struct npy_dtype *dtype)
 {
     struct output output;
@@ -130,7 +130,7 @@ static int write_out(const struct read_arguments *arguments, const struct array 
     return output_close(&output, complete) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int deliver(const struct read_arguments *arguments, const struct array *array)
+static int deliver(const struct read_arguments *arguments, const h5c_request *array)
 {
     if (!arguments->npy)
         return write_out(arguments, array, NULL);
@@ -161,10 +161,8 @@ static int read_and_deliver(struct invocation *invocation, const struct read_arg
     int status = rc == H5C_OK ? EXIT_SUCCESS : fail_library();
     h5c_disconnect(client); /* a slow pipe must not keep the file open */
     invocation->client = NULL;
-    if (status == EXIT_SUCCESS) {
-        struct array array = array_from_result(&request);
-        status = deliver(arguments, &array);
-    }
+    if (status == EXIT_SUCCESS)
+        status = deliver(arguments, &request);
     h5c_release(&request);
     return status;
 }

@@ -25,8 +25,13 @@ static bool is_option(const char *word, const char *option, size_t least_length)
     return length >= least_length && strncmp(word, option, length) == 0;
 }
 
-static void check_options(const struct argp_state *state, const struct run_arguments *arguments)
+/* Only the daemon knows its options, so argp gets none of the words. */
+static error_t parse_words(int key, char *value, struct argp_state *state)
 {
+    (void)value;
+    if (key != ARGP_KEY_END)
+        return ARGP_ERR_UNKNOWN;
+    const struct run_arguments *arguments = state->input;
     for (size_t i = 0; i < arguments->n_options; i++) {
         const char *word = arguments->options[i];
         if (is_option(word, "--help", 3) || is_option(word, "--usage", 4) || !strcmp(word, "-?"))
@@ -36,16 +41,6 @@ static void check_options(const struct argp_state *state, const struct run_argum
         if (is_option(word, "--socket", 4) || is_option(word, "--private", 3))
             fail_usage(state, "%s does not go with run, which makes a socket of its own", word);
     }
-}
-
-/* Only the daemon knows its options, so argp gets none of the words. */
-static error_t parse_words(int key, char *value, struct argp_state *state)
-{
-    (void)value;
-    if (key != ARGP_KEY_END)
-        return ARGP_ERR_UNKNOWN;
-    const struct run_arguments *arguments = state->input;
-    check_options(state, arguments);
     if (!*arguments->command)
         fail_usage(state, "name a command after --");
     return 0;

@@ -46,8 +46,11 @@ static void take_pid(struct cursor *values, void *pid)
     *(pid_t *)pid = (pid_t)decode_uint(values, INT32_MAX);
 }
 
-static int stop_daemon(h5c_client *client)
+int command_stop(struct invocation *invocation)
 {
+    static const struct argp argp = {.doc = "Stops the daemon, and returns once it has exited."};
+    command_parse(invocation, &argp, NULL);
+    h5c_client *client = command_connect(invocation, RUNNING_DAEMON);
     int sentinel = open_sentinel(tools_socket(client));
     if (sentinel < 0)
         return fail("cannot connect to %s: %s", tools_socket(client), strerror(errno));
@@ -56,11 +59,4 @@ static int stop_daemon(h5c_client *client)
     int status = rc == H5C_OK ? await_exit(sentinel, pid) : fail_library();
     fd_close(&sentinel);
     return status;
-}
-
-int command_stop(struct invocation *invocation)
-{
-    static const struct argp argp = {.doc = "Stops the daemon, and returns once it has exited."};
-    command_parse(invocation, &argp, NULL);
-    return stop_daemon(command_connect(invocation, RUNNING_DAEMON));
 }

@@ -3,33 +3,8 @@
 
 #include "client/ctl/base/diagnostics.h"
 
-/* What was read, in the shape in which it is shown. */
-struct array {
-    const h5c_datatype *type;
-    bool is_null; /* no shape and no elements */
-    int rank;
-    uint64_t shape[H5C_MAX_RANK];
-    struct bytes elements; /* in row-major order */
-};
-
-/* The flags with which an array is read. */
+/* The flags with which an array must be read before it is shown or saved. */
 #define ARRAY_READ_FLAGS (H5C_ZERO_PADDED | H5C_PACKED)
-
-/* The array borrows the result's memory. */
-static inline struct array array_from_result(const h5c_request *result)
-{
-    struct array array = {.type = result->datatype,
-                          .is_null = result->is_null,
-                          .rank = result->result_rank,
-                          .elements = {result->buffer, result->size}};
-    memcpy(array.shape, result->result_shape, sizeof array.shape);
-    return array;
-}
-
-static inline bool is_number(const h5c_datatype *type)
-{
-    return type->type_class == H5C_CLASS_INTEGER || type->type_class == H5C_CLASS_FLOAT;
-}
 
 /* The type of both parts of a complex number, HDF5's or h5py's. NULL for other types. */
 const h5c_datatype *complex_part(const h5c_datatype *type);

@@ -194,9 +194,9 @@ static json_t *from_elements(const h5c_datatype *type, const char *elements, int
     return list;
 }
 
-json_t *json_from_array(const struct array *array)
+json_t *json_from_array(const h5c_request *array)
 {
-    return array->is_null
-               ? json_null()
-               : from_elements(array->type, array->elements.data, array->rank, array->shape);
+    return array->is_null ? json_null()
+                          : from_elements(array->datatype, array->buffer, array->result_rank,
+                                          array->result_shape);
 }

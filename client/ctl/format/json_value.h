@@ -17,4 +17,4 @@ json_t *json_from_unsigned(uint64_t value);
 /* Text that is not UTF-8 is escaped as for a terminal. */
 json_t *json_from_text(const char *text);
 json_t *json_from_lengths(size_t count, const uint64_t *lengths);
-json_t *json_from_array(const struct array *array);
+json_t *json_from_array(const h5c_request *array);

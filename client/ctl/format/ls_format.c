@@ -98,13 +98,13 @@ static void print_object(struct ls_format *format, const struct traversal_step *
         print_storage(step->info);
 }
 
-static void print_start_of(const struct array *value)
+static void print_start_of(const h5c_request *value)
 {
     /* The stream fails once it is full, which ends the printing. */
     char text[VALUE_MAX_BYTES + 8] = "";
     FILE *stream = allocated(fmemopen(text, sizeof text - 1, "w"));
     setbuf(stream, NULL);
-    values_print(stream, value->type, value->elements.data, value->rank, value->shape);
+    values_print(stream, value->datatype, value->buffer, value->result_rank, value->result_shape);
     fclose(stream);
     int length = (int)strlen(text), kept = MIN(length, VALUE_MAX_BYTES);
     while ((text[kept] & 0xc0) == 0x80) /* inside a character */
@@ -112,7 +112,7 @@ static void print_start_of(const struct array *value)
     printf("%.*s%s\n", kept, text, kept < length ? "..." : "");
 }
 
-static void print_attribute(struct ls_format *format, const char *name, const struct array *value,
+static void print_attribute(struct ls_format *format, const char *name, const h5c_request *value,
                             const char *error)
 {
     (void)format;
@@ -212,8 +212,8 @@ static void json_begin_object(struct ls_format *format, const struct traversal_s
         json_put(object, "error", json_from_text(step->error));
 }
 
-static void json_add_attribute(struct ls_format *format, const char *name,
-                               const struct array *value, const char *error)
+static void json_add_attribute(struct ls_format *format, const char *name, const h5c_request *value,
+                               const char *error)
 {
     if (!name) {
         json_put(format->object, "attributes_error", json_from_text(error));
@@ -222,8 +222,9 @@ static void json_add_attribute(struct ls_format *format, const char *name,
     json_t *object = allocated(json_object());
     json_put_name(object, "name", "name_bytes", name);
     if (value) {
-        put_type(object, value->type);
-        json_put(object, "shape", from_shape(!value->is_null, value->rank, value->shape));
+        put_type(object, value->datatype);
+        json_put(object, "shape",
+                 from_shape(!value->is_null, value->result_rank, value->result_shape));
         json_put(object, "value", json_from_array(value));
     } else {
         json_put(object, "error", json_from_text(error));

@@ -10,7 +10,7 @@
 struct ls_format {
     void (*begin)(struct ls_format *format, const struct traversal_step *step);
     /* A NULL `value`: the attribute cannot be read. A NULL `name`: none can be listed. */
-    void (*attribute)(struct ls_format *format, const char *name, const struct array *value,
+    void (*attribute)(struct ls_format *format, const char *name, const h5c_request *value,
                       const char *error);
     void (*end)(struct ls_format *format); /* may be NULL */
     json_t *object;

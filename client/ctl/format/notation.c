@@ -265,7 +265,7 @@ void type_print(FILE *stream, const h5c_datatype *type)
 
 struct array_printer {
     FILE *stream;
-    const struct array *array;
+    const h5c_request *array;
     const char *next;
     size_t cell_width;
     struct number_text number;
@@ -281,9 +281,9 @@ static bool fits_columns(const h5c_datatype *type)
 /* Columns only ever widen, so that they line up again after an unmeasured wide element. */
 static struct bytes format_cell(struct array_printer *printer, const char *element)
 {
-    const h5c_datatype *type = printer->array->type;
+    const h5c_datatype *type = printer->array->datatype;
     struct bytes cell;
-    if (is_number(type)) {
+    if (type->type_class == H5C_CLASS_INTEGER || type->type_class == H5C_CLASS_FLOAT) {
         printer->number = number_format(type, element);
         cell = bytes_of_text(printer->number.text);
     } else {
@@ -297,10 +297,10 @@ static struct bytes format_cell(struct array_printer *printer, const char *eleme
 
 static void measure_cells(struct array_printer *printer)
 {
-    const struct array *array = printer->array;
-    size_t n_measured = MIN(array->elements.size / array->type->size, MEASURED_ELEMENTS);
+    const h5c_request *array = printer->array;
+    size_t n_measured = MIN(array->size / array->datatype->size, MEASURED_ELEMENTS);
     for (size_t i = 0; i < n_measured; i++)
-        format_cell(printer, array->elements.data + i * array->type->size);
+        format_cell(printer, printer->next + i * array->datatype->size);
 }
 
 static void print_spaces(FILE *stream, size_t count)
@@ -309,22 +309,17 @@ static void print_spaces(FILE *stream, size_t count)
         putc_unlocked(' ', stream);
 }
 
-static void break_line(FILE *stream, size_t indent)
-{
-    fputs(",\n", stream);
-    print_spaces(stream, indent);
-}
-
 static void print_columns(struct array_printer *printer, uint64_t length)
 {
     FILE *stream = printer->stream;
-    size_t indent = (size_t)printer->array->rank, column = indent;
+    size_t indent = (size_t)printer->array->result_rank, column = indent;
     size_t last_column = LINE_WIDTH - indent - 1; /* leaves room for brackets and a comma */
     for (uint64_t i = 0; i < length && !ferror_unlocked(stream); i++) {
         struct bytes cell = format_cell(printer, printer->next);
-        printer->next += printer->array->type->size;
+        printer->next += printer->array->datatype->size;
         if (i > 0 && column + 2 + printer->cell_width > last_column) {
-            break_line(stream, indent);
+            fputs(",\n", stream);
+            print_spaces(stream, indent);
             column = indent;
         } else if (i > 0) {
             putc_unlocked(',', stream);
@@ -337,24 +332,22 @@ static void print_columns(struct array_printer *printer, uint64_t length)
     }
 }
 
-static void print_lines(struct array_printer *printer, uint64_t length)
-{
-    for (uint64_t i = 0; i < length && !ferror(printer->stream); i++) {
-        if (i > 0)
-            break_line(printer->stream, (size_t)printer->array->rank);
-        value_print(printer->stream, printer->array->type, printer->next);
-        printer->next += printer->array->type->size;
-    }
-}
-
+/* Prints the next block of the axes from `axis` on. Past the last axis, that is one element. */
 static void print_axis(struct array_printer *printer, int axis)
 {
-    uint64_t length = printer->array->shape[axis];
-    int inner_axes = printer->array->rank - 1 - axis;
+    const h5c_request *array = printer->array;
+    if (axis == array->result_rank) {
+        value_print(printer->stream, array->datatype, printer->next);
+        printer->next += array->datatype->size;
+        return;
+    }
+    uint64_t length = array->result_shape[axis];
+    int inner_axes = array->result_rank - 1 - axis;
+    bool in_columns = inner_axes == 0 && fits_columns(array->datatype);
     fputc('[', printer->stream);
-    if (inner_axes == 0)
-        (fits_columns(printer->array->type) ? print_columns : print_lines)(printer, length);
-    for (uint64_t i = 0; inner_axes > 0 && i < length && !ferror(printer->stream); i++) {
+    if (in_columns)
+        print_columns(printer, length);
+    for (uint64_t i = 0; !in_columns && i < length && !ferror(printer->stream); i++) {
         if (i > 0) {
             fputs(inner_axes > 1 ? ",\n\n" : ",\n", printer->stream);
             print_spaces(printer->stream, (size_t)axis + 1);
@@ -364,17 +357,14 @@ static void print_axis(struct array_printer *printer, int axis)
     fputc(']', printer->stream);
 }
 
-bool print_array(FILE *stream, const struct array *array)
+bool print_array(FILE *stream, const h5c_request *array)
 {
-    if (array->elements.size == 0) {
+    if (array->size == 0) {
         fputs(array->is_null ? "null" : "[]", stream);
-    } else if (array->rank == 0) {
-        value_print(stream, array->type, array->elements.data);
     } else {
-        struct array_printer printer = {
-            .stream = stream, .array = array, .next = array->elements.data};
+        struct array_printer printer = {.stream = stream, .array = array, .next = array->buffer};
         memory_text_open(&printer.cell);
-        if (fits_columns(array->type))
+        if (fits_columns(array->datatype))
             measure_cells(&printer);
         print_axis(&printer, 0);
         memory_text_close(&printer.cell);

@@ -14,4 +14,4 @@ void type_print(FILE *stream, const h5c_datatype *type);
 void shape_print(FILE *stream, int rank, const uint64_t *shape);
 
 /* Prints nested rows in brackets. Stops at the first write error, and returns false with errno. */
-bool print_array(FILE *stream, const struct array *array);
+bool print_array(FILE *stream, const h5c_request *array);

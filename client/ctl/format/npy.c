@@ -130,14 +130,14 @@ static bool lay_out(struct npy_dtype *dtype)
     return dtype->size <= INT_MAX;
 }
 
-const char *npy_dtype_init(struct npy_dtype *dtype, const struct array *array)
+const char *npy_dtype_init(struct npy_dtype *dtype, const h5c_request *array)
 {
-    const char *obstacle = build(dtype, array->type, array->rank);
+    const char *obstacle = build(dtype, array->datatype, array->result_rank);
     if (array->is_null)
         return "it has a null dataspace, with no shape and no elements";
     if (obstacle)
         return obstacle;
-    widen_strings(dtype, array->elements);
+    widen_strings(dtype, (struct bytes){array->buffer, array->size});
     return lay_out(dtype) ? NULL : "an element takes 2 GiB or more";
 }
 
@@ -293,16 +293,16 @@ static void write_header(FILE *stream, struct bytes dictionary)
     fprintf(stream, "%*s", (int)(length - dictionary.size), "\n");
 }
 
-bool npy_write(FILE *stream, const struct array *array, const struct npy_dtype *dtype)
+bool npy_write(FILE *stream, const h5c_request *array, const struct npy_dtype *dtype)
 {
     struct memory_text dictionary;
     fputs("{'descr': ", memory_text_open(&dictionary));
     print_descr(dictionary.stream, dtype);
     fputs(", 'fortran_order': False, 'shape': ", dictionary.stream);
-    print_shape(dictionary.stream, dtype, array->rank, array->shape);
+    print_shape(dictionary.stream, dtype, array->result_rank, array->result_shape);
     fputs(", }", dictionary.stream);
     write_header(stream, memory_text_get(&dictionary));
     memory_text_close(&dictionary);
-    write_elements(stream, dtype, array->elements);
+    write_elements(stream, dtype, (struct bytes){array->buffer, array->size});
     return !ferror(stream);
 }

@@ -14,8 +14,8 @@ struct npy_dtype {
 };
 
 /* Returns why .npy cannot hold the array, or NULL. Deinitialize `dtype` either way. */
-const char *npy_dtype_init(struct npy_dtype *dtype, const struct array *array);
+const char *npy_dtype_init(struct npy_dtype *dtype, const h5c_request *array);
 void npy_dtype_deinit(struct npy_dtype *dtype);
 
 /* False, with errno set, on a write error. */
-bool npy_write(FILE *stream, const struct array *array, const struct npy_dtype *dtype);
+bool npy_write(FILE *stream, const h5c_request *array, const struct npy_dtype *dtype);

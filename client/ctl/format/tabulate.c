@@ -53,24 +53,18 @@ struct quantity format_rate(double share)
     return result;
 }
 
-static bool ends_with(const char *text, const char *end)
-{
-    size_t length = strlen(text), end_length = strlen(end);
-    return length >= end_length && strcmp(text + length - end_length, end) == 0;
-}
-
 struct quantity format_named(const char *name, double amount)
 {
-    if (ends_with(name, "_bytes"))
+    if (text_ends_with(name, "_bytes"))
         return format_bytes(amount);
-    if (ends_with(name, "_rate"))
+    if (text_ends_with(name, "_rate"))
         return format_rate(amount);
-    if (ends_with(name, "_seconds"))
+    if (text_ends_with(name, "_seconds"))
         return format_seconds(amount);
     struct quantity result;
-    if (ends_with(name, "_bytes_per_second"))
+    if (text_ends_with(name, "_bytes_per_second"))
         snprintf(result.text, sizeof result.text, "%.40s/s", format_bytes(amount).text);
-    else if (ends_with(name, "_per_second"))
+    else if (text_ends_with(name, "_per_second"))
         snprintf(result.text, sizeof result.text, "%.*f/s", amount > 0 && amount < 10, amount);
     else
         snprintf(result.text, sizeof result.text, "%.16g", amount);
