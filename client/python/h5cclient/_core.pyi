@@ -21,7 +21,6 @@ ERR_NO_MEMORY: int
 ERR_LIMIT: int
 ERR_NO_DAEMON: int
 ERR_TIMEOUT: int
-ERR_PROTOCOL: int
 ERR_REWRITTEN: int
 
 # Keeps the libhdf5 of a loaded extension module from writing to held files, and returns whether it

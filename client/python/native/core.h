@@ -61,7 +61,7 @@ bool block_type_init(void);
 PyObject *block_new(void *data, size_t size, h5c_view *view);
 PyObject *core_is_current(PyObject *module, PyObject *block);
 
-PyObject *handle_type_new(void);
+bool handle_type_add(PyObject *module);
 PyObject *core_watch(PyObject *module, PyObject *extension);
 PyObject *core_open_handles(PyObject *module, PyObject *arguments);
 

@@ -57,9 +57,8 @@ bool block_type_init(void)
     return (block_type = (PyTypeObject *)PyType_FromSpec(&spec));
 }
 
-PyObject *core_is_current(PyObject *module, PyObject *block)
+PyObject *core_is_current(PyObject *Py_UNUSED(module), PyObject *block)
 {
-    (void)module;
     const h5c_view *view = Py_IS_TYPE(block, block_type) ? ((struct py_block *)block)->view : NULL;
     if (!view)
         return PyErr_Format(PyExc_TypeError, "the array does not come from Dataset.map()");

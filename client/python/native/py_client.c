@@ -23,9 +23,8 @@ static uint64_t backoff_socket;
 static _Thread_local struct nogil *innermost;
 
 /* Python runs signal handlers only in the main thread, so others need not wait for the GIL. */
-static bool run_signal_handlers(void *context)
+static bool run_signal_handlers(void *Py_UNUSED(context))
 {
-    (void)context;
     if (thread_id() != getpid())
         return false;
     struct nogil *nogil = innermost;

@@ -18,9 +18,8 @@ static int take_type(PyObject *description, void *result)
     return size > 0 || PyErr_BadArgument();
 }
 
-PyObject *core_convert(PyObject *module, PyObject *arguments)
+PyObject *core_convert(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *path;
     Py_buffer in, out;
     h5c_datatype from, to;

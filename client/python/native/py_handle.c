@@ -44,9 +44,8 @@ static PyObject *handle_around(PyTypeObject *type, h5c_file *file, bool is_in_do
     return &handle->object;
 }
 
-static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
-    (void)keywords;
     const char *path;
     int locks;
     struct nogil nogil;
@@ -106,15 +105,13 @@ static void handle_free(PyObject *object)
     Py_DECREF((PyObject *)type);
 }
 
-static PyObject *handle_close(PyObject *object, PyObject *unused)
+static PyObject *handle_close(PyObject *object, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     return Py_NewRef(close_with(object, false));
 }
 
-static PyObject *handle_give_up(PyObject *object, PyObject *unused)
+static PyObject *handle_give_up(PyObject *object, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     return Py_NewRef(close_with(object, true));
 }
 
@@ -127,16 +124,14 @@ static h5c_file *file_of(PyObject *object)
     return handle->name ? handle->file : NULL;
 }
 
-static PyObject *handle_path(PyObject *object, PyObject *unused)
+static PyObject *handle_path(PyObject *object, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     const h5c_file *file = file_of(object);
     return file ? PyBytes_FromString(tools_present_path(file)) : NULL;
 }
 
-static PyObject *handle_is_alone(PyObject *object, PyObject *unused)
+static PyObject *handle_is_alone(PyObject *object, PyObject *Py_UNUSED(unused))
 {
-    (void)unused;
     const h5c_file *file = file_of(object);
     return file ? PyBool_FromLong(tools_held_state(file).is_alone) : NULL;
 }
@@ -172,7 +167,7 @@ static PyObject *handle_take_source(PyObject *object, PyObject *address)
                          handle_around(handle_type, source, false));
 }
 
-PyObject *handle_type_new(void)
+bool handle_type_add(PyObject *module)
 {
     static PyMethodDef methods[] = {{"close", handle_close, METH_NOARGS, NULL},
                                     {"give_up", handle_give_up, METH_NOARGS, NULL},
@@ -197,12 +192,11 @@ PyObject *handle_type_new(void)
                                .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
                                .slots = slots};
     handle_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    return Py_XNewRef((PyObject *)handle_type);
+    return handle_type && PyModule_AddType(module, handle_type) == 0;
 }
 
-PyObject *core_open_handles(PyObject *module, PyObject *arguments)
+PyObject *core_open_handles(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     unsigned long long device = 0, inode = 0;
     PyObject *found = PyArg_ParseTuple(arguments, "|KK", &device, &inode) ? PyList_New(0) : NULL;
     bool wants_all = PyTuple_Size(arguments) == 0;
@@ -227,9 +221,8 @@ static bool has_connector(void *library)
     return is_registered && is_registered(CONNECTOR_NAME) > 0;
 }
 
-PyObject *core_watch(PyObject *module, PyObject *extension)
+PyObject *core_watch(PyObject *Py_UNUSED(module), PyObject *extension)
 {
-    (void)module;
     const char *path = text_of(extension);
     if (!path)
         return NULL;

@@ -2,9 +2,8 @@
 #include "client/python/native/core.h"
 #include "h5ctools.h"
 
-static PyObject *core_configure(PyObject *module, PyObject *arguments)
+static PyObject *core_configure(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *package_path;
     if (!PyArg_ParseTuple(arguments, "OO!OOOy", &helpers.ndarray, &PyTuple_Type,
                           &helpers.number_dtypes, &helpers.make_error, &helpers.make_value,
@@ -59,11 +58,9 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     PyObject *module = block_type_init() ? PyModule_Create(&definition) : NULL;
-    PyObject *handle_type = module ? handle_type_new() : NULL;
-    if (module && (PyModule_AddObjectRef(module, "Handle", handle_type) ||
+    if (module && (!handle_type_add(module) ||
                    PyModule_AddStringConstant(module, "VERSION", H5C_VERSION_STRING)))
         Py_CLEAR(module);
-    Py_XDECREF(handle_type);
     for (size_t i = 0; module && i < LENGTH(constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value))
             Py_CLEAR(module);

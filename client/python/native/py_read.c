@@ -67,9 +67,8 @@ static bool is_basic(PyObject *key, bool has_list)
     return true;
 }
 
-PyObject *core_is_basic(PyObject *module, PyObject *key)
+PyObject *core_is_basic(PyObject *Py_UNUSED(module), PyObject *key)
 {
-    (void)module;
     return PyBool_FromLong(is_basic(key, false));
 }
 
@@ -298,9 +297,8 @@ static PyObject *result_new(const struct read_call *call, h5c_request *request)
     return result;
 }
 
-PyObject *core_read(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments)
+PyObject *core_read(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t n_arguments)
 {
-    (void)module;
     struct read_call call;
     h5c_request request;
     struct nogil nogil;
@@ -371,9 +369,8 @@ static bool init_from_tuple(struct read_call *call, h5c_request *request, PyObje
     return true;
 }
 
-PyObject *core_read_many(PyObject *module, PyObject *calls)
+PyObject *core_read_many(PyObject *Py_UNUSED(module), PyObject *calls)
 {
-    (void)module;
     PyObject *tuples = PySequence_Tuple(calls), *results = NULL;
     if (!tuples)
         return NULL;
@@ -393,9 +390,8 @@ PyObject *core_read_many(PyObject *module, PyObject *calls)
     return results;
 }
 
-PyObject *core_map(PyObject *module, PyObject *arguments)
+PyObject *core_map(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *path, *name;
     unsigned long long first_row, n_rows;
     struct nogil nogil;
