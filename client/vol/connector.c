@@ -27,13 +27,6 @@ static struct cached_object *begin_callback(const void *handle)
     return cached_object_recognize(handle);
 }
 
-/* The native object for `handle`. NULL if `handle` is NULL or the handover fails. */
-static void *native_for(void *handle, fallback why)
-{
-    struct cached_object *object = begin_callback(handle);
-    return object ? hand_over(object, why) : handle;
-}
-
 /* Returns `success` if `answer`, which sees `self`, is ANSWERED. Else `handle` becomes native. */
 #define ANSWER_OR_GO_NATIVE(handle, answer, success, failure)                                      \
     do {                                                                                           \
@@ -156,9 +149,11 @@ static void *on_dataset_open(void *handle, const H5VL_loc_params_t *place, const
 /* Replaces each handle with its native object. libhdf5 made the array for this call alone. */
 static bool all_native(size_t n, void **handles, fallback why)
 {
-    for (size_t i = 0; i < n; i++)
-        if (!(handles[i] = native_for(handles[i], why)))
+    for (size_t i = 0; i < n; i++) {
+        struct cached_object *object = begin_callback(handles[i]);
+        if (object && !(handles[i] = hand_over(object, why)))
             return false;
+    }
     return true;
 }
 
@@ -323,9 +318,8 @@ static herr_t on_file_get(void *handle, H5VL_file_get_args_t *args, hid_t transf
 static herr_t on_file_specific(void *handle, H5VL_file_specific_args_t *args, hid_t transfer,
                                void **request)
 {
-    void **other = args->op_type == H5VL_FILE_IS_EQUAL ? &args->args.is_equal.obj2 : NULL;
-    if (other && *other && !(*other = native_for(*other, NATIVE_FOR_CALL)))
-        return FAILED;
+    if (args->op_type == H5VL_FILE_IS_EQUAL)
+        GO_NATIVE(args->args.is_equal.obj2, NATIVE_FOR_CALL, FAILED);
     /* There is nothing to flush in a file that is open for reading. */
     ANSWER_OR_GO_NATIVE(handle, args->op_type == H5VL_FILE_FLUSH ? ANSWERED : NATIVE_FOR_CALL, 0,
                         FAILED);
@@ -383,9 +377,8 @@ static herr_t on_group_get(void *handle, H5VL_group_get_args_t *args, hid_t tran
 static herr_t on_group_specific(void *handle, H5VL_group_specific_args_t *args, hid_t transfer,
                                 void **request)
 {
-    void **child = args->op_type == H5VL_GROUP_MOUNT ? &args->args.mount.child_file : NULL;
-    if (child && !(*child = native_for(*child, NATIVE_FOR_CALL)))
-        return FAILED;
+    if (args->op_type == H5VL_GROUP_MOUNT)
+        GO_NATIVE(args->args.mount.child_file, NATIVE_FOR_CALL, FAILED);
     GO_NATIVE(handle, NATIVE_FOR_CALL, FAILED);
     return hdf5.native->group_cls.specific(handle, args, transfer, request);
 }

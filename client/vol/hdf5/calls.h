@@ -18,25 +18,23 @@
 /* clang-format off */
 #define HDF5_CALLS(X)                                                                              \
     X(H5Acreate2) X(H5Dcreate_anon) X(H5Eauto_is_v2) X(H5Eclear2) X(H5Eget_auto2) X(H5Epush2)      \
-    X(H5Eset_auto2) X(H5FDclose) X(H5FDopen) X(H5Fclose) X(H5Fcreate) X(H5Fopen) X(H5Gopen2)       \
-    X(H5Idec_ref) X(H5Iiterate) X(H5PLget) X(H5PLremove) X(H5PLsize) X(H5Pcopy) X(H5Pcreate)       \
-    X(H5Pget_cache) X(H5Pget_chunk) X(H5Pget_driver) X(H5Pget_filter2) X(H5Pget_nfilters)          \
-    X(H5Pset) X(H5Pset_alloc_time) X(H5Pset_attr_creation_order) X(H5Pset_attr_phase_change)       \
+    X(H5Eset_auto2) X(H5FDclose) X(H5FDopen) X(H5Fcreate) X(H5Fopen) X(H5Gopen2) X(H5Idec_ref)     \
+    X(H5Iiterate) X(H5PLget) X(H5PLremove) X(H5PLsize) X(H5Pcopy) X(H5Pcreate) X(H5Pget_cache)     \
+    X(H5Pget_chunk) X(H5Pget_driver) X(H5Pget_filter2) X(H5Pget_nfilters) X(H5Pset)                \
+    X(H5Pset_alloc_time) X(H5Pset_attr_creation_order) X(H5Pset_attr_phase_change)                 \
     X(H5Pset_char_encoding) X(H5Pset_chunk) X(H5Pset_chunk_cache) X(H5Pset_chunk_opts)             \
-    X(H5Pset_est_link_info) X(H5Pset_fapl_core) X(H5Pset_fapl_sec2)                                \
-    X(H5Pset_fclose_degree) X(H5Pset_file_locking) X(H5Pset_file_space_page_size)                  \
-    X(H5Pset_file_space_strategy) X(H5Pset_fill_time) X(H5Pset_fill_value) X(H5Pset_filter)        \
-    X(H5Pset_istore_k) X(H5Pset_layout) X(H5Pset_link_creation_order) X(H5Pset_link_phase_change)  \
-    X(H5Pset_local_heap_size_hint) X(H5Pset_metadata_read_attempts) X(H5Pset_obj_track_times)      \
-    X(H5Pset_sizes) X(H5Pset_sym_k) X(H5Pset_userblock) X(H5Pset_vol) X(H5Screate)                 \
-    X(H5Screate_simple) X(H5Sget_regular_hyperslab) X(H5Sget_select_bounds)                        \
-    X(H5Sget_select_elem_pointlist) X(H5Sget_select_hyper_blocklist)                               \
-    X(H5Sget_select_hyper_nblocks) X(H5Sget_select_npoints) X(H5Sget_select_type)                  \
-    X(H5Sget_simple_extent_dims) X(H5Sget_simple_extent_npoints) X(H5Sis_regular_hyperslab)        \
-    X(H5Ssel_iter_close) X(H5Ssel_iter_create) X(H5Ssel_iter_get_seq_list) X(H5Sselect_valid)      \
-    X(H5Tconvert) X(H5Tcopy) X(H5Tget_class) X(H5Tget_member_type) X(H5Tget_nmembers)              \
-    X(H5Tget_size) X(H5Tget_super) X(H5VLget_connector_id_by_value) X(H5VLobject)                  \
-    X(H5VLwrap_register) X(H5Zfilter_avail)
+    X(H5Pset_est_link_info) X(H5Pset_fapl_core) X(H5Pset_fapl_sec2) X(H5Pset_fclose_degree)        \
+    X(H5Pset_file_locking) X(H5Pset_file_space_page_size) X(H5Pset_file_space_strategy)            \
+    X(H5Pset_fill_time) X(H5Pset_fill_value) X(H5Pset_filter) X(H5Pset_istore_k) X(H5Pset_layout)  \
+    X(H5Pset_link_creation_order) X(H5Pset_link_phase_change) X(H5Pset_local_heap_size_hint)       \
+    X(H5Pset_metadata_read_attempts) X(H5Pset_obj_track_times) X(H5Pset_sizes) X(H5Pset_sym_k)     \
+    X(H5Pset_userblock) X(H5Pset_vol) X(H5Screate) X(H5Screate_simple) X(H5Sget_regular_hyperslab) \
+    X(H5Sget_select_bounds) X(H5Sget_select_hyper_blocklist) X(H5Sget_select_hyper_nblocks)        \
+    X(H5Sget_select_npoints) X(H5Sget_select_type) X(H5Sget_simple_extent_dims)                    \
+    X(H5Sget_simple_extent_npoints) X(H5Sis_regular_hyperslab) X(H5Ssel_iter_close)                \
+    X(H5Ssel_iter_create) X(H5Ssel_iter_get_seq_list) X(H5Sselect_valid) X(H5Tconvert) X(H5Tcopy)  \
+    X(H5Tget_class) X(H5Tget_member_type) X(H5Tget_nmembers) X(H5Tget_size) X(H5Tget_super)        \
+    X(H5VLget_connector_id_by_value) X(H5VLobject) X(H5VLwrap_register) X(H5Zfilter_avail)
 
 /* Ids that libhdf5 assigns as it starts. */
 #define HDF5_IDS(X)                                                                                \
