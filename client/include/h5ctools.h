@@ -77,6 +77,9 @@ const struct traversal_step *tools_traversal_next(struct traversal *traversal);
 /* Takes NULL. */
 void tools_traversal_free(struct traversal *traversal);
 
+/* An order for h5c_list that lists nothing, and allows only h5c_list_find. */
+#define TOOLS_FIND_ONLY ((h5c_order)INT8_MAX)
+
 /* Flags of a request, for the xarray engine. */
 enum {
     /* As H5C_FILL_MISSING, but only for a virtual source that is not there. */

@@ -1,6 +1,6 @@
 /*
  * What a walk has yet to do, in a worker's queue and in a summary. Each step is a byte for its
- * kind, a native 64-bit address, and a name with a NUL.
+ * kind, a native 64-bit number, and a name with a NUL.
  */
 #pragma once
 
@@ -10,19 +10,22 @@
 
 struct pending_step {
     enum step_kind {
-        STEP_SOFT_LINK, /* visit the link's target, but not the target's members */
+        STEP_ALONE,     /* visit the object but not its members, as behind a soft link */
         STEP_OBJECT,    /* visit the object, and what is below it */
         STEP_LINKS,     /* visit a group's links, unless that was done under another of its names */
+        STEP_ATTRIBUTE, /* describe an attribute, whose name follows its owner's as a link's would
+                         */
     } kind;
     const char *name;
-    uint64_t address; /* only for STEP_LINKS */
+    uint64_t number; /* STEP_LINKS: the group's address. STEP_ATTRIBUTE: the length of the owner's
+                        name */
 };
 
 /* Appends the step, with `group` and a slash before its name unless `group` is empty. */
 static inline void step_append(struct buffer *steps, const char *group, struct pending_step step)
 {
     buffer_append(steps, &(char){(char)step.kind}, 1);
-    buffer_append(steps, &step.address, sizeof step.address);
+    buffer_append(steps, &step.number, sizeof step.number);
     buffer_append(steps, group, strlen(group));
     buffer_append(steps, "/", *group != '\0');
     buffer_append(steps, step.name, strlen(step.name) + 1);
@@ -38,7 +41,7 @@ static inline bool step_take(struct bytes steps, size_t *at, struct pending_step
         return false;
     *step = (struct pending_step){.kind = (enum step_kind)steps.data[*at],
                                   .name = steps.data + name_at};
-    memcpy(&step->address, steps.data + *at + 1, sizeof step->address);
+    memcpy(&step->number, steps.data + *at + 1, sizeof step->number);
     *at = (size_t)(end + 1 - steps.data);
     return true;
 }

@@ -196,15 +196,15 @@ void version_export(struct version *version, bool all, uint64_t most_bytes,
     version->n_unsent = 0;
 }
 
-static void store_answer(const struct version *version, const struct cached_answer *cached)
+static void store_answer(struct version *version, const struct cached_answer *cached)
 {
     struct answer answer = as_answer(cached);
-    const struct store_key *stored_as = &version->stored_as;
+    struct store_key *stored_as = &version->stored_as;
     struct expected_stamp expected = {
         .stamp = version->stamp, .traits = stored_as->traits, .fingerprint = version->fingerprint};
-    if (stored_as->epoch)
-        store_put(version->partition->cache->store, stored_as->uid, &expected, question_of(cached),
-                  &answer);
+    if (stored_as->epoch && !(stored_as->has_lost && question_walks(question_of(cached))))
+        stored_as->has_lost |= !store_put(version->partition->cache->store, stored_as->uid,
+                                          &expected, question_of(cached), &answer);
 }
 
 void version_store(struct version *version, uid_t uid, const struct expected_stamp *expected)
@@ -214,9 +214,10 @@ void version_store(struct version *version, uid_t uid, const struct expected_sta
     uint64_t epoch = expected->fingerprint ? store_epoch(version->partition->cache->store, uid) : 0;
     if (!epoch || epoch == version->stored_as.epoch)
         return;
-    version->stored_as = (struct store_key){epoch, expected->traits, uid};
+    version->stored_as = (struct store_key){epoch, expected->traits, uid, false};
     for (struct table_entry *entry = version->answers.first; entry; entry = table_next(entry))
-        store_answer(version, (struct cached_answer *)entry);
+        if (!question_walks(question_of((struct cached_answer *)entry)))
+            store_answer(version, (struct cached_answer *)entry);
 }
 
 static bool depends_only_on_file(int status)
@@ -249,7 +250,15 @@ void version_put(struct version *version, struct bytes question, const struct an
     }
     TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
     set_bytes(version, version->bytes.amount + cached_bytes(cached));
-    store_answer(version, cached);
+    if (!question_walks(question))
+        store_answer(version, cached);
+}
+
+void version_store_summary(struct version *version, struct bytes walk)
+{
+    struct table_entry *entry = table_find(&version->answers, walk.data, walk.size);
+    if (entry)
+        store_answer(version, (struct cached_answer *)entry);
 }
 
 size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent)

@@ -16,7 +16,7 @@ struct answer_cache {
     const struct budget *budget;
     struct store *store;
     TAILQ_HEAD(, version) versions;        /* of all users, the oldest first */
-    TAILQ_HEAD(, sealed_catalog) catalogs; /* the least recently used first */
+    TAILQ_HEAD(, shared_catalog) catalogs; /* the least recently used first */
     uint64_t last_serial;
     uint64_t hits, misses, evictions;
 };
@@ -37,13 +37,14 @@ struct version {
     struct table answers;
     struct charge bytes;    /* for the version and its answers */
     struct handle *handles; /* owned by the pool: one for each worker that has the file */
-    struct sealed_catalog *catalog;
+    struct shared_catalog *catalog;
     int64_t made_by; /* the stamp existed by this time on the monotonic clock */
     size_t n_unsent; /* an upper bound on the prefetched answers that no reader has been sent */
     struct store_key {
         uint64_t epoch; /* the store's epoch when it got all the answers; 0 if it gets none */
         unsigned traits;
         uid_t uid;
+        bool has_lost; /* the store had no room for an answer */
     } stored_as;
 
     /* For the listing of files that h5cctl shows. */
@@ -82,6 +83,8 @@ bool version_get(struct version *version, struct bytes question, struct answer *
 void version_put(struct version *version, struct bytes question, const struct answer *answer);
 /* Calls version_put for each answer in a worker's catalog, and returns their number. */
 size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent);
+/* Stores a walk's summary once its catalog has been put, unless the store has lost some of that. */
+void version_store_summary(struct version *version, struct bytes walk);
 /* Appends the small prefetched answers not yet sent to a reader, or with `all` every small one. */
 void version_export(struct version *version, bool all, uint64_t most_bytes,
                     struct catalog_builder *catalog);

@@ -8,7 +8,7 @@
 #define MOST_CATALOGS 16
 #define LIFETIME (60 * SECOND) /* since a reader last took it; its readers then lose it too */
 
-void catalog_free(struct sealed_catalog *catalog)
+void catalog_free(struct shared_catalog *catalog)
 {
     if (!catalog)
         return;
@@ -20,7 +20,7 @@ void catalog_free(struct sealed_catalog *catalog)
     free(catalog);
 }
 
-static void seal(struct version *version)
+static void share(struct version *version)
 {
     struct answer_cache *cache = version->partition->cache;
     const struct account *held = &cache->budget->held;
@@ -32,14 +32,14 @@ static void seal(struct version *version)
         held->catalogs == MOST_CATALOGS ||
         (held->catalogs > 0 && held->catalog_bytes - held->table_bytes + content.size > most_bytes))
         catalog_free(TAILQ_FIRST(&cache->catalogs)); /* NOLINT(*.Malloc): it unlinks the entry */
-    struct sealed_catalog *catalog = content.size ? malloc(sizeof *catalog) : NULL;
+    struct shared_catalog *catalog = content.size ? malloc(sizeof *catalog) : NULL;
     int fd = catalog ? segment_revocable(content) : -1;
     buffer_deinit(&builder.bytes);
     if (fd < 0) {
         free(catalog);
         return;
     }
-    *catalog = (struct sealed_catalog){
+    *catalog = (struct shared_catalog){
         .version = version, .fd = fd, .n_known = table_count(&version->answers)};
     TAILQ_INSERT_TAIL(&cache->catalogs, catalog, in_age);
     CHARGE(&catalog->bytes, version->partition->account, catalog_bytes, content.size);
@@ -53,13 +53,13 @@ static bool has_outgrown(const struct version *version, uint64_t n_known)
     return table_count(&version->answers) > n_known + n_known / 4;
 }
 
-static const struct sealed_catalog *obtain_sealed(struct version *version)
+static const struct shared_catalog *obtain_shared(struct version *version)
 {
     if (!version->catalog || has_outgrown(version, version->catalog->n_known)) {
         catalog_free(version->catalog);
-        seal(version);
+        share(version);
     }
-    struct sealed_catalog *catalog = version->catalog;
+    struct shared_catalog *catalog = version->catalog;
     if (catalog) {
         struct answer_cache *cache = version->partition->cache;
         TAILQ_REMOVE(&cache->catalogs, catalog, in_age);
@@ -78,9 +78,9 @@ struct chosen_catalog catalog_choose(struct version *version, const struct catal
     bool is_whole = (request->scope == CATALOG_WHOLE ||
                      (n_hits > 0 && n_known <= SMALL_VERSION_ANSWERS && fits_inline)) &&
                     n_known > n_hits && has_outgrown(version, request->n_had);
-    const struct sealed_catalog *sealed = is_whole && !fits_inline ? obtain_sealed(version) : NULL;
-    if (sealed && sealed->n_known > request->n_had)
-        return (struct chosen_catalog){{NULL, sealed->bytes.amount}, sealed->fd, sealed->n_known};
+    const struct shared_catalog *shared = is_whole && !fits_inline ? obtain_shared(version) : NULL;
+    if (shared && shared->n_known > request->n_had)
+        return (struct chosen_catalog){{NULL, shared->bytes.amount}, shared->fd, shared->n_known};
     is_whole &= fits_inline;
     catalog_reset(&builder);
     version_export(version, is_whole, MOST_INLINE_BYTES, &builder);

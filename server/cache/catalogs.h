@@ -1,23 +1,23 @@
 /*
  * The catalogs that replies bring from the cache. A small one is made for its reply and goes
- * inline. A large one is sealed in shared memory, and kept a little while for the next reader.
+ * inline. A large one lies in shared memory, and kept a little while for the next reader.
  */
 #pragma once
 
 #include "server/cache/answer_cache.h"
 
-struct sealed_catalog {
+struct shared_catalog {
     struct version *version;
-    TAILQ_ENTRY(sealed_catalog) in_age;
+    TAILQ_ENTRY(shared_catalog) in_age;
     int fd;
     struct charge bytes, count;
-    size_t n_known; /* how many answers the version had when the catalog was sealed */
+    size_t n_known; /* how many answers the version had when the catalog was made */
     int64_t used_at;
 };
 
 struct chosen_catalog {
-    struct bytes content; /* valid until the next call; if sealed, only the size is set */
-    int sealed_fd;        /* borrowed, or -1 */
+    struct bytes content; /* valid until the next call; if it is shared, only the size is set */
+    int shared_fd;        /* borrowed, or -1 */
     uint64_t n_known;     /* how many answers the version had, if the catalog is whole; else 0 */
 };
 
@@ -25,5 +25,5 @@ struct chosen_catalog {
 struct chosen_catalog catalog_choose(struct version *version, const struct catalog_request *request,
                                      size_t n_hits);
 /* Takes NULL. */
-void catalog_free(struct sealed_catalog *catalog);
+void catalog_free(struct shared_catalog *catalog);
 void catalogs_expire(struct answer_cache *cache, int64_t now);

@@ -216,6 +216,9 @@ static void remember(const struct job *job, bool live, const struct answer *answ
             version_put(version, job->slots[i].bytes, &answers[i]);
     if (!live)
         job_keep_catalog(job, catalog);
+    for (size_t i = 0; version && !live && i < job->n_slots; i++)
+        if (!job->slots[i].answered && question_walks(job->slots[i].bytes))
+            version_store_summary(version, job->slots[i].bytes);
     struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (handle)
         handle_confirm(handle);

@@ -44,7 +44,7 @@ static void shrink_worker(struct worker *worker)
 static void shrink_cache(struct user *user)
 {
     /* Free catalogs first: they are only copies of cached answers. */
-    struct sealed_catalog *catalog = TAILQ_FIRST(&user->pool->cache->catalogs);
+    struct shared_catalog *catalog = TAILQ_FIRST(&user->pool->cache->catalogs);
     if (catalog) {
         catalog_free(catalog);
         return;

@@ -210,10 +210,10 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
     else if (catalog.content.size == 0 && outcome->version)
         catalog = catalog_choose(outcome->version, &outcome->wanted,
                                  outcome->flags & REPLY_KNOWN ? outcome->n_answers : 0);
-    int sealed = catalog.sealed_fd >= 0 && session_may_give_fd(session)
-                     ? segment_read_only(catalog.sealed_fd)
+    int shared = catalog.shared_fd >= 0 && session_may_give_fd(session)
+                     ? segment_read_only(catalog.shared_fd)
                      : -1;
-    bool has_catalog = catalog.sealed_fd >= 0 ? sealed >= 0 : catalog.content.size > 0;
+    bool has_catalog = catalog.shared_fd >= 0 ? shared >= 0 : catalog.content.size > 0;
     struct buffer *out = reply_begin(&session->link.channel, id, has_catalog ? 4 : 2);
     encode_uint(out, outcome->flags);
     encode_array(out, outcome->n_answers);
@@ -230,10 +230,10 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
     }
     if (has_catalog) {
         encode_uint(out, catalog.n_known);
-        answer_encode(out, &(struct answer){.in_segment = sealed >= 0, .body = catalog.content});
+        answer_encode(out, &(struct answer){.in_segment = shared >= 0, .body = catalog.content});
     }
-    if (sealed >= 0)
-        session_give_segment(session, &sealed, catalog.content.size);
+    if (shared >= 0)
+        session_give_segment(session, &shared, catalog.content.size);
     session_end_reply(session);
 }
 

@@ -35,7 +35,7 @@ struct user_store {
     uint64_t epoch, serial;                    /* of its contents, and of its stack */
     uint64_t ticket, ticket_done, list_ticket; /* the latest given, done, and of a first listing */
     int64_t patient_until;                     /* when requests stop waiting for their tickets */
-    int64_t queued_at, listed_at, used_at, search_time;
+    int64_t queued_at, listed_at, used_at, search_cost;
     struct store_report report;
     int logged_error;
 };
@@ -150,7 +150,7 @@ static void start_task(struct store *store, struct user_store *user)
                                 .usable_bytes = store_usable_bytes(store),
                                 .makes_tables = !store->is_stopping,
                                 .stack = user->stack,
-                                .search_time = user->search_time,
+                                .search_cost = user->search_cost,
                                 .report = user->report};
     snprintf(task->folder.root, PATH_MAX, "%s", options->store ? options->store : "");
     user->next = (struct store_work){0};
@@ -235,7 +235,7 @@ static void take_tables(struct store *store, struct user_store *user)
     user->stack = task->stack;
     user->files = task->folder.files;
     user->unloaded_bytes = task->unloaded_bytes;
-    user->search_time = task->search_time;
+    user->search_cost = task->search_cost;
     if (task->found_emptied)
         user->epoch = ++store->last_serial;
 }
@@ -435,13 +435,13 @@ bool store_get(struct store *store, uid_t uid, const struct expected_stamp *expe
     return table;
 }
 
-void store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
+bool store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
                struct bytes question, const struct answer *answer)
 {
     struct user_store *user = user_store_in_use(store, uid);
     uint64_t most = most_table_bytes(store);
     if (!user || answer->body.size > MIN(MOST_BODY_BYTES, most / 2))
-        return;
+        return true;
     if (user->next.queue.size == 0)
         user->queued_at = monotonic_ns();
     /* While the thread is stuck, all users' queues together stay within the tables' share. */
@@ -452,6 +452,7 @@ void store_put(struct store *store, uid_t uid, const struct expected_stamp *expe
         user->wants_write = true;
         send_next(store);
     }
+    return fits;
 }
 
 uint64_t store_epoch(struct store *store, uid_t uid)

@@ -39,8 +39,8 @@ uint64_t store_search(struct store *store, uid_t uid, const struct expected_stam
 /* The answer lasts until the loop's next round. The expected stamp must be a settled version's. */
 bool store_get(struct store *store, uid_t uid, const struct expected_stamp *expected,
                struct bytes question, struct answer *answer);
-/* Keeps a copy, unless the thread has fallen far behind. */
-void store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
+/* Keeps a copy, unless the thread has fallen far behind. Then it returns false. */
+bool store_put(struct store *store, uid_t uid, const struct expected_stamp *expected,
                struct bytes question, const struct answer *answer);
 /* A number that changes when answers may have been lost, and are worth putting again; or 0. */
 uint64_t store_epoch(struct store *store, uid_t uid);

@@ -9,12 +9,13 @@
 #define LOWEST_TIER_BYTES (64 * KIB)
 #define MOST_LISTINGS 3
 #define MOST_SAMPLED_KEYS 256
-/* Files are searched on disk, and loaded singly, until that has cost as much as loading them all.
- */
 #define SMALL_SHARE 16                   /* this fraction of a full store is loaded at once */
 #define LOADED_BYTES_PER_HIT (128 * KIB) /* a file that hits will probably hit again */
-#define LOAD_TIME(bytes) (100 * MILLISECOND + 3 * (int64_t)(bytes))
-#define LEAST_SEARCH_TIME (200 * MICROSECOND) /* for the message and the two threads' wakeups */
+/* A search costs as much as loading so many bytes, once for itself and once for each file. */
+#define SEARCH_COST (64 * KIB)
+#define SEARCH_COST_PER_FILE KIB
+/* Once searches have cost this much, the job is no short one, and all files are loaded. */
+#define MOST_SEARCH_COST(unloaded_bytes) (16 * MIB + (unloaded_bytes) / 4)
 
 static void note_error(struct store_task *task, int error)
 {
@@ -108,10 +109,11 @@ static bool consult_files(struct store_task *task, record_keys *keys)
     struct store_file *files = task->folder.files.items;
     size_t n_usable = count_usable(task);
     bool loads_all =
-        task->work.loads_all || task->search_time > LOAD_TIME(task->unloaded_bytes) ||
+        task->work.loads_all || task->search_cost > MOST_SEARCH_COST(task->unloaded_bytes) ||
         task->unloaded_bytes <= MIN(task->folder.most_bytes, task->usable_bytes) / SMALL_SHARE;
     struct buffer batch = {0};
-    int64_t started_at = monotonic_ns(), least_time = keys->count > 0 ? LEAST_SEARCH_TIME : 0;
+    task->search_cost +=
+        keys->count ? SEARCH_COST + keys->count * n_usable * SEARCH_COST_PER_FILE : 0;
     for (size_t i = 0; !loads_all && i < n_usable && keys->count > 0; i++)
         if (!files[i].is_loaded)
             store_folder_search(&task->folder, &files[i], keys, &batch);
@@ -127,8 +129,8 @@ static bool consult_files(struct store_task *task, record_keys *keys)
     }
     push_table(task, &batch, true);
     buffer_deinit(&batch);
-    task->search_time =
-        loads_all ? 0 : task->search_time + MAX(monotonic_ns() - started_at, least_time);
+    if (loads_all)
+        task->search_cost = 0;
     return found_all;
 }
 

@@ -16,7 +16,8 @@
 /* Once this many questions in a row have run out of memory, the rest are not tried. */
 #define MOST_DECLINED 3
 #define LIVE_FILE_IDLE_TIME (10 * SECOND)
-#define LOOK_AHEAD_EFFORT 64 /* the most work in one job, in layouts and disk blocks */
+#define CATALOG_FULL_BYTES (256 * KIB) /* the rest of an ask is then sent again */
+#define LOOK_AHEAD_EFFORT 64           /* the most work in one job, in layouts and disk blocks */
 
 struct ask_result {
     struct report report;
@@ -90,7 +91,7 @@ static int answer_all(struct hdf5_file *file, const struct ask *ask, struct ask_
     uint64_t total = 0, fetched_before = file->disk.traffic.bytes;
     for (size_t i = 0; i < ask->n_questions; i++) {
         heartbeat_turn_to(i);
-        if (total + catalog.bytes.size < REPLY_FULL_BYTES)
+        if (total < REPLY_FULL_BYTES && catalog.bytes.size < CATALOG_FULL_BYTES)
             total += answer_one(file, ask->questions[i], result);
         else
             answer_encode(&result->answers, &(struct answer){.status = STATUS_AGAIN});

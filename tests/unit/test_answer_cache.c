@@ -122,13 +122,13 @@ TEST(a_catalog_copies_the_answers_and_is_refunded_with_its_version)
     struct answer answer;
     put_pages(version, 3);
     struct chosen_catalog catalog = catalog_choose(version, &request, 1);
-    assert_true(catalog.sealed_fd < 0 && catalog.n_known == 3);
+    assert_true(catalog.shared_fd < 0 && catalog.n_known == 3);
     assert_true(catalog_find(catalog.content, encoded(QUESTION_LIST, 2), &answer));
     put_pages(version, 5000);
     catalog = catalog_choose(version, &request, 1);
     assert_true(catalog.n_known == 5000 && budget.held.catalogs == 1);
     struct bytes content;
-    assert_int_equal(segment_map_revocable(catalog.sealed_fd, budget.held.catalog_bytes, &content),
+    assert_int_equal(segment_map_revocable(catalog.shared_fd, budget.held.catalog_bytes, &content),
                      0);
     assert_true(catalog_find(content, encoded(QUESTION_LIST, 4999), &answer));
     assert_memory_equal(answer.body.data, good.body.data, good.body.size);

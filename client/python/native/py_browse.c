@@ -7,9 +7,9 @@ static void append_text(struct buffer *out, const char *text)
     buffer_append(out, text, strlen(text) + 1);
 }
 
-PyObject *core_locate(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments)
+PyObject *core_locate(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                      Py_ssize_t n_arguments)
 {
-    (void)module;
     if (n_arguments < 2)
         return PyErr_Format(PyExc_TypeError, "it takes a path and a name");
     const char *path = text_of(arguments[0]), *name = path ? text_of(arguments[1]) : NULL;
@@ -123,21 +123,18 @@ static PyObject *describe(PyObject *arguments, PyObject *(*result_new)(const h5c
     return result;
 }
 
-PyObject *core_describe(PyObject *module, PyObject *arguments)
+PyObject *core_describe(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     return describe(arguments, info_new);
 }
 
-PyObject *core_describe_storage(PyObject *module, PyObject *arguments)
+PyObject *core_describe_storage(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     return describe(arguments, storage_new);
 }
 
-PyObject *core_user_block_size(PyObject *module, PyObject *file)
+PyObject *core_user_block_size(PyObject *Py_UNUSED(module), PyObject *file)
 {
-    (void)module;
     const char *path = text_of(file);
     struct nogil nogil;
     if (!path || !nogil_begin(&nogil, path))
@@ -149,9 +146,8 @@ PyObject *core_user_block_size(PyObject *module, PyObject *file)
                                   : PyLong_FromUnsignedLongLong(size);
 }
 
-PyObject *core_find_path(PyObject *module, PyObject *arguments)
+PyObject *core_find_path(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *path, *name;
     struct nogil nogil;
     if (!PyArg_ParseTuple(arguments, "yy", &path, &name) || !nogil_begin(&nogil, path))
@@ -165,9 +161,8 @@ PyObject *core_find_path(PyObject *module, PyObject *arguments)
     return result;
 }
 
-PyObject *core_prefetch(PyObject *module, PyObject *arguments)
+PyObject *core_prefetch(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     PyObject *pairs;
     if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &pairs))
         return NULL;
@@ -192,9 +187,8 @@ PyObject *core_prefetch(PyObject *module, PyObject *arguments)
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
-PyObject *core_preload(PyObject *module, PyObject *arguments)
+PyObject *core_preload(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *path;
     PyObject *names;
     if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
@@ -234,9 +228,8 @@ static int collect(h5c_listing *listing, const char *wanted, struct buffer *out)
     return rc;
 }
 
-PyObject *core_entries(PyObject *module, PyObject *arguments)
+PyObject *core_entries(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *path, *name, *wanted = NULL;
     int order;
     struct nogil nogil;
@@ -245,7 +238,7 @@ PyObject *core_entries(PyObject *module, PyObject *arguments)
         return NULL;
     h5c_listing *listing = NULL;
     struct buffer entries = {0};
-    int rc = h5c_list(nogil.client, path, name, order, &listing);
+    int rc = h5c_list(nogil.client, path, name, wanted ? TOOLS_FIND_ONLY : order, &listing);
     if (rc == H5C_OK)
         rc = collect(listing, wanted, &entries);
     h5c_listing_free(listing);
@@ -265,9 +258,8 @@ static void traversal_free(PyObject *capsule)
     shared_client_unref(PyCapsule_GetContext(capsule));
 }
 
-PyObject *core_traverse(PyObject *module, PyObject *arguments)
+PyObject *core_traverse(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    (void)module;
     const char *path, *name;
     int of_links = 0;
     struct nogil nogil;
@@ -321,14 +313,12 @@ static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct
     return step->path ? step_new(step) : error_raise(step->status, step->error);
 }
 
-PyObject *core_traversal_next(PyObject *module, PyObject *capsule)
+PyObject *core_traversal_next(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    (void)module;
     return take_step(capsule, object_step_new);
 }
 
-PyObject *core_traversal_next_link(PyObject *module, PyObject *capsule)
+PyObject *core_traversal_next_link(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    (void)module;
     return take_step(capsule, link_step_new);
 }

@@ -95,9 +95,8 @@ static PyObject *objects_new(const struct file_tree *tree)
     return objects;
 }
 
-PyObject *core_read_tree(PyObject *module, PyObject *path)
+PyObject *core_read_tree(PyObject *Py_UNUSED(module), PyObject *path)
 {
-    (void)module;
     const char *file = text_of(path);
     struct nogil nogil;
     if (!file || !nogil_begin(&nogil, file))

@@ -1,4 +1,4 @@
-#include <stdlib.h>
+#include "h5ctools.h"
 
 #include "client/src/api/request.h"
 #include "client/src/meta/listing_page.h"
@@ -11,10 +11,9 @@ struct h5c_listing {
     char *file, *name;
     h5c_order order;
     uint64_t next;              /* the number of the next entry */
-    struct listing_page *page;  /* the page of the previous entry; NULL until one is needed */
+    struct listing_page *page;  /* the page of the previous entry; NULL for TOOLS_FIND_ONLY */
     struct listing_page *found; /* the page that the last h5c_list_find fetched */
-    bool has_version;
-    struct stamp version; /* of the file, when the listing was started */
+    struct stamp version;       /* of the file, when the listing was started */
 };
 
 /* One attempt to get a page, or with `link` one link. */
@@ -46,33 +45,32 @@ static int fetch_from(const struct place *place, void *context)
     if (place->source->pin)
         fetch->version.ctime = 0; /* a pin stays valid through a rename or a chmod */
     fetch->version.mount &= file->stamp.mount & INVENTED_MOUNT ? 0 : UINT64_MAX;
-    struct query query = fetch->link
-                             ? link_query(place->source, place->object, fetch->link)
-                             : listing_page_query(place->source, place->object, listing->order,
-                                                  listing->next / ENTRIES_PER_PAGE);
-    /* Put off listing a large group, since the program may only look up single links in it. */
-    if (!listing->has_version && listing->order == H5C_BY_NAME &&
-        place->layout->n_links > MOST_LINKS_TO_SEARCH)
-        query.mode = ASK_NOTHING;
+    struct query query = listing_page_query(place->source, place->object, listing->order,
+                                            fetch->link ? 0 : listing->next / ENTRIES_PER_PAGE);
+    if (fetch->link && place->layout->n_links > MOST_LINKS_TO_SEARCH)
+        query.mode = ASK_CACHED_ONLY;
     int rc = answer_obtain(query, (struct node **)&fetch->page);
-    return rc == STATUS_UNKNOWN && query.mode == ASK_NOTHING ? H5C_OK : rc;
+    if (!fetch->link || (rc == H5C_OK && fetch->page->listing.n_in_all <= ENTRIES_PER_PAGE))
+        return rc;
+    release_page(&fetch->page);
+    return answer_obtain(link_query(place->source, place->object, fetch->link),
+                         (struct node **)&fetch->page);
 }
 
-/* Replaces `*page` with the next page, or with one that has only `link`. */
+/* Replaces `*page` with the next page, or with one that has `link` if the group does. */
 static int fetch_page(h5c_listing *listing, const char *link, struct listing_page **page)
 {
     struct page_fetch fetch = {.listing = listing, .link = link};
     struct lookup lookup = {.name = listing->name, .work = fetch_from, .context = &fetch};
     int rc = with_place_at(listing->client, listing->file, &lookup);
-    if (rc == H5C_OK && listing->has_version &&
+    if (rc == H5C_OK && listing->page &&
         (!stamp_equal(&listing->version, &fetch.version) ||
-         (!link && *page && (*page)->listing.n_in_all != fetch.page->listing.n_in_all)))
+         (!link && (*page)->listing.n_in_all != fetch.page->listing.n_in_all)))
         rc = FAIL(H5C_ERR_CHANGED, "the file changed while it was being listed");
     release_page(rc ? &fetch.page : page);
     if (rc == H5C_OK) {
         *page = fetch.page;
         listing->version = fetch.version;
-        listing->has_version = true;
     }
     return rc;
 }
@@ -83,15 +81,19 @@ static int start(h5c_client *client, const char *file, const char *name, h5c_ord
     int rc = check_names(client, file, name, NULL);
     if (rc)
         return rc;
-    if ((unsigned)order > H5C_ATTRIBUTES)
+    if ((unsigned)order > H5C_ATTRIBUTES && order != TOOLS_FIND_ONLY)
         return FAIL(H5C_ERR_INVALID, "%d is not an h5c_order", (int)order);
     h5c_listing *listing = malloc(sizeof *listing);
     if (!listing)
         return FAIL_NO_MEMORY();
-    *listing =
-        (h5c_listing){.client = client, .file = strdup(file), .name = strdup(name), .order = order};
-    rc = listing->file && listing->name ? fetch_page(listing, NULL, &listing->page)
-                                        : FAIL_NO_MEMORY();
+    *listing = (h5c_listing){.client = client,
+                             .file = strdup(file),
+                             .name = strdup(name),
+                             .order = order == TOOLS_FIND_ONLY ? H5C_BY_NAME : order};
+    if (!listing->file || !listing->name)
+        rc = FAIL_NO_MEMORY();
+    else if (order != TOOLS_FIND_ONLY)
+        rc = fetch_page(listing, NULL, &listing->page);
     if (rc == H5C_OK)
         *result = listing;
     else
@@ -113,14 +115,13 @@ int h5c_list(h5c_client *client, const char *file, const char *name, h5c_order o
 int h5c_list_next(h5c_listing *listing, const h5c_entry **entry)
 {
     PUBLIC_CALL;
-    if (!listing || !entry)
+    if (!listing || !entry || !listing->page)
         return call_result(FAIL(H5C_ERR_INVALID, "no listing or entry was given"), NULL, NULL);
     *entry = NULL;
-    int rc = listing->page ? H5C_OK : fetch_page(listing, NULL, &listing->page);
-    if (rc || listing->next == listing->page->listing.n_in_all)
-        return call_result(rc, listing->file, listing->name);
-    if (listing->next / ENTRIES_PER_PAGE != listing->page->number)
-        rc = fetch_page(listing, NULL, &listing->page);
+    if (listing->next == listing->page->listing.n_in_all)
+        return H5C_OK;
+    bool is_on_page = listing->next / ENTRIES_PER_PAGE == listing->page->number;
+    int rc = is_on_page ? H5C_OK : fetch_page(listing, NULL, &listing->page);
     if (rc == H5C_OK)
         *entry = &listing->page->listing.entries[listing->next++ % ENTRIES_PER_PAGE].basic;
     return call_result(rc, listing->file, listing->name);

@@ -70,11 +70,10 @@ static int take_links(struct query *query, int status, struct bytes body)
     warming->n_links = rc ? 0 : page.n_in_all;
     for (size_t i = 0; rc == H5C_OK && question->order == H5C_BY_NAME && i < page.n_entries; i++) {
         const h5c_entry *entry = &page.entries[i].basic;
-        if (entry->link != H5C_USER_LINK &&
-            strlen(question->name) + strlen(entry->name) < NAME_MAX_BYTES)
+        if (entry->link != H5C_USER_LINK)
             step_append(
                 &warming->later, question->name,
-                (struct pending_step){entry->link == H5C_HARD_LINK ? STEP_OBJECT : STEP_SOFT_LINK,
+                (struct pending_step){entry->link == H5C_HARD_LINK ? STEP_OBJECT : STEP_ALONE,
                                       .name = entry->name});
     }
     parser_deinit(&parser);
@@ -85,7 +84,7 @@ static int take_links(struct query *query, int status, struct bytes body)
 /* All pages are asked for in a row, while the worker still has the group's names sorted. */
 static int list_links(struct warming *warming, const struct pending_step *group)
 {
-    int is_new = number_set_add(&warming->listed, group->address);
+    int is_new = number_set_add(&warming->listed, group->number);
     if (is_new <= 0)
         return is_new ? FAIL_NO_MEMORY() : H5C_OK;
     struct query query = {.source = warming->source,
@@ -108,7 +107,14 @@ static int list_links(struct warming *warming, const struct pending_step *group)
     return H5C_OK;
 }
 
-static struct query walk_for(struct warming *warming, const struct pending_step *step)
+/* An attribute that cannot be read will say so to the program that wants it. */
+static int ignore_answer(struct query *query, int status, struct bytes body)
+{
+    (void)query, (void)status, (void)body;
+    return H5C_OK;
+}
+
+static struct query query_for(struct warming *warming, const struct pending_step *step)
 {
     unsigned flags =
         WARM_FLAGS | (step->kind == STEP_OBJECT ? WALK_BELOW : 0) | (*step->name ? 0 : WALK_ABOVE);
@@ -116,6 +122,14 @@ static struct query walk_for(struct warming *warming, const struct pending_step 
         walk_query(warming->source, step->name,
                    (struct walk_scope){flags, .chunk_pages = WALK_MAX_CHUNK_PAGES});
     query.handler = take_summary;
+    if (step->kind == STEP_ATTRIBUTE && step->number < strlen(step->name)) {
+        char *name = (char *)step->name; /* in our own buffer, where it is now cut in two */
+        if (step->number > 0)
+            name[step->number] = '\0';
+        query.question = (struct question){QUESTION_DESCRIBE, step->number ? name : "",
+                                           .attribute = name + step->number + (step->number > 0)};
+        query.handler = ignore_answer;
+    }
     query.context = warming;
     query.takes_no_catalog = true;
     return query;
@@ -127,10 +141,12 @@ static int take_steps(struct warming *warming, struct bytes steps)
     int rc = H5C_OK;
     struct pending_step step;
     for (size_t at = 0; rc == H5C_OK && step_take(steps, &at, &step);) {
-        if (step.kind == STEP_LINKS)
+        if (strlen(step.name) > NAME_MAX_BYTES)
+            note_damage(warming, H5C_ERR_LIMIT, "", "a name can have at most 65535 bytes");
+        else if (step.kind == STEP_LINKS)
             rc = list_links(warming, &step);
         else
-            vector_push(&walks, walk_for(warming, &step));
+            vector_push(&walks, query_for(warming, &step));
         if (rc || (walks.count < WALKS_PER_ROUND && at < steps.size))
             continue;
         rc = walks.failed ? FAIL_NO_MEMORY()

@@ -17,7 +17,7 @@ struct catalog_set {
 
 /* The catalog request to put in the next ask about this file. */
 struct catalog_request file_catalogs_request(struct source *source, enum catalog_scope scope);
-/* Keeps a reply's catalog, unless memory is short. `segment` is its descriptor if it is sealed. */
+/* Keeps a reply's catalog, unless memory is short. `segment` is its descriptor if it is shared. */
 void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes content, int segment);
 
 void catalog_set_get(const struct source *source, struct catalog_set *set);

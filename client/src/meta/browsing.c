@@ -39,7 +39,9 @@ bool browsing_note_miss(const struct query *query, struct query *walk)
     const struct question *question = &query->question;
     bool is_settled = file_is_settled(source->file);
     if (question->attribute && is_settled && continues_attribute_run(query)) {
-        *walk = walk_query(source, question->name, (struct walk_scope){.flags = WALK_ATTRIBUTES});
+        *walk =
+            walk_query(source, question->name,
+                       (struct walk_scope){.flags = WALK_ATTRIBUTES, .most_answers = UINT16_MAX});
         return true;
     }
     /* A program that has pinned a file and lists its links or attributes will mostly go on. */

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/conversions.h"
 #include "client/vol/answers/descent.h"

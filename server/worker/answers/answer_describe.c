@@ -359,10 +359,12 @@ int describe_attribute(const struct dataset *attribute, uint64_t address,
 }
 
 int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
-                     struct buffer *body)
+                     uint64_t most_bytes, struct buffer *body)
 {
     struct dataset *attribute;
     int rc = attribute_open(file, object->id, name, &attribute);
+    if (!rc && dataset_bytes(attribute) > most_bytes)
+        rc = H5C_ERR_LIMIT;
     if (!rc)
         rc = describe_attribute(attribute, object->address, NAME_BY_PATH, body);
     dataset_free(attribute);

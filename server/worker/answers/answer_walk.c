@@ -7,19 +7,19 @@
 #include "server/worker/runtime/zone.h"
 
 #define MOST_BYTES (2 * MIB)
-#define MOST_LINKS 1024 /* for a walk with no limit */
+/* A walk with no limit goes in parts that the queue to the store can take at once. */
+#define PART_BYTES (256 * KIB)
+#define PART_LINKS 1024
 
 /* Damage goes into the summary. Other failures may be temporary, and fail an unlimited walk. */
 static int take_steps(struct walker *walker, msgpack_zone *zone, struct walk_summary *summary)
 {
-    uint64_t most = walker->scope.most_answers, end = walker->catalog->bytes.size + MOST_BYTES;
     struct pending_step step;
-    while (walker->catalog->bytes.size < end && (!most || walker->n_tried < most) &&
-           walk_queue_pop(walker->queue, &step)) {
+    while (walker_has_room(walker) && walk_queue_pop(walker->queue, &step)) {
         step.name = zone_text(zone, step.name);
         int status = walker_visit(walker, step);
         bool is_damage = status == H5C_ERR_CORRUPT || status == H5C_ERR_UNSUPPORTED;
-        if (status && !is_damage && !most)
+        if (status && !is_damage && walker->rest)
             return status;
         if (is_damage && !summary->status)
             *summary = (struct walk_summary){
@@ -28,17 +28,31 @@ static int take_steps(struct walker *walker, msgpack_zone *zone, struct walk_sum
     return H5C_OK;
 }
 
+/* Groups among the steps that remain become STEP_LINKS, so that the reader can end any loop. */
+static int leave_rest(struct walker *walker)
+{
+    walker->scope.flags = WALK_BELOW;
+    walker->queue->room = 0;
+    int rc = H5C_OK;
+    for (struct pending_step step;
+         (!rc || rc == H5C_ERR_CORRUPT) && walk_queue_pop(walker->queue, &step);) {
+        step_append(walker->rest, "", (struct pending_step){STEP_ALONE, .name = step.name});
+        rc = walker_visit(walker, step);
+    }
+    return rc == H5C_ERR_CORRUPT ? H5C_OK : rc;
+}
+
 int answer_walk(struct hdf5_file *file, const struct question *question,
                 struct catalog_builder *catalog, struct buffer *body)
 {
     uint64_t most = question->walk.most_answers;
-    struct walk_queue queue = {.room = most ? most : MOST_LINKS};
+    struct walk_queue queue = {.room = most ? most : PART_LINKS};
     struct buffer rest = {0};
     struct walker walker = {.file = file,
                             .queue = &queue,
                             .scope = question->walk,
                             .catalog = catalog,
-                            .largest_answer = INLINE_METADATA_BYTES,
+                            .most_bytes = most ? MOST_BYTES : PART_BYTES,
                             .rest = most ? NULL : &rest};
     if (question->walk.flags & WALK_ABOVE)
         walker_add_way_to(&walker, question->name);
@@ -46,8 +60,8 @@ int answer_walk(struct hdf5_file *file, const struct question *question,
     msgpack_zone *zone = zone_new();
     struct walk_summary summary = {0};
     int rc = take_steps(&walker, zone, &summary);
-    if (!most && !queue.steps.failed)
-        buffer_append(&rest, queue.steps.data + queue.next, queue.steps.size - queue.next);
+    if (!rc && !most)
+        rc = leave_rest(&walker);
     summary.n_datasets = walker.n_datasets;
     summary.rest = buffer_bytes(&rest);
     walk_summary_encode(body, &summary);

@@ -46,7 +46,7 @@ static int about_object(struct hdf5_file *file, const struct named_object *objec
     if (question->kind == QUESTION_PATH)
         return answer_path(file, object, body);
     if (question->attribute)
-        return answer_attribute(file, object, question->attribute, body);
+        return answer_attribute(file, object, question->attribute, UINT64_MAX, body);
     if (object->kind == H5C_DATASET)
         return failure(H5C_ERR_CORRUPT, "libhdf5 cannot open it as a dataset");
     if (question->kind == QUESTION_DESCRIBE)

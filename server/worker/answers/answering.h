@@ -19,7 +19,7 @@ int answer_describe(const struct dataset *dataset, msgpack_zone *zone, struct bu
 int answer_describe_object(const struct named_object *object, bool skips_count, msgpack_zone *zone,
                            struct buffer *body);
 int answer_attribute(struct hdf5_file *file, const struct named_object *object, const char *name,
-                     struct buffer *body);
+                     uint64_t most_bytes, struct buffer *body);
 int answer_list(struct hdf5_file *file, const struct named_object *object,
                 const struct question *question, struct buffer *body);
 int answer_link(const struct named_object *group, const char *name, msgpack_zone *zone,

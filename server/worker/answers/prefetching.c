@@ -11,8 +11,7 @@ static struct walker prefetcher(struct hdf5_file *file, struct catalog_builder *
         .queue = &file->likely.queue,
         .scope = {.flags = WALK_LAYOUTS | WALK_CHUNKS | WALK_BELOW, .chunk_pages = 1},
         .catalog = catalog,
-        .largest_answer = SMALL_ANSWER_BYTES,
-        .skips_large_groups = true};
+        .is_guessing = true};
 }
 
 /* Finds the chunks that hold the last index along the first axis, unless they are too many. */

@@ -6,31 +6,29 @@
 
 /* With the answers beside it, a catalog must fit into one reply. */
 #define MOST_CATALOG_BYTES (8 * MIB)
+#define MOST_ATTRIBUTE_BYTES (64 * KIB)
 #define FEW_CHUNKS 32
 #define CHUNKS_PER_EFFORT 32
 
 /* The answer that is being made. */
 static struct buffer body;
 
-static bool has_room(const struct walker *walker)
-{
-    uint64_t most = walker->scope.most_answers;
-    return walker->catalog->bytes.size < MOST_CATALOG_BYTES - INLINE_METADATA_BYTES &&
-           (most == 0 || walker->n_tried < most);
-}
-
-/* Moves `body` into the catalog. H5C_ERR_UNSUPPORTED is kept too, or the connector asks again. */
+/* Moves `body` into the catalog, or a failure that depends only on the file. */
 static int keep(struct walker *walker, const struct question *question, int status)
 {
     static struct buffer encoded;
     question_encode(&encoded, question);
     struct answer answer = {.status = status,
                             .body = status ? bytes_of_text(failure_cause()) : buffer_bytes(&body)};
-    if ((status == H5C_OK || status == H5C_ERR_UNSUPPORTED) && !encoded.failed && !body.failed &&
-        encoded.size + answer.body.size <= walker->largest_answer &&
+    bool is_missing = status == H5C_ERR_NO_DATASET && !walker->is_guessing;
+    if ((status == H5C_OK || status == H5C_ERR_UNSUPPORTED || is_missing) && !encoded.failed &&
+        !body.failed &&
+        encoded.size + answer.body.size <=
+            (walker->is_guessing ? SMALL_ANSWER_BYTES : INLINE_METADATA_BYTES) &&
         walker->catalog->bytes.size + answer.body.size < MOST_CATALOG_BYTES)
         catalog_append(walker->catalog, buffer_bytes(&encoded), &answer);
     walker->n_tried++;
+    walker->n_bytes += encoded.size + body.size;
     buffer_reset(&encoded);
     buffer_reset(&body);
     return status;
@@ -99,21 +97,30 @@ static void add_listing(struct walker *walker, const struct visited *at, h5c_ord
     keep_if_possible(walker, &question, status);
 }
 
+static void add_attribute(struct walker *walker, const struct visited *at, const char *name)
+{
+    struct question question = {QUESTION_DESCRIBE, at->name, .attribute = name};
+    int status = walker_has_room(walker) ? answer_attribute(walker->file, &at->object, name,
+                                                            MOST_ATTRIBUTE_BYTES, &body)
+                                         : H5C_ERR_LIMIT;
+    if (status == H5C_ERR_LIMIT && walker->rest)
+        step_append(walker->rest, at->name,
+                    (struct pending_step){STEP_ATTRIBUTE, name, strlen(at->name)});
+    keep_if_possible(walker, &question, status);
+}
+
 static void add_attributes(struct walker *walker, const struct visited *at)
 {
     struct listing page = {.n_in_all = 1};
-    for (uint64_t number = 0; number * ENTRIES_PER_PAGE < page.n_in_all && has_room(walker);
+    for (uint64_t number = 0;
+         number * ENTRIES_PER_PAGE < page.n_in_all && (walker->rest || walker_has_room(walker));
          number++) {
         add_listing(walker, at, H5C_ATTRIBUTES, number, &page);
         add_listing(walker, at, ATTRIBUTES_AS_STORED, number, NULL);
         if (page.n_in_all > SCAN_MIN_STEPS)
             metadata_cache_widen(walker->file, SCAN_OF_LINKS);
-        for (size_t i = 0; i < page.n_entries && has_room(walker); i++) {
-            const char *name = page.entries[i].basic.name;
-            keep_if_possible(walker,
-                             &(struct question){QUESTION_DESCRIBE, at->name, .attribute = name},
-                             answer_attribute(walker->file, &at->object, name, &body));
-        }
+        for (size_t i = 0; i < page.n_entries; i++)
+            add_attribute(walker, at, page.entries[i].basic.name);
     }
 }
 
@@ -186,7 +193,7 @@ static int enter_group(struct walker *walker, const struct visited *at)
                     : walk_queue_enter(queue, at->object.id, at->object.address, at->name);
     /* A failure counts too: during a look-ahead, the driver refuses a large group's name heap. */
     walker->has_met_large_group = rc != 0;
-    if (rc && (walker->skips_large_groups || walker->rest)) {
+    if (rc && (walker->is_guessing || walker->rest)) {
         queue->steps.size = size_before;
         queue->room = room_before;
     }
@@ -203,7 +210,7 @@ static int visit_object(struct walker *walker, struct visited *at, bool may_desc
     if (may_descend && at->object.kind == H5C_GROUP) {
         rc = enter_group(walker, at);
         /* Describing a group counts its links, which in a large one takes long. */
-        if (walker->has_met_large_group && walker->skips_large_groups)
+        if (walker->has_met_large_group && walker->is_guessing)
             return rc;
     }
     if (!rc && flags & WALK_LAYOUTS)

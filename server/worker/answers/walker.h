@@ -14,15 +14,21 @@ struct walker {
     struct walk_queue *queue;
     struct walk_scope scope;
     struct catalog_builder *catalog;
-    size_t largest_answer;
-    bool skips_large_groups; /* skip, without describing, a group too large for the queue */
-    struct buffer *rest; /* if not NULL, it gets a STEP_LINKS for each group that is not entered */
+    uint64_t most_bytes;
+    bool is_guessing;    /* it passes over large answers, missing names and large groups */
+    struct buffer *rest; /* if not NULL, it gets the groups and attributes that are left out */
 
-    uint64_t n_tried;         /* answers attempted, whether they were kept or not */
-    uint64_t effort;          /* in units of the time that one layout takes */
-    bool has_met_large_group; /* the last step met a group too large for the queue */
+    uint64_t n_tried, n_bytes; /* of answers, whether they were kept or not */
+    uint64_t effort;           /* in units of the time that one layout takes */
+    bool has_met_large_group;  /* the last step met a group too large for the queue */
     uint64_t n_datasets;
 };
+
+static inline bool walker_has_room(const struct walker *walker)
+{
+    uint64_t most = walker->scope.most_answers;
+    return walker->n_bytes < walker->most_bytes && (most == 0 || walker->n_tried < most);
+}
 
 /* Takes one step. Fails if the object cannot be described, or its links cannot be listed. */
 int walker_visit(struct walker *walker, struct pending_step step);

@@ -1,7 +1,5 @@
 #include "server/worker/files/walk_queue.h"
 
-#include "proto/rpc/question.h"
-
 void walk_queue_deinit(struct walk_queue *queue)
 {
     buffer_deinit(&queue->steps);
@@ -27,10 +25,10 @@ static herr_t push_link(hid_t id, const char *name, const H5L_info_t *link, void
     if (weight > group->queue->room)
         return 1;
     group->queue->room -= weight;
-    if (length <= NAME_MAX_BYTES && link->type <= H5L_TYPE_EXTERNAL)
+    if (link->type <= H5L_TYPE_EXTERNAL)
         step_append(&group->queue->steps, group->name,
-                    (struct pending_step){
-                        link->type == H5L_TYPE_HARD ? STEP_OBJECT : STEP_SOFT_LINK, .name = name});
+                    (struct pending_step){link->type == H5L_TYPE_HARD ? STEP_OBJECT : STEP_ALONE,
+                                          .name = name});
     return 0;
 }
 

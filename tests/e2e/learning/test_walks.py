@@ -1,12 +1,14 @@
 """A file's metadata in one message, and in more where it does not fit."""
 
+import ctypes
+import os
 
 import h5py
 import msgpack
 import numpy as np
 import pytest
 
-from support import rawclient
+from support import h5c, oracle, rawclient
 from support.package import h5cclient
 
 from h5cclient._tree import read_tree  # only `package` puts it on the path
@@ -150,3 +152,50 @@ def test_a_walk_after_a_cached_question_is_left_out(folder, daemon):
         raw.ask(folder / "usual.h5", rawclient.describe("z"))
         reply = raw.ask(folder / "usual.h5", rawclient.describe("z"), rawclient.walk())
     assert reply.values[0] == rawclient.KNOWN and reply.values[1][1] == [rawclient.OK, b""]
+
+
+def test_warming_covers_large_attributes_and_dangling_links(tmp_path, settle, daemon):
+    with h5py.File(path := tmp_path / "a.h5", "w", libver="latest") as file:
+        file["dangling"] = h5py.SoftLink("/nothing")
+        for owner in file, file.create_group("g"):
+            owner.attrs.update({f"a/{i}": np.full(5000 * (1 + i % 2), i) for i in range(20)})
+    settle(path)
+    daemon.ctl("warm", path)
+    n_misses, file = daemon.stats()["layout_misses"], h5cclient.File(path)
+    assert file.get("dangling") is None and file.get("dangling", getlink=True).path == "/nothing"
+    assert all(file[name].attrs[f"a/{i}"][-1] == i for name in "/g" for i in range(20))
+    assert daemon.stats()["layout_misses"] == n_misses
+
+
+def test_a_walk_reads_no_large_attribute(folder, daemon):
+    with rawclient.RawClient(daemon.socket) as raw:
+        question = rawclient.walk("0001", rawclient.ATTRIBUTES, most_answers=100)
+        catalog = raw.ask(folder / "huge.h5", question, catalog=rawclient.LIKELY).values[3][1]
+    asked = [msgpack.unpackb(item[0]) for item in rawclient.catalog_items(catalog)]
+    assert [question[2] for question in asked if question[0] == 0] == [b"i"]
+
+
+def test_warming_ends_in_a_loop_whose_count_of_names_is_wrong(tmp_path, settle, daemon):
+    with h5py.File(path := tmp_path / "loop.h5", "w") as file:
+        group = file.create_group("g")
+        for i in range(30):
+            group.create_dataset(str(i), (4096,), "i1", chunks=1)[0] = 1  # 64 KiB of addresses
+        group["y"] = group["z"] = group
+        address = h5py.h5o.get_info(group.id).addr
+    with open(path, "r+b") as file:
+        os.pwrite(file.fileno(), b"\1", address + 4)
+    settle(path)
+    assert "Warmed 1 file" in daemon.ctl("warm", path).stdout
+    assert daemon.stats()["layout_misses"] < 500
+
+
+def test_a_short_listing_outlasts_its_file(tmp_path, client):
+    path = oracle.write(tmp_path / "a.h5", x=[1])
+    listing, entry = ctypes.c_void_p(), ctypes.POINTER(h5c.Entry)()
+    library = h5c.library()
+    h5c.check(library.h5c_list(client.handle, bytes(path), b"/", h5c.BY_NAME,
+                               ctypes.byref(listing)))
+    path.unlink()
+    h5c.check(library.h5c_list_next(listing, ctypes.byref(entry)))
+    assert entry.contents.name == b"x"
+    library.h5c_listing_free(listing)
