@@ -1,4 +1,5 @@
 /* Virtual sources that are shorter than their mappings, as an unfinished writer leaves them. */
+#include "client/src/select/projection.h"
 #include "client/src/storage/fetch.h"
 
 /* For an irregular target, the best estimate is the length of its bounding box. */
@@ -99,9 +100,9 @@ static bool reaches_past(const struct selection *selection, const struct layout 
     return false;
 }
 
-static int read_selection(struct reading *reading, const struct selection *selection)
+static int read_selection(const struct selection *selection, void *reading)
 {
-    struct reading selected = *reading;
+    struct reading selected = *(struct reading *)reading;
     selected.selection = selection;
     return selection->n_elements > 0 ? reading_run(&selected) : H5C_OK;
 }
@@ -122,41 +123,27 @@ static int read_present_points(struct reading *reading, const struct selection *
     present.points = points.items;
     present.point_to = point_to.items;
     int rc =
-        points.failed || point_to.failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
+        points.failed || point_to.failed ? FAIL_NO_MEMORY() : read_selection(&present, reading);
     vector_deinit(&points);
     vector_deinit(&point_to);
     return rc;
 }
 
+/* Projecting a selection from the source's shape onto that same shape drops what lies outside. */
 static int read_present_runs(struct reading *reading, const struct selection *selection)
 {
-    run_vector runs[H5C_MAX_RANK] = {0};
-    struct axis axes[H5C_MAX_RANK];
-    struct selection present = {
-        .rank = selection->rank, .n_elements = 1, .first_to = selection->first_to, .axes = axes};
-    bool failed = false;
-    for (int axis = 0; axis < selection->rank; axis++) {
-        uint64_t length = reading->layout->shape[axis];
-        for (size_t i = 0; i < selection->axes[axis].n_runs; i++) {
-            struct run run = selection->axes[axis].runs[i];
-            if (run_clip(&run, 0, length))
-                runs_append(&runs[axis], run);
-        }
-        failed |= runs[axis].failed;
-        axes[axis] = axis_of_runs(&runs[axis]);
-        present.n_elements *= axis_count(selection->axes[axis], 0, length);
-    }
-    int rc = failed ? FAIL_NO_MEMORY() : read_selection(reading, &present);
-    for (int axis = 0; axis < selection->rank; axis++)
-        vector_deinit(&runs[axis]);
-    return rc;
+    struct numbering present;
+    numbering_init_all(&present, reading->layout->rank, reading->layout->shape);
+    return present.is_empty
+               ? H5C_OK
+               : projection_read(selection, &present, &present, read_selection, reading);
 }
 
 int read_from_source(const struct selection *selection, void *context)
 {
     struct reading *reading = context;
     if (!reading->layout->is_null && !reaches_past(selection, reading->layout))
-        return read_selection(reading, selection);
+        return read_selection(selection, reading);
     if (!(reading->flags & H5C_FILL_MISSING))
         return FAIL(H5C_ERR_RANGE, "it is smaller than what is mapped to it");
     if (reading->layout->is_null)
