@@ -20,6 +20,12 @@ struct table {
 
 uint64_t hash_bytes(const void *data, size_t size);
 
+/* 0 for NULL. */
+static inline uint64_t hash_text(const char *text)
+{
+    return text ? hash_bytes(text, strlen(text)) : 0;
+}
+
 struct table_entry *table_find(const struct table *table, const void *key, size_t key_size);
 /* The key must last as long as the entry is in the table. False if memory ran out. */
 bool table_add(struct table *table, struct table_entry *entry, const void *key, size_t key_size);

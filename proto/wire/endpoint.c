@@ -62,8 +62,7 @@ static void name_socket(const char *base, uint64_t install, char name[SCOPE_BYTE
     }
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
-    snprintf(name, SCOPE_BYTES, "%016" PRIx64,
-             hash_bytes(host, strlen(host)) ^ (job ? hash_bytes(job, strlen(job)) : 0) ^ install);
+    snprintf(name, SCOPE_BYTES, "%016" PRIx64, hash_text(host) ^ hash_text(job) ^ install);
 }
 
 int endpoint_private(bool create, uint64_t install, struct sockaddr_un *address)

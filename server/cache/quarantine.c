@@ -34,11 +34,6 @@ struct quarantine_entry *quarantine_obtain(struct quarantine *quarantine, const 
     return entry;
 }
 
-static uint64_t hash_text(const char *text)
-{
-    return text ? hash_bytes(text, strlen(text)) : 0;
-}
-
 /* Hashes the object and attribute that a question is about. 0 if it cannot be parsed. */
 static uint64_t hash_subject(struct bytes encoded)
 {

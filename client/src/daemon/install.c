@@ -109,7 +109,7 @@ uint64_t install_identity(const struct install *install)
 {
     char *named = plugin_path_of_filters();
     uint64_t parts[] = {version_of(install->program), version_of(install->plugins),
-                        named ? hash_bytes(named, strlen(named)) : 0};
+                        hash_text(named)};
     free(named);
     return hash_bytes(parts, sizeof parts) | 1;
 }

@@ -60,7 +60,7 @@ void mount_entry_deinit(struct mount_entry *entry)
 uint64_t boot_identity(void)
 {
     char *name = find_line("/proc/sys/kernel/random/boot_id", "");
-    uint64_t identity = name ? hash_bytes(name, strlen(name)) : 0;
+    uint64_t identity = hash_text(name);
     free(name);
     return identity;
 }

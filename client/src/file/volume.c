@@ -14,11 +14,6 @@ static uint64_t combine(uint64_t first, uint64_t second)
     return hash_bytes(parts, sizeof parts) | 1;
 }
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 /* An address is like "server:/export" or "//server/share". Other sources may be mere labels. */
 static bool is_address(const char *source)
 {
