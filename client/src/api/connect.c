@@ -68,21 +68,13 @@ static bool copy_setting(const char *option, const char *variable, char **copy)
 /* Makes a socket's path absolute if it fits, as the program may chdir before it reconnects. */
 static bool anchor(char **path)
 {
-    if (!*path || **path == '/')
+    char folder[PATH_MAX], absolute[sizeof((struct sockaddr_un *)NULL)->sun_path];
+    if (!*path || **path == '/' || !getcwd(folder, sizeof folder) ||
+        snprintf(absolute, sizeof absolute, "%s/%s", folder, *path) >= (int)sizeof absolute)
         return true;
-    char *folder = getcwd(NULL, 0), *absolute;
-    if (!folder)
-        return true;
-    bool made = asprintf(&absolute, "%s/%s", folder, *path) >= 0;
-    free(folder);
-    struct sockaddr_un address;
-    if (made && endpoint_from_path(absolute, &address) == 0) {
-        free(*path);
-        *path = absolute;
-    } else if (made) {
-        free(absolute);
-    }
-    return made;
+    free(*path);
+    *path = strdup(absolute);
+    return *path;
 }
 
 static int choose_max_age(uint64_t milliseconds, int64_t *max_age)

@@ -183,7 +183,7 @@ static void finish_file(h5c_client *client, struct window_file *file, int failur
     for (size_t i = 0; usage.n_served > 0 && i < file->n_items; i++) {
         const struct item *item = file->items[i];
         if (!item->status && item->plan.served_for)
-            usage_explain(client, item->plan.served_for);
+            usage_count(client, item->plan.served_for, 1);
     }
     file->is_finished = true;
 }

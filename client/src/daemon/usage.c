@@ -7,7 +7,7 @@
 #define SAMPLE_BITS 4
 #define SAMPLE_WEIGHT (1U << SAMPLE_BITS)
 
-static void count(h5c_client *client, enum reader_counter counter, uint64_t amount)
+void usage_count(h5c_client *client, enum reader_counter counter, uint64_t amount)
 {
     if (amount > 0)
         atomic_fetch_add_explicit(&client->counters->counts[counter], amount, memory_order_relaxed);
@@ -55,23 +55,18 @@ void usage_record(h5c_client *client, const struct source *source, const struct 
         n_opens = MAX(n_opens, n_new);
     }
     uint64_t n_cold = MIN(n_opens, n_reads);
-    count(client, COUNT_DIRECT_READS, usage->n_direct);
-    count(client, COUNT_SERVED_READS, usage->n_served);
-    count(client, COUNT_FAILED_READS, usage->n_failed);
-    count(client, COUNT_BYTES_READ, usage->bytes);
-    count(client, COUNT_COLD_READS, n_cold);
+    usage_count(client, COUNT_DIRECT_READS, usage->n_direct);
+    usage_count(client, COUNT_SERVED_READS, usage->n_served);
+    usage_count(client, COUNT_FAILED_READS, usage->n_failed);
+    usage_count(client, COUNT_BYTES_READ, usage->bytes);
+    usage_count(client, COUNT_COLD_READS, n_cold);
     if (n_cold > 0)
-        count(client, reason_for_miss(source), n_cold);
+        usage_count(client, reason_for_miss(source), n_cold);
     if (file && n_reads > 0 && !atomic_load_explicit(&file->was_read, memory_order_relaxed))
         file->was_read = true;
     if (file && n_reads > n_cold)
         atomic_fetch_add_explicit(&hit_slot_of(client->counters, file)->hits, n_reads - n_cold,
                                   memory_order_release);
-}
-
-void usage_explain(h5c_client *client, enum reader_counter reason)
-{
-    count(client, reason, 1);
 }
 
 /* Samples at random, since every sixteenth read of a loop may always be the same read. */
@@ -115,6 +110,6 @@ void stopwatch_stop(struct stopwatch stopwatch, h5c_client *client, size_t n_rea
         return;
     uint64_t each = (uint64_t)(monotonic_ns() - stopwatch.started_at) / n_reads;
     weight = reserve_untimed(client->counters, weight);
-    count(client, COUNT_FIRST_LATENCY_BUCKET + latency_bucket(each), weight);
-    count(client, COUNT_LATENCY_NS, each * weight);
+    usage_count(client, COUNT_FIRST_LATENCY_BUCKET + latency_bucket(each), weight);
+    usage_count(client, COUNT_LATENCY_NS, each * weight);
 }

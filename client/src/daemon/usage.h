@@ -12,8 +12,7 @@ struct usage {
  * each H5Fopen of the source so far, or for `n_opens` of them if that is more. */
 void usage_record(h5c_client *client, const struct source *source, const struct usage *usage,
                   unsigned n_opens);
-/* Counts the reason why one recorded read was served. `reason` is from the table of figures. */
-void usage_explain(h5c_client *client, enum reader_counter reason);
+void usage_count(h5c_client *client, enum reader_counter counter, uint64_t amount);
 
 struct stopwatch {
     int64_t started_at;

@@ -233,9 +233,7 @@ bool descriptors_make_room(int error)
 {
     if (error != EMFILE && error != ENFILE)
         return false;
-    library_lock();
-    size_t keep = n_cached / 2;
-    library_unlock();
+    size_t keep = descriptors_count_cached() / 2;
     return close_lock_keepers() + shrink(keep, UINT_MAX) > 0;
 }
 

@@ -173,7 +173,7 @@ void open_files_release(struct h5c_file *pin, bool spares_locks)
         close_with_sources(pin, spares_locks);
 }
 
-struct held_state open_files_state(const struct h5c_file *pin)
+struct held_state tools_held_state(const h5c_file *pin)
 {
     library_lock();
     const struct open_file *file = find(&pin->stamp);

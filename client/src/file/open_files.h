@@ -19,7 +19,6 @@ int open_files_hold_named(const char *name, struct h5c_file **pin);
 void open_files_hold_again_locked(struct h5c_file *pin);
 /* With `spares_locks`, the program's fcntl locks on the file outlast the pin. */
 void open_files_release(struct h5c_file *pin, bool spares_locks);
-struct held_state open_files_state(const struct h5c_file *pin);
 /* Whether a held file has this status's device and inode. */
 bool open_files_is_held(const struct file_status *status);
 

@@ -69,11 +69,6 @@ void tools_release(h5c_file *file, bool keeps_locks)
         open_files_release(file, keeps_locks);
 }
 
-struct held_state tools_held_state(const h5c_file *file)
-{
-    return open_files_state(file);
-}
-
 const char *tools_present_path(const h5c_file *file)
 {
     return pin_path(file, &file->stamp);

@@ -1,7 +1,7 @@
 /* Reads of external storage: raw bytes in other files, cut anywhere, even within an element. */
 #include <stdlib.h>
 
-#include "client/src/storage/staged.h"
+#include "client/src/storage/fetch.h"
 
 /* A cursor over the bytes of a stage's rows. */
 struct fetching {

@@ -25,6 +25,11 @@ int gather_contiguous(const struct reading *reading, struct gather *gather);
 int check_edge_chunks(const struct reading *reading);
 bool chunk_is_decoded(struct object *object, uint64_t number);
 
+/* Packs the stored bytes of some rows. */
+typedef int stage_fetcher(const struct row *rows, size_t n_rows, char *packed, void *context);
+/* Fetches and converts a reading one bufferful at a time. A fetched element has `stored_size`. */
+int read_staged(const struct reading *reading, size_t stored_size, stage_fetcher *fetch,
+                void *context);
 /* Sends an attribute's numbers, which came in its layout, to a worker to be converted. */
 int read_compact_converted(const struct reading *reading);
 /* Delivers `count` elements that are in memory, whatever the reading's layout and selection. */

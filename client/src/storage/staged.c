@@ -1,4 +1,6 @@
-#include "client/src/storage/staged.h"
+/* Reads for which the library fetches the stored bytes, but libhdf5 may have to convert them. The
+ * rows are packed into a staging buffer, and converted one bufferful at a time. */
+#include "client/src/storage/fetch.h"
 
 #include <stdlib.h>
 
