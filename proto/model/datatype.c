@@ -103,7 +103,8 @@ void datatype_encode(struct buffer *out, const h5c_datatype *type)
     encode_node(out, type);
 }
 
-h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed)
+/* The integer or float type with these properties, or H5C_STORED. */
+static h5c_type find_number(h5c_class type_class, size_t size, bool is_signed)
 {
     for (h5c_type type = H5C_INT8; is_number_type(type); type++) {
         const h5c_datatype *number = datatype_number(type, false);
@@ -194,7 +195,7 @@ static void decode_details(struct cursor *nodes, struct cursor *node, msgpack_zo
     else if (kind == H5C_CLASS_ARRAY)
         type->shape = decode_uints_into(node, zone, H5C_MAX_RANK, &rank);
     else if (kind == H5C_CLASS_BITFIELD)
-        type->number = datatype_find_number(H5C_CLASS_INTEGER, type->size, false);
+        type->number = find_number(H5C_CLASS_INTEGER, type->size, false);
     type->rank = (int)rank;
 
     if (kind == H5C_CLASS_STRING || kind == H5C_CLASS_REFERENCE)
@@ -216,7 +217,7 @@ static const h5c_datatype *decode_node(struct cursor *nodes, msgpack_zone *zone,
     if (!cursor_require(nodes, size > 0 && depth <= DATATYPE_MAX_DEPTH))
         return NULL;
     if (kind == H5C_CLASS_INTEGER || kind == H5C_CLASS_FLOAT) {
-        h5c_type number = datatype_find_number(kind, size, flags & FLAG_SIGNED);
+        h5c_type number = find_number(kind, size, flags & FLAG_SIGNED);
         return cursor_require(nodes, number) ? datatype_number(number, flags & FLAG_BIG_ENDIAN)
                                              : NULL;
     }

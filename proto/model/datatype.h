@@ -13,8 +13,6 @@ static inline bool is_number_type(h5c_type type)
 
 /* Returns the static description of a number type. */
 const h5c_datatype *datatype_number(h5c_type type, bool big_endian);
-/* The integer or float type with these properties, or H5C_STORED. */
-h5c_type datatype_find_number(h5c_class type_class, size_t size, bool is_signed);
 
 /* Whether `type` is, or contains, a reference. */
 bool datatype_has_references(const h5c_datatype *type);

@@ -34,8 +34,12 @@ static void encode_place(struct buffer *out, const struct layout *layout)
     case H5C_EXTERNAL:
         encode_array(out, 1 + layout->n_stretches);
         encode_uint(out, layout->stored_size);
-        for (size_t i = 0; i < layout->n_stretches; i++)
-            stretch_encode(out, &layout->stretches[i]);
+        for (size_t i = 0; i < layout->n_stretches; i++) {
+            encode_array(out, 3);
+            encode_text(out, layout->stretches[i].file);
+            encode_uint(out, layout->stretches[i].offset);
+            encode_uint(out, layout->stretches[i].size);
+        }
         break;
     case H5C_VIRTUAL:
         encode_array(out, layout->n_mappings);
@@ -167,8 +171,12 @@ static void decode_stretches(struct cursor *in, msgpack_zone *zone, struct layou
     layout->stored_size = decode_uint(&list, UINT32_MAX);
     layout->n_stretches = list.left;
     struct stretch *stretches = cursor_allocate(in, zone, list.left, sizeof *stretches);
-    for (size_t i = 0; stretches && i < layout->n_stretches; i++)
-        stretch_decode(&list, zone, &stretches[i]);
+    for (size_t i = 0; stretches && i < layout->n_stretches; i++) {
+        struct cursor fields = decode_array(&list);
+        stretches[i].file = decode_text(&fields, zone);
+        stretches[i].offset = decode_uint(&fields, INT64_MAX);
+        stretches[i].size = decode_uint(&fields, UINT64_MAX);
+    }
     layout->stretches = stretches;
 }
 

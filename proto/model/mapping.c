@@ -1,21 +1,5 @@
 #include "proto/model/mapping.h"
 
-void stretch_encode(struct buffer *out, const struct stretch *stretch)
-{
-    encode_array(out, 3);
-    encode_text(out, stretch->file);
-    encode_uint(out, stretch->offset);
-    encode_uint(out, stretch->size);
-}
-
-void stretch_decode(struct cursor *in, msgpack_zone *zone, struct stretch *stretch)
-{
-    struct cursor fields = decode_array(in);
-    stretch->file = decode_text(&fields, zone);
-    stretch->offset = decode_uint(&fields, INT64_MAX);
-    stretch->size = decode_uint(&fields, UINT64_MAX);
-}
-
 static void region_encode(struct buffer *out, const struct region *region)
 {
     encode_array(out, 3);

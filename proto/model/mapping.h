@@ -33,9 +33,6 @@ struct mapping {
     struct region target, source;
 };
 
-void stretch_encode(struct buffer *out, const struct stretch *stretch);
-void stretch_decode(struct cursor *in, msgpack_zone *zone, struct stretch *stretch);
-
 void mapping_encode(struct buffer *out, const struct mapping *mapping);
 /* Checks that the target has this rank, and that no index of either region overflows. */
 void mapping_decode(struct cursor *in, msgpack_zone *zone, int rank, struct mapping *mapping);
