@@ -41,8 +41,7 @@ static bool leads_elsewhere(const struct item *item)
 static bool find_objects(struct window *window, struct questions *questions, bool attributes)
 {
     bool wants_attributes = false;
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         struct source *source = &file->transaction.source;
         for (size_t i = 0; is_in_attempt(file) && i < file->n_items; i++) {
             struct item *item = file->items[i];
@@ -80,8 +79,7 @@ static void open_file(h5c_client *client, struct window_file *file)
 static void resolve(struct window *window)
 {
     size_t n_items = 0;
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         if (needs_attempt(file))
             open_file(window->client, file);
         n_items += is_in_attempt(file) ? file->n_items : 0;
@@ -138,8 +136,7 @@ static void give_back(struct window_file *file)
 /* Fits each request to its object, gives it a buffer, and sorts the items. */
 static void plan(struct window *window)
 {
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         uint64_t work = 0;
         for (size_t i = 0; is_in_attempt(file) && i < file->n_items; i++) {
             plan_item(file->items[i], &file->transaction.source);
@@ -216,8 +213,7 @@ static void run_one_by_one(h5c_client *client, struct window_file *file)
 static bool verify(struct window *window, struct retry *retry)
 {
     bool all_stand = true;
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         if (needs_attempt(file))
             verify_file(window->client, file);
         all_stand &= !needs_attempt(file);
@@ -226,8 +222,7 @@ static bool verify(struct window *window, struct retry *retry)
         return true;
     int rc = retry_after_change(retry, window->client);
     all_stand = true;
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         if (needs_attempt(file) && rc)
             finish_file(window->client, file, rc);
         else if (needs_attempt(file) && file->n_items > 1 &&

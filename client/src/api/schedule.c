@@ -114,8 +114,7 @@ void schedule_order(const struct window *window)
 {
     query_vector queries = {0};
     size_t n_items = 0;
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         if (!is_in_attempt(file))
             continue;
         struct item **items = file->items;
@@ -181,8 +180,7 @@ static int fetch_tasks(struct tasks *tasks, void *context)
 /* An item with more than half of a thread's share is left out, to be read with all threads. */
 static void cut_into_tasks(const struct window *window, uint64_t share, task_vector *tasks)
 {
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         struct task task = {&file->transaction.source, file->items, 0};
         uint64_t work = 0;
         for (size_t i = 0; is_in_attempt(file) && i < file->n_items; i++) {
@@ -207,8 +205,7 @@ static void cut_into_tasks(const struct window *window, uint64_t share, task_vec
 static bool fetch_in_parallel(const struct window *window)
 {
     uint64_t work = 0;
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         /* A file that has just changed is read twice and compared, so the order must not vary. */
         if (file->transaction.source.within_tick)
             return false;
@@ -232,8 +229,7 @@ void schedule_fetch(const struct window *window)
     bool is_single = window->n_files == 1 && window->files->n_items == 1;
     bool is_done = !is_single && fetch_in_parallel(window);
     struct gather gather = {0};
-    FOREACH_FILE(file, window)
-    {
+    FOREACH_FILE (file, window) {
         struct source *source = &file->transaction.source;
         if (is_in_attempt(file) && !is_done)
             fetch_run(&(struct task){source, file->items, file->n_items}, &gather);
