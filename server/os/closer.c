@@ -1,7 +1,5 @@
 #include "server/os/closer.h"
 
-#include <stdatomic.h>
-
 #include "proto/util/threads.h"
 #include "proto/util/vector.h"
 

@@ -59,7 +59,7 @@ TEST(a_region_is_numbered_in_row_major_order)
         struct numbering numbering;
         numbering_init(&numbering, &side.region);
         assert_int_equal(numbering_index(&numbering), H5C_OK);
-        assert_int_equal(numbering.n_elements, side.n_cells);
+        assert_int_equal(numbering_count(&numbering), side.n_cells);
         for (uint64_t cell = 0, n = 0; cell < count_cells(rank); cell++) {
             uint64_t coordinates[MOST_RANK], found[MOST_RANK], ordinal;
             for (int axis = 0; axis < rank; axis++)

@@ -1,6 +1,7 @@
 #include "client/src/api/connect.h"
 
 #include <locale.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -155,13 +155,10 @@ int numbering_index(struct numbering *numbering)
 {
     struct box *bounds = &numbering->bounds;
     uint64_t stride = 1;
-    numbering->n_elements = 1;
     for (int axis = numbering->rank - 1; axis >= 0; axis--) {
         bounds->strides[axis] = stride;
         if (__builtin_mul_overflow(stride, bounds->high[axis] - bounds->low[axis], &stride))
             return FAIL(H5C_ERR_LIMIT, "a mapping spans more than 2^64 elements");
-        if (!numbering->blocks)
-            numbering->n_elements *= numbering->axes[axis].length;
     }
     return numbering->blocks ? index_blocks(numbering) : H5C_OK;
 }

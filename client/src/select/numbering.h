@@ -15,7 +15,7 @@ struct numbering {
     struct box bounds;
     const struct region *blocks; /* NULL for a regular region, which `axes` describe */
     struct pattern axes[H5C_MAX_RANK];
-    uint64_t n_elements; /* set by numbering_index */
+    uint64_t n_elements; /* of `blocks`; set by numbering_index */
     struct span *spans;
     size_t n_spans;
 };

@@ -1,8 +1,5 @@
 #include "client/src/select/projection.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "client/src/base/error.h"
 
 #define POINTS_PER_READ 65536
@@ -149,7 +146,7 @@ static int read_by_elements(const struct selection *selection, struct numbering 
     int rc = numbering_index(target);
     if (rc == H5C_OK)
         rc = numbering_index(source);
-    if (rc == H5C_OK && source->n_elements != target->n_elements)
+    if (rc == H5C_OK && numbering_count(source) != numbering_count(target))
         rc = FAIL(H5C_ERR_RANGE, "it does not have as many elements as are mapped to it");
     if (rc == H5C_OK)
         rc = take_elements(selection, &elements);

@@ -24,8 +24,8 @@ struct selection {
     int rank;
     uint64_t n_elements;
     uint64_t first_to;        /* added to the positions that runs give */
-    const uint64_t *points;   /* the points' positions in the result; NULL: in order */
-    const uint64_t *point_to; /* their positions in the result; NULL: in order */
+    const uint64_t *points;   /* `rank` coordinates for each point; NULL for runs */
+    const uint64_t *point_to; /* the points' positions in the result; NULL: in order */
     const struct axis *axes;  /* if there are no points */
 };
 

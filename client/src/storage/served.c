@@ -4,7 +4,6 @@
  * too much of its worker's memory is halved. Parts start large, as each decodes its chunks anew.
  */
 #include <endian.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "client/src/meta/chunk_iter.h"

@@ -8,7 +8,6 @@
 #include <sys/sysmacros.h>
 
 #include "proto/model/signature.h"
-#include "proto/rpc/message.h"
 #include "server/worker/hdf5/failure.h"
 
 /*

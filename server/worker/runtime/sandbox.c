@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "proto/util/inherited_fds.h"
