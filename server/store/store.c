@@ -35,7 +35,8 @@ struct user_store {
     uint64_t epoch, serial;                    /* of its contents, and of its stack */
     uint64_t ticket, ticket_done, list_ticket; /* the latest given, done, and of a first listing */
     int64_t patient_until;                     /* when requests stop waiting for their tickets */
-    int64_t queued_at, listed_at, used_at, search_cost;
+    int64_t queued_at, listed_at, used_at;
+    uint64_t search_cost;
     struct store_report report;
     int logged_error;
 };

@@ -32,7 +32,7 @@ struct store_task {
 
     /* The task brings these up to date, and frees only the tables that it has made itself. */
     struct table_stack stack;
-    int64_t search_cost; /* since all files were last in tables */
+    uint64_t search_cost; /* since all files were last in tables */
     struct store_report report;
 
     bool found_emptied; /* somebody else has emptied the folder, so the old tables were left out */

@@ -238,7 +238,8 @@ PyObject *core_entries(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     h5c_listing *listing = NULL;
     struct buffer entries = {0};
-    int rc = h5c_list(nogil.client, path, name, wanted ? TOOLS_FIND_ONLY : order, &listing);
+    int rc =
+        h5c_list(nogil.client, path, name, wanted ? TOOLS_FIND_ONLY : (h5c_order)order, &listing);
     if (rc == H5C_OK)
         rc = collect(listing, wanted, &entries);
     h5c_listing_free(listing);
