@@ -30,13 +30,6 @@ void listing_begin(struct buffer *out, uint64_t n_in_all, size_t n_entries)
     encode_array(out, n_entries);
 }
 
-static struct bytes decode_copy(struct cursor *in, msgpack_zone *zone)
-{
-    struct bytes bytes = decode_bytes(in);
-    char *copy = bytes.size ? cursor_allocate(in, zone, bytes.size, 1) : NULL;
-    return (struct bytes){copy ? memcpy(copy, bytes.data, bytes.size) : "", copy ? bytes.size : 0};
-}
-
 static void decode_entry(struct cursor *in, bool has_details, msgpack_zone *zone,
                          struct listed_entry *entry)
 {

@@ -83,14 +83,6 @@ void layout_encode(struct buffer *out, const struct layout *layout)
         encode_dataset(out, layout);
 }
 
-static struct bytes copy_bytes(struct cursor *in, msgpack_zone *zone)
-{
-    struct bytes bytes = decode_bytes(in);
-    char *copy = bytes.size ? cursor_allocate(in, zone, bytes.size, 1) : NULL;
-    return copy ? (struct bytes){memcpy(copy, bytes.data, bytes.size), bytes.size}
-                : (struct bytes){0};
-}
-
 static const uint64_t *copy_shape_of_rank(struct cursor *in, msgpack_zone *zone, int rank)
 {
     size_t found;
@@ -197,7 +189,7 @@ static void decode_place(struct cursor *in, msgpack_zone *zone, struct layout *l
         layout->offset = decode_uint(in, UINT64_MAX);
         break;
     case H5C_COMPACT:
-        layout->compact = copy_bytes(in, zone);
+        layout->compact = decode_copy(in, zone);
         break;
     case H5C_CHUNKED:
         decode_chunking(in, zone, layout);
@@ -245,7 +237,7 @@ static void decode_dataset(struct cursor *in, msgpack_zone *zone, struct layout 
     layout->max_shape = copy_shape_of_rank(in, zone, layout->rank);
     const char *served_because = decode_text(in, zone);
     layout->served_because = *served_because ? served_because : NULL;
-    layout->fill = copy_bytes(in, zone);
+    layout->fill = decode_copy(in, zone);
     layout->never_fills = decode_bool(in);
     layout->storage = (h5c_storage)decode_uint(in, H5C_VIRTUAL);
     decode_place(in, zone, layout);

@@ -83,6 +83,13 @@ static inline uint64_t layout_chunk_grid(const struct layout *layout, uint64_t *
     return chunk_grid(layout->rank, layout->shape, layout->chunk_shape, grid);
 }
 
+/* The number of elements, or UINT64_MAX if that overflows. */
+static inline uint64_t layout_count(const struct layout *layout)
+{
+    uint64_t count = !layout->is_null;
+    return multiply_all(&count, layout->shape, layout->rank) ? count : UINT64_MAX;
+}
+
 /* The size of a decoded chunk, or UINT64_MAX if that overflows. */
 static inline uint64_t layout_chunk_bytes(const struct layout *layout)
 {

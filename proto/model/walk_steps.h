@@ -13,12 +13,10 @@ struct pending_step {
         STEP_ALONE,     /* visit the object but not its members, as behind a soft link */
         STEP_OBJECT,    /* visit the object, and what is below it */
         STEP_LINKS,     /* visit a group's links, unless that was done under another of its names */
-        STEP_ATTRIBUTE, /* describe an attribute, whose name follows its owner's as a link's would
-                         */
+        STEP_ATTRIBUTE, /* describe an attribute, named below its owner as a link would be */
     } kind;
     const char *name;
-    uint64_t number; /* STEP_LINKS: the group's address. STEP_ATTRIBUTE: the length of the owner's
-                        name */
+    uint64_t number; /* for links, the group's address; for an attribute, where its owner ends */
 };
 
 /* Appends the step, with `group` and a slash before its name unless `group` is empty. */

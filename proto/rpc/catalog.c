@@ -17,17 +17,14 @@ static uint32_t slots_for(uint64_t n_answers)
     return UINT32_C(4) << (63 - __builtin_clzll((n_answers - (n_answers > 0)) | 1));
 }
 
-uint64_t catalog_size(uint64_t n_answers, uint64_t content)
+static size_t index_size_for(uint64_t n_answers)
 {
-    return (1 + (uint64_t)slots_for(n_answers)) * sizeof(uint32_t) +
-           n_answers * sizeof(struct record_header) + content;
+    return (1 + (size_t)slots_for(n_answers)) * sizeof(uint32_t);
 }
 
-struct catalog_writer catalog_start(void *bytes, uint64_t n_answers)
+uint64_t catalog_size(const struct catalog_builder *builder)
 {
-    uint32_t *numbers = bytes;
-    numbers[0] = slots_for(n_answers);
-    return (struct catalog_writer){bytes, (1 + (size_t)numbers[0]) * sizeof *numbers};
+    return index_size_for(builder->n_answers) + builder->bytes.size;
 }
 
 static uint32_t number_at(struct bytes catalog, uint64_t index)
@@ -80,21 +77,6 @@ static enum probe_result probe(struct bytes catalog, struct bytes question, uint
     return PROBE_GAVE_UP;
 }
 
-void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer)
-{
-    uint64_t index;
-    if (probe((struct bytes){writer->bytes, writer->used}, question, &index, &(struct answer){0}) !=
-        PROBE_ABSENT)
-        return;
-    ((uint32_t *)writer->bytes)[index] = (uint32_t)writer->used;
-    struct record_header record = {(uint32_t)question.size, (uint32_t)answer->body.size,
-                                   answer->status};
-    char *end = mempcpy(writer->bytes + writer->used, &record, sizeof record);
-    end = mempcpy(end, question.data, question.size);
-    end = mempcpy(end, answer->body.data, answer->body.size);
-    writer->used = (size_t)(end - writer->bytes);
-}
-
 void catalog_append(struct catalog_builder *builder, struct bytes question,
                     const struct answer *answer)
 {
@@ -109,19 +91,24 @@ void catalog_append(struct catalog_builder *builder, struct bytes question,
 struct bytes catalog_finish(struct catalog_builder *builder)
 {
     struct buffer *bytes = &builder->bytes;
-    size_t index_size = (1 + (size_t)slots_for(builder->n_answers)) * sizeof(uint32_t);
-    if (builder->n_answers == 0 || !buffer_reserve(bytes, index_size))
+    size_t used = index_size_for(builder->n_answers), size = catalog_size(builder);
+    if (builder->n_answers == 0 || !buffer_reserve(bytes, used))
         return (struct bytes){"", 0};
-    memmove(bytes->data + index_size, bytes->data, bytes->size);
-    bytes->size += index_size;
-    catalog_start(memset(bytes->data, 0, index_size), builder->n_answers);
-    struct bytes catalog = buffer_bytes(bytes), question;
+    memmove(bytes->data + used, bytes->data, bytes->size);
+    uint32_t *numbers = memset(bytes->data, 0, used);
+    numbers[0] = slots_for(builder->n_answers);
+    struct bytes question;
     struct answer answer;
-    for (uint64_t at = index_size, next = at, index;
-         catalog_next(catalog, &next, &question, &answer); at = next)
-        if (probe(catalog, question, &index, &answer) == PROBE_ABSENT)
-            ((uint32_t *)bytes->data)[index] = (uint32_t)at;
-    return catalog;
+    for (uint64_t at = used, next = at, index;
+         catalog_next((struct bytes){bytes->data, size}, &next, &question, &answer); at = next) {
+        if (probe((struct bytes){bytes->data, used}, question, &index, &answer) != PROBE_ABSENT)
+            continue;
+        numbers[index] = (uint32_t)used;
+        memmove(bytes->data + used, bytes->data + at, next - at);
+        used += next - at;
+    }
+    bytes->size = used;
+    return buffer_bytes(bytes);
 }
 
 void catalog_reset(struct catalog_builder *builder)

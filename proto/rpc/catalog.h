@@ -13,20 +13,7 @@
 /* The largest answer that is sent without being asked for. A page of chunk addresses fits. */
 #define SMALL_ANSWER_BYTES (5 * KIB)
 
-/* The size of a catalog of `n_answers`, whose questions and bodies total `content` bytes. */
-uint64_t catalog_size(uint64_t n_answers, uint64_t content);
-
-/* Fills catalog_size bytes of zeroed memory, for a caller that knows its answers beforehand. */
-struct catalog_writer {
-    char *bytes;
-    size_t used;
-};
-
-struct catalog_writer catalog_start(void *bytes, uint64_t n_answers);
-/* Skips a question that is there already, so `used` may end up less than catalog_size. */
-void catalog_add(struct catalog_writer *writer, struct bytes question, const struct answer *answer);
-
-/* Collects answers whose number is not known beforehand. All zeros is an empty builder. */
+/* All zeros is an empty builder. */
 struct catalog_builder {
     struct buffer bytes;
     uint64_t n_answers;
@@ -34,7 +21,9 @@ struct catalog_builder {
 
 void catalog_append(struct catalog_builder *builder, struct bytes question,
                     const struct answer *answer);
-/* Returns the catalog, in the builder's memory: no bytes if it is empty, or memory ran out. */
+/* What the catalog would come to now, at most. */
+uint64_t catalog_size(const struct catalog_builder *builder);
+/* Drops repeated questions, and returns the builder's memory: no bytes if it is empty or failed. */
 struct bytes catalog_finish(struct catalog_builder *builder);
 void catalog_reset(struct catalog_builder *builder);
 

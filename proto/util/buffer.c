@@ -1,5 +1,7 @@
 #include "proto/util/buffer.h"
 
+#include <errno.h>
+
 #define KEPT_BYTES (256 * KIB)
 #define LEAST_GROWTH_BYTES 256
 
@@ -44,7 +46,15 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
     char *end = size ? buffer_reserve(buffer, size) : NULL;
     if (end) {
-        memcpy(end, data, size);
+        memmove(end, data, size);
         buffer->size += size;
     }
+}
+
+int bytes_write(int fd, struct bytes bytes)
+{
+    for (ssize_t n; bytes.size > 0; bytes = (struct bytes){bytes.data + n, bytes.size - (size_t)n})
+        if ((n = TEMP_FAILURE_RETRY(write(fd, bytes.data, bytes.size))) < 0)
+            return errno;
+    return 0;
 }

@@ -15,9 +15,13 @@ void buffer_deinit(struct buffer *buffer);
 void buffer_reset(struct buffer *buffer);
 /* Makes room for `size` more bytes and returns where they go, or NULL. Appends nothing. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
+/* `data` may lie in the buffer's own spare room, if no growth is needed. */
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 
 static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {
     return (struct bytes){buffer->data, buffer->size};
 }
+
+/* Writes all of the bytes. Returns 0 or an errno. */
+int bytes_write(int fd, struct bytes bytes);

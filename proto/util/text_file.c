@@ -1,14 +1,14 @@
 #include "proto/util/text_file.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdio.h>
 
 /* glibc's iconv, declared here because conda's <iconv.h> redirects the names to libiconv. */
 void *iconv_open(const char *to_code, const char *from_code);
 size_t iconv(void *converter, char **from, size_t *left, char **to, size_t *room);
 int iconv_close(void *converter);
 
-const char *text_file_read(FILE *stream, struct buffer *content)
+static const char *read_stream(FILE *stream, struct buffer *content)
 {
     do {
         char *room = buffer_reserve(content, BUFSIZ + 1);
@@ -20,7 +20,7 @@ const char *text_file_read(FILE *stream, struct buffer *content)
     return ferror(stream) ? strerror(errno) : NULL;
 }
 
-const char *text_file_decode(struct buffer *content)
+static const char *decode_utf16(struct buffer *content)
 {
     if (content->size < 2 ||
         (memcmp(content->data, "\xff\xfe", 2) != 0 && memcmp(content->data, "\xfe\xff", 2) != 0))
@@ -40,4 +40,17 @@ const char *text_file_decode(struct buffer *content)
     buffer_deinit(content);
     *content = decoded;
     return is_valid ? NULL : "it starts as UTF-16, but is not";
+}
+
+const char *text_file_load(const char *path, const char *if_nuls, struct buffer *content)
+{
+    FILE *stream = path ? fopen(path, "re") : stdin;
+    if (!stream)
+        return strerror(errno);
+    const char *problem = read_stream(stream, content);
+    if (path)
+        fclose(stream);
+    if (problem || !if_nuls || (problem = decode_utf16(content)))
+        return problem;
+    return strlen(content->data) < content->size ? if_nuls : NULL;
 }

@@ -272,3 +272,11 @@ const uint64_t *decode_uints_into(struct cursor *in, msgpack_zone *zone, size_t 
         values[i] = decode_uint(&array, UINT64_MAX);
     return values;
 }
+
+struct bytes decode_copy(struct cursor *in, msgpack_zone *zone)
+{
+    struct bytes bytes = decode_bytes(in);
+    char *copy = bytes.size ? cursor_allocate(in, zone, bytes.size, 1) : NULL;
+    return copy ? (struct bytes){memcpy(copy, bytes.data, bytes.size), bytes.size}
+                : (struct bytes){"", 0};
+}

@@ -68,6 +68,8 @@ uint64_t decode_uint(struct cursor *in, uint64_t max);
 int64_t decode_int(struct cursor *in, int64_t min, int64_t max);
 /* Accepts a msgpack bin or str. */
 struct bytes decode_bytes(struct cursor *in);
+/* As decode_bytes, but the bytes are in the zone. */
+struct bytes decode_copy(struct cursor *in, msgpack_zone *zone);
 /* Bytes with no NUL among them, as a C string that lives as long as `zone`; "" on failure. */
 const char *decode_text(struct cursor *in, msgpack_zone *zone);
 /* Zeroed memory that lives as long as `zone`; NULL on failure. */

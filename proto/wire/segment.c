@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "proto/util/buffer.h"
+
 #define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW)
 
 static int create(void)
@@ -26,16 +28,7 @@ static int seal(int fd, bool filled, int seals)
 static int create_filled(struct bytes content, int seals)
 {
     int fd = create();
-    if (fd < 0)
-        return fd;
-    size_t done = 0;
-    while (done < content.size) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.size - done));
-        if (written < 0)
-            break;
-        done += (size_t)written;
-    }
-    return seal(fd, done == content.size, seals);
+    return fd < 0 ? fd : seal(fd, bytes_write(fd, content) == 0, seals);
 }
 
 int segment_from_bytes(struct bytes content)

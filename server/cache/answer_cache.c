@@ -188,7 +188,7 @@ void version_export(struct version *version, bool all, uint64_t most_bytes,
         struct cached_answer *cached = (struct cached_answer *)entry;
         struct answer answer = as_answer(cached);
         if ((all || cached->is_unsent) && answer.body.size <= SMALL_ANSWER_BYTES &&
-            catalog_size(catalog->n_answers, catalog->bytes.size) < most_bytes)
+            catalog_size(catalog) < most_bytes)
             catalog_append(catalog, question_of(cached), &answer);
         version->n_unsent -= cached->is_unsent && version->n_unsent > 0;
         cached->is_unsent = false;

@@ -11,18 +11,10 @@
 /* Returns NULL, or what is wrong. */
 static const char *load(const char *path, struct buffer *content)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return strerror(errno);
-    const char *problem = text_file_read(file, content);
-    fclose(file);
-    if (problem || (problem = text_file_decode(content)))
-        return problem;
-    if (strlen(content->data) < content->size)
-        return "it has NUL bytes: save it as UTF-8";
-    for (char *end = content->data; (end = strchr(end, '\r')); end++)
+    const char *problem = text_file_load(path, "it has NUL bytes: save it as UTF-8", content);
+    for (char *end = content->data; !problem && (end = strchr(end, '\r')); end++)
         *end = end[1] == '\n' ? ' ' : '\n';
-    return NULL;
+    return problem;
 }
 
 static char *trim(char *text)

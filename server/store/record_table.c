@@ -11,19 +11,11 @@ const struct record_table *table_stack_find(const struct table_stack *stack,
     return NULL;
 }
 
-struct bytes batch_to_catalog(struct bytes batch)
+struct bytes batch_to_catalog(struct bytes batch, struct catalog_builder *builder)
 {
-    uint64_t n_records = 0, content = 0;
-    struct record record;
-    for (struct bytes rest = batch; batch_take(&rest, &record); n_records++)
-        content += sizeof record.key + record.answer.body.size;
-    char *bytes = calloc(1, catalog_size(n_records, content));
-    if (!bytes)
-        return (struct bytes){0};
-    struct catalog_writer writer = catalog_start(bytes, n_records);
-    while (batch_take(&batch, &record))
-        catalog_add(&writer, record_key_bytes(&record.key), &record.answer);
-    return (struct bytes){bytes, writer.used};
+    for (struct record record; batch_take(&batch, &record);)
+        catalog_append(builder, record_key_bytes(&record.key), &record.answer);
+    return catalog_finish(builder);
 }
 
 void batch_append_catalog(struct buffer *batch, struct bytes catalog)
@@ -38,11 +30,12 @@ void batch_append_catalog(struct buffer *batch, struct bytes catalog)
 
 struct record_table *record_table_new(struct bytes batch, bool was_stored)
 {
-    struct bytes catalog = batch_to_catalog(batch);
-    struct record_table *table = catalog.data ? malloc(sizeof *table) : NULL;
+    struct catalog_builder builder = {0};
+    struct bytes catalog = batch_to_catalog(batch, &builder);
+    struct record_table *table = catalog.size ? malloc(sizeof *table) : NULL;
     if (table)
         *table = (struct record_table){.fd = segment_revocable(catalog), .was_stored = was_stored};
-    free((char *)catalog.data);
+    buffer_deinit(&builder.bytes);
     if (table &&
         (table->fd < 0 || segment_map_revocable(table->fd, catalog.size, &table->content))) {
         record_table_free(table);

@@ -29,8 +29,8 @@ struct table_stack {
 const struct record_table *table_stack_find(const struct table_stack *stack,
                                             const struct record_key *key, struct answer *answer);
 
-/* A catalog with each key once, for the caller to free. Its data is NULL if memory ran out. */
-struct bytes batch_to_catalog(struct bytes batch);
+/* Fills an empty builder, and finishes it. */
+struct bytes batch_to_catalog(struct bytes batch, struct catalog_builder *builder);
 void batch_append_catalog(struct buffer *batch, struct bytes catalog);
 
 /* The new table has no references. NULL if memory or descriptors ran out. */

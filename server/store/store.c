@@ -449,7 +449,7 @@ bool store_put(struct store *store, uid_t uid, const struct expected_stamp *expe
     most = MIN(most, store->budget->table_share / MAX(table_count(&store->users), 1));
     bool fits = write_queue_append(&user->next.queue, expected, question, answer, most);
     user->report.refused_bytes += fits ? 0 : answer->body.size;
-    if (!fits || user->next.queue.size > most / 4) {
+    if (!fits || user->next.queue.size > MIN(most / 4, STORE_FILE_MAX_BYTES)) {
         user->wants_write = true;
         send_next(store);
     }

@@ -217,17 +217,6 @@ void store_folder_search(const struct store_folder *folder, struct store_file *f
     file->lacks_index = !is_sound;
 }
 
-static int write_all(int fd, struct bytes bytes)
-{
-    while (bytes.size > 0) {
-        ssize_t written = write(fd, bytes.data, bytes.size);
-        if (written < 0)
-            return errno;
-        bytes = (struct bytes){bytes.data + written, bytes.size - (size_t)written};
-    }
-    return 0;
-}
-
 /*
  * The name is random and the time is now, unless `file` has them. No fsync is needed: what a crash
  * leaves half written fails its checksums.
@@ -250,7 +239,7 @@ static int write_file(const struct store_folder *folder, struct bytes batch,
         return errno;
     struct buffer content = {0};
     int error = store_format_build(batch, file->name, &content)
-                    ? write_all(fd, buffer_bytes(&content))
+                    ? bytes_write(fd, buffer_bytes(&content))
                     : ENOMEM;
     buffer_deinit(&content);
     if (close(fd) && !error)
@@ -312,13 +301,15 @@ static bool is_small(const struct store_folder *folder, const struct store_file 
 static int replace_by_one(const struct store_folder *folder, struct buffer *batch,
                           const store_files *sources)
 {
-    struct bytes catalog = batch_to_catalog(buffer_bytes(batch)); /* which has each key once */
+    struct catalog_builder builder = {0};
+    struct bytes catalog = batch_to_catalog(buffer_bytes(batch), &builder); /* each key once */
     batch->size = 0;
     batch_append_catalog(batch, catalog);
     struct store_file merged = {0};
-    int error =
-        !catalog.data || batch->failed ? ENOMEM : write_file(folder, buffer_bytes(batch), &merged);
-    free((char *)catalog.data);
+    int error = builder.bytes.failed || batch->failed
+                    ? ENOMEM
+                    : write_file(folder, buffer_bytes(batch), &merged);
+    buffer_deinit(&builder.bytes);
     if (!error && unlinkat(folder->fd, sources->items[0].name, 0)) {
         remove_file(folder, merged.name);
         return EALREADY;

@@ -7,6 +7,9 @@
 
 #define TIER_FACTOR 4
 #define LOWEST_TIER_BYTES (64 * KIB)
+/* Merging takes a table from readers in mid-search, so large ones wait until there are many. */
+#define LARGE_TABLE_BYTES (2 * MIB)
+#define FEW_TABLES 8
 #define MOST_LISTINGS 3
 #define MOST_SAMPLED_KEYS 256
 #define SMALL_SHARE 16                   /* this fraction of a full store is loaded at once */
@@ -39,7 +42,8 @@ static void push_table(struct store_task *task, struct buffer *batch, bool was_s
         const struct record_table *table = stack->tables[i];
         size_t size = table->content.size;
         if (table->was_stored != was_stored || batch->size + size > task->most_table_bytes ||
-            size > MAX(TIER_FACTOR * batch->size, LOWEST_TIER_BYTES)) {
+            size > MAX(TIER_FACTOR * batch->size, LOWEST_TIER_BYTES) ||
+            (size > LARGE_TABLE_BYTES && stack->count < FEW_TABLES)) {
             i++;
             continue;
         }
@@ -155,20 +159,22 @@ static void consult_for_queue(struct store_task *task)
     vector_deinit(&keys);
 }
 
-/* Sorts the queue's new records into a batch for a table and a batch for the folder. */
-static void sift_queue(const struct store_task *task, struct buffer *fresh, struct buffer *lasting)
+/* Turns the queue, in place, into a batch for a table. Those records that last go to `lasting`. */
+static void sift_queue(struct store_task *task, struct buffer *lasting)
 {
     enum disclosure most = task->folder.is_named ? DISCLOSES_CONTENTS : DISCLOSES_PLACES;
     struct parser parser = {0};
-    struct bytes rest = buffer_bytes(&task->work.queue);
+    struct buffer *queue = &task->work.queue;
+    struct bytes rest = buffer_bytes(queue);
+    queue->size = 0;
     for (struct queued_record entry; write_queue_take(&rest, &entry);) {
         if (table_stack_find(&task->stack, &entry.record.key, &(struct answer){0}))
             continue;
-        if (task->makes_tables && task->work.queue.size - rest.size > task->work.n_evicted_bytes)
-            batch_append(fresh, &entry.record);
         if (*task->folder.root && entry.lasts &&
             privacy_classify(&parser, entry.question, &entry.record.answer) <= most)
             batch_append(lasting, &entry.record);
+        if (task->makes_tables && rest.data > queue->data + task->work.n_evicted_bytes)
+            batch_append(queue, &entry.record); /* which is shorter than its entry */
     }
     parser_deinit(&parser);
 }
@@ -177,9 +183,8 @@ static void sift_queue(const struct store_task *task, struct buffer *fresh, stru
 static int save_queue(struct store_task *task, int error)
 {
     struct store_folder *folder = &task->folder;
-    struct buffer fresh = {0}, lasting = {0};
-    sift_queue(task, &fresh, &lasting);
-    buffer_deinit(&task->work.queue);
+    struct buffer lasting = {0};
+    sift_queue(task, &lasting);
     if (lasting.size > 0 && error == ENOENT)
         note_error(task, error = store_folder_open(folder, true));
     if (lasting.size > 0 && !error) {
@@ -190,8 +195,8 @@ static int save_queue(struct store_task *task, int error)
         task->report.written_bytes += lasting.size;
     }
     buffer_deinit(&lasting);
-    push_table(task, &fresh, false);
-    buffer_deinit(&fresh);
+    push_table(task, &task->work.queue, false);
+    buffer_deinit(&task->work.queue);
     return error;
 }
 

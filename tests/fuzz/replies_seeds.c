@@ -178,10 +178,12 @@ static void save_catalog(struct layout layout)
     struct buffer question = {0}, body = {0};
     question_encode(&question, &(struct question){.name = "a"});
     layout_encode(&body, &layout);
-    uint32_t room[128] = {0};
-    struct catalog_writer catalog = catalog_start(room, 1);
-    catalog_add(&catalog, buffer_bytes(&question), &(struct answer){.body = buffer_bytes(&body)});
-    buffer_append(&parts[PART_WHOLE_CATALOG], room, catalog.used);
+    struct catalog_builder builder = {0};
+    catalog_append(&builder, buffer_bytes(&question),
+                   &(struct answer){.body = buffer_bytes(&body)});
+    struct bytes catalog = catalog_finish(&builder);
+    buffer_append(&parts[PART_WHOLE_CATALOG], catalog.data, catalog.size);
+    buffer_deinit(&builder.bytes);
     save(layout);
     buffer_deinit(&question);
     buffer_deinit(&body);

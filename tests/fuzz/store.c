@@ -33,7 +33,8 @@ static void check_details(struct parser *parser, enum aspect aspect, struct byte
 
 static void check_batch(struct bytes batch)
 {
-    struct bytes catalog = batch_to_catalog(batch);
+    struct catalog_builder builder = {0};
+    struct bytes catalog = batch_to_catalog(batch, &builder);
     CHECK(catalog.data);
     struct buffer again = {0};
     batch_append_catalog(&again, catalog);
@@ -59,7 +60,7 @@ static void check_batch(struct bytes batch)
     }
     parser_deinit(&parser);
     buffer_deinit(&again);
-    free((char *)catalog.data);
+    buffer_deinit(&builder.bytes);
 }
 
 /* Returns whether the file's index leads to the key. */

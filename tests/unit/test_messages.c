@@ -77,25 +77,32 @@ static struct bytes bytes_of(const uint64_t *number)
 TEST(a_catalog_finds_what_it_holds_and_nothing_else)
 {
     for (uint64_t n = 0; n < 3000; n += 1 + n / 3) {
-        size_t size = catalog_size(n, n * 2 * sizeof n);
-        struct catalog_writer writer = catalog_start(calloc(size, 1), n);
-        for (uint64_t i = 0; i < n; i++)
-            catalog_add(
-                &writer, bytes_of(&i),
+        struct catalog_builder builder = {0};
+        for (uint64_t i = 0; i < n; i++) {
+            catalog_append(
+                &builder, bytes_of(&i),
                 &(struct answer){.status = -(int)(i % 3), .body = bytes_of(&(uint64_t){~i})});
-        assert_int_equal(writer.used, size);
+            if (i % 7 == 0) /* a repeat, which must lose */
+                catalog_append(&builder, bytes_of(&(uint64_t){i / 2}),
+                               &(struct answer){.body = {"", 0}});
+        }
+        struct bytes catalog = catalog_finish(&builder), question;
         struct answer answer;
         for (uint64_t i = 0; i < n + 20; i++) {
-            bool found = catalog_find((struct bytes){writer.bytes, size}, bytes_of(&i), &answer);
+            bool found = catalog_find(catalog, bytes_of(&i), &answer);
             assert_int_equal(found, i < n);
             if (found) {
                 assert_int_equal(answer.status, -(int)(i % 3));
                 assert_memory_equal(answer.body.data, &(uint64_t){~i}, sizeof i);
             }
         }
-        struct bytes cut_short = {writer.bytes, size - 1};
-        assert_false(catalog_find(cut_short, bytes_of(&(uint64_t){n - 1}), &answer));
-        free(writer.bytes);
+        uint64_t n_records = 0;
+        for (uint64_t at = 0; catalog_next(catalog, &at, &question, &answer);)
+            n_records++;
+        assert_int_equal(n_records, n);
+        catalog.size -= catalog.size > 0;
+        assert_false(catalog_find(catalog, bytes_of(&(uint64_t){n - 1}), &answer));
+        buffer_deinit(&builder.bytes);
     }
 }
 

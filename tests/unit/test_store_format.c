@@ -37,7 +37,8 @@ TEST(version_1_is_read_and_written)
 {
     struct bytes batch;
     assert_int_equal(store_format_parse(whole_image, NAME, &batch), STORE_FILE_SOUND);
-    struct bytes catalog = batch_to_catalog(batch);
+    struct catalog_builder builder = {0};
+    struct bytes catalog = batch_to_catalog(batch, &builder);
     assert_has(catalog, describe_x, &group);
     assert_has(catalog, describe_y, &missing);
 
@@ -49,7 +50,7 @@ TEST(version_1_is_read_and_written)
     assert_memory_equal(again.data, batch.data, batch.size);
     assert_memory_equal(header, image, sizeof header);
     buffer_deinit(&again);
-    free((char *)catalog.data);
+    buffer_deinit(&builder.bytes);
 }
 
 TEST(every_cut_and_every_flipped_bit_is_noticed)

@@ -10,17 +10,9 @@
 /* Returns NULL, or what is wrong. */
 static const char *load(const char *name, bool nul_ended, struct buffer *content)
 {
-    FILE *stream = strcmp(name, "-") == 0 ? stdin : fopen(name, "r");
-    if (!stream)
-        return strerror(errno);
-    const char *problem = text_file_read(stream, content);
-    if (stream != stdin)
-        fclose(stream);
-    if (problem || nul_ended || (problem = text_file_decode(content)))
-        return problem;
-    if (strlen(content->data) < content->size)
-        return "it has NUL bytes: use --null if they end its paths, or save it as UTF-8";
-    return NULL;
+    const char *if_nuls = "it has NUL bytes: use --null if they end its paths, or save it as UTF-8";
+    return text_file_load(strcmp(name, "-") == 0 ? NULL : name, nul_ended ? NULL : if_nuls,
+                          content);
 }
 
 static bool cut_start(char **text, const char *start)

@@ -11,7 +11,7 @@ from . import _core
 from ._dataset import Dataset
 from ._dtypes import Dtype, type_of
 from ._errors import leads_nowhere
-from ._info import BY_CREATION, Entry, Link, list_links, list_names
+from ._info import BY_CREATION, Entry, Link, list_links, list_names, traverse
 from ._object import Object, closed_error, join, make_object
 from ._values import ExternalLink, HardLink, Names, Reference, SoftLink, decode, encode, is_address
 
@@ -227,17 +227,13 @@ class Group(Object, Mapping[str, Any]):
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Calls func(name, object) for all below this group, until it returns other than None."""
-        traversal = _core.traverse(*self._where())
-        while step := _core.traversal_next(traversal):
-            name, kind, error = step
+        for (name, *_), kind in traverse(*self._where()):
             if not self:
                 raise closed_error()
             full = join(self._name, name)
             child = make_object(_CLASSES[kind], self._opening, self._path, self._links, full)
-            if name and (result := func(decode(name), child)) is not None:
+            if (result := func(decode(name), child)) is not None:
                 return result
-            if error:
-                raise error
         return None
 
     def visit(self, func: Callable[[Any], Any]) -> Any:
@@ -245,15 +241,11 @@ class Group(Object, Mapping[str, Any]):
         return self.visititems(lambda name, _: func(name))
 
     def _visit_entries(self, func: Callable[[Entry], Any]) -> Any:
-        traversal = _core.traverse(*self._where(), True)
-        while step := _core.traversal_next_link(traversal):
-            entry, error = Entry(*step[0]), step[1]
+        for entry, _ in traverse(*self._where(), of_links=True):
             if not self:
                 raise closed_error()
-            if entry.name and (result := func(entry)) is not None:
+            if (result := func(Entry(*entry))) is not None:
                 return result
-            if error:
-                raise error
         return None
 
     def visititems_links(self, func: Callable[[Any, Any], Any]) -> Any:

@@ -1,6 +1,7 @@
 """Descriptions and listings from the compiled module, with names for their parts."""
 
 import enum
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from . import _core
@@ -53,9 +54,9 @@ class Storage(NamedTuple):
     """A dataset's Info, with the parts of its storage that few callers need."""
 
     info: Info
-    filters: list[tuple[int, bytes]]  # number and name, in the writer's order
-    stretches: list[tuple[bytes, int, int]]  # file, offset and size
-    mappings: list[tuple[Region, bytes, bytes, Region]]  # target, file, dataset and source
+    filters: tuple[tuple[int, bytes], ...]  # number and name, in the writer's order
+    stretches: tuple[tuple[bytes, int, int], ...]  # file, offset and size
+    mappings: tuple[tuple[Region, bytes, bytes, Region], ...]  # target, file, dataset, source
 
 
 class Entry(NamedTuple):
@@ -81,3 +82,14 @@ def list_names(path: bytes, name: bytes, order: int) -> list[bytes]:
 def list_links(path: bytes, name: bytes, *only: bytes) -> list[Entry]:
     words = iter(_core.entries(path, name, BY_NAME, *only).split(b"\0"))
     return [Entry(child, int(link), *rest) for child, link, *rest in zip(*[words] * 4)]
+
+
+def traverse(path: bytes, name: bytes, of_links: bool = False) -> Iterator[tuple[Any, int]]:
+    """Yields an Entry's fields and a Kind for each object below a group, or for each link."""
+    traversal = _core.traverse(path, name, of_links)
+    while step := _core.traversal_next(traversal):
+        entry, kind, error = step
+        if entry[0] and (of_links or kind >= 0):
+            yield entry, kind
+        if error:
+            raise error

@@ -29,7 +29,12 @@ PyObject *error_new(int status, const char *message);
 PyObject *error_raise(int status, const char *message);
 /* The text of a bytes object with no NUL in it, or NULL with an exception. */
 const char *text_of(PyObject *bytes);
+/* Takes over `item`. Clears `*tuple` if `item` is NULL. */
+void tuple_put(PyObject **tuple, size_t index, PyObject *item);
 PyObject *shape_new(const uint64_t *lengths, int rank);
+struct layout;
+/* A tuple of each filter's number and parameters. */
+PyObject *pipeline_new(const struct layout *layout);
 
 /* One stretch of work in the library, during which other threads may run Python. */
 struct nogil {
@@ -50,9 +55,10 @@ bool nogil_begin_holding(struct nogil *nogil);
 void nogil_begin_with(struct nogil *nogil, struct shared_client *shared);
 /* Whether this thread has interrupted a call to the library, as a signal handler does. */
 bool nogil_is_interrupted(void);
-/* Takes the GIL back. `status` is that of the work. */
-void nogil_end(struct nogil *nogil, int status);
-/* As nogil_end, but the caller keeps the client's reference, and drops it later under the GIL. */
+/* Takes the GIL back. False with an exception if the work's `status` is a failure, or one is set.
+ */
+bool nogil_end(struct nogil *nogil, int status);
+/* Takes the GIL back and raises nothing. The caller drops the client's reference under the GIL. */
 struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status);
 void shared_client_unref(struct shared_client *shared);
 
@@ -87,4 +93,3 @@ PyObject *core_entries(PyObject *module, PyObject *arguments);
 PyObject *core_read_tree(PyObject *module, PyObject *path);
 PyObject *core_traverse(PyObject *module, PyObject *arguments);
 PyObject *core_traversal_next(PyObject *module, PyObject *capsule);
-PyObject *core_traversal_next_link(PyObject *module, PyObject *capsule);

@@ -1,6 +1,7 @@
 /* Names, descriptions, listings and traversals. */
 #include "client/python/native/core.h"
 #include "h5ctools.h"
+#include "proto/util/text.h"
 
 static void append_text(struct buffer *out, const char *text)
 {
@@ -20,31 +21,12 @@ PyObject *core_locate(PyObject *Py_UNUSED(module), PyObject *const *arguments,
     struct buffer elsewhere = {0};
     bool may_trust = n_arguments > 2 && arguments[2] == Py_True;
     int rc = tools_locate(nogil.client, path, name, may_trust, &kind, &elsewhere);
-    nogil_end(&nogil, rc);
     const char *file = elsewhere.data;
-    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
-                       : elsewhere.size > 0
-                           ? Py_BuildValue("iyy", kind, file, file + strlen(file) + 1)
-                           : PyLong_FromLong(kind);
+    PyObject *result = !nogil_end(&nogil, rc) ? NULL
+                       : elsewhere.size > 0   ? Py_BuildValue("iyy", kind, file, text_after(file))
+                                              : PyLong_FromLong(kind);
     buffer_deinit(&elsewhere);
     return result;
-}
-
-static PyObject *filters_new(const h5c_info *info)
-{
-    PyObject *filters = PyDict_New();
-    for (size_t i = 0; filters && i < info->n_filters; i++) {
-        const h5c_filter *filter = &info->filters[i];
-        PyObject *id = PyLong_FromUnsignedLong(filter->id);
-        PyObject *parameters =
-            PyBytes_FromStringAndSize((const char *)filter->parameters,
-                                      (Py_ssize_t)(filter->n_parameters * sizeof(uint32_t)));
-        if (!id || !parameters || PyDict_SetItem(filters, id, parameters))
-            Py_CLEAR(filters);
-        Py_XDECREF(id);
-        Py_XDECREF(parameters);
-    }
-    return filters;
 }
 
 static PyObject *info_new(const h5c_info *info)
@@ -52,12 +34,13 @@ static PyObject *info_new(const h5c_info *info)
     PyObject *shape = info->is_null ? Py_NewRef(Py_None) : shape_new(info->shape, info->rank);
     PyObject *fill =
         info->fill_value ? column_new(info->datatype, info->fill_value, 1) : Py_NewRef(Py_None);
-    return Py_BuildValue("iNKNNNNiNNi", info->kind,
-                         shape_new(info->identity, LENGTH(info->identity)),
-                         (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
-                         shape_new(info->max_shape, info->rank), fill, info->storage,
-                         shape_new(info->chunk_shape, info->rank), filters_new(info),
-                         tools_layout(info)->never_fills);
+    return Py_BuildValue(
+        "iNKNNNNiNNi", info->kind, shape_new(info->identity, LENGTH(info->identity)),
+        (unsigned long long)info->n_links, datatype_new(info->datatype), shape,
+        shape_new(info->max_shape, info->rank), fill, info->storage,
+        shape_new(info->chunk_shape, info->rank),
+        PyObject_CallFunction((PyObject *)&PyDict_Type, "(N)", pipeline_new(tools_layout(info))),
+        tools_layout(info)->never_fills);
 }
 
 static PyObject *filter_name_new(const h5c_info *info, size_t index)
@@ -90,12 +73,9 @@ static PyObject *mapping_new(const h5c_info *info, size_t index)
 static PyObject *parts_new(const h5c_info *info, size_t n,
                            PyObject *(*part_new)(const h5c_info *, size_t))
 {
-    PyObject *parts = PyList_New((Py_ssize_t)n);
-    for (size_t i = 0; parts && i < n; i++) {
-        PyObject *part = part_new(info, i);
-        if (!part || PyList_SetItem(parts, (Py_ssize_t)i, part))
-            Py_CLEAR(parts);
-    }
+    PyObject *parts = PyTuple_New((Py_ssize_t)n);
+    for (size_t i = 0; parts && i < n; i++)
+        tuple_put(&parts, i, part_new(info, i));
     return parts;
 }
 
@@ -116,9 +96,7 @@ static PyObject *describe(PyObject *arguments, PyObject *(*result_new)(const h5c
         return NULL;
     h5c_info *info = NULL;
     int rc = h5c_describe_attribute(nogil.client, path, name, attribute, &info);
-    nogil_end(&nogil, rc);
-    PyObject *result =
-        rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : result_new(info);
+    PyObject *result = nogil_end(&nogil, rc) ? result_new(info) : NULL;
     h5c_info_free(info);
     return result;
 }
@@ -141,9 +119,7 @@ PyObject *core_user_block_size(PyObject *Py_UNUSED(module), PyObject *file)
         return NULL;
     uint64_t size = 0;
     int rc = tools_user_block_size(nogil.client, path, &size);
-    nogil_end(&nogil, rc);
-    return rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
-                                  : PyLong_FromUnsignedLongLong(size);
+    return nogil_end(&nogil, rc) ? PyLong_FromUnsignedLongLong(size) : NULL;
 }
 
 PyObject *core_find_path(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -154,9 +130,7 @@ PyObject *core_find_path(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     char *found;
     int rc = h5c_find_path(nogil.client, path, name, &found);
-    nogil_end(&nogil, rc);
-    PyObject *result =
-        rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error()) : PyBytes_FromString(found);
+    PyObject *result = nogil_end(&nogil, rc) ? PyBytes_FromString(found) : NULL;
     free(found);
     return result;
 }
@@ -177,12 +151,8 @@ PyObject *core_prefetch(PyObject *Py_UNUSED(module), PyObject *arguments)
         datasets[i] = files[i] && dataset != Py_None ? text_of(dataset) : NULL;
     }
     struct nogil nogil;
-    if (!PyErr_Occurred() && nogil_begin(&nogil, NULL)) {
-        int rc = h5c_prefetch(nogil.client, files, datasets, n);
-        nogil_end(&nogil, rc);
-        if (rc)
-            error_raise(rc, h5c_last_error());
-    }
+    if (!PyErr_Occurred() && nogil_begin(&nogil, NULL))
+        nogil_end(&nogil, h5c_prefetch(nogil.client, files, datasets, n));
     PyMem_Free(files);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
@@ -243,8 +213,7 @@ PyObject *core_entries(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (rc == H5C_OK)
         rc = collect(listing, wanted, &entries);
     h5c_listing_free(listing);
-    nogil_end(&nogil, rc);
-    PyObject *result = rc || PyErr_Occurred() ? error_raise(rc, h5c_last_error())
+    PyObject *result = !nogil_end(&nogil, rc) ? NULL
                        : entries.failed
                            ? PyErr_NoMemory()
                            : PyBytes_FromStringAndSize(entries.data, (Py_ssize_t)entries.size);
@@ -280,27 +249,7 @@ PyObject *core_traverse(PyObject *Py_UNUSED(module), PyObject *arguments)
     return capsule;
 }
 
-static PyObject *step_error_new(const struct traversal_step *step)
-{
-    return step->status ? error_new(step->status, step->error) : Py_NewRef(Py_None);
-}
-
-static PyObject *object_step_new(const struct traversal_step *step)
-{
-    if (!step->info)
-        return error_raise(step->status, step->error);
-    return Py_BuildValue("yiN", step->path, step->info->kind, step_error_new(step));
-}
-
-static PyObject *link_step_new(const struct traversal_step *step)
-{
-    const h5c_entry *entry =
-        step->entry ? step->entry : &(h5c_entry){.target = "", .target_file = ""};
-    return Py_BuildValue("(yiyy)N", step->path, entry->link, entry->target, entry->target_file,
-                         step_error_new(step));
-}
-
-static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct traversal_step *))
+PyObject *core_traversal_next(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     struct traversal *traversal = PyCapsule_GetPointer(capsule, NULL);
     struct nogil nogil;
@@ -308,18 +257,14 @@ static PyObject *take_step(PyObject *capsule, PyObject *(*step_new)(const struct
         return NULL;
     nogil_begin_with(&nogil, PyCapsule_GetContext(capsule));
     const struct traversal_step *step = tools_traversal_next(traversal);
-    nogil_end(&nogil, step ? step->status : H5C_OK);
+    shared_client_unref(nogil_end_keeping_client(&nogil, step ? step->status : H5C_OK));
     if (!step || PyErr_Occurred())
         return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-    return step->path ? step_new(step) : error_raise(step->status, step->error);
-}
-
-PyObject *core_traversal_next(PyObject *Py_UNUSED(module), PyObject *capsule)
-{
-    return take_step(capsule, object_step_new);
-}
-
-PyObject *core_traversal_next_link(PyObject *Py_UNUSED(module), PyObject *capsule)
-{
-    return take_step(capsule, link_step_new);
+    if (!step->path)
+        return error_raise(step->status, step->error);
+    const h5c_entry *link =
+        step->entry ? step->entry : &(h5c_entry){.target = "", .target_file = ""};
+    return Py_BuildValue("(yiyy)iN", step->path, link->link, link->target, link->target_file,
+                         step->info ? (int)step->info->kind : -1,
+                         step->status ? error_new(step->status, step->error) : Py_NewRef(Py_None));
 }

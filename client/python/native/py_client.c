@@ -153,7 +153,10 @@ struct shared_client *nogil_end_keeping_client(struct nogil *nogil, int status)
     return nogil->shared;
 }
 
-void nogil_end(struct nogil *nogil, int status)
+bool nogil_end(struct nogil *nogil, int status)
 {
     shared_client_unref(nogil_end_keeping_client(nogil, status));
+    if (status)
+        error_raise(status, h5c_last_error());
+    return !PyErr_Occurred();
 }

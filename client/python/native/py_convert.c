@@ -28,15 +28,11 @@ PyObject *core_convert(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     size_t count = (size_t)in.len / from.size;
     struct nogil nogil;
-    if (count != (size_t)out.len / to.size) {
+    if (count != (size_t)out.len / to.size)
         PyErr_BadArgument();
-    } else if (count > 0 && nogil_begin(&nogil, path)) {
-        int rc = tools_convert(nogil.client, path, &from, (struct bytes){in.buf, (size_t)in.len},
-                               &to, out.buf);
-        nogil_end(&nogil, rc);
-        if (rc)
-            error_raise(rc, h5c_last_error());
-    }
+    else if (count > 0 && nogil_begin(&nogil, path))
+        nogil_end(&nogil, tools_convert(nogil.client, path, &from,
+                                        (struct bytes){in.buf, (size_t)in.len}, &to, out.buf));
     PyBuffer_Release(&in);
     PyBuffer_Release(&out);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);

@@ -55,10 +55,8 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *P
     bool is_in_doubt = false;
     int rc =
         tools_hold(nogil.client, path, HOLD_CHECK | (locks ? HOLD_LOCK : 0), &file, &is_in_doubt);
-    nogil_end(&nogil, rc);
-    if (rc == H5C_OK && !PyErr_Occurred())
+    if (nogil_end(&nogil, rc))
         return handle_around(type, file, is_in_doubt);
-    error_raise(rc, h5c_last_error());
     tools_release(file, true);
     return NULL;
 }

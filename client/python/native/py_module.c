@@ -36,7 +36,6 @@ static PyMethodDef functions[] = {
     {"user_block_size", core_user_block_size, METH_O, NULL},
     {"traverse", core_traverse, METH_VARARGS, NULL},
     {"traversal_next", core_traversal_next, METH_O, NULL},
-    {"traversal_next_link", core_traversal_next_link, METH_O, NULL},
     {"watch", core_watch, METH_O, NULL},
     {0},
 };

@@ -310,10 +310,8 @@ PyObject *core_read(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_
         call.scratch = scratch;
         call.nogil = &nogil;
         tools_set_allocator(&request, &call.allocator);
-        int rc = h5c_read(nogil.client, &request);
-        nogil_end(&nogil, rc);
-        result =
-            rc || PyErr_Occurred() ? error_raise(rc, request.message) : result_new(&call, &request);
+        if (nogil_end(&nogil, h5c_read(nogil.client, &request)))
+            result = result_new(&call, &request);
     }
     call_deinit(&call, &request);
     return result;
@@ -336,7 +334,7 @@ static PyObject *read_all(const struct read_call *calls, h5c_request *requests, 
     struct nogil nogil;
     if (!nogil_begin(&nogil, NULL))
         return NULL;
-    nogil_end(&nogil, h5c_read_many(nogil.client, requests, n));
+    shared_client_unref(nogil_end_keeping_client(&nogil, h5c_read_many(nogil.client, requests, n)));
     PyObject *results = PyErr_Occurred() ? NULL : messages_new(requests, n);
     for (size_t i = 0; results && i < n; i++) {
         const char *message = PyBytes_AsString(PyList_GetItem(results, (Py_ssize_t)i));
@@ -399,11 +397,9 @@ PyObject *core_map(PyObject *Py_UNUSED(module), PyObject *arguments)
         !nogil_begin(&nogil, path))
         return NULL;
     h5c_view *view = NULL;
-    int rc = h5c_map(nogil.client, path, name, first_row, n_rows, &view);
-    nogil_end(&nogil, rc);
-    if (rc || PyErr_Occurred()) {
+    if (!nogil_end(&nogil, h5c_map(nogil.client, path, name, first_row, n_rows, &view))) {
         h5c_unmap(view);
-        return error_raise(rc, h5c_last_error());
+        return NULL;
     }
     PyObject *type = datatype_new(view->datatype), *shape = shape_new(view->shape, view->rank);
     return Py_BuildValue("NNN", type, shape, block_new((void *)view->data, view->size, view));

@@ -23,27 +23,11 @@ static PyObject *layout_shape_new(const struct layout *layout)
 static PyObject *attribute_new(const struct tree_item *item)
 {
     const struct layout *layout = item->layout;
-    size_t count = !layout->is_null;
-    for (int axis = 0; axis < layout->rank; axis++)
-        count *= layout->shape[axis];
+    size_t count = layout_count(layout);
     if (layout->type->type_class == H5C_CLASS_FIXED_STRING && layout->rank == 0)
         return PyBytes_FromStringAndSize(item->elements, (Py_ssize_t)(count * layout->type->size));
     return Py_BuildValue("NNN", type_new(layout->type), layout_shape_new(layout),
                          column_new(layout->type, item->elements, count));
-}
-
-static PyObject *pipeline_new(const struct layout *layout)
-{
-    PyObject *filters = PyTuple_New((Py_ssize_t)layout->n_filters);
-    for (size_t i = 0; filters && i < layout->n_filters; i++) {
-        const h5c_filter *filter = &layout->filters[i];
-        PyObject *pair = Py_BuildValue("Iy#", filter->id,
-                                       filter->n_parameters ? (const char *)filter->parameters : "",
-                                       (Py_ssize_t)(filter->n_parameters * sizeof(uint32_t)));
-        if (!pair || PyTuple_SetItem(filters, (Py_ssize_t)i, pair))
-            Py_CLEAR(filters);
-    }
-    return filters;
 }
 
 static PyObject *object_new(const struct tree_item *item, PyObject *attributes)

@@ -1,5 +1,6 @@
 /* The library's errors, shapes, types and elements with pointers in them, as Python objects. */
 #include "client/python/native/core.h"
+#include "proto/model/layout.h"
 
 struct helpers helpers;
 
@@ -23,8 +24,7 @@ const char *text_of(PyObject *bytes)
     return PyBytes_AsStringAndSize(bytes, &text, NULL) ? NULL : text;
 }
 
-/* Takes over `item`. Clears `*tuple` if `item` is NULL. */
-static void put(PyObject **tuple, size_t index, PyObject *item)
+void tuple_put(PyObject **tuple, size_t index, PyObject *item)
 {
     if (!item || PyTuple_SetItem(*tuple, (Py_ssize_t)index, item))
         Py_CLEAR(*tuple);
@@ -34,8 +34,21 @@ PyObject *shape_new(const uint64_t *lengths, int rank)
 {
     PyObject *shape = PyTuple_New(rank);
     for (size_t axis = 0; shape && axis < (size_t)rank; axis++)
-        put(&shape, axis, PyLong_FromUnsignedLongLong(lengths[axis]));
+        tuple_put(&shape, axis, PyLong_FromUnsignedLongLong(lengths[axis]));
     return shape;
+}
+
+PyObject *pipeline_new(const struct layout *layout)
+{
+    PyObject *filters = PyTuple_New((Py_ssize_t)layout->n_filters);
+    for (size_t i = 0; filters && i < layout->n_filters; i++) {
+        const h5c_filter *filter = &layout->filters[i];
+        tuple_put(&filters, i,
+                  Py_BuildValue("Iy#", filter->id,
+                                filter->n_parameters ? (const char *)filter->parameters : "",
+                                (Py_ssize_t)(filter->n_parameters * sizeof(uint32_t))));
+    }
+    return filters;
 }
 
 static PyObject *member_new(const h5c_datatype *type, const h5c_member *member)
@@ -52,7 +65,7 @@ PyObject *datatype_new(const h5c_datatype *type)
         return Py_NewRef(Py_None);
     PyObject *members = PyTuple_New((Py_ssize_t)type->n_members);
     for (size_t i = 0; members && i < type->n_members; i++)
-        put(&members, i, member_new(type, &type->members[i]));
+        tuple_put(&members, i, member_new(type, &type->members[i]));
     if (!members)
         return NULL;
     return Py_BuildValue("iiniiiiiyNNN", type->type_class, type->number, (Py_ssize_t)type->size,
@@ -113,8 +126,8 @@ PyObject *column_new(const h5c_datatype *type, const char *elements, size_t coun
     size_t length = is_compound ? type->n_members : count;
     PyObject *column = PyTuple_New((Py_ssize_t)length);
     for (size_t i = 0; column && i < length; i++)
-        put(&column, i,
-            is_compound ? member_column_new(type, &type->members[i], elements, count)
-                        : pointee_new(type, elements + i * type->size));
+        tuple_put(&column, i,
+                  is_compound ? member_column_new(type, &type->members[i], elements, count)
+                              : pointee_new(type, elements + i * type->size));
     return column;
 }

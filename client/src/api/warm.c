@@ -34,12 +34,6 @@ static void note_damage(struct warming *warming, int status, const char *name, c
         warming->name = NULL;
 }
 
-static int fail_parsing(int status)
-{
-    return status == H5C_ERR_PROTOCOL ? FAIL(status, "the daemon's answer is malformed")
-                                      : FAIL_NO_MEMORY();
-}
-
 static int take_summary(struct query *query, int status, struct bytes body)
 {
     struct warming *warming = query->context;
@@ -53,7 +47,7 @@ static int take_summary(struct query *query, int status, struct bytes body)
     parser_deinit(&parser);
     buffer_append(&warming->later, summary.rest.data, summary.rest.size);
     warming->n_datasets += summary.n_datasets;
-    return rc ? fail_parsing(rc) : H5C_OK;
+    return PARSED(rc, "answer");
 }
 
 static int take_links(struct query *query, int status, struct bytes body)
@@ -78,7 +72,7 @@ static int take_links(struct query *query, int status, struct bytes body)
     }
     parser_deinit(&parser);
     msgpack_zone_free(zone);
-    return rc ? fail_parsing(rc) : H5C_OK;
+    return PARSED(rc, "answer");
 }
 
 /* All pages are asked for in a row, while the worker still has the group's names sorted. */

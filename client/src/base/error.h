@@ -16,6 +16,11 @@ PRINTF_LIKE(1) void set_cause(const char *format, ...);
 /* Sets the cause and yields `status`, in a way that static analysis can follow. */
 #define FAIL(status, ...) (set_cause(__VA_ARGS__), (status))
 #define FAIL_NO_MEMORY() FAIL(H5C_ERR_NO_MEMORY, "out of memory")
+/* Gives the status of parsing the daemon's `what` its cause. */
+#define PARSED(rc, what)                                                                           \
+    (!(rc)                      ? H5C_OK                                                           \
+     : (rc) == H5C_ERR_PROTOCOL ? FAIL(rc, "the daemon's " what " is malformed")                   \
+                                : FAIL_NO_MEMORY())
 
 /* Copies the cause, for a failure that is reported later. NULL if memory ran out. */
 char *cause_copy(void);

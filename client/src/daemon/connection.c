@@ -83,9 +83,7 @@ void connections_close_all(h5c_client *client)
 int connection_parse_status(const struct connection *connection)
 {
     int rc = parser_status(&connection->parser);
-    if (rc == H5C_ERR_PROTOCOL)
-        return FAIL(rc, "the daemon's reply is malformed");
-    return rc ? FAIL_NO_MEMORY() : H5C_OK;
+    return PARSED(rc, "reply");
 }
 
 static int parse_reply(struct connection *connection, struct reply *reply)

@@ -26,8 +26,7 @@ int listing_page_from_answer(struct query *query, int status, struct bytes body)
     parser_deinit(&parser);
     if (rc) {
         node_unref(&page->node);
-        return rc == H5C_ERR_PROTOCOL ? FAIL(rc, "the daemon's listing is malformed")
-                                      : FAIL_NO_MEMORY();
+        return PARSED(rc, "listing");
     }
     page->node.bytes +=
         page->listing.n_entries * sizeof(struct listed_entry) * (page->listing.by_name ? 3 : 1);

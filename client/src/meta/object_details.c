@@ -40,8 +40,7 @@ static int details_from_answer(struct query *query, int status, struct bytes bod
     parser_deinit(&parser);
     if (rc) {
         node_unref(&kept->node);
-        return rc == H5C_ERR_PROTOCOL ? FAIL(rc, "the daemon's details are malformed")
-                                      : FAIL_NO_MEMORY();
+        return PARSED(rc, "answer");
     }
     query_keep(query, &kept->node, (struct bytes){kept->bytes, query->key.size});
     return H5C_OK;

@@ -68,8 +68,7 @@ const struct attribute_values *tools_attribute_values(struct bytes encoded)
                     layout->kind == H5C_DATASET && layout->storage == H5C_COMPACT &&
                     !layout->served_because;
     parser_deinit(&parser);
-    values->n_elements = !layout->is_null;
-    if (is_sound && multiply_all(&values->n_elements, layout->shape, layout->rank) &&
+    if (is_sound && (values->n_elements = layout_count(layout)) < UINT64_MAX &&
         unpack_as_in_libhdf5(layout->type, values->n_elements, layout->compact, &made->arena,
                              &made->unpacked) == H5C_OK) {
         values->elements = made->unpacked.elements;

@@ -54,14 +54,11 @@ static int add_item(struct gathering *gathering, struct object *object, struct t
         return FAIL(H5C_ERR_LIMIT, "it has more than %zu objects and attributes", MOST_ITEMS);
     const struct layout *layout = item.layout;
     int rc = hold(gathering, &object->node);
-    if (rc == H5C_OK && item.is_attribute) {
-        size_t count = !layout->is_null;
-        for (int axis = 0; axis < layout->rank; axis++)
-            count *= layout->shape[axis];
-        rc = unpack_into(&gathering->arena, layout->type, count, layout->compact, &item.elements);
-    } else if (rc == H5C_OK && layout->kind == H5C_DATASET && layout->fill.size > 0) {
+    if (rc == H5C_OK && item.is_attribute)
+        rc = unpack_into(&gathering->arena, layout->type, layout_count(layout), layout->compact,
+                         &item.elements);
+    else if (rc == H5C_OK && layout->kind == H5C_DATASET && layout->fill.size > 0)
         rc = unpack_into(&gathering->arena, layout->type, 1, layout->fill, &item.elements);
-    }
     vector_push(&gathering->items, item);
     return rc == H5C_OK && gathering->items.failed ? FAIL_NO_MEMORY() : rc;
 }
@@ -77,7 +74,6 @@ static int add_attributes(const struct trail *owner, const struct listing_page *
     for (size_t i = 0; rc == H5C_OK && i < page->listing.n_entries; i++) {
         struct object *attribute = (struct object *)queries[i].answer;
         struct tree_item item = {.name = page->listing.entries[i].basic.name,
-
                                  .is_attribute = true,
                                  .layout = &attribute->layout};
         rc = attribute->status ? fail_again(attribute->status, attribute->cause)

@@ -15,9 +15,8 @@ fallback file_close(const struct cached_object *self);
 /* Has the daemon learn an object that was opened natively. Returns `object`, which may be NULL. */
 void *note_native_object(void *object, H5I_type_t type);
 
-/* `wanted` is H5I_BADID for any type. `access` is a dataset's list, or H5P_DEFAULT. */
-fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
-                 struct cached_object **opened);
+/* In these, `wanted` is H5I_BADID for any type, and `access` a dataset's list or H5P_DEFAULT. */
+
 /* Opens an object and registers an id for it, as libhdf5 does for an iteration's callback. */
 fallback open_with_id(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t *id);
 fallback open_by_name(struct cached_object *self, const char *name, H5I_type_t wanted, hid_t access,

@@ -1,5 +1,7 @@
 #include "client/vol/answers/descent.h"
 
+#include "proto/util/number_set.h"
+
 #define MOST_STEPS 8192
 
 struct descending {
@@ -8,7 +10,8 @@ struct descending {
     H5_iter_order_t direction;
     struct descent *descent;
     object_path path;
-    size_t start_length; /* of the starting path, with its slash */
+    size_t start_length;    /* of the starting path, with its slash */
+    struct number_set seen; /* the addresses of objects */
 };
 
 static fallback hold_header(struct descending *descending, const struct details **header)
@@ -20,14 +23,6 @@ static fallback hold_header(struct descending *descending, const struct details 
     return why;
 }
 
-static bool was_seen(const struct descent *descent, uint64_t address)
-{
-    for (size_t i = 0; i < descent->seen.count; i++)
-        if (descent->seen.items[i] == address)
-            return true;
-    return false;
-}
-
 static fallback enter(struct descending *descending, const struct details *header);
 
 static fallback follow(struct descending *descending, const struct listed_entry *link)
@@ -36,7 +31,11 @@ static fallback follow(struct descending *descending, const struct listed_entry 
     struct descent_step step = {descent->paths.size, link, NULL};
     const char *relative = descending->path + descending->start_length;
     buffer_append(&descent->paths, relative, strlen(relative) + 1);
-    bool is_first = link->basic.link == H5C_HARD_LINK && !was_seen(descent, link->details->size);
+    int is_first = link->basic.link == H5C_HARD_LINK
+                       ? number_set_add(&descending->seen, link->details->size)
+                       : 0;
+    if (is_first < 0)
+        return NATIVE_FOR_CALL;
     fallback why = is_first ? hold_header(descending, &step.header) : ANSWERED;
     vector_push(&descent->steps, step);
     return why || !is_first ? why : enter(descending, step.header);
@@ -46,8 +45,6 @@ static fallback enter(struct descending *descending, const struct details *heade
 {
     const struct header_facts *facts = &header->header;
     struct descent *descent = descending->descent;
-    if (facts->n_hard_links > 1 || descent->seen.count == 0)
-        vector_push(&descent->seen, facts->address);
     if (facts->kind != H5C_GROUP)
         return ANSWERED;
     if (descent->steps.count + facts->group.n_links > MOST_STEPS ||
@@ -81,10 +78,12 @@ fallback descend(const struct cached_file *file, const char *start, H5_index_t i
                                     .start_length = strlen(start) + (*start != '\0')};
     stpcpy(descending.path, start);
     fallback why = hold_header(&descending, &descent->start);
+    if (!why && number_set_add(&descending.seen, descent->start->header.address) < 0)
+        why = NATIVE_FOR_CALL;
     if (!why)
         why = enter(&descending, descent->start);
-    bool lacks_memory = descent->steps.failed || descent->paths.failed || descent->seen.failed;
-    return !why && lacks_memory ? NATIVE_FOR_CALL : why;
+    number_set_clear(&descending.seen);
+    return !why && (descent->steps.failed || descent->paths.failed) ? NATIVE_FOR_CALL : why;
 }
 
 void descent_deinit(struct descent *descent)
@@ -93,7 +92,6 @@ void descent_deinit(struct descent *descent)
         tools_drop(descent->held.items[i]);
     vector_deinit(&descent->held);
     vector_deinit(&descent->steps);
-    vector_deinit(&descent->seen);
     buffer_deinit(&descent->paths);
 }
 
@@ -120,7 +118,7 @@ static struct address_book *write_book(const struct descent *descent)
         malloc(sizeof *book + n * sizeof *book->entries + descent->paths.size);
     if (!book)
         return NULL;
-    *book = (struct address_book){.root = descent->seen.items[0]};
+    *book = (struct address_book){.root = descent->start->header.address};
     char *paths = (char *)&book->entries[n];
     if (n > 0)
         memcpy(paths, descent->paths.data, descent->paths.size);

@@ -14,7 +14,6 @@ struct descent {
     struct buffer paths;
     const struct details *start; /* the header of the object at the start */
     VECTOR(const void *) held;   /* the answers that the steps point into */
-    VECTOR(uint64_t) seen;       /* the addresses that several links lead to */
 };
 
 /* `descent` must start as all zeros, and needs descent_deinit even after a failure. */

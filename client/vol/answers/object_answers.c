@@ -16,8 +16,8 @@ static fallback prepare_dataset(struct cached_object *dataset, hid_t access)
     return dataset->access < 0 ? NATIVE_FOR_CALL : ANSWERED;
 }
 
-fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
-                 struct cached_object **opened)
+static fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
+                        struct cached_object **opened)
 {
     const struct details *header;
     fallback why = details_at(file, path, ASPECT_HEADER, &header);

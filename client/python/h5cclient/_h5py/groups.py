@@ -12,7 +12,7 @@ import h5py
 from .. import _core
 from .._errors import is_plainly_missing, raise_if_foreign
 from .._group import Group
-from .._info import BY_CREATION, BY_NAME, Link, list_links, list_names
+from .._info import BY_CREATION, BY_NAME, Link, list_links, list_names, traverse
 from .._object import join
 from .._values import decode
 from . import classes
@@ -162,16 +162,13 @@ def _traverse(self: Any, wants_objects: bool) -> Iterator[tuple[Any, ...]]:
     """Yields (name,) or (name, object). After a failure, the real h5py finds the rest."""
     n_done = 0
     try:
-        traversal = _core.traverse(*where(self))
-        while where(self)[0] and (step := _core.traversal_next(traversal)):
-            name, _, error = step
-            if name:
-                found = (decode(name), _child(self, name)) if wants_objects else (decode(name),)
-                n_done += 1
-                yield found
-            if error:
-                raise error
-        if where(self)[0]:
+        for (name, *_), _ in traverse(*where(self)):
+            found = (decode(name), _child(self, name)) if wants_objects else (decode(name),)
+            n_done += 1
+            yield found
+            if not where(self)[0]:
+                break
+        else:
             return
     except Exception as error:
         raise_if_foreign(error)
