@@ -199,7 +199,7 @@ bool job_is_waiting(const struct channel *channel)
 static uint64_t blocks_read(void)
 {
     struct rusage usage;
-    return getrusage(RUSAGE_SELF, &usage) == 0 ? (uint64_t)usage.ru_inblock : 0;
+    return getrusage(RUSAGE_THREAD, &usage) == 0 ? (uint64_t)usage.ru_inblock : 0;
 }
 
 struct look_ahead_cost {
@@ -210,14 +210,16 @@ struct look_ahead_cost {
 static bool look_ahead(const struct channel *channel, struct hdf5_file *file,
                        struct look_ahead_cost *cost)
 {
-    uint64_t blocks_before = blocks_read(), effort = 1;
-    while (effort && cost->effort + cost->n_blocks < LOOK_AHEAD_EFFORT &&
-           !job_is_waiting(channel)) {
+    uint64_t blocks_before = blocks_read();
+    while (walk_queue_has_steps(&file->likely.queue)) {
+        if (cost->effort + cost->n_blocks >= LOOK_AHEAD_EFFORT || job_is_waiting(channel))
+            return true;
         heartbeat_turn_to(NO_QUESTION);
-        cost->effort += effort = prefetch_next(file, &catalog);
+        cost->effort += prefetch_next(file, &catalog);
         cost->n_blocks = blocks_read() - blocks_before;
     }
-    return effort > 0;
+    walk_queue_deinit(&file->likely.queue);
+    return false;
 }
 
 static int run_look_ahead(struct channel *channel, struct cursor *in, const struct frame *frame)

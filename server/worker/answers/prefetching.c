@@ -74,10 +74,8 @@ uint64_t prefetch_next(struct hdf5_file *file, struct catalog_builder *catalog)
     bool is_first_step = likely->queue.next == 0;
     struct pending_step step;
     do {
-        if (!walk_queue_pop(&likely->queue, &step)) {
-            walk_queue_deinit(&likely->queue);
+        if (!walk_queue_pop(&likely->queue, &step))
             return 0;
-        }
     } while (hash_bytes(step.name, strlen(step.name)) == likely->asked);
     struct walker walker = prefetcher(file, catalog);
     /* A reader that is already inside a group will hardly ask about the group itself. */
@@ -86,6 +84,8 @@ uint64_t prefetch_next(struct hdf5_file *file, struct catalog_builder *catalog)
     file->disk.refuses_large_heaps = true;
     walker_visit(&walker, step);
     file->disk.refuses_large_heaps = false;
+    if (is_first_step && likely->asked) /* the neighbours of a dataset are mostly datasets */
+        likely->queue.expects_group = false;
     if (walker.has_met_large_group)
         likely_names_note_overflow(likely, is_first_step);
     return walker.effort;

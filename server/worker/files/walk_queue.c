@@ -7,6 +7,11 @@ void walk_queue_deinit(struct walk_queue *queue)
     *queue = (struct walk_queue){0};
 }
 
+bool walk_queue_has_steps(const struct walk_queue *queue)
+{
+    return !queue->steps.failed && queue->next < queue->steps.size;
+}
+
 bool walk_queue_pop(struct walk_queue *queue, struct pending_step *step)
 {
     return !queue->steps.failed && step_take(buffer_bytes(&queue->steps), &queue->next, step);

@@ -15,6 +15,7 @@ struct walk_queue {
 
 /* Leaves an empty queue with no room, which is all zeros. */
 void walk_queue_deinit(struct walk_queue *queue);
+bool walk_queue_has_steps(const struct walk_queue *queue);
 /* False if the queue is empty. The step's name lasts until the queue next grows. */
 bool walk_queue_pop(struct walk_queue *queue, struct pending_step *step);
 /*
