@@ -19,6 +19,7 @@ struct table_entry *table_find(const struct table *table, const void *key, size_
 bool table_add(struct table *table, struct table_entry *entry, const void *key, size_t key_size)
 {
     unsigned hash = (unsigned)hash_bytes(key, key_size);
+    HASH_BOUND_BUCKETS(table->first);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, table->first, key, key_size, hash, entry);
     return entry->hh.tbl != NULL;
 }

@@ -6,6 +6,11 @@
 /* Each step along a bucket's chain is a cache miss, and uthash's default allows ten. */
 #undef HASH_BKT_CAPACITY_THRESH
 #define HASH_BKT_CAPACITY_THRESH 5U
+/* Precedes each add: uthash would double its buckets for the long chains that chance brings. */
+#define HASH_BOUND_BUCKETS(head)                                                                   \
+    ((head)                                                                                        \
+         ? (void)((head)->hh.tbl->noexpand = HASH_COUNT(head) < (head)->hh.tbl->num_buckets / 2)   \
+         : (void)0)
 
 #include "proto/util/base.h"
 

@@ -1,4 +1,5 @@
 #include "proto/util/buffer.h"
+#include "proto/util/table.h"
 #include "tests/unit/unit.h"
 
 TEST(a_buffer_holds_what_was_appended)
@@ -62,6 +63,27 @@ TEST(a_vector_works_as_a_queue)
     vector_deinit(&queue);
 }
 
+TEST(a_table_with_turnover_has_buckets_in_proportion)
+{
+    enum {
+        N_KEPT = 20000
+    };
+    static struct {
+        struct table_entry entry;
+        uint64_t key;
+    } slots[N_KEPT];
+    struct table table = {0};
+    for (uint64_t key = 0; key < (uint64_t)20 * N_KEPT; key++) {
+        __typeof__(*slots) *slot = &slots[key % N_KEPT];
+        if (key >= N_KEPT)
+            table_remove(&table, &slot->entry);
+        slot->key = key;
+        assert_true(table_add(&table, &slot->entry, &slot->key, sizeof key));
+    }
+    assert_in_range(table.first->hh.tbl->num_buckets, N_KEPT / 2, 4 * N_KEPT);
+    table_clear(&table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -69,6 +91,7 @@ int main(void)
         cmocka_unit_test(a_failure_sticks_until_a_reset),
         cmocka_unit_test(a_reset_keeps_only_small_memory),
         cmocka_unit_test(a_vector_works_as_a_queue),
+        cmocka_unit_test(a_table_with_turnover_has_buckets_in_proportion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

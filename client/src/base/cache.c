@@ -136,6 +136,7 @@ static bool attach(struct cache_pool *pool, struct node *node, const struct node
                    unsigned hash)
 {
     node->key = *key;
+    HASH_BOUND_BUCKETS(all_nodes);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
     if (!node->hh.tbl) {
         node->key.parent = NULL;
