@@ -144,24 +144,14 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 }
 
 /* Questions use msgpack's shortest encoding, so the kind is the byte after the array's header. */
-static bool is_of_kind(struct bytes encoded, enum question_kind kind)
+bool question_is(struct bytes encoded, enum question_kind kind)
 {
     return encoded.size >= 2 && (encoded.data[0] & 0xf0) == 0x90 && encoded.data[1] == (char)kind;
 }
 
 bool question_reads_data(struct bytes encoded)
 {
-    return is_of_kind(encoded, QUESTION_READ) || is_of_kind(encoded, QUESTION_CONVERT);
-}
-
-bool question_lists(struct bytes encoded)
-{
-    return is_of_kind(encoded, QUESTION_LIST);
-}
-
-bool question_walks(struct bytes encoded)
-{
-    return is_of_kind(encoded, QUESTION_WALK);
+    return question_is(encoded, QUESTION_READ) || question_is(encoded, QUESTION_CONVERT);
 }
 
 struct bytes question_alternative(struct bytes encoded)

@@ -108,7 +108,6 @@ int question_parse(struct parser *parser, struct bytes encoded, struct question 
 
 /* Whether a question asks for data, which is never cached, rather than for metadata. */
 bool question_reads_data(struct bytes encoded);
-bool question_lists(struct bytes encoded);
-bool question_walks(struct bytes encoded);
+bool question_is(struct bytes encoded, enum question_kind kind);
 /* The root's Describe with a link count also answers the one without. No bytes for any other. */
 struct bytes question_alternative(struct bytes encoded);

@@ -1,5 +1,7 @@
 #include "proto/util/text.h"
 
+#include <stdlib.h>
+
 #include <locale.h>
 #include <pthread.h>
 #include <string.h>
@@ -43,4 +45,13 @@ void text_print(FILE *stream, struct bytes text, const char *also_escaped)
             fprintf(stream, "\\x%02x", (unsigned char)*next);
     }
     uselocale(previous);
+}
+
+char *path_join(struct bytes parent, const char *name)
+{
+    bool needs_slash = parent.size > 0 && parent.data[parent.size - 1] != '/';
+    char *path = malloc(parent.size + strlen(name) + sizeof "/");
+    if (path)
+        stpcpy(stpcpy(mempcpy(path, parent.data, parent.size), needs_slash ? "/" : ""), name);
+    return path;
 }

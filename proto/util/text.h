@@ -18,6 +18,9 @@ static inline bool text_ends_with(const char *text, const char *end)
     return length >= end_length && strcmp(text + length - end_length, end) == 0;
 }
 
+/* Puts a slash between them, unless `parent` is empty or ends in one. NULL if memory ran out. */
+char *path_join(struct bytes parent, const char *name);
+
 /* The next of several strings that lie end to end. */
 static inline const char *text_after(const char *text)
 {

@@ -153,8 +153,16 @@ static struct answer as_answer(const struct cached_answer *cached)
     return (struct answer){.status = cached->status, .body = {cached->bytes, cached->body_size}};
 }
 
+static struct bytes question_of(const struct cached_answer *cached)
+{
+    return (struct bytes){cached->entry.hh.key, cached->entry.hh.keylen};
+}
+
+/* A walk's summary stands for all of its answers, so it stays where it is evicted before them. */
 static void refresh(struct cached_answer *cached)
 {
+    if (question_is(question_of(cached), QUESTION_WALK))
+        return;
     TAILQ_REMOVE(&cached->version->partition->by_age, cached, in_age);
     TAILQ_INSERT_TAIL(&cached->version->partition->by_age, cached, in_age);
 }
@@ -165,18 +173,11 @@ bool version_get(struct version *version, struct bytes question, struct answer *
         (struct cached_answer *)table_find(&version->answers, question.data, question.size);
     if (!cached)
         return false;
-    /* A cached summary stands for its walk's answers, so it must be evicted before any of them. */
-    if (!question_walks(question))
-        refresh(cached);
+    refresh(cached);
     version->partition->prefetch_hits += cached->is_unsent;
     cached->is_unsent = false;
     *answer = as_answer(cached);
     return true;
-}
-
-static struct bytes question_of(const struct cached_answer *cached)
-{
-    return (struct bytes){cached->entry.hh.key, cached->entry.hh.keylen};
 }
 
 void version_export(struct version *version, bool all, uint64_t most_bytes,
@@ -202,7 +203,8 @@ static void store_answer(struct version *version, const struct cached_answer *ca
     struct store_key *stored_as = &version->stored_as;
     struct expected_stamp expected = {
         .stamp = version->stamp, .traits = stored_as->traits, .fingerprint = version->fingerprint};
-    if (stored_as->epoch && !(stored_as->has_lost && question_walks(question_of(cached))))
+    if (stored_as->epoch &&
+        !(stored_as->has_lost && question_is(question_of(cached), QUESTION_WALK)))
         stored_as->has_lost |= !store_put(version->partition->cache->store, stored_as->uid,
                                           &expected, question_of(cached), &answer);
 }
@@ -216,8 +218,7 @@ void version_store(struct version *version, uid_t uid, const struct expected_sta
         return;
     version->stored_as = (struct store_key){epoch, expected->traits, uid, false};
     for (struct table_entry *entry = version->answers.first; entry; entry = table_next(entry))
-        if (!question_walks(question_of((struct cached_answer *)entry)))
-            store_answer(version, (struct cached_answer *)entry);
+        store_answer(version, (struct cached_answer *)entry);
 }
 
 static bool depends_only_on_file(int status)
@@ -248,17 +249,10 @@ void version_put(struct version *version, struct bytes question, const struct an
         free(cached);
         return;
     }
-    TAILQ_INSERT_TAIL(&version->partition->by_age, cached, in_age);
+    TAILQ_INSERT_HEAD(&version->partition->by_age, cached, in_age);
+    refresh(cached);
     set_bytes(version, version->bytes.amount + cached_bytes(cached));
-    if (!question_walks(question))
-        store_answer(version, cached);
-}
-
-void version_store_summary(struct version *version, struct bytes walk)
-{
-    struct table_entry *entry = table_find(&version->answers, walk.data, walk.size);
-    if (entry)
-        store_answer(version, (struct cached_answer *)entry);
+    store_answer(version, cached);
 }
 
 size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent)

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "proto/rpc/catalog.h"
+#include "proto/util/foreach.h"
 #include "proto/util/table.h"
-#include "server/os/foreach.h"
 #include "server/quota/budget.h"
 #include "server/store/store.h"
 
@@ -83,8 +83,6 @@ bool version_get(struct version *version, struct bytes question, struct answer *
 void version_put(struct version *version, struct bytes question, const struct answer *answer);
 /* Calls version_put for each answer in a worker's catalog, and returns their number. */
 size_t version_put_catalog(struct version *version, struct bytes catalog, bool is_unsent);
-/* Stores a walk's summary once its catalog has been put, unless the store has lost some of that. */
-void version_store_summary(struct version *version, struct bytes walk);
 /* Appends the small prefetched answers not yet sent to a reader, or with `all` every small one. */
 void version_export(struct version *version, bool all, uint64_t most_bytes,
                     struct catalog_builder *catalog);

@@ -49,7 +49,7 @@ static uint64_t hash_subject(struct bytes encoded)
 void quarantine_blame(struct quarantine_entry *entry, const struct bytes *question)
 {
     /* A walk covers many objects, and says nothing against those that readers ask about. */
-    if (question && question_walks(*question)) {
+    if (question && question_is(*question, QUESTION_WALK)) {
         entry->forbids_walks = true;
         return;
     }
@@ -68,7 +68,7 @@ void quarantine_note_success(struct quarantine_entry *entry)
 
 bool quarantine_forbids(const struct quarantine_entry *entry, struct bytes question)
 {
-    if (entry && question_walks(question))
+    if (entry && question_is(question, QUESTION_WALK))
         return entry->forbids_walks || entry->culprit;
     return entry && entry->culprit && entry->culprit == hash_subject(question);
 }

@@ -6,9 +6,9 @@
 
 #include <event2/event.h>
 
+#include "proto/util/foreach.h"
 #include "proto/util/spin.h"
 #include "proto/wire/channel.h"
-#include "server/os/foreach.h"
 
 struct loop {
     struct event_base *base;

@@ -211,14 +211,12 @@ static void remember(const struct job *job, bool live, const struct answer *answ
     struct version *version = version_find(&worker->user->cache, &job->seen);
     if (version && live)
         handles_invalidate(worker->pool, version, INVALID_FOR_WRITER);
-    for (size_t i = 0; version && !live && i < job->n_slots; i++)
-        if (!job->slots[i].answered)
-            version_put(version, job->slots[i].bytes, &answers[i]);
+    /* The catalog goes first: the store keeps a walk's summary only if it has lost none of that. */
     if (!live)
         job_keep_catalog(job, catalog);
     for (size_t i = 0; version && !live && i < job->n_slots; i++)
-        if (!job->slots[i].answered && question_walks(job->slots[i].bytes))
-            version_store_summary(version, job->slots[i].bytes);
+        if (!job->slots[i].answered)
+            version_put(version, job->slots[i].bytes, &answers[i]);
     struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (handle)
         handle_confirm(handle);

@@ -71,7 +71,7 @@ static bool hold_descriptor(struct handle *handle, const struct job *ask)
 static bool is_guessable(const struct job *ask)
 {
     return ask->catalog.scope && ask->weight == METADATA_WEIGHT && ask->n_slots == 1 &&
-           !question_walks(ask->slots[0].bytes);
+           !question_is(ask->slots[0].bytes, QUESTION_WALK);
 }
 
 void look_ahead_note_ask(const struct job *job)

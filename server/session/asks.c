@@ -90,7 +90,8 @@ static size_t consult_cache(const struct user *user, const struct job *job, stru
         struct bytes question = ask->questions[i];
         struct answer answer = ANSWER_AGAIN;
         /* A walk that follows another question is wanted only if a worker must answer that one. */
-        bool follows = i > 0 && question_walks(question) && !question_walks(ask->questions[i - 1]);
+        bool follows = i > 0 && question_is(question, QUESTION_WALK) &&
+                       !question_is(ask->questions[i - 1], QUESTION_WALK);
         if (follows && slots[i - 1].answered) {
             slots[i] = (struct job_slot){true, H5C_OK, {"", 0}};
             continue;

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
+#include "proto/util/foreach.h"
 #include "proto/util/table.h"
 #include "proto/util/threads.h"
-#include "server/os/foreach.h"
 #include "server/os/log.h"
 #include "server/store/write_queue.h"
 

@@ -7,14 +7,6 @@
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
-/* Returns NULL, or what is wrong. */
-static const char *load(const char *name, bool nul_ended, struct buffer *content)
-{
-    const char *if_nuls = "it has NUL bytes: use --null if they end its paths, or save it as UTF-8";
-    return text_file_load(strcmp(name, "-") == 0 ? NULL : name, nul_ended ? NULL : if_nuls,
-                          content);
-}
-
 static bool cut_start(char **text, const char *start)
 {
     bool found = strncmp(*text, start, strlen(start)) == 0;
@@ -83,7 +75,9 @@ static void take_line(char *line, warm_queue *queue)
 bool path_list_read(const char *name, bool nul_ended, warm_queue *queue)
 {
     struct buffer content = {0};
-    const char *problem = load(name, nul_ended, &content);
+    const char *if_nuls = "it has NUL bytes: use --null if they end its paths, or save it as UTF-8";
+    const char *problem =
+        text_file_load(strcmp(name, "-") == 0 ? NULL : name, nul_ended ? NULL : if_nuls, &content);
     if (problem) {
         fail("cannot read the list %s: %s", name, problem);
     } else {

@@ -5,37 +5,20 @@
 
 #include "proto/util/text.h"
 
-static void report(const char *format, va_list arguments)
-{
-    char *message;
-    int length = vasprintf(&message, format, arguments);
-    if (length < 0) {
-        fputs("h5cctl: out of memory\n", stderr);
-        return;
-    }
-    fputs("h5cctl: ", stderr);
-    text_print(stderr, (struct bytes){message, (size_t)length}, "");
-    fputc('\n', stderr);
-    free(message);
-}
-
 int fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    report(format, arguments);
+    char *message;
+    int length = vasprintf(&message, format, arguments);
     va_end(arguments);
+    fputs("h5cctl: ", stderr);
+    text_print(
+        stderr,
+        length < 0 ? bytes_of_text("out of memory") : (struct bytes){message, (size_t)length}, "");
+    fputc('\n', stderr);
+    free(length < 0 ? NULL : message);
     return EXIT_FAILURE;
-}
-
-void fail_usage(const struct argp_state *state, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    report(format, arguments);
-    va_end(arguments);
-    argp_state_help(state, stderr, ARGP_HELP_SEE);
-    exit(EXIT_USAGE);
 }
 
 int fail_library(void)

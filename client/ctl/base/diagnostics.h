@@ -14,7 +14,8 @@
 /* Each prints a line that is safe for a terminal. fail and fail_library return EXIT_FAILURE. */
 int fail(const char *format, ...) PRINTF_LIKE(1);
 int fail_library(void); /* prints h5c_last_error */
-_Noreturn void fail_usage(const struct argp_state *state, const char *format, ...) PRINTF_LIKE(2);
+#define fail_usage(state, ...)                                                                     \
+    (fail(__VA_ARGS__), argp_state_help(state, stderr, ARGP_HELP_SEE), exit(EXIT_USAGE))
 
 /* Installs `handler` for the listed signals, unless they are ignored. The list ends with 0. */
 void catch_signals(const int *numbers, void (*handler)(int number));

@@ -9,6 +9,7 @@
 #include <search.h>
 #include <sys/queue.h>
 
+#include "proto/util/text.h"
 #include "proto/util/vector.h"
 
 #define BATCH_NAMES 1024
@@ -52,11 +53,7 @@ static void *checked(struct traversal *traversal, void *allocation)
 
 static char *join(struct traversal *traversal, const char *parent, const char *name)
 {
-    size_t length = strlen(parent);
-    char *path = checked(traversal, malloc(length + strlen(name) + 2));
-    if (path)
-        stpcpy(stpcpy(stpcpy(path, parent), !length || parent[length - 1] == '/' ? "" : "/"), name);
-    return path;
+    return checked(traversal, path_join(bytes_of_text(parent), name));
 }
 
 static char *copy(struct traversal *traversal, const char *text)

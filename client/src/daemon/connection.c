@@ -8,6 +8,7 @@
 
 #include "client/src/base/lock.h"
 #include "client/src/file/descriptor.h"
+#include "proto/util/foreach.h"
 #include "proto/wire/segment.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
@@ -57,9 +58,7 @@ void connection_discard(h5c_client *client, struct connection *connection)
 size_t connections_close_idle(h5c_client *client)
 {
     size_t n_closed = 0;
-    for (struct connection *connection = TAILQ_FIRST(&client->connections), *next; connection;
-         connection = next) {
-        next = TAILQ_NEXT(connection, in_client);
+    FOREACH (connection, &client->connections, in_client) {
         if (connection->in_use)
             continue;
         unlist(client, connection);
@@ -332,8 +331,7 @@ void connection_release(h5c_client *client, struct connection *connection)
 {
     library_lock();
     size_t n_idle = 0;
-    for (const struct connection *other = TAILQ_FIRST(&client->connections); other;
-         other = TAILQ_NEXT(other, in_client))
+    FOREACH (other, &client->connections, in_client)
         n_idle += !other->in_use;
     connection->in_use = false;
     if (n_idle >= MOST_IDLE_CONNECTIONS && connection != client->counting) {

@@ -51,7 +51,7 @@ static int link_reference(struct heap *heap, uint64_t length, char *slot)
                      ? H5C_ERR_NO_MEMORY
                      : reference_parse(&heap->parser, encoded, heap->arena->zone, reference);
         if (rc)
-            return rc == H5C_ERR_PROTOCOL ? fail_malformed() : FAIL_NO_MEMORY();
+            return PARSED(rc, "reference");
         pointer = reference;
     }
     memcpy(slot, &pointer, sizeof pointer);

@@ -12,6 +12,7 @@
 #include "client/src/base/lock.h"
 #include "client/src/file/rights.h"
 #include "proto/model/stamp.h"
+#include "proto/util/foreach.h"
 
 #define MOST_DESCRIPTORS 16384
 /* A cached descriptor with a higher number is moved above the range that select can take. */
@@ -125,8 +126,7 @@ static void add_lock_keeper_locked(struct descriptor *descriptor)
 static size_t destroy_all(struct descriptors *list)
 {
     size_t n_closed = 0;
-    for (struct descriptor *descriptor = TAILQ_FIRST(list), *next; descriptor; descriptor = next) {
-        next = TAILQ_NEXT(descriptor, in_age);
+    FOREACH (descriptor, list, in_age) {
         if (try_to_destroy(descriptor)) {
             n_closed++;
             continue;
@@ -540,9 +540,7 @@ void descriptors_after_fork(void)
     janitor_running = false;
     table_is_grown = false;
     is_new_child = true;
-    for (struct descriptor *descriptor = TAILQ_FIRST(&by_age), *next; descriptor;
-         descriptor = next) {
-        next = TAILQ_NEXT(descriptor, in_age);
+    FOREACH (descriptor, &by_age, in_age) {
         descriptor->users = 0; /* the users were the parent's other threads */
         descriptor_drop_locked(descriptor->home);
     }

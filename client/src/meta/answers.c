@@ -25,6 +25,23 @@ struct bytes query_key(const struct query *query, struct part_key *room)
     return KEY_BYTES(*room);
 }
 
+static void destroy_answer(struct node *node)
+{
+    msgpack_zone_destroy(answer_zone(node));
+    free(answer_zone(node));
+}
+
+void *answer_node_new(size_t size, size_t zone_bytes)
+{
+    msgpack_zone *zone = malloc(sizeof *zone + size);
+    if (!zone || !msgpack_zone_init(zone, zone_bytes)) {
+        free(zone);
+        return NULL;
+    }
+    node_init((struct node *)(zone + 1), sizeof *zone + size, destroy_answer);
+    return zone + 1;
+}
+
 void query_keep(struct query *query, struct node *node, struct bytes key)
 {
     query->answer = cache_add(&query->source->client->layouts, query->parent, node, key);

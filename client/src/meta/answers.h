@@ -33,3 +33,11 @@ int query_outcome(const struct query *query);
 struct bytes query_key(const struct query *query, struct part_key *room);
 /* For handlers: caches `node`, which owns the key, and makes it the query's answer. */
 void query_keep(struct query *query, struct node *node, struct bytes key);
+
+/* A node of `size` bytes for a parsed answer, which owns a zone. NULL if memory ran out. */
+void *answer_node_new(size_t size, size_t zone_bytes);
+
+static inline msgpack_zone *answer_zone(const struct node *node)
+{
+    return (msgpack_zone *)node - 1;
+}

@@ -1,35 +1,26 @@
 #include "client/src/meta/listing_page.h"
 
-static void destroy_page(struct node *node)
-{
-    struct listing_page *page = (struct listing_page *)node;
-    msgpack_zone_destroy(&page->zone);
-    free(page);
-}
-
 int listing_page_from_answer(struct query *query, int status, struct bytes body)
 {
     if (status)
         return status;
     const struct question *question = &query->question;
     struct bytes key = query_key(query, &(struct part_key){0});
-    struct listing_page *page = malloc(sizeof *page + key.size);
-    if (!page || !msgpack_zone_init(&page->zone, 2 * sizeof(struct listed_entry) + body.size)) {
-        free(page);
+    struct listing_page *page =
+        answer_node_new(sizeof *page + key.size, 2 * sizeof(struct listed_entry) + body.size);
+    if (!page)
         return FAIL_NO_MEMORY();
-    }
-    node_init(&page->node, sizeof *page + key.size + body.size, destroy_page);
     page->number = question->page;
     struct parser parser = {0};
-    int rc =
-        listing_parse(&parser, question->order, question->page, body, &page->zone, &page->listing);
+    int rc = listing_parse(&parser, question->order, question->page, body, answer_zone(&page->node),
+                           &page->listing);
     parser_deinit(&parser);
     if (rc) {
         node_unref(&page->node);
         return PARSED(rc, "listing");
     }
-    page->node.bytes +=
-        page->listing.n_entries * sizeof(struct listed_entry) * (page->listing.by_name ? 3 : 1);
+    page->node.bytes += body.size + page->listing.n_entries * sizeof(struct listed_entry) *
+                                        (page->listing.by_name ? 3 : 1);
     query_keep(query, &page->node, (struct bytes){memcpy(page->key, key.data, key.size), key.size});
     return H5C_OK;
 }

@@ -7,7 +7,6 @@ struct listing_page {
     struct node node;
     struct listing listing;
     uint64_t number;
-    msgpack_zone zone;
     char key[];
 };
 

@@ -3,13 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void destroy_object(struct node *node)
-{
-    struct object *object = CONTAINER_OF(node, struct object, node);
-    msgpack_zone_destroy(&object->zone);
-    free(object);
-}
-
 /* If only a SWMR writer bars a direct read, allows one and returns true: it must be confirmed. */
 static bool allow_direct_read(struct layout *layout)
 {
@@ -24,7 +17,7 @@ static bool allow_direct_read(struct layout *layout)
 static int parse(struct object *object, struct bytes body)
 {
     if (object->status) {
-        char *cause = msgpack_zone_malloc_no_align(&object->zone, body.size + 1);
+        char *cause = msgpack_zone_malloc_no_align(answer_zone(&object->node), body.size + 1);
         if (!cause)
             return FAIL_NO_MEMORY();
         cause[body.size] = '\0';
@@ -32,22 +25,20 @@ static int parse(struct object *object, struct bytes body)
         return H5C_OK;
     }
     struct parser parser = {0};
-    int rc = layout_parse(&parser, body, &object->zone, &object->layout);
+    int rc = layout_parse(&parser, body, answer_zone(&object->node), &object->layout);
     parser_deinit(&parser);
     const struct layout *layout = &object->layout;
     if (rc == H5C_OK && object->attribute &&
         (layout->kind != H5C_DATASET || layout->storage != H5C_COMPACT || layout->served_because))
         rc = H5C_ERR_PROTOCOL;
-    if (rc == H5C_ERR_PROTOCOL)
-        return FAIL(rc, "the daemon's layout is malformed");
     object->chunks_may_move = rc == H5C_OK && allow_direct_read(&object->layout);
-    return rc ? FAIL_NO_MEMORY() : H5C_OK;
+    return PARSED(rc, "layout");
 }
 
 /* A failure is ignored: without the newest chunks, a read only takes more messages. */
 static void take_newest(struct object *object, struct bytes body)
 {
-    struct newest_chunks *newest = msgpack_zone_malloc(&object->zone, sizeof *newest);
+    struct newest_chunks *newest = msgpack_zone_malloc(answer_zone(&object->node), sizeof *newest);
     object->newest = newest && newest_chunks_parse(body, newest) ? newest : NULL;
     object->node.bytes += sizeof *newest;
 }
@@ -58,7 +49,7 @@ static size_t estimate_zone_bytes(const struct object *object)
     const struct layout *layout = &object->layout;
     bool is_dense = object->status || !layout->type ||
                     (layout->storage != H5C_VIRTUAL && layout->type->n_members == 0);
-    return object->zone.chunk_size * (is_dense ? 2 : 6);
+    return answer_zone(&object->node)->chunk_size * (is_dense ? 2 : 6);
 }
 
 static int object_from_answer(struct query *query, int status, struct bytes body)
@@ -69,12 +60,9 @@ static int object_from_answer(struct query *query, int status, struct bytes body
     const char *name = query->question.name, *attribute = query->question.attribute;
     size_t name_size = strlen(name) + 1, zone_size = 64 + 2 * body.size;
     size_t size = sizeof(struct object) + name_size + (attribute ? strlen(attribute) + 1 : 0);
-    struct object *object = malloc(size);
-    if (!object || !msgpack_zone_init(&object->zone, zone_size)) {
-        free(object);
+    struct object *object = answer_node_new(size, zone_size);
+    if (!object)
         return FAIL_NO_MEMORY();
-    }
-    node_init(&object->node, size, destroy_object);
     object->status = status;
     object->chunks_may_move = false;
     object->newest = NULL;

@@ -12,7 +12,6 @@ struct object {
     const char *cause;
     bool chunks_may_move; /* under a SWMR writer: chunks must be confirmed after they are read */
     const struct newest_chunks *newest; /* if the daemon sent them with the layout */
-    msgpack_zone zone;
     const char *attribute; /* NULL unless it is an attribute; `name` is then its owner's */
     char name[];
 };

@@ -8,16 +8,8 @@
 struct kept_details {
     struct node node;
     struct details details;
-    msgpack_zone zone;
     char bytes[]; /* its key, and then the answer */
 };
-
-static void destroy_details(struct node *node)
-{
-    struct kept_details *kept = (struct kept_details *)node;
-    msgpack_zone_destroy(&kept->zone);
-    free(kept);
-}
 
 static int details_from_answer(struct query *query, int status, struct bytes body)
 {
@@ -25,18 +17,16 @@ static int details_from_answer(struct query *query, int status, struct bytes bod
         return status;
     body.size = status ? 0 : body.size;
     size_t size = sizeof(struct kept_details) + query->key.size + body.size;
-    struct kept_details *kept = malloc(size);
-    if (!kept || !msgpack_zone_init(&kept->zone, ZONE_BYTES + body.size / 2)) {
-        free(kept);
+    struct kept_details *kept = answer_node_new(size, ZONE_BYTES + body.size / 2);
+    if (!kept)
         return FAIL_NO_MEMORY();
-    }
-    node_init(&kept->node, size + ZONE_BYTES + body.size, destroy_details);
+    kept->node.bytes += ZONE_BYTES + body.size;
     char *copy = mempcpy(kept->bytes, query->key.data, query->key.size);
     if (body.size > 0)
         memcpy(copy, body.data, body.size);
     struct parser parser = {0};
     int rc = details_parse(&parser, query->question.aspect, (struct bytes){copy, body.size},
-                           &kept->zone, &kept->details);
+                           answer_zone(&kept->node), &kept->details);
     parser_deinit(&parser);
     if (rc) {
         node_unref(&kept->node);

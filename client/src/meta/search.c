@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/src/meta/place.h"
+#include "proto/util/text.h"
 
 #define MOST_HOPS 16 /* as many links as libhdf5 follows */
 #define ORIGIN "${ORIGIN}"
@@ -24,21 +25,11 @@ static struct bytes folder_of(const char *path)
     return (struct bytes){path, slash ? (size_t)(slash - path) + 1 : 0};
 }
 
-static char *join(struct bytes folder, const char *name)
-{
-    bool needs_slash = folder.size > 0 && folder.data[folder.size - 1] != '/';
-    char *path;
-    return asprintf(&path, "%.*s%s%s", (int)folder.size, folder.data, needs_slash ? "/" : "",
-                    name) < 0
-               ? NULL
-               : path;
-}
-
 /* A prefix from the environment, in which ORIGIN stands for the parent's folder. */
 static char *join_prefix(const struct source *parent, const char *prefix, const char *name)
 {
     if (strncmp(prefix, ORIGIN, strlen(ORIGIN)) != 0)
-        return join((struct bytes){prefix, strlen(prefix)}, name);
+        return path_join((struct bytes){prefix, strlen(prefix)}, name);
     struct bytes folder = folder_of(parent->file->path);
     char *path;
     return asprintf(&path, "%s%.*s%s/%s", folder.size ? "" : "./", (int)folder.size, folder.data,
@@ -91,7 +82,7 @@ static int try_prefixes(struct file_search *state, enum search search, const cha
     for (const char *next = list; rc == STATUS_NOT_HERE && next && *next; next += *next == ':') {
         struct bytes folder = {next, strcspn(next, ":")};
         if (folder.size > 0)
-            rc = try_path(state, join(folder, name));
+            rc = try_path(state, path_join(folder, name));
         next += folder.size;
     }
     /* libhdf5 then takes the whole value as one folder, colons and all. */
@@ -120,12 +111,12 @@ static int try_everywhere(struct file_search *state, enum search search, const c
     if (rc == STATUS_NOT_HERE)
         rc = try_prefixes(state, search, name);
     if (rc == STATUS_NOT_HERE)
-        rc = try_path(state, join(folder_of(parent), name));
+        rc = try_path(state, path_join(folder_of(parent), name));
     if (rc == STATUS_NOT_HERE)
         rc = try_path(state, strdup(name));
     char *resolved = rc == STATUS_NOT_HERE ? resolve_links(state->parent) : NULL;
     if (resolved)
-        rc = try_path(state, join(folder_of(resolved), name));
+        rc = try_path(state, path_join(folder_of(resolved), name));
     free(resolved);
     return rc == STATUS_NOT_HERE ? FAIL(state->status, "%s", state->cause.text) : rc;
 }

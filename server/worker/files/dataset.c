@@ -1,5 +1,6 @@
 #include "server/worker/files/dataset.h"
 
+#include "proto/util/foreach.h"
 #include "server/worker/files/metadata_cache.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/failure.h"
@@ -119,11 +120,9 @@ static void drop(struct dataset *dataset)
 void datasets_make_room(void)
 {
     size_t n = 0;
-    for (struct dataset *dataset = TAILQ_FIRST(&kept), *next; dataset; dataset = next) {
-        next = TAILQ_NEXT(dataset, recency);
+    FOREACH (dataset, &kept, recency)
         if (dataset->storage == H5C_VIRTUAL || ++n >= KEPT_DATASETS)
             drop(dataset);
-    }
 }
 
 /*
@@ -221,11 +220,9 @@ int attribute_open(struct hdf5_file *file, hid_t object, const char *name,
 
 void datasets_close_in(const struct hdf5_file *file)
 {
-    for (struct dataset *dataset = TAILQ_FIRST(&kept), *next; dataset; dataset = next) {
-        next = TAILQ_NEXT(dataset, recency);
+    FOREACH (dataset, &kept, recency)
         if (dataset->file == file)
             drop(dataset);
-    }
 }
 
 uint64_t dataset_count(const struct dataset *dataset)

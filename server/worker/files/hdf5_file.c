@@ -214,7 +214,7 @@ int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_op
                                .multi_file = ask->multi_file};
     fds[0] = -1;
     int rc = inspect(file, ask->expected);
-    bool is_for_listing = ask->n_questions > 0 && question_lists(ask->questions[0]);
+    bool is_for_listing = ask->n_questions > 0 && question_is(ask->questions[0], QUESTION_LIST);
     struct hdf5_file *reusable = rc ? NULL : find_reusable(file, is_for_listing);
     if (reusable) {
         take_over(reusable, file);
