@@ -1,5 +1,7 @@
 """Thousands of small files, each of which tells its number."""
 
+import os
+
 import numpy as np
 
 from support import h5c, oracle
@@ -25,6 +27,9 @@ def make(folder, count):
             copy[offset:offset + len(data)] = data
         with open(path, "wb") as file:
             file.write(copy)
+        # A time of whole milliseconds looks like a coarse clock's, and the file would stay live.
+        if os.stat(path).st_ctime_ns % 1_000_000 == 0:
+            os.utime(path)
     return paths
 
 
