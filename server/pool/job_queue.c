@@ -208,12 +208,10 @@ static void remember(const struct job *job, bool live, const struct answer *answ
                      struct bytes catalog)
 {
     struct worker *worker = job->worker;
-    struct version *version = version_find(&worker->user->cache, &job->seen);
+    /* The catalog goes first: the store keeps a walk's summary only if it has lost none of that. */
+    struct version *version = job_keep_catalog(job, live ? (struct bytes){"", 0} : catalog);
     if (version && live)
         handles_invalidate(worker->pool, version, INVALID_FOR_WRITER);
-    /* The catalog goes first: the store keeps a walk's summary only if it has lost none of that. */
-    if (!live)
-        job_keep_catalog(job, catalog);
     for (size_t i = 0; version && !live && i < job->n_slots; i++)
         if (!job->slots[i].answered)
             version_put(version, job->slots[i].bytes, &answers[i]);

@@ -117,9 +117,6 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     buffer_reset(encoded);
     ask->multi_file = first->source->multi_file;
     ask->mode = first->mode;
-    ask->catalog = file_catalogs_request(first->source, first->wants_whole_catalog ? CATALOG_WHOLE
-                                                        : first->takes_no_catalog  ? CATALOG_NONE
-                                                                                  : CATALOG_LIKELY);
     ask->n_questions = 0;
     size_t i = range->first;
     for (; i < range->end && exchange->queries[i].source == first->source; i++) {
@@ -156,6 +153,10 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
         ask.expected = file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
         if (source_is_held(source) && !source->pin->has_shared_lock)
             ask.expected.traits |= FS_IGNORES_LOCKS;
+        const struct query *first = &exchange->queries[range.first];
+        ask.catalog = file_catalogs_request(source, first->wants_whole_catalog ? CATALOG_WHOLE
+                                                    : first->takes_no_catalog  ? CATALOG_NONE
+                                                                               : CATALOG_LIKELY);
         ask_encode(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
         channel_lend_fd(channel, source_descriptor_to_lend(source)->fd);
         for (size_t i = 0; i < source->members.count; i++)

@@ -51,8 +51,11 @@ def ask_for_catalog(raw, path, **options):
 
 
 @pytest.mark.parametrize("check", [check_batch, check_each])
-def test_a_new_reader_of_a_known_container_asks_little(folder, daemon, client, check):
-    check_batch(client, folder / "container.h5")
+@pytest.mark.parametrize("options", [(), ("--shared",)], ids=["with_tables", "without"])
+def test_a_new_reader_of_a_known_container_asks_little(folder, start_daemon, options, check):
+    daemon = start_daemon(*options)
+    with h5c.Client(daemon.socket) as client:
+        check_batch(client, folder / "container.h5")
     before = daemon.stats()
     with h5c.Client(daemon.socket) as newcomer:
         check(newcomer, folder / "container.h5")
