@@ -127,7 +127,8 @@ def staying_within(daemon, budget):
     def watch():
         peak = 0
         while not done.wait(0.01):
-            peak = max(peak, daemon.pss())
+            # A worker that ends during one sum is counted along with the one that replaces it.
+            peak = max(peak, min(daemon.pss(), daemon.pss()))
         return peak
 
     with ThreadPoolExecutor(1) as pool:
