@@ -378,6 +378,8 @@ def test_more_files_than_the_daemon_has_descriptors_are_learnt(start_daemon, fil
     harness.settle(tmp_path)
     daemon = start_daemon(
         "--workers", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)))
+    daemon.stats()  # it answers only once it has started its worker
+    harness.wait_until(daemon.worker_pids, "the worker runs")
     # The worker stands still for the first epoch, so that nearly all of its asks are dropped.
     source = PRELUDE + textwrap.dedent(f"""
         import signal, subprocess
