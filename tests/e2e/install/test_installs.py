@@ -99,14 +99,14 @@ def test_an_older_daemon_that_is_named_is_passed_over_too(run_dir, daemon, plain
 def test_a_newer_daemon_is_shared(run_dir, daemon, plain):
     with at_users_socket(run_dir, daemon, lambda hello: [*hello[:4], hello[4] + 1, hello[5] + 1]):
         assert read(plain) == VALUES
-        assert not private_daemons(run_dir) and daemon.stats()["file_misses"] == 1
+        assert not private_daemons(run_dir) and daemon.stats()["reads"] == 1
 
 
 def test_an_older_daemon_is_better_than_none(run_dir, daemon, plain, monkeypatch):
     monkeypatch.setenv("H5C_DAEMON", "/nowhere/h5cached")
     with at_users_socket(run_dir, daemon, AGES["libhdf5"]):
         assert read(plain) == VALUES
-        assert daemon.stats()["file_misses"] == 1
+        assert daemon.stats()["reads"] == 1
 
 
 @pytest.fixture
