@@ -23,7 +23,7 @@ PARTS = {
     "client/vol": "hdf5 state answers .",
     "server": "jobs "
     # What a worker process runs.
-    "worker/runtime worker/hdf5 worker/types worker/files worker/answers worker "
+    "worker/runtime worker/hdf5 worker/types worker/files worker/answers worker/running worker "
     # What the daemon's own process runs.
     "os quota setup store cache pool session .",
 }

@@ -169,6 +169,7 @@ void daemon_free(struct daemon *daemon)
     supervisor_stop(&daemon->pool);
     store_free(daemon->cache.store);
     pool_deinit(&daemon->pool);
+    answer_cache_deinit(&daemon->cache);
     account_close(&daemon->budget.held);
     waiting_fds_stop();
     closer_stop();

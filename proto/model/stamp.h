@@ -30,7 +30,7 @@ enum filesystem_trait {
     FS_OVERLAY = 16,         /* a file's pages belong to a file in another file system */
     FS_HIDES_DEVICE = 32,    /* /proc/locks gives another device than stat does */
     FS_SERVER_LOCKS = 64,    /* a flock is a range lock at the server; F_OFD_GETLK sees it */
-    FS_SHORT_OF_ROOM = 128,  /* disk space is low: close the descriptor before replying */
+    FS_CLOSE_FIRST = 128,    /* disk space is low: close the descriptor before replying */
     FS_COHERENT = 256,       /* a plain stat is exact, and cheaper than a forced one */
     FS_READER_LOCKED = 512,  /* the reader has held a shared flock on this version of the file */
     FS_IGNORES_LOCKS = 1024, /* the reader stands in for a libhdf5 that has locking turned off */

@@ -34,6 +34,7 @@ enum operation {
     OP_EVICT,
     OP_TABLES,
     OP_STORE,
+    OP_LINE = 16, /* released libraries still send some of the numbers between */
 };
 
 /* Which files OP_FILES lists. */

@@ -17,6 +17,7 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
+#define CACHE_LINE_BYTES 64
 #define HOST_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))

@@ -10,6 +10,7 @@
 struct spinner {
     int64_t until;     /* when the current wait stops polling */
     int64_t resume_at; /* no wait polls before this time */
+    int64_t yield_at;  /* when spinner_turn_beside next yields */
 };
 
 void spinner_init(struct spinner *spinner);
@@ -17,3 +18,5 @@ void spinner_init(struct spinner *spinner);
 void spinner_start(struct spinner *spinner, int64_t duration);
 /* Yields the CPU. True if the caller should poll again, and false if it should sleep. */
 bool spinner_turn(struct spinner *spinner);
+/* As spinner_turn, for polling memory. It seldom yields, unless the writer needs this very CPU. */
+bool spinner_turn_beside(struct spinner *spinner, int writer_cpu);

@@ -28,9 +28,15 @@ static const struct bytes only_seen = {"\xc1", 1};
 
 void answer_cache_init(struct answer_cache *cache, const struct budget *budget)
 {
-    *cache = (struct answer_cache){.budget = budget};
+    *cache = (struct answer_cache){.budget = budget,
+                                   .own_fds = open("/proc/self/fd", O_PATH | O_CLOEXEC)};
     TAILQ_INIT(&cache->versions);
     TAILQ_INIT(&cache->catalogs);
+}
+
+void answer_cache_deinit(struct answer_cache *cache)
+{
+    fd_close(&cache->own_fds);
 }
 
 void partition_init(struct partition *partition, struct answer_cache *cache,
@@ -72,12 +78,33 @@ struct version *version_find(struct partition *partition, const struct stamp *st
 }
 
 /* The kernel resolves /proc/self/fd from its dentries, so this never waits on a file system. */
-static size_t path_of(int fd, char path[PATH_MAX])
+static size_t path_of(const struct answer_cache *cache, int fd, char path[PATH_MAX])
 {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, path, PATH_MAX);
+    char number[sizeof "-2147483648"];
+    snprintf(number, sizeof number, "%d", fd);
+    ssize_t length = readlinkat(cache->own_fds, number, path, PATH_MAX);
     return (size_t)MAX(length, 0);
+}
+
+struct version *version_new(struct partition *partition, const struct stamp *stamp,
+                            struct bytes path)
+{
+    struct version *version = malloc(sizeof *version + path.size + 1);
+    if (!version)
+        return NULL;
+    struct answer_cache *cache = partition->cache;
+    *version =
+        (struct version){.stamp = *stamp, .partition = partition, .serial = ++cache->last_serial};
+    version->made_by = version->seen_at = version->used_at = monotonic_ns();
+    *(char *)mempcpy(version->path, path.data, path.size) = '\0';
+    if (!table_add(&partition->versions, &version->entry, &version->stamp, FILE_KEY_BYTES)) {
+        free(version);
+        return NULL;
+    }
+    TAILQ_INSERT_TAIL(&cache->versions, version, in_cache);
+    set_bytes(version, VERSION_BYTES + path.size);
+    known_files_add(&partition->known, stamp);
+    return version;
 }
 
 struct version *version_obtain(struct partition *partition, const struct stamp *stamp, int fd)
@@ -86,22 +113,7 @@ struct version *version_obtain(struct partition *partition, const struct stamp *
     if (version)
         return stamp_equal(&version->stamp, stamp) ? version : NULL;
     char path[PATH_MAX];
-    size_t length = path_of(fd, path);
-    version = malloc(sizeof *version + length + 1);
-    if (!version)
-        return NULL;
-    struct answer_cache *cache = partition->cache;
-    *version =
-        (struct version){.stamp = *stamp, .partition = partition, .serial = ++cache->last_serial};
-    version->made_by = version->seen_at = version->used_at = monotonic_ns();
-    *(char *)mempcpy(version->path, path, length) = '\0';
-    if (!table_add(&partition->versions, &version->entry, &version->stamp, FILE_KEY_BYTES)) {
-        free(version);
-        return NULL;
-    }
-    TAILQ_INSERT_TAIL(&cache->versions, version, in_cache);
-    set_bytes(version, VERSION_BYTES + length);
-    return version;
+    return version_new(partition, stamp, (struct bytes){path, path_of(partition->cache, fd, path)});
 }
 
 void version_note_first_seen(struct partition *partition, const struct stamp *stamp, int fd)
@@ -136,6 +148,7 @@ void version_free_if_unused(struct version *version)
     charge_refund(&version->bytes);
     TAILQ_REMOVE(&version->partition->cache->versions, version, in_cache);
     table_remove(&version->partition->versions, &version->entry);
+    known_files_remove(&version->partition->known, &version->stamp);
     free(version);
 }
 

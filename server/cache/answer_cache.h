@@ -9,6 +9,7 @@
 #include "proto/rpc/catalog.h"
 #include "proto/util/foreach.h"
 #include "proto/util/table.h"
+#include "server/jobs/known_files.h"
 #include "server/quota/budget.h"
 #include "server/store/store.h"
 
@@ -17,6 +18,7 @@ struct answer_cache {
     struct store *store;
     TAILQ_HEAD(, version) versions;        /* of all users, the oldest first */
     TAILQ_HEAD(, shared_catalog) catalogs; /* the least recently used first */
+    int own_fds; /* the folder /proc/self/fd, which tells the paths of versions */
     uint64_t last_serial;
     uint64_t hits, misses, evictions;
 };
@@ -25,6 +27,7 @@ struct partition {
     struct answer_cache *cache;
     struct account *account;
     struct table versions;              /* by device and inode */
+    struct known_files known;           /* counts each version, once its owner has made it */
     TAILQ_HEAD(, cached_answer) by_age; /* the least recently used first */
     uint64_t prefetch_hits; /* hits on prefetched answers, until look_ahead.c takes them */
 };
@@ -55,6 +58,7 @@ struct version {
 };
 
 void answer_cache_init(struct answer_cache *cache, const struct budget *budget);
+void answer_cache_deinit(struct answer_cache *cache);
 void partition_init(struct partition *partition, struct answer_cache *cache,
                     struct account *account);
 /* Drops the least recently used answers until the partition has at most `bytes`. */
@@ -64,6 +68,9 @@ void partition_shrink(struct partition *partition, uint64_t bytes);
 struct version *version_of_file(struct partition *partition, const struct stamp *stamp);
 /* The version with this stamp, or NULL. */
 struct version *version_find(struct partition *partition, const struct stamp *stamp);
+/* Adds a version of a file that has none. NULL if memory ran out. */
+struct version *version_new(struct partition *partition, const struct stamp *stamp,
+                            struct bytes path);
 /* Finds or adds the version, with the path of `fd`. NULL if another is cached, or out of memory. */
 struct version *version_obtain(struct partition *partition, const struct stamp *stamp, int fd);
 /* Remembers when a live version was first seen, which later proves its stamp's age. */

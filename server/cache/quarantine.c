@@ -27,6 +27,9 @@ struct quarantine_entry *quarantine_obtain(struct quarantine *quarantine, const 
     struct quarantine_entry *entry = quarantine_find(quarantine, stamp);
     if (!entry) {
         entry = &quarantine->entries[quarantine->n_added++ % QUARANTINE_SIZE];
+        if (quarantine->n_added > QUARANTINE_SIZE)
+            known_files_remove(&quarantine->known, &entry->stamp);
+        known_files_add(&quarantine->known, stamp);
         *entry = (struct quarantine_entry){.stamp = *stamp};
     }
     /* A live file's entry lasts just long enough to cover the retries of the failed read. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/model/stamp.h"
+#include "server/jobs/known_files.h"
 
 #define QUARANTINE_SIZE 1024
 
@@ -23,6 +23,7 @@ struct quarantine_entry {
 struct quarantine {
     struct quarantine_entry entries[QUARANTINE_SIZE];
     size_t n_added;
+    struct known_files known; /* borrowed; it counts each entry, so that no line opens that file */
 };
 
 /* NULL if this version has no entry. */

@@ -1,20 +1,29 @@
 /*
- * Messages between the daemon and a worker, over a channel on the worker's WORKER_SOCKET_FD.
+ * Messages between the daemon and a worker.
  *
- * The daemon decides which files are open, and names each with a handle. A worker takes jobs in
- * order and reports on each. It keeps a file open only when told to, and closes a job's descriptors
- * before it reports.
+ * The daemon sends jobs over a channel on the worker's WORKER_SOCKET_FD. It decides which files
+ * stay open, and names each with a handle. The worker takes these jobs in order, and reports on
+ * each over the channel.
  *
- *   [JOB_ASK, handle, allowance, path, ask...]   with a descriptor for each file on disk
+ *   [JOB_ASK, handle, allowance, path, is_suspect, ask...]  with a descriptor for each file on disk
  *   [JOB_CLOSE, [handle, ...], trim]
  *   [JOB_SWEEP]
- *   [JOB_LOOK_AHEAD, handle, allowance]          with a descriptor
+ *   [JOB_LINE, slot, own_handles]                           with a line's socket and its page
  *
  * JOB_ASK opens the file unless the handle is open already. With NO_HANDLE, the file is closed
- * again before the report. The job may take `allowance` more bytes of memory. JOB_CLOSE ignores
- * unknown handles, and with `trim` gives memory back to the kernel. JOB_SWEEP closes the files that
- * have changed, or left the `path` that they were opened with, which may be empty. JOB_LOOK_AHEAD
- * prefetches answers about an open file for about a millisecond, or until another job arrives.
+ * again before the report. The job may take `allowance` more bytes of memory. A suspect file is in
+ * quarantine, and gets no own jobs. JOB_CLOSE ignores unknown handles, and with `trim` gives memory
+ * back to the kernel. JOB_SWEEP closes the files that have changed, or left the `path` that they
+ * were opened with, which may be empty. JOB_LINE replaces the line in one of the worker's slots.
+ *
+ * Between these, the worker starts *own jobs*: asks that come over a line, and looking ahead. It
+ * writes the start of each in its journal, and then the report. The daemon reads the journal before
+ * it handles any request, and when the worker nudges it with an empty frame.
+ *
+ *   [JOB_ASK, handle, is_new, slot, path, ask...]  a new handle is in the range of `own_handles`
+ *   [JOB_LOOK_AHEAD, handle]
+ *
+ * The reports are:
  *
  *   [report, status, cause]                      a JOB_ASK whose file did not open
  *   [report, H5C_OK, flags, answers, catalog]    a JOB_ASK, with a descriptor for each segment
@@ -22,7 +31,8 @@
  *   [report, H5C_OK, changed, deleted]           the others, with the handles that a sweep closed
  *
  * With REPLY_LIVE among the flags, the file was not kept under the handle. The worker may keep a
- * few such files for reuse until the next `trim`.
+ * few such files for reuse until the next `trim`. It closes a job's descriptors before it reports,
+ * unless it goes on to look ahead.
  */
 #pragma once
 
@@ -30,20 +40,41 @@
 #include <string.h>
 
 #include "proto/rpc/message.h"
+#include "proto/rpc/question.h"
+#include "proto/wire/ring.h"
 
 #define WORKER_ARGUMENT "--worker"
 #define WORKER_SOCKET_FD 3
 #define WORKER_PROGRESS_FD 4
+#define WORKER_KNOWN_FILES_FD 5
+#define WORKER_N_FDS 3
 #define JOB_MAX_BYTES (2 * REQUEST_MAX_BYTES)
 #define CONFINED_ARGUMENT "--confined"
 #define NO_HANDLE 0
 #define MILLION 1000000
 #define NO_QUESTION UINT64_MAX
+#define MOST_LINES 32      /* to one worker */
+#define OWN_HANDLE_BITS 40 /* a worker's own handles differ only in these low bits */
+
+/*
+ * Looking ahead is paid for in credits. One pays for a layout, or for 256 bytes read from disk. A
+ * user starts with FIRST_CREDIT, and has more only once guesses have paid off.
+ */
+#define FIRST_CREDIT 2048
+#define BLOCK_CREDIT 2
+
+/* Whether an ask with only this question does. A reader that sends many knows what it needs. */
+static inline bool prompts_guessing(struct bytes question, const struct catalog_request *catalog)
+{
+    return catalog->scope && !question_reads_data(question) &&
+           !question_is(question, QUESTION_WALK);
+}
 
 enum job_kind {
     JOB_ASK,
     JOB_CLOSE,
     JOB_SWEEP,
+    JOB_LINE,
     JOB_LOOK_AHEAD,
 };
 
@@ -60,11 +91,16 @@ struct report {
 
 #define REPORT_FIELDS (sizeof(struct report) / sizeof(uint64_t))
 
-static inline void report_encode(struct buffer *out, const struct report *report)
+/* Starts [report, status, ...], which `n_values` more values must follow. Returns `out`. */
+static inline struct buffer *report_begin(struct buffer *out, const struct report *report,
+                                          int status, size_t n_values)
 {
     uint64_t fields[REPORT_FIELDS];
     memcpy(fields, report, sizeof fields);
+    encode_array(out, 2 + n_values);
     encode_uints(out, fields, REPORT_FIELDS);
+    encode_int(out, status);
+    return out;
 }
 
 static inline void report_decode(struct cursor *in, struct report *report)
@@ -93,12 +129,20 @@ enum shortage {
 
 /* A writable segment on WORKER_PROGRESS_FD. It tells the daemon what a silent worker is doing. */
 struct progress {
-    _Atomic uint64_t jobs_started;
+    _Atomic uint64_t jobs_started;  /* of those that the daemon has sent */
     _Atomic uint64_t jobs_finished; /* their reports may still be unsent */
     _Atomic uint64_t question;      /* the index of the one being answered, or NO_QUESTION */
     _Atomic uint64_t steps;         /* moves with each question, and each read of the file */
     _Atomic uint64_t shortage;      /* set just before the worker exits for it */
     _Atomic uint64_t refused_bytes; /* the size of the allocation that failed, if that is known */
+
+    /* The daemon writes these. */
+    _Alignas(
+        CACHE_LINE_BYTES) _Atomic uint64_t jobs_sent; /* so that waiting takes no system call */
+    _Atomic uint64_t most_private_bytes; /* own jobs may grow the worker up to this size */
+    _Atomic int64_t credit;              /* the worker deducts what it has spent since */
+
+    struct ring journal;
 };
 
 /* Runs a worker until the daemon goes, and returns its exit code. */

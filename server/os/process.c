@@ -21,13 +21,13 @@ struct spawn_request {
     struct msghdr message;
     struct iovec data;
     char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(WORKER_N_FDS * sizeof(int))];
 };
 
 static int loop_end, thread_end;
 static bool confined;
 
-/* Returns where the two descriptors go. Any that do not arrive stay -1. */
+/* Returns where the descriptors go. Any that do not arrive stay -1. */
 static int *request_init(struct spawn_request *request)
 {
     *request = (struct spawn_request){.data = {&request->byte, 1},
@@ -36,15 +36,16 @@ static int *request_init(struct spawn_request *request)
                                                   .msg_control = request->control,
                                                   .msg_controllen = sizeof request->control}};
     struct cmsghdr *header = (struct cmsghdr *)request->control;
-    *header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(2 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(WORKER_N_FDS * sizeof(int)),
+                               .cmsg_level = SOL_SOCKET,
+                               .cmsg_type = SCM_RIGHTS};
     int *fds = (int *)CMSG_DATA(header);
-    fds[0] = fds[1] = -1;
+    memset(fds, -1, WORKER_N_FDS * sizeof *fds);
     return fds;
 }
 
-/* Descriptors arrive in ascending order, so the first dup2 cannot destroy `progress`. */
-static pid_t spawn(int socket, int progress)
+/* Descriptors arrive in ascending order, so no dup2 can destroy a later one. */
+static pid_t spawn(const int fds[WORKER_N_FDS])
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -59,9 +60,9 @@ static pid_t spawn(int socket, int progress)
 
     char *arguments[] = {"h5cached", WORKER_ARGUMENT, confined ? CONFINED_ARGUMENT : NULL, NULL};
     pid_t pid = 0;
-    int error = spawn_pass_fd(&actions, socket, WORKER_SOCKET_FD);
-    if (!error)
-        error = spawn_pass_fd(&actions, progress, WORKER_PROGRESS_FD);
+    int error = 0;
+    for (int i = 0; !error && i < WORKER_N_FDS; i++)
+        error = spawn_pass_fd(&actions, fds[i], WORKER_SOCKET_FD + i);
     if (!error)
         error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
@@ -85,9 +86,9 @@ static void *spawn_for_ever(void *unused)
         int *fds = request_init(&request);
         if (recvmsg(thread_end, &request.message, MSG_CMSG_CLOEXEC) < 0)
             continue;
-        pid_t pid = fds[1] < 0 ? -EMFILE : spawn(fds[0], fds[1]);
-        fd_close(&fds[0]);
-        fd_close(&fds[1]);
+        pid_t pid = fds[WORKER_N_FDS - 1] < 0 ? -EMFILE : spawn(fds);
+        for (int i = 0; i < WORKER_N_FDS; i++)
+            fd_close(&fds[i]);
         send(thread_end, &pid, sizeof pid, 0);
     }
     return unused;
@@ -104,13 +105,11 @@ bool process_start_spawner(bool confine_workers)
     return thread_start(NULL, spawn_for_ever, NULL);
 }
 
-/* Returns the pid of a worker that has copies of the two descriptors, or a negative errno. */
-static pid_t request_worker(int socket, int progress)
+/* Returns the pid of a worker that has copies of the descriptors, or a negative errno. */
+static pid_t request_worker(const int fds[WORKER_N_FDS])
 {
     struct spawn_request request;
-    int *fds = request_init(&request);
-    fds[0] = socket;
-    fds[1] = progress;
+    memcpy(request_init(&request), fds, WORKER_N_FDS * sizeof *fds);
     pid_t pid;
     if (TEMP_FAILURE_RETRY(sendmsg(loop_end, &request.message, 0)) < 0 ||
         TEMP_FAILURE_RETRY(recv(loop_end, &pid, sizeof pid, 0)) < 0)
@@ -118,7 +117,7 @@ static pid_t request_worker(int socket, int progress)
     return pid;
 }
 
-int process_spawn(struct process *process)
+int process_spawn(struct process *process, int known_files)
 {
     *process = (struct process){.statm = -1};
     int sockets[2] = {-1, -1};
@@ -131,7 +130,7 @@ int process_spawn(struct process *process)
                 fcntl(sockets[0], F_SETFL, O_NONBLOCK)))
         rc = -errno;
     if (!rc) {
-        process->pid = request_worker(sockets[1], progress);
+        process->pid = request_worker((int[]){sockets[1], progress, known_files});
         rc = MIN(process->pid, 0);
     }
     fd_close(&progress);

@@ -23,7 +23,7 @@ struct process {
 /* To be called before the daemon holds any data file. */
 bool process_start_spawner(bool confine_workers);
 /* Returns the daemon's end of the worker's socket, or a negative errno. */
-int process_spawn(struct process *process);
+int process_spawn(struct process *process, int known_files);
 /* Describes the daemon's own process. False, and logged, if its memory cannot be measured. */
 bool process_init_self(struct process *process);
 void process_deinit(struct process *process);

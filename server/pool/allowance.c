@@ -8,13 +8,14 @@
 #define REST_TIME (2 * SECOND)
 /* A reader that repeats a hopeless request must not keep the caches empty. */
 #define MAKE_ROOM_INTERVAL (30 * SECOND)
+#define LEAST_OWN_ALLOWANCE (16 * MIB)
 
-/* The largest allowance among the jobs that the worker has been sent, and at least `least`. */
+/* The largest allowance among the jobs that the worker has, and at least `least`. */
 static uint64_t promised_to(const struct worker *worker, uint64_t least)
 {
     FOREACH (job, &worker->sent, in_worker)
         least = MAX(least, job->allowance);
-    return least;
+    return worker->own ? MAX(least, worker->own->allowance) : least;
 }
 
 static bool has_exclusive_before(const struct worker *worker, const struct job *later)
@@ -65,6 +66,15 @@ void allowance_set(struct job *job)
         job->allowance = exclusive_allowance(job, free_bytes, least);
     else /* while an exclusive job waits or runs, other jobs get the minimum */
         job->allowance = budget->held.exclusive_jobs > 0 ? least : free_bytes / n_workers;
+}
+
+uint64_t allowance_for_own_jobs(const struct worker *worker)
+{
+    const struct budget *budget = worker->pool->budget;
+    uint64_t used = pool_used_bytes(worker->pool), n_workers = budget->held.workers;
+    bool has_room = worker->state == WORKER_ACTIVE && budget->held.exclusive_jobs == 0 &&
+                    used + n_workers * LEAST_OWN_ALLOWANCE < budget->memory - budget->reserve;
+    return has_room ? (budget->memory - used) / n_workers : 0;
 }
 
 /* The memory that replacing the worker would free. Closing its files instead would take longer, and

@@ -9,6 +9,8 @@
 
 /* Sets the memory that a job may take if it is sent now, or 0 if the job must wait. */
 void allowance_set(struct job *job);
+/* What a worker's own jobs may take together. They get none while memory is short. */
+uint64_t allowance_for_own_jobs(const struct worker *worker);
 /* Tells the reader to retry a job that outgrew its allowance. False if no more can be had. */
 bool allowance_retry(struct job *job);
 

@@ -3,6 +3,10 @@
 #include "server/pool/allowance.h"
 #include "server/pool/handles.h"
 #include "server/pool/look_ahead.h"
+#include "server/pool/own_jobs.h"
+
+/* More than a journal holds, and a bound for a worker that never stops writing. */
+#define MOST_RECORDS_AT_ONCE (RING_BYTES / 8)
 
 void dispatch_want(struct worker *worker, enum maintenance *task)
 {
@@ -26,8 +30,6 @@ static bool send_ask(struct worker *worker, struct job *job)
     const struct handle *handle = handle_find(worker->pool, job->handle_id);
     if (!handle)
         job->handle_id = NO_HANDLE;
-    /* Give a path only for a local file: sweeps stat it, which on a server costs round trips. */
-    bool is_to_sweep = handle && !handle->open.amount && job->expected.traits & FS_OWN_CLOCK;
     struct ask ask; /* too large to clear for every job */
     ask.expected = job->expected;
     ask.multi_file = job->multi_file;
@@ -37,11 +39,12 @@ static bool send_ask(struct worker *worker, struct job *job)
     for (size_t i = 0; i < job->n_slots; i++)
         if (!job->slots[i].answered)
             ask.questions[ask.n_questions++] = job->slots[i].bytes;
-    struct buffer *out = begin_job(job, 3 + ASK_VALUES);
+    struct buffer *out = begin_job(job, 4 + ASK_VALUES);
     encode_uint(out, job->handle_id);
     encode_uint(out, job->allowance);
-    const char *path = is_to_sweep ? handle->version->path : "";
+    const char *path = handle && !handle->open.amount ? handle->version->path : "";
     encode_bytes(out, path, strlen(path));
+    encode_bool(out, quarantine_find(&worker->user->quarantine, &job->whole));
     ask_encode(out, &ask);
     for (size_t i = 0; i < job->n_fds; i++)
         channel_give_fd(&worker->link.channel, &job->fds[i]);
@@ -54,8 +57,6 @@ static bool send_asks(struct worker *worker)
     FOREACH (job, &worker->waiting, in_worker) {
         if (worker->held.sent_load >= budget->worker_window)
             break;
-        if (look_ahead_may_answer(job))
-            continue;
         allowance_set(job);
         if (job->allowance == 0 ||
             (job->weight == DATA_WEIGHT && budget_segments_are_full(budget, &worker->user->held)))
@@ -105,24 +106,32 @@ static bool send_sweep(struct worker *worker)
            channel_end(&worker->link.channel) == 0;
 }
 
-static bool send_look_ahead(struct worker *worker)
+bool dispatch_line(struct worker *worker, size_t slot, int socket, int page)
 {
-    struct job *job = look_ahead_next(worker);
-    if (!job)
-        return true;
-    struct buffer *out = begin_job(job, 2);
-    encode_uint(out, job->handle_id);
-    encode_uint(out, job->allowance);
-    channel_give_fd(&worker->link.channel, job->fds);
-    return channel_end(&worker->link.channel) == 0;
+    struct buffer *out = begin_maintenance(worker, &(struct job){.kind = JOB_LINE}, 2);
+    link_wake(&worker->link);
+    if (!out) {
+        close(socket);
+        close(page);
+        return false;
+    }
+    encode_uint(out, slot);
+    encode_uint(out, worker->own_handles);
+    channel_give_fd(&worker->link.channel, &socket);
+    channel_give_fd(&worker->link.channel, &page);
+    worker->is_broken |= channel_end(&worker->link.channel) != 0;
+    return !worker->is_broken;
 }
 
 bool dispatch_send(struct worker *worker)
 {
-    if (worker->state == WORKER_ACTIVE && !(send_asks(worker) && send_closes(worker) &&
-                                            send_sweep(worker) && send_look_ahead(worker)))
+    own_jobs_set_limits(worker);
+    if (worker->state == WORKER_ACTIVE &&
+        !(send_asks(worker) && send_closes(worker) && send_sweep(worker)))
         return false;
-    return link_flush(&worker->link) == 0;
+    bool is_flushed = link_flush(&worker->link) == 0;
+    worker->process.progress->jobs_sent = worker->n_sent;
+    return is_flushed;
 }
 
 static void invalidate_closed(const struct worker *worker, struct cursor closed,
@@ -173,33 +182,67 @@ static bool finish(struct job *job, struct cursor *in, struct frame *frame, bool
     return (declined && allowance_retry(job)) || job_finish(job, in, frame, declined);
 }
 
-static bool take_report(struct worker *worker, struct frame *frame)
+/* Finishes and frees the job, unless the report is malformed. */
+static bool take_report(struct job *job, struct cursor *in, struct frame *frame)
 {
-    struct job *job = TAILQ_FIRST(&worker->sent);
-    struct cursor in = parser_start(&worker->pool->loop->parser, frame->body, REPLY_MAX_BYTES / 16);
     struct report report;
-    report_decode(&in, &report);
-    if (!job || !cursor_ok(&in))
+    report_decode(in, &report);
+    if (!job || !cursor_ok(in))
         return false;
+    struct worker *worker = job->worker;
     note_usage(worker, job, &report);
     if (job->kind == JOB_ASK && worker->trim == MAINTENANCE_DONE)
         worker->trim = MAINTENANCE_NONE;
-    if (!finish(job, &in, frame, report.declined))
+    if (!finish(job, in, frame, report.declined))
         return false;
-    worker->n_reported++;
+    worker->n_reported += job->number != OWN_JOB;
     job_free(job);
     return true;
 }
 
+static void read_journal(struct worker *worker)
+{
+    struct ring *journal = &worker->process.progress->journal;
+    if (worker->state == WORKER_DISMISSED || ring_used(journal) == 0)
+        return;
+    struct worker_pool *pool = worker->pool;
+    int rc;
+    for (size_t n = 0; !worker->is_broken && n < MOST_RECORDS_AT_ONCE &&
+                       (rc = ring_take(journal, &pool->journal_record)) != 0;
+         n++) {
+        struct frame frame = {.body = buffer_bytes(&pool->journal_record)};
+        struct cursor in = parser_start(&pool->journal_parser, frame.body, RING_BYTES);
+        pool->loop->traffic += frame.body.size;
+        worker->is_broken = rc < 0 || !(worker->own ? take_report(worker->own, &in, &frame)
+                                                    : own_job_start(worker, &in));
+    }
+    own_jobs_set_limits(worker);
+    if (worker->is_broken)
+        link_wake(&worker->link);
+}
+
+void dispatch_read_journals(struct worker_pool *pool)
+{
+    FOREACH (worker, &pool->workers, in_pool)
+        read_journal(worker);
+}
+
 int dispatch_receive(struct worker *worker)
 {
-    if (link_receive(&worker->link))
+    int rc = link_receive(&worker->link), n = 0;
+    read_journal(worker);
+    if (rc || worker->is_broken)
         return -1;
     struct frame frame;
-    int rc, n = 0;
-    for (; (rc = channel_next(&worker->link.channel, &frame)) > 0; n++)
-        if (!take_report(worker, &frame))
+    while ((rc = channel_next(&worker->link.channel, &frame)) > 0) {
+        if (frame.body.size == 0) /* a nudge */
+            continue;
+        struct cursor in =
+            parser_start(&worker->pool->loop->parser, frame.body, REPLY_MAX_BYTES / 16);
+        if (!take_report(TAILQ_FIRST(&worker->sent), &in, &frame))
             return -1;
+        n++;
+    }
     return rc ? -1 : n;
 }
 

@@ -9,14 +9,14 @@ static struct handle **link_to(struct version *version, const struct handle *han
     return link;
 }
 
-struct handle *handle_new(struct version *version, struct worker *worker)
+struct handle *handle_new(struct version *version, struct worker *worker, uint64_t id)
 {
     assert(worker->state == WORKER_ACTIVE && version->partition == &worker->user->cache);
     struct worker_pool *pool = worker->pool;
     struct handle *handle = malloc(sizeof *handle);
     if (!handle)
         return NULL;
-    *handle = (struct handle){.id = ++pool->last_handle_id, .version = version, .worker = worker};
+    *handle = (struct handle){.id = id, .version = version, .worker = worker};
     if (!table_add(&pool->handles, &handle->entry, &handle->id, sizeof handle->id)) {
         free(handle);
         return NULL;
@@ -54,15 +54,6 @@ void handle_confirm(struct handle *handle)
     }
 }
 
-void handle_lose_interest(struct handle *handle)
-{
-    if (handle->interest)
-        TAILQ_REMOVE(&handle->worker->to_look_ahead, handle, in_look_ahead);
-    handle->interest = INTEREST_NONE;
-    waiting_fd_deinit(&handle->descriptor);
-    charge_refund(&handle->descriptor_count);
-}
-
 void handle_close(struct handle *handle)
 {
     struct worker *worker = handle->worker;
@@ -70,7 +61,6 @@ void handle_close(struct handle *handle)
         vector_push(&worker->closing, handle->id);
         link_wake(&worker->link);
     }
-    handle_lose_interest(handle);
     charge_refund(&handle->open);
     charge_refund(&handle->metadata_bytes);
     TAILQ_REMOVE(&worker->pool->handles_by_age, handle, in_age);

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "server/os/waiting_fd.h"
 #include "server/pool/pool.h"
 
 struct handle {
@@ -17,23 +16,17 @@ struct handle {
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;
     size_t n_jobs, n_long_jobs, n_asks;
-    enum interest interest; /* unless INTEREST_NONE, the handle is in its worker's `to_explore` */
-    TAILQ_ENTRY(handle) in_look_ahead;
-    struct waiting_fd descriptor; /* kept while there is more looking ahead to do */
-    struct charge descriptor_count;
     bool has_looked_ahead;
     struct charge open, metadata_bytes; /* the second is libhdf5's cache after the last job */
 };
 
 /* NULL if memory ran out. */
-struct handle *handle_new(struct version *version, struct worker *worker);
+struct handle *handle_new(struct version *version, struct worker *worker, uint64_t id);
 /* NULL once the handle is closed. */
 struct handle *handle_find(const struct worker_pool *pool, uint64_t id);
 void handle_touch(struct handle *handle);
 /* Counts the handle as open, and evicts what no longer fits, which may be this handle. */
 void handle_confirm(struct handle *handle);
-/* Stops looking ahead in the handle's file. */
-void handle_lose_interest(struct handle *handle);
 /* Has the worker close the file. Frees the handle, and its version if that has no answers. */
 void handle_close(struct handle *handle);
 

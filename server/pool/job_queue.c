@@ -44,6 +44,8 @@ void job_enqueue(struct job *job, struct worker *worker, struct requester *reque
     if (!requester)
         return;
     job->requester = requester;
+    requester->stays_in_file = requester->last_handle_id == job->handle_id;
+    requester->last_handle_id = job->handle_id;
     TAILQ_INSERT_TAIL(&requester->jobs, job, in_requester);
     CHARGE(&job->charges.requester_load, &requester->held, load, job->weight);
     CHARGE(&job->charges.requester_bytes, &requester->held, job_bytes, job->bytes);
@@ -57,6 +59,16 @@ void job_note_sent(struct job *job)
     TAILQ_INSERT_TAIL(&worker->sent, job, in_worker);
     job->number = ++worker->n_sent;
     CHARGE(&job->charges.sent_load, &worker->held, sent_load, job->weight);
+}
+
+void job_adopt(struct job *job, struct worker *worker)
+{
+    assert(!worker->own && job->n_fds == 0);
+    job->worker = worker;
+    job->serial = ++worker->pool->last_job_serial;
+    job->number = OWN_JOB;
+    job->asked_at = monotonic_ns();
+    worker->own = job;
 }
 
 /* Detaches the job from its requester, which gets the outcome unless that is NULL. */
@@ -75,9 +87,10 @@ static void conclude(struct job *job, const struct job_outcome *outcome)
 void job_free(struct job *job)
 {
     struct job_list *list = job->number ? &job->worker->sent : &job->worker->waiting;
-    TAILQ_REMOVE(list, job, in_worker);
-    if (job->worker->look_ahead == job)
-        job->worker->look_ahead = NULL;
+    if (job->number == OWN_JOB)
+        job->worker->own = NULL;
+    else
+        TAILQ_REMOVE(list, job, in_worker);
     if (job->worker->user->background.running == job)
         job->worker->user->background.running = NULL;
     charge_refund(&job->charges.load);
@@ -110,7 +123,7 @@ struct job *job_running(const struct worker *worker)
 {
     uint64_t number = worker->process.progress->jobs_started;
     if (number == worker->process.progress->jobs_finished)
-        return NULL;
+        return worker->own;
     FOREACH (job, &worker->sent, in_worker)
         if (job->number == number)
             return job;
@@ -150,19 +163,6 @@ void job_fail_slot(struct job *job, const struct job_slot *slot, int status, con
     conclude(job, &(struct job_outcome){.flags = job->live ? REPLY_LIVE : 0,
                                         .answers = answers,
                                         .n_answers = job->n_slots});
-}
-
-bool job_answer_from(struct job *job, struct version *version)
-{
-    struct answer answer;
-    if (!version_get(version, job->slots[0].bytes, &answer))
-        return false;
-    version->partition->cache->misses--;
-    version->partition->cache->hits++;
-    conclude(job,
-             &(struct job_outcome){
-                 .answers = &answer, .n_answers = 1, .wanted = job->catalog, .version = version});
-    return true;
 }
 
 static bool finish_failed(struct job *job, int status, struct cursor *in)

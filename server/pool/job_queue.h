@@ -12,6 +12,7 @@
 #define METADATA_WEIGHT 1
 #define DATA_WEIGHT 16
 #define LONG_JOB_QUESTIONS 32
+#define OWN_JOB UINT64_MAX /* the `number` of a job that its worker has started by itself */
 #define ANSWER_AGAIN ((struct answer){.status = STATUS_AGAIN, .body = {"", 0}})
 
 struct job_outcome {
@@ -31,7 +32,9 @@ struct requester {
     void (*deliver)(struct requester *requester, uint64_t request_id,
                     const struct job_outcome *outcome);
     struct job_list jobs;
-    struct account held; /* the load and bytes of its jobs */
+    struct account held;     /* the load and bytes of its jobs */
+    uint64_t last_handle_id; /* of its latest job */
+    bool stays_in_file;      /* the job before that had the same handle */
 };
 
 /* One question of an ask. */
@@ -51,11 +54,9 @@ struct job {
     struct {
         struct charge load, sent_load, fds, exclusive, requester_load, requester_bytes;
     } charges;
-    bool trim;              /* JOB_CLOSE */
-    enum interest interest; /* JOB_LOOK_AHEAD */
-    bool is_likely;         /* JOB_LOOK_AHEAD: its answers will probably be used */
+    bool trim; /* JOB_CLOSE */
 
-    /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle, a descriptor, the stamps and the allowance. */
+    /* JOB_ASK. A JOB_LOOK_AHEAD has only the handle and the stamps. */
     struct requester *requester; /* NULL once nobody waits for the outcome */
     TAILQ_ENTRY(job) in_requester;
     uint64_t request_id, handle_id;
@@ -93,23 +94,23 @@ struct job *job_new(const struct job *model, const struct job_slot *slots, size_
 /* Gives the job to the worker. Takes over `fds`. `requester` may be NULL. */
 void job_enqueue(struct job *job, struct worker *worker, struct requester *requester, int *fds);
 void job_note_sent(struct job *job);
+/* Makes the job the worker's own one. */
+void job_adopt(struct job *job, struct worker *worker);
 /* Removes the job from its worker and frees it. No report on it may be read afterwards. */
 void job_free(struct job *job);
 /* Abandons all the requester's jobs, and delivers no outcome. */
 void requester_deinit(struct requester *requester);
 
-/* The job that the worker is in the middle of, or NULL. job_running_ask gives only a JOB_ASK. */
+/* The job that the worker is in the middle of, as of its journal's last reading; or NULL. */
 struct job *job_running(const struct worker *worker);
 struct job *job_running_ask(const struct worker *worker);
 /* The question of a running job that its worker is busy with, or NULL. */
 const struct job_slot *job_running_slot(const struct job *job);
 
-/* The next four calls deliver an outcome, if somebody still waits. None of them frees the job. */
+/* The next three calls deliver an outcome, if somebody still waits. None of them frees the job. */
 void job_fail(struct job *job, int status, const char *cause);
 /* Fails one question, and has the others asked again. With NULL, it fails the whole job. */
 void job_fail_slot(struct job *job, const struct job_slot *slot, int status, const char *cause);
-/* Answers a job of one question, unless the version has no answer to it. */
-bool job_answer_from(struct job *job, struct version *version);
 /* Delivers and caches the rest of a worker's frame, after the report. False if it is malformed. */
 bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool declined);
 /* Caches a worker's catalog. Returns the version that took the answers, or NULL. */

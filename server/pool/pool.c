@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "proto/rpc/counters.h"
+#include "proto/rpc/line_page.h"
 
 #define WORTH_FREEING_DIVISOR 32 /* of --memory */
 
@@ -28,6 +29,8 @@ void pool_deinit(struct worker_pool *pool)
     users_forget_idle(&pool->users);
     assert(TAILQ_EMPTY(&pool->workers) && !pool->handles.first && !pool->users.first);
     process_deinit(&pool->self);
+    buffer_deinit(&pool->journal_record);
+    parser_deinit(&pool->journal_parser);
 }
 
 void pool_measure_self(struct worker_pool *pool)
@@ -52,7 +55,7 @@ uint64_t pool_used_bytes(const struct worker_pool *pool)
         shared = MAX(shared, worker->process.shared_bytes);
     }
     return (resident + shared) / INFLATION + held->segment_bytes + held->catalog_bytes +
-           held->connections * HIT_SLOTS_OFFSET;
+           held->connections * HIT_SLOTS_OFFSET + held->lines * sizeof(struct line_page);
 }
 
 uint64_t pool_resident_bytes(struct worker_pool *pool)

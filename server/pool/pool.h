@@ -28,13 +28,6 @@ enum maintenance {
     MAINTENANCE_DONE, /* a trim has finished, and no ask has run since */
 };
 
-/* How likely it is that more of a file will be read. */
-enum interest {
-    INTEREST_NONE,
-    INTEREST_NEW_FILE,
-    INTEREST_SHOWN, /* the file has had a second ask */
-};
-
 /* Why a file was closed. The first two are evictions. */
 enum close_cause {
     CLOSED_FOR_MAX_FILES,
@@ -53,6 +46,15 @@ enum invalidation_cause {
 
 TAILQ_HEAD(job_list, job);
 
+/* The daemon's part in a line. All zeros is a free slot. */
+struct worker_line {
+    struct worker_line **home; /* the session's pointer to it */
+    int socket;                /* a copy of the worker's end */
+    int64_t used_at;
+    unsigned waste; /* grows when the daemon had the answer, and shrinks otherwise */
+    struct charge count, fd;
+};
+
 struct worker {
     struct link link;
     struct process process;
@@ -65,9 +67,12 @@ struct worker {
 
     struct job_list waiting, sent;
     uint64_t n_sent, n_reported;
-    VECTOR(uint64_t) closing;           /* handles that it has yet to be told to close */
-    struct job *look_ahead;             /* its JOB_LOOK_AHEAD among the jobs sent, or NULL */
-    TAILQ_HEAD(, handle) to_look_ahead; /* the files that wait for looking ahead */
+    VECTOR(uint64_t) closing; /* handles that it has yet to be told to close */
+    struct job *own;          /* the job that its journal has started and not reported */
+    uint64_t own_handles;     /* the first of the handles that it may make */
+    uint64_t own_allowance;   /* the memory that its own jobs were last allowed */
+    struct worker_line lines[MOST_LINES];
+    bool is_broken; /* its journal is malformed */
     enum maintenance sweep, trim;
     bool preempted; /* a job needs its memory, so it is dismissed at the end of this round */
     uint64_t baseline_bytes; /* its private memory before its first ask */
@@ -76,7 +81,7 @@ struct worker {
     uint64_t last_job; /* WORKER_DRAINING: the number of the job that it keeps */
 
     struct {
-        uint64_t job, steps;
+        uint64_t job, steps; /* `job` is a serial */
         int64_t cpu_at_job, cpu_at_step, cpu, moved_at;
         bool stuck; /* it has stopped using CPU time */
     } watch;
@@ -96,11 +101,13 @@ struct worker_pool {
     TAILQ_HEAD(, worker) workers;
     struct table handles;                /* by id */
     TAILQ_HEAD(, handle) handles_by_age; /* the least recently used first */
-    uint64_t last_job_serial, last_handle_id;
+    uint64_t last_job_serial, last_handle_id, n_workers_started;
     struct process self;
     uint64_t traffic_at_measure;
     int64_t swept_at, trickled_at;
-    bool spawn_failed; /* the last start of a worker failed, and that was logged */
+    struct buffer journal_record; /* the one that is being read */
+    struct parser journal_parser; /* the loop's parser may be in the middle of a request */
+    bool spawn_failed;            /* the last start of a worker failed, and that was logged */
 
     uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
     uint64_t file_misses, restarts, prefetched, prefetch_hits;

@@ -29,16 +29,10 @@ bool scheduler_start(struct worker_pool *pool)
     return supervisor_fill(owner);
 }
 
-/* The load that a new job would wait behind or delay. An unlikely look-ahead does not count. */
+/* The load that a new job would wait behind or delay. */
 static uint64_t urgent_load(const struct worker *worker)
 {
-    bool is_guessing = worker->look_ahead && !worker->look_ahead->is_likely;
-    return worker->held.load - is_guessing + (worker->n_reported == 0 ? STARTING_LOAD : 0);
-}
-
-static uint64_t asked_load(const struct worker *worker)
-{
-    return worker->held.load - (worker->look_ahead != NULL);
+    return worker->held.load + worker->held.lines + (worker->n_reported == 0 ? STARTING_LOAD : 0);
 }
 
 static bool is_better(const struct worker *a, const struct worker *b)
@@ -108,11 +102,11 @@ static bool has_starting_worker(const struct user *user)
 }
 
 /* The worker that should open the user's next file, or NULL if none can be had. */
-static struct worker *pick_worker(struct user *user, const struct job *job)
+static struct worker *pick_worker(struct user *user, unsigned traits)
 {
     struct worker_pool *pool = user->pool;
-    size_t most = filesystem_is_local(job->expected.traits) ? pool->options->local_workers
-                                                            : pool->options->workers;
+    size_t most =
+        filesystem_is_local(traits) ? pool->options->local_workers : pool->options->workers;
     struct worker *best = least_busy(user);
     bool needs_more = !best || (urgent_load(best) > 0 && !has_starting_worker(user));
     if (needs_more && user->held.workers == user->wanted_workers && user->wanted_workers < most &&
@@ -149,7 +143,7 @@ static struct handle *choose_handle(const struct version *version, const struct 
     struct handle *best = version->handles;
     bool pays = idlest && job_is_long(job) && !job->exclusive;
     for (struct handle *handle = best; handle; handle = handle->next_of_version) {
-        pays = pays && handle->n_long_jobs > 0 && idlest->held.load < asked_load(handle->worker);
+        pays = pays && handle->n_long_jobs > 0 && idlest->held.load < handle->worker->held.load;
         if (handle->worker->held.load < best->worker->held.load)
             best = handle;
     }
@@ -162,14 +156,14 @@ static struct worker *route(struct user *user, struct job *job, int fd)
     struct worker *worker = find_stuck(user, &job->seen);
     if (worker)
         return worker;
-    worker = pick_worker(user, job);
+    worker = pick_worker(user, job->expected.traits);
     struct version *version = job->cacheable ? version_obtain(&user->cache, &job->seen, fd) : NULL;
     if (!version)
         return worker;
     version_learn_age(version, job->expected.age);
     struct handle *handle = choose_handle(version, job, worker);
     if (!handle && worker)
-        handle = handle_new(version, worker);
+        handle = handle_new(version, worker, ++user->pool->last_handle_id);
     if (handle) {
         worker = handle->worker;
         job->handle_id = handle->id;
@@ -191,6 +185,16 @@ bool scheduler_submit(struct user *user, struct job *job, struct requester *requ
     look_ahead_note_ask(job);
     link_wake(&worker->link);
     return true;
+}
+
+struct worker *scheduler_pick_for_line(struct user *user, const struct requester *requester)
+{
+    struct handle *last = handle_find(user->pool, requester->last_handle_id);
+    struct worker *best = pick_worker(user, FS_OWN_CLOCK);
+    /* A worker that is still starting is no use yet, and the last one has the reader's files. */
+    bool keeps_last = last && (requester->stays_in_file || !best ||
+                               urgent_load(last->worker) <= urgent_load(best));
+    return keeps_last ? last->worker : best;
 }
 
 void scheduler_tick(struct worker_pool *pool, int64_t now)

@@ -12,6 +12,8 @@
 #include "server/pool/dispatch.h"
 #include "server/pool/handles.h"
 #include "server/pool/look_ahead.h"
+#include "server/pool/own_jobs.h"
+#include "server/pool/worker_lines.h"
 
 #define STUCK_TIME (2 * SECOND)                /* with no CPU time */
 #define LONGEST_LOOK_AHEAD (300 * MILLISECOND) /* of CPU time; asks may be waiting behind it */
@@ -63,6 +65,9 @@ static void withdraw(struct worker *worker, enum worker_state state, const struc
         job_fail(job, STATUS_AGAIN, cause);
         job_free(job);
     }
+    own_jobs_set_limits(worker);
+    if (state != WORKER_LOST)
+        worker_lines_end_all(worker);
     if (!was_active)
         return;
     charge_refund(&worker->in_service);
@@ -78,6 +83,8 @@ static void release(struct worker *worker)
     withdraw(worker, WORKER_DISMISSED, NULL);
     FOREACH (job, &worker->sent, in_worker)
         job_free(job);
+    if (worker->own)
+        job_free(worker->own);
 }
 
 void supervisor_dismiss(struct worker *worker)
@@ -86,12 +93,17 @@ void supervisor_dismiss(struct worker *worker)
     release(worker);
 }
 
+static bool is_drained(const struct worker *worker)
+{
+    return worker->state == WORKER_DRAINING &&
+           (worker->last_job == OWN_JOB ? !worker->own : worker->n_reported >= worker->last_job);
+}
+
 static void on_due(struct link *link)
 {
     struct worker *worker = CONTAINER_OF(link, struct worker, link);
     int n_reports = dispatch_receive(worker);
-    if (n_reports > 0 && worker->state == WORKER_DRAINING &&
-        worker->n_reported >= worker->last_job) {
+    if (n_reports >= 0 && is_drained(worker)) {
         supervisor_dismiss(worker);
     } else if (n_reports > 0) {
         link_wake(link); /* the replies go out first, and then the next jobs */
@@ -107,7 +119,7 @@ static void on_due(struct link *link)
 static int add_worker(struct user *user)
 {
     struct worker *worker = calloc(1, sizeof *worker);
-    int socket = worker ? process_spawn(&worker->process) : -ENOMEM;
+    int socket = worker ? process_spawn(&worker->process, user->known_files_fd) : -ENOMEM;
     if (socket < 0) {
         free(worker);
         return socket;
@@ -115,11 +127,11 @@ static int add_worker(struct user *user)
     worker->pool = user->pool;
     worker->user = user;
     worker->held.parent = &user->held;
+    worker->own_handles = ++user->pool->n_workers_started << OWN_HANDLE_BITS;
     worker->asked_at = monotonic_ns();
     CHARGE(&worker->as_process, &user->held, processes, 1);
     TAILQ_INIT(&worker->waiting);
     TAILQ_INIT(&worker->sent);
-    TAILQ_INIT(&worker->to_look_ahead);
     TAILQ_INSERT_TAIL(&user->pool->workers, worker, in_pool);
     if (!link_init(&worker->link, user->pool->loop, socket, REPLY_MAX_BYTES, on_due)) {
         worker->state = WORKER_DISMISSED;
@@ -240,13 +252,13 @@ static void observe(struct worker *worker, const struct job *job, int64_t now)
     uint64_t steps = worker->process.progress->steps;
     if (cpu != worker->watch.cpu)
         worker->watch.moved_at = now;
-    if (!job || job->number != worker->watch.job)
+    if (!job || job->serial != worker->watch.job)
         worker->watch.cpu_at_job = cpu;
     if (!job || steps != worker->watch.steps)
         worker->watch.cpu_at_step = cpu;
     worker->watch.cpu = cpu;
     worker->watch.steps = steps;
-    worker->watch.job = job ? job->number : 0;
+    worker->watch.job = job ? job->serial : 0;
     worker->watch.stuck = now - worker->watch.moved_at > STUCK_TIME;
 }
 
@@ -307,11 +319,17 @@ void supervisor_tick(struct worker_pool *pool, int64_t now)
 {
     if (now - pool->swept_at >= SWEEP_INTERVAL)
         pool->swept_at = now;
+    dispatch_read_journals(pool);
     FOREACH (worker, &pool->workers, in_pool) {
-        if (worker_is_alive(worker) && !TAILQ_EMPTY(&worker->sent) && worker->watch.moved_at > 0)
+        bool is_busy = worker->own || !TAILQ_EMPTY(&worker->sent);
+        if (is_drained(worker))
+            supervisor_dismiss(worker);
+        else if (worker_is_alive(worker) && is_busy && worker->watch.moved_at > 0)
             watch(worker, now);
         else
             worker->watch.moved_at = now;
+        own_jobs_set_limits(worker);
+        worker_lines_tick(worker, now);
         /* A draining worker sends no reports, and its memory is now promised to other workers. */
         if (worker->state == WORKER_DRAINING)
             process_measure(&worker->process);
@@ -335,8 +353,9 @@ static void await_exit(const struct worker *worker, int64_t deadline)
 
 void supervisor_stop(struct worker_pool *pool)
 {
+    dispatch_read_journals(pool);
     FOREACH (worker, &pool->workers, in_pool)
-        (TAILQ_EMPTY(&worker->sent) ? release : supervisor_dismiss)(worker);
+        (TAILQ_EMPTY(&worker->sent) && !worker->own ? release : supervisor_dismiss)(worker);
     int64_t deadline = monotonic_ns() + EXIT_PATIENCE;
     FOREACH (worker, &pool->workers, in_pool) {
         await_exit(worker, deadline);

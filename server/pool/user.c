@@ -2,6 +2,16 @@
 
 #include "server/pool/pool.h"
 
+/* Of --memory. That is several slots for each version that the cache has room for. */
+#define BYTES_PER_KNOWN_FILE 256
+
+static void user_free(struct user *user)
+{
+    known_files_deinit(&user->cache.known);
+    fd_close(&user->known_files_fd);
+    free(user);
+}
+
 struct user *user_obtain(struct worker_pool *pool, uid_t uid)
 {
     struct user *user = (struct user *)table_find(&pool->users, &uid, sizeof uid);
@@ -15,8 +25,12 @@ struct user *user_obtain(struct worker_pool *pool, uid_t uid)
     user->held.parent = &pool->budget->held;
     TAILQ_INIT(&user->background.jobs);
     partition_init(&user->cache, pool->cache, &user->held);
-    if (!table_add(&pool->users, &user->entry, &user->uid, sizeof user->uid)) {
-        free(user);
+    user->known_files_fd =
+        known_files_create(&user->cache.known, pool->budget->memory / BYTES_PER_KNOWN_FILE);
+    user->quarantine.known = user->cache.known;
+    if (user->known_files_fd < 0 ||
+        !table_add(&pool->users, &user->entry, &user->uid, sizeof user->uid)) {
+        user_free(user);
         return NULL;
     }
     CHARGE(&user->count, &pool->budget->held, users, 1);
@@ -35,7 +49,7 @@ void users_forget_idle(struct table *users)
         account_close(held);
         charge_refund(&user->count);
         table_remove(users, entry);
-        free(user);
+        user_free(user);
     }
 }
 

@@ -4,8 +4,6 @@
 #include "server/cache/answer_cache.h"
 #include "server/cache/quarantine.h"
 
-#define FIRST_CREDIT 2048
-
 struct worker_pool;
 
 /* See background_queue.h. */
@@ -31,6 +29,7 @@ struct user {
     uint64_t recent_prefetched, recent_blocks; /* answers and disk blocks of recent look-aheads */
     struct background_queue background;
     struct partition cache;
+    int known_files_fd; /* of `cache.known`, for the user's workers */
     struct quarantine quarantine;
 };
 

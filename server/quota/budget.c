@@ -76,7 +76,7 @@ bool budget_has_fds(const struct budget *budget, const struct account *user)
     /* A user who holds few descriptors gets a smaller margin, and so goes on while others wait. */
     if (user && all->users > 1 && user->fds + user->channel_fds < max_fds / 4 / all->users)
         margin /= 4;
-    size_t held = OWN_FDS + 2 * all->workers + all->connections + all->fds + all->channel_fds +
-                  closer_pending();
+    size_t held = OWN_FDS + all->users + 2 * all->workers + all->connections + all->fds +
+                  all->channel_fds + closer_pending();
     return held + margin <= max_fds || held <= max_fds / 2;
 }

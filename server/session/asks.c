@@ -1,37 +1,15 @@
 #include "server/session/asks.h"
 
-#include <errno.h>
-
 #include "proto/rpc/question.h"
+#include "server/jobs/reader_fd.h"
+#include "server/pool/allowance.h"
 #include "server/pool/background_queue.h"
+#include "server/pool/dispatch.h"
 #include "server/pool/handles.h"
 #include "server/pool/scheduler.h"
+#include "server/pool/worker_lines.h"
 
 #define SET_ASIDE "it took a worker down before, and is set aside until the file changes"
-
-/* The descriptor is the reader's proof that it may know what the file holds. */
-static int check_descriptor(int fd, const struct stamp *expected, struct stamp *stamp,
-                            const char **cause)
-{
-    int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
-    if (flags < 0 || flags & O_PATH || (mode != O_RDONLY && mode != O_RDWR)) {
-        *cause = "the descriptor is not open for reading";
-        return H5C_ERR_PERMISSION;
-    }
-    struct file_status status;
-    int rc = stat_fd(fd, STAT_CACHED, &status);
-    if (rc == -EACCES || rc == -EPERM) {
-        *cause = "its file system does not let the daemon's account in";
-        return H5C_ERR_PERMISSION;
-    }
-    if (rc) {
-        *cause = strerror(-rc);
-        return rc == -ESTALE ? H5C_ERR_CHANGED : H5C_ERR_IO;
-    }
-    *stamp = stamp_like(&status, expected);
-    *cause = "it is not a regular file";
-    return S_ISREG(status.mode) ? H5C_OK : H5C_ERR_NOT_HDF5;
-}
 
 static int check_descriptors(const struct budget *budget, const struct frame *frame,
                              struct job *job, const char **cause)
@@ -40,11 +18,11 @@ static int check_descriptors(const struct budget *budget, const struct frame *fr
         *cause = "it has more members than half of the daemon's descriptor limit";
         return H5C_ERR_LIMIT;
     }
-    int status = check_descriptor(frame->fds[0], &job->expected.stamp, &job->seen, cause);
+    int status = reader_fd_check(frame->fds[0], &job->expected.stamp, &job->seen, cause);
     job->whole = job->seen;
     for (size_t i = 1; !status && i < frame->n_fds; i++) {
         struct stamp member = {0};
-        status = check_descriptor(frame->fds[i], &job->expected.stamp, &member, cause);
+        status = reader_fd_check(frame->fds[i], &job->expected.stamp, &member, cause);
         job->whole.size += hash_bytes(&member, sizeof member);
         job->whole.ctime = MAX(job->whole.ctime, member.ctime);
     }
@@ -142,9 +120,8 @@ static void submit(struct session *session, uint64_t id, struct job *job, int *f
     }
 }
 
-void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame)
+static void start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame)
 {
-    session_note_stamp(session, &ask->expected);
     struct user *user = session->user;
     struct job model = {.kind = JOB_ASK,
                         .request_id = id,
@@ -158,6 +135,7 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         session_refuse(session, id, status, cause);
         return;
     }
+    dispatch_read_journals(user->pool);
     user->cache.prefetch_hits += ask->catalog.n_used;
     struct version *version = classify_stamp(user, &model, frame->fds[0]);
     if (version)
@@ -181,6 +159,36 @@ void asks_start(struct session *session, uint64_t id, const struct ask *ask, str
         version_store(version, user->uid, &model.expected);
 }
 
+void asks_start(struct session *session, uint64_t id, const struct ask *ask, struct frame *frame)
+{
+    session_note_stamp(session, &ask->expected);
+    /* Claim the file before reading the journals, so that no line opens it unseen meanwhile. */
+    const struct known_files *known = &session->user->cache.known;
+    known_files_add(known, &ask->expected.stamp);
+    start(session, id, ask, frame);
+    known_files_remove(known, &ask->expected.stamp);
+}
+
+void asks_open_line(struct session *session, uint64_t id)
+{
+    worker_line_end(session->line);
+    struct worker *worker = scheduler_pick_for_line(session->user, &session->requester);
+    struct line_ends ends;
+    if (!worker || !allowance_for_own_jobs(worker) || !session_may_give_fd(session) ||
+        !store_is_all_loaded(session_store(session), session->user->uid) ||
+        !worker_line_open(worker, &session->line, &ends)) {
+        session_refuse(session, id, H5C_ERR_LIMIT, "the daemon has no line to spare");
+        return;
+    }
+    if (!dispatch_line(worker, (size_t)(session->line - worker->lines), ends.worker_socket,
+                       ends.worker_page))
+        worker_line_end(session->line);
+    reply_begin(&session->link.channel, id, 0);
+    session_give_segment(session, &ends.reader_socket, 0);
+    session_give_segment(session, &ends.reader_page, 0);
+    session_end_reply(session);
+}
+
 void asks_defer(struct session *session, const struct ask *ask, struct frame *frame)
 {
     struct user *user = session->user;
@@ -189,7 +197,7 @@ void asks_defer(struct session *session, const struct ask *ask, struct frame *fr
     if (check_descriptors(user->pool->budget, frame, &model, &cause))
         return;
     classify_stamp(user, &model, frame->fds[0]);
-    if (!model.cacheable || model.expected.traits & FS_SHORT_OF_ROOM ||
+    if (!model.cacheable || model.expected.traits & FS_CLOSE_FIRST ||
         quarantine_find(&user->quarantine, &model.whole))
         return;
     struct job_slot slots[ASK_MAX_QUESTIONS];

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "proto/wire/segment.h"
+#include "server/pool/dispatch.h"
 #include "server/session/asks.h"
 #include "server/session/eviction.h"
 #include "server/session/inventory.h"
@@ -175,6 +176,14 @@ static bool handle_store(struct incoming *request)
     return true;
 }
 
+static bool handle_line(struct incoming *request)
+{
+    if (!request->session->user->may_read)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    asks_open_line(request->session, request->id);
+    return true;
+}
+
 static const struct {
     bool (*handle)(struct incoming *request); /* false if the session must end */
     bool is_costly;                           /* a costly request ends the session's turn */
@@ -184,6 +193,7 @@ static const struct {
     [OP_ASK] = {handle_ask, false},        [OP_FILES] = {handle_files, true},
     [OP_CLIENTS] = {handle_clients, true}, [OP_EVICT] = {handle_evict, true},
     [OP_TABLES] = {handle_tables, false},  [OP_STORE] = {handle_store, true},
+    [OP_LINE] = {handle_line, true},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)
@@ -200,6 +210,7 @@ bool operation_handle(struct session *session, struct frame *frame)
     if (operation >= LENGTH(operations) || !operations[operation].handle)
         return (frame->n_fds > 0 ? turn_away : refuse)(&request, H5C_ERR_UNSUPPORTED,
                                                        "this daemon does not know the operation");
+    dispatch_read_journals(session->sessions->pool);
     session->turn_is_over = operations[operation].is_costly;
     return operations[operation].handle(&request);
 }

@@ -7,6 +7,8 @@
 #include "proto/wire/segment.h"
 #include "server/cache/catalogs.h"
 #include "server/os/closer.h"
+#include "server/pool/dispatch.h"
+#include "server/pool/worker_lines.h"
 
 /*
  * The socket of an ended session, with descriptors that the reader has left unread. The kernel
@@ -133,6 +135,8 @@ void session_free(struct session *session)
 {
     struct sessions *sessions = session->sessions;
     requester_deinit(&session->requester);
+    dispatch_read_journals(sessions->pool); /* so that the store gets what this reader has asked */
+    worker_line_end(session->line);
     collect_hits(session);
     add_counts(sessions->ended_counts, session->counters);
     if (session->counters && session->user->may_read)
@@ -154,7 +158,7 @@ void session_free(struct session *session)
 
 void session_note_stamp(struct session *session, const struct expected_stamp *expected)
 {
-    session->closing.is_needed |= (expected->traits & FS_SHORT_OF_ROOM) != 0;
+    session->closing.is_needed |= (expected->traits & FS_CLOSE_FIRST) != 0;
 }
 
 bool session_awaits_closer(struct session *session)

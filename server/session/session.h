@@ -16,6 +16,7 @@ struct session {
     pid_t pid;
     struct user *user;
     struct requester requester;
+    struct worker_line *line; /* NULL unless the reader has one */
     struct charge count, channel_fds, unread_fds, segment_bytes;
     bool over_limit;
     bool turn_is_over; /* it has made a costly request, so other sessions go first */

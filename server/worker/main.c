@@ -1,6 +1,6 @@
 /*
  * A worker process: the only place where libhdf5 runs. It may crash, hang or exit at any moment,
- * and the daemon then replaces it. It opens no data file, and waits for nobody but the daemon.
+ * and the daemon then replaces it. It opens no data file, and never waits for a reader.
  */
 #include <errno.h>
 #include <signal.h>
@@ -10,22 +10,18 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "proto/util/spin.h"
 #include "proto/wire/plugin_path.h"
-#include "server/worker/files/dataset.h"
 #include "server/worker/files/named_object.h"
 #include "server/worker/hdf5/plugins.h"
-#include "server/worker/job_runner.h"
+#include "server/worker/running/job_runner.h"
+#include "server/worker/running/line_server.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/memory_limit.h"
 #include "server/worker/runtime/outbox.h"
 #include "server/worker/runtime/sandbox.h"
 #include "server/worker/types/number_type.h"
 
-#define SPIN_TIME (200 * MICROSECOND)
-
 static struct channel channel;
-static struct spinner spinner;
 
 /* Unsets variables that would make libhdf5 open files differently from the reader. */
 static void clean_environment(void)
@@ -48,7 +44,7 @@ static bool set_up_process(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_IGN); /* the daemon stops its workers itself after Ctrl-C */
-    if (!heartbeat_init())
+    if (!heartbeat_init() || !lines_init())
         return false;
     channel_init(&channel, WORKER_SOCKET_FD, JOB_MAX_BYTES, NULL);
     return fcntl(WORKER_SOCKET_FD, F_SETFL, 0) == 0 && outbox_init(&channel);
@@ -60,33 +56,6 @@ static bool set_up_hdf5(void)
     H5dont_atexit(); /* closing thousands of read-only files would only delay the exit */
     return H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0 && number_types_init() &&
            named_objects_init() && plugins_init() && hdf5_files_init();
-}
-
-static int await_jobs(void)
-{
-    memory_touch_ahead();
-    if (!job_is_waiting(&channel))
-        datasets_make_room();
-    spinner_start(&spinner, SPIN_TIME);
-    while (!job_is_waiting(&channel) && spinner_turn(&spinner))
-        continue;
-    return channel_receive(&channel);
-}
-
-/* Runs jobs until the connection fails, and returns that negative errno. */
-static int work(void)
-{
-    spinner_init(&spinner);
-    int rc;
-    while (!(rc = outbox_flush()) && !(rc = await_jobs()) && !(rc = run_jobs(&channel)))
-        continue;
-    /* Once descriptors are lost, later ones cannot be matched to their jobs. Run the jobs that have
-     * theirs and exit between jobs, so that the daemon blames no file and has the rest retried. */
-    if (rc == -EMFILE)
-        run_jobs(&channel);
-    outbox_end_work();
-    outbox_flush();
-    return rc;
 }
 
 /* Asks in a child process: the call initializes libhdf5, whose memory the daemon would keep. */
@@ -122,9 +91,9 @@ int worker_main(bool confined)
         if (error)
             fprintf(stderr, "h5cached: a worker cannot confine itself: %s\n", strerror(error));
         /* Skip exit handlers, such as a leak check: they cannot run in the sandbox. */
-        _exit(error || work() != -ECONNRESET ? EXIT_FAILURE : EXIT_SUCCESS);
+        _exit(error || run_jobs(&channel) != -ECONNRESET ? EXIT_FAILURE : EXIT_SUCCESS);
     }
-    int rc = work();
+    int rc = run_jobs(&channel);
     /* Cancel the parent-death signal: it follows the socket's close, and would end a leak check. */
     prctl(PR_SET_PDEATHSIG, 0);
     if (rc == -ECONNRESET || rc == -EPIPE)

@@ -12,7 +12,7 @@
 
 #include "proto/util/base.h"
 
-#define MAX_WAYS 6
+#define MAX_WAYS 7
 #define MAX_TARGETS 16
 #define MAX_ROUNDS 16
 #define MAX_AXES 3
@@ -52,6 +52,7 @@ struct way {
     bool uses_daemon;
     bool keeps_nothing;                     /* so it needs no warming up */
     bool is_only_cold;                      /* otherwise it is another way again */
+    bool is_floor;                          /* it uses no library, and knows the addresses */
     bool is_tuned;                          /* libhdf5 gets the job's `tuning` */
     void (*prepare)(const struct run *run); /* not timed; may be NULL */
     void (*read_round)(const struct run *run, const struct read *reads);

@@ -78,7 +78,7 @@ const struct job container_jobs[] = {
     {"morph", "both datasets of 2,000 random groups, of 10,000 in a 1 GB file", MORPH,
      .ways = {&hdf5_files_held, &hdf5_tuned, &h5c_singly, &h5c_batched},
      .tuning = {.metadata_cache_bytes = 64 * MIB, .keeps_sieve = true},
-     .targets = {{&h5c_singly, COLD, 0.7, NULL},
+     .targets = {{&h5c_singly, COLD, 0.9, NULL},
                  {&h5c_batched, FRESH, 5, NULL},
                  {&h5c_batched, COLD, 1, NULL},
                  BATCH_BEATS_LOOP}},

@@ -27,7 +27,8 @@ void report_progress(const struct job *job, const struct outcome *outcome)
     for (size_t i = 0; i < MAX_WAYS && job->ways[i]; i++) {
         const struct figures *figures = &outcome->ways[i];
         bool is_ours = job->ways[i]->uses_daemon;
-        fprintf(stderr, "  %s%s:", is_ours ? "" : "libhdf5, ", job->ways[i]->label);
+        fprintf(stderr, "  %s%s:", is_ours || job->ways[i]->is_floor ? "" : "libhdf5, ",
+                job->ways[i]->label);
         for (int state = WARM; state >= COLD; state--) {
             if (figures->time[state] > 0) {
                 fprintf(stderr, " %s ", state_names[state]);

@@ -37,13 +37,15 @@ static void judge(struct row *row, const struct job *job, const struct outcome *
     while (target->against && job->ways[against] != target->against)
         against++;
     const struct figures *other = &outcome->ways[against];
-    double ratio =
-        (job->ways[against]->uses_daemon ? other->time[target->state] : better_time(other)) /
-        row->ours;
+    const struct way *way = job->ways[against];
+    double ratio = (way->uses_daemon ? other->time[target->state]
+                    : way->is_floor  ? like_time(other, target->state)
+                                     : better_time(other)) /
+                   row->ours;
     row->is_missed |= ratio < target->ratio;
     char *earlier = row->target;
     char *text = against
-                     ? must_format("%g× %s (%.1f×)", target->ratio, target->against->label, ratio)
+                     ? must_format("%g× %s (%.2f×)", target->ratio, target->against->label, ratio)
                      : must_format("%g×", target->ratio);
     row->target = must_format("%s%s%s", earlier ? earlier : "", earlier ? "; " : "", text);
     free(text);
@@ -57,7 +59,7 @@ static struct row time_row(const struct job *job, const struct outcome *outcome,
                       .ours = outcome->ways[way].time[state]};
     row.best = row.usual = better_time(&outcome->ways[0]);
     for (size_t i = 1; i < MAX_WAYS && job->ways[i]; i++)
-        if (!job->ways[i]->uses_daemon)
+        if (!job->ways[i]->uses_daemon && !job->ways[i]->is_floor)
             row.best = MIN(row.best, like_time(&outcome->ways[i], state));
     for (size_t i = 0; i < MAX_TARGETS; i++)
         if (job->targets[i].way == job->ways[way] && job->targets[i].state == state)

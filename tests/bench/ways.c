@@ -1,13 +1,18 @@
 #include "tests/bench/ways.h"
 
+#include <err.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tests/bench/support.h"
 
 #define CHUNK_CACHE_SLOTS 10007
 
 static hid_t *held_files, *held_datasets;
+static int *held_fds;
+static off_t *offsets;
 static h5c_request *batch;
 
 static void tune(hid_t access, const struct tuning *tuning)
@@ -131,6 +136,34 @@ static void read_held_datasets(const struct run *run, const struct read *reads)
         read_dataset(run, held_datasets[&reads[i] - run->reads], &reads[i]);
 }
 
+static void find_offsets(const struct run *run)
+{
+    size_t n_reads = run->job->n_rounds * run->job->reads_per_round;
+    offsets = must_allocate(n_reads, sizeof *offsets);
+    held_fds = must_allocate(run->job->n_files, sizeof *held_fds);
+    for (size_t i = 0; i < n_reads; i++) {
+        hid_t file = open_file(run, run->reads[i].file),
+              dataset = open_dataset(file, &run->reads[i]);
+        offsets[i] = (off_t)H5Dget_offset(dataset);
+        H5Dclose(dataset);
+        H5Fclose(file);
+    }
+}
+
+/* The least that gives the bytes and proves them fresh. A file's first read also opens it. */
+static void read_by_pread(const struct run *run, const struct read *reads)
+{
+    for (const struct read *read = reads; read < reads + run->job->reads_per_round; read++) {
+        const char *path = run->paths[read->file];
+        int *fd = &held_fds[read->file];
+        struct stat status;
+        if ((!*fd && ((*fd = open(path, O_RDONLY)) < 0 || fstat(*fd, &status))) ||
+            pread(*fd, run->out + read->offset, read->size, offsets[read - run->reads]) < 0 ||
+            stat(path, &status))
+            err(EXIT_FAILURE, "%s", path);
+    }
+}
+
 h5c_request request_for(const struct run *run, const struct read *read)
 {
     bool is_box = read->rank > 0 && !read->points;
@@ -195,6 +228,8 @@ const struct way hdf5_datasets_held = {"datasets held", .prepare = hold_datasets
                                        .read_round = read_held_datasets};
 const struct way hdf5_tuned = {"datasets held, caches tuned", .is_tuned = true,
                                .prepare = hold_datasets, .read_round = read_held_datasets};
+const struct way floor_by_pread = {"the floor", .is_floor = true, .prepare = find_offsets,
+                                   .read_round = read_by_pread};
 const struct way h5c_singly = {"h5c_read", .uses_daemon = true, .read_round = read_singly};
 const struct way h5c_batched = {"h5c_read_many", .uses_daemon = true,
                                 .prepare = make_room_for_batch, .read_round = read_batched};

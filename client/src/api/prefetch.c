@@ -44,6 +44,8 @@ static struct source *open_once(h5c_client *client, struct prefetch_round *round
     if (transaction_begin(file, client, path))
         return NULL;
     round->n_files++;
+    if (file->source.descriptor) /* the program goes on meanwhile, and reads the file later */
+        descriptor_make_lasting(file->source.descriptor);
     return &file->source;
 }
 

@@ -7,8 +7,7 @@
 
 /* A share of the buckets, and malloc's header. */
 #define NODE_OVERHEAD_BYTES 48
-#define LINE_BYTES 64
-#define PREFETCHED_LINES 8
+#define PREFETCHED_LINES 9
 
 static struct node *all_nodes;
 
@@ -35,25 +34,31 @@ static void note_latest(struct node *child)
     parent->latest_hashes[0] = child->hh.hashv;
 }
 
+/* Fetches the node's key and its owner's fields at once, rather than one miss after another. */
+static void prefetch(const UT_hash_handle *handle)
+{
+    for (size_t i = 0; handle && i < PREFETCHED_LINES; i++)
+        __builtin_prefetch((const char *)handle + CACHE_LINE_BYTES * i);
+}
+
 static struct node *look_up(const struct node_key *key, unsigned hash)
 {
     for (size_t i = 0; i < N_LATEST_CHILDREN; i++) {
         struct node *child = key->parent->latest[i];
-        if (child && key->parent->latest_hashes[i] == hash && keys_equal(&child->key, key))
+        if (!child || key->parent->latest_hashes[i] != hash)
+            continue;
+        prefetch(&child->hh);
+        if (keys_equal(&child->key, key))
             return child;
     }
+    if (!all_nodes)
+        return NULL;
+    prefetch(all_nodes->hh.tbl->buckets[hash & (all_nodes->hh.tbl->num_buckets - 1)].hh_head);
     struct node *node = NULL;
     HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
     if (node)
         note_latest(node);
     return node;
-}
-
-/* Prefetches the node's key, and the fields that its owner keeps after the node. */
-static void prefetch(const struct node *node)
-{
-    for (size_t i = 0; node && i < PREFETCHED_LINES; i++)
-        __builtin_prefetch((const char *)&node->key + LINE_BYTES * i);
 }
 
 void pool_init(struct cache_pool *pool, size_t budget)
@@ -122,9 +127,6 @@ struct node *cache_find(struct node *parent, struct bytes name)
     library_lock();
     struct node *node = look_up(&key, hash);
     if (node) {
-        prefetch(node);
-        for (size_t i = 0; i < N_LATEST_CHILDREN; i++)
-            prefetch(node->latest[i]);
         node->references++;
         node->was_used = true;
     }

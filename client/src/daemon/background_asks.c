@@ -47,7 +47,7 @@ static int open_to_learn(h5c_client *client, const char *path, struct expected_s
     int fd = -1;
     if (source_identify(&source, path, &status) == H5C_OK) {
         *expected = file_expected_stamp(source.file, source.descriptor->fd);
-        if (expected->fingerprint && !(expected->traits & FS_SHORT_OF_ROOM))
+        if (expected->fingerprint && !(expected->traits & FS_CLOSE_FIRST))
             fd = descriptor_surrender(&source.descriptor);
     }
     descriptor_release(source.descriptor);

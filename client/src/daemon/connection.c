@@ -17,16 +17,9 @@
 #define RESTART_POLL_TIME (10 * MILLISECOND)
 #define MOST_IDLE_CONNECTIONS 16
 
-static uint64_t identity_of(int socket)
-{
-    uint64_t cookie = 0;
-    getsockopt(socket, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof cookie});
-    return cookie;
-}
-
 static bool is_intact(const struct connection *connection)
 {
-    return identity_of(connection->channel.socket) == connection->identity;
+    return socket_identity(connection->channel.socket) == connection->identity;
 }
 
 static void unlist(h5c_client *client, struct connection *connection)
@@ -43,6 +36,7 @@ static void destroy(struct connection *connection)
     if (!is_intact(connection))
         connection->channel.socket = -1;
     channel_deinit(&connection->channel);
+    line_deinit(&connection->line);
     parser_deinit(&connection->parser);
     free(connection);
 }
@@ -76,6 +70,7 @@ void connections_close_all(h5c_client *client)
         unlist(client, connection); /* NOLINT(*.Malloc): the closed ones have left the list */
         if (is_intact(connection))
             close(connection->channel.socket);
+        line_abandon(&connection->line);
     }
 }
 
@@ -85,7 +80,7 @@ int connection_parse_status(const struct connection *connection)
     return PARSED(rc, "reply");
 }
 
-static int parse_reply(struct connection *connection, struct reply *reply)
+int connection_parse_reply(struct connection *connection, struct reply *reply)
 {
     reply->values = parser_start(&connection->parser, reply->frame.body, WIRE_MAX_VALUES);
     reply->id = decode_uint(&reply->values, UINT64_MAX);
@@ -115,7 +110,7 @@ int connection_await(struct connection *connection, int64_t deadline, struct rep
     for (;;) {
         int sent = channel_flush(channel), rc = channel_next(channel, &reply->frame);
         if (rc > 0)
-            return parse_reply(connection, reply);
+            return connection_parse_reply(connection, reply);
         if (rc == 0)
             rc = channel_receive(channel);
         if (rc == 0)
@@ -216,7 +211,7 @@ static int dial_and_greet(struct dialling *dialling, enum site site, bool may_st
         return FAIL_NO_MEMORY();
     }
     channel_init(&connection->channel, socket, REPLY_MAX_BYTES, NULL);
-    connection->identity = identity_of(socket);
+    connection->identity = socket_identity(socket);
     connection->client = client;
     connection->route = dialling->route;
     connection->is_foreign = is_run_by_another(socket);
@@ -325,6 +320,15 @@ int connection_acquire(h5c_client *client, enum route route, enum patience patie
             return H5C_ERR_INTERRUPTED;
         sleep_ns(RESTART_POLL_TIME);
     }
+}
+
+struct connection *connection_acquire_for_line(h5c_client *client)
+{
+    struct connection *connection = take_idle(client, USUAL_DAEMON);
+    if (!connection || (connection->line.page && connection->misses.promise > 0))
+        return connection;
+    connection_release(client, connection);
+    return NULL;
 }
 
 void connection_release(h5c_client *client, struct connection *connection)

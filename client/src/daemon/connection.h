@@ -5,9 +5,8 @@
  */
 #pragma once
 
+#include "client/src/daemon/line.h"
 #include "client/src/daemon/locate.h"
-#include "proto/rpc/message.h"
-#include "proto/util/spin.h"
 
 enum route {
     USUAL_DAEMON, /* the named daemon, else the first that is no older than this install */
@@ -18,12 +17,18 @@ struct connection {
     const h5c_client *client;
     struct channel channel;
     struct parser parser;
-    uint64_t identity; /* tells our socket from whatever the program opens after closing it */
+    uint64_t identity; /* see socket_identity */
     enum route route;
     bool is_foreign;  /* another account runs its daemon */
     bool is_outdated; /* an earlier revision: good only for operators' requests */
     bool in_use;
     struct spinner spinner;
+    struct line line;
+    struct miss_record {
+        unsigned promise;   /* the line is worth trying unless this is 0 */
+        unsigned n_relayed; /* misses that the daemon has passed on since a line last answered */
+        unsigned n_lines_in_vain;
+    } misses;
     TAILQ_ENTRY(connection) in_client;
 };
 
@@ -42,6 +47,8 @@ enum patience {
 
 int connection_acquire(h5c_client *client, enum route route, enum patience patience,
                        struct connection **connection);
+/* An idle connection whose line is worth trying, or NULL. Its own socket is not checked. */
+struct connection *connection_acquire_for_line(h5c_client *client);
 /* Returns H5C_OK if a connection can be acquired. */
 int connection_probe(h5c_client *client, enum route route, enum patience patience);
 /* Gives a connection back, with no request outstanding. */
@@ -59,5 +66,7 @@ size_t connections_close_idle(h5c_client *client);
 int connection_await(struct connection *connection, int64_t deadline, struct reply *reply);
 /* Ends the request that is being written, and goes on as connection_await. */
 int connection_call(struct connection *connection, int64_t deadline, struct reply *reply);
+/* Parses the id and the status of a reply that has only its frame. */
+int connection_parse_reply(struct connection *connection, struct reply *reply);
 /* The status of parsing the reply so far. */
 int connection_parse_status(const struct connection *connection);

@@ -6,8 +6,7 @@
 #include "client/src/daemon/connection.h"
 #include "client/src/daemon/file_catalogs.h"
 #include "client/src/daemon/install.h"
-#include "proto/model/address_name.h"
-#include "proto/rpc/newest_chunks.h"
+#include "client/src/daemon/line_asks.h"
 #include "proto/wire/segment.h"
 
 #define MOST_IN_FLIGHT 64
@@ -35,78 +34,19 @@ struct exchange {
     uint64_t in_flight;                    /* a bit for each */
     size_t n_sent;
     unsigned n_retries;
+    bool suits_line;
+    uint64_t last_flags; /* of a reply with answers */
 };
-
-/* libhdf5 ignores doubled and trailing slashes. Without them, all spellings share one answer. */
-static void drop_spare_slashes(char *name)
-{
-    char *end = name;
-    for (const char *next = name; *next; next++)
-        if (*next != '/' || (next[1] && next[1] != '/'))
-            *end++ = *next;
-    *end = '\0';
-}
-
-void query_encode(struct buffer *out, const struct query *query)
-{
-    struct question question = query->question;
-    const char *name = question.name += strspn(question.name, "/");
-    struct address_name parsed;
-    char *respelt = NULL;
-    if (address_name_parse(name, &parsed)) {
-        /* A pinned version keeps its addresses when a rename gives it a new stamp. */
-        char start[ADDRESS_NAME_BYTES];
-        address_name_format(start, address_version(&query->source->file->stamp), parsed.address);
-        if (query->source->pin &&
-            asprintf(&respelt, "%s%s%s", start, *parsed.below ? "/" : "", parsed.below) < 0) {
-            out->failed = true;
-            return;
-        }
-    } else if (*name && (strstr(name, "//") || name[strlen(name) - 1] == '/') &&
-               (respelt = strdup(name))) {
-        drop_spare_slashes(respelt);
-    }
-    question.name = respelt ? respelt : name;
-    question_encode(out, &question);
-    free(respelt);
-}
-
-static void finish_query(struct query *query, int status)
-{
-    query->status = status;
-    query->cause = status ? cause_copy() : NULL;
-    if (status == H5C_ERR_TIMEOUT)
-        query->source->has_timed_out = true;
-}
-
-void query_answer(struct query *query, const struct answer *answer)
-{
-    if (answer->status)
-        set_cause("%.*s", (int)MIN(answer->body.size, INT_MAX), answer->body.data);
-    source_note_bytes(query->source, answer->body.data, answer->body.size);
-    finish_query(query, query->handler(query, answer->status, answer->body));
-}
 
 static void finish_range(struct exchange *exchange, struct flight range, int status)
 {
     for (size_t i = range.first; i < range.end; i++) {
         if (exchange->queries[i].status != UNANSWERED)
             continue;
-        finish_query(&exchange->queries[i], status);
+        query_fail(&exchange->queries[i], status);
         exchange->n_unanswered--;
         exchange->n_retries = 0;
     }
-}
-
-static int prepare_descriptor(struct source *source)
-{
-    if (source->has_timed_out)
-        return FAIL(H5C_ERR_TIMEOUT, "the daemon did not answer in time");
-    int rc = source_need_descriptor_to_lend(source);
-    /* If the program has closed our descriptor, its number may now be another file's. */
-    if (rc == H5C_OK && !descriptor_is_intact(source_descriptor_to_lend(source)))
-        rc = FAIL(H5C_ERR_CHANGED, "the program closed a descriptor of the library's");
-    return rc;
 }
 
 /* Encodes as many of the range's questions as belong in one message, and cuts the range there. */
@@ -115,8 +55,6 @@ static int compose(struct exchange *exchange, struct flight *range, struct ask *
     const struct query *first = &exchange->queries[range->first];
     struct buffer *encoded = &exchange->encoded;
     buffer_reset(encoded);
-    ask->multi_file = first->source->multi_file;
-    ask->mode = first->mode;
     ask->n_questions = 0;
     size_t i = range->first;
     for (; i < range->end && exchange->queries[i].source == first->source; i++) {
@@ -148,15 +86,8 @@ static size_t send_range(struct exchange *exchange, struct flight range, unsigne
     if (rc == H5C_OK && ask.n_questions == 0)
         return range.end;
     if (rc == H5C_OK)
-        rc = prepare_descriptor(source);
+        rc = query_prepare_ask(&exchange->queries[range.first], &ask);
     if (rc == H5C_OK) {
-        ask.expected = file_expected_stamp(source->file, source_descriptor_to_lend(source)->fd);
-        if (source_is_held(source) && !source->pin->has_shared_lock)
-            ask.expected.traits |= FS_IGNORES_LOCKS;
-        const struct query *first = &exchange->queries[range.first];
-        ask.catalog = file_catalogs_request(source, first->wants_whole_catalog ? CATALOG_WHOLE
-                                                    : first->takes_no_catalog  ? CATALOG_NONE
-                                                                               : CATALOG_LIKELY);
         ask_encode(request_begin(channel, OP_ASK, id, ASK_VALUES), &ask);
         channel_lend_fd(channel, source_descriptor_to_lend(source)->fd);
         for (size_t i = 0; i < source->members.count; i++)
@@ -190,7 +121,7 @@ static void deliver(struct exchange *exchange, struct query *query, struct answe
     if (segment)
         fd_close(segment);
     if (error)
-        finish_query(query, fail_errno(error, "cannot map the daemon's reply"));
+        query_fail(query, fail_errno(error, "cannot map the daemon's reply"));
     else
         query_answer(query, answer);
     if (segment && !error)
@@ -199,31 +130,12 @@ static void deliver(struct exchange *exchange, struct query *query, struct answe
     exchange->n_retries = 0;
 }
 
-/* Keeps the reply's catalog, if it has one. Returns the newest chunks in that, or no bytes. */
-static struct bytes take_catalog(struct source *source, struct reply *reply)
-{
-    struct answer catalog, newest_chunks = {0};
-    if (!reply->values.left)
-        return newest_chunks.body;
-    uint64_t n_known = decode_uint(&reply->values, INT64_MAX);
-    answer_decode(&reply->values, &catalog);
-    if (!cursor_require(&reply->values, catalog.body.size > 0 &&
-                                            catalog.body.size <= CATALOG_MAX_BYTES &&
-                                            reply->frame.n_fds >= catalog.in_segment))
-        return newest_chunks.body;
-    int *segment = catalog.in_segment ? &reply->frame.fds[--reply->frame.n_fds] : &(int){-1};
-    if (catalog.in_segment || !catalog_find(catalog.body, NEWEST_CHUNKS_KEY, &newest_chunks))
-        file_catalogs_keep(source, n_known, catalog.body, *segment);
-    fd_close(segment);
-    return newest_chunks.body;
-}
-
 static int take_answers(struct exchange *exchange, struct flight range, struct reply *reply)
 {
-    uint64_t flags = decode_uint(&reply->values, UINT64_MAX);
+    uint64_t flags = exchange->last_flags = decode_uint(&reply->values, UINT64_MAX);
     source_note_reply(exchange->queries[range.first].source, flags);
     struct cursor answers = decode_array(&reply->values);
-    struct bytes newest_chunks = take_catalog(exchange->queries[range.first].source, reply);
+    struct bytes newest_chunks = file_catalogs_take(exchange->queries[range.first].source, reply);
     if (!(flags & REPLY_SWMR) || answers.left != 1)
         newest_chunks = (struct bytes){0};
     size_t n_segments = 0;
@@ -309,6 +221,8 @@ static int exchange_once(struct exchange *exchange)
         exchange->lacks_filter && may_have_more_plugins(exchange->connection);
     /* After a missing filter, reconnect next time: the user may have installed it meanwhile. */
     bool is_spent = rc || (exchange->lacks_filter && exchange->route == OWN_DAEMON);
+    if (!is_spent && exchange->suits_line && exchange->route == USUAL_DAEMON)
+        is_spent = line_note_reply(exchange->connection, exchange->last_flags);
     (is_spent ? connection_discard : connection_release)(exchange->client, exchange->connection);
     return rc;
 }
@@ -345,7 +259,11 @@ static void ask_own_daemon_too(struct exchange *exchange)
 
 void exchange_queries(h5c_client *client, struct query *queries, size_t n_queries)
 {
-    struct exchange exchange = {.client = client, .queries = queries, .n_queries = n_queries};
+    struct exchange exchange = {
+        .client = client, .queries = queries, .n_queries = n_queries, .last_flags = REPLY_LIVE};
+    exchange.suits_line = n_queries == 1 && queries->status == UNANSWERED && line_may_take(queries);
+    if (exchange.suits_line)
+        line_try(queries);
     finish_all(&exchange);
     if (exchange.own_daemon_may_do_better && queries->mode == ASK_WAIT)
         ask_own_daemon_too(&exchange);

@@ -1,5 +1,6 @@
 #include "client/src/daemon/file_catalogs.h"
 
+#include "proto/rpc/newest_chunks.h"
 #include "proto/rpc/record.h"
 #include "proto/wire/segment.h"
 
@@ -52,7 +53,8 @@ static void destroy_catalog(struct node *node)
     free(catalog);
 }
 
-void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes content, int segment)
+/* `segment` is the catalog's descriptor if it is shared. */
+static void keep(struct source *source, uint64_t n_known, struct bytes content, int segment)
 {
     bool is_mapped = segment >= 0;
     size_t size = sizeof(struct kept_catalog) + (is_mapped ? 0 : content.size);
@@ -73,6 +75,24 @@ void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes co
     node_unref(old);
     node_unref(cache_add(&source->client->layouts, &source->file->node, &catalog->node,
                          (struct bytes){catalog->key, sizeof catalog->key}));
+}
+
+struct bytes file_catalogs_take(struct source *source, struct reply *reply)
+{
+    struct answer catalog, newest_chunks = {0};
+    if (!reply->values.left)
+        return newest_chunks.body;
+    uint64_t n_known = decode_uint(&reply->values, INT64_MAX);
+    answer_decode(&reply->values, &catalog);
+    if (!cursor_require(&reply->values, catalog.body.size > 0 &&
+                                            catalog.body.size <= CATALOG_MAX_BYTES &&
+                                            reply->frame.n_fds >= catalog.in_segment))
+        return newest_chunks.body;
+    int *segment = catalog.in_segment ? &reply->frame.fds[--reply->frame.n_fds] : &(int){-1};
+    if (catalog.in_segment || !catalog_find(catalog.body, NEWEST_CHUNKS_KEY, &newest_chunks))
+        keep(source, n_known, catalog.body, *segment);
+    fd_close(segment);
+    return newest_chunks.body;
 }
 
 void catalog_set_get(const struct source *source, struct catalog_set *set)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "client/src/file/source.h"
+#include "client/src/daemon/connection.h"
 #include "proto/rpc/catalog.h"
 
 #define MOST_PARTIAL_CATALOGS 8
@@ -17,8 +17,8 @@ struct catalog_set {
 
 /* The catalog request to put in the next ask about this file. */
 struct catalog_request file_catalogs_request(struct source *source, enum catalog_scope scope);
-/* Keeps a reply's catalog, unless memory is short. `segment` is its descriptor if it is shared. */
-void file_catalogs_keep(struct source *source, uint64_t n_known, struct bytes content, int segment);
+/* Keeps the catalog that may end a reply. Returns the newest chunks in that, or no bytes. */
+struct bytes file_catalogs_take(struct source *source, struct reply *reply);
 
 void catalog_set_get(const struct source *source, struct catalog_set *set);
 void catalog_set_release(struct catalog_set *set);

@@ -55,7 +55,28 @@ size_t descriptors_count_cached(void)
 
 bool descriptor_is_intact(const struct descriptor *descriptor)
 {
-    return descriptor->tag == NO_TAG || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->tag;
+    if (!descriptor->is_brief)
+        return descriptor->tag == NO_TAG || lseek(descriptor->fd, 0, SEEK_CUR) == descriptor->tag;
+    struct file_status status;
+    if (descriptor->is_proven || !descriptor->inode)
+        return true;
+    int error = -stat_fd(descriptor->fd, STAT_CACHED, &status);
+    return error ? error != EBADF
+                 : status.stamp.inode == descriptor->inode &&
+                       status.stamp.device == descriptor->device;
+}
+
+static off_t put_tag(struct descriptor *descriptor)
+{
+    static atomic_uint n_tagged;
+    return descriptor->tag = lseek(descriptor->fd, FIRST_TAG + n_tagged++ % N_TAGS, SEEK_SET);
+}
+
+bool descriptor_make_lasting(struct descriptor *descriptor)
+{
+    if (descriptor->is_brief && descriptor_is_intact(descriptor) && put_tag(descriptor) >= 0)
+        descriptor->is_brief = descriptor->is_proven = false;
+    return !descriptor->is_brief;
 }
 
 int fd_clear_of_streams(int fd)
@@ -81,7 +102,8 @@ static bool program_may_have_lock(int fd)
 static bool must_stay_open(const struct descriptor *descriptor)
 {
     return (descriptor->is_shared || !descriptor->is_remote) && !descriptor->is_locked &&
-           descriptor->tag != NO_TAG && program_may_have_lock(descriptor->fd);
+           (descriptor->tag != NO_TAG || descriptor->is_brief) &&
+           program_may_have_lock(descriptor->fd);
 }
 
 static void uncache(struct descriptor *descriptor)
@@ -106,8 +128,10 @@ static bool try_to_destroy(struct descriptor *descriptor)
     descriptor->view = NULL;
     descriptor->view_size = 0;
     if (descriptor_is_intact(descriptor)) {
-        if (!is_new_child && must_stay_open(descriptor))
+        if (!is_new_child && must_stay_open(descriptor)) {
+            descriptor_make_lasting(descriptor);
             return false;
+        }
         if (descriptor->lender && descriptor->lender == getpid())
             flock(descriptor->fd, LOCK_UN);
         close(descriptor->fd);
@@ -312,10 +336,24 @@ static int open_untagged(const h5c_client *client, const char *path, struct desc
 {
     int fd, rc = open_patiently(client, path, &fd, is_link);
     *descriptor = rc ? NULL : descriptor_adopt(fd);
+    if (*descriptor)
+        (*descriptor)->is_no_link = is_link && !*is_link;
     if (rc || *descriptor)
         return rc;
     close(fd);
     return FAIL_NO_MEMORY();
+}
+
+int descriptor_open_briefly(const h5c_client *client, const char *path,
+                            struct descriptor **descriptor)
+{
+    if ((*descriptor = reuse_lock_keeper(path, false)))
+        return H5C_OK;
+    bool is_link = false;
+    int rc = open_untagged(client, path, descriptor, &is_link);
+    if (rc == H5C_OK)
+        (*descriptor)->is_brief = true;
+    return rc;
 }
 
 int descriptor_open_untagged(const h5c_client *client, const char *path, bool will_lock,
@@ -326,12 +364,6 @@ int descriptor_open_untagged(const h5c_client *client, const char *path, bool wi
         return open_untagged(client, path, descriptor, is_link);
     (*descriptor)->tag = NO_TAG;
     return H5C_OK;
-}
-
-static off_t put_tag(struct descriptor *descriptor)
-{
-    static atomic_uint n_tagged;
-    return descriptor->tag = lseek(descriptor->fd, FIRST_TAG + n_tagged++ % N_TAGS, SEEK_SET);
 }
 
 static void unlock(struct descriptor *descriptor)
@@ -387,10 +419,16 @@ int descriptor_open_anew(const h5c_client *client, const char *path, struct desc
     return fail_errno(error, "cannot seek");
 }
 
+/* Under a lower limit, we cache too few to push the program's descriptors past FD_SETSIZE. */
+static bool is_in_the_way(int fd, size_t budget)
+{
+    return budget > FD_SETSIZE / 3 && fd >= MOST_LOW_NUMBERS && fd < FD_SETSIZE;
+}
+
 static void move_up(struct descriptor *descriptor)
 {
     int fd = descriptor->fd;
-    if (fd < MOST_LOW_NUMBERS || fd >= FD_SETSIZE || must_stay_open(descriptor))
+    if (must_stay_open(descriptor))
         return;
     int high = fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
     if (high >= 0) {
@@ -399,7 +437,7 @@ static void move_up(struct descriptor *descriptor)
     }
 }
 
-void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact)
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
 {
     if (descriptor->is_shared)
         return;
@@ -408,21 +446,26 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bo
     if (n_calls++ % CALLS_PER_LOOK_AT_LIMIT == 0 || !known_budget)
         known_budget = descriptor_budget();
     size_t budget = known_budget;
+    /* Moving a descriptor costs about as much as opening it again, which many files never need. */
+    bool must_move = is_in_the_way(descriptor->fd, budget);
+    if (must_move && descriptor->is_brief && !descriptor->is_remote)
+        return;
     /* If more files are in use than fit, caching this one would evict the next that is needed. */
     library_lock();
     bool is_crowded =
         n_cached >= budget && (budget == 0 || TAILQ_FIRST(&by_age)->last_used + 1 >= janitor_round);
     bool is_over = n_cached > budget;
     library_unlock();
-    if (is_crowded && !is_over)
+    bool is_proven = descriptor->is_proven;
+    if ((is_crowded && !is_over) || !descriptor_make_lasting(descriptor))
         return;
     descriptors_prepare_for_threads();
-    /* Under a lower limit, we cache too few to push the program's descriptors past FD_SETSIZE. */
-    if (budget > FD_SETSIZE / 3 && (known_intact || descriptor_is_intact(descriptor)))
+    if (must_move && (is_proven || descriptor_is_intact(descriptor)))
         move_up(descriptor);
     library_lock();
     if (!*home) {
         descriptor->is_shared = true;
+        descriptor->is_proven = false;
         *home = descriptor;
         descriptor->home = home;
         descriptor->last_used = janitor_round;

@@ -4,7 +4,8 @@
  *
  * These descriptors live among the program's own, which has three consequences:
  * - Programs close descriptors that they do not own, and the number then comes to mean another
- *   file. So each of ours is tagged with a unique file offset, which pread never moves.
+ *   file. So each that outlasts a call is tagged with a unique file offset, which pread never
+ * moves.
  * - Closing any descriptor of a file drops the process's fcntl locks on it. So while the program
  *   may have such a lock, ours stays open as a *lock keeper*, which later opens reuse.
  * - Low numbers are the program's: the first three for its streams, and up to 1,023 for select.
@@ -21,6 +22,9 @@ struct descriptor {
     off_t tag;
     uint64_t device, inode, mount; /* the opener sets these and `is_remote` */
     bool is_remote;
+    bool is_no_link;      /* the last name in its path is known not to be a symbolic link */
+    bool is_brief;        /* not tagged yet: meanwhile its inode tells that it is still ours */
+    bool is_proven;       /* it has just shown its file's stamp, and its use is ending */
     bool is_locked;       /* by flock: close it at its release, and keep it from daemons */
     _Atomic pid_t lender; /* the process that had to send it to a daemon while locked */
     bool is_shared;       /* has been cached, so other threads may know its number */
@@ -36,6 +40,11 @@ struct descriptor {
 
 /* Opens a file for the caller's use, or reuses its lock keeper. Returns a status. */
 int descriptor_open(const h5c_client *client, const char *path, struct descriptor **descriptor);
+/* As descriptor_open, for a file that may well be used by this call alone. */
+int descriptor_open_briefly(const h5c_client *client, const char *path,
+                            struct descriptor **descriptor);
+/* Tags a brief descriptor. False if that fails. */
+bool descriptor_make_lasting(struct descriptor *descriptor);
 /* As descriptor_open, but never reuses a lock keeper. */
 int descriptor_open_anew(const h5c_client *client, const char *path,
                          struct descriptor **descriptor);
@@ -48,8 +57,8 @@ struct descriptor *descriptor_adopt(int fd);
 void descriptor_spare_locks(struct descriptor *descriptor);
 /* Closes libhdf5's `fd`, or makes it a lock keeper if the file needs one and has none. */
 int fd_close_sparing_locks(int fd);
-/* Caches the descriptor at `*home`, unless one is there already. Its number may change. */
-void descriptor_keep(struct descriptor *descriptor, struct descriptor **home, bool known_intact);
+/* Caches the descriptor at `*home`, if none is there and that pays. Its number may change. */
+void descriptor_keep(struct descriptor *descriptor, struct descriptor **home);
 /* Starts a use of the descriptor at `*home`. NULL if none is cached there. */
 struct descriptor *descriptor_use(struct descriptor **home);
 /* Frees a new descriptor and returns its open fd; or -1 if closing might drop fcntl locks. */

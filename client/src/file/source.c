@@ -40,7 +40,7 @@ int source_stat(struct source *source, enum stat_freshness freshness, struct fil
         return fail_errno(error, "cannot stat");
     if (!S_ISREG(status->mode))
         return FAIL(H5C_ERR_NOT_HDF5, "not an HDF5 file: it is a %s",
-                    S_ISDIR(status->mode) ? "folder" : "device");
+                    S_ISDIR(status->mode) ? "folder" : "pipe or a device");
     if (!source->pin) { /* a pin's descriptor has these already, and other threads read them */
         source->descriptor->device = status->stamp.device;
         source->descriptor->inode = status->stamp.inode;
@@ -130,7 +130,7 @@ int source_open_anew(const char *path, struct source *source)
 {
     struct file_status status;
     source->was_just_opened = true;
-    int rc = descriptor_open(source->client, path, &source->descriptor);
+    int rc = descriptor_open_briefly(source->client, path, &source->descriptor);
     if (rc || (rc = source_identify(source, path, &status)))
         source_close(source);
     else
@@ -166,6 +166,8 @@ static bool may_read_cached(const struct source *source)
     /* Without the proof's stat of the path, nothing else checks the rights to its folders. */
     if (may_skip_proof && !is_opener)
         return rights_allow(-1, file->path);
+    if (file->readers == READERS_ALL && !may_skip_proof)
+        return true;
     if (filesystem_is_local(file->traits) || !is_opener)
         return rights_allow(fd, file->path);
     /* Skip a check that may take a round trip: the opener loses a right only if the stamp moves. */
@@ -182,6 +184,8 @@ static bool may_reuse(struct source *source)
         !source->client->max_age)
         return true;
     source->descriptor = descriptor_use(&file->descriptor);
+    if (source->descriptor)
+        check_for_acl(file, source->descriptor);
     if (!source->descriptor || !may_read_cached(source)) {
         descriptor_release(source->descriptor);
         source->descriptor = NULL;
@@ -192,12 +196,22 @@ static bool may_reuse(struct source *source)
     return true;
 }
 
+/* A warm read will need these two, and can look up its dataset while they come. */
+static void prefetch_parts(const h5c_client *client, struct file *file)
+{
+    __builtin_prefetch(__atomic_load_n(&file->descriptor, __ATOMIC_RELAXED));
+    __builtin_prefetch(
+        &client->counters->hit_slots[atomic_load_explicit(&file->hit_slot, memory_order_relaxed)]);
+}
+
 int source_open(h5c_client *client, const char *path, struct source *source)
 {
     *source = (struct source){.client = client, .name = path};
     if (pinned_name_path(path))
         return source_open_pinned(source);
     source->file = (struct file *)cache_find(&client->files, bytes_of_text(path));
+    if (source->file)
+        prefetch_parts(client, source->file);
     if (source->file && may_reuse(source))
         return H5C_OK;
     if (source->file) {
@@ -293,13 +307,18 @@ bool source_is_current_by_descriptor(struct source *source)
 }
 
 /* Always cache the descriptor of an invented mount, since its answers are lost with it. */
-static bool may_keep_descriptor(const struct source *source)
+static void offer_descriptor(const struct source *source)
 {
-    const struct file *file = source->file;
-    return file_is_settled(file) && !source->descriptor->is_shared &&
-           (file->stamp.mount & INVENTED_MOUNT ||
-            space_can_spare(source->descriptor->fd, &file->stamp, file->traits,
-                            descriptors_count_cached() + 1));
+    struct file *file = source->file;
+    struct descriptor *descriptor = source->descriptor;
+    if (descriptor->is_shared)
+        return;
+    descriptor->is_proven = source->is_proven;
+    if (file_is_settled(file) && (file->stamp.mount & INVENTED_MOUNT
+                                      ? descriptor_make_lasting(descriptor)
+                                      : space_can_spare(descriptor->fd, &file->stamp, file->traits,
+                                                        descriptors_count_cached() + 1)))
+        descriptor_keep(descriptor, &file->descriptor);
 }
 
 void source_close(struct source *source)
@@ -307,8 +326,8 @@ void source_close(struct source *source)
     for (size_t i = 0; i < source->members.count; i++)
         source_close(&source->members.items[i]);
     free(source->members.items);
-    if (source->descriptor && source->file && !source->pin && may_keep_descriptor(source))
-        descriptor_keep(source->descriptor, &source->file->descriptor, source->is_proven);
+    if (source->descriptor && source->file && !source->pin)
+        offer_descriptor(source);
     descriptor_release(source->descriptor);
     descriptor_release(source->unlocked);
     source_leave_file(source);

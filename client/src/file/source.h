@@ -101,7 +101,7 @@ static inline bool file_was_proven_within(const struct file *file, int64_t max_a
 static inline struct expected_stamp file_expected_stamp(const struct file *file, int fd)
 {
     bool has_room = space_can_spare(fd, &file->stamp, file->traits, 1);
-    unsigned hints = (has_room ? 0 : FS_SHORT_OF_ROOM) | (file->was_locked ? FS_READER_LOCKED : 0);
+    unsigned hints = (has_room ? 0 : FS_CLOSE_FIRST) | (file->was_locked ? FS_READER_LOCKED : 0);
     return (struct expected_stamp){.stamp = file->stamp,
                                    .traits = file->traits | hints,
                                    .age = file_age(file),

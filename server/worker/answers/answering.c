@@ -8,8 +8,10 @@ static int about_dataset(struct dataset *dataset, const struct question *questio
 {
     if (question->type && !dataset->element->type.number)
         return failure(H5C_ERR_TYPE, "its elements are not numbers");
-    if (question->kind == QUESTION_DESCRIBE)
+    if (question->kind == QUESTION_DESCRIBE) {
+        dataset->is_done = dataset_count_chunks(dataset) <= CHUNKS_PER_PAGE;
         return answer_describe(dataset, zone, body);
+    }
     if (question->kind == QUESTION_CHUNKS || question->kind == QUESTION_CHOSEN_CHUNKS)
         return answer_chunks(dataset, question, body);
     if (question->kind == QUESTION_CONVERT)

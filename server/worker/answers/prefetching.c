@@ -76,7 +76,7 @@ uint64_t prefetch_next(struct hdf5_file *file, struct catalog_builder *catalog)
     do {
         if (!walk_queue_pop(&likely->queue, &step))
             return 0;
-    } while (hash_bytes(step.name, strlen(step.name)) == likely->asked);
+    } while (likely_names_was_asked(likely, step.name));
     struct walker walker = prefetcher(file, catalog);
     /* A reader that is already inside a group will hardly ask about the group itself. */
     if (is_first_step && likely->last_group)
@@ -84,9 +84,11 @@ uint64_t prefetch_next(struct hdf5_file *file, struct catalog_builder *catalog)
     file->disk.refuses_large_heaps = true;
     walker_visit(&walker, step);
     file->disk.refuses_large_heaps = false;
-    if (is_first_step && likely->asked) /* the neighbours of a dataset are mostly datasets */
+    if (is_first_step && !likely->was_group) /* the neighbours of a dataset are mostly datasets */
         likely->queue.expects_group = false;
     if (walker.has_met_large_group)
         likely_names_note_overflow(likely, is_first_step);
+    else if (is_first_step && likely->is_large && likely->last_group)
+        likely_names_note_members(likely);
     return walker.effort;
 }

@@ -117,12 +117,22 @@ static void drop(struct dataset *dataset)
 }
 
 /* Virtual datasets are always closed: they can be huge, and no worker reads their data. */
-void datasets_make_room(void)
+static bool make_room(bool closes_done)
 {
     size_t n = 0;
+    bool has_closed = false;
     FOREACH (dataset, &kept, recency)
-        if (dataset->storage == H5C_VIRTUAL || ++n >= KEPT_DATASETS)
+        if (dataset->storage == H5C_VIRTUAL || (closes_done && dataset->is_done) ||
+            ++n >= KEPT_DATASETS) {
             drop(dataset);
+            has_closed = true;
+        }
+    return has_closed;
+}
+
+bool datasets_close_spare(void)
+{
+    return make_room(true);
 }
 
 /*
@@ -153,8 +163,9 @@ int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found
     *found = NULL;
     if (dataset) {
         TAILQ_REMOVE(&kept, dataset, recency);
+        dataset->is_done = false;
     } else {
-        datasets_make_room();
+        make_room(false);
         dataset = dataset_new(file);
         dataset->name = zone_text(dataset->zone, name);
         dataset->id = open_dataset(file, name);

@@ -19,6 +19,7 @@ struct dataset {
     const struct element_type *element;
     h5c_storage storage;
     bool is_null, holds_chunk;
+    bool is_done; /* its reader has all that it needs, so it is closed at the next chance */
     int rank;
     uint64_t shape[H5C_MAX_RANK], max_shape[H5C_MAX_RANK], chunk_shape[H5C_MAX_RANK];
 };
@@ -30,8 +31,8 @@ bool datasets_init(hid_t file_access);
  */
 int dataset_get(struct hdf5_file *file, const char *name, struct dataset **found);
 struct dataset *dataset_if_open(const struct hdf5_file *file, const char *name);
-/* Closes the datasets that the next dataset_get would close, so that no reader waits for that. */
-void datasets_make_room(void);
+/* Closes those that are done, or that the next dataset_get would close. True if there were any. */
+bool datasets_close_spare(void);
 /* With `holds_chunk`, the read keeps its last chunk decoded even if it is too large to cache. */
 int dataset_begin_read(struct dataset *dataset, bool holds_chunk);
 /* Ends a read. This may close the dataset. */

@@ -19,7 +19,6 @@
 #define MOST_IDLE 4
 
 static hid_t access_lists[SPLIT_FILES + 1];
-static struct table kept;
 static struct hdf5_file *idle[MOST_IDLE]; /* live files, the most recently used first */
 static size_t n_idle;
 
@@ -58,8 +57,12 @@ static int check_version(const struct hdf5_file *file, const struct stamp *now)
 
 int hdf5_file_verify(const struct hdf5_file *file)
 {
+    /*
+     * Answers about a settled file are kept under its stamp, which whoever uses them checks
+     * afterwards. So there a file server need not be asked twice.
+     */
     struct stamp now = {0};
-    int rc = current_stamp(file, STAT_FRESH, &now);
+    int rc = current_stamp(file, file->disk.is_cacheable ? STAT_CACHED : STAT_FRESH, &now);
     /* Once its SWMR writer has left, another may have done anything to the file. */
     struct superblock superblock;
     if (!rc && file->disk.swmr && (superblock_probe(&file->disk, &superblock) || !superblock.swmr))
@@ -77,34 +80,42 @@ static int explain_refusal(const struct hdf5_file *file, struct expected_stamp e
     return rc ? rc : status;
 }
 
-static int inspect(struct hdf5_file *file, struct expected_stamp expected)
+static int inspect(struct hdf5_file *file, struct expected_stamp expected, bool was_seen)
 {
     /* Judge the age before the stat: until a file settles, a change may not move its stamp. */
     file->live = stamp_trust(&expected.stamp, expected.traits, expected.age) != TRUST_SETTLED;
-    /* A server stamps each piece of a write, so hdf5_file_verify's fresh stat will show one. */
+    /* A server stamps each piece of a write, so the reader's own check will show one. */
     bool spares_server = !file->live && expected.traits & FS_REMOTE;
     if (!spares_server)
         await_running_write(file->disk.fd);
-    struct stamp now = {0};
-    int rc = current_stamp(file, spares_server ? STAT_CACHED : STAT_FRESH, &now);
+    struct stamp now = expected.stamp;
+    int rc = was_seen && !file->live
+                 ? H5C_OK
+                 : current_stamp(file, spares_server ? STAT_CACHED : STAT_FRESH, &now);
     if (rc)
         return rc;
     if (!filesystem_is_local(expected.traits) && now.size <= SMALL_FILE_BYTES)
         posix_fadvise(file->disk.fd, 0, 0, POSIX_FADV_WILLNEED);
     file->disk.size = now.size;
+    bool may_be_cached = !file->live && file->multi_file == SINGLE_FILE;
+    /* An overlay passes fdatasync, but not sync_file_range, on to the file that has the pages. */
+    if (may_be_cached && expected.traits & FS_OVERLAY)
+        fdatasync(file->disk.fd);
+    disk_file_set_cacheable(&file->disk, may_be_cached);
     struct superblock superblock;
     rc = superblock_probe(&file->disk, &superblock);
     if (rc)
         return explain_refusal(file, expected, rc);
+    if (superblock.swmr && was_seen && (rc = current_stamp(file, STAT_FRESH, &now)))
+        return rc;
+    file->disk.size = now.size; /* under SWMR, it may have grown since it was seen */
     file->user_block_bytes = superblock.offset;
     file->disk.swmr = superblock.swmr;
     file->stamp_had_settled = !file->live && stamp_equal(&now, &expected.stamp);
     file->live |= superblock.swmr || file->multi_file != SINGLE_FILE;
-    file->disk.is_cacheable = !file->live;
+    if (file->live)
+        disk_file_set_cacheable(&file->disk, false);
     file->disk.is_logged = file->live && file->multi_file == SINGLE_FILE;
-    /* An overlay passes fdatasync, but not sync_file_range, on to the file that has the pages. */
-    if (file->disk.is_cacheable && expected.traits & FS_OVERLAY)
-        fdatasync(file->disk.fd);
 
     /* Check for writers first: a busy writer moves the stamp, and the reader would only retry. */
     if (!stamp_equal(&now, &expected.stamp))
@@ -204,16 +215,18 @@ static void take_over(struct hdf5_file *old, struct hdf5_file *now)
     hdf5_file_close(now);
 }
 
-int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, uint64_t *n_opens,
+int hdf5_file_open(int *fds, size_t n_fds, const struct ask *ask, bool was_seen, uint64_t *n_opens,
                    struct hdf5_file **opened)
 {
     struct hdf5_file *file = memory_require(malloc(sizeof *file));
     *file = (struct hdf5_file){.id = H5I_INVALID_HID,
                                .stamp = ask->expected.stamp,
+                               .fingerprint = ask->expected.fingerprint,
+                               .traits = ask->expected.traits,
                                .disk.fd = fds[0],
                                .multi_file = ask->multi_file};
     fds[0] = -1;
-    int rc = inspect(file, ask->expected);
+    int rc = inspect(file, ask->expected, was_seen);
     bool is_for_listing = ask->n_questions > 0 && question_is(ask->questions[0], QUESTION_LIST);
     struct hdf5_file *reusable = rc ? NULL : find_reusable(file, is_for_listing);
     if (reusable) {
@@ -241,18 +254,18 @@ void hdf5_file_close(struct hdf5_file *file)
 {
     if (!file)
         return;
-    if (file->handle != NO_HANDLE)
-        table_remove(&kept, &file->entry);
     datasets_close_in(file);
     name_indexes_drop_in(file);
     likely_names_deinit(&file->likely);
     metadata_cache_forget(file);
     if (file->id >= 0)
         H5Fclose(file->id);
+    disk_file_set_cacheable(&file->disk, false);
     fd_close(&file->disk.fd);
     for (size_t i = 0; i < file->n_others; i++)
         fd_close(&file->others[i].fd);
     read_log_deinit(&file->disk.log);
+    buffer_deinit(&file->guesses.bytes);
     free(file->others);
     free(file->path);
     free(file);
@@ -275,6 +288,7 @@ static void leave_idle(struct hdf5_file *file)
 
 void hdf5_file_begin_job(struct hdf5_file *file, int *fd)
 {
+    fd_close(&file->disk.fd);
     file->disk.fd = *fd;
     *fd = -1;
 }
@@ -282,68 +296,11 @@ void hdf5_file_begin_job(struct hdf5_file *file, int *fd)
 void hdf5_file_end_job(struct hdf5_file *file)
 {
     fd_close(&file->disk.fd);
-    if (file->handle == NO_HANDLE)
-        leave_idle(file);
+    leave_idle(file);
 }
 
 void hdf5_files_close_idle(int64_t least_time)
 {
     while (n_idle > 0 && monotonic_ns() - idle[n_idle - 1]->idle_since >= least_time)
         hdf5_file_close(take_idle(n_idle - 1));
-}
-
-/*
- * A reader's path may mean nothing here, as when the reader is in a container. To spare a cold read
- * the stat, one file that is found at its path counts for later files in the same folder.
- */
-static bool leads_to(const char *path, const struct hdf5_file *file)
-{
-    static uint64_t proven_folder;
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return false;
-    uint64_t folder = hash_bytes(path, (size_t)(slash - path)) + file->stamp.device;
-    struct file_status status;
-    if (folder != proven_folder && stat_path(path, STAT_CACHED, &status) == 0 &&
-        status_matches(&status, &file->stamp))
-        proven_folder = folder;
-    return folder == proven_folder;
-}
-
-bool hdf5_file_keep(struct hdf5_file *file, uint64_t handle, struct bytes path)
-{
-    file->path = path.size > 0 ? strndup(path.data, path.size) : NULL;
-    if (file->path && !leads_to(file->path, file)) {
-        free(file->path);
-        file->path = NULL;
-    }
-    file->handle = handle;
-    if (!table_add(&kept, &file->entry, &file->handle, sizeof file->handle))
-        file->handle = NO_HANDLE;
-    return file->handle != NO_HANDLE;
-}
-
-struct hdf5_file *hdf5_file_find(uint64_t handle)
-{
-    struct table_entry *entry = table_find(&kept, &handle, sizeof handle);
-    return entry ? CONTAINER_OF(entry, struct hdf5_file, entry) : NULL;
-}
-
-void hdf5_files_sweep(handle_vector *changed, handle_vector *deleted)
-{
-    for (struct table_entry *entry = kept.first, *next; entry; entry = next) {
-        next = table_next(entry);
-        struct hdf5_file *file = CONTAINER_OF(entry, struct hdf5_file, entry);
-        struct file_status status = {0};
-        int rc = file->path ? stat_path(file->path, STAT_CACHED, &status) : -EINVAL;
-        if (rc && rc != -ENOENT && rc != -ENOTDIR)
-            continue;
-        struct stamp now = stamp_like(&status, &file->stamp);
-        bool is_gone = rc || !stamp_same_file(&now, &file->stamp);
-        handle_vector *closed = is_gone ? deleted : changed;
-        if ((is_gone || !stamp_equal(&now, &file->stamp)) && vector_reserve(closed, 1)) {
-            vector_push(closed, file->handle);
-            hdf5_file_close(file);
-        }
-    }
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "proto/util/table.h"
+#include "proto/util/text.h"
 #include "server/worker/runtime/memory_limit.h"
 
 #define LONGEST_NAME 1024
@@ -15,6 +16,7 @@
 #define FIRST_WINDOW 4
 #define LARGEST_WINDOW 32
 #define KEPT_SERIES 16
+#define MOST_MEMBER_BYTES 256
 
 /* Names that differ only in their last number. */
 struct series {
@@ -73,11 +75,56 @@ static void start_at(struct likely_names *likely, const char *group)
     step_append(&likely->queue.steps, "", (struct pending_step){STEP_OBJECT, .name = group});
 }
 
+bool likely_names_was_asked(const struct likely_names *likely, const char *name)
+{
+    uint64_t hash = hash_text(name);
+    for (size_t i = 0; i < REMEMBERED_ASKS; i++)
+        if (likely->asked[i] == hash)
+            return true;
+    return false;
+}
+
+void likely_names_note_members(struct likely_names *likely)
+{
+    struct pending_step step;
+    buffer_reset(&likely->members);
+    for (size_t at = likely->queue.next;
+         step_take(buffer_bytes(&likely->queue.steps), &at, &step);) {
+        const char *slash = strrchr(step.name, '/'), *member = slash ? slash + 1 : step.name;
+        buffer_append(&likely->members, member, strlen(member) + 1);
+    }
+    if (likely->members.failed || likely->members.size > MOST_MEMBER_BYTES)
+        buffer_deinit(&likely->members);
+}
+
+/* Queues the last group's members in `group`, if `member` is one. That spares listing it. */
+static bool guess_members(struct likely_names *likely, const char *group, const char *member)
+{
+    const char *first = likely->members.data, *end = first ? first + likely->members.size : NULL;
+    bool is_alike = false;
+    for (const char *each = first; each != end; each = text_after(each))
+        is_alike |= strcmp(each, member) == 0;
+    if (!is_alike || hash_text(group) == likely->last_group)
+        return is_alike;
+    likely->last_group = hash_text(group);
+    walk_queue_deinit(&likely->queue);
+    likely->queue.room = MOST_LINKS;
+    step_append(&likely->queue.steps, group, (struct pending_step){STEP_ALONE, .name = member});
+    walk_queue_pop(&likely->queue, &(struct pending_step){0}); /* so no step counts as the first */
+    for (const char *each = first; each != end; each = text_after(each))
+        if (strcmp(each, member) != 0)
+            step_append(&likely->queue.steps, group,
+                        (struct pending_step){STEP_OBJECT, .name = each});
+    return true;
+}
+
 void likely_names_note_ask(struct likely_names *likely, const char *name, bool is_group)
 {
+    if (!is_group)
+        likely->asked[likely->n_asked++ % REMEMBERED_ASKS] = hash_text(name);
     if (strlen(name) >= LONGEST_NAME || (likely->group && !likely->is_large))
         return;
-    likely->asked = is_group ? 0 : hash_bytes(name, strlen(name));
+    likely->was_group = is_group;
     if (likely->is_large && follow_series(&likely->queue, name)) {
         likely->last_group = 0;
         return;
@@ -87,7 +134,8 @@ void likely_names_note_ask(struct likely_names *likely, const char *name, bool i
     likely->group = memory_require(strndup(name, is_group ? strlen(name)
                                                  : slash  ? (size_t)(slash - name)
                                                           : 0));
-    start_at(likely, likely->is_large ? likely->group : "");
+    if (is_group || !slash || !guess_members(likely, likely->group, slash + 1))
+        start_at(likely, likely->is_large ? likely->group : "");
 }
 
 void likely_names_note_overflow(struct likely_names *likely, bool was_first_step)
@@ -102,5 +150,6 @@ void likely_names_note_overflow(struct likely_names *likely, bool was_first_step
 void likely_names_deinit(struct likely_names *likely)
 {
     walk_queue_deinit(&likely->queue);
+    buffer_deinit(&likely->members);
     free(likely->group);
 }

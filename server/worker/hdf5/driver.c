@@ -5,12 +5,13 @@
 #include <string.h>
 
 #include "server/worker/hdf5/failure.h"
-#include "server/worker/hdf5/fast_open.h"
+#include "server/worker/runtime/cache_tables.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/memory_limit.h"
 
 #define PAGE_BYTES (4 * KIB)
 #define KEPT_PAGES 4
+#define FLUSHED_WHOLE_BYTES MIB /* a larger file may have too many dirty pages to wait for */
 #define LARGE_BLOCK_BYTES (32 * KIB)
 /* A disk file's name is this prefix and its index. No real file can have such a path. */
 #define NAME_PREFIX "/dev/null/"
@@ -41,10 +42,11 @@ static struct disk_file *disk_file_of(const H5FD_t *file)
     return ((const struct driver_file *)file)->disk;
 }
 
-ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset)
+static ssize_t read_from_kernel(const struct disk_file *disk, void *buffer, size_t size,
+                                uint64_t offset)
 {
     size_t done = 0;
-    if (disk->is_cacheable)
+    if (disk->is_cacheable && !disk->is_flushed)
         flush_mapped_writes(disk->fd, offset, size);
     while (done < size) {
         ssize_t n = TEMP_FAILURE_RETRY(
@@ -56,6 +58,46 @@ ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, 
         done += (size_t)n;
     }
     return (ssize_t)done;
+}
+
+/* Use only for a settled file: nothing invalidates a page when the file changes. */
+static ssize_t read_through_pages(const struct disk_file *disk, void *buffer, size_t size,
+                                  uint64_t offset)
+{
+    static unsigned n_loads;
+    struct metadata_page *page = pages;
+    while (page < pages + KEPT_PAGES && (page->disk != disk || offset < page->offset ||
+                                         offset + size > page->offset + page->size))
+        page++;
+    if (page == pages + KEPT_PAGES) {
+        page = &pages[n_loads++ % KEPT_PAGES];
+        ssize_t n =
+            read_from_kernel(disk, page->bytes, MIN(PAGE_BYTES, disk->size - offset), offset);
+        page->disk = disk;
+        page->offset = offset;
+        page->size = (size_t)MAX(n, 0);
+        if (n < 0)
+            return n;
+    }
+    size = MIN(size, page->offset + page->size - offset);
+    memcpy(buffer, page->bytes + (offset - page->offset), size);
+    return (ssize_t)size;
+}
+
+ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset)
+{
+    bool is_paged = disk->is_cacheable && size <= PAGE_BYTES && offset < disk->size;
+    return (is_paged ? read_through_pages : read_from_kernel)(disk, buffer, size, offset);
+}
+
+void disk_file_set_cacheable(struct disk_file *disk, bool is_cacheable)
+{
+    for (size_t i = 0; i < KEPT_PAGES; i++)
+        pages[i].disk = pages[i].disk == disk ? NULL : pages[i].disk;
+    disk->is_cacheable = is_cacheable;
+    disk->is_flushed = is_cacheable && disk->size <= FLUSHED_WHOLE_BYTES;
+    if (disk->is_flushed)
+        flush_mapped_writes(disk->fd, 0, disk->size);
 }
 
 static struct disk_file *disk_file_named(const char *name)
@@ -82,8 +124,6 @@ static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t m
 
 static herr_t on_close(H5FD_t *file)
 {
-    for (size_t i = 0; i < KEPT_PAGES; i++)
-        pages[i].disk = pages[i].disk == disk_file_of(file) ? NULL : pages[i].disk;
     free(file);
     return 0;
 }
@@ -124,35 +164,13 @@ static haddr_t on_get_size(const H5FD_t *file, H5FD_mem_t type)
 static void note_metadata(struct metadata_traffic *traffic, struct file_span block)
 {
     traffic->bytes += block.size;
+    cache_tables_note_use(block.offset);
     if (block.size < LARGE_BLOCK_BYTES)
         return;
     for (size_t i = 0; i < NOTED_LARGE_BLOCKS; i++)
         if (traffic->large_blocks[i].offset == block.offset)
             return;
     traffic->large_blocks[traffic->n_large_blocks_seen++ % NOTED_LARGE_BLOCKS] = block;
-}
-
-/* Use only for a settled file: nothing invalidates a page when the file changes. */
-static ssize_t read_through_pages(const struct disk_file *disk, void *buffer, size_t size,
-                                  uint64_t offset)
-{
-    static unsigned n_loads;
-    struct metadata_page *page = pages;
-    while (page < pages + KEPT_PAGES && (page->disk != disk || offset < page->offset ||
-                                         offset + size > page->offset + page->size))
-        page++;
-    if (page == pages + KEPT_PAGES) {
-        page = &pages[n_loads++ % KEPT_PAGES];
-        ssize_t n = disk_file_read(disk, page->bytes, MIN(PAGE_BYTES, disk->size - offset), offset);
-        page->disk = disk;
-        page->offset = offset;
-        page->size = (size_t)MAX(n, 0);
-        if (n < 0)
-            return n;
-    }
-    size = MIN(size, page->offset + page->size - offset);
-    memcpy(buffer, page->bytes + (offset - page->offset), size);
-    return (ssize_t)size;
 }
 
 static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t offset, size_t size,
@@ -170,10 +188,8 @@ static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t off
     if ((raw || type == H5FD_MEM_LHEAP) && disk->refuses_large_heaps && size > LARGE_BLOCK_BYTES)
         return -1;
     bool addressable = size <= INT64_MAX && offset <= INT64_MAX - size;
-    bool is_paged = !raw && disk->is_cacheable && size <= PAGE_BYTES && offset < disk->size;
-    ssize_t n = !addressable ? 0
-                : is_paged   ? read_through_pages(disk, buffer, size, offset)
-                             : disk_file_read(disk, buffer, size, offset);
+    ssize_t n =
+        addressable ? (raw ? read_from_kernel : disk_file_read)(disk, buffer, size, offset) : 0;
     if (n < 0)
         return -1;
     /* libhdf5 reads headers speculatively, past what a SWMR writer may have written so far. */
@@ -258,10 +274,10 @@ hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_ot
                                         [FAMILY_FILES] = NAME_PREFIX "%d",
                                         [SPLIT_FILES] = NAME_PREFIX};
     opening = (struct opening){first, others, n_others};
-    fast_open_begin();
+    cache_tables_expect(true);
     hid_t file =
         H5Fopen(names[multi_file], H5F_ACC_RDONLY | (first->swmr ? H5F_ACC_SWMR_READ : 0), access);
-    fast_open_end();
+    cache_tables_expect(false);
     opening = (struct opening){0};
     return file;
 }

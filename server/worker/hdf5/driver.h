@@ -27,6 +27,7 @@ struct disk_file {
     uint64_t size;
     bool swmr;
     bool is_cacheable;        /* answers from this file may be cached */
+    bool is_flushed;          /* flush_mapped_writes has covered all of it */
     bool refuses_large_heaps; /* such as a large virtual dataset's, which are slow to parse */
     uint64_t allocated;       /* libhdf5's end of address space (EOA) */
     struct metadata_traffic traffic;
@@ -50,5 +51,7 @@ hid_t driver_open(struct disk_file *first, struct disk_file *others, size_t n_ot
 /* NULL ends the recording. */
 void driver_record(struct recording *recording);
 
+/* Sets `is_cacheable`. Clear it before the disk file is freed. */
+void disk_file_set_cacheable(struct disk_file *disk, bool is_cacheable);
 /* Reads until `size` bytes or the end of the file. Returns how many, or a failure's status. */
 ssize_t disk_file_read(const struct disk_file *disk, void *buffer, size_t size, uint64_t offset);

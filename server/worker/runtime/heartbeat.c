@@ -20,6 +20,11 @@ bool heartbeat_init(void)
     return true;
 }
 
+struct progress *heartbeat_page(void)
+{
+    return progress;
+}
+
 void heartbeat_start_job(void)
 {
     heartbeat_turn_to(NO_QUESTION);

@@ -6,6 +6,7 @@
 
 /* Maps and closes WORKER_PROGRESS_FD. */
 bool heartbeat_init(void);
+struct progress *heartbeat_page(void);
 void heartbeat_start_job(void);
 void heartbeat_finish_job(void);
 /* Counts a step, and notes the index of the question now being answered, or NO_QUESTION. */

@@ -11,17 +11,23 @@
 #include <sys/resource.h>
 
 #include "proto/util/kernel.h"
+#include "server/worker/runtime/cache_tables.h"
 #include "server/worker/runtime/heartbeat.h"
 #include "server/worker/runtime/interpose.h"
 
 /* RLIMIT_DATA counts addresses, not resident pages, and an open file is mostly untouched. */
-#define UNTOUCHED_BYTES (1 * MIB)
+#define UNTOUCHED_BYTES (520 * KIB)
+/* Measuring takes longer than a quick job's own system calls. Little can grow in this time. */
+#define MEASURE_INTERVAL (500 * MICROSECOND)
+#define MOST_UNMEASURED_JOBS 16
 /* The limit may be this much too generous, so that it seldom has to move. */
 #define LIMIT_SLACK_BYTES (4 * MIB)
 #define KEPT_FREE_BYTES (4 * MIB)
 /* Closing files leaves some holes in any heap. */
 #define USUAL_HOLE_BYTES (8 * MIB)
 #define HEAP_STEP_BYTES (256 * KIB)
+/* Smaller buffers come from the heap, so that one read reuses the pages of the one before. */
+#define HEAP_BUFFER_BYTES (8 * MIB)
 #define SIGNAL_STACK_BYTES (64 * KIB)
 
 enum statm_field {
@@ -33,7 +39,9 @@ enum statm_field {
 };
 
 static int statm = -1;
-static uint64_t data_bytes, hole_bytes, allowance;
+static uint64_t private_bytes, shared_bytes, data_bytes, hole_bytes, allowance;
+static int64_t measured_at;
+static unsigned n_unmeasured_jobs;
 static uintptr_t heap_start;
 static bool is_in_job;
 static struct rlimit limit;
@@ -89,6 +97,7 @@ bool memory_init(void)
     /* A huge page would make the untouched tables of four files resident. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    mallopt(M_MMAP_THRESHOLD, HEAP_BUFFER_BYTES);
     mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
     if (soft_limit(RLIMIT_STACK) < WORKER_STACK_BYTES || soft_limit(RLIMIT_AS) != RLIM_INFINITY)
         watch_stack();
@@ -102,15 +111,22 @@ uint64_t memory_heap_bytes(void)
     return MAX((uintptr_t)sbrk(0), heap_start) - heap_start;
 }
 
-void memory_measure(struct report *report)
+static void measure(void)
 {
     uint64_t bytes[N_STATM_FIELDS], heap_bytes = memory_heap_bytes();
     if (!read_statm(bytes))
         return;
-    report->private_bytes = bytes[STATM_RESIDENT] - bytes[STATM_SHARED];
-    report->shared_bytes = bytes[STATM_SHARED];
+    private_bytes = bytes[STATM_RESIDENT] - bytes[STATM_SHARED];
+    shared_bytes = bytes[STATM_SHARED];
     data_bytes = bytes[STATM_DATA];
-    hole_bytes = heap_bytes - MIN(heap_bytes, report->private_bytes);
+    hole_bytes = heap_bytes - MIN(heap_bytes, private_bytes);
+    measured_at = monotonic_ns();
+    n_unmeasured_jobs = 0;
+}
+
+uint64_t memory_private_bytes(void)
+{
+    return private_bytes;
 }
 
 void memory_touch_ahead(void)
@@ -140,7 +156,9 @@ void memory_allow(uint64_t bytes)
     if (hole_bytes > allowance + USUAL_HOLE_BYTES)
         heartbeat_give_up(SHORT_OF_CLEAN_HEAP, 0);
     uint64_t growth = allowance - MIN(allowance, hole_bytes - MIN(hole_bytes, USUAL_HOLE_BYTES));
-    uint64_t least = MIN(data_bytes + UNTOUCHED_BYTES + growth, limit.rlim_max);
+    uint64_t least =
+        MIN(data_bytes + (n_unmeasured_jobs + TABLES_PER_MAPPING + 1) * UNTOUCHED_BYTES + growth,
+            limit.rlim_max);
     if (limit.rlim_cur < least || limit.rlim_cur - least > LIMIT_SLACK_BYTES)
         set_limit(least + LIMIT_SLACK_BYTES / 2);
 }
@@ -150,8 +168,14 @@ uint64_t memory_allowance(void)
     return allowance;
 }
 
-void memory_end_allowance(void)
+void memory_end_allowance(struct report *report, bool is_exact)
 {
+    n_unmeasured_jobs++;
+    if (is_exact || report->declined || n_unmeasured_jobs == MOST_UNMEASURED_JOBS ||
+        monotonic_ns() - measured_at > MEASURE_INTERVAL)
+        measure();
+    report->private_bytes = private_bytes;
+    report->shared_bytes = shared_bytes;
     is_in_job = false;
 }
 
@@ -190,7 +214,7 @@ static void *find_next(const char *name)
 }
 
 /* Wraps an allocation function. The allocator stays the C library's, or a preloaded one. */
-#define WATCH(name, size, parameters, arguments)                                                   \
+#define WATCH(name, size, table_size, parameters, arguments)                                       \
     INTERPOSED void *watched_##name parameters __asm__(#name);                                     \
     void *watched_##name parameters                                                                \
     {                                                                                              \
@@ -199,16 +223,29 @@ static void *find_next(const char *name)
             next = find_next(#name);                                                               \
         if (!next)                                                                                 \
             return NULL;                                                                           \
-        void *memory;                                                                              \
+        void *memory = cache_table_allocate(table_size);                                           \
+        if (memory)                                                                                \
+            return memory;                                                                         \
         while (!(memory = next arguments) && errno == ENOMEM && make_room(size))                   \
             continue;                                                                              \
         return memory;                                                                             \
     }
 
-WATCH(malloc, size, (size_t size), (size))
-WATCH(calloc, size &&n > SIZE_MAX / size ? SIZE_MAX : n * size, (size_t n, size_t size), (n, size))
-WATCH(realloc, size, (void *old, size_t size), (old, size))
-WATCH(aligned_alloc, size, (size_t alignment, size_t size), (alignment, size))
+WATCH(malloc, size, size, (size_t size), (size))
+WATCH(calloc, size &&n > SIZE_MAX / size ? SIZE_MAX : n * size, n == 1 ? size : 0,
+      (size_t n, size_t size), (n, size))
+WATCH(realloc, size, 0, (void *old, size_t size), (old, size))
+WATCH(aligned_alloc, size, 0, (size_t alignment, size_t size), (alignment, size))
+
+INTERPOSED void watched_free(void *memory) __asm__("free");
+void watched_free(void *memory)
+{
+    static __typeof__(free) *_Atomic next;
+    if (!next)
+        next = find_next("free");
+    if (next && !cache_table_free(memory))
+        next(memory);
+}
 
 INTERPOSED int watched_posix_memalign(void **memory, size_t alignment,
                                       size_t size) __asm__("posix_memalign");

@@ -11,14 +11,17 @@
 #include "server/jobs/job.h"
 
 bool memory_init(void);
-/* Fills in the report's memory figures. memory_allow counts growth from this measurement. */
-void memory_measure(struct report *report);
+/* Anonymous resident memory, as last measured. */
+uint64_t memory_private_bytes(void);
 /* Lets the process grow by about this much, and no more. */
 void memory_allow(uint64_t bytes);
 /* The current job's allowance. */
 uint64_t memory_allowance(void);
-/* Ends the job's allowance. What the worker does between jobs is small, and is not refused. */
-void memory_end_allowance(void);
+/*
+ * Ends the job's allowance, and fills in the report's memory figures. Unless they must be exact,
+ * they may lag by a few quick jobs. What the worker does between jobs is small, and is not refused.
+ */
+void memory_end_allowance(struct report *report, bool is_exact);
 /* Exits, telling the daemon which limit was reached. `size` is 0 if it is unknown. */
 _Noreturn void memory_give_up(size_t size);
 /* The extent of the heap, resident or not. */

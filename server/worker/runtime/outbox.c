@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#define BATCH_TIME (250 * MICROSECOND)
+#define BATCH_TIME (700 * MICROSECOND)
 #define BATCH_BYTES (32 * KIB)
 #define RESCUE_TIME (5 * MILLISECOND)
 
@@ -44,6 +44,13 @@ int outbox_flush(void)
     while ((rc = channel_flush(outbox)) == -ETOOMANYREFS)
         usleep(MILLISECOND / MICROSECOND);
     return rc;
+}
+
+void outbox_nudge(void)
+{
+    channel_begin(outbox);
+    channel_end(outbox);
+    outbox_flush();
 }
 
 int outbox_begin_work(void)

@@ -7,6 +7,8 @@
 bool outbox_init(struct channel *channel);
 /* Returns 0, or a negative errno if the daemon has gone. */
 int outbox_flush(void);
+/* Sends an empty frame. If the daemon has gone, the next outbox_flush says so. */
+void outbox_nudge(void);
 
 /* Between these two calls, do not touch the channel's output. Returns as outbox_flush does. */
 int outbox_begin_work(void);

@@ -19,10 +19,14 @@ static const char *const harmless[] = {
     "write",
     "pwrite64",
     "lseek",
+    "recvmsg",
+    "poll",
+    "ppoll",
     "close",
     "fstat",
     "fdatasync",
     "sync_file_range",
+    "fadvise64",
     "ftruncate",
     "memfd_create",
     /* Memory. */
@@ -49,6 +53,8 @@ static const char *const harmless[] = {
     "set_robust_list",
     "rseq",
     "sched_yield",
+    "getcpu",
+    "getrusage",
     "getpid",
     "gettid",
     "getrandom",
@@ -64,13 +70,13 @@ static int allow_all(scmp_filter_ctx filter)
         unsigned argument;
         uint64_t mask, value;
     } conditions[] = {
-        {"recvmsg", 0, UINT32_MAX, WORKER_SOCKET_FD},
         {"sendmsg", 0, UINT32_MAX, WORKER_SOCKET_FD},
         {"sendto", 0, UINT32_MAX, WORKER_SOCKET_FD},
         /* Not F_SETLK or F_SETLEASE, which block writers, nor F_SETOWN, which sends signals. */
         {"fcntl", 1, UINT32_MAX, F_GETFL},
         {"fcntl", 1, UINT32_MAX, F_OFD_GETLK},
         {"fcntl", 1, UINT32_MAX, F_ADD_SEALS},
+        {"fcntl", 1, UINT32_MAX, F_GET_SEALS},
         {"fcntl", 1, UINT32_MAX, F_DUPFD_CLOEXEC},
         {"prlimit64", 0, UINT32_MAX, 0},
         {"sched_getaffinity", 0, UINT32_MAX, 0},

@@ -68,7 +68,7 @@ def trips(mirror, action, *arguments):
 def test_round_trips(mirror, paths, start_daemon, tmp_path, check):
     daemon = start_daemon("--store", tmp_path)
     with h5c.Client(daemon.socket) as client:
-        assert trips(mirror, check, client, paths) == 3
+        assert trips(mirror, check, client, paths) == 2
         assert trips(mirror, check, client, paths) == 1
     with h5c.Client(daemon.socket) as client:
         assert trips(mirror, check, client, paths) == 2
