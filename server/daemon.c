@@ -108,7 +108,7 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
         sessions_stop(&daemon->sessions);
 }
 
-static void on_store_progress(void *sessions)
+static void on_progress(void *sessions)
 {
     admission_resume(sessions);
 }
@@ -149,8 +149,9 @@ struct daemon *daemon_new(const struct options *options, struct listener *listen
         daemon->loop.base = event_base_new();
         if (daemon->loop.base)
             daemon->cache.store = store_new(options, &daemon->budget, daemon->loop.base,
-                                            on_store_progress, &daemon->sessions);
-        if (daemon->cache.store && add_events(daemon) && closer_start(daemon->loop.base) &&
+                                            on_progress, &daemon->sessions);
+        if (daemon->cache.store && add_events(daemon) &&
+            closer_start(daemon->loop.base, on_progress, &daemon->sessions) &&
             waiting_fds_start(daemon->loop.base))
             return daemon;
         log_line("cannot set up the event loop and its threads");

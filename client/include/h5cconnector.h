@@ -29,12 +29,13 @@ int tools_look_up(h5c_client *client, const h5c_file *file, const struct questio
 void tools_drop(const void *answer);
 
 /*
- * Saves up these walks, if there are any, for the file at an absolute path. Unless the mode is
- * ASK_NOTHING, it then sends all that are saved up. Only the daemon keeps what they learn.
- * STATUS_AGAIN if they were dropped for lack of room in the socket.
+ * Saves up these walks, if there are any, for the file that is open as `fd` at an absolute path.
+ * Unless the mode is ASK_NOTHING, it then sends all that are saved up; those about a file on a
+ * server go as it is closed. Only the daemon keeps what they learn. STATUS_AGAIN if they were
+ * dropped for lack of room in the socket.
  */
-int tools_learn(h5c_client *client, const char *path, const struct question *walks, size_t n_walks,
-                enum ask_mode mode);
+int tools_learn(h5c_client *client, const char *path, int fd, const struct question *walks,
+                size_t n_walks, enum ask_mode mode);
 
 struct attribute_values {
     struct layout layout;

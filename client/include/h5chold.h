@@ -38,8 +38,9 @@ void tools_release(h5c_file *file, bool keeps_locks);
 
 struct held_state {
     const char *path; /* absolute, and as it was when the file was opened */
-    bool is_alone;    /* the file has one holder, and libhdf5 does not have it open */
-    bool is_busy;     /* a call on the file is under way */
+    int fd;
+    bool is_alone; /* the file has one holder, and libhdf5 does not have it open */
+    bool is_busy;  /* a call on the file is under way */
 };
 
 struct held_state tools_held_state(const h5c_file *file);

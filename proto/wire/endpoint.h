@@ -8,6 +8,8 @@
 #define PROGRAM_NAME "h5cached"
 /* How the library tells a daemon that it starts where the hdf5plugin package keeps its filters. */
 #define HDF5PLUGIN_VARIABLE "H5C_HDF5PLUGIN"
+/* Set by `h5cctl run` if its daemon ends with the command, and its store keeps no contents. */
+#define BRIEF_DAEMON_VARIABLE "H5C_BRIEF_DAEMON"
 #define SOCKET_VARIABLE "H5C_SOCKET"
 #define SYSTEM_FOLDER "/run/h5cached"
 #define SYSTEM_SOCKET SYSTEM_FOLDER "/socket"

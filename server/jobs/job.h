@@ -63,10 +63,14 @@
 #define FIRST_CREDIT 2048
 #define BLOCK_CREDIT 2
 
-/* Whether an ask with only this question does. A reader that sends many knows what it needs. */
+/*
+ * Whether an ask with only this question does. A reader that sends many knows what it needs, and
+ * one that asks about the root, as each open does, has yet to show what it wants.
+ */
 static inline bool prompts_guessing(struct bytes question, const struct catalog_request *catalog)
 {
-    return catalog->scope && !question_reads_data(question) &&
+    bool is_about_root = question_alternative(question).size > 0;
+    return catalog->scope && !is_about_root && !question_reads_data(question) &&
            !question_is(question, QUESTION_WALK);
 }
 

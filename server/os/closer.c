@@ -1,5 +1,7 @@
 #include "server/os/closer.h"
 
+#include <sys/eventfd.h>
+
 #include "proto/util/threads.h"
 #include "proto/util/vector.h"
 
@@ -8,7 +10,10 @@
 #define MAX_THREADS 1024
 
 static struct {
-    struct event *timer;
+    struct event *timer, *bell_event;
+    int bell; /* an eventfd, rung when `n_closed` reaches `awaited` */
+    _Atomic size_t awaited;
+    void (*on_closed)(void *context);
     int batch[BATCH_FDS];
     size_t n_batched, n_released, n_closed_at_tick, n_threads;
     bool waited_at_tick;
@@ -39,7 +44,8 @@ static void *close_for_ever(void *unused)
 {
     for (;;) {
         close(take_fd());
-        closer.n_closed++;
+        if (++closer.n_closed == closer.awaited)
+            eventfd_write(closer.bell, 1);
     }
     return unused;
 }
@@ -71,6 +77,8 @@ size_t closer_hurry(void)
 
 bool closer_has_closed(size_t ticket)
 {
+    if (closer.n_closed < ticket && (closer.awaited <= closer.n_closed || ticket < closer.awaited))
+        closer.awaited = ticket;
     return closer.n_closed >= ticket;
 }
 
@@ -80,10 +88,22 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     closer_hurry();
 }
 
-bool closer_start(struct event_base *base)
+static void on_bell(evutil_socket_t fd, short what, void *context)
 {
+    (void)what;
+    eventfd_read(fd, &(eventfd_t){0});
+    closer.on_closed(context);
+}
+
+bool closer_start(struct event_base *base, void (*on_closed)(void *context), void *context)
+{
+    closer.on_closed = on_closed;
+    closer.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     closer.timer = evtimer_new(base, on_timer, NULL);
-    return closer.timer && add_thread();
+    if (closer.bell >= 0)
+        closer.bell_event = event_new(base, closer.bell, EV_READ | EV_PERSIST, on_bell, context);
+    return closer.timer && closer.bell_event && event_add(closer.bell_event, NULL) == 0 &&
+           add_thread();
 }
 
 void closer_stop(void)
@@ -91,7 +111,9 @@ void closer_stop(void)
     closer_hurry();
     if (closer.timer)
         event_free(closer.timer);
-    closer.timer = NULL;
+    if (closer.bell_event)
+        event_free(closer.bell_event);
+    closer.timer = closer.bell_event = NULL;
 }
 
 void closer_release(int fd)

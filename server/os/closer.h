@@ -11,7 +11,8 @@
 /* How long to wait for a close: the closer may be stuck on another file, or always busy. */
 #define CLOSER_PATIENCE (200 * MILLISECOND)
 
-bool closer_start(struct event_base *base);
+/* The loop calls `on_closed` once a ticket for which closer_has_closed was false is through. */
+bool closer_start(struct event_base *base, void (*on_closed)(void *context), void *context);
 /* Passes the last descriptors to the threads, and does not wait for them to be closed. */
 void closer_stop(void);
 

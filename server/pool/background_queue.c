@@ -8,6 +8,8 @@
 #define SHARE_OF_DESCRIPTORS 4
 /* The pause that ends a burst. During a burst, a busy worker would only slow the program down. */
 #define BURST_GAP (20 * MILLISECOND)
+#define TRICKLE_DIVISOR 32 /* of one CPU's time */
+#define LONGEST_PAUSE SECOND
 
 static size_t capacity(const struct budget *budget)
 {
@@ -50,12 +52,30 @@ static void pass_on_first(struct user *user, bool is_wanted)
     free(job);
 }
 
+/* On busy CPUs, asks still trickle through, since their descriptors must not wait for ever. */
+static bool may_start(struct worker_pool *pool, int64_t now)
+{
+    struct learning_pace *pace = &pool->pace;
+    if (pace->started_at) {
+        pace->trickles_at = now + MIN(TRICKLE_DIVISOR * (now - pace->started_at), LONGEST_PAUSE);
+        pace->started_at = 0;
+    }
+    if (cpu_is_idle(&pace->watch, now) || (pace->watch.was_busy && now >= pace->trickles_at))
+        pace->started_at = now;
+    return pace->started_at;
+}
+
 void background_advance(struct worker_pool *pool)
 {
     FOREACH_USER (user, &pool->users)
-        while (!TAILQ_EMPTY(&user->background.jobs) && user->held.load == 0 &&
-               monotonic_ns() >= user->background.delayed_until)
+        while (!TAILQ_EMPTY(&user->background.jobs) && user->held.load == 0) {
+            /* An ask whose file was deleted has no descriptor, and takes no time. */
+            bool is_void = !TAILQ_FIRST(&user->background.jobs)->in_background.is_held;
+            int64_t now = monotonic_ns();
+            if (!is_void && (now < user->background.delayed_until || !may_start(pool, now)))
+                break;
             pass_on_first(user, true);
+        }
 }
 
 uint64_t background_length(const struct worker_pool *pool)

@@ -1,6 +1,6 @@
 /*
  * Each user's queue of asks that nobody waits for. They go to a worker one at a time, while the
- * user has nothing else under way, so that they neither delay a reader nor take a second processor.
+ * user has nothing else under way and a CPU is idle, so that they delay nobody.
  * An ask whose file is deleted meanwhile is dropped.
  */
 #pragma once

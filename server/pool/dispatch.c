@@ -227,23 +227,28 @@ void dispatch_read_journals(struct worker_pool *pool)
         read_journal(worker);
 }
 
+static bool take_frame(struct worker *worker, struct frame *frame)
+{
+    const struct job *job = TAILQ_FIRST(&worker->sent);
+    /* A sweep may name handles that the journal has made. An ask's own look-ahead comes after it.
+     */
+    if (job && job->kind != JOB_ASK)
+        read_journal(worker);
+    struct cursor in = parser_start(&worker->pool->loop->parser, frame->body, REPLY_MAX_BYTES / 16);
+    return take_report(TAILQ_FIRST(&worker->sent), &in, frame);
+}
+
 int dispatch_receive(struct worker *worker)
 {
     int rc = link_receive(&worker->link), n = 0;
-    read_journal(worker);
-    if (rc || worker->is_broken)
-        return -1;
     struct frame frame;
-    while ((rc = channel_next(&worker->link.channel, &frame)) > 0) {
-        if (frame.body.size == 0) /* a nudge */
-            continue;
-        struct cursor in =
-            parser_start(&worker->pool->loop->parser, frame.body, REPLY_MAX_BYTES / 16);
-        if (!take_report(TAILQ_FIRST(&worker->sent), &in, &frame))
-            return -1;
-        n++;
+    while (!rc && (rc = channel_next(&worker->link.channel, &frame)) > 0) {
+        bool is_nudge = frame.body.size == 0;
+        rc = is_nudge || take_frame(worker, &frame) ? 0 : -1;
+        n += !is_nudge;
     }
-    return rc ? -1 : n;
+    read_journal(worker);
+    return rc || worker->is_broken ? -1 : n;
 }
 
 void dispatch_receive_last(struct worker *worker)

@@ -15,7 +15,8 @@ struct handle {
     struct worker *worker;
     TAILQ_ENTRY(handle) in_age;
     int64_t used_at;
-    size_t n_jobs, n_long_jobs, n_asks;
+    size_t n_jobs, n_long_jobs;
+    uint64_t last_ask; /* the user's `n_lone_asks` as of its last such ask, or 0 */
     bool has_looked_ahead;
     struct charge open, metadata_bytes; /* the second is libhdf5's cache after the last job */
 };

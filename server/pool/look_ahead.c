@@ -3,7 +3,10 @@
 #include "server/pool/handles.h"
 
 /* A hit earns several credits: a layout takes a fraction of the time of the miss that it saves. */
-#define HIT_CREDIT 8
+#define HIT_CREDIT 4
+/* A reader that comes back to a file after a while will probably do so again and again. */
+#define RETURN_CREDIT 12
+#define RETURN_ASKS 4
 #define MOST_CREDIT 4096
 #define TRICKLE_TIME (4 * MILLISECOND)
 #define RECENT_ANSWERS 1024
@@ -29,8 +32,11 @@ void look_ahead_note_ask(const struct job *job)
     struct handle *handle = handle_find(user->pool, job->handle_id);
     if (!handle || job->n_slots != 1 || !prompts_guessing(job->slots[0].bytes, &job->catalog))
         return;
-    bool could_have_hit = handle->n_asks++ > 0 && !handle->has_looked_ahead;
-    earn(user, could_have_hit ? HIT_CREDIT : 0);
+    bool could_have_hit = handle->last_ask > 0 && !handle->has_looked_ahead;
+    bool has_returned = ++user->n_lone_asks - handle->last_ask > RETURN_ASKS;
+    handle->last_ask = user->n_lone_asks;
+    if (could_have_hit)
+        earn(user, has_returned ? RETURN_CREDIT : HIT_CREDIT / 2);
     take_hits(user);
 }
 

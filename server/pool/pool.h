@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "server/os/idle_cpus.h"
 #include "server/os/link.h"
 #include "server/os/process.h"
 #include "server/pool/user.h"
@@ -107,7 +108,11 @@ struct worker_pool {
     int64_t swept_at, trickled_at;
     struct buffer journal_record; /* the one that is being read */
     struct parser journal_parser; /* the loop's parser may be in the middle of a request */
-    bool spawn_failed;            /* the last start of a worker failed, and that was logged */
+    struct learning_pace {
+        struct idle_watch watch;
+        int64_t started_at, trickles_at; /* of background asks: the last, and the next if busy */
+    } pace;
+    bool spawn_failed; /* the last start of a worker failed, and that was logged */
 
     uint64_t closes[N_CLOSE_CAUSES], invalidations[N_INVALIDATION_CAUSES];
     uint64_t file_misses, restarts, prefetched, prefetch_hits;

@@ -26,6 +26,7 @@ struct user {
     size_t wanted_workers; /* how many workers should be in service */
     uint64_t weight;       /* scratch, for users_take_heaviest */
     int64_t credit;        /* what looking ahead may still spend; see look_ahead.h */
+    uint64_t n_lone_asks;  /* of the kind that prompts looking ahead */
     uint64_t recent_prefetched, recent_blocks; /* answers and disk blocks of recent look-aheads */
     struct background_queue background;
     struct partition cache;

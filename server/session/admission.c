@@ -227,7 +227,7 @@ static void shed_fds(struct sessions *sessions)
 void admission_resume(struct sessions *sessions)
 {
     FOREACH (session, &sessions->all, in_all)
-        if (session->awaits_load || session->sync.ticket)
+        if (session->awaits_load || session->sync.ticket || session->closing.is_needed)
             link_wake(&session->link);
 }
 

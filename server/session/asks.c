@@ -196,14 +196,16 @@ void asks_defer(struct session *session, const struct ask *ask, struct frame *fr
     const char *cause;
     if (check_descriptors(user->pool->budget, frame, &model, &cause))
         return;
-    classify_stamp(user, &model, frame->fds[0]);
+    struct version *version = classify_stamp(user, &model, frame->fds[0]);
     if (!model.cacheable || model.expected.traits & FS_CLOSE_FIRST ||
         quarantine_find(&user->quarantine, &model.whole))
         return;
     struct job_slot slots[ASK_MAX_QUESTIONS];
+    size_t n_slots = 0;
     for (size_t i = 0; i < ask->n_questions; i++)
-        slots[i] = (struct job_slot){.bytes = ask->questions[i]};
-    struct job *job = job_new(&model, slots, ask->n_questions);
+        if (!find_cached(user, &model, version, ask->questions[i], &(struct answer){0}))
+            slots[n_slots++] = (struct job_slot){.bytes = ask->questions[i]};
+    struct job *job = n_slots > 0 ? job_new(&model, slots, n_slots) : NULL;
     if (job && !background_add(user, job, frame->fds, ask->mode == ASK_IN_BURST)) {
         session->counters->counts[COUNT_DROPPED_ASKS]++;
         free(job);

@@ -38,7 +38,7 @@ struct session {
     } sync;
     uint64_t search_ticket; /* 0 unless its next ask was put back, to await a search of the store */
     struct closer_wait {
-        bool is_needed; /* a request under way is about a file whose disk is short of room */
+        bool is_needed; /* a request under way has FS_CLOSE_FIRST */
         size_t ticket;
         int64_t taken_at;
     } closing;

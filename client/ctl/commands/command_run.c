@@ -76,6 +76,17 @@ static struct run_arguments split_words(char **words)
     return arguments;
 }
 
+/* A file of options may name one too. */
+static bool names_store(const struct run_arguments *arguments)
+{
+    const char *variable = getenv("H5C_STORE");
+    bool does = variable && *variable;
+    for (size_t i = 0; i < arguments->n_options; i++)
+        does |= is_option(arguments->options[i], "--store", strlen("--store")) ||
+                is_option(arguments->options[i], "--config", 3);
+    return does;
+}
+
 static _Noreturn void become_command(char **command, pid_t parent, const sigset_t *mask)
 {
     /* SIGKILL cannot be caught and forwarded, so have the kernel send it. */
@@ -164,6 +175,10 @@ int command_run(struct invocation *invocation)
     int status = W_EXITCODE(code, 0);
     if (code == EXIT_SUCCESS) {
         require_memory(setenv(SOCKET_VARIABLE, supervisor.address.sun_path, 1) == 0);
+        if (names_store(&arguments))
+            unsetenv(BRIEF_DAEMON_VARIABLE);
+        else
+            require_memory(setenv(BRIEF_DAEMON_VARIABLE, "1", 1) == 0);
         if (connector)
             connector_enable(connector);
         int64_t started_at = monotonic_ns();

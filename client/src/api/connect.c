@@ -20,6 +20,12 @@
 
 static LIST_HEAD(, h5c_client) clients;
 
+static void before_fork(void)
+{
+    library_lock();
+    descriptors_before_fork();
+}
+
 static void after_fork_in_child(void)
 {
     DEFER_CANCELLATION;
@@ -41,7 +47,7 @@ int watch_forks(void)
         return H5C_OK;
     pthread_mutex_lock(&registering);
     if (!watching)
-        watching = pthread_atfork(library_lock, library_unlock, after_fork_in_child) == 0;
+        watching = pthread_atfork(before_fork, library_unlock, after_fork_in_child) == 0;
     pthread_mutex_unlock(&registering);
     return watching ? H5C_OK : FAIL_NO_MEMORY();
 }

@@ -177,6 +177,10 @@ static int take_reply(struct exchange *exchange)
     struct flight range = exchange->flights[reply.id];
     if (++exchange->n_retries > MOST_RETRIES + MOST_IN_FLIGHT)
         return FAIL(H5C_ERR_TIMEOUT, "the daemon keeps putting the request off");
+    /* A worker that is stuck or replaced may still have the descriptor. */
+    if (reply.status != STATUS_AGAIN && reply.status != H5C_ERR_TIMEOUT &&
+        reply.status != H5C_ERR_CRASHED && reply.status != H5C_ERR_LIMIT)
+        query_note_closed(&exchange->queries[range.first]);
     if (reply.status == H5C_OK)
         rc = take_answers(exchange, range, &reply);
     else if (reply.status != STATUS_AGAIN)

@@ -66,6 +66,7 @@ static int take_reply(struct connection *connection, struct query *query)
 {
     struct source *source = query->source;
     struct reply reply = {.frame.body = buffer_bytes(&connection->line.reply)};
+    query_note_closed(query);
     if (reply.frame.body.size == 0)
         return H5C_OK;
     if (connection_parse_reply(connection, &reply) || reply.status ||

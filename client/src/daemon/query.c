@@ -64,7 +64,7 @@ int query_prepare_ask(const struct query *query, struct ask *ask)
     if (rc)
         return rc;
     /* If the program has closed an old descriptor of ours, its number may now be another file's. */
-    const struct descriptor *descriptor = source_descriptor_to_lend(source);
+    struct descriptor *descriptor = source_descriptor_to_lend(source);
     if (!descriptor->is_brief && !descriptor_is_intact(descriptor))
         return FAIL(H5C_ERR_CHANGED, "the program closed a descriptor of the library's");
     ask->multi_file = source->multi_file;
@@ -72,8 +72,19 @@ int query_prepare_ask(const struct query *query, struct ask *ask)
     ask->expected = file_expected_stamp(source->file, descriptor->fd);
     if (source_is_held(source) && !source->pin->has_shared_lock)
         ask->expected.traits |= FS_IGNORES_LOCKS;
+    if (descriptor->is_locked) {
+        ask->expected.traits |= FS_CLOSE_FIRST;
+        descriptor->n_lent++;
+    }
     ask->catalog = file_catalogs_request(source, query->wants_whole_catalog ? CATALOG_WHOLE
                                                  : query->takes_no_catalog  ? CATALOG_NONE
                                                                             : CATALOG_LIKELY);
     return H5C_OK;
+}
+
+void query_note_closed(const struct query *query)
+{
+    struct descriptor *descriptor = source_descriptor_to_lend(query->source);
+    if (descriptor->is_locked && descriptor->n_lent > 0)
+        descriptor->n_lent--;
 }

@@ -34,3 +34,5 @@ void query_answer(struct query *query, const struct answer *answer);
 void query_fail(struct query *query, int status);
 /* Fills in all of an ask but its questions, and has the source get a descriptor to lend. */
 int query_prepare_ask(const struct query *query, struct ask *ask);
+/* Call when a reply shows that the ask's copy of the descriptor is closed. */
+void query_note_closed(const struct query *query);

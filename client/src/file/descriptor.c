@@ -35,6 +35,7 @@ static atomic_size_t n_lock_keepers;
 static size_t n_cached, n_views;
 static uint64_t view_bytes;
 static unsigned janitor_round;
+static atomic_uint n_forks;
 static atomic_bool janitor_running;
 static atomic_bool table_is_grown;
 static bool is_new_child; /* a child of fork has no fcntl locks to lose */
@@ -132,7 +133,7 @@ static bool try_to_destroy(struct descriptor *descriptor)
             descriptor_make_lasting(descriptor);
             return false;
         }
-        if (descriptor->lender && descriptor->lender == getpid())
+        if (descriptor->n_lent > 0)
             flock(descriptor->fd, LOCK_UN);
         close(descriptor->fd);
     }
@@ -327,7 +328,7 @@ struct descriptor *descriptor_adopt(int fd)
 {
     struct descriptor *descriptor = malloc(sizeof *descriptor);
     if (descriptor)
-        *descriptor = (struct descriptor){.fd = fd, .tag = NO_TAG, .users = 1};
+        *descriptor = (struct descriptor){.fd = fd, .tag = NO_TAG, .users = 1, .n_forks = n_forks};
     return descriptor;
 }
 
@@ -373,7 +374,7 @@ static void unlock(struct descriptor *descriptor)
 
 void descriptor_spare_locks(struct descriptor *descriptor)
 {
-    descriptor->is_lockable = descriptor->is_locked && !descriptor->lender;
+    descriptor->is_lockable = descriptor->is_locked && descriptor->n_lent == 0;
     if (descriptor->is_remote) /* a file server would report our flock as an fcntl lock */
         unlock(descriptor);
     if (!program_may_have_lock(descriptor->fd))
@@ -576,6 +577,16 @@ const char *descriptor_view(struct descriptor *descriptor, uint64_t size)
     if (ours_to_make && descriptor_is_intact(descriptor))
         descriptor->view = map_lazily(descriptor->fd, size);
     return descriptor->view;
+}
+
+unsigned forks_so_far(void)
+{
+    return n_forks;
+}
+
+void descriptors_before_fork(void)
+{
+    n_forks++;
 }
 
 void descriptors_after_fork(void)

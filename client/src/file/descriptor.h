@@ -22,13 +22,15 @@ struct descriptor {
     off_t tag;
     uint64_t device, inode, mount; /* the opener sets these and `is_remote` */
     bool is_remote;
-    bool is_no_link;      /* the last name in its path is known not to be a symbolic link */
-    bool is_brief;        /* not tagged yet: meanwhile its inode tells that it is still ours */
-    bool is_proven;       /* it has just shown its file's stamp, and its use is ending */
-    bool is_locked;       /* by flock: close it at its release, and keep it from daemons */
-    _Atomic pid_t lender; /* the process that had to send it to a daemon while locked */
-    bool is_shared;       /* has been cached, so other threads may know its number */
-    bool is_lockable;     /* a lock keeper that no daemon has had, so flock is safe */
+    bool is_no_link; /* the last name in its path is known not to be a symbolic link */
+    bool is_brief;   /* not tagged yet: meanwhile its inode tells that it is still ours */
+    bool is_proven;  /* it has just shown its file's stamp, and its use is ending */
+    bool is_locked;  /* by flock: close it at its release, and keep it from daemons */
+    atomic_uint
+        n_lent;       /* copies, sent while it was locked, that a daemon may not have closed yet */
+    unsigned n_forks; /* see forks_so_far */
+    bool is_shared;   /* has been cached, so other threads may know its number */
+    bool is_lockable; /* a lock keeper that no daemon has had, so flock is safe */
     size_t users;
     struct descriptor **home; /* the pointer that caches it, if any */
     TAILQ_ENTRY(descriptor) in_age;
@@ -86,4 +88,7 @@ size_t descriptor_budget(void);
 bool descriptors_make_room(int error);
 /* Grows the descriptor table now: with a second thread, each growth stalls for milliseconds. */
 void descriptors_prepare_for_threads(void);
+/* If this has moved since a file was opened, another process may share its flock. */
+unsigned forks_so_far(void);
+void descriptors_before_fork(void);
 void descriptors_after_fork(void);

@@ -13,6 +13,8 @@
 #define MOST_FOLDERS_ABOVE 16
 /* Where each writer stamps by its own clock, the clocks may disagree by this much. */
 #define MOST_DISAGREEMENT (2 * 86400 * SECOND)
+/* No file server is unmounted and another mounted under its device number in less time. */
+#define REMOUNT_TIME (10 * MILLISECOND)
 #define FUSE_MAGIC 0x65735546
 #define FUSE_PREFIX "fuse."
 
@@ -70,6 +72,7 @@ struct mount {
     uint64_t volume;
     /* The file system's clock had passed `latest_ctime` by `seen_at`, on our monotonic clock. */
     int64_t latest_ctime, seen_at;
+    int64_t used_at; /* when a file on it was last identified */
 };
 
 static const struct filesystem_kind other_kind = {"", 0, 0, NAMED_BY_SOURCE};
@@ -122,9 +125,14 @@ unsigned filesystem_traits(int fd, const struct file_status *status, uint64_t *v
     const struct stamp *stamp = &status->stamp;
     struct mount *mount = mount_of(status);
     bool is_unmistakable = status->mount || descriptors_hold_device(stamp->device);
+    int64_t now = status->mount ? 0 : monotonic_ns();
     library_lock();
-    const struct filesystem_kind *kind =
-        is_unmistakable && is_mount_of(mount, status) ? mount->kind : NULL;
+    const struct filesystem_kind *kind = is_mount_of(mount, status) ? mount->kind : NULL;
+    /* Asking again would cost a file server a round trip for each file. */
+    if (kind && !is_unmistakable &&
+        (filesystem_is_local(kind->traits) || now - mount->used_at > REMOUNT_TIME))
+        kind = NULL;
+    mount->used_at = now;
     *volume = mount->volume;
     library_unlock();
     if (!kind) {

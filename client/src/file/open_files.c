@@ -1,5 +1,7 @@
 #include "client/src/file/open_files.h"
 
+#include <sys/file.h>
+
 #include "client/src/base/lock.h"
 #include "client/src/file/held_sources.h"
 #include "proto/util/vector.h"
@@ -18,6 +20,8 @@ struct open_descriptor {
     bool is_lent, writes, is_presumed;
     uint64_t serial;
     struct stamp stamp;
+    bool is_locked;
+    unsigned n_forks; /* see forks_so_far */
 };
 
 /* Under the library's lock. */
@@ -25,6 +29,8 @@ static struct table by_identity;
 static VECTOR(struct open_descriptor) by_fd;
 static uint64_t n_noted;
 static bool has_lost_track;
+
+static _Atomic(last_close_notice *) notice;
 
 static struct open_file *find(const struct stamp *stamp)
 {
@@ -147,9 +153,26 @@ void open_files_hold_again_locked(struct h5c_file *pin)
     find(&pin->stamp)->n_holders++;
 }
 
+void open_files_notice_last_closes(last_close_notice *function)
+{
+    notice = function;
+}
+
+static void give_notice(int fd, bool is_locked, unsigned n_forks)
+{
+    last_close_notice *function = notice;
+    if (function)
+        function(fd, !is_locked                  ? NOT_LOCKED
+                     : n_forks == forks_so_far() ? LOCKED_ALONE
+                                                 : LOCK_MAY_BE_SHARED);
+}
+
 /* libhdf5 has one descriptor for all opens of a file, and only the last close drops fcntl locks. */
 static void close_with_sources(struct h5c_file *pin, bool spares_locks)
 {
+    const struct descriptor *descriptor = pin->descriptor;
+    if (!spares_locks)
+        give_notice(descriptor->fd, descriptor->is_locked, descriptor->n_forks);
     node_ref(&pin->node);
     (spares_locks ? pin_give_up : pin_close)(pin);
     /* A read in another thread may have added a source as the dataset was being closed. */
@@ -178,6 +201,7 @@ struct held_state tools_held_state(const h5c_file *pin)
     library_lock();
     const struct open_file *file = find(&pin->stamp);
     struct held_state state = {.path = pin->path,
+                               .fd = pin->descriptor->fd,
                                .is_alone = file->n_holders == 1 && !file->n_opens && !file->n_loans,
                                .is_busy = pin->descriptor->users > 1};
     library_unlock();
@@ -205,8 +229,8 @@ bool open_files_note_open(int fd, const struct stamp *stamp, bool writes, bool i
         file->n_opens++;
         file->n_writing += writes;
         file->n_presumed += is_presumed;
-        by_fd.items[fd] =
-            (struct open_descriptor){file, false, writes, is_presumed, ++n_noted, *stamp};
+        by_fd.items[fd] = (struct open_descriptor){file,      false,  writes, is_presumed,
+                                                   ++n_noted, *stamp, false,  forks_so_far()};
     }
     library_unlock();
     return !is_refused;
@@ -242,6 +266,7 @@ int open_files_close(int fd)
     /* With a loan, this is the spare descriptor of a second open, which libhdf5 would close too. */
     bool is_still_held = file && file->n_holders && !file->n_loans;
     struct h5c_file *unused = NULL;
+    struct open_descriptor closing = descriptor ? *descriptor : (struct open_descriptor){0};
     if (!is_lent) {
         forget_own(fd);
     } else if (--file->n_loans == 0) {
@@ -251,7 +276,22 @@ int open_files_close(int fd)
     library_unlock();
     if (unused)
         close_with_sources(unused, false);
+    if (closing.serial && !is_lent && !is_still_held && !closing.is_presumed)
+        give_notice(fd, closing.is_locked, closing.n_forks);
     return is_lent ? 0 : is_still_held ? fd_close_sparing_locks(fd) : close(fd);
+}
+
+int open_files_flock(int fd, int operation)
+{
+    library_lock();
+    struct open_descriptor *descriptor = noted(fd);
+    /* Locking a borrowed descriptor again would cost a file server a round trip. */
+    bool has_it = descriptor && descriptor->is_lent && !descriptor->is_locked &&
+                  descriptor->file->pin->has_shared_lock && operation & LOCK_SH;
+    if (descriptor && !(operation & LOCK_UN))
+        descriptor->is_locked = true;
+    library_unlock();
+    return has_it ? 0 : flock(fd, operation);
 }
 
 struct watched_open open_files_at(int fd)

@@ -34,3 +34,15 @@ int open_files_close(int fd);
 struct watched_open open_files_at(int fd);
 /* Treats libhdf5's own descriptor as lent by `pin`. False if the file has changed, or has a pin. */
 bool open_files_adopt(struct h5c_file *pin);
+/* In place of libhdf5's flock. */
+int open_files_flock(int fd, int operation);
+
+enum flock_state {
+    NOT_LOCKED,
+    LOCKED_ALONE,
+    LOCK_MAY_BE_SHARED, /* with the other side of a fork */
+};
+
+/* Is told of a held file's or libhdf5's descriptor just before that is closed for good. */
+typedef void last_close_notice(int fd, enum flock_state lock);
+void open_files_notice_last_closes(last_close_notice *function);

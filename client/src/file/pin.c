@@ -83,8 +83,10 @@ void pins_after_fork(void)
     struct node *node;
     LIST_FOREACH (node, &all_pins.children, in_parent) {
         struct descriptor *descriptor = ((struct h5c_file *)node)->descriptor;
-        if (descriptor)
-            descriptor->users = 1; /* the other users were the parent's threads */
+        if (!descriptor)
+            continue;
+        descriptor->users = 1;  /* the other users were the parent's threads */
+        descriptor->n_lent = 0; /* and the lock is the parent's to take back */
     }
 }
 
@@ -128,7 +130,7 @@ const char *pin_path(const struct h5c_file *pin, const struct stamp *stamp)
 bool pin_shows(struct h5c_file *pin, const struct descriptor *descriptor, const struct stamp *stamp)
 {
     struct file_status status = {0};
-    int error = -stat_fd(descriptor->fd, exact_freshness(pin->traits), &status);
+    int error = -stat_fd(descriptor->fd, pin_freshness(pin), &status);
     if (!error && status_matches(&status, stamp))
         return true;
     if (error && error != ESTALE && error != EBADF)

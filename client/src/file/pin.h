@@ -16,10 +16,11 @@ struct h5c_file {
     char descriptor_path[sizeof "/proc/self/fd/2147483647"];
     char *link_target; /* set if the pin is held and its path was a symbolic link */
     unsigned traits;
-    bool has_shared_lock; /* for certain, unlike the descriptor's `is_locked` */
-    bool is_held;         /* see open_files.h */
-    atomic_bool is_hdf5;  /* found by this pin, or by an earlier pin of the version */
-    bool has_details;     /* as in struct file, when the pin was made */
+    bool has_shared_lock;      /* for certain, unlike the descriptor's `is_locked` */
+    bool is_held;              /* see open_files.h */
+    atomic_bool is_hdf5;       /* found by this pin, or by an earlier pin of the version */
+    _Atomic int64_t proven_at; /* the time of its last proof, or 0; only with a max_age */
+    bool has_details;          /* as in struct file, when the pin was made */
 
     /* Under the library's lock. */
     struct descriptor *descriptor; /* NULL once the pin is closed */
@@ -43,6 +44,12 @@ void pins_after_fork(void);
 static inline bool is_inode_of(const struct file_status *status, const struct stamp *stamp)
 {
     return status->stamp.inode == stamp->inode && status->stamp.device == stamp->device;
+}
+
+/* libhdf5 asks a file server nothing about a file that it has open, and nor does a held file. */
+static inline enum stat_freshness pin_freshness(const struct h5c_file *pin)
+{
+    return pin->is_held ? STAT_CACHED : exact_freshness(pin->traits);
 }
 
 #define FAIL_REWRITTEN() FAIL(H5C_ERR_REWRITTEN, "the file has been changed since it was opened")

@@ -285,9 +285,14 @@ bool source_is_current(struct source *source, int64_t max_age)
     struct file *file = source->file;
     if (!source->pin)
         return file_is_current_within(file, max_age);
-    if (file_is_settled(file) && file_was_proven_within(file, max_age))
+    /* A pin's proof says nothing of the path, so it has a time of its own. */
+    int64_t now = max_age > 0 && !source->pin->is_held ? monotonic_ns() : 0,
+            proven_at = source->pin->proven_at;
+    if (now && proven_at && now - proven_at < max_age && file_is_settled(file))
         return true;
     bool is_current = pin_shows(source->pin, source->descriptor, &file->stamp);
+    if (now || !is_current)
+        source->pin->proven_at = is_current ? now : 0;
     if (!is_current)
         file_forget(file);
     return is_current;

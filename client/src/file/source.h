@@ -133,7 +133,8 @@ int source_open_anew(const char *path, struct source *source);
 int source_open_multi_file(const char *name, struct source *source);
 /* H5C_ERR_CHANGED if the path no longer names this version. */
 int source_need_descriptor(struct source *source);
-/* As source_need_descriptor, but also gets an unlocked descriptor that a daemon may keep. */
+/* As source_need_descriptor, but also gets an unlocked descriptor for a daemon, if that is cheap.
+ */
 int source_need_descriptor_to_lend(struct source *source);
 
 static inline struct descriptor *source_descriptor_to_lend(struct source *source)

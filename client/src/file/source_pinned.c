@@ -178,23 +178,22 @@ int source_open_from(struct source *source, struct h5c_file *pin)
 int source_need_descriptor_to_lend(struct source *source)
 {
     int rc = source_need_descriptor(source);
-    if (rc || !source->descriptor->is_locked || source->unlocked)
+    /*
+     * A flock belongs to the open file, and lasts for as long as a daemon keeps a copy. So open the
+     * file again, except on a file server, where that would take a round trip.
+     */
+    if (rc || !source->descriptor->is_locked || source->descriptor->is_remote || source->unlocked)
         return rc;
-    /* A flock belongs to the open file, and would last for as long as a worker kept a copy. */
     const struct stamp *stamp = &source->file->stamp;
     struct source other = {.client = source->client};
     struct file_status status;
-    rc = descriptor_open(source->client, pin_path(source->pin, stamp), &other.descriptor);
+    rc = descriptor_open_briefly(source->client, pin_path(source->pin, stamp), &other.descriptor);
     /* If the file cannot be opened again, send the locked descriptor, or hand a held file over. */
-    if (rc && rc != H5C_ERR_INTERRUPTED && !source_is_held(source)) {
-        source->descriptor->lender = getpid();
+    if (rc && rc != H5C_ERR_INTERRUPTED && !source_is_held(source))
         return H5C_OK;
-    }
     if (rc == H5C_OK && (rc = source_stat(&other, STAT_CACHED, &status)) == H5C_OK &&
         !is_inode_of(&status, stamp))
         rc = FAIL(H5C_ERR_CHANGED, "the file has changed");
-    if (rc == H5C_OK)
-        other.descriptor->is_remote = source->descriptor->is_remote;
     struct descriptor *none = NULL;
     if (rc || !atomic_compare_exchange_strong(&source->unlocked, &none, other.descriptor))
         descriptor_release(other.descriptor);

@@ -137,7 +137,7 @@ static int on_flock(int fd, int operation)
 {
     loan.was_locked |= !(operation & LOCK_UN);
     if (fd != decoy)
-        return flock(fd, operation);
+        return open_files_flock(fd, operation);
     errno = EBUSY;
     return -1;
 }

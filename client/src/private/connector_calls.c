@@ -30,12 +30,12 @@ void tools_drop(const void *answer)
         node_unref((struct node *)answer - 1);
 }
 
-int tools_learn(h5c_client *client, const char *path, const struct question *walks, size_t n_walks,
-                enum ask_mode mode)
+int tools_learn(h5c_client *client, const char *path, int fd, const struct question *walks,
+                size_t n_walks, enum ask_mode mode)
 {
     DEFER_CANCELLATION;
     if (n_walks > 0)
-        background_asks_add(client, path, walks, n_walks);
+        background_asks_add(client, path, fd, walks, n_walks);
     return mode == ASK_NOTHING ? H5C_OK : background_asks_send(client, mode);
 }
 

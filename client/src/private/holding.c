@@ -82,7 +82,7 @@ static bool may_be_same_content(const h5c_file *file)
 {
     struct file_status now;
     const struct descriptor *descriptor = file->descriptor;
-    if (stat_fd(descriptor->fd, exact_freshness(file->traits), &now) ||
+    if (stat_fd(descriptor->fd, pin_freshness(file), &now) ||
         now.stamp.inode != descriptor->inode || now.stamp.device != descriptor->device)
         return false;
     return now.stamp.size == file->stamp.size ||

@@ -43,7 +43,9 @@ static fallback pin_if_known(h5c_client *client, const char *name, bool locks, h
                             NATIVE_FOR_OBJECT);
 }
 
-static fallback open_cached(const char *name, hid_t access, struct cached_file **file)
+/* If the daemon does not know the file, `unknown` may get a pin on it. */
+static fallback open_cached(const char *name, hid_t access, struct cached_file **file,
+                            h5c_file **unknown)
 {
     struct file_settings settings;
     h5c_client *client = service_client();
@@ -53,6 +55,10 @@ static fallback open_cached(const char *name, hid_t access, struct cached_file *
         return NATIVE_FOR_UNKNOWN;
     h5c_file *pin = NULL;
     fallback why = pin_if_known(client, name, settings.locks, &pin);
+    if (why == NATIVE_FOR_UNKNOWN) {
+        *unknown = pin;
+        return why;
+    }
     unsigned long number = why ? 0 : file_number_take();
     if (!number || !placeholders_make() || !(*file = cached_file_new(client, name, pin))) {
         tools_release(pin, true);
@@ -73,6 +79,20 @@ static bool is_only_read(void *file)
     return flags == H5F_ACC_RDONLY;
 }
 
+/* libhdf5 borrows the pin's descriptor, if there is one, so that the file is opened only once. */
+static void *open_natively(const char *name, unsigned flags, hid_t access, h5c_file *pin)
+{
+    bool is_lent = pin && tools_lend(pin, NULL) == H5C_OK;
+    if (!is_lent)
+        tools_release(pin, true);
+    void *file = hdf5.native->file_cls.open(name, flags, access, *hdf5.usual_transfer, NULL);
+    if (is_lent) {
+        tools_lend(NULL, NULL);
+        tools_release(pin, false);
+    }
+    return file;
+}
+
 void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_t access)
 {
     hid_t transfer = *hdf5.usual_transfer;
@@ -80,9 +100,10 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
         return hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
     service_count(COUNT_CONNECTOR_FILES);
     struct cached_file *cached = NULL;
+    h5c_file *unknown = NULL;
     fallback why = creation || flags & H5F_ACC_RDWR ? NATIVE_FOR_WRITING
                    : flags != H5F_ACC_RDONLY        ? NATIVE_FOR_ACCESS
-                                                    : open_cached(name, access, &cached);
+                                                    : open_cached(name, access, &cached, &unknown);
     if (cached) {
         n_unknown_in_a_row = 0;
         return object_handle(cached->root);
@@ -90,7 +111,7 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
     service_count(why);
     void *file = creation
                      ? hdf5.native->file_cls.create(name, flags, creation, access, transfer, NULL)
-                     : hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
+                     : open_natively(name, flags, access, unknown);
     n_unknown_in_a_row += why == NATIVE_FOR_UNKNOWN;
     char located[PATH_MAX];
     struct native_file *native =
@@ -98,7 +119,7 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
             ? native_file_note(file, located)
             : NULL;
     if (native) {
-        service_learn(located, &(const char *){""}, 1, true);
+        service_learn(located, native->fd, &(const char *){""}, 1, true);
         native->n_names_covered = NAMES_LEARNT_WITH_ROOT;
     }
     return file;

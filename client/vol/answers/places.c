@@ -49,8 +49,10 @@ static fallback look_up(const struct cached_file *file, const struct question *q
         service_note_browsing();
     int rc = tools_look_up(file->client, file->pin, question,
                            service_client() ? ASK_CACHED_ONLY : ASK_NOTHING, answer);
-    if (rc == STATUS_UNKNOWN)
-        service_learn(tools_held_state(file->pin).path, &question->name, 1, true);
+    if (rc == STATUS_UNKNOWN) {
+        struct held_state held = tools_held_state(file->pin);
+        service_learn(held.path, held.fd, &question->name, 1, true);
+    }
     return service_fallback(rc, NATIVE_FOR_OBJECT);
 }
 

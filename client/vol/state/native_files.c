@@ -82,7 +82,7 @@ void native_file_learn_now(struct native_file *file)
         const char *paths[MOST_PATHS_TO_LEARN] = {file->names.data};
         for (size_t i = 1; i < file->n_names; i++)
             paths[i] = text_after(paths[i - 1]);
-        service_learn(file->path, paths, file->n_names, false);
+        service_learn(file->path, file->fd, paths, file->n_names, false);
     }
     buffer_reset(&file->names);
     file->n_names = 0;

@@ -3,6 +3,7 @@
 #include "proto/model/status.h"
 #include "proto/rpc/message.h"
 #include "proto/util/table.h"
+#include "proto/wire/endpoint.h"
 
 #define TIMEOUT_MS 2000
 #define REST_TIME (5 * SECOND)
@@ -27,6 +28,7 @@ static int64_t last_request_at;
 static struct learning_request {
     uint64_t key, number;
     int64_t made_at;
+    bool was_put_off;
 } requests[REMEMBERED_REQUESTS];
 
 static void rest(void)
@@ -98,7 +100,7 @@ static void send_requests(void)
                          : n_in_burst >= BATCH_SIZE ? ASK_IN_BURST
                                                     : ASK_BACKGROUND;
     n_waited_for += mode == ASK_WAIT ? n_requests - n_sent : 0;
-    int rc = tools_learn(client, NULL, NULL, 0, mode);
+    int rc = tools_learn(client, NULL, -1, NULL, 0, mode);
     if (rc == STATUS_AGAIN)
         tools_count(client, COUNT_DROPPED_ASKS, n_requests - n_sent);
     n_sent = n_requests;
@@ -131,10 +133,17 @@ bool service_has_asked(const char *file)
         n_in_burst = 0;
         send_requests();
     }
-    return request;
+    return request && !request->was_put_off;
 }
 
-void service_learn(const char *file, const char *const *paths, size_t n_paths, bool goes_below)
+/* Listings and attributes go with such a daemon, so they pay only for a file that is met again. */
+static bool would_be_thrown_away(void)
+{
+    return has_browsed && getenv(BRIEF_DAEMON_VARIABLE);
+}
+
+void service_learn(const char *file, int fd, const char *const *paths, size_t n_paths,
+                   bool goes_below)
 {
     if (!service_client())
         return;
@@ -149,15 +158,21 @@ void service_learn(const char *file, const char *const *paths, size_t n_paths, b
     for (size_t i = 0; i < MIN(n_paths, LENGTH(walks)); i++) {
         uint64_t key = key_for(file, paths[i], browses);
         const struct learning_request *earlier = find_request(key);
-        if (earlier && !(must_wait() && n_requests - earlier->number >= LEAST_EPOCH))
+        bool is_due = !earlier || earlier->was_put_off ||
+                      (must_wait() && n_requests - earlier->number >= LEAST_EPOCH);
+        if (!is_due)
             continue;
-        requests[key % REMEMBERED_REQUESTS] =
-            (struct learning_request){key, n_requests, clock_ns(CLOCK_MONOTONIC_COARSE)};
+        struct learning_request *request = &requests[key % REMEMBERED_REQUESTS];
+        bool puts_off = request->key != key && would_be_thrown_away();
+        *request =
+            (struct learning_request){key, n_requests, clock_ns(CLOCK_MONOTONIC_COARSE), puts_off};
+        if (puts_off)
+            continue;
         walks[n++] = (struct question){QUESTION_WALK, paths[i], .walk = scope};
     }
     if (n == 0)
         return;
-    tools_learn(client, file, walks, n, ASK_NOTHING);
+    tools_learn(client, file, fd, walks, n, ASK_NOTHING);
     int64_t now = monotonic_ns();
     n_in_burst = now - last_request_at < BURST_GAP ? n_in_burst + 1 : 0;
     if (++n_requests - n_sent == BATCH_SIZE || n_in_burst < BATCH_SIZE)

@@ -18,7 +18,8 @@ void service_count(enum reader_counter counter);
 void service_note_browsing(void);
 #define MOST_PATHS_TO_LEARN 32
 /* Has the daemon learn these objects, and with `goes_below` all below. `file` is absolute. */
-void service_learn(const char *file, const char *const *paths, size_t n_paths, bool goes_below);
+void service_learn(const char *file, int fd, const char *const *paths, size_t n_paths,
+                   bool goes_below);
 /* Whether the daemon was lately asked to learn this file. If so, it may send the saved asks. */
 bool service_has_asked(const char *file);
 /* Sends the saved-up asks without waiting, as libhdf5 or the program ends. */

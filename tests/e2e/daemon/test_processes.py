@@ -138,7 +138,7 @@ def test_a_dead_daemons_socket_is_replaced(paths, start_daemon, daemon, client):
     assert os.path.exists(daemon.socket)
     successor = start_daemon(socket=daemon.socket)
     check_each(client, paths, "b")
-    assert successor.stats()["file_misses"] > len(paths) / 2  # the reader may have a few guesses
+    assert successor.stats()["file_misses"] == len(paths)
 
 
 def test_a_worker_that_is_leaving_is_not_killed_with_its_daemon():
