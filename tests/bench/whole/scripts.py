@@ -1,0 +1,79 @@
+"""The whole jobs that are in Python, written for plain h5py. usage: scripts.py JOB FOLDER
+
+Prints the seconds that the job took after its imports, and a digest of what it read.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+N_EPOCHS = 3
+
+
+class Samples:
+    """A file is opened for each sample."""
+
+    def __init__(self, folder):
+        self.paths = sorted(folder.glob("*.h5"))
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, number):
+        with h5py.File(self.paths[number], "r") as file:
+            image = file["image"]
+            return image[...], image.attrs["label"]
+
+
+class Shards:
+    """Each of the loader's workers holds the shards that it has needed."""
+
+    def __init__(self, folder):
+        self.paths, self.files = sorted(folder.glob("*.h5")), {}
+        with h5py.File(self.paths[0], "r") as file:
+            self.in_shard = len(file["images"])
+
+    def __len__(self):
+        return len(self.paths) * self.in_shard
+
+    def __getitem__(self, number):
+        shard, row = divmod(number, self.in_shard)
+        if shard not in self.files:
+            self.files[shard] = h5py.File(self.paths[shard], "r")
+        return self.files[shard]["images"][row], self.files[shard]["labels"][row]
+
+
+def training(kind):
+    import torch
+
+    def run(folder):
+        torch.manual_seed(0)
+        loader = torch.utils.data.DataLoader(kind(folder), 64, shuffle=True, num_workers=2)
+        return sum(int(images.numpy()[:, :, ::8, ::8].sum()) * int(labels.sum())
+                   for _ in range(N_EPOCHS) for images, labels in loader)
+
+    return run
+
+
+def backed_rows():
+    import anndata
+
+    def run(folder):
+        random = np.random.default_rng(0)
+        cells = anndata.read_h5ad(folder / "cells.h5ad", backed="r")
+        batches = (cells.X[np.sort(random.choice(cells.n_obs, 128, replace=False))]
+                   for _ in range(40))
+        return sum(int(batch.data.sum()) + int(batch.indices.sum()) for batch in batches)
+
+    return run
+
+
+if __name__ == "__main__":
+    job = {"samples": lambda: training(Samples), "shards": lambda: training(Shards),
+           "anndata": backed_rows}[sys.argv[1]]()
+    start = time.perf_counter()
+    digest = job(Path(sys.argv[2]))
+    print(time.perf_counter() - start, digest)
