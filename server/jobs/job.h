@@ -64,8 +64,8 @@
 #define BLOCK_CREDIT 2
 
 /*
- * Whether an ask with only this question does. A reader that sends many knows what it needs, and
- * one that asks about the root, as each open does, has yet to show what it wants.
+ * Whether an ask with only this question starts looking ahead. A reader that sends many knows what
+ * it needs, and one that asks about the root, as each open does, has yet to show what it wants.
  */
 static inline bool prompts_guessing(struct bytes question, const struct catalog_request *catalog)
 {

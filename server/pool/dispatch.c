@@ -230,8 +230,7 @@ void dispatch_read_journals(struct worker_pool *pool)
 static bool take_frame(struct worker *worker, struct frame *frame)
 {
     const struct job *job = TAILQ_FIRST(&worker->sent);
-    /* A sweep may name handles that the journal has made. An ask's own look-ahead comes after it.
-     */
+    /* A sweep may name handles that the journal has made. An ask's look-ahead comes later. */
     if (job && job->kind != JOB_ASK)
         read_journal(worker);
     struct cursor in = parser_start(&worker->pool->loop->parser, frame->body, REPLY_MAX_BYTES / 16);

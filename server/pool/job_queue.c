@@ -235,6 +235,9 @@ bool job_finish(struct job *job, struct cursor *in, struct frame *frame, bool de
                                   : NULL;
     if (!cursor_ok(in))
         return false;
+    /* Guesses about a new file go with the next reply, also if they have overtaken this report. */
+    if (flags & REPLY_OPENED && job->catalog.scope != CATALOG_WHOLE)
+        version = NULL;
     conclude(job, &(struct job_outcome){.flags = flags,
                                         .answers = answers,
                                         .n_answers = job->n_slots,

@@ -100,6 +100,35 @@ def count_python(tally, daemon, paths):
     tally.rows = harness.Child(count).result()  # the package's client lasts as long as its process
 
 
+def count_open_files(tally, name, paths):
+    """h5py, with or without the patch."""
+    read_by_path(h5py, paths)
+    with tally.row(f"{name}, reopening"):
+        read_by_path(h5py, paths)
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context(h5py.File(path, "r")) for path in paths]
+        for file in files:
+            file["b"][...]
+        with tally.row(f"{name}, holding the file"):
+            for path, file in zip(paths, files):
+                assert file["a"][...].tolist() == numbered_files.expected(path, "a")
+
+
+def count_patch(tally, scratch, paths):
+    def count():
+        os.environ["H5C_SOCKET"] = daemon.socket
+        h5cclient.patch_h5py()
+        with tally.row("The patch, cold"):
+            read_by_path(h5py, paths)
+        count_open_files(tally, "The patch", paths)
+        return tally.rows
+
+    scratch.mkdir()
+    with daemon_in(scratch) as daemon:
+        tally.rows = harness.Child(count).result()
+        assert daemon.stats()["reads"] >= len(paths)
+
+
 def count_h5cached(tally, paths, scratch):
     with daemon_in(scratch) as daemon:
         with h5c.Client(daemon.socket) as client, tally.row("Cold"):
@@ -118,19 +147,6 @@ def count_h5cached(tally, paths, scratch):
             time.sleep(IDLE_TIME)
     with daemon_in(scratch) as daemon, h5c.Client(daemon.socket) as client, tally.row("Restart"):
         numbered_files.check_each(client, paths)
-
-
-def count_libhdf5(tally, paths):
-    read_by_path(h5py, paths)
-    with tally.row("libhdf5, reopening"):
-        read_by_path(h5py, paths)
-    with contextlib.ExitStack() as stack:
-        files = [stack.enter_context(h5py.File(path, "r")) for path in paths]
-        for file in files:
-            file["b"][...]
-        with tally.row("libhdf5, holding the file"):
-            for path, file in zip(paths, files):
-                assert file["a"][...].tolist() == numbered_files.expected(path, "a")
 
 
 @contextlib.contextmanager
@@ -162,7 +178,8 @@ def count(folder, counts, scratch):
         with tally.row("Cold, if it changed in the last hour"):
             numbered_files.check_each(client, recent)
     count_h5cached(tally, paths, scratch)
-    count_libhdf5(tally, paths)
+    count_patch(tally, scratch / "patch", paths)
+    count_open_files(tally, "libhdf5", paths)
     return tally.rows
 
 

@@ -15,6 +15,7 @@ from support import harness
 
 HELLO, PING, STATS, STOP, ASK = range(5)
 FILES, CLIENTS, EVICT, TABLES, STORE = range(6, 11)
+LINE = 16
 WAIT, CACHED_ONLY, BACKGROUND, IN_BURST = range(4)
 NO_CATALOG, LIKELY, WHOLE = range(3)
 VERSION = 1
@@ -39,8 +40,9 @@ def stamp(file):
     return [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def context(fd):
-    return [0, OWN_CLOCK, time.time_ns() - os.stat(fd).st_ctime_ns, False, 0]
+def context(fd, age=None):
+    age = time.time_ns() - os.stat(fd).st_ctime_ns if age is None else age
+    return [0, OWN_CLOCK, age, False, 0]
 
 
 def describe(name):
@@ -151,6 +153,53 @@ class RawClient:
         with contextlib.suppress(ConnectionError):
             while True:
                 self.receive()
+
+
+class RawLine:
+    """A line to a worker. It never follows up, and polls the page for each reply."""
+
+    OFFERED, LAST_SENT, LAST_ANSWERED, REPLY_SIZE, REPLY = 0, 16, 6208, 6220, 6224
+    PAGE_BYTES = REPLY + 48 * 1024
+
+    def __init__(self, client):
+        def granted():
+            reply = client.call(LINE)
+            return reply.status == OK and reply
+
+        reply = harness.wait_until(granted, "the daemon has a line to spare")
+        self.socket = socket.socket(fileno=os.dup(reply.fds[0]))
+        self.page = mmap.mmap(reply.fds[1], 0)
+        self._ids = itertools.count(1)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()
+        self.page.close()
+
+    def _number(self, offset, kind="Q"):
+        return struct.unpack_from(f"={kind}", self.page, offset)[0]
+
+    def ask(self, path, *questions, flags=os.O_RDONLY, claimed=None, age=None):
+        """The reply's values after its id, or None if the daemon must be asked."""
+        ask_id, fd = next(self._ids), os.open(path, flags)
+        struct.pack_into("=Q", self.page, self.OFFERED, ask_id)
+        ask = [claimed or stamp(fd), questions, 0, context(fd, age), WAIT, NO_CATALOG, 0, 0]
+        socket.send_fds(self.socket, [frame(msgpack.packb([ask_id, bytes(path), *ask]), 1)], [fd])
+        os.close(fd)
+        struct.pack_into("=Q", self.page, self.LAST_SENT, ask_id)
+        harness.wait_until(lambda: self._number(self.LAST_ANSWERED) == ask_id, "it is answered")
+        size = self._number(self.REPLY_SIZE, "I")
+        return msgpack.unpackb(self.page[self.REPLY:self.REPLY + size])[1:] if size else None
+
+    def has_ended(self):
+        try:
+            return not self.socket.recv(1, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return False
+        except ConnectionResetError:
+            return True
 
 
 def learn(client, path, flags=os.O_RDONLY, is_in_burst=False):

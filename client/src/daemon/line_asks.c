@@ -3,8 +3,7 @@
 #include "client/src/daemon/file_catalogs.h"
 
 #define LONGEST_NAME 1024
-/* Trying a line in vain costs about a tenth of what it saves, so one miss outweighs several hits.
- */
+/* Trying a line in vain costs a tenth of what it saves, so one miss outweighs several hits. */
 #define HITS_PER_MISS 4
 #define MOST_PROMISE 16
 /* Setting up a line takes about as long as two misses. */

@@ -1,6 +1,6 @@
 /*
  * The worker's ends of its lines. An ask that comes over one is an own job. Whatever needs the
- * daemon's judgement gets STATUS_AGAIN at once, and the reader then asks the daemon.
+ * daemon's judgement gets an empty reply at once, and the reader then asks the daemon.
  */
 #pragma once
 

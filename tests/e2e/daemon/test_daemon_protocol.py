@@ -247,12 +247,14 @@ def test_a_close_that_blocks_holds_up_nothing(path, daemon, reader):
 def test_stalled_and_dying_clients_cost_only_themselves(path, daemon, connect):
     connect(daemon, greet=False)
     connect(daemon).send_bytes(raw.frame(b"x" * 100)[:50])
+    assert_serves(daemon, path)
+    n_before = len(harness.descriptors(daemon.pid))
     for _ in range(10):
         with RawClient(daemon.socket) as dying:
             for _ in range(10):
                 dying.send_ask(path, READ_ALL)
     assert_serves(daemon, path)
-    wait_until(lambda: len(harness.descriptors(daemon.pid)) < 20, "their descriptors are closed")
+    wait_until(lambda: len(harness.descriptors(daemon.pid)) <= n_before, "theirs are closed")
 
 
 @pytest.mark.parametrize("question", [describe("compact"), READ_ALL], ids=["inline", "segments"])

@@ -130,6 +130,17 @@ def test_no_round_trip_within_the_max_age(folder, mirror, paths, start_daemon, u
     assert not accounts.call_as(user, read_twice)
 
 
+@pytest.mark.parametrize("max_age_ms, n_round_trips", [(0, 10), (AN_HOUR, 0)])
+def test_a_pin_honours_the_max_age(mirror, paths, daemon, max_age_ms, n_round_trips):
+    with h5c.Client(daemon.socket, max_age_ms=max_age_ms) as client, client.open(paths[0]) as pin:
+        for _ in range(2):
+            client.read(pin.name, "a")
+        before = mirror.counts()
+        for _ in range(10):
+            assert client.read(pin.name, "a").tolist() == numbered_files.expected(paths[0], "a")
+        assert (mirror.counts() - before).total() == n_round_trips
+
+
 @pytest.mark.parametrize("name, max_age_ms", [("changing", 0), ("expiring", 200)])
 def test_a_change_at_the_server_is_seen(folder, mirror, daemon, name, max_age_ms):
     with h5c.Client(daemon.socket, max_age_ms=max_age_ms) as client:

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import subprocess
 
 import msgpack
 import pytest
@@ -43,6 +44,21 @@ def test_learning_takes_a_readable_descriptor(daemon, path, flags):
     with raw.RawClient(daemon.socket) as client:
         learn(client, path, flags)
         assert ask_cache(client, path, LINKS).status == raw.UNKNOWN
+
+
+def test_learning_goes_on_with_no_idle_cpu(start_daemon, path):
+    """It is slow then, but the descriptors of the files that wait must not be held for ever."""
+    def bind():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    daemon = start_daemon(preexec_fn=bind)
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"], preexec_fn=bind) as busy:
+        try:
+            with raw.RawClient(daemon.socket) as client:
+                learn(client, path)
+                assert ask_cache(client, path, LINKS).status == raw.OK
+        finally:
+            busy.kill()
 
 
 def test_a_live_file_is_not_learnt(daemon, tmp_path):
