@@ -103,7 +103,8 @@ static bool follow_up(struct line *line, const struct ask *ask)
     encode_ask(encoded, line, ask);
     if (encoded->failed || encoded->size > sizeof page->follow_up)
         return false;
-    memcpy(page->follow_up, encoded->data, page->follow_up_size = encoded->size);
+    memcpy(page->follow_up, encoded->data, encoded->size);
+    page->follow_up_size = encoded->size;
     return atomic_compare_exchange_strong(&page->follow_up_state, &(uint32_t){FOLLOW_UP_OPEN},
                                           FOLLOW_UP_ASKED);
 }
