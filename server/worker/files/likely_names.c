@@ -49,7 +49,9 @@ static bool follow_series(struct walk_queue *queue, const char *name)
     }
     series->window = is_ahead ? MIN(2 * series->window, LARGEST_WINDOW) : FIRST_WINDOW;
     series->step = is_ahead ? series->step : step;
-    series->frontier = MAX(is_ahead ? series->frontier : 0, number);
+    /* A busy worker has not reached the names that are still queued, so it starts here again. */
+    bool has_kept_up = is_ahead && !walk_queue_has_steps(queue);
+    series->frontier = MAX(has_kept_up ? series->frontier : 0, number);
     series->last = number;
 
     walk_queue_deinit(queue);

@@ -64,6 +64,11 @@ def await_prefetched(daemon, least):
     wait_until(lambda: daemon.stats()["extras"] >= least, "the worker has looked ahead")
 
 
+def await_looking_ahead(daemon):
+    """A worker that shares its CPU with the reader might never be idle before the next ask."""
+    wait_until(lambda: not daemon.held_files(), "the daemon has looked ahead")
+
+
 def questions(daemon):
     stats = daemon.stats()
     return stats["layout_hits"] + stats["layout_misses"]
@@ -86,7 +91,7 @@ def test_a_loop_of_groups_ends(folder, daemon, client):
     check(client, folder, 1, SMALL[:1])
     await_prefetched(daemon, 11 + 6 + 3 + 1)
     check(client, folder, 1)
-    wait_until(lambda: not daemon.held_files(), "the daemon has looked ahead")
+    await_looking_ahead(daemon)
     assert daemon.stats()["extras"] == 11 + 6 + 3 + 1
 
 
@@ -105,6 +110,7 @@ def test_a_series_is_followed(folder, daemon, client, step):
     names = [cell(number, "a") for number in range(0, N_CELLS, step)]
     for name in names:
         oracle.assert_same(client.read(folder / "cells.h5", name), values(name))
+        await_looking_ahead(daemon)
     assert questions(daemon) < len(names) / 4
 
 
