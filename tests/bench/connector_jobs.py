@@ -113,7 +113,7 @@ def one_round(command, steps, scratch, digests):
             daemon.wait_until_listening()
             for n_passes in pass_counts:
                 yield passes(command, steps, daemon, n_passes, digests)
-                programs.await_learning(daemon)
+                harness.await_learning(daemon)
         finally:
             daemon.stop()
 

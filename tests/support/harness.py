@@ -58,6 +58,12 @@ def wait_until(condition, what):
     return value
 
 
+def await_learning(figures):
+    """`figures` has stats(). On busy CPUs the backlog only trickles, so any progress will do."""
+    while backlog := figures.stats()["backlog"]:
+        wait_until(lambda: figures.stats()["backlog"] != backlog, "the daemon learns a file")
+
+
 def settle(*paths):
     """Waits until the files, and those in the folders, no longer count as live."""
     files = [file for path in map(Path, paths) for file in (path, *path.rglob("*"))]

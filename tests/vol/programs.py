@@ -38,15 +38,11 @@ def python(daemon, source, *arguments, **options):
     return done.stdout
 
 
-def await_learning(daemon):
-    harness.wait_until(lambda: daemon.stats()["backlog"] == 0, "the daemon has learnt all")
-
-
 def teach(daemon, *paths):
     """Has the daemon learn the files, as it does when a program browses them."""
     source = "import h5py, sys\nfor path in sys.argv[1:]: list(h5py.File(path).attrs)"
     python(daemon, source, *paths)
-    await_learning(daemon)
+    harness.await_learning(daemon)
 
 
 def growth(daemon, before):

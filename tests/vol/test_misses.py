@@ -55,7 +55,7 @@ def test_an_open_file_asks_no_more_of_a_server_than_libhdf5(folder, daemon, tmp_
             output, by_us = counted(lambda: read(daemon, 16, *paths))
             # The library asks a few questions about each mount.
             assert output == expected and by_us < by_libhdf5 + N_FILES // 2
-            programs.await_learning(daemon)
+            harness.await_learning(daemon)
     assert daemon.stats()["reads"] > 0
 
 
@@ -66,7 +66,9 @@ def test_a_daemon_that_ends_with_its_command_learns_only_what_is_met_again(
     script = """"$@" >/dev/null; until "$0" stats --json | grep -q '"backlog": *0'; do :; done
                 "$0" files --json | grep -o '[0-9][.]h5' | wc -l"""
     done = programs.run(None, harness.CTL, "run", "--vol", "--", "sh", "-c", script, harness.CTL,
-                        sys.executable, "-c", READ, 1, *paths)
+                        sys.executable, "-c", READ, 1, *paths,
+                        LD_PRELOAD=harness.sanitizer_runtime() or "",
+                        ASAN_OPTIONS=programs.SANITIZER_OPTIONS)
     assert int(done.stdout) == most_learnt, done.stderr
 
 
@@ -74,9 +76,9 @@ def test_what_is_known_is_not_learnt_again(folder, daemon):
     paths = sorted(map(os.fspath, folder.glob("*.h5")))
     for _ in range(2):
         connected(daemon, 1, *paths)
-        programs.await_learning(daemon)
+        harness.await_learning(daemon)
     learnt = daemon.stats()
     connected(daemon, 1, *paths)
-    programs.await_learning(daemon)
+    harness.await_learning(daemon)
     assert daemon.stats()["layout_misses"] == learnt["layout_misses"]
     assert learnt["file_misses"] == N_FILES

@@ -57,7 +57,7 @@ def run(daemon, files):
         output = programs.python(daemon, PRELUDE + textwrap.dedent(source), cwd=files, **variables)
         figures = programs.growth(daemon, before)
         figures.pop("file_misses", None)
-        programs.await_learning(daemon)
+        harness.await_learning(daemon)
         return output.strip(), figures
 
     return run_python
@@ -151,7 +151,7 @@ def test_a_long_row_of_unknown_files_is_learnt(daemon, files):
     for n_native in 100, 0:
         before = daemon.stats()
         assert programs.python(daemon, PRELUDE + source, cwd=files) == "4950\n"
-        programs.await_learning(daemon)
+        harness.await_learning(daemon)
         assert programs.growth(daemon, before).get("native_files", 0) == n_native
 
 

@@ -66,7 +66,7 @@ def test_second_run_needs_no_native_open(daemon, samples, tool, name):
     expected = output(None, tool, samples / name)
     assert expected[0] == 0
     assert output(daemon, tool, samples / name) == expected
-    programs.await_learning(daemon)
+    harness.await_learning(daemon)
     before = daemon.stats()
     assert output(daemon, tool, samples / name) == expected
     figures = programs.growth(daemon, before)
@@ -79,7 +79,7 @@ def test_second_run_needs_no_native_open(daemon, samples, tool, name):
 def test_corpus(daemon, tool):
     paths = [path for path in CORPUS if is_netcdf(path) or "ncdump" not in tool]
     cold = [output(daemon, tool, path) for path in paths]
-    programs.await_learning(daemon)
+    harness.await_learning(daemon)
     before = daemon.stats()
     differing = [path.name for path, first in zip(paths, cold)
                  if not output(None, tool, path) == first == output(daemon, tool, path)]

@@ -122,7 +122,7 @@ def test_a_backlog_that_stands_still_lets_go(stock, start_daemon, run_dir, remov
             REMOVALS[removal](removed)
             wait_until(lambda: removed not in " ".join(daemon.held_files()), "it is let go")
             assert kept in daemon.held_files()
-        wait_until(lambda: client.stats()["backlog"] == 0, "the rest is learnt")
+        harness.await_learning(client)
         assert kept in daemon.open_files() and client.stats()["file_misses"] == 2
 
 

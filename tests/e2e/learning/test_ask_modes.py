@@ -21,7 +21,7 @@ def path(tmp_path_factory, settle):
 
 
 def ask_cache(client, path, *questions):
-    harness.wait_until(lambda: client.stats()["backlog"] == 0, "the daemon has learnt all")
+    harness.await_learning(client)
     return client.ask(path, *questions, mode=raw.CACHED_ONLY)
 
 
