@@ -25,7 +25,7 @@ PARTS = {
     # What a worker process runs.
     "worker/runtime worker/hdf5 worker/types worker/files worker/answers worker/running worker "
     # What the daemon's own process runs.
-    "os quota setup store cache pool session .",
+    "os quota setup store cache chunks pool session .",
 }
 LEVELS = {
     Path(part, folder): (part, level)

@@ -5,7 +5,7 @@ optional_library(SYSTEMD "socket activation and the units")
 add_subdirectory(worker)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  jobs/*.c os/*.c quota/*.c setup/*.c store/*.c cache/*.c pool/*.c session/*.c)
+  jobs/*.c os/*.c quota/*.c setup/*.c store/*.c cache/*.c chunks/*.c pool/*.c session/*.c)
 add_library(h5c_daemon STATIC ${sources})
 # The daemon asserts its invariants in release builds too.
 target_compile_options(h5c_daemon PUBLIC -UNDEBUG)

@@ -90,6 +90,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     store_tick(daemon->cache.store, now);
     admission_tick(&daemon->sessions, now);
     handles_close_idle(&daemon->pool, now);
+    chunk_caches_tick(&daemon->pool.chunks, now);
+    reclaim_chunks(&daemon->pool);
     if (now - daemon->collected_at >= COLLECT_INTERVAL) {
         daemon->collected_at = now;
         sessions_collect_hits(&daemon->sessions, NULL);

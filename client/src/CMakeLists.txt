@@ -10,7 +10,7 @@ set_source_files_properties(daemon/install.c PROPERTIES COMPILE_DEFINITIONS
   "H5C_BINDIR_FROM_LIBDIR=\"${bindir_from_libdir}\";H5C_INSTALLED_BINDIR=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
 if(NOT H5C_SANITIZE)
   # Their loops are written for the vectorizer.
-  set_source_files_properties(decode/codec_bitshuffle.c decode/codec_builtin.c decode/numbers.c
+  set_source_files_properties(decode/codec_builtin.c decode/numbers.c decode/transpose.c
     PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 

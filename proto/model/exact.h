@@ -15,11 +15,12 @@ bool exact_store(long double value, h5c_type type, void *to);
 /* A NaN comes out as an infinity, which keeps loops over this function vectorizable. */
 static inline float float_of_half(uint16_t half)
 {
-    uint32_t bits = (uint32_t)(half & 0x7fff) << 13;
-    float magnitude;
-    memcpy(&magnitude, &bits, sizeof bits);
+    uint32_t magnitude = half & 0x7fff, small;
     /* Avoid a subnormal float, which the program may have set the processor to flush to zero. */
-    magnitude = (half & 0x7c00) == 0 ? (float)(half & 0x3ff) * 0x1p-24F : magnitude * 0x1p112F;
-    magnitude = (half & 0x7c00) == 0x7c00 ? INFINITY : magnitude;
-    return half & 0x8000 ? -magnitude : magnitude;
+    memcpy(&small, &(float){(float)(int32_t)magnitude * 0x1p-24F}, sizeof small);
+    /* Masks, since compilers do not vectorise a choice between floats that might trap. */
+    uint32_t is_small = -(uint32_t)(magnitude < 0x400);
+    uint32_t normal = magnitude < 0x7c00 ? (magnitude << 13) + (112U << 23) : 0x7f800000;
+    uint32_t bits = (small & is_small) | (normal & ~is_small) | (uint32_t)(half & 0x8000) << 16;
+    return *(float *)memcpy(&(float){0}, &bits, sizeof bits);
 }

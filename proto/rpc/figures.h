@@ -104,6 +104,19 @@
     FIGURE(extras, WHOLE, "counter", "extras_total", NULL, "Answers that workers prefetched")      \
     FIGURE(extra_hits, WHOLE, "counter", "extra_hits_total", NULL,                                 \
            "Questions that a prefetched answer met or spared")                                     \
+    GROUP("Chunks")                                                                                \
+    FIGURE(chunk_hit_rate, REAL, "gauge", "chunk_hit_ratio", NULL,                                 \
+           "Share of the chunks looked for since the start that the chunk cache had")              \
+    FIGURE(chunk_hits, WHOLE, "counter", "chunk_hits_total", NULL,                                 \
+           "Reads of a chunk, or of part of one, from the chunk cache")                            \
+    FIGURE(chunk_misses, WHOLE, "counter", "chunk_misses_total", NULL,                             \
+           "Chunks that were worth caching, and had to be decoded")                                \
+    FIGURE(chunk_evictions, WHOLE, "counter", "chunk_evictions_total", NULL,                       \
+           "Chunks dropped for lack of room")                                                      \
+    FIGURE(chunk_bytes, WHOLE, "gauge", "chunk_cache_bytes", "chunk_limit_bytes",                  \
+           "Size of the chunk cache")                                                              \
+    FIGURE(chunk_limit_bytes, WHOLE, "gauge", "chunk_cache_limit_bytes", NULL,                     \
+           "The most that the chunk cache may take now")                                           \
     GROUP("Closed files")                                                                          \
     FIGURE(evictions, WHOLE, NULL, NULL, NULL, NULL)                                               \
     FIGURE(evictions_for_max_files, WHOLE, "counter", "evictions_total{cause=\"max_files\"}",      \

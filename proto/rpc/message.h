@@ -35,6 +35,7 @@ enum operation {
     OP_TABLES,
     OP_STORE,
     OP_LINE = 16, /* released libraries still send some of the numbers between */
+    OP_CHUNKS,
 };
 
 /* Which files OP_FILES lists. */

@@ -44,11 +44,11 @@ int segment_revocable(struct bytes content)
     return fd;
 }
 
-int segment_read_only(int fd)
+int segment_reopen(int fd, int access)
 {
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    int copy = open(link, O_RDONLY | O_CLOEXEC);
+    int copy = open(link, access | O_CLOEXEC);
     return copy < 0 ? -errno : copy;
 }
 
@@ -69,6 +69,14 @@ int segment_writable(size_t size)
 {
     int fd = create();
     return fd < 0 ? fd : seal(fd, ftruncate(fd, (off_t)size) == 0, FIXED_SIZE);
+}
+
+int segment_growing(size_t size)
+{
+    int fd = create();
+    return fd < 0 ? fd
+                  : seal(fd, ftruncate(fd, (off_t)size) == 0 && fchmod(fd, S_IRUSR | S_IWUSR) == 0,
+                         F_SEAL_SHRINK);
 }
 
 static int map(int fd, size_t size, int needed_seals, int protection, int flags, void **address)

@@ -7,6 +7,10 @@
 int segment_from_bytes(struct bytes content);
 /* Returns a descriptor for `size` zero bytes that can be written but not resized. */
 int segment_writable(size_t size);
+/* As segment_writable, but a write past the end makes it longer. */
+int segment_growing(size_t size);
+/* Returns a descriptor for another process, with a file offset and an access mode of its own. */
+int segment_reopen(int fd, int access);
 
 /*
  * The maker of a revocable segment can free its pages while others still map them. Those mappings
@@ -14,8 +18,6 @@ int segment_writable(size_t size);
  * four zeros, and a user copies what it needs and then checks segment_is_revoked.
  */
 int segment_revocable(struct bytes content);
-/* Returns a descriptor for another process, which cannot write through it. */
-int segment_read_only(int fd);
 /* Frees the pages, and closes the descriptor. Takes -1. */
 void segment_revoke(int *fd);
 int segment_map_revocable(int fd, size_t size, struct bytes *content);

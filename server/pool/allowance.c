@@ -59,7 +59,10 @@ static uint64_t exclusive_allowance(struct job *job, uint64_t free_bytes, uint64
 void allowance_set(struct job *job)
 {
     const struct budget *budget = job->worker->pool->budget;
-    uint64_t used = MIN(budget->memory, pool_used_bytes(job->worker->pool));
+    const struct worker_pool *pool = job->worker->pool;
+    uint64_t used =
+        pool_used_bytes(pool) + (job->exclusive ? 0 : chunk_caches_charged_bytes(&pool->chunks));
+    used = MIN(used, budget->memory);
     uint64_t free_bytes = MAX(budget->memory - used, budget->reserve / 2);
     uint64_t n_workers = MAX(budget->held.workers, 1), least = budget->reserve / 2 / n_workers;
     if (job->exclusive)
@@ -74,6 +77,8 @@ uint64_t allowance_for_own_jobs(const struct worker *worker)
     uint64_t used = pool_used_bytes(worker->pool), n_workers = budget->held.workers;
     bool has_room = worker->state == WORKER_ACTIVE && budget->held.exclusive_jobs == 0 &&
                     used + n_workers * LEAST_OWN_ALLOWANCE < budget->memory - budget->reserve;
+    used = MIN(used + chunk_caches_charged_bytes(&worker->pool->chunks),
+               budget->memory - budget->reserve);
     return has_room ? (budget->memory - used) / n_workers : 0;
 }
 

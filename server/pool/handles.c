@@ -125,6 +125,8 @@ void handles_invalidate(struct worker_pool *pool, struct version *version,
                         enum invalidation_cause cause)
 {
     pool->invalidations[cause] += !version_was_only_seen(version);
+    chunk_caches_drop_version(
+        &pool->chunks, CONTAINER_OF(version->partition, struct user, cache)->uid, &version->stamp);
     handles_drop_version(version);
 }
 

@@ -12,6 +12,7 @@ bool pool_init(struct worker_pool *pool, const struct options *options, struct l
 {
     *pool =
         (struct worker_pool){.options = options, .loop = loop, .budget = budget, .cache = cache};
+    chunk_caches_init(&pool->chunks, options, budget);
     pool->swept_at = monotonic_ns();
     TAILQ_INIT(&pool->workers);
     TAILQ_INIT(&pool->handles_by_age);
@@ -22,6 +23,7 @@ bool pool_init(struct worker_pool *pool, const struct options *options, struct l
 
 void pool_deinit(struct worker_pool *pool)
 {
+    chunk_caches_deinit(&pool->chunks);
     FOREACH_USER (user, &pool->users) {
         partition_shrink(&user->cache, 0);
         user->wanted_workers = 0;

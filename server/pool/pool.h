@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "server/chunks/chunk_caches.h"
 #include "server/os/idle_cpus.h"
 #include "server/os/link.h"
 #include "server/os/process.h"
@@ -97,6 +98,7 @@ struct worker_pool {
     struct loop *loop;
     struct budget *budget;
     struct answer_cache *cache;
+    struct chunk_caches chunks;
 
     struct table users; /* by uid */
     TAILQ_HEAD(, worker) workers;
@@ -105,6 +107,7 @@ struct worker_pool {
     uint64_t last_job_serial, last_handle_id, n_workers_started;
     struct process self;
     uint64_t traffic_at_measure;
+    uint64_t used_at_sharing; /* pool_used_bytes when the chunk caches were last given the rest */
     int64_t swept_at, trickled_at;
     struct buffer journal_record; /* the one that is being read */
     struct parser journal_parser; /* the loop's parser may be in the middle of a request */
@@ -128,7 +131,7 @@ void pool_deinit(struct worker_pool *pool);
 void pool_measure_self(struct worker_pool *pool);
 /* Gives the daemon's free heap back to the kernel, and measures again. */
 void pool_trim_self(struct worker_pool *pool);
-/* What counts against --memory, by the latest measures and reports. */
+/* What counts against --memory, by the latest measures and reports. Chunks get what is left. */
 uint64_t pool_used_bytes(const struct worker_pool *pool);
 /* The summed PSS of all processes, and the segments. */
 uint64_t pool_resident_bytes(struct worker_pool *pool);

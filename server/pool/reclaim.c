@@ -141,6 +141,16 @@ static void cap_answers(const struct worker_pool *pool, uint64_t bytes)
     }
 }
 
+void reclaim_chunks(struct worker_pool *pool)
+{
+    const struct budget *budget = pool->budget;
+    uint64_t limit = budget->memory - budget->reserve, used = pool_used_bytes(pool);
+    pool->used_at_sharing = used;
+    /* An exclusive job is promised all the memory that files and answers leave. */
+    chunk_caches_allow(&pool->chunks,
+                       budget->held.exclusive_jobs > 0 ? 0 : limit - MIN(used, limit));
+}
+
 enum memory_pressure reclaim_assess(struct worker_pool *pool)
 {
     FOREACH (worker, &pool->workers, in_pool) {
@@ -154,6 +164,9 @@ enum memory_pressure reclaim_assess(struct worker_pool *pool)
     if (pool->loop->traffic - pool->traffic_at_measure > MEASURE_EVERY_BYTES)
         pool_measure_self(pool);
     uint64_t used = pool_used_bytes(pool);
+    if (used > pool->used_at_sharing + pool->budget->reserve / 8 ||
+        (pool->budget->held.exclusive_jobs > 0 && pool->chunks.allowance > 0))
+        reclaim_chunks(pool);
     if (used > pool->budget->memory)
         return PRESSURE_URGENT;
     return excess_bytes(pool->budget, used) > 0 ? PRESSURE_HIGH : PRESSURE_NONE;

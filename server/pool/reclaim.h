@@ -13,6 +13,8 @@ enum memory_pressure {
     PRESSURE_URGENT, /* beyond --memory */
 };
 
+/* Lets the chunk caches have what everything else leaves. To be called at each tick. */
+void reclaim_chunks(struct worker_pool *pool);
 /* To be called after each round of the loop: enforces the fixed limits. Cheap if all is well. */
 enum memory_pressure reclaim_assess(struct worker_pool *pool);
 /* Frees a little memory. The caller repeats this while the pressure lasts. */

@@ -33,7 +33,7 @@ struct account {
     uint64_t cache_bytes, catalogs, catalog_bytes;
     uint64_t table_bytes;     /* the part of catalog_bytes that is the store's tables */
     uint64_t load, sent_load; /* the weight of all jobs, and of those sent to workers */
-    uint64_t job_bytes, exclusive_jobs, lines;
+    uint64_t job_bytes, exclusive_jobs, lines, chunk_caches;
     uint64_t fds, channel_fds;          /* of jobs and ended connections; queued in open ones */
     uint64_t unread_fds, segment_bytes; /* sent to readers, and perhaps not taken */
     uint64_t abandoned_bytes;           /* of segments in connections that have ended */

@@ -34,10 +34,13 @@ static void drop_files(struct eviction *eviction, struct user *user, struct curs
     while (files.left > 0) {
         uint64_t key[2] = {0};
         decode_uints(&files, key, LENGTH(key));
-        struct version *version =
-            version_of_file(&user->cache, &(struct stamp){.device = key[0], .inode = key[1]});
-        if (version && cursor_ok(&files))
+        if (!cursor_ok(&files))
+            return;
+        struct stamp file = {.device = key[0], .inode = key[1]};
+        struct version *version = version_of_file(&user->cache, &file);
+        if (version)
             drop(eviction, user, version);
+        chunk_caches_evict(&user->pool->chunks, user->uid, &file);
     }
 }
 
@@ -55,8 +58,10 @@ bool eviction_start(struct session *session, uint64_t id, struct cursor *argumen
             continue;
         uint64_t n_before = eviction->n_forgotten;
         drop_files(eviction, user, files);
-        if (all)
+        if (all) {
             background_drop(user);
+            chunk_caches_evict(&user->pool->chunks, user->uid, NULL);
+        }
         while (all && user->cache.versions.first)
             drop(eviction, user, (struct version *)user->cache.versions.first);
         if (all || eviction->n_forgotten > n_before)
@@ -103,7 +108,9 @@ void eviction_proceed(struct session *session)
 {
     struct eviction *eviction = &session->eviction;
     int64_t now = monotonic_ns();
-    if (!eviction->cleared_at && workers_have_let_go(session))
+    struct user *user = session->user;
+    if (!eviction->cleared_at && workers_have_let_go(session) &&
+        chunk_caches_have_evicted(&user->pool->chunks, user->is_admin ? NULL : &user->uid))
         eviction->cleared_at = now;
     if (!eviction->cleared_at && now - eviction->started_at > EVICT_PATIENCE) {
         eviction->under_way = false;

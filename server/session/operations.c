@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 
+#include "proto/util/control_group.h"
 #include "proto/wire/segment.h"
 #include "server/pool/dispatch.h"
+#include "server/pool/reclaim.h"
 #include "server/session/asks.h"
 #include "server/session/eviction.h"
 #include "server/session/inventory.h"
@@ -184,6 +186,35 @@ static bool handle_line(struct incoming *request)
     return true;
 }
 
+static bool handle_chunks(struct incoming *request)
+{
+    struct session *session = request->session;
+    struct user *user = session->user;
+    struct chunk_applicant applicant = {.uid = user->uid,
+                                        .account = &user->held,
+                                        .socket = session->link.channel.socket,
+                                        .rights = decode_uint(&request->arguments, UINT64_MAX),
+                                        .fds = request->frame->fds,
+                                        .n_fds = request->frame->n_fds};
+    if (!cursor_ok(&request->arguments) || applicant.n_fds == 0 ||
+        applicant.n_fds > 1 + MOST_LIMITED_GROUPS)
+        return false;
+    if (!user->may_read)
+        return refuse(request, H5C_ERR_PERMISSION, other_user);
+    if (user->pool->options->chunk_cache == 0)
+        return refuse(request, H5C_ERR_UNSUPPORTED, "the chunk cache is off");
+    reclaim_chunks(user->pool);
+    size_t index_bytes;
+    int fd = session_may_give_fd(session)
+                 ? chunk_caches_join(&user->pool->chunks, &applicant, &index_bytes)
+                 : -1;
+    if (fd < 0)
+        return refuse(request, H5C_ERR_LIMIT, "the daemon has no chunk cache to spare");
+    encode_uint(begin(request, 1), index_bytes);
+    session_give_segment(session, &fd, 0);
+    return end(request);
+}
+
 static const struct {
     bool (*handle)(struct incoming *request); /* false if the session must end */
     bool is_costly;                           /* a costly request ends the session's turn */
@@ -193,7 +224,7 @@ static const struct {
     [OP_ASK] = {handle_ask, false},        [OP_FILES] = {handle_files, true},
     [OP_CLIENTS] = {handle_clients, true}, [OP_EVICT] = {handle_evict, true},
     [OP_TABLES] = {handle_tables, false},  [OP_STORE] = {handle_store, true},
-    [OP_LINE] = {handle_line, true},
+    [OP_LINE] = {handle_line, true},       [OP_CHUNKS] = {handle_chunks, true},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)

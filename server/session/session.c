@@ -215,7 +215,7 @@ void session_deliver(struct requester *requester, uint64_t id, const struct job_
         catalog = catalog_choose(outcome->version, &outcome->wanted,
                                  outcome->flags & REPLY_KNOWN ? outcome->n_answers : 0);
     int shared = catalog.shared_fd >= 0 && session_may_give_fd(session)
-                     ? segment_read_only(catalog.shared_fd)
+                     ? segment_reopen(catalog.shared_fd, O_RDONLY)
                      : -1;
     bool has_catalog = catalog.shared_fd >= 0 ? shared >= 0 : catalog.content.size > 0;
     struct buffer *out = reply_begin(&session->link.channel, id, has_catalog ? 4 : 2);

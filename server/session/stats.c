@@ -77,6 +77,12 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     double layout_hit_rate = ratio(layout_hits, layout_hits + layout_misses);
     uint64_t store_hits = store_hit_count(pool->cache->store) + readers[COUNT_STORE_HITS];
 
+    struct chunk_figures chunks = chunk_caches_measure(&pool->chunks);
+    uint64_t chunk_hits = readers[COUNT_CHUNK_HITS], chunk_misses = readers[COUNT_CHUNK_MISSES];
+    uint64_t chunk_evictions = readers[COUNT_CHUNK_EVICTIONS] + chunks.n_evicted;
+    uint64_t chunk_bytes = chunks.bytes, chunk_limit_bytes = chunks.limit;
+    double chunk_hit_rate = ratio(chunk_hits, chunk_hits + chunk_misses);
+
     uint64_t evictions = sum(pool->closes, CLOSED_WHEN_IDLE);
     uint64_t evictions_for_max_files = pool->closes[CLOSED_FOR_MAX_FILES];
     uint64_t evictions_for_memory = pool->closes[CLOSED_FOR_MEMORY];
@@ -89,7 +95,9 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t invalidations_for_deletion = pool->invalidations[INVALID_FOR_DELETION];
     uint64_t invalidations_for_writer = pool->invalidations[INVALID_FOR_WRITER];
 
-    uint64_t rss_bytes = pool_resident_bytes(pool), memory_budget_bytes = pool->budget->memory;
+    bool is_inside = pool->options->chunk_cache == CHUNK_CACHE_BY_MEMORY;
+    uint64_t rss_bytes = pool_resident_bytes(pool) + (is_inside ? chunk_bytes : 0);
+    uint64_t memory_budget_bytes = pool->budget->memory;
     uint64_t workers = held->workers, worker_restarts = pool->restarts;
     uint64_t users = held->users, connections = held->connections;
     uint64_t uptime_seconds = (uint64_t)((monotonic_ns() - sessions->started_at) / SECOND);

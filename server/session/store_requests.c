@@ -46,7 +46,7 @@ void store_requests_send_tables(struct session *session, uint64_t id, uint64_t s
     int copies[MOST_RECORD_TABLES];
     size_t n = 0;
     while (is_news && n < stack->count &&
-           (copies[n] = segment_read_only(stack->tables[n]->fd)) >= 0)
+           (copies[n] = segment_reopen(stack->tables[n]->fd, O_RDONLY)) >= 0)
         n++;
     struct buffer *out = reply_begin(&session->link.channel, id, 2);
     encode_uint(out, serial);

@@ -19,6 +19,7 @@
 #define PRIVATE_IDLE_EXIT (60 * SECOND)
 #define STORE_VARIABLE "H5C_STORE"
 #define STORE_SIZE_VARIABLE "H5C_STORE_SIZE"
+#define CHUNK_CACHE_VARIABLE "H5C_CHUNK_CACHE"
 #define DEFAULT_STORE_BYTES (128 * MIB)
 #define LEAST_STORE_BYTES (64 * KIB)
 #define FIRST_KEY 0x100 /* past the characters, so that there are no short options */
@@ -77,6 +78,11 @@ static bool store_size(const char *text, void *field)
     return true;
 }
 
+static bool store_size_or_off(const char *text, void *field)
+{
+    return store_size(strcasecmp(text, "off") == 0 ? "0" : text, field);
+}
+
 static bool store_seconds(const char *text, void *field)
 {
     double number;
@@ -110,6 +116,8 @@ static bool store_flag(const char *text, void *field)
 static const struct option_kind FILES = {"N", "a whole number from 1 to 1000000000", store_files};
 static const struct option_kind WORKERS = {"N", "a whole number from 1 to 256", store_workers};
 static const struct option_kind SIZE = {"SIZE", "a size such as 512M or 1.5G", store_size};
+static const struct option_kind SIZE_OR_OFF = {"SIZE|off", "a size such as 512M or 1.5G, or off",
+                                               store_size_or_off};
 static const struct option_kind SECONDS = {"SECONDS", "seconds, from 0 to 1000000000",
                                            store_seconds};
 static const struct option_kind PATH = {"PATH", "a path", store_path};
@@ -133,6 +141,9 @@ static const struct {
     {"max-files", &FILES, FIELD(max_files), "Keep at most this many files open (default: 4096)"},
     {"memory", &SIZE, FIELD(memory),
      "Memory for all of the daemon's processes and shared segments (default: 1G)"},
+    {"chunk-cache", &SIZE_OR_OFF, FIELD(chunk_cache),
+     "Keep this much of decoded chunks, on top of --memory (default: $" CHUNK_CACHE_VARIABLE
+     ", else what files and layouts leave of three quarters of --memory)"},
     {"workers", &WORKERS, FIELD(workers),
      "Processes that run libhdf5, for each user (default: by load and CPUs)"},
     {"store", &STORE, FIELD(store),
@@ -197,6 +208,7 @@ void options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){.max_files = 4096,
                                 .memory = GIB,
+                                .chunk_cache = CHUNK_CACHE_BY_MEMORY,
                                 .workers = UNSET,
                                 .store_size = UNSET,
                                 .idle_close = 300 * SECOND,
@@ -227,6 +239,15 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+static void take_variable(const char *name, const struct option_kind *kind, void *field)
+{
+    const char *text = variable(name);
+    if (text && !kind->store(text, field)) {
+        log_line("%s takes %s, not '%s'", name, kind->expected, text);
+        exit(EXIT_USAGE);
+    }
+}
+
 /* The store's path, made absolute because the daemon leaves its folder. NULL if there is none. */
 static const char *locate_store(const char *named)
 {
@@ -253,11 +274,8 @@ static void settle_store(struct options *options)
     options->store = named && strcasecmp(named, "off") == 0 ? NULL : locate_store(named);
     options->store_is_named = named && options->store;
 
-    const char *size = options->store_size == UNSET ? variable(STORE_SIZE_VARIABLE) : NULL;
-    if (size && !store_size(size, &options->store_size)) {
-        log_line(STORE_SIZE_VARIABLE " takes %s, not '%s'", SIZE.expected, size);
-        exit(EXIT_USAGE);
-    }
+    if (options->store_size == UNSET)
+        take_variable(STORE_SIZE_VARIABLE, &SIZE, &options->store_size);
     if (options->store_size == UNSET)
         options->store_size = DEFAULT_STORE_BYTES;
     if (options->store_size < LEAST_STORE_BYTES) {
@@ -277,6 +295,8 @@ void options_settle(struct options *options)
     }
 #endif
     settle_store(options);
+    if (options->chunk_cache == CHUNK_CACHE_BY_MEMORY)
+        take_variable(CHUNK_CACHE_VARIABLE, &SIZE_OR_OFF, &options->chunk_cache);
     if (!options->socket)
         options->socket = variable(SOCKET_VARIABLE);
     if (!options->socket && options->is_shared)

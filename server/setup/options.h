@@ -4,6 +4,7 @@
 #include "proto/util/base.h"
 
 #define EXIT_USAGE 2
+#define CHUNK_CACHE_BY_MEMORY UINT64_MAX
 
 struct options {
     const char *socket; /* NULL: the user's private one */
@@ -11,6 +12,7 @@ struct options {
     const char *store;        /* after options_settle: an absolute path, or NULL for none */
     const char *hdf5_version; /* not an option: kept here since it never changes */
     uint64_t max_files, memory, store_size;
+    uint64_t chunk_cache; /* bytes beyond `memory`, 0 for none, or CHUNK_CACHE_BY_MEMORY */
     uint64_t workers, first_workers;             /* for each user: at most, and with no load */
     uint64_t local_workers;                      /* at most, for work that waits for no server */
     uint64_t idle_close, job_timeout, idle_exit; /* nanoseconds; 0 is never */

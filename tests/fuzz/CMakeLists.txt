@@ -19,7 +19,10 @@ add_fuzzer(replies SOURCES impostor.c
 add_fuzzer(chunks)
 add_fuzzer(selections SOURCES ${PROJECT_SOURCE_DIR}/client/ctl/base/slicing.c)
 add_fuzzer(store)
-target_link_libraries(fuzz-store PRIVATE h5c_daemon)
+add_fuzzer(sharing WRAPS fallocate getrlimit pread pwrite)
+foreach(name store sharing)
+  target_link_libraries(fuzz-${name} PRIVATE h5c_daemon)
+endforeach()
 
 if(H5C_WITH_BLOSC AND H5C_WITH_LZF)
   pkg_check_modules(ENCODERS REQUIRED IMPORTED_TARGET blosc liblzf)

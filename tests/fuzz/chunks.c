@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "client/src/decode/codec.h"
+#include "proto/util/table.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ROOM_BYTES (64 * KIB)
@@ -22,25 +23,39 @@ static char *before_guard(char **room, size_t size)
     return *room + ROOM_BYTES - size;
 }
 
-/* Twice, over different rubbish: no byte of a chunk may come from what was there before. */
-static void decode(const struct layout *layout, uint32_t skipped, struct bytes stored, size_t size)
+/* Twice, over different rubbish: no byte of a span may come from what was there before. */
+static const char *decode_span(const struct stored_chunk *stored, struct span span, char *rooms[2])
 {
-    static char *stored_room, *chunk_rooms[2];
-    stored.data = memcpy(before_guard(&stored_room, stored.size), stored.data, stored.size);
     struct decoder decoder = {0};
-    size_t needed = skipped >> 31 ? size / 2 : size; /* as at the edge of a dataset */
-    char *chunks[2];
+    char *results[2];
     int statuses[2];
     for (int i = 0; i < 2; i++) {
-        chunks[i] = memset(before_guard(&chunk_rooms[i], size), i ? 0x5a : 0xa5, size);
-        statuses[i] = filters_decode(&decoder, layout, skipped, stored, chunks[i], size, needed);
+        size_t size = span_size(span);
+        results[i] = memset(before_guard(&rooms[i], size), i ? 0x5a : 0xa5, size);
+        statuses[i] = filters_decode(&decoder, stored, span, results[i]);
     }
     decoder_deinit(&decoder);
     CHECK(statuses[0] == statuses[1]);
     if (statuses[0] == H5C_OK)
-        CHECK(memcmp(chunks[0], chunks[1], needed) == 0);
+        CHECK(memcmp(results[0], results[1], MIN(span.end, stored->least) - span.start) == 0);
     else
         CHECK(statuses[0] == H5C_ERR_CORRUPT || statuses[0] == STATUS_SERVE);
+    return statuses[0] == H5C_OK ? results[0] : NULL;
+}
+
+/* A part that is decoded alone must equal the same part of the whole. */
+static void decode(const struct layout *layout, uint32_t skipped, struct bytes bytes, size_t size)
+{
+    static char *stored_room, *whole_rooms[2], *part_rooms[2];
+    bytes.data = memcpy(before_guard(&stored_room, bytes.size), bytes.data, bytes.size);
+    size_t needed = skipped >> 31 ? divide_up(size, 2) : size; /* as at the edge of a dataset */
+    struct stored_chunk stored = {layout, skipped, bytes, needed, size};
+    uint64_t choice = hash_bytes(bytes.data, bytes.size);
+    struct span span = {.start = choice % needed};
+    span.end = span.start + 1 + (choice >> 32) % (needed - span.start);
+    const char *whole = decode_span(&stored, (struct span){0, size}, whole_rooms);
+    const char *part = decode_span(&stored, span, part_rooms);
+    CHECK(!whole || !part || memcmp(whole + span.start, part, span_size(span)) == 0);
 }
 
 void fuzz_one(struct bytes input)

@@ -129,8 +129,8 @@ static void save_pipeline(const struct encoder *const *pipeline, size_t length)
                             .n_filters = length,
                             .filters = filters};
     struct decoder decoder = {0};
-    CHECK(filters_decode(&decoder, &layout, 0, stored, stages[0], CHUNK_BYTES, CHUNK_BYTES) ==
-          H5C_OK);
+    struct stored_chunk chunk = {&layout, 0, stored, CHUNK_BYTES, CHUNK_BYTES};
+    CHECK(filters_decode(&decoder, &chunk, (struct span){0, CHUNK_BYTES}, stages[0]) == H5C_OK);
     decoder_deinit(&decoder);
 
     struct buffer seed = {0};

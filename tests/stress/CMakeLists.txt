@@ -1,9 +1,10 @@
 require_hdf5()
+require_library(JANSSON)
 
 add_executable(h5cchurn
   churn_main.c churn_process.c churn_reader.c churn_report.c churn_writer.c ../bench/support.c)
-target_link_libraries(h5cchurn PRIVATE h5cclient h5c_proto ${HDF5_C_LIBRARIES})
-add_dependencies(h5cchurn h5cached)
+target_link_libraries(h5cchurn PRIVATE h5cclient h5c_proto PkgConfig::JANSSON ${HDF5_C_LIBRARIES})
+add_dependencies(h5cchurn h5cached h5cctl)
 
 add_library(faulty_filter MODULE faulty_filter.c)
 target_include_directories(faulty_filter PRIVATE ${PROJECT_SOURCE_DIR})

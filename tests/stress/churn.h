@@ -114,6 +114,7 @@ void reader_run(struct churn *churn, unsigned number);
 pid_t daemon_launch(const struct churn *churn);
 /* False if it has none at the moment. */
 bool daemon_kill_worker(pid_t daemon);
+uint64_t daemon_figure(const struct churn *churn, const char *name);
 /* Of the daemon and its workers. */
 struct usage daemon_usage(pid_t daemon);
 

@@ -27,7 +27,7 @@ struct child {
 };
 
 static uint64_t wanted_reads = 10000000, wanted_kills = 1000, wanted_changes;
-static uint64_t worker_kills, daemon_kills;
+static uint64_t worker_kills, daemon_kills, reader_kills;
 static struct churn *churn;
 static struct child readers[MOST_READERS], writers[N_WRITERS];
 static pid_t daemon_pid;
@@ -76,7 +76,8 @@ static void parse_options(int argc, char **argv)
 {
     static const struct argp_option options[] = {
         {"reads", 'r', "N", 0, "Go on until so many reads have succeeded (default: 10000000)", 0},
-        {"kills", 'k', "N", 0, "And until so many workers and daemons are dead (default: 1000)", 0},
+        {"kills", 'k', "N", 0,
+         "And until so many readers, and workers or daemons, are dead (default: 1000)", 0},
         {"changes", 'c', "N", 0, "And until files have changed so many times (default: 0)", 0},
         {"readers", 'n', "N", 0, "How many processes read (default and most: 16)", 0},
         {"files", 'f', "N", 0, "How many files there are (default and most: 256)", 0},
@@ -87,7 +88,7 @@ static void parse_options(int argc, char **argv)
     struct argp argp = {.options = options,
                         .parser = parse_option,
                         .doc =
-                            "Check reads while files change, and workers and daemons are killed."};
+                            "Check reads while files change, and readers and daemons are killed."};
     churn->n_readers = MOST_READERS;
     churn->n_files = MOST_FILES;
     argp_parse(&argp, argc, argv, 0, NULL, NULL);
@@ -129,6 +130,20 @@ static size_t watch(struct child *children, size_t n_children)
     return n_running;
 }
 
+/* Half of the readers are spared, so that they live long enough to show a leak. */
+static void replace_reader(void)
+{
+    if (churn->n_readers < 2)
+        return;
+    unsigned number = 1 + 2 * random_below(churn->n_readers / 2);
+    int status;
+    kill(readers[number].pid, SIGKILL);
+    if (waitpid(readers[number].pid, &status, 0) < 0 || status != SIGKILL)
+        errx(EXIT_FAILURE, "a reader had ended by itself; see %s", churn->folder);
+    readers[number] = start("reader", reader_run, number, &churn->readers[number].calls);
+    reader_kills++;
+}
+
 static void kill_one(void)
 {
     uint64_t n_kills = worker_kills + daemon_kills;
@@ -168,6 +183,8 @@ static void run_churn(void)
             n_kills * wanted_changes <= n_changes * wanted_kills &&
             monotonic_ns() - killed_at > LEAST_KILL_INTERVAL) {
             kill_one();
+            if (reader_kills < worker_kills + daemon_kills)
+                replace_reader();
             killed_at = monotonic_ns();
         }
         watch(readers, churn->n_readers);
@@ -230,13 +247,18 @@ int main(int argc, char **argv)
     while (watch(readers, churn->n_readers) + watch(writers, N_WRITERS) > 0)
         continue;
     struct usage after = await_rest(before.descriptors);
+    uint64_t chunk_hits = daemon_figure(churn, "chunk_hits");
+    uint64_t chunk_evictions = daemon_figure(churn, "chunk_evictions");
     kill(daemon_pid, SIGTERM);
     child_await(daemon_pid);
 
     report_count((uint64_t)((monotonic_ns() - started_at) / SECOND), "seconds", "");
     report_count(worker_kills, "workers killed", "");
     report_count(daemon_kills, "daemons killed", "");
-    if (!report(churn, before, after))
+    report_count(reader_kills, "readers killed", "");
+    report_count(chunk_hits, "hits in the chunk cache", ", under the last daemon");
+    report_count(chunk_evictions, "evictions from it", "");
+    if (!report(churn, before, after) || chunk_hits == 0)
         errx(EXIT_FAILURE, "FAILED; see %s", folder);
     return nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

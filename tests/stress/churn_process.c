@@ -1,6 +1,7 @@
 /* The churn test's dealings with processes. */
 #include <err.h>
 #include <glob.h>
+#include <jansson.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 
 #define N_WORKERS 2
 #define MOST_CHILDREN 64
+#define CHUNK_CACHE_SIZE "4M" /* less than the files need, so that readers evict */
 
 void random_start(uint64_t seed, unsigned process)
 {
@@ -96,6 +98,23 @@ struct usage daemon_usage(pid_t daemon)
     return usage;
 }
 
+uint64_t daemon_figure(const struct churn *churn, const char *name)
+{
+    char *program = sibling_program("h5cctl"), *path = must_format("%s/figures", churn->folder);
+    pid_t pid = child_start();
+    if (pid == 0 && freopen(path, "w", stdout))
+        execl(program, program, "--socket", churn->socket, "stats", "--json", NULL);
+    if (pid == 0)
+        _exit(EXIT_FAILURE);
+    child_await(pid);
+    json_t *figures = json_load_file(path, 0, NULL);
+    uint64_t figure = (uint64_t)json_integer_value(json_object_get(figures, name));
+    json_decref(figures);
+    free(path);
+    free(program);
+    return figure;
+}
+
 static _Noreturn void become_daemon(const struct churn *churn)
 {
     char *program = sibling_program("h5cached");
@@ -103,7 +122,8 @@ static _Noreturn void become_daemon(const struct churn *churn)
         _exit(EXIT_FAILURE);
     /* Idle files are closed soon, so that a daemon at rest can be compared with a new one. */
     execl(program, program, "--socket", churn->socket, must_format("--workers=%d", N_WORKERS),
-          "--idle-close=1", must_format("--store=%s/store", churn->folder), NULL);
+          "--idle-close=1", "--chunk-cache=" CHUNK_CACHE_SIZE,
+          must_format("--store=%s/store", churn->folder), NULL);
     err(EXIT_FAILURE, "%s", program);
 }
 

@@ -170,7 +170,8 @@ void reader_run(struct churn *churn, unsigned number)
     struct usage unconnected = {0}, disconnected = {0};
     usage_add(&unconnected, getpid());
     h5c_client *client;
-    must_h5c(h5c_connect(&client, &(h5c_options){.socket = churn->socket}));
+    while (h5c_connect(&client, &(h5c_options){.socket = churn->socket}))
+        usleep(5000); /* the daemon is being replaced */
     read_everything(churn, self, client, items);
     self->before = measure(&self->kept_before);
     churn->n_warm++;

@@ -12,7 +12,7 @@
 
 #include "tests/stress/churn.h"
 
-#define CHUNK_LENGTH 128
+#define CHUNK_LENGTH 256 /* enough for the chunk cache to take it */
 #define MEAN_PAUSE_MICROSECONDS 30000
 /* Most changes go to each writer's first file, so that the others are quiet enough to be cached. */
 #define CHANGES_PER_QUIET_FILE 10

@@ -21,8 +21,8 @@ def no_store_of_the_users(tmp_path_factory):
     """For what is started outside any one test."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv("H5C_STORE", raising=False)
-        patch.delenv("H5C_STORE_SIZE", raising=False)
+        for name in "H5C_STORE", "H5C_STORE_SIZE", "H5C_CHUNK_CACHE", "H5C_THREADS":
+            patch.delenv(name, raising=False)
         yield
 
 

@@ -13,6 +13,7 @@
     X(access, -1, EIO)                                                                             \
     X(clock_nanosleep, EINTR, EINTR)                                                               \
     X(faccessat, -1, EIO)                                                                          \
+    X(fallocate, -1, EINTR)                                                                        \
     X(fcntl, -1, EMFILE)                                                                           \
     X(fgetxattr, -1, EIO)                                                                          \
     X(flock, -1, ENOLCK)                                                                           \
@@ -30,6 +31,7 @@
     X(munlock, -1, ENOMEM)                                                                         \
     X(name_to_handle_at, -1, EPERM)                                                                \
     X(open, -1, EIO, EMFILE, EINTR, ESTALE)                                                        \
+    X(openat, -1, EIO, EMFILE)                                                                     \
     X(pipe2, -1, EMFILE)                                                                           \
     X(posix_fadvise, EINVAL, EINVAL)                                                               \
     X(posix_spawnp, EAGAIN, EAGAIN)                                                                \
@@ -38,6 +40,7 @@
     X(preadv2, -1, EAGAIN, EOPNOTSUPP)                                                             \
     X(process_vm_readv, -1, EPERM, EFAULT, ENOMEM)                                                 \
     X(process_vm_writev, -1, EPERM, EFAULT, ENOMEM)                                                \
+    X(pwrite, -1, ENOSPC)                                                                          \
     X(read, -1, EINTR)                                                                             \
     X(readlink, -1, EIO)                                                                           \
     X(realpath, 0, EIO)                                                                            \

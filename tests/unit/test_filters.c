@@ -5,7 +5,7 @@
 #include "proto/model/status.h"
 #include "tests/unit/unit.h"
 
-#define MOST_BYTES 3000
+#define MOST_BYTES 12000
 #define BYTES(text) ((struct bytes){text, sizeof(text) - 1})
 
 static struct decoder decoder;
@@ -15,7 +15,8 @@ static int decode(const h5c_filter *filters, size_t n_filters, uint32_t skipped,
                   struct bytes stored, size_t size)
 {
     struct layout layout = {.filters = filters, .n_filters = n_filters};
-    return filters_decode(&decoder, &layout, skipped, stored, chunk, size, size);
+    return filters_decode(&decoder, &(struct stored_chunk){&layout, skipped, stored, size, size},
+                          (struct span){0, size}, chunk);
 }
 
 static void shuffle(struct buffer *data, size_t width)
@@ -53,7 +54,7 @@ static void add_checksum(struct buffer *data)
 TEST(any_of_the_builtin_filters_may_be_skipped)
 {
     for (uint32_t round = 0; round < 800; round++) {
-        uint32_t width = 1 + (uint32_t)random_below(9), skipped = round % 8;
+        uint32_t width = 1 + (uint32_t)random_below(19), skipped = round % 8;
         const h5c_filter filters[] = {{2, "", 1, &width}, {.id = 1}, {.id = 3}};
         char plain[MOST_BYTES];
         size_t size = 1 + random_below(MOST_BYTES - 1);
@@ -88,8 +89,8 @@ TEST(bitshuffle_transposes_each_block)
     if (!is_built(&(h5c_filter){.id = 32008}))
         skip();
     for (int round = 0; round < 200; round++) {
-        size_t width = 1 + random_below(9), block = 8 + 8 * random_below(9),
-               count = 1 + random_below(300);
+        size_t width = 1 + random_below(20), block = 8 + 8 * random_below(round % 2 ? 9 : 99),
+               count = 1 + random_below(MOST_BYTES / width - 1);
         unsigned char plain[MOST_BYTES] = {0}, stored[MOST_BYTES] = {0};
         random_fill(plain, count * width);
         size_t in_blocks = count / 8 * 8;
@@ -106,6 +107,15 @@ TEST(bitshuffle_transposes_each_block)
             decode(&filter, 1, 0, (struct bytes){(char *)stored, count * width}, count * width),
             H5C_OK);
         assert_memory_equal(chunk, plain, count * width);
+
+        struct layout layout = {.filters = &filter, .n_filters = 1};
+        size_t size = count * width, start = random_below(size);
+        struct span part = {start, start + 1 + random_below(size - start)};
+        struct stored_chunk whole = {&layout, 0, {(char *)stored, size}, size, size};
+        memset(chunk, '-', sizeof chunk);
+        assert_int_equal(filters_decode(&decoder, &whole, part, chunk), H5C_OK);
+        assert_memory_equal(chunk, plain + start, span_size(part));
+        assert_int_equal(chunk[span_size(part)], '-');
     }
 }
 

@@ -49,6 +49,7 @@ static void put_rates(json_t *report, const json_t *now, const json_t *before, d
         {"file_misses", "file_misses_per_second"},
         {"evictions", "evictions_per_second"},
         {"invalidations", "invalidations_per_second"},
+        {"chunk_evictions", "chunk_evictions_per_second"},
     };
     for (size_t i = 0; i < LENGTH(rates); i++)
         json_put(report, rates[i][1],
@@ -57,6 +58,9 @@ static void put_rates(json_t *report, const json_t *now, const json_t *before, d
     /* A reader counts a read just before it counts its miss, so the hits can step back. */
     double hits = MAX(figure(now, "file_hits") - figure(before, "file_hits"), 0);
     json_put(report, "hit_rate", reads > 0 ? json_real(MIN(hits / reads, 1)) : json_null());
+    double chunk_hits = gain(figure(now, "chunk_hits"), figure(before, "chunk_hits"));
+    double chunks = chunk_hits + gain(figure(now, "chunk_misses"), figure(before, "chunk_misses"));
+    json_put(report, "chunk_hit_rate", chunks > 0 ? json_real(chunk_hits / chunks) : json_null());
 }
 
 /* Ranks files by their new hits. Stores each file's hits in `noted`, which may be `before`. */
@@ -204,6 +208,10 @@ static size_t print_summary(FILE *stream, const json_t *report, size_t width)
     say(&summary, "evictions", report, "evictions_per_second", NULL);
     say(&summary, "invalidations", report, "invalidations_per_second", NULL);
     end_line(&summary);
+    say(&summary, "chunks", figures, "chunk_bytes", "chunk_limit_bytes");
+    say(&summary, "chunk hit rate", report, "chunk_hit_rate", NULL);
+    say(&summary, "chunk evictions", report, "chunk_evictions_per_second", NULL);
+    end_line(&summary);
     say(&summary, "since the start: hit rate", figures, "hit_rate", NULL);
     say(&summary, "median", figures, "latency_p50_seconds", NULL);
     say(&summary, "p99", figures, "latency_p99_seconds", NULL);
@@ -254,6 +262,8 @@ void activity_print_help(FILE *stream)
           "opens           Files that libhdf5 opened\n"
           "evictions       Files closed for lack of room\n"
           "invalidations   Files dropped because they changed or were deleted\n"
+          "chunks          The size of the chunk cache, which holds decoded chunks\n"
+          "chunk hit rate  The share of the chunks worth caching that needed no decoding\n"
           "median, p99     How long a read takes, as its program sees it\n"
           "\n"
           "Processes, the busiest first\n"

@@ -56,6 +56,13 @@ void figures_print_summary(FILE *stream, const json_t *figures)
     fprintf(stream, LABEL "%s of %s, with %.0f file%s open\n", "Memory",
             shown(figures, "rss_bytes").text, shown(figures, "memory_budget_bytes").text,
             open_files, open_files == 1 ? "" : "s");
+    double chunk_hits = figure(figures, "chunk_hits");
+    double chunks = chunk_hits + figure(figures, "chunk_misses");
+    if (chunks > 0)
+        fprintf(stream, LABEL "%s: %.0f of %.0f needed no decoding; %s of %s, %.0f evicted\n",
+                "Chunks", shown(figures, "chunk_hit_rate").text, chunk_hits, chunks,
+                shown(figures, "chunk_bytes").text, shown(figures, "chunk_limit_bytes").text,
+                figure(figures, "chunk_evictions"));
     print_reasons(stream, figures, "Missed", "missed", reads - figure(figures, "file_hits"), reads);
     print_reasons(stream, figures, "Served", "served", figure(figures, "served_reads"), reads);
     double files = figure(figures, "connector_files"), native = figure(figures, "native_files");

@@ -11,6 +11,7 @@
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
 #include "client/src/file/pin.h"
+#include "client/src/file/rights.h"
 #include "proto/wire/endpoint.h"
 
 #define DEFAULT_TIMEOUT (120 * SECOND)
@@ -105,22 +106,40 @@ static int choose_max_age(uint64_t milliseconds, int64_t *max_age)
     return H5C_OK;
 }
 
+/* The variable is the user's bound, so it holds over what the program asks for. */
+static int choose_max_threads(unsigned asked, unsigned *max_threads)
+{
+    const char *text = secure_getenv("H5C_THREADS");
+    *max_threads = asked;
+    if (!text || !text[strspn(text, " \t\r\n")])
+        return H5C_OK;
+    char *end;
+    long bound = strtol(text, &end, 10);
+    if (end == text || end[strspn(end, " \t\r\n")] || bound < 0)
+        return FAIL(H5C_ERR_INVALID, "H5C_THREADS must be a whole number, not \"%s\"", text);
+    if (bound > 0)
+        *max_threads = (unsigned)MIN(bound, asked ? asked : UINT_MAX);
+    return H5C_OK;
+}
+
 static int configure(h5c_client *client, const h5c_options *options)
 {
     client->no_start = options->no_start;
     client->timeout = options->timeout_ms ? options->timeout_ms * MILLISECOND : DEFAULT_TIMEOUT;
     client->interrupted = options->interrupted;
     client->interrupted_context = options->interrupted_context;
-    client->max_threads = options->max_threads;
     pool_init(&client->layouts, options->layout_cache_bytes ? options->layout_cache_bytes
                                                             : DEFAULT_LAYOUT_CACHE_BYTES);
-    pool_init(&client->decoded_chunks,
+    pool_init(&client->buffers,
               options->chunk_cache_bytes ? options->chunk_cache_bytes : DEFAULT_CHUNK_CACHE_BYTES);
+    client->spares.budget = client->buffers.budget / 2;
+    client->rights = rights_hash();
     if (!copy_setting(options->socket, SOCKET_VARIABLE, &client->named_socket) ||
         !anchor(&client->named_socket) ||
         !copy_setting(options->daemon_program, "H5C_DAEMON", &client->daemon_program))
         return FAIL_NO_MEMORY();
-    return choose_max_age(options->max_age_ms, &client->max_age);
+    int rc = choose_max_threads(options->max_threads, &client->max_threads);
+    return rc ? rc : choose_max_age(options->max_age_ms, &client->max_age);
 }
 
 int h5c_connect(h5c_client **result, const h5c_options *options)
@@ -158,9 +177,11 @@ void h5c_disconnect(h5c_client *client)
     library_lock();
     LIST_REMOVE(client, in_process);
     connections_close_all(client);
+    descriptor_drop_locked(&client->chunk_cache);
     library_unlock();
     pool_deinit(&client->layouts);
-    pool_deinit(&client->decoded_chunks);
+    pool_deinit(&client->buffers);
+    spares_deinit(&client->spares);
     if (client->counters)
         munmap(client->counters, COUNTER_PAGE_BYTES);
     buffer_deinit(&client->background_asks);

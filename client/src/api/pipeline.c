@@ -1,5 +1,8 @@
 #include "client/src/api/pipeline.h"
 
+#include "client/src/daemon/shared_chunks.h"
+#include "client/src/decode/filters.h"
+
 /* A file with at least this much work is heavy: it is read with all the threads. */
 #define HEAVY_FILE_TIME (4 * MILLISECOND)
 /* After this many attempts, a file that keeps changing has its requests read one by one. */
@@ -64,6 +67,8 @@ static bool find_objects(struct window *window, struct questions *questions, boo
 static void open_file(h5c_client *client, struct window_file *file)
 {
     file->status = transaction_begin(&file->transaction, client, file->path);
+    if (file->status == H5C_ERR_PERMISSION)
+        shared_chunks_check_rights(client);
     /* Open the descriptor now, because several threads may share it. */
     if (file->status == H5C_OK && file->n_items > 1 &&
         source_need_descriptor(&file->transaction.source)) {
@@ -106,7 +111,7 @@ static void plan_item(struct item *item, struct source *source)
         item->mode = item->plan.selection.n_elements > 0 ? WITH_OTHERS : NOTHING_TO_FETCH;
         item->work = COPY_TIME(item->plan.request->size);
         if (object->layout.n_filters > 0)
-            item->work = DECODE_TIME(item->plan.request->size);
+            item->work = filters_time(&object->layout, item->plan.request->size);
     }
 }
 

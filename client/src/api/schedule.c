@@ -1,6 +1,7 @@
 /* Fetches a window's items on many threads, in file order, and merges adjacent reads. */
 #include "client/src/api/pipeline.h"
 #include "client/src/base/parallel.h"
+#include "client/src/decode/filters.h"
 #include "client/src/meta/chunk_index.h"
 
 #define ITEM_TIME MICROSECOND
@@ -69,8 +70,9 @@ static bool shares_chunk(const struct item *item, const struct item *before)
 static void add_decoding(struct item *item)
 {
     const struct layout *layout = &item->object->layout;
-    if (layout->n_filters > 0 && !chunk_is_decoded(item->object, item->first_chunk))
-        item->work += DECODE_TIME(layout_chunk_bytes(layout));
+    /* A dataset that has lately been read from memory alone is likely to be so again. */
+    if (layout->n_filters > 0 && item->object->n_hits_in_row < CONVINCING_HITS)
+        item->work += filters_time(layout, layout_chunk_bytes(layout));
 }
 
 /* Gets each item's first chunk address, the only one that most need. The fetch reports errors. */

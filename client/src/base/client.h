@@ -4,6 +4,7 @@
 
 #include "client/src/base/cache.h"
 #include "client/src/base/call.h"
+#include "client/src/base/spares.h"
 #include "proto/rpc/counters.h"
 #include "proto/util/buffer.h"
 
@@ -15,8 +16,9 @@ struct h5c_client {
     void *interrupted_context;
     unsigned max_threads; /* 0: one for each processor */
 
-    struct node files, first_seen; /* the roots of its cache */
-    struct cache_pool layouts, decoded_chunks;
+    struct node files, first_seen;      /* the roots of its cache */
+    struct cache_pool layouts, buffers; /* the second has decoded chunks and blocks of the heap */
+    struct spares spares;
 
     /* Under the library's lock. */
     TAILQ_HEAD(, connection) connections;
@@ -25,10 +27,16 @@ struct h5c_client {
     int64_t unreachable_since;
     LIST_ENTRY(h5c_client) in_process;
 
+    struct descriptor *chunk_cache;       /* cached; see shared_chunks.h */
+    _Atomic int64_t joins_chunk_cache_at; /* not before then, after a failure */
+    uint64_t rights;                      /* rights_hash when it connected */
+
     struct prefetcher *prefetcher; /* NULL until it is needed */
     struct buffer background_asks; /* saved up, and not sent yet */
 
     atomic_uint n_catalog_hits; /* that the daemon has yet to hear of */
     struct counter_page *counters;
     atomic_bool counters_unseen; /* the counter page belongs to a closed connection */
+
+    _Atomic uint64_t costs_of_parts[1024]; /* see storage/filtered.c */
 };

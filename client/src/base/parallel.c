@@ -1,5 +1,8 @@
 #include "client/src/base/parallel.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+
 #include "client/src/base/lock.h"
 
 /* With more threads than this, memory bandwidth is the limit. */
@@ -28,6 +31,21 @@ unsigned parallel_width(const h5c_client *client, uint64_t work)
     unsigned allowed = client->max_threads ? client->max_threads : DEFAULT_MOST_THREADS;
     allowed = MIN(MIN(allowed, MOST_THREADS), usable_processors());
     return (unsigned)MIN(worthwhile, allowed);
+}
+
+unsigned parallel_width_if_idle(const h5c_client *client, uint64_t work)
+{
+    unsigned width = parallel_width(client, work), n_running;
+    char load[128] = "";
+    int fd = width > 1 ? open("/proc/loadavg", O_RDONLY | O_CLOEXEC) : -1;
+    /* As in "0.52 0.58 0.59 2/467 1234", where this thread is one of the two that are running. */
+    bool is_known = fd >= 0 && read(fd, load, sizeof load - 1) > 0 &&
+                    sscanf(load, "%*s %*s %*s %u", &n_running) == 1; /* NOLINT(cert-err34-c) */
+    fd_close(&fd);
+    static atomic_uint n_online;
+    if (is_known && !n_online)
+        n_online = (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+    return is_known && n_running < n_online ? MIN(width, 1 + n_online - n_running) : 1;
 }
 
 unsigned parallel_width_to_wait(const h5c_client *client, size_t n_tasks)

@@ -4,19 +4,11 @@
  */
 #include <string.h>
 
-#include "client/src/base/simd.h"
 #include "client/src/decode/codec.h"
+#include "client/src/decode/transpose.h"
 
-enum {
-    PARAMETER_WIDTH = 2,
-    PARAMETER_BLOCK_LENGTH,
-    PARAMETER_COMPRESSOR
-};
-enum {
-    COMPRESSOR_NONE = 0,
-    COMPRESSOR_LZ4 = 2,
-    COMPRESSOR_ZSTD = 3
-};
+#define WIDTH_PARAMETER 2
+#define BLOCK_LENGTH_PARAMETER 3
 
 struct stream {
     struct bytes in;
@@ -25,20 +17,15 @@ struct stream {
     size_t block_length; /* in elements */
 };
 
-static uint32_t parameter(const h5c_filter *filter, size_t index)
-{
-    return index < filter->n_parameters ? filter->parameters[index] : 0;
-}
-
 static block_codec *expander_of(const h5c_filter *filter)
 {
-    switch (parameter(filter, PARAMETER_COMPRESSOR)) {
+    switch (filter_parameter(filter, BITSHUFFLE_COMPRESSOR_PARAMETER)) {
 #ifdef H5C_WITH_LZ4
-    case COMPRESSOR_LZ4:
+    case BITSHUFFLE_LZ4:
         return expand_lz4_block;
 #endif
 #ifdef H5C_WITH_ZSTD
-    case COMPRESSOR_ZSTD:
+    case BITSHUFFLE_ZSTD:
         return expand_zstd_block;
 #endif
     default:
@@ -48,44 +35,18 @@ static block_codec *expander_of(const h5c_filter *filter)
 
 bool bitshuffle_is_known(const h5c_filter *filter)
 {
-    return parameter(filter, PARAMETER_COMPRESSOR) == COMPRESSOR_NONE || expander_of(filter);
-}
-
-/* Exchanges the bits of `high` under `mask` with those of `low` that are `distance` further up. */
-static inline __attribute__((always_inline)) void exchange(uint8_t *low, uint8_t *high,
-                                                           int distance, uint8_t mask)
-{
-    uint8_t differing = ((uint8_t)(*low >> distance) ^ *high) & mask;
-    *high ^= differing;
-    *low ^= (uint8_t)(differing << distance);
-}
-
-/* Makes bytes from eight rows of bits. Each lane of a vector transposes one square of 8 by 8. */
-VECTORIZED static void join_bits(uint8_t *restrict to, const uint8_t *restrict rows,
-                                 size_t row_size)
-{
-    for (size_t i = 0; i < row_size; i++) {
-        uint8_t square[8];
-        for (size_t k = 0; k < 8; k++)
-            square[k] = rows[k * row_size + i];
-        for (size_t k = 0; k < 4; k++)
-            exchange(&square[k], &square[k + 4], 4, 0x0f);
-        for (size_t k = 0; k < 4; k++)
-            exchange(&square[k + (k & 2)], &square[k + (k & 2) + 2], 2, 0x33);
-        for (size_t k = 0; k < 4; k++)
-            exchange(&square[2 * k], &square[2 * k + 1], 1, 0x55);
-        for (size_t k = 0; k < 8; k++)
-            to[8 * i + k] = square[k];
-    }
+    return filter_parameter(filter, BITSHUFFLE_COMPRESSOR_PARAMETER) == BITSHUFFLE_NONE ||
+           expander_of(filter);
 }
 
 static int stream_init(struct stream *stream, const struct stage *stage)
 {
-    *stream = (struct stream){.in = stage->in,
-                              .expand = expander_of(stage->filter),
-                              .width = parameter(stage->filter, PARAMETER_WIDTH),
-                              .size = stage->in.size,
-                              .block_length = parameter(stage->filter, PARAMETER_BLOCK_LENGTH)};
+    *stream =
+        (struct stream){.in = stage->in,
+                        .expand = expander_of(stage->filter),
+                        .width = filter_parameter(stage->filter, WIDTH_PARAMETER),
+                        .size = stage->in.size,
+                        .block_length = filter_parameter(stage->filter, BLOCK_LENGTH_PARAMETER)};
     if (stream->width == 0)
         return FAIL(H5C_ERR_CORRUPT, "its bitshuffle filter names no element size");
     if (stream->expand) {
@@ -105,26 +66,34 @@ static int stream_init(struct stream *stream, const struct stage *stage)
     return H5C_OK;
 }
 
-static int undo_block(struct decoder *decoder, struct stream *stream, char *to, size_t length)
+size_t measure_bitshuffle_blocks(const struct stage *stage)
 {
-    size_t size = length * stream->width;
-    char *planes = buffer_reserve(&decoder->block, size);
-    if (!planes)
+    struct stream stream;
+    return stream_init(&stream, stage) ? 0 : MIN(stream.block_length * stream.width, stream.size);
+}
+
+/* Decodes the next block, which is at `place` in the chunk, as far as it is wanted. */
+static int undo_block(const struct stage *stage, struct stream *stream, struct span place)
+{
+    size_t size = span_size(place);
+    struct bytes block = {stream->in.data, size};
+    if (!stream->expand)
+        stream->in = (struct bytes){block.data + size, stream->in.size - size};
+    int rc = stream->expand ? take_block(&stream->in, &block) : H5C_OK;
+    struct span wanted = {MAX(place.start, stage->wanted.start), MIN(place.end, stage->wanted.end)};
+    if (rc || wanted.start >= wanted.end)
+        return rc;
+    char *rows = spares_fit(stage->decoder->spares, &stage->decoder->block, 2 * size);
+    if (!rows)
         return FAIL_NO_MEMORY();
-    const char *rows = stream->expand ? to : stream->in.data;
-    if (stream->expand) {
-        struct bytes block;
-        int rc = take_block(&stream->in, &block);
-        if (rc == H5C_OK)
-            rc = stream->expand(decoder, block, to, size);
-        if (rc)
-            return rc;
-    } else {
-        stream->in = (struct bytes){rows + size, stream->in.size - size};
-    }
-    for (size_t at = 0; at < size; at += length)
-        join_bits((uint8_t *)planes + at, (const uint8_t *)rows + at, length / 8);
-    unshuffle(to, planes, length, stream->width);
+    if (stream->expand && (rc = stream->expand(stage->decoder, block, rows, size)))
+        return rc;
+    char *to = stage->room + (wanted.start - stage->wanted.start);
+    char *elements = span_size(wanted) == size ? to : rows + size;
+    unshuffle_bits(elements, stream->expand ? rows : block.data, size / stream->width,
+                   stream->width);
+    if (elements != to)
+        memcpy(to, elements + (wanted.start - place.start), span_size(wanted));
     return H5C_OK;
 }
 
@@ -134,17 +103,20 @@ int undo_bitshuffle(struct stage *stage)
     int rc = stream_init(&stream, stage);
     if (rc)
         return rc;
-    size_t in_blocks = stream.size / stream.width / 8 * 8;
-    for (size_t done = 0, length; done < in_blocks; done += length) {
-        length = MIN(stream.block_length, in_blocks - done);
-        rc = undo_block(stage->decoder, &stream, stage->room + done * stream.width, length);
-        if (rc)
+    stage->out = (struct bytes){stage->room, stream.size};
+    struct span wanted = {stage->wanted.start, MIN(stage->wanted.end, stream.size)};
+    size_t in_blocks = stream.size / stream.width / 8 * 8 * stream.width;
+    for (size_t at = 0, size; at < MIN(in_blocks, wanted.end); at += size) {
+        size = MIN(stream.block_length * stream.width, in_blocks - at);
+        if ((rc = undo_block(stage, &stream, (struct span){at, at + size})))
             return rc;
     }
-    size_t rest = stream.size - in_blocks * stream.width;
-    if (rest > stream.in.size)
+    size_t start = MAX(in_blocks, wanted.start);
+    if (start >= wanted.end)
+        return H5C_OK;
+    if (stream.size - in_blocks > stream.in.size)
         return fail_cut_short();
-    memcpy(stage->room + stream.size - rest, stream.in.data, rest);
-    stage->out = (struct bytes){stage->room, stream.size};
+    memcpy(stage->room + (start - wanted.start), stream.in.data + (start - in_blocks),
+           wanted.end - start);
     return H5C_OK;
 }

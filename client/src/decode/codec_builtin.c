@@ -5,6 +5,7 @@
 
 #include "client/src/base/simd.h"
 #include "client/src/decode/codec.h"
+#include "client/src/decode/transpose.h"
 
 /* The weighted sum of this many 16-bit words fits in 32 bits. */
 #define FLETCHER_BLOCK_WORDS 256
@@ -24,36 +25,6 @@ int undo_deflate(struct stage *stage)
     default:
         return fail_damaged("deflate");
     }
-}
-
-static inline __attribute__((always_inline)) void
-interleave(char *restrict to, const char *restrict from, size_t count, size_t width)
-{
-    for (size_t i = 0; i < count; i++)
-        for (size_t byte = 0; byte < width; byte++)
-            to[i * width + byte] = from[byte * count + i];
-}
-
-VECTORIZED static void interleave_any(char *restrict to, const char *restrict from, size_t count,
-                                      size_t width)
-{
-    /* With a constant width, the loop becomes vector instructions. */
-    if (width == 1)
-        memcpy(to, from, count);
-    else if (width == 2)
-        interleave(to, from, count, 2);
-    else if (width == 4)
-        interleave(to, from, count, 4);
-    else if (width == 8)
-        interleave(to, from, count, 8);
-    else
-        interleave(to, from, count, width);
-}
-
-/* This wrapper keeps the clones static: GCC exports them whatever their visibility. */
-void unshuffle(char *restrict to, const char *restrict from, size_t count, size_t width)
-{
-    interleave_any(to, from, count, width);
 }
 
 int undo_shuffle(struct stage *stage)

@@ -5,6 +5,21 @@
 #include "client/src/base/simd.h"
 #include "proto/model/exact.h"
 
+/* Compilers vectorise no choice between floats whose use might trap, so these choose bits. */
+#define DEFINE_CHOOSE(Float, Bits)                                                                 \
+    static inline Float choose_##Float(bool is_first, Float first, Float second)                   \
+    {                                                                                              \
+        union {                                                                                    \
+            Float value;                                                                           \
+            Bits bits;                                                                             \
+        } a = {first}, b = {second};                                                               \
+        b.bits ^= (a.bits ^ b.bits) & -(Bits)is_first;                                             \
+        return b.value;                                                                            \
+    }
+
+DEFINE_CHOOSE(float, uint32_t)
+DEFINE_CHOOSE(double, uint64_t)
+
 /* Each macro below turns `value` into `result`, and may clear `sure`. */
 
 #define SIGNED_TO_INTEGER(From, To, low, high)                                                     \
@@ -23,13 +38,16 @@
 /* Where `high` rounds up as a float, libhdf5's range check misses that value, so it is unsure. */
 #define FLOAT_TO_INTEGER(From, To, low, high)                                                      \
     bool above = value >= (From)(high), below = value < (From)(low), is_nan = value != value;      \
-    result = above ? (high) : below ? (low) : (To)(is_nan ? 0 : value);                            \
-    sure &= (!is_nan) & (value != (From)(high) || sizeof(To) * 2 <= sizeof(From)) &                \
+    result = (To)choose_##From(above | below | is_nan, 0, value);                                  \
+    result |= (To)((-(To)above & (high)) | (-(To)below & (low)));                                  \
+    sure &= (!is_nan) & ((value != (From)(high)) | (sizeof(To) * 2 <= sizeof(From))) &             \
             ((!exact_only) | ((!above) & (!below)))
 
 #define FLOAT_TO_FLOAT(From, To, smallest, largest)                                                \
-    result = value > (largest) ? INFINITY : value < -(largest) ? -INFINITY : (To)value;            \
-    sure &= (!exact_only) | ((result == value) & (value == 0 || fabs((double)value) >= (smallest)))
+    From size = (From)fabs(value), infinity = (From)copysign(INFINITY, value);                     \
+    result = (To)choose_##From(sizeof(To) < sizeof(From) && size > (largest), infinity, value);    \
+    if (exact_only)                                                                                \
+    sure &= (result == value) & ((value == 0) | (size >= (smallest)))
 
 #define CONVERSION(name, From, To, step)                                                           \
     VECTORIZED static bool name(void *restrict to, const void *restrict from, size_t count,        \

@@ -210,7 +210,7 @@ static void drop_deleted(void)
         library_unlock();
         descriptor_release(current);
         current = next;
-        is_deleted = current && fd_is_of_deleted_file(current->fd);
+        is_deleted = current && !current->is_segment && fd_is_of_deleted_file(current->fd);
     } while (current);
 }
 
@@ -438,6 +438,25 @@ static void move_up(struct descriptor *descriptor)
     }
 }
 
+static void add_to_cache(struct descriptor *descriptor, struct descriptor **home, size_t budget)
+{
+    library_lock();
+    if (!*home) {
+        descriptor->is_shared = true;
+        descriptor->is_proven = false;
+        *home = descriptor;
+        descriptor->home = home;
+        descriptor->last_used = janitor_round;
+        TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);
+        n_cached++;
+    }
+    bool too_many = n_cached > budget;
+    library_unlock();
+    if (too_many)
+        shrink(budget, UINT_MAX);
+    need_janitor();
+}
+
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
 {
     if (descriptor->is_shared)
@@ -463,21 +482,29 @@ void descriptor_keep(struct descriptor *descriptor, struct descriptor **home)
     descriptors_prepare_for_threads();
     if (must_move && (is_proven || descriptor_is_intact(descriptor)))
         move_up(descriptor);
-    library_lock();
-    if (!*home) {
-        descriptor->is_shared = true;
-        descriptor->is_proven = false;
-        *home = descriptor;
-        descriptor->home = home;
-        descriptor->last_used = janitor_round;
-        TAILQ_INSERT_TAIL(&by_age, descriptor, in_age);
-        n_cached++;
+    add_to_cache(descriptor, home, budget);
+}
+
+struct descriptor *descriptor_keep_segment(int *fd, void *view, size_t view_size,
+                                           struct descriptor **home)
+{
+    struct descriptor *descriptor =
+        (*fd = fd_clear_of_streams(*fd)) >= 0 ? descriptor_adopt(*fd) : NULL;
+    if (!descriptor || put_tag(descriptor) < 0) {
+        munmap(view, view_size);
+        free(descriptor);
+        return NULL;
     }
-    bool too_many = n_cached > budget;
+    *fd = -1;
+    descriptor->is_segment = true;
+    descriptor->view = view;
+    descriptor->view_size = view_size;
+    library_lock();
+    n_views++;
+    view_bytes += view_size;
     library_unlock();
-    if (too_many)
-        shrink(budget, UINT_MAX);
-    need_janitor();
+    add_to_cache(descriptor, home, descriptor_budget());
+    return descriptor;
 }
 
 bool descriptors_hold_device(uint64_t device)

@@ -22,6 +22,7 @@ struct descriptor {
     off_t tag;
     uint64_t device, inode, mount; /* the opener sets these and `is_remote` */
     bool is_remote;
+    bool is_segment; /* shared memory, which always looks like a deleted file */
     bool is_no_link; /* the last name in its path is known not to be a symbolic link */
     bool is_brief;   /* not tagged yet: meanwhile its inode tells that it is still ours */
     bool is_proven;  /* it has just shown its file's stamp, and its use is ending */
@@ -61,6 +62,9 @@ void descriptor_spare_locks(struct descriptor *descriptor);
 int fd_close_sparing_locks(int fd);
 /* Caches the descriptor at `*home`, if none is there and that pays. Its number may change. */
 void descriptor_keep(struct descriptor *descriptor, struct descriptor **home);
+/* Caches shared memory and a mapping of it at `*home`, takes over both, and starts a use. */
+struct descriptor *descriptor_keep_segment(int *fd, void *view, size_t view_size,
+                                           struct descriptor **home);
 /* Starts a use of the descriptor at `*home`. NULL if none is cached there. */
 struct descriptor *descriptor_use(struct descriptor **home);
 /* Frees a new descriptor and returns its open fd; or -1 if closing might drop fcntl locks. */

@@ -41,21 +41,35 @@ bool rights_allow(int fd, const char *path)
     return is_real_user() && access(path, R_OK) == 0;
 }
 
+struct credentials {
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    uid_t users[3]; /* real, effective and saved */
+    gid_t groups[3 + MOST_GROUPS];
+};
+
+/* Returns their hash, or 0 if they cannot be had. */
+static uint64_t find_credentials(struct credentials *own)
+{
+    uid_t *users = own->users;
+    gid_t *groups = own->groups;
+    memset(own->sets, 0, sizeof own->sets);
+    int n_groups = getgroups(MOST_GROUPS, groups + 3);
+    if (n_groups < 0 || !find_capabilities(own->sets) || getresuid(users, users + 1, users + 2) ||
+        getresgid(groups, groups + 1, groups + 2))
+        return 0;
+    return hash_bytes(own, (size_t)((char *)(groups + 3 + n_groups) - (char *)own)) | 1;
+}
+
 static uint64_t find_identity(void)
 {
-    struct {
-        uid_t users[3];
-        gid_t groups[3 + MOST_GROUPS];
-    } ids = {0};
-    uid_t *users = ids.users;
-    gid_t *groups = ids.groups;
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    bool is_fixed = find_capabilities(sets) && !sets[0].permitted && !sets[1].permitted &&
-                    getresuid(users, users + 1, users + 2) == 0 &&
-                    getresgid(groups, groups + 1, groups + 2) == 0 && users[0] == users[1] &&
-                    users[0] == users[2] && groups[0] == groups[1] && groups[0] == groups[2] &&
-                    getgroups(MOST_GROUPS, groups + 3) >= 0;
-    return is_fixed ? hash_bytes(&ids, sizeof ids) | 1 : 0;
+    struct credentials own;
+    uint64_t hash = find_credentials(&own);
+    const uid_t *users = own.users;
+    const gid_t *groups = own.groups;
+    bool is_fixed = hash && !own.sets[0].permitted && !own.sets[1].permitted &&
+                    users[0] == users[1] && users[0] == users[2] && groups[0] == groups[1] &&
+                    groups[0] == groups[2];
+    return is_fixed ? hash : 0;
 }
 
 uint64_t rights_identity(void)
@@ -65,4 +79,13 @@ uint64_t rights_identity(void)
     if (!identity && n_calls++ % CALLS_PER_LOOK == 0)
         identity = find_identity();
     return identity;
+}
+
+uint64_t rights_hash(void)
+{
+    struct credentials own;
+    uint64_t hash = rights_identity();
+    if (hash || !(hash = find_credentials(&own)))
+        return hash;
+    return own.users[1] == 0 || !(own.sets[0].effective | own.sets[1].effective) ? hash : 0;
 }

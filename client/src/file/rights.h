@@ -7,3 +7,5 @@
 bool rights_allow(int fd, const char *path);
 /* A hash of the thread's credentials, or 0 if it has the power to change them. */
 uint64_t rights_identity(void);
+/* The same even if it has that power. 0 if capabilities let it open more than its user could. */
+uint64_t rights_hash(void);

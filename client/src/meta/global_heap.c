@@ -88,7 +88,7 @@ static int load(const struct global_heap *heap, struct part_key key, struct node
     }
     size += cached->collection.objects.capacity * sizeof(struct heap_object);
     node_init(&cached->node, size, destroy_collection);
-    *node = cache_add(&source->client->decoded_chunks, &source->file->node, &cached->node,
+    *node = cache_add(&source->client->buffers, &source->file->node, &cached->node,
                       KEY_BYTES(cached->key));
     return H5C_OK;
 }

@@ -5,6 +5,8 @@
 #include "proto/model/layout.h"
 #include "proto/rpc/newest_chunks.h"
 
+#define CONVINCING_HITS 256
+
 struct object {
     struct node node;
     struct layout layout;
@@ -12,6 +14,11 @@ struct object {
     const char *cause;
     bool chunks_may_move; /* under a SWMR writer: chunks must be confirmed after they are read */
     const struct newest_chunks *newest; /* if the daemon sent them with the layout */
+    /* How its filtered chunks have been read lately. These are hints, so threads may race. */
+    atomic_bool has_buffered_chunks;
+    atomic_uint n_hits_in_row; /* reads that decoded nothing, up to CONVINCING_HITS */
+    _Atomic uint64_t next_chunk, n_chunks_in_order;
+    _Atomic uint64_t last_hit_chunk, cost_of_hits;
     const char *attribute; /* NULL unless it is an attribute; `name` is then its owner's */
     char name[];
 };

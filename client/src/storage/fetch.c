@@ -24,7 +24,7 @@ int reading_run(struct reading *reading)
     if (reading->object->attribute)
         return read_compact_converted(reading);
     rc = check_edge_chunks(reading);
-    if (rc == H5C_OK)
+    if (rc == H5C_OK && (rc = read_served_chunks(reading)) == STATUS_SERVE)
         rc = read_served(reading);
     if (rc || !reading->object->chunks_may_move)
         return rc;

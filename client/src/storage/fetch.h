@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "client/src/meta/chunk_iter.h"
 #include "client/src/meta/virtual_sources.h"
 #include "client/src/storage/reading.h"
 
@@ -16,6 +17,8 @@ int read_chunked(const struct reading *reading);
 /* A direct read of a layout that has a stored form. May return STATUS_SERVE. */
 int read_with_pointers(const struct reading *whole);
 int read_served(const struct reading *reading);
+/* A served read by way of whole chunks, which are kept. STATUS_SERVE if that does not suit it. */
+int read_served_chunks(const struct reading *reading);
 int read_external(const struct reading *reading);
 int read_virtual(const struct reading *reading);
 
@@ -23,7 +26,9 @@ int read_virtual(const struct reading *reading);
 int gather_contiguous(const struct reading *reading, struct gather *gather);
 /* Fails if a selected chunk at the edge of the shape is damaged. Delivers no elements. */
 int check_edge_chunks(const struct reading *reading);
-bool chunk_is_decoded(struct object *object, uint64_t number);
+/* Serves whole chunks into the reading's buffer, one after the other, whatever its selection. */
+int read_served_whole_chunks(const struct reading *reading, const struct chunk_iter *iter,
+                             const struct chunk *chunks, size_t n_chunks);
 
 /* Packs the stored bytes of some rows. */
 typedef int stage_fetcher(const struct row *rows, size_t n_rows, char *packed, void *context);

@@ -144,7 +144,8 @@ int deliver_row(const struct row *row, void *context)
         return gather_add(origin->gather, (struct piece){origin->offset + from, from_step, to,
                                                          to_step, row->count, converter});
     if (origin->memory)
-        return converter_run(converter, to, to_step, origin->memory + from, from_step, row->count);
+        return converter_run(converter, to, to_step, origin->memory + (from - origin->offset),
+                             from_step, row->count);
     return deliver_fill(origin->reading, to, to_step, row->count);
 }
 

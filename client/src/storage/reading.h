@@ -23,8 +23,8 @@ struct reading {
     struct converter converter;
 };
 
-/* Where a box's elements are: in the file at `offset` if `gather` is set, else at `memory`, else
- * unwritten. */
+/* Where a box's elements are: in the file at `offset` if `gather` is set, else at `memory`, which
+ * lacks their first `offset` bytes, else unwritten. */
 struct origin {
     const struct reading *reading;
     struct gather *gather;
@@ -57,4 +57,3 @@ unsigned reading_width(const struct reading *reading, uint64_t work);
 /* Rough costs in nanoseconds, good enough to choose a number of threads. */
 #define SCATTERED_READ_TIME 200
 #define COPY_TIME(bytes) ((bytes) / 8)
-#define DECODE_TIME(bytes) (bytes)

@@ -6,7 +6,6 @@
 #include <endian.h>
 #include <string.h>
 
-#include "client/src/meta/chunk_iter.h"
 #include "client/src/storage/fetch.h"
 
 #define PART_BYTES (4 * MIB)
@@ -349,7 +348,7 @@ static void plan_for_chunks(struct served_read *served)
     }
 }
 
-int read_served(const struct reading *reading)
+static struct served_read plan_served(const struct reading *reading)
 {
     const h5c_datatype *stored = reading->layout->type;
     struct served_read served = {.reading = reading,
@@ -362,12 +361,47 @@ int read_served(const struct reading *reading)
         served.most_elements = MIN(served.most_elements, PART_ELEMENTS_WITH_POINTERS);
     if (reading->layout->storage == H5C_CHUNKED)
         plan_for_chunks(&served);
-    int rc = reading->selection->points ? add_points(&served) : add_tiles(&served);
-    if (rc == H5C_OK) {
-        served.n_parts++;
-        rc = send_round(&served);
+    return served;
+}
+
+static int finish_served(struct served_read *served, int status)
+{
+    if (status == H5C_OK) {
+        served->n_parts++;
+        status = send_round(served);
     }
     for (size_t i = 0; i < PARTS_PER_ROUND; i++)
-        part_deinit(&served.parts[i]);
-    return rc;
+        part_deinit(&served->parts[i]);
+    return status;
+}
+
+int read_served(const struct reading *reading)
+{
+    struct served_read served = plan_served(reading);
+    return finish_served(&served,
+                         reading->selection->points ? add_points(&served) : add_tiles(&served));
+}
+
+int read_served_whole_chunks(const struct reading *reading, const struct chunk_iter *iter,
+                             const struct chunk *chunks, size_t n_chunks)
+{
+    const struct layout *layout = reading->layout;
+    struct reading of_blocks = *reading;
+    of_blocks.selection = &(struct selection){.rank = layout->rank};
+    struct served_read served = plan_served(&of_blocks);
+    struct box box;
+    box_init(&box, layout->rank, layout->chunk_shape);
+    struct run runs[H5C_MAX_RANK] = {0};
+    int rc = H5C_OK;
+    for (size_t i = 0; rc == H5C_OK && i < n_chunks; i++) {
+        chunk_iter_place(iter, chunks[i].number, &box);
+        for (int axis = 0; axis < layout->rank; axis++)
+            runs[axis] = (struct run){box.low[axis], 1,
+                                      MIN(box.high[axis], layout->shape[axis]) - box.low[axis], 0,
+                                      box.strides[axis]};
+        runs[0].to = i * box.strides[0] * layout->chunk_shape[0];
+        served.tile_is_new = true;
+        rc = add_block(&served, runs);
+    }
+    return finish_served(&served, rc);
 }

@@ -2,6 +2,7 @@
 
 import anndata
 import h5py
+import hdf5plugin
 import netCDF4
 import numpy as np
 import scipy.sparse
@@ -9,6 +10,14 @@ import scipy.sparse
 N_IMAGES, IMAGE_SHAPE, N_SHARDS = 4000, (3, 128, 128), 8
 N_CELLS, N_GENES, GENES_IN_CELL = 30_000, 20_000, 700
 N_DAYS, GRID = 365, (360, 720)
+N_SCANS, FRAMES_IN_SCAN, FRAME_SHAPE = 8, 100, (1065, 1030)
+SERVED_FILTERS = {
+    "szip": {"compression": "szip"},
+    "scale-offset": {"scaleoffset": 0},
+    "bzip2": hdf5plugin.BZip2(),
+    "zfp": hdf5plugin.Zfp(reversible=True),
+    "blosc2": hdf5plugin.Blosc2(),
+}
 
 
 def image(number):
@@ -60,3 +69,34 @@ def climate(folder):
                 if kind == "i2":
                     field.setncatts({"scale_factor": np.float32(0.01), "add_offset": np.float32(0)})
                 field[0] = (mean + random.normal(0, 0.05, GRID)).round(2)
+
+
+def beamline(folder):
+    random = np.random.default_rng(0)
+    counts = random.poisson(0.5, 2 * np.prod(FRAME_SHAPE)).astype("u4")
+    shape = FRAMES_IN_SCAN, *FRAME_SHAPE
+    layout = h5py.VirtualLayout((N_SCANS * FRAMES_IN_SCAN, *FRAME_SHAPE), "u4")
+    for scan in range(N_SCANS):
+        with h5py.File(folder / f"data_{scan}.h5", "w") as file:
+            frames = file.create_dataset("entry/data/data", shape, "u4", chunks=(1, *FRAME_SHAPE),
+                                         **hdf5plugin.Bitshuffle())
+            for i, start in enumerate(random.integers(len(counts) // 2, size=len(frames))):
+                frames[i] = counts[start:start + len(counts) // 2].reshape(FRAME_SHAPE)
+        layout[scan * FRAMES_IN_SCAN:(scan + 1) * FRAMES_IN_SCAN] = h5py.VirtualSource(
+            f"data_{scan}.h5", "entry/data/data", shape)
+    with h5py.File(folder / "master.h5", "w") as file:
+        file.create_virtual_dataset("entry/data/data", layout)
+
+
+def served(folder):
+    """A table under each filter that only libhdf5 decodes."""
+    values = np.random.default_rng(0).poisson(100, (8192, 512)).astype("i4")
+    with h5py.File(folder / "tables.h5", "w") as file:
+        for name, options in SERVED_FILTERS.items():
+            file.create_dataset(name, data=values, chunks=(64, 512), **options)
+        narrow, properties = h5py.h5t.STD_I32LE.copy(), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        narrow.set_precision(20)
+        properties.set_chunk((64, 512))
+        properties.set_filter(h5py.h5z.FILTER_NBIT)
+        h5py.h5d.create(file.id, b"n-bit", narrow, h5py.h5s.create_simple(values.shape), properties)
+        file["n-bit"][...] = values

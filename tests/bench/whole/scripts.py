@@ -5,9 +5,11 @@ Prints the seconds that the job took after its imports, and a digest of what it 
 
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import h5py
+import hdf5plugin  # noqa: F401 (it registers the filters)
 import numpy as np
 
 N_EPOCHS = 3
@@ -71,9 +73,33 @@ def backed_rows():
     return run
 
 
+def frames(folder):
+    with h5py.File(folder / "master.h5", "r") as file:
+        data = file["entry/data/data"]
+        return sum(int(data[i][::64, ::64].sum()) * i for i in range(len(data)))
+
+
+def region(folder):
+    with h5py.File(folder / "master.h5", "r") as file:
+        return zlib.crc32(file["entry/data/data"][:, 700:732, 500:532])
+
+
+def rows(name):
+    """In order, which suits libhdf5's own chunk cache best."""
+
+    def run(folder):
+        with h5py.File(folder / "tables.h5", "r") as file:
+            table = file[name]
+            return sum(zlib.crc32(table[i]) for i in range(len(table)))
+
+    return run
+
+
 if __name__ == "__main__":
-    job = {"samples": lambda: training(Samples), "shards": lambda: training(Shards),
-           "anndata": backed_rows}[sys.argv[1]]()
+    name, folder = sys.argv[1:]
+    job = rows(name.removeprefix("rows-")) if name.startswith("rows-") else {
+        "samples": lambda: training(Samples), "shards": lambda: training(Shards),
+        "anndata": backed_rows, "frames": lambda: frames, "region": lambda: region}[name]()
     start = time.perf_counter()
-    digest = job(Path(sys.argv[2]))
+    digest = job(Path(folder))
     print(time.perf_counter() - start, digest)

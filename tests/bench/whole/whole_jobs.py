@@ -17,13 +17,14 @@ import datasets
 from support import harness, mounts
 
 SCRIPTS = Path(__file__).with_name("scripts.py")
+PLUGIN_DAEMON = harness.SOURCE_DIR / "build-jobs/daemon/bin/h5cached"
 
 
-def script(name):
+def script(name, **variables):
     def run(folder, scratch, env, is_cached):
         patch = ["-m", "h5cclient"] if is_cached else []
         seconds, digest = subprocess.check_output([sys.executable, *patch, SCRIPTS, name, folder],
-                                                  env=env, text=True).split()
+                                                  env={**env, **variables}, text=True).split()
         return float(seconds), digest
 
     return run
@@ -44,7 +45,11 @@ JOBS = {
     "samples": (datasets.samples, script("samples")),
     "shards": (datasets.shards, script("shards")),
     "anndata": (datasets.cells, script("anndata")),
+    "frames": (datasets.beamline, script("frames")),
+    "region": (datasets.beamline, script("region")),
     "nco": (datasets.climate, nco),
+    **{f"rows-{name}": (datasets.served, script(f"rows-{name}", H5C_DAEMON=PLUGIN_DAEMON))
+       for name in (*datasets.SERVED_FILTERS, "n-bit")},
 }
 
 

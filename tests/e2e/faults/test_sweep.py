@@ -16,7 +16,7 @@ INFALLIBLE = {
     "getresgid", "getresuid", "sched_yield",
 }
 # Only the daemon and h5cctl run the code in proto/ that calls them.
-DAEMON_ONLY = {"dup2", "fallocate", "fchmod", "ftruncate", "memfd_create", "write"}
+DAEMON_ONLY = {"dup2", "fchmod", "ftruncate", "memfd_create", "write"}
 
 
 def symbols(*command):

@@ -206,7 +206,8 @@ def test_rows_of_one_dataset_share_their_questions_and_chunks(tmp_path, daemon, 
     with h5c.Client(daemon.socket) as client:
         before = bytes_read()
         got = client.read_many(requests)
-        assert bytes_read() - before < 1.5 * path.stat().st_size
+        from_chunk_cache = values[rows].nbytes if state == "settled" else 0
+        assert bytes_read() - before < 1.5 * path.stat().st_size + from_chunk_cache
     assert np.array_equal(got[:512], values[rows]) and got[512:] == [7] * 50
     stats = daemon.stats()
     assert stats["layout_hits"] + stats["layout_misses"] == (2 if state == "settled" else 3)

@@ -132,11 +132,12 @@ def test_a_slice_reads_only_the_bytes_that_it_needs(folder, client, name):
 def test_windows_reuse_a_decoded_chunk(folder, client):
     path = folder / "frames.h5"
     assert cost_of_box(client, path, "gzip", (3, 0, 0), (1, 8, 8)) > FRAME_BYTES / 4
-    for corner in range(8, 500, 50):
-        assert cost_of_box(client, path, "gzip", (3, corner, corner), (1, 8, 8)) < SLACK
+    for corner in range(8, 500, 50):  # the chunk cache gives the window's eight rows
+        assert cost_of_box(client, path, "gzip", (3, corner, corner), (1, 8, 8)) < 8192 + SLACK
 
 
-def test_the_cache_of_decoded_chunks_is_bounded(folder, daemon):
+def test_the_buffers_of_decoded_chunks_are_bounded(folder, start_daemon):
+    daemon = start_daemon("--chunk-cache", "off")
     with h5c.Client(daemon.socket, chunk_cache_bytes=4 * FRAME_BYTES) as client:
         costs = [
             cost_of_box(client, folder / "frames.h5", "gzip", (frame, 0, 0), (1, 8, 8))

@@ -51,13 +51,16 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
 
 
 @functools.lru_cache(maxsize=64)
-def _names_at(file: bytes, name: bytes) -> dict[bytes, None]:
-    """Cached by file and name, since each `f.attrs` or `f[name].attrs` makes a new owner."""
-    return dict.fromkeys(list_names(file, name, ATTRIBUTES))
+def _listing_at(file: bytes, name: bytes) -> list[dict[bytes, None]]:
+    """Holds the names once they are listed. Each `f[name].attrs` makes a new owner, so not by it."""
+    return []
 
 
 def _names(self: Any) -> dict[bytes, None]:
-    return _names_at(*where(self._h5c_owner))
+    place = where(self._h5c_owner)
+    if not (listing := _listing_at(*place)):
+        listing.append(dict.fromkeys(list_names(*place, ATTRIBUTES)))
+    return listing[0]
 
 
 def _encode(name: Any) -> bytes:
@@ -69,11 +72,16 @@ def _encode(name: Any) -> bytes:
 
 @answers(classes.AttributeManager, "__getitem__")
 def _getitem(self: Any, name: Any) -> Any:
-    encoded = _encode(name)
-    if encoded not in _names(self):
-        raise Missing("attribute", f"can't locate attribute: '{decode(encoded)}'")
-    owner = self._h5c_owner
-    return adopt(AttributeManager(as_package_object(Object, owner))[encoded], where(owner)[0])
+    encoded, owner = _encode(name), self._h5c_owner
+    place = where(owner)
+    # The name is mostly there, and listing first would cost a new file one more question.
+    if not _listing_at(*place) or encoded in _names(self):
+        try:
+            return adopt(AttributeManager(as_package_object(Object, owner))[encoded], place[0])
+        except KeyError:
+            if encoded in _names(self):
+                raise
+    raise Missing("attribute", f"can't locate attribute: '{decode(encoded)}'")
 
 
 @answers(classes.AttributeManager, "__iter__")
