@@ -15,6 +15,24 @@
 #define REFUSAL_COUNT_SHIFT 32
 #define MOST_MISSES 3
 
+/*
+ * A chunk of more pages than this starts in the middle of its first. AMD's processors copy three
+ * times slower if the target is a few bytes further into its page, as large results of malloc are.
+ */
+#define MOST_UNSHIFTED_PAGES 8
+#define SHIFT_BYTES (CHUNK_PAGE_BYTES / 2)
+
+static uint64_t pages_for(size_t size)
+{
+    return divide_up(size + (size > MOST_UNSHIFTED_PAGES * CHUNK_PAGE_BYTES ? SHIFT_BYTES : 0),
+                     CHUNK_PAGE_BYTES);
+}
+
+static uint64_t start_in(struct page_range pages)
+{
+    return pages.first * CHUNK_PAGE_BYTES + (pages.count > MOST_UNSHIFTED_PAGES ? SHIFT_BYTES : 0);
+}
+
 struct chunk_origin chunk_origin_of(const struct stamp *stamp)
 {
     uint64_t file[] = {stamp->device, stamp->inode};
@@ -87,9 +105,9 @@ bool chunk_table_read(const struct chunk_table *table, const struct chunk_key *k
     uint64_t extent;
     struct chunk_slot *slot = find(table, key, &extent);
     struct page_range pages = extent_pages(extent);
-    if (!slot || offset + size > pages.count * CHUNK_PAGE_BYTES ||
-        pread(table->fd, to, size, (off_t)(pages.first * CHUNK_PAGE_BYTES + offset)) !=
-            (ssize_t)size)
+    uint64_t start = start_in(pages) + offset;
+    if (!slot || start + size > (pages.first + pages.count) * CHUNK_PAGE_BYTES ||
+        pread(table->fd, to, size, (off_t)start) != (ssize_t)size)
         return false;
     uint32_t now = table->header->clock;
     note(&slot->used_at, now);
@@ -161,7 +179,7 @@ bool chunk_table_admit(const struct chunk_table *table, const struct chunk_key *
                        enum admission admission, uint64_t *n_evicted)
 {
     struct chunk_header *header = table->header;
-    int64_t n_pages = (int64_t)divide_up(size, CHUNK_PAGE_BYTES);
+    int64_t n_pages = (int64_t)pages_for(size);
     if (n_pages >> EXTENT_LENGTH_BITS || n_pages > header->limit / LARGEST_SHARE)
         return false;
     note(&header->is_in_use, true);
@@ -198,7 +216,7 @@ bool chunk_table_put(const struct chunk_table *table, const struct chunk_key *ke
                      struct bytes content, bool is_path)
 {
     struct chunk_header *header = table->header;
-    struct page_range pages = {.count = divide_up(content.size, CHUNK_PAGE_BYTES)};
+    struct page_range pages = {.count = pages_for(content.size)};
     pages.first = atomic_fetch_add(&header->next_page, pages.count);
     uint64_t extent =
         (is_path ? EXTENT_IS_PATH : 0) | pages.first << EXTENT_LENGTH_BITS | pages.count;
@@ -216,7 +234,7 @@ bool chunk_table_put(const struct chunk_table *table, const struct chunk_key *ke
     slot->version = key->origin.version;
     /* The daemon frees the pages before `first_open` that it has found no slot for. */
     if (pages.first >= header->first_open &&
-        pwrite(table->fd, content.data, content.size, (off_t)(pages.first * CHUNK_PAGE_BYTES)) ==
+        pwrite(table->fd, content.data, content.size, (off_t)start_in(pages)) ==
             (ssize_t)content.size &&
         atomic_compare_exchange_strong(&slot->extent, &(uint64_t){extent},
                                        extent | EXTENT_IS_WRITTEN))

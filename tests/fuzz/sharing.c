@@ -12,7 +12,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sharing.h"
 
-#define MOST_CHUNK_BYTES (3 * CHUNK_PAGE_BYTES)
+#define MOST_CHUNK_BYTES (10 * CHUNK_PAGE_BYTES)
 #define MOST_STOPPED 4 /* processes at once */
 #define N_FILES 4
 
@@ -162,7 +162,7 @@ void fuzz_one(struct bytes input)
     CHECK(fd >= 0 && segment_map_writable(fd, size, &index) == 0);
     table = chunk_table_at(fd, index, size);
     table.header->next_page = size / CHUNK_PAGE_BYTES;
-    table.header->limit = 32;
+    table.header->limit = 64;
     sweep = (struct chunk_sweep){.checks_paths = true};
     is_scribbled = false;
     for (moves = input; moves.size > 0;)

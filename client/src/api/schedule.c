@@ -1,6 +1,7 @@
 /* Fetches a window's items on many threads, in file order, and merges adjacent reads. */
 #include "client/src/api/pipeline.h"
 #include "client/src/base/parallel.h"
+#include "client/src/daemon/shared_chunks.h"
 #include "client/src/decode/filters.h"
 #include "client/src/meta/chunk_index.h"
 
@@ -115,6 +116,7 @@ static void announce(const struct window *window)
 void schedule_order(const struct window *window)
 {
     query_vector queries = {0};
+    struct shared_chunks shared = {0};
     size_t n_items = 0;
     FOREACH_FILE (file, window) {
         if (!is_in_attempt(file))
@@ -129,6 +131,10 @@ void schedule_order(const struct window *window)
             if (!reads_chunks(items[i]) || (i > 0 && shares_chunk(items[i], items[i - 1])))
                 continue;
             add_decoding(items[i]);
+            /* Joining starts a thread, which is far cheaper before the batch has started its own.
+             */
+            if (items[i]->object->layout.n_filters > 0)
+                shared_chunks_begin(&shared, &file->transaction.source);
             if (chunk_grid_is_sparse(&file->transaction.source, &items[i]->object->layout))
                 continue;
             struct query query = chunk_page_query(&file->transaction.source, items[i]->object,
@@ -142,6 +148,7 @@ void schedule_order(const struct window *window)
     if (queries.count > 0)
         locate_first_chunks(window->client, &queries);
     vector_deinit(&queries);
+    shared_chunks_end(&shared);
     if (n_items >= LEAST_ITEMS_TO_ANNOUNCE)
         announce(window);
 }

@@ -14,7 +14,9 @@ uint64_t decode_ahead_note(const struct chunk_round *round)
         return object->n_chunks_in_order; /* more of the same chunks */
     bool follows = (first == expected || first + 1 == expected) && end - first == round->n_chunks;
     object->next_chunk = end;
-    return object->n_chunks_in_order = follows ? object->n_chunks_in_order + (end - expected) : 0;
+    uint64_t n_in_order = follows ? object->n_chunks_in_order + (end - expected) : 0;
+    object->n_chunks_in_order = n_in_order;
+    return n_in_order;
 }
 
 void decode_ahead_extend(struct chunk_round *round, uint64_t n_in_order)

@@ -104,7 +104,7 @@ static uint64_t add_cost_of_hit(const struct chunk_round *round, const struct ch
             cache_remove(&left->node);
         node_unref((struct node *)left);
     }
-    return object->cost_of_hits += HIT_COST + size;
+    return atomic_fetch_add(&object->cost_of_hits, HIT_COST + size) + HIT_COST + size;
 }
 
 static bool deliver_shared(struct chunk_reader *reader, const struct chunk *chunk,

@@ -166,7 +166,7 @@ def test_evict_takes_a_files_chunks(folder, daemon):
 
 
 def test_shuffled_epochs_over_thrice_its_size_hit_a_third(folder, start_daemon):
-    size = N_MANY * FRAME_BYTES // 3
+    size = N_MANY * (FRAME_BYTES + 4096) // 3  # a large chunk takes a page more
     daemon = start_daemon("--chunk-cache", size)
     for epoch in range(6):
         hits = counts(daemon)[0]
