@@ -39,4 +39,9 @@ struct h5c_client {
     atomic_bool counters_unseen; /* the counter page belongs to a closed connection */
 
     _Atomic uint64_t costs_of_parts[1024]; /* see storage/filtered.c */
+    struct scan_record {
+        _Atomic int64_t mtime;  /* of the file whose chunks were last missed */
+        _Atomic uint64_t chunk; /* the first of those */
+        _Atomic uint64_t bytes; /* missed in order */
+    } scan;
 };

@@ -19,7 +19,7 @@ struct chunk_round {
     size_t n_chunks, chunks_per_task;
     size_t n_selected; /* the chunks after these are only decoded ahead */
     bool fits_buffers; /* all of its chunks fit in `chunk_cache_bytes` */
-    bool is_scan;      /* it is part of a pass over more than the chunk cache can hold */
+    bool is_scan;      /* it seems part of one pass over more than the chunk cache can hold */
     bool only_checks_edges;
 };
 

@@ -10,7 +10,6 @@
 #define CHUNKS_PER_ROUND 32768
 #define CHUNK_OVERHEAD_TIME 40
 #define TASK_TIME (200 * MICROSECOND)
-#define LEAST_CHUNKS_OF_SCAN 3
 #define MOST_READS_OF_MOVING_CHUNK 8
 
 /* How many chunks, from this one on, are adjacent in the file and can be read as one. */
@@ -115,17 +114,12 @@ static uint64_t estimate_work(const struct chunk_round *round, bool must_decode)
 static bool prepare_filtered(struct chunk_round *round)
 {
     const struct reading *reading = round->reading;
-    const struct layout *layout = reading->layout;
     decoded_chunks_begin_round(round);
     /* If not all fit, they would evict each other before the next read. */
     round->fits_buffers =
         !reading->object->chunks_may_move &&
         round->n_chunks * (round->chunk_bytes + KIB) <= reading->source->client->buffers.budget;
     uint64_t n_in_order = round->only_checks_edges ? 0 : decode_ahead_note(round);
-    uint64_t limit = shared_chunks_limit(&round->shared);
-    round->is_scan =
-        round->n_chunks * round->chunk_bytes > limit ||
-        (n_in_order >= LEAST_CHUNKS_OF_SCAN && layout_count(layout) > limit / layout->type->size);
     bool is_decoded =
         decoded_chunk_exists(round, &round->chunks[round->n_chunks / 2]) &&
         (round->n_chunks <= 2 || decoded_chunk_exists(round, &round->chunks[round->n_chunks - 1]));
@@ -135,6 +129,7 @@ static bool prepare_filtered(struct chunk_round *round)
     if (is_decoded)
         return false;
     decode_ahead_extend(round, n_in_order);
+    decoded_chunks_judge_scan(round, n_in_order);
     announce(round);
     return true;
 }

@@ -4,6 +4,9 @@
 #define LEAST_SHARED_BYTES (2 * KIB)
 /* The system calls of a hit take about as long as copying this many bytes. */
 #define HIT_COST (32 * KIB)
+#define LEAST_CHUNKS_OF_SCAN 3
+/* Filling costs up to a third of decoding, so a pass that fills this share loses under a tenth. */
+#define SCAN_SHARE_OF_CACHE 4
 
 struct buffered_chunk {
     struct node node;
@@ -78,6 +81,34 @@ void decoded_chunks_begin_round(struct chunk_round *round)
     for (size_t i = 0; i < round->n_chunks && !round->shared.source; i++)
         if (!is_buffered(round, &round->chunks[i]))
             shared_chunks_begin(&round->shared, round->reading->source);
+}
+
+/* How much the process has lately decoded in the order of writing. Threads may race. */
+static uint64_t count_bytes_in_order(const struct chunk_round *round, uint64_t most)
+{
+    const struct source *source = round->reading->source;
+    struct scan_record *scan = &source->client->scan;
+    int64_t mtime = source->file->stamp.mtime, mtime_before = atomic_exchange(&scan->mtime, mtime);
+    uint64_t chunk_before = atomic_exchange(&scan->chunk, round->chunks->number);
+    bool follows =
+        mtime != mtime_before ? mtime > mtime_before : round->chunks->number >= chunk_before;
+    uint64_t size = round->n_chunks * round->chunk_bytes, bytes = scan->bytes;
+    /* In a shuffled order, half of all steps go forward. */
+    bytes = follows ? MIN(bytes + size, most) : bytes - MIN(bytes, 2 * size);
+    scan->bytes = bytes;
+    return bytes;
+}
+
+void decoded_chunks_judge_scan(struct chunk_round *round, uint64_t n_in_order)
+{
+    const struct layout *layout = round->reading->layout;
+    uint64_t limit = shared_chunks_limit(&round->shared), grid[H5C_MAX_RANK];
+    uint64_t n_fitting = limit / round->chunk_bytes, n_in_dataset = layout_chunk_grid(layout, grid);
+    /* The size of a pass over many datasets is not known until it ends. */
+    uint64_t n_passed = count_bytes_in_order(round, 2 * limit) / round->chunk_bytes;
+    round->is_scan = round->n_chunks > n_fitting ||
+                     (n_in_order >= LEAST_CHUNKS_OF_SCAN && n_in_dataset > n_fitting) ||
+                     n_passed > MAX(n_fitting / SCAN_SHARE_OF_CACHE, n_in_dataset);
 }
 
 bool decoded_chunk_exists(const struct chunk_round *round, const struct chunk *chunk)

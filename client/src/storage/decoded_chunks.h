@@ -9,6 +9,8 @@
 
 /* Turns to the chunk cache, unless the buffers have all of the round's chunks. */
 void decoded_chunks_begin_round(struct chunk_round *round);
+/* Sets `is_scan` for a round that was missed. `n_in_order` is from decode_ahead_note. */
+void decoded_chunks_judge_scan(struct chunk_round *round, uint64_t n_in_order);
 /* Whether reading this chunk would decode nothing, as far as can be told without asking. */
 bool decoded_chunk_exists(const struct chunk_round *round, const struct chunk *chunk);
 /* Delivers the part of the current chunk and sets `*status`, or returns false for a miss. */

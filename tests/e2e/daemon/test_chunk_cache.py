@@ -16,7 +16,7 @@ from support import filter_streams, h5c, harness, oracle
 from support.chunked_frames import FRAME_BYTES, FRAME_SHAPE, frames, read_frames, write_frames
 from support.harness import MIB, Child, wait_until
 
-N_FRAMES, N_MANY = 12, 384
+N_FRAMES, N_MANY, N_DAYS = 12, 384, 40
 SERVED = {"szip": {"compression": "szip"}, "scale-offset": {"scaleoffset": 0},
           "bzip2": {"compression": filter_streams.BZIP2}}
 BLOCKS = {
@@ -48,6 +48,8 @@ def folder(tmp_path_factory, settle):
         write_frames(folder / f"{name}.h5", N_FRAMES)
     write_frames(folder / "other.h5", N_FRAMES, seed=1)
     write_frames(folder / "many.h5", N_MANY)
+    for day in range(N_DAYS):
+        write_frames(folder / f"day{day}.h5", 4)
     for name, options in SERVED.items():
         write_frames(folder / f"{name}.h5", N_FRAMES, **options)
     with h5py.File(folder / "blocks.h5", "w") as file:
@@ -189,6 +191,15 @@ def test_a_pass_over_more_than_fits_fills_nothing(folder, start_daemon):
     with h5c.Client(daemon.socket) as client:
         assert (client.read(folder / "many.h5", "frames") == frames(N_MANY)).all()
     assert daemon.stats()["chunk_bytes"] == 0
+
+
+def test_a_pass_over_many_files_fills_a_part_and_the_next_pass_the_rest(folder, start_daemon):
+    daemon = start_daemon("--chunk-cache", "8M")
+    for least, most in (MIB, 2.5 * MIB), (7 * MIB, 8 * MIB):
+        with h5c.Client(daemon.socket) as client:
+            for day in range(N_DAYS):
+                assert (client.read(folder / f"day{day}.h5", "frames") == frames(4)).all()
+        assert least <= daemon.stats()["chunk_bytes"] <= most
 
 
 def test_by_default_it_is_inside_the_memory_budget(folder, start_daemon):
