@@ -37,8 +37,8 @@ typedef struct h5c_options {
     bool no_start;             /* never start a private daemon */
     unsigned timeout_ms;       /* the longest wait for any one reply; default 120,000 */
     size_t layout_cache_bytes; /* default 128 MiB */
-    size_t chunk_cache_bytes;  /* for decoded chunks that were read in part; default 32 MiB */
-    unsigned max_threads;      /* for one large read; default: the usable processors, up to 16 */
+    size_t chunk_cache_bytes;  /* this process's own decoded chunks; default 32 MiB */
+    unsigned max_threads; /* for one read; default: the usable CPUs, up to 16 or $H5C_THREADS */
     /*
      * Called on the calling thread, some 30 times a second while a call works or waits. If the
      * callback returns true, the call fails with H5C_ERR_INTERRUPTED. The callback may itself call

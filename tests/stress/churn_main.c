@@ -137,8 +137,8 @@ static void replace_reader(void)
         return;
     unsigned number = 1 + 2 * random_below(churn->n_readers / 2);
     int status;
-    kill(readers[number].pid, SIGKILL);
-    if (waitpid(readers[number].pid, &status, 0) < 0 || status != SIGKILL)
+    pid_t pid = readers[number].pid;
+    if (!pid || kill(pid, SIGKILL) || waitpid(pid, &status, 0) < 0 || status != SIGKILL)
         errx(EXIT_FAILURE, "a reader had ended by itself; see %s", churn->folder);
     readers[number] = start("reader", reader_run, number, &churn->readers[number].calls);
     reader_kills++;

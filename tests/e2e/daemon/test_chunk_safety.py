@@ -60,7 +60,8 @@ def test_each_reach_has_a_cache_of_its_own(folder, start_daemon):
     usual = call_as(ALICE, lambda: table_inode(daemon))
     assert as_alice(lambda: None) == usual
     others = [call_as(BOB, lambda: table_inode(daemon)), as_alice(lambda: os.setgroups([CAROL])),
-              as_alice(lambda: os.setgid(CAROL)), call_as(ALICE, lambda: table_inode(daemon, folder))]
+              as_alice(lambda: os.setgid(CAROL)),
+              call_as(ALICE, lambda: table_inode(daemon, folder))]
     if Child(lambda: ctypes.CDLL(None).unshare(CLONE_NEWNS)).result() == 0:
         others.append(as_alice(lambda: ctypes.CDLL(None).unshare(CLONE_NEWNS)))
     assert len({usual, *others}) == 1 + len(others)
@@ -79,8 +80,8 @@ def test_only_the_same_user_hits(folder, start_daemon):
 
 def tables_held():
     """How many mappings and descriptors of a chunk table this process has."""
-    mappings = re.findall(r"^.*memfd:.*\n(?:.*\n)*?VmFlags:(.*)", harness.read_proc("self", "smaps"),
-                          re.MULTILINE)
+    mappings = re.findall(r"^.*memfd:.*\n(?:.*\n)*?VmFlags:(.*)",
+                          harness.read_proc("self", "smaps"), re.MULTILINE)
     undumped = [flags for flags in mappings if " dd" in flags and " wr" in flags]
     large = [number for number, target in harness.descriptors(os.getpid()).items()
              if "memfd:" in target and os.fstat(number).st_size > MIB]

@@ -52,7 +52,7 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
 
 @functools.lru_cache(maxsize=64)
 def _listing_at(file: bytes, name: bytes) -> list[dict[bytes, None]]:
-    """Holds the names once they are listed. Each `f[name].attrs` makes a new owner, so not by it."""
+    """Holds the names once listed, by path, since each `f[name].attrs` makes a new owner."""
     return []
 
 
