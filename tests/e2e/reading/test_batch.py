@@ -191,10 +191,12 @@ def test_a_random_batch_equals_single_reads(folder, daemon, client, seed):
 
 
 @pytest.mark.parametrize("state", ["settled", "live"])
-def test_rows_of_one_dataset_share_their_questions_and_chunks(tmp_path, daemon, settle, state):
+def test_rows_of_one_dataset_share_their_questions_and_chunks(
+        tmp_path, start_daemon, settle, state):
     def bytes_read():
         return int(re.search(r"rchar: (\d+)", harness.read_proc("self", "io"))[1])
 
+    daemon = start_daemon("--chunk-cache", "off")  # whose hits would count as bytes read too
     values, path = np.random.default_rng(0).integers(0, 99, (1024, 256)), tmp_path / "rows.h5"
     with h5py.File(path, "w") as file:
         data = file.create_dataset("data", data=values, chunks=(256, 256), compression="gzip")
@@ -206,8 +208,7 @@ def test_rows_of_one_dataset_share_their_questions_and_chunks(tmp_path, daemon, 
     with h5c.Client(daemon.socket) as client:
         before = bytes_read()
         got = client.read_many(requests)
-        from_chunk_cache = values[rows].nbytes if state == "settled" else 0
-        assert bytes_read() - before < 1.5 * path.stat().st_size + from_chunk_cache
+        assert bytes_read() - before < 1.5 * path.stat().st_size
     assert np.array_equal(got[:512], values[rows]) and got[512:] == [7] * 50
     stats = daemon.stats()
     assert stats["layout_hits"] + stats["layout_misses"] == (2 if state == "settled" else 3)
