@@ -11,8 +11,8 @@ target_link_libraries(h5cbench-start-h5c PRIVATE h5cclient)
 add_executable(h5cbench-start-hdf5 start_hdf5.c)
 target_link_libraries(h5cbench-start-hdf5 PRIVATE ${HDF5_C_LIBRARIES})
 
-# connector_jobs.py builds its own, for each libhdf5. This one has the compiler's warnings checked.
-add_library(plain_program OBJECT plain_program.c)
+# The benchmarks build their own, for each libhdf5. These have the compiler's warnings checked.
+add_library(plain_program OBJECT plain_program.c whole/loader.c)
 
 foreach(program h5cbench h5cbench-start-hdf5 plain_program)
   target_include_directories(${program} SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})

@@ -5,12 +5,14 @@ import h5py
 import hdf5plugin
 import netCDF4
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 N_IMAGES, IMAGE_SHAPE, N_SHARDS = 4000, (3, 128, 128), 8
 N_CELLS, N_GENES, GENES_IN_CELL = 30_000, 20_000, 700
 N_DAYS, GRID = 365, (360, 720)
 N_SCANS, FRAMES_IN_SCAN, FRAME_SHAPE = 8, 100, (1065, 1030)
+N_TABLES, TABLE_SHAPE = 100, (20_000, 8)
 SERVED_FILTERS = {
     "szip": {"compression": "szip"},
     "scale-offset": {"scaleoffset": 0},
@@ -86,6 +88,16 @@ def beamline(folder):
             f"data_{scan}.h5", "entry/data/data", shape)
     with h5py.File(folder / "master.h5", "w") as file:
         file.create_virtual_dataset("entry/data/data", layout)
+        for scan in range(N_SCANS):
+            link = h5py.ExternalLink(f"data_{scan}.h5", "entry/data/data")
+            file[f"entry/data/data_{scan}"] = link
+
+
+def tables(folder):
+    for number in range(N_TABLES):
+        values = np.random.default_rng(number).normal(100, 10, TABLE_SHAPE).round(2)
+        pd.DataFrame(values, columns=list("abcdefgh")).to_hdf(
+            folder / f"{number:03}.h5", key="frame", format="table", complib="zlib", complevel=5)
 
 
 def served(folder):

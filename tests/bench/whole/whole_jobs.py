@@ -2,55 +2,12 @@
 
 import argparse
 import contextlib
-import hashlib
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-import netCDF4
-import numpy as np
-
-import datasets
+from jobs import JOBS, Setting
 from support import harness, mounts
-
-SCRIPTS = Path(__file__).with_name("scripts.py")
-PLUGIN_DAEMON = harness.SOURCE_DIR / "build-jobs/daemon/bin/h5cached"
-
-
-def script(name, **variables):
-    def run(folder, scratch, env, is_cached):
-        patch = ["-m", "h5cclient"] if is_cached else []
-        seconds, digest = subprocess.check_output([sys.executable, *patch, SCRIPTS, name, folder],
-                                                  env={**env, **variables}, text=True).split()
-        return float(seconds), digest
-
-    return run
-
-
-def nco(folder, scratch, env, is_cached):
-    connector = [harness.CTL, "run", "--vol", "--"] if is_cached else []
-    command = [f"{sys.prefix}/bin/ncrcat", "-O", "-v", "sst", "-d", "lat,100", "-d", "lon,200",
-               *sorted(folder.glob("*.nc")), scratch / "series.nc"]
-    start = time.perf_counter()
-    subprocess.run([*connector, *command], env=env, check=True)
-    seconds = time.perf_counter() - start
-    with netCDF4.Dataset(scratch / "series.nc") as series:
-        return seconds, hashlib.sha256(series["sst"][:].tobytes()).hexdigest()
-
-
-JOBS = {
-    "samples": (datasets.samples, script("samples")),
-    "shards": (datasets.shards, script("shards")),
-    "anndata": (datasets.cells, script("anndata")),
-    "frames": (datasets.beamline, script("frames")),
-    "region": (datasets.beamline, script("region")),
-    "nco": (datasets.climate, nco),
-    **{f"rows-{name}": (datasets.served, script(f"rows-{name}", H5C_DAEMON=PLUGIN_DAEMON))
-       for name in (*datasets.SERVED_FILTERS, "n-bit")},
-}
 
 
 def written(write, top):
@@ -64,19 +21,52 @@ def written(write, top):
     return folder
 
 
-def one_round(run, folder):
-    """Seconds without h5cached, then with no daemon and an empty store, then the same again."""
+def sockets_in(scratch):
+    return [path for path in scratch.rglob("*") if path.is_socket()]
+
+
+def daemons_cpu_seconds(scratch):
+    daemons = filter(None, map(harness.listener_pid, sockets_in(scratch)))
+    processes = [pid for daemon in daemons for pid in (daemon, *harness.descendants(daemon))]
+    fields = (harness.read_proc(pid, "stat").rpartition(")")[2].split() for pid in processes)
+    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def with_daemons(run, setting):
+    before = daemons_cpu_seconds(setting.scratch)
+    outcome = run(setting)
+    return outcome._replace(
+        cpu_seconds=outcome.cpu_seconds + daemons_cpu_seconds(setting.scratch) - before)
+
+
+def one_round(run, folder, shows_figures):
+    """Without h5cached, then with no daemon and an empty store, then the same again."""
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         env = {name: value for name, value in os.environ.items() if not name.startswith("H5C_")}
         env.update(XDG_RUNTIME_DIR=scratch, XDG_CACHE_HOME=scratch)
         try:
-            seconds, digests = zip(*(run(folder, Path(scratch), env, is_cached)
-                                     for is_cached in (False, True, True)))
+            outcomes = [with_daemons(run, Setting(folder, Path(scratch), env, is_cached))
+                        for is_cached in (False, True, True)]
         finally:
-            for socket in filter(Path.is_socket, list(Path(scratch).rglob("*"))):
+            for socket in sockets_in(Path(scratch)):
+                if shows_figures:
+                    print(harness.ctl("--socket", socket, "stats").stdout.partition("\n\n")[0])
                 harness.ctl("--socket", socket, "stop")
-    assert len(set(digests)) == 1, "the two sides have read other data"
-    return seconds
+    assert len({each.digest for each in outcomes}) == 1, "the two sides have read other data"
+    return outcomes
+
+
+def measure(name, top, options):
+    write, run = JOBS[name]
+    folder = written(write, top)
+    with contextlib.ExitStack() as stack:
+        if options.server is not None:
+            place = Path(stack.enter_context(tempfile.TemporaryDirectory()), "mirror")
+            folder = stack.enter_context(mounts.mirror(folder, place, options.server)).place
+        for path in folder.iterdir():
+            path.read_bytes()  # for the page cache
+        rounds = [one_round(run, folder, options.stats) for _ in range(options.repeats)]
+    return [min(outcomes) for outcomes in zip(*rounds)]
 
 
 def main():
@@ -85,22 +75,18 @@ def main():
     parser.add_argument("-r", "--repeats", type=int, default=3, help="the best of so many counts")
     parser.add_argument("--server", type=int, metavar="MICROSECONDS",
                         help="read through a file server that takes so long for each request")
+    parser.add_argument("--stats", action="store_true", help="show the daemon's figures too")
     options = parser.parse_args()
     top = Path(os.environ.get("H5C_BENCH_DIR", harness.BUILD_DIR / "whole-bench"))
     top.mkdir(exist_ok=True)
-    print("| Job | Without | First run | Second run |\n|---|--:|--:|--:|")
+    print("| Job | Without | First run | Second run | CPU without | First | Second |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for name in options.jobs or JOBS:
-        write, run = JOBS[name]
-        folder = written(write, top)
-        with contextlib.ExitStack() as stack:
-            if options.server is not None:
-                place = Path(stack.enter_context(tempfile.TemporaryDirectory()), "mirror")
-                folder = stack.enter_context(mounts.mirror(folder, place, options.server)).place
-            for path in folder.iterdir():
-                path.read_bytes()  # for the page cache
-            plain, *ours = np.min([one_round(run, folder) for _ in range(options.repeats)], axis=0)
-        cells = (f"{seconds:.2f} s, {plain / seconds:.2f}×" for seconds in ours)
-        print(f"| {name} | {plain:.2f} s |", " | ".join(cells), "|", flush=True)
+        plain, *ours = outcomes = measure(name, top, options)
+        cells = [f"{plain.seconds:.2f} s",
+                 *(f"{each.seconds:.2f} s, {plain.seconds / each.seconds:.2f}×" for each in ours),
+                 *(f"{each.cpu_seconds:.2f} s" for each in outcomes)]
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

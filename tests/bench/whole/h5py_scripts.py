@@ -1,16 +1,13 @@
-"""The whole jobs that are in Python, written for plain h5py. usage: scripts.py JOB FOLDER
-
-Prints the seconds that the job took after its imports, and a digest of what it read.
-"""
+"""The whole jobs that are written for plain h5py. usage: h5py_scripts.py JOB FOLDER"""
 
 import sys
-import time
 import zlib
-from pathlib import Path
 
 import h5py
 import hdf5plugin  # noqa: F401 (it registers the filters)
 import numpy as np
+
+from timing import report
 
 N_EPOCHS = 3
 
@@ -96,10 +93,7 @@ def rows(name):
 
 
 if __name__ == "__main__":
-    name, folder = sys.argv[1:]
-    job = rows(name.removeprefix("rows-")) if name.startswith("rows-") else {
+    name = sys.argv[1]
+    report(rows(name.removeprefix("rows-")) if name.startswith("rows-") else {
         "samples": lambda: training(Samples), "shards": lambda: training(Shards),
-        "anndata": backed_rows, "frames": lambda: frames, "region": lambda: region}[name]()
-    start = time.perf_counter()
-    digest = job(Path(folder))
-    print(time.perf_counter() - start, digest)
+        "anndata": backed_rows, "frames": lambda: frames, "region": lambda: region}[name]())
