@@ -16,7 +16,7 @@
 #define FIRST_WORKERS 4
 #define MOST_WORKERS 256
 #define WAITING_WORKERS 4 /* workers beyond the CPU count, for waits on a file server */
-#define PRIVATE_IDLE_EXIT (60 * SECOND)
+#define PRIVATE_IDLE_EXIT (600 * SECOND)
 #define STORE_VARIABLE "H5C_STORE"
 #define STORE_SIZE_VARIABLE "H5C_STORE_SIZE"
 #define CHUNK_CACHE_VARIABLE "H5C_CHUNK_CACHE"
@@ -156,7 +156,7 @@ static const struct {
     {"job-timeout", &SECONDS, FIELD(job_timeout),
      "CPU time with no progress that counts as a hang of libhdf5 (default: 10; 0: never)"},
     {"idle-exit", &SECONDS, FIELD(idle_exit),
-     "Exit after this long with no connection (default: 60 with --private, else 0: never)"},
+     "Exit after this long with no connection (default: 600 with --private, else 0: never)"},
     {"private", &FLAG, FIELD(is_private),
      "Go into the background once the socket listens, and log nothing from then on"},
 };

@@ -75,7 +75,8 @@ print([int(h5py.File("{paths[3]}")[name][0, 1]) for name in {list(DIRECT)}])
 print(stats()["direct_reads"] - before)"""]
     is_known = h5py.version.hdf5_version_tuple >= (1, 14, 1)
     expected = f"{[4] * len(DIRECT)}\n{len(DIRECT) * is_known}\n"
-    assert run("h5cctl", "run", "--vol", "--", *job) == expected
+    for options in ["--workers=1"], []:
+        assert run("h5cctl", "run", "--vol", *options, "--", *job) == expected
     show = "import os; print(os.environ['LD_PRELOAD'], end='')"
     loader = run("h5cctl", "run", "--vol", "--", sys.executable, "-c", show)
     as_plugin = {"HDF5_VOL_CONNECTOR": "h5cached", "HDF5_PLUGIN_PATH": os.path.dirname(loader)}

@@ -42,8 +42,8 @@ def under_run(*command, ctl=harness.CTL, **options):
     """Returns its output, which is that of a plain run, and how many files met the connector."""
     plain = programs.run(None, *command, **options)
     script = '"$@" && "$0" stats --json'
-    done = programs.run(None, ctl, "run", "--vol", "--", "sh", "-c", script, ctl, *command,
-                        **options)
+    done = programs.run(None, ctl, "run", "--vol", "--workers=1", "--", "sh", "-c", script, ctl,
+                        *command, **options)
     complaints = [line for line in done.stderr.splitlines() if not line.startswith("h5cached: ")]
     assert (done.returncode, plain.returncode, complaints) == (0, 0, [])
     assert done.stdout.startswith(plain.stdout)
@@ -124,3 +124,22 @@ def test_it_finds_a_private_daemon(no_socket_named, run_dir, files, variables, i
     assert any(run_dir.glob("*/user.sock")) != is_the_installs_own
     assert programs.python(None, READ, cwd=files, **variables) == "1007\n"
     assert json.loads(harness.ctl("stats", "--json").stdout)["direct_reads"] == 1
+
+
+def test_two_runs_share_the_usual_daemon(no_socket_named, files):
+    command = harness.CTL, "run", "--vol", "--", sys.executable, "-c", READ
+
+    def figures():
+        return json.loads(harness.ctl("stats", "--json").stdout)
+
+    first = programs.run(None, *command, cwd=files)
+    harness.wait_until(lambda: figures()["backlog"] == 0, "the file is learnt")
+    second = programs.run(None, *command, cwd=files)
+    assert (first.stdout, first.stderr) == (second.stdout, second.stderr) == ("1007\n", "")
+    assert (figures()["connector_files"], figures()["direct_reads"]) == (2, 1)
+
+
+def test_a_run_goes_on_without_the_daemon_that_was_named(files):
+    done = programs.run(None, harness.CTL, "run", "--vol", "--", sys.executable, "-c", READ,
+                        cwd=files)
+    assert (done.returncode, done.stdout) == (0, "1007\n") and "nobody.sock" in done.stderr

@@ -65,8 +65,8 @@ def test_a_daemon_that_ends_with_its_command_learns_only_what_is_met_again(
     paths = sorted(folder.glob("*.h5")) * n_passes
     script = """"$@" >/dev/null; until "$0" stats --json | grep -q '"backlog": *0'; do :; done
                 "$0" files --json | grep -o '[0-9][.]h5' | wc -l"""
-    done = programs.run(None, harness.CTL, "run", "--vol", "--", "sh", "-c", script, harness.CTL,
-                        sys.executable, "-c", READ, 1, *paths,
+    done = programs.run(None, harness.CTL, "run", "--vol", "--workers=1", "--", "sh", "-c", script,
+                        harness.CTL, sys.executable, "-c", READ, 1, *paths,
                         LD_PRELOAD=harness.sanitizer_runtime() or "",
                         ASAN_OPTIONS=programs.SANITIZER_OPTIONS)
     assert int(done.stdout) == most_learnt, done.stderr

@@ -5,6 +5,7 @@
 #include "client/ctl/admin/connector_setting.h"
 #include "client/ctl/admin/run_supervisor.h"
 #include "client/ctl/commands/command.h"
+#include "h5ctools.h"
 #include "proto/wire/endpoint.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -16,6 +17,7 @@ struct run_arguments {
     char **options, **command;
     size_t n_options;
     bool uses_connector;
+    char *loader; /* the connector's library for LD_PRELOAD */
 };
 
 /* Matches abbreviations too, because the daemon accepts them. */
@@ -39,7 +41,7 @@ static error_t parse_words(int key, char *value, struct argp_state *state)
         if (is_option(word, "--version", 3) || !strcmp(word, "-V"))
             command_print_version(NULL);
         if (is_option(word, "--socket", 4) || is_option(word, "--private", 3))
-            fail_usage(state, "%s does not go with run, which makes a socket of its own", word);
+            fail_usage(state, "%s does not go with run, which chooses the socket itself", word);
     }
     if (!*arguments->command)
         fail_usage(state, "name a command after --");
@@ -55,7 +57,8 @@ static const struct argp argp = {
     .options = options,
     .parser = parse_words,
     .args_doc = "-- COMMAND [ARGUMENT...]",
-    .doc = "Runs a command with a daemon of its own, which " SOCKET_VARIABLE " names.\v"
+    .doc = "Runs a command with a daemon, which " SOCKET_VARIABLE " names. With --vol alone, "
+           "that is your usual daemon. Otherwise the command has one of its own.\v"
            "'h5cached --help' lists the other options, such as --memory 4G; --socket is not "
            "one of them here. Signals are passed on. The exit status is the command's, or 125 if "
            "the daemon cannot start, 126 if the command cannot be run, and 127 if it is not found.",
@@ -122,13 +125,15 @@ static bool command_has_it(const siginfo_t *info)
 }
 
 /* Returns a status as from waitpid. Signals stay blocked, so that none cuts the clean-up short. */
-static int run_command(char **command)
+static int run_command(const struct run_arguments *arguments)
 {
+    if (arguments->loader)
+        connector_enable(arguments->loader);
     sigset_t signals = awaited_signals(), original;
     sigprocmask(SIG_BLOCK, &signals, &original);
     pid_t parent = getpid(), child = fork();
     if (child == 0)
-        become_command(command, parent, &original);
+        become_command(arguments->command, parent, &original);
     if (child < 0) {
         fail("cannot start a process: %s", strerror(errno));
         return W_EXITCODE(EXIT_CANNOT_RUN, 0);
@@ -156,6 +161,37 @@ static int die_of(int number)
     return EXIT_SIGNAL_BASE + number;
 }
 
+/* The connection keeps a private daemon from exiting, which the connector would not start again. */
+static int run_with_usual_daemon(struct invocation *invocation,
+                                 const struct run_arguments *arguments)
+{
+    if (h5c_connect(&invocation->client, NULL) == H5C_OK)
+        require_memory(setenv(SOCKET_VARIABLE, tools_socket(invocation->client), 1) == 0);
+    else
+        fail("the command runs without h5cached: %s", h5c_last_error());
+    return run_command(arguments);
+}
+
+static int run_with_own_daemon(const struct run_arguments *arguments)
+{
+    struct run_supervisor supervisor;
+    int code = supervisor_start(&supervisor, arguments->options, arguments->n_options);
+    int status = W_EXITCODE(code, 0);
+    if (code == EXIT_SUCCESS) {
+        require_memory(setenv(SOCKET_VARIABLE, supervisor.address.sun_path, 1) == 0);
+        if (names_store(arguments))
+            unsetenv(BRIEF_DAEMON_VARIABLE);
+        else
+            require_memory(setenv(BRIEF_DAEMON_VARIABLE, "1", 1) == 0);
+        int64_t started_at = monotonic_ns();
+        status = run_command(arguments);
+        if (arguments->uses_connector && WIFEXITED(status))
+            connector_await_learning(supervisor.address.sun_path, monotonic_ns() - started_at);
+    }
+    supervisor_stop(&supervisor);
+    return status;
+}
+
 int command_run(struct invocation *invocation)
 {
     struct run_arguments arguments = split_words(invocation->argv + 1);
@@ -163,30 +199,15 @@ int command_run(struct invocation *invocation)
     if (error)
         return fail("%s", strerror(error));
     if (invocation->socket) {
-        fail("--socket does not go with run, which makes a socket of its own");
+        fail("--socket does not go with run, which chooses the socket itself");
         return EXIT_USAGE;
     }
-    char *connector = arguments.uses_connector ? connector_loader() : NULL;
-    if (arguments.uses_connector && !connector)
+    if (arguments.uses_connector && !(arguments.loader = connector_loader()))
         return EXIT_NO_DAEMON;
     signal(SIGCHLD, SIG_DFL); /* if ignored, there would be no status to wait for */
-    struct run_supervisor supervisor;
-    int code = supervisor_start(&supervisor, arguments.options, arguments.n_options);
-    int status = W_EXITCODE(code, 0);
-    if (code == EXIT_SUCCESS) {
-        require_memory(setenv(SOCKET_VARIABLE, supervisor.address.sun_path, 1) == 0);
-        if (names_store(&arguments))
-            unsetenv(BRIEF_DAEMON_VARIABLE);
-        else
-            require_memory(setenv(BRIEF_DAEMON_VARIABLE, "1", 1) == 0);
-        if (connector)
-            connector_enable(connector);
-        int64_t started_at = monotonic_ns();
-        status = run_command(arguments.command);
-        if (connector && WIFEXITED(status))
-            connector_await_learning(supervisor.address.sun_path, monotonic_ns() - started_at);
-    }
-    free(connector);
-    supervisor_stop(&supervisor);
+    int status = arguments.loader && arguments.n_options == 0
+                     ? run_with_usual_daemon(invocation, &arguments)
+                     : run_with_own_daemon(&arguments);
+    free(arguments.loader);
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }
