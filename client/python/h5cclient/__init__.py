@@ -14,6 +14,7 @@ from ._file import File
 from ._group import Datatype, Group
 from ._multiblock import MultiBlockSlice
 from ._patch import patch_h5py, unpatch_h5py
+from ._series import open_mfdataset
 from ._values import Empty, ExternalLink, HardLink, Reference, RegionReference, SoftLink
 
 __version__ = _core.VERSION
@@ -35,6 +36,7 @@ __all__ = [
     "check_string_dtype",
     "check_vlen_dtype",
     "is_current",
+    "open_mfdataset",
     "patch_h5py",
     "prefetch",
     "read_many",

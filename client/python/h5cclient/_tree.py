@@ -45,7 +45,10 @@ class FileTree(NamedTuple):
 
 
 def read_tree(path: bytes) -> FileTree:
-    rows, has_dangling_link = _core.read_tree(path)
+    return tree_of(*_core.read_tree(path))
+
+
+def tree_of(rows: list[tuple[Any, ...]], has_dangling_link: bool) -> FileTree:
     trail: list[Tree] = []
     for row in rows:
         item = Item(*row)

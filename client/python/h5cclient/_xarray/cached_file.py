@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _core
 from .._errors import status_of
-from .._tree import Shape
+from .._tree import Shape, read_tree
 from .._values import Array
 from . import real_library
 from .dimensions import Model, Variable
@@ -33,12 +33,12 @@ class CachedFile:
 
     def _make_model(self, numbering: tuple[Any, ...]) -> Model:
         try:
-            return Model(self._handle.name, *numbering)
+            return Model(self._handle.name, read_tree(self._handle.name), *numbering)
         except OSError:
             if real_library.has_netcdf4():
                 raise
         # A handle refuses some other files, such as the sources of an unlimited mapping.
-        return Model(self._handle.path(), *numbering)
+        return Model(self._handle.path(), read_tree(self._handle.path()), *numbering)
 
     def read(self, group: tuple[str, ...], name: str, shape: Shape, key: tuple[Any, ...]) -> Array:
         """`shape` is the one that the key was made for."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._info import UNLIMITED, describe
-from .._tree import Item, Shape, Tree, read_tree
+from .._tree import FileTree, Item, Shape, Tree
 from .netcdf_types import attribute_value, declare_anonymous, is_variable_type
 from .odd_types import has_odd_type
 
@@ -57,6 +57,13 @@ class Group:
             yield from child.with_subgroups()
 
 
+def group_steps(group: object) -> tuple[str, ...]:
+    """The names that lead to the group of xarray's `group` option."""
+    if group is not None and not isinstance(group, str):
+        raise ValueError("group must be a string or None")
+    return () if not group or group == "/" else tuple(group.strip("/").split("/"))
+
+
 def _mark(item: Item, name: str) -> str:
     value = attribute_value(name, item.attributes[name]) if name in item.attributes else ""
     return value if isinstance(value, str) else ""
@@ -78,9 +85,9 @@ class Model:
     keeps each value in its place, and says in `doubts` that netCDF-C may do otherwise.
     """
 
-    def __init__(self, file: bytes, phony_dims: str | None = None,
+    def __init__(self, file: bytes, tree: FileTree, phony_dims: str | None = None,
                  start: tuple[str, ...] = ()) -> None:
-        root, has_dangling_link = read_tree(file)
+        root, has_dangling_link = tree
         self.types: list[Item] = []
         self.doubts = ["a link dangles"] if has_dangling_link else []
         self.linked: list[Variable] = []  # those behind external links

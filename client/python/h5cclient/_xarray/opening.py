@@ -9,9 +9,10 @@ from typing import Any
 import xarray
 
 from . import real_library
+from .dimensions import group_steps
 from .handover import Doubt, cached_else_real
 
-_DECODERS = frozenset(
+DECODERS = frozenset(
     "mask_and_scale decode_times concat_characters decode_coords drop_variables use_cftime "
     "decode_timedelta".split()
 )
@@ -26,7 +27,7 @@ def open_target(method: str, target: Any, options: dict[str, Any]) -> Any:
                             functools.partial(real_library.find_engine, method, target, options))
 
 
-def _local_path(target: Any) -> str:
+def local_path(target: Any) -> str:
     path = os.fspath(target) if isinstance(target, os.PathLike) else target
     if not isinstance(path, str) or _URL.match(path):
         raise Doubt("the daemon reads only files that have a path")
@@ -35,10 +36,10 @@ def _local_path(target: Any) -> str:
 
 def _decoders_among(options: dict[str, Any]) -> dict[str, Any]:
     defaults = real_library.NETCDF4_DEFAULTS
-    for name in options.keys() - _DECODERS:
+    for name in options.keys() - DECODERS:
         if name not in defaults or options[name] != defaults[name]:
             raise Doubt(f"the daemon does not read with {name}={options[name]!r}")
-    return {name: value for name, value in options.items() if name in _DECODERS}
+    return {name: value for name, value in options.items() if name in DECODERS}
 
 
 def _open_cached(method: str, target: Any, group: Any = None, phony_dims: str | None = None,
@@ -48,10 +49,8 @@ def _open_cached(method: str, target: Any, group: Any = None, phony_dims: str | 
     from .store import GroupStore
 
     decoders = _decoders_among(options)
-    if group is not None and not isinstance(group, str):
-        raise ValueError("group must be a string or None")
-    steps = () if not group or group == "/" else tuple(group.strip("/").split("/"))
-    file = ManagedFile(_local_path(target), lock)
+    steps = group_steps(group)
+    file = ManagedFile(local_path(target), lock)
     try:
         model = file.open(phony_dims, steps)
         start = model.group(steps)

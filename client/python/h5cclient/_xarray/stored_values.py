@@ -35,15 +35,21 @@ def read_variable(file: bytes, name: bytes, variable: Variable, key: tuple[Any, 
     return values
 
 
-def _read(file: bytes, name: bytes, key: tuple[Any, ...], flags: int, number_type: int) -> Array:
-    indices, is_element = None, len(key) > 0
+def read_arguments(file: bytes, name: bytes, key: tuple[Any, ...], flags: int = 0,
+                   number_type: int = 0) -> tuple[Any, ...]:
+    """For `_core.read` and `_core.read_many`."""
+    indices = None
     for axis, part in enumerate(key):
-        is_element &= not isinstance(part, (slice, np.ndarray))
         if isinstance(part, np.ndarray):
             indices = part.astype(np.int64).tobytes()
             key = (*key[:axis], None if indices else slice(0), *key[axis + 1:])
-    values = _core.read(file, name, key or ..., flags | _core.FILL_STRINGS, None, None, number_type,
-                        indices or None)
+    return (file, name, key or ..., flags | _core.FILL_STRINGS, None, None, number_type,
+            indices or None)
+
+
+def _read(file: bytes, name: bytes, key: tuple[Any, ...], flags: int, number_type: int) -> Array:
+    values = _core.read(*read_arguments(file, name, key, flags, number_type))
+    is_element = key and not any([isinstance(part, (slice, np.ndarray)) for part in key])
     if is_element and isinstance(values, np.ndarray):  # of a sequence
         element, values = values, np.empty((), object)
         values[()] = element
