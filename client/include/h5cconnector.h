@@ -15,6 +15,9 @@ enum {
     TOOLS_ONLY_WRITTEN = 1 << 21,  /* the read fails where it would give fill values */
 };
 
+/* A read with TOOLS_AS_IN_LIBHDF5 fails for a filter that the program lacks, as libhdf5's would. */
+void tools_check_filters(h5c_client *client, bool (*program_has_filter)(unsigned id));
+
 /*
  * Answers a Describe, a Details, or a List in a native order, whose name has no leading slash. It
  * sets `*answer` to a const struct layout, details or listing, for tools_drop, or to
@@ -25,6 +28,12 @@ enum {
  */
 int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
                   enum ask_mode mode, const void **answer);
+/*
+ * Caches a chunked dataset's layout and all of its chunks, which fit one page, as if the daemon had
+ * told them. Fails for a file that has changed lately.
+ */
+int tools_teach(h5c_client *client, h5c_file *file, const char *name, const struct layout *layout,
+                const struct chunk_address *chunks, size_t n_chunks);
 /* Releases an answer. Takes NULL. */
 void tools_drop(const void *answer);
 

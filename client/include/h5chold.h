@@ -64,9 +64,11 @@ h5c_file *tools_take_source(h5c_file *file, uint64_t dataset_address, uint64_t *
 /* What a watched libhdf5 has open under a descriptor. */
 struct watched_open {
     uint64_t serial; /* unique to this open; 0 if libhdf5 has nothing under the descriptor */
-    uint64_t size;
+    bool is_locked;
     h5c_file *pin; /* on the same descriptor, until libhdf5 closes it; or NULL */
 };
 
 /* Given a client and the file's path, this also makes the pin, unless the file has changed. */
 struct watched_open tools_watched_open(int fd, h5c_client *client, const char *path);
+/* The serial of the last open. Serials rise. */
+uint64_t tools_last_serial(void);

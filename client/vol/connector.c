@@ -10,8 +10,8 @@
 #include "client/vol/answers/conversions.h"
 #include "client/vol/answers/heavy_reads.h"
 #include "client/vol/answers/properties.h"
+#include "client/vol/answers/virtual_datasets.h"
 #include "client/vol/state/handover.h"
-#include "client/vol/state/native_files.h"
 
 #define FAILED (-1)
 
@@ -143,7 +143,8 @@ static void *on_dataset_open(void *handle, const H5VL_loc_params_t *place, const
     ANSWER_OR_GO_NATIVE(handle, open_by_name(self, name, H5I_DATASET, access, &opened),
                         object_handle(opened), NULL);
     return note_native_object(
-        hdf5.native->dataset_cls.open(handle, place, name, access, transfer, request), H5I_DATASET);
+        hdf5.native->dataset_cls.open(handle, place, name, access, transfer, request), H5I_DATASET,
+        handle, place->obj_type);
 }
 
 /* Replaces each handle with its native object. libhdf5 made the array for this call alone. */
@@ -223,8 +224,7 @@ static herr_t on_dataset_read(size_t n, void *handles[], hid_t types[], hid_t me
         heavy_read(*handles, &(struct dataset_read){*types, *memory_spaces, *file_spaces, transfer,
                                                     *buffers}))
         return 0;
-    return hdf5.native->dataset_cls.read(n, handles, types, memory_spaces, file_spaces, transfer,
-                                         buffers, request);
+    return read_natively(n, handles, types, memory_spaces, file_spaces, transfer, buffers, request);
 }
 
 static herr_t on_dataset_write(size_t n, void *handles[], hid_t types[], hid_t memory_spaces[],
@@ -283,10 +283,31 @@ static void *on_datatype_commit(void *handle, const H5VL_loc_params_t *place, co
 static void *on_datatype_open(void *handle, const H5VL_loc_params_t *place, const char *name,
                               hid_t access, hid_t transfer, void **request)
 {
-    GO_NATIVE(handle, NATIVE_FOR_OBJECT, NULL);
+    struct cached_object *opened = NULL;
+    ANSWER_OR_GO_NATIVE(handle, open_by_name(self, name, H5I_DATATYPE, access, &opened),
+                        object_handle(opened), NULL);
     return note_native_object(
         hdf5.native->datatype_cls.open(handle, place, name, access, transfer, request),
-        H5I_DATATYPE);
+        H5I_DATATYPE, handle, place->obj_type);
+}
+
+static herr_t on_datatype_get(void *handle, H5VL_datatype_get_args_t *args, hid_t transfer,
+                              void **request)
+{
+    ANSWER_OR_GO_NATIVE(handle, datatype_get(self, args), 0, FAILED);
+    return hdf5.native->datatype_cls.get(handle, args, transfer, request);
+}
+
+static herr_t on_datatype_specific(void *handle, H5VL_datatype_specific_args_t *args,
+                                   hid_t transfer, void **request)
+{
+    GO_NATIVE(handle, NATIVE_FOR_CALL, FAILED);
+    return hdf5.native->datatype_cls.specific(handle, args, transfer, request);
+}
+
+static herr_t on_datatype_close(void *handle, hid_t transfer, void **request)
+{
+    return close_with(hdf5.native->datatype_cls.close, handle, transfer, request);
 }
 
 static void *on_file_create(const char *name, unsigned flags, hid_t creation, hid_t access,
@@ -364,7 +385,8 @@ static void *on_group_open(void *handle, const H5VL_loc_params_t *place, const c
     ANSWER_OR_GO_NATIVE(handle, open_by_name(self, name, H5I_GROUP, access, &opened),
                         object_handle(opened), NULL);
     return note_native_object(
-        hdf5.native->group_cls.open(handle, place, name, access, transfer, request), H5I_GROUP);
+        hdf5.native->group_cls.open(handle, place, name, access, transfer, request), H5I_GROUP,
+        handle, place->obj_type);
 }
 
 static herr_t on_group_get(void *handle, H5VL_group_get_args_t *args, hid_t transfer,
@@ -451,8 +473,9 @@ static void *on_object_open(void *handle, const H5VL_loc_params_t *place, H5I_ty
                         (*type = opened->type, object_handle(opened)), NULL);
     void *object = hdf5.native->object_cls.open(handle, place, type, transfer, request);
     /* Skip an object that is opened by its token: finding its name would search the whole file. */
-    return object && place->type != H5VL_OBJECT_BY_TOKEN ? note_native_object(object, *type)
-                                                         : object;
+    return object && place->type != H5VL_OBJECT_BY_TOKEN
+               ? note_native_object(object, *type, handle, place->obj_type)
+               : object;
 }
 
 static herr_t on_object_copy(void *from, const H5VL_loc_params_t *from_place, const char *from_name,
@@ -566,8 +589,9 @@ const H5VL_class_t *connector_class(void)
     connector.dataset_cls = (H5VL_dataset_class_t){
         on_dataset_create, on_dataset_open,     on_dataset_read,     on_dataset_write,
         on_dataset_get,    on_dataset_specific, on_dataset_optional, on_dataset_close};
-    connector.datatype_cls.commit = on_datatype_commit;
-    connector.datatype_cls.open = on_datatype_open;
+    connector.datatype_cls = (H5VL_datatype_class_t){
+        on_datatype_commit, on_datatype_open, on_datatype_get, on_datatype_specific, NULL,
+        on_datatype_close};
     connector.file_cls = (H5VL_file_class_t){on_file_create,   on_file_open,     on_file_get,
                                              on_file_specific, on_file_optional, on_file_close};
     connector.group_cls =

@@ -38,7 +38,7 @@ struct header_facts {
         struct {
             uint64_t fill_state, fill_time, allocation_time;
             uint64_t optional_filters; /* bit i is set if filter i is optional */
-            uint64_t has_named_type;
+            uint64_t named_type; /* its address; 0 for none, and 1 if the address is not known */
         } dataset;
     };
 };
@@ -54,7 +54,7 @@ struct details {
         struct header_facts header;
         struct size_facts sizes;
     };
-    struct bytes type; /* a dataset's, as H5Tencode gives it */
+    struct bytes type; /* a dataset's or a named one, as H5Tencode gives it */
     const char *comment;
 };
 

@@ -29,9 +29,11 @@ static inline bool order_is_native(h5c_order order)
 struct entry_details {
     bool has_order;
     uint64_t order, encoding;
-    uint64_t size;       /* of an attribute's data, or the address that a hard link leads to */
-    struct bytes value;  /* as H5Lget_val gives it, or an attribute's type as H5Tencode does */
-    struct bytes layout; /* of an attribute, with values as in libhdf5's memory; may be empty */
+    uint64_t size;      /* of an attribute's data, or the address that a hard link leads to */
+    struct bytes value; /* as H5Lget_val gives it, or an attribute's type as H5Tencode does */
+    /* An attribute's, or empty. Values are as in libhdf5's memory; the address is its named type's.
+     */
+    struct bytes layout;
 };
 
 struct listed_entry {

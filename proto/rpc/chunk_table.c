@@ -102,7 +102,7 @@ static void note(_Atomic uint32_t *word, uint32_t value)
 bool chunk_table_read(const struct chunk_table *table, const struct chunk_key *key, char *to,
                       size_t offset, size_t size)
 {
-    uint64_t extent;
+    uint64_t extent = 0;
     struct chunk_slot *slot = find(table, key, &extent);
     struct page_range pages = extent_pages(extent);
     uint64_t start = start_in(pages) + offset;
@@ -172,7 +172,8 @@ static void make_room(const struct chunk_table *table, const struct chunk_key *k
         else
             n_kept += slot->extent != 0;
     }
-    table->header->hand = (uint32_t)((start + i) % table->n_slots);
+    if (i > 0)
+        table->header->hand = (uint32_t)((start + i) % table->n_slots);
 }
 
 bool chunk_table_admit(const struct chunk_table *table, const struct chunk_key *key, size_t size,

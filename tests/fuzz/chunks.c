@@ -51,8 +51,8 @@ static void decode(const struct layout *layout, uint32_t skipped, struct bytes b
     size_t needed = skipped >> 31 ? divide_up(size, 2) : size; /* as at the edge of a dataset */
     struct stored_chunk stored = {layout, skipped, bytes, needed, size};
     uint64_t choice = hash_bytes(bytes.data, bytes.size);
-    struct span span = {.start = choice % needed};
-    span.end = span.start + 1 + (choice >> 32) % (needed - span.start);
+    struct span span = {.start = choice % MAX(needed, 1)};
+    span.end = span.start + 1 + (choice >> 32) % MAX(needed - span.start, 1);
     const char *whole = decode_span(&stored, (struct span){0, size}, whole_rooms);
     const char *part = decode_span(&stored, span, part_rooms);
     CHECK(!whole || !part || memcmp(whole + span.start, part, span_size(span)) == 0);

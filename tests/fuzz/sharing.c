@@ -121,6 +121,7 @@ static void act_as_reader(enum move move, uint8_t number)
     deaths[n_running - 1] = &death;
     if (setjmp(death) == 0)
         read_or_fill(number, (enum admission)move);
+    deaths[n_running - 1] = NULL;
 }
 
 static void make_move(void)

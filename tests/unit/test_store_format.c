@@ -227,7 +227,7 @@ TEST(stored_details_keep_their_meaning)
     const struct header_facts *header = &read[ASPECT_HEADER].header;
     assert_int_equal(read[ASPECT_FILE].file.superblock_version, 10);
     assert_int_equal(header->has_plain_properties, 22);
-    assert_int_equal(header->dataset.has_named_type, 27);
+    assert_int_equal(header->dataset.named_type, 27);
     assert_int_equal(header->group.expected_name_length, 31);
     assert_int_equal(read[ASPECT_SIZES].sizes.storage, 4);
 

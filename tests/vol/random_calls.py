@@ -9,18 +9,19 @@ import random
 import struct
 import sys
 
-from libhdf5 import (ATTRIBUTE, DATASET, DEFAULT, FILE, GROUP, ID, LIBRARY, SIZE, Failure, buffer,
-                     closing, constant, encoded, h5, properties, shape_of)
+from libhdf5 import (ATTRIBUTE, DATASET, DATATYPE, DEFAULT, FILE, GROUP, ID, LIBRARY, SIZE, Failure,
+                     buffer, closing, constant, encoded, h5, properties, shape_of)
 from random_reads import creation_properties, read_attribute, read_dataset, read_references
 
 FILES = "a.h5", "b.h5", "c.h5"
 DATASETS = [f"/data/{name}".encode() for name in """plain swapped scalar null empty packed packed
     holed unwritten texts fixed records labelled colours ragged pointers compact
     unfilled""".split()]
-DATASETS += [b"/x", b"//deep/./again", b"/deep/er/leaf"]
+DATASETS += [b"/x", b"//deep/./again", b"/deep/er/leaf", b"/deep/typed", b"/deep/rows"]
+TYPES = [b"/deep/record", b"/deep/colour", b"/deep/ragged"]
 GROUPS = [b"/", b"/data", b"/data/", b"/deep", b"/deep/er", b"/soft"]
-RARE = [b"/nothing", b"/dangling", b"/x/y", b"data/.", b"leaf", b"/soft/up/er/leaf", b"/odd/type",
-        b"/odd/typed", b"/odd/outside/plain", b"/odd/virtual", b"/odd/regions"]
+RARE = [b"/nothing", b"/dangling", b"/x/y", b"data/.", b"leaf", b"/soft/up/er/leaf",
+        b"/odd/outside/plain", b"/odd/virtual", b"/odd/regions"]
 ATTRIBUTES = [b"units", b"scale", b"fixed"] * 2 + [
     b"none", b"words", b"grid", b"record", b"parent", b"flag", b"nothing", b"z", b"DIMENSION_LIST",
     b"REFERENCE_LIST"]
@@ -124,10 +125,10 @@ class Program:
             os.rename(spare, first)
         return way
 
-    @call(3, FILE, GROUP, DATASET, ATTRIBUTE)
+    @call(3, FILE, GROUP, DATASET, DATATYPE, ATTRIBUTE)
     def close(self, hid):
-        name = {FILE: "F", GROUP: "G", DATASET: "D", ATTRIBUTE: "A"}[h5.Iget_type(hid)]
-        return getattr(h5, f"{name}close")(hid)
+        letters = {FILE: "F", GROUP: "G", DATASET: "D", DATATYPE: "T", ATTRIBUTE: "A"}
+        return getattr(h5, f"{letters[h5.Iget_type(hid)]}close")(hid)
 
     @call(3, FILE)
     def count_objects(self, hid):
@@ -144,7 +145,7 @@ class Program:
             lists = [properties(each) for each in (made, used)]
         return size.value, intent.value, self.numbered(number.value), lists, h5.Fflush(hid, 0)
 
-    @call(3, FILE, GROUP, DATASET, ATTRIBUTE)
+    @call(3, FILE, GROUP, DATASET, DATATYPE, ATTRIBUTE)
     def find_file(self, hid):
         file = h5.Iget_file_id(hid)
         name = buffer(999, 0)
@@ -163,6 +164,30 @@ class Program:
     @call(3, FILE, GROUP)
     def open_group(self, hid):
         return self.keep(h5.Gopen2(hid, some(GROUPS + [b"."]), DEFAULT))
+
+    @call(2, FILE, GROUP)
+    def open_type(self, hid):
+        return self.keep(random.choice([h5.Topen2, h5.Oopen])(hid, some(TYPES), DEFAULT))
+
+    @call(2, DATASET, ATTRIBUTE)
+    def keep_named_type(self, hid):
+        type_id = (h5.Dget_type if h5.Iget_type(hid) == DATASET else h5.Aget_type)(hid)
+        return self.keep(type_id) if h5.Tcommitted(type_id) else h5.Tclose(type_id)
+
+    @call(3, DATATYPE)
+    def inspect_type(self, hid):
+        h5.Oget_info3(hid, info := buffer(72), 7)
+        with closing(h5.Tget_native_type(hid, 0)) as native:
+            return (self.object_info(info), h5.Tget_class(hid), h5.Tget_size(hid),
+                    h5.Tequal(hid, native), h5.Aexists(hid, b"units"))
+
+    @call(1, DATATYPE)
+    def use_type_in_a_new_file(self, hid):
+        with closing(h5.Fcreate(os.path.join(self.folder, "new.h5").encode(), 2, 0, 0)) as file, \
+                closing(h5.Screate(0)) as space, \
+                closing(h5.Dcreate2(file, b"d", hid, space, 0, 0, 0)) as dataset, \
+                closing(h5.Dget_type(dataset)) as stored:
+            return h5.Tcommitted(stored), h5.Tequal(stored, hid), h5.Tcommitted(hid)
 
     @call(3, FILE, GROUP)
     def open_object(self, hid):

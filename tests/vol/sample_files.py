@@ -50,15 +50,21 @@ def add_datasets(group, n):
         h5py.Dataset(made)[:2] = n
 
 
+def add_named_types(group, n):
+    group["record"], group["colour"], group["ragged"] = RECORD, COLOUR, h5py.vlen_dtype("i4")
+    group["record"].attrs["units"] = "none"
+    group.create_dataset("typed", (2,), group["record"])[1] = 1, n, b"ab", (3, 4)
+    group.create_dataset("rows", (2,), group["ragged"])[1] = [n, 2]
+    group["/x"].attrs.create("flag", 7, dtype=group["colour"])
+
+
 def add_what_goes_native(group, other):
-    group["type"] = RECORD
-    group.create_dataset("typed", (2,), group["type"])
     group["outside"] = h5py.ExternalLink(other, "/data")
     layout = h5py.VirtualLayout((2, 5), "i4")
     layout[0] = h5py.VirtualSource(other, "data/swapped", (7, 5))[1]
     layout[1] = h5py.VirtualSource("missing.h5", "gone", (5,))
     group.create_virtual_dataset("virtual", layout, fillvalue=-1)
-    group.create_dataset("regions", (1,), h5py.regionref_dtype)[0] = group["typed"].regionref[1:]
+    group.create_dataset("regions", (1,), h5py.regionref_dtype)[0] = group["/x"].regionref[1:]
 
 
 def write(path, n, other=None, **options):
@@ -72,6 +78,7 @@ def write(path, n, other=None, **options):
         file["x"].make_scale("x")
         data["plain"].dims[0].attach_scale(file["x"])
         file["deep/er/leaf"] = [n]
+        add_named_types(file["deep"], n)
         file["deep/again"] = data["scalar"]
         file["deep/er/up"] = file["deep"]
         file["soft"] = h5py.SoftLink("/deep/er")

@@ -109,6 +109,15 @@ def test_h5py_browses_without_a_native_open(run):
     assert run(source) == (expected, {"connector_files": 1, "direct_reads": 3})
 
 
+def test_named_types_need_no_native_open(run):
+    source = """
+        deep = h5py.File("a.h5")["deep"]
+        print(deep["typed"].id.get_type().committed(), deep["typed"][1]["a"], deep["colour"].dtype,
+              deep["record"].attrs["units"], deep["/x"].attrs["flag"])
+    """
+    assert run(source, "a.h5") == ("True 1.0 int8 none 7", CACHED)
+
+
 def test_names_in_a_large_file_are_learnt(run):
     source = """
         file = h5py.File("large.h5")
@@ -312,6 +321,16 @@ def test_renamed_libhdf5_beside_another(run, tmp_path):
     """
     assert run(source, "a.h5", "b.h5", LD_LIBRARY_PATH=f"{sys.prefix}/lib") == (
         "3.0 4.0", {"connector_files": 2, "direct_reads": 2})
+
+
+def test_a_libhdf5_with_other_internals_is_passed_through(run, tmp_path):
+    original = Path(sys.prefix, "lib/libhdf5.so").read_bytes()
+    (other := tmp_path / "libhdf5-other.so").write_bytes(
+        original.replace(b"max soft links", b"max_soft_links"))
+    source = WITH_LIBRARY + f"""
+    read(ctypes.CDLL({str(other)!r}))
+    """
+    assert run(source, "a.h5", LD_LIBRARY_PATH=f"{sys.prefix}/lib") == ("4.0", native("release"))
 
 
 def test_libhdf5_starts_again_after_h5close(daemon, files):

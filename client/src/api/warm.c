@@ -13,7 +13,7 @@
 #define WALKS_PER_ROUND 1024
 #define WARM_FLAGS                                                                                 \
     (WALK_LAYOUTS | WALK_CHUNKS | WALK_LISTINGS | WALK_ATTRIBUTES | WALK_HEADERS |                 \
-     WALK_NATIVE_LISTINGS)
+     WALK_NATIVE_LISTINGS | WALK_SIZES)
 
 struct warming {
     struct source *source;

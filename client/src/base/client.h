@@ -14,7 +14,8 @@ struct h5c_client {
     int64_t timeout, max_age;
     bool (*interrupted)(void *context);
     void *interrupted_context;
-    unsigned max_threads; /* 0: one for each processor */
+    bool (*program_has_filter)(unsigned id); /* for TOOLS_AS_IN_LIBHDF5 */
+    unsigned max_threads;                    /* 0: one for each processor */
 
     struct node files, first_seen;      /* the roots of its cache */
     struct cache_pool layouts, buffers; /* the second has decoded chunks and blocks of the heap */
@@ -40,8 +41,9 @@ struct h5c_client {
 
     _Atomic uint64_t costs_of_parts[1024]; /* see storage/filtered.c */
     struct scan_record {
-        _Atomic int64_t mtime;  /* of the file whose chunks were last missed */
-        _Atomic uint64_t chunk; /* the first of those */
-        _Atomic uint64_t bytes; /* missed in order */
+        _Atomic int64_t mtime;         /* of the file whose chunks were last missed */
+        _Atomic uint64_t chunk;        /* the first of those */
+        _Atomic uint64_t bytes;        /* missed in order */
+        _Atomic int64_t fills_paid_at; /* from then on, fills have been a small part of the time */
     } scan;
 };

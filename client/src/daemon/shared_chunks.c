@@ -190,7 +190,9 @@ static void note_path(const struct shared_chunks *shared)
     struct path_note note;
     char link[sizeof "/proc/self/fd/2147483647"];
     snprintf(link, sizeof link, "/proc/self/fd/%d", shared->source->descriptor->fd);
-    ssize_t length = readlink(link, note.path, sizeof note.path);
+    bool is_absolute = *file->path == '/' && memccpy(note.path, file->path, 0, sizeof note.path);
+    ssize_t length =
+        is_absolute ? (ssize_t)strlen(note.path) : readlink(link, note.path, sizeof note.path);
     note.stamp = file->stamp;
     size_t size = sizeof note.stamp + (size_t)length;
     if (length > 0 && size < sizeof note && admit(shared, &key, size, ADMIT_PATH))

@@ -104,13 +104,13 @@ DEFINE_CHOOSE(double, uint64_t)
 
 /* Some of the comparisons are needless for some pairs of types. */
 #pragma GCC diagnostic ignored "-Wtype-limits"
-// NOLINTBEGIN(bugprone-signed-char-misuse,bugprone-branch-clone,misc-redundant-expression)
+// NOLINTBEGIN(*-signed-char-misuse,*-branch-clone,*-redundant-expression,*-type-promotion-*)
 FROM_EACH_INTEGER(DEFINE_FROM_INTEGER)
 DEFINE_FROM_FLOAT(FLOAT32, float)
 DEFINE_FROM_FLOAT(FLOAT64, double)
 CONVERSION(FLOAT16_to_FLOAT32, uint16_t, float, HALF_TO_FLOAT)
 CONVERSION(FLOAT16_to_FLOAT64, uint16_t, double, HALF_TO_FLOAT)
-// NOLINTEND(bugprone-signed-char-misuse,bugprone-branch-clone,misc-redundant-expression)
+// NOLINTEND(*-signed-char-misuse,*-branch-clone,*-redundant-expression,*-type-promotion-*)
 
 #define ENTRY(TO, To, low, high, FROM) [H5C_##TO] = FROM##_to_##TO,
 #define TO_FLOATS(FROM) [H5C_FLOAT32] = FROM##_to_FLOAT32, [H5C_FLOAT64] = FROM##_to_FLOAT64

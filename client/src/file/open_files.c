@@ -27,9 +27,9 @@ struct open_descriptor {
 /* Under the library's lock. */
 static struct table by_identity;
 static VECTOR(struct open_descriptor) by_fd;
-static uint64_t n_noted;
 static bool has_lost_track;
 
+static _Atomic uint64_t n_noted;
 static _Atomic(last_close_notice *) notice;
 
 static struct open_file *find(const struct stamp *stamp)
@@ -300,10 +300,15 @@ struct watched_open open_files_at(int fd)
     const struct open_descriptor *descriptor = noted(fd);
     struct watched_open found = {0};
     if (descriptor)
-        found = (struct watched_open){descriptor->serial, descriptor->stamp.size,
+        found = (struct watched_open){descriptor->serial, descriptor->is_locked,
                                       descriptor->is_lent ? descriptor->file->pin : NULL};
     library_unlock();
     return found;
+}
+
+uint64_t tools_last_serial(void)
+{
+    return n_noted;
 }
 
 bool open_files_adopt(struct h5c_file *pin)

@@ -363,14 +363,23 @@ void source_note_reply(struct source *source, uint64_t flags)
     }
 }
 
-void source_inspect_raw(struct source *source)
+bool source_settle(struct source *source)
 {
     const struct file *file = source->file;
-    if (file->state != FILE_NEW)
-        return;
-    bool is_settled = stamp_trust(&file->stamp, file->traits, file_age(file)) == TRUST_SETTLED;
-    await_running_write(source->descriptor->fd);
-    source_note_reply(source, is_settled ? 0 : REPLY_LIVE);
+    if (file->state == FILE_NEW &&
+        stamp_trust(&file->stamp, file->traits, file_age(file)) == TRUST_SETTLED) {
+        await_running_write(source->descriptor->fd);
+        source_note_reply(source, 0);
+    }
+    return file_is_settled(file);
+}
+
+void source_inspect_raw(struct source *source)
+{
+    if (source->file->state == FILE_NEW && !source_settle(source)) {
+        await_running_write(source->descriptor->fd);
+        source_note_reply(source, REPLY_LIVE);
+    }
 }
 
 void source_note_bytes(struct source *source, const void *data, size_t size)

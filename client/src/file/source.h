@@ -157,7 +157,7 @@ int source_pin(h5c_client *client, const char *path, bool locks, struct h5c_file
 int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_file **pin,
                 bool *is_in_doubt);
 /* Pins the file that libhdf5 has open under `fd`. NULL if it has changed since that open. */
-struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path);
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path, bool is_locked);
 
 /* The failure of a call on a held file that only libhdf5 can answer. */
 #define FAIL_IN_DOUBT(why) FAIL(H5C_ERR_UNSUPPORTED, "only libhdf5 can tell, since " why)
@@ -182,6 +182,8 @@ int source_identify(struct source *source, const char *path, struct file_status 
 
 /* Updates the file's state and counters from a reply's flags. */
 void source_note_reply(struct source *source, uint64_t flags);
+/* Whether the file is settled, judged by its stamp if no worker has. It needs the descriptor. */
+bool source_settle(struct source *source);
 /* Sets the state of a raw file, which no worker sees. The source needs its descriptor. */
 void source_inspect_raw(struct source *source);
 void source_note_bytes(struct source *source, const void *data, size_t size);

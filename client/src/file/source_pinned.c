@@ -104,7 +104,7 @@ int source_hold(h5c_client *client, const char *path, bool locks, struct h5c_fil
     return FAIL(H5C_ERR_UNSUPPORTED, "the file has no absolute path");
 }
 
-struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path)
+struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path, bool is_locked)
 {
     struct descriptor *descriptor = descriptor_adopt(fd);
     struct h5c_file *pin = descriptor ? pin_new(path, descriptor) : NULL;
@@ -112,7 +112,8 @@ struct h5c_file *source_adopt(h5c_client *client, int fd, const char *path)
         free(descriptor);
         return NULL;
     }
-    descriptor->is_locked = pin->is_held = true; /* libhdf5 may have locked it */
+    descriptor->is_locked = is_locked;
+    pin->is_held = true;
     if (identify_and_publish(client, pin) == H5C_OK && open_files_adopt(pin))
         return pin;
     descriptor->fd = -1; /* libhdf5 still owns the fd */

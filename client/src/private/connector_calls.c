@@ -2,7 +2,13 @@
 
 #include "client/src/daemon/background_asks.h"
 #include "client/src/decode/unpack.h"
+#include "client/src/meta/chunk_index.h"
 #include "client/src/meta/object_details.h"
+
+void tools_check_filters(h5c_client *client, bool (*program_has_filter)(unsigned id))
+{
+    client->program_has_filter = program_has_filter;
+}
 
 int tools_look_up(h5c_client *client, const h5c_file *file, const struct question *question,
                   enum ask_mode mode, const void **answer)
@@ -20,6 +26,36 @@ int tools_look_up(h5c_client *client, const h5c_file *file, const struct questio
     }
     if (question)
         *answer = node ? node + 1 : NULL;
+    return rc;
+}
+
+static int answer_with(struct query *query, struct bytes body)
+{
+    query_answer(query, &(struct answer){.body = body});
+    return query_outcome(query);
+}
+
+int tools_teach(h5c_client *client, h5c_file *file, const char *name, const struct layout *layout,
+                const struct chunk_address *chunks, size_t n_chunks)
+{
+    PUBLIC_CALL;
+    struct source source = {.client = client, .name = file->name};
+    int rc = source_open_from(&source, file);
+    if (rc)
+        return rc;
+    struct buffer encoded = {0};
+    layout_encode(&encoded, layout);
+    struct query queries[2] = {object_query(&source, name)};
+    rc = !encoded.failed && source_settle(&source) ? answer_with(queries, buffer_bytes(&encoded))
+                                                   : H5C_ERR_BUSY;
+    if (rc == H5C_OK) {
+        queries[1] = chunk_page_query(&source, (struct object *)queries->answer, 0);
+        rc = answer_with(queries + 1,
+                         (struct bytes){(const char *)chunks, n_chunks * sizeof *chunks});
+    }
+    answers_release(queries, LENGTH(queries));
+    buffer_deinit(&encoded);
+    source_close(&source);
     return rc;
 }
 

@@ -120,7 +120,7 @@ struct watched_open tools_watched_open(int fd, h5c_client *client, const char *p
     struct watched_open open = open_files_at(fd);
     if (client && open.serial && !open.pin) {
         PUBLIC_CALL;
-        open.pin = source_adopt(client, fd, path);
+        open.pin = source_adopt(client, fd, path, open.is_locked);
     }
     return open;
 }

@@ -7,7 +7,7 @@
 #define MOST_SPANS (1 << 24)
 
 /* Consecutive elements along the last axis, from `offset` in the bounds and from `ordinal`. */
-struct span {
+struct numbered_run {
     uint64_t offset, length, ordinal;
 };
 
@@ -107,14 +107,14 @@ void box_coordinates(const struct box *box, int rank, uint64_t offset, uint64_t 
         coordinates[axis] = box->low[axis] + offset / box->strides[axis];
 }
 
-typedef VECTOR(struct span) span_vector;
+typedef VECTOR(struct numbered_run) span_vector;
 
 static void add_spans(span_vector *spans, const struct numbering *numbering, const uint64_t *first,
                       int axis, uint64_t offset)
 {
     uint64_t length = first[numbering->rank + axis] - first[axis] + 1;
     if (axis == numbering->rank - 1) {
-        vector_push(spans, (struct span){offset, length, 0});
+        vector_push(spans, (struct numbered_run){offset, length, 0});
         spans->failed |= spans->count > MOST_SPANS;
         return;
     }
@@ -124,7 +124,8 @@ static void add_spans(span_vector *spans, const struct numbering *numbering, con
 
 static int compare_spans(const void *left, const void *right)
 {
-    uint64_t a = ((const struct span *)left)->offset, b = ((const struct span *)right)->offset;
+    uint64_t a = ((const struct numbered_run *)left)->offset,
+             b = ((const struct numbered_run *)right)->offset;
     return (a > b) - (a < b);
 }
 
@@ -143,7 +144,7 @@ static int index_blocks(struct numbering *numbering)
         return FAIL_NO_MEMORY();
     numbering->n_elements = 0;
     if (numbering->n_spans > 0)
-        qsort(numbering->spans, numbering->n_spans, sizeof(struct span), compare_spans);
+        qsort(numbering->spans, numbering->n_spans, sizeof(struct numbered_run), compare_spans);
     for (size_t i = 0; i < numbering->n_spans; i++) {
         numbering->spans[i].ordinal = numbering->n_elements;
         numbering->n_elements += numbering->spans[i].length;
@@ -164,13 +165,13 @@ int numbering_index(struct numbering *numbering)
 }
 
 /* The last span whose offset, or else ordinal, is at most `value`; or the first. */
-static const struct span *find_span(const struct numbering *numbering, bool by_offset,
-                                    uint64_t value)
+static const struct numbered_run *find_span(const struct numbering *numbering, bool by_offset,
+                                            uint64_t value)
 {
     size_t low = 0, high = numbering->n_spans;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        const struct span *span = &numbering->spans[middle];
+        const struct numbered_run *span = &numbering->spans[middle];
         if ((by_offset ? span->offset : span->ordinal) <= value)
             low = middle;
         else
@@ -197,7 +198,7 @@ bool numbering_ordinal(const struct numbering *numbering, const uint64_t *coordi
     if (!numbering->blocks)
         return true;
     uint64_t offset = offset_in(&numbering->bounds, numbering->rank, coordinates);
-    const struct span *span = find_span(numbering, true, offset);
+    const struct numbered_run *span = find_span(numbering, true, offset);
     *ordinal = span->ordinal + (offset - span->offset);
     return offset >= span->offset && offset - span->offset < span->length;
 }
@@ -206,7 +207,7 @@ void numbering_coordinates(const struct numbering *numbering, uint64_t ordinal,
                            uint64_t *coordinates)
 {
     if (numbering->blocks) {
-        const struct span *span = find_span(numbering, false, ordinal);
+        const struct numbered_run *span = find_span(numbering, false, ordinal);
         box_coordinates(&numbering->bounds, numbering->rank,
                         span->offset + (ordinal - span->ordinal), coordinates);
         return;

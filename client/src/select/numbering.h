@@ -16,7 +16,7 @@ struct numbering {
     const struct region *blocks; /* NULL for a regular region, which `axes` describe */
     struct pattern axes[H5C_MAX_RANK];
     uint64_t n_elements; /* of `blocks`; set by numbering_index */
-    struct span *spans;
+    struct numbered_run *spans;
     size_t n_spans;
 };
 

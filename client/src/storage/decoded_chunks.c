@@ -7,6 +7,9 @@
 #define LEAST_CHUNKS_OF_SCAN 3
 /* Filling costs up to a third of decoding, so a pass that fills this share loses under a tenth. */
 #define SCAN_SHARE_OF_CACHE 4
+/* Beyond that share, a pass fills only while that has taken at most this part of its time. */
+#define SCAN_TIME_PER_FILL_TIME 14
+#define MOST_SAVED_TIME (20 * MILLISECOND)
 
 struct buffered_chunk {
     struct node node;
@@ -108,7 +111,8 @@ void decoded_chunks_judge_scan(struct chunk_round *round, uint64_t n_in_order)
     uint64_t n_passed = count_bytes_in_order(round, 2 * limit) / round->chunk_bytes;
     round->is_scan = round->n_chunks > n_fitting ||
                      (n_in_order >= LEAST_CHUNKS_OF_SCAN && n_in_dataset > n_fitting) ||
-                     n_passed > MAX(n_fitting / SCAN_SHARE_OF_CACHE, n_in_dataset);
+                     (n_passed > MAX(n_fitting / SCAN_SHARE_OF_CACHE, n_in_dataset) &&
+                      monotonic_ns() < round->reading->source->client->scan.fills_paid_at);
 }
 
 bool decoded_chunk_exists(const struct chunk_round *round, const struct chunk *chunk)
@@ -189,13 +193,23 @@ struct chunk_fate decoded_chunk_plan(const struct chunk_reader *reader, const st
     return fate;
 }
 
+static bool share(const struct chunk_round *round, const struct chunk_key *key,
+                  struct bytes content)
+{
+    struct scan_record *scan = &round->reading->source->client->scan;
+    int64_t start = monotonic_ns();
+    bool is_shared = shared_chunks_put(&round->shared, key, content);
+    scan->fills_paid_at = MAX(scan->fills_paid_at, start - MOST_SAVED_TIME) +
+                          SCAN_TIME_PER_FILL_TIME * (monotonic_ns() - start);
+    return is_shared;
+}
+
 void decoded_chunk_keep(struct chunk_reader *reader, const struct chunk *chunk,
                         const struct chunk_fate *fate, const char *bytes)
 {
     const struct chunk_round *round = reader->round;
-    bool is_shared =
-        fate->is_admitted && shared_chunks_put(&round->shared, &fate->key,
-                                               (struct bytes){bytes, chunk_bytes_needed(reader)});
+    bool is_shared = fate->is_admitted &&
+                     share(round, &fate->key, (struct bytes){bytes, chunk_bytes_needed(reader)});
     /* A chunk that was decoded ahead stays even so, or its first read would count as a hit. */
     if (fate->stays_in_buffer && (!is_shared || chunk >= round->chunks + round->n_selected))
         keep_in_buffer(reader, chunk);

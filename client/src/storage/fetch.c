@@ -2,9 +2,22 @@
 
 #include "client/src/meta/chunk_index.h"
 
+/* The connector leaves a read to libhdf5 if that would fail it, or convert it otherwise. */
+static bool is_as_in_libhdf5(const struct reading *reading)
+{
+    const struct layout *layout = reading->layout;
+    bool (*has_filter)(unsigned) = reading->source->client->program_has_filter;
+    for (size_t i = 0; has_filter && i < layout->n_filters; i++)
+        if (!has_filter((unsigned)layout->filters[i].id))
+            return false;
+    return layout->type->number == reading->type->number;
+}
+
 int reading_run(struct reading *reading)
 {
     h5c_storage storage = reading->layout->storage;
+    if (reading->flags & TOOLS_AS_IN_LIBHDF5 && !is_as_in_libhdf5(reading))
+        return STATUS_SERVE;
     if (storage == H5C_VIRTUAL)
         return read_virtual(reading);
     if (storage == H5C_EXTERNAL)

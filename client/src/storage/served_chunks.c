@@ -120,7 +120,7 @@ int read_served_chunks(const struct reading *reading)
                                 .form = converted ? 2 * sent->number + sent->big_endian : 0};
     uint64_t n_elements = layout_chunk_bytes(layout) / layout->type->size;
     round.chunk_bytes = n_elements * sent->size;
-    if (n_elements > LARGEST_CHUNK_BYTES / sent->size ||
+    if (round.chunk_bytes == 0 || n_elements > LARGEST_CHUNK_BYTES / sent->size ||
         converter_init(&receiving.converter, sent, reading->type, reading->arena, NULL))
         return STATUS_SERVE;
     int rc = run_rounds(&round);

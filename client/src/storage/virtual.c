@@ -183,6 +183,8 @@ static int convert_fill(const struct reading *reading, char *element)
 
 static int fill_all(const struct reading *reading)
 {
+    if (reading->flags & TOOLS_ONLY_WRITTEN)
+        return STATUS_SERVE;
     char *element = calloc(1, reading->type->size);
     int rc = element ? convert_fill(reading, element) : FAIL_NO_MEMORY();
     struct layout layout = {.fill = {element, reading->type->size}};

@@ -9,6 +9,23 @@ static fallback attributes_of(struct cached_object *self, const H5VL_loc_params_
     return why ? why : listing_at(self->file, owner, NATIVE_ATTRIBUTES, attributes);
 }
 
+/* libhdf5's native order by creation is that of their index, if they have one, else as stored. */
+static fallback attributes_in_order(const struct cached_file *file, const char *owner,
+                                    const struct listing *attributes, H5_index_t index,
+                                    H5_iter_order_t direction, struct entry_order *order)
+{
+    SCOPED_DETAILS *header = NULL;
+    if (index == H5_INDEX_CRT_ORDER && direction == H5_ITER_NATIVE &&
+        !details_at(file, owner, ASPECT_HEADER, &header)) {
+        bool are_in_header = header->header.present & H5O_SHMESG_ATTR_FLAG;
+        if (are_in_header || !(header->header.attribute_order & H5P_CRT_ORDER_INDEXED))
+            index = H5_INDEX_NAME;
+        else
+            direction = H5_ITER_INC;
+    }
+    return entries_in_order(attributes, index, direction, order);
+}
+
 static fallback attribute_at(struct cached_object *self, const H5VL_loc_params_t *place,
                              const char *name, object_path owner, const struct listing **attributes,
                              const struct listed_entry **attribute)
@@ -19,7 +36,7 @@ static fallback attribute_at(struct cached_object *self, const H5VL_loc_params_t
     if (place->type == H5VL_OBJECT_BY_IDX) {
         const H5VL_loc_by_idx_t *by = &place->loc_data.loc_by_idx;
         struct entry_order order;
-        why = entries_in_order(*attributes, by->idx_type, by->order, &order);
+        why = attributes_in_order(self->file, owner, *attributes, by->idx_type, by->order, &order);
         *attribute = entry_at(&order, by->n);
     } else {
         *attribute = listing_find(*attributes, name);
@@ -136,7 +153,8 @@ fallback attribute_get(struct cached_object *self, H5VL_attr_get_args_t *args)
         *args->args.get_storage_size.data_size = self->attribute->details->size;
         return ANSWERED;
     case H5VL_ATTR_GET_TYPE:
-        return datatype_of(self->attribute->details->value, &args->args.get_type.type_id);
+        return open_type(self->file, self->attribute->details->value, self->values->layout.address,
+                         &args->args.get_type.type_id);
     default:
         return NATIVE_FOR_CALL;
     }
@@ -150,7 +168,8 @@ static fallback iterate_attributes(struct cached_file *file, const char *owner,
     uint64_t next = iterate->idx ? *iterate->idx : 0;
     fallback why = next > 0 && next >= attributes->n_entries
                        ? NATIVE_FOR_OBJECT
-                       : entries_in_order(attributes, iterate->idx_type, iterate->order, &order);
+                       : attributes_in_order(file, owner, attributes, iterate->idx_type,
+                                             iterate->order, &order);
     hid_t id;
     if (why || (why = open_with_id(file, owner, H5I_BADID, &id)))
         return why;

@@ -12,8 +12,8 @@ fallback file_get(struct cached_object *self, H5VL_file_get_args_t *args);
 fallback file_optional(struct cached_object *self, H5VL_optional_args_t *args);
 /* ANSWERED if the file's id can be closed without libhdf5 applying a close degree. */
 fallback file_close(const struct cached_object *self);
-/* Has the daemon learn an object that was opened natively. Returns `object`, which may be NULL. */
-void *note_native_object(void *object, H5I_type_t type);
+/* Has the daemon learn an object that was opened natively from `start`. Returns it, or NULL. */
+void *note_native_object(void *object, H5I_type_t type, void *start, H5I_type_t start_type);
 
 /* In these, `wanted` is H5I_BADID for any type, and `access` a dataset's list or H5P_DEFAULT. */
 
@@ -49,3 +49,7 @@ fallback attribute_specific(struct cached_object *self, const H5VL_loc_params_t 
 
 fallback dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args);
 fallback dataset_optional(struct cached_object *self, H5VL_optional_args_t *args);
+
+fallback datatype_get(struct cached_object *self, H5VL_datatype_get_args_t *args);
+/* A new id for a dataset's or attribute's type. `named_at` is its address, if it has a name. */
+fallback open_type(struct cached_file *file, struct bytes encoded, uint64_t named_at, hid_t *type);

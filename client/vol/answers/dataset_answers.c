@@ -1,5 +1,4 @@
 #include "client/vol/answers/callback_answers.h"
-#include "client/vol/answers/conversions.h"
 #include "client/vol/answers/properties.h"
 
 static bool has_one_place(const struct layout *layout)
@@ -33,7 +32,8 @@ fallback dataset_get(struct cached_object *self, H5VL_dataset_get_args_t *args)
     case H5VL_DATASET_GET_STORAGE_SIZE:
         return tell_storage_size(self, args->args.get_storage_size.storage_size);
     case H5VL_DATASET_GET_TYPE:
-        return datatype_of(self->header->type, &args->args.get_type.type_id);
+        return open_type(self->file, self->header->type, self->header->header.dataset.named_type,
+                         &args->args.get_type.type_id);
     default:
         return NATIVE_FOR_CALL;
     }

@@ -6,24 +6,11 @@
 #define SIEVE_MISS_WORTH 2 /* how many buffered reads one miss of the buffer cancels */
 #define MOST_STAGED_BYTES (256 * MIB)
 
-/* Whether the program's libhdf5 has all the filters. If not, the read must fail as it would. */
-static bool has_filters(const struct layout *layout)
-{
-    for (size_t i = 0; i < layout->n_filters; i++) {
-        struct quiet quiet = quiet_begin();
-        htri_t is_available = hdf5.H5Zfilter_avail((H5Z_filter_t)layout->filters[i].id);
-        quiet_end(quiet);
-        if (is_available <= 0)
-            return false;
-    }
-    return true;
-}
-
 /* False if, for unwritten data, libhdf5 may leave the buffer alone or clear more than members. */
 static bool gives_fill_values(const struct header_facts *facts,
                               const struct type_conversion *conversion, const struct layout *layout)
 {
-    return facts->dataset.fill_time != H5D_FILL_TIME_NEVER &&
+    return layout->storage != H5C_VIRTUAL && facts->dataset.fill_time != H5D_FILL_TIME_NEVER &&
            facts->dataset.fill_state != H5D_FILL_VALUE_UNDEFINED &&
            (conversion->is_copy || layout->type->type_class != H5C_CLASS_COMPOUND) &&
            (conversion->is_copy || layout->type->number || layout->type->has_pointers);
@@ -70,7 +57,7 @@ fallback read_pinned(const struct pinned_dataset *dataset, const struct dataset_
     struct type_conversion conversion;
     fallback why = conversion_plan(dataset->header->type, layout->type, read->type, read->transfer,
                                    &conversion);
-    if (why || !read->buffer || layout->is_null || !has_filters(layout))
+    if (why || !read->buffer || layout->is_null)
         return NATIVE_FOR_READ;
     struct memory_selection memory = {.buffer = read->buffer, .element_size = conversion.to_size};
     uint64_t n = selection->n_elements;

@@ -13,7 +13,7 @@ struct dataset_read {
 
 struct pinned_dataset {
     h5c_client *client;
-    const h5c_file *pin;
+    h5c_file *pin;
     const char *path;
     const struct details *header;
     const struct layout *layout;

@@ -125,9 +125,25 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
     return file;
 }
 
-void *note_native_object(void *object, H5I_type_t type)
+/* The program opens no file that an external link leads to, so it is first met here. */
+static struct native_file *note_linked_file(void *file)
+{
+    char name[PATH_MAX], located[PATH_MAX];
+    size_t length = sizeof name;
+    H5VL_file_get_args_t get = {H5VL_FILE_GET_NAME,
+                                .args.get_name = {H5I_FILE, sizeof name, name, &length}};
+    return file && is_only_read(file) &&
+                   hdf5.native->file_cls.get(file, &get, *hdf5.usual_transfer, NULL) >= 0 &&
+                   length < sizeof name && locate(name, located)
+               ? native_file_note(file, located)
+               : NULL;
+}
+
+void *note_native_object(void *object, H5I_type_t type, void *start, H5I_type_t start_type)
 {
     struct native_file *file = object ? native_file_to_help(object, type) : NULL;
+    if (object && !file && native_file_to_help(start, start_type))
+        file = note_linked_file(native_file_of(object, type));
     if (file)
         native_file_learn(file, object, type);
     return object;
@@ -159,11 +175,16 @@ static size_t find_ids(struct id_search search, unsigned wanted)
     } kinds[] = {{H5F_OBJ_FILE, H5I_FILE},
                  {H5F_OBJ_DATASET, H5I_DATASET},
                  {H5F_OBJ_GROUP, H5I_GROUP},
+                 {H5F_OBJ_DATATYPE, H5I_DATATYPE},
                  {H5F_OBJ_ATTR, H5I_ATTR}};
-    size_t n_kinds = LIST_EMPTY(&search.file->objects) ? 1 : LENGTH(kinds);
-    for (size_t i = 0; i < n_kinds && (search.most == 0 || search.n_found < search.most); i++) {
+    unsigned open_types = 1U << H5I_FILE;
+    const struct cached_object *object;
+    LIST_FOREACH (object, &search.file->objects, in_file)
+        open_types |= 1U << object->type;
+    for (size_t i = 0; i < LENGTH(kinds) && (search.most == 0 || search.n_found < search.most);
+         i++) {
         cached_object_take_shown();
-        if (wanted & kinds[i].flag)
+        if (wanted & kinds[i].flag && open_types >> kinds[i].type & 1)
             hdf5.H5Iiterate(kinds[i].type, note_id, &search);
     }
     return search.n_found;

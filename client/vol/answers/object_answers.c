@@ -5,15 +5,21 @@
 
 static fallback prepare_dataset(struct cached_object *dataset, hid_t access)
 {
-    /* A named type must be native: libhdf5 copies its struct into any file that uses the type. */
-    if (dataset->header->header.dataset.has_named_type || stored_type(dataset->header->type) < 0)
+    if (stored_type(dataset->header->type) < 0)
         return NATIVE_FOR_OBJECT;
     fallback why = layout_at(dataset->file, dataset->path, &dataset->layout);
-    if (why || dataset->layout->kind != H5C_DATASET)
+    if (why || dataset->layout->kind != H5C_DATASET || dataset->layout->storage == H5C_VIRTUAL)
         return why ? why : NATIVE_FOR_OBJECT;
     if (access != H5P_DEFAULT && access != *hdf5.usual_dataset_access)
         dataset->access = hdf5.H5Pcopy(access);
     return dataset->access < 0 ? NATIVE_FOR_CALL : ANSWERED;
+}
+
+static fallback prepare_named_type(struct cached_object *type)
+{
+    fallback why = datatype_of(type->header->type, &type->unnamed_copy);
+    id_hide(type->unnamed_copy);
+    return why ? NATIVE_FOR_OBJECT : ANSWERED;
 }
 
 static fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,
@@ -23,16 +29,19 @@ static fallback open_at(struct cached_file *file, const char *path, H5I_type_t w
     fallback why = details_at(file, path, ASPECT_HEADER, &header);
     if (why)
         return why;
-    H5I_type_t type = header->header.kind == H5C_GROUP ? H5I_GROUP : H5I_DATASET;
-    bool fits =
-        header->header.kind != H5C_NAMED_DATATYPE && (wanted == H5I_BADID || wanted == type);
+    H5I_type_t type = header->header.kind == H5C_GROUP     ? H5I_GROUP
+                      : header->header.kind == H5C_DATASET ? H5I_DATASET
+                                                           : H5I_DATATYPE;
+    bool fits = wanted == H5I_BADID || wanted == type;
     struct cached_object *object = fits ? cached_object_new(file, type, path) : NULL;
     if (!object) {
         tools_drop(header);
         return NATIVE_FOR_OBJECT;
     }
     object->header = header;
-    if (type == H5I_DATASET && (why = prepare_dataset(object, access)))
+    if (type != H5I_GROUP)
+        why = type == H5I_DATASET ? prepare_dataset(object, access) : prepare_named_type(object);
+    if (why)
         cached_object_close(object);
     else
         *opened = object;

@@ -1,7 +1,5 @@
 #include "client/vol/answers/places.h"
 
-#include <endian.h>
-
 #include "proto/model/status.h"
 
 fallback path_of_name(const struct cached_object *from, const char *name, object_path path)
@@ -127,20 +125,4 @@ void give_name(const char *name, char *buffer, size_t size, size_t *length)
         *(char *)mempcpy(buffer, name, MIN(whole, size - 1)) = '\0';
     if (length)
         *length = whole;
-}
-
-/* Makes a token as the native connector does: libhdf5's older calls turn tokens into addresses. */
-H5O_token_t token_of(uint64_t address)
-{
-    H5O_token_t token = {{0}};
-    address = htole64(address);
-    memcpy(&token, &address, sizeof address);
-    return token;
-}
-
-uint64_t address_of(const H5O_token_t *token)
-{
-    uint64_t address;
-    memcpy(&address, token, sizeof address);
-    return le64toh(address);
 }

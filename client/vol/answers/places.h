@@ -42,6 +42,3 @@ const struct listed_entry *entry_at(const struct entry_order *order, uint64_t po
 
 /* Copies a name as libhdf5 does, cut to fit. `*length` is uncut. Either pointer may be NULL. */
 void give_name(const char *name, char *buffer, size_t size, size_t *length);
-
-H5O_token_t token_of(uint64_t address);
-uint64_t address_of(const H5O_token_t *token);

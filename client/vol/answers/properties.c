@@ -96,8 +96,8 @@ fallback dataset_access_list(const struct cached_object *dataset, hid_t *list)
         (dataset->access && !dataset_access_is_plain(dataset->access)))
         return NATIVE_FOR_ACCESS;
     hid_t access = dataset_access_of(dataset);
-    struct chunk_cache cache = {H5D_CHUNK_CACHE_NSLOTS_DEFAULT, H5D_CHUNK_CACHE_NBYTES_DEFAULT,
-                                H5D_CHUNK_CACHE_W0_DEFAULT};
+    struct chunk_cache_settings cache = {
+        H5D_CHUNK_CACHE_NSLOTS_DEFAULT, H5D_CHUNK_CACHE_NBYTES_DEFAULT, H5D_CHUNK_CACHE_W0_DEFAULT};
     if (dataset->layout->storage == H5C_CHUNKED)
         cache = chunk_cache_of(access, dataset->file->settings.access);
     struct quiet quiet = quiet_begin();

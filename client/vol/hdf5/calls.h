@@ -34,7 +34,9 @@
     X(H5Sget_simple_extent_npoints) X(H5Sis_regular_hyperslab) X(H5Ssel_iter_close)                \
     X(H5Ssel_iter_create) X(H5Ssel_iter_get_seq_list) X(H5Sselect_valid) X(H5Tconvert) X(H5Tcopy)  \
     X(H5Tget_class) X(H5Tget_member_type) X(H5Tget_nmembers) X(H5Tget_size) X(H5Tget_super)        \
-    X(H5VLget_connector_id_by_value) X(H5VLobject) X(H5VLwrap_register) X(H5Zfilter_avail)
+    X(H5VLget_connector_id_by_value) X(H5VLobject) X(H5VLwrap_register) X(H5Zfilter_avail)       \
+    X(H5Pget_layout) X(H5Pget_virtual_count) X(H5Pget_virtual_vspace) X(H5Sselect_hyperslab)       \
+    X(H5Pget_chunk_opts) X(H5Tencode)
 
 /* Ids that libhdf5 assigns as it starts. */
 #define HDF5_IDS(X)                                                                                \
@@ -46,7 +48,13 @@
     X(usual_dataset_access, H5P_LST_DATASET_ACCESS_ID_g)                                           \
     X(usual_file_access, H5P_LST_FILE_ACCESS_ID_g) X(usual_group_access, H5P_LST_GROUP_ACCESS_ID_g) \
     X(usual_link_access, H5P_LST_LINK_ACCESS_ID_g) X(usual_transfer, H5P_LST_DATASET_XFER_ID_g)    \
-    X(object_reference, H5T_STD_REF_OBJ_g) X(byte_type, H5T_NATIVE_UCHAR_g)
+    X(usual_file_creation, H5P_LST_FILE_CREATE_ID_g)                                               \
+    X(object_reference, H5T_STD_REF_OBJ_g)                                                         \
+    X(int8_type, H5T_NATIVE_INT8_g) X(uint8_type, H5T_NATIVE_UINT8_g)                              \
+    X(int16_type, H5T_NATIVE_INT16_g) X(uint16_type, H5T_NATIVE_UINT16_g)                          \
+    X(int32_type, H5T_NATIVE_INT32_g) X(uint32_type, H5T_NATIVE_UINT32_g)                          \
+    X(int64_type, H5T_NATIVE_INT64_g) X(uint64_type, H5T_NATIVE_UINT64_g)                          \
+    X(float_type, H5T_NATIVE_FLOAT_g) X(double_type, H5T_NATIVE_DOUBLE_g)
 /* clang-format on */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments */

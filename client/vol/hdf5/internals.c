@@ -1,6 +1,7 @@
 #include "client/vol/hdf5/internals.h"
 
 #include <dlfcn.h>
+#include <endian.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -16,9 +17,10 @@
 #define USUAL_SOFT_LINKS 16
 #define USUAL_CONVERSION_BYTES MIB
 
-static const struct tested_releases {
-    unsigned major, minor, first, last;
-} tested[] = {{1, 14, 1, 6}, {2, 1, 0, 0}, {2, 2, 0, 0}};
+/* Each series counts from its first tested release on, if internals_hold finds nothing moved. */
+static const struct tested_series {
+    unsigned major, minor, first;
+} tested[] = {{1, 14, 1}, {2, 1, 0}, {2, 2, 0}};
 
 /* The start of an H5P_genprop_t. */
 struct hdf5_property {
@@ -154,22 +156,90 @@ static enum locking locking_by_environment(void)
     return strcmp(setting, "BEST_EFFORT") ? LOCKING_BY_LIST : LOCKING_BEST_EFFORT;
 }
 
+struct known_property {
+    const hid_t *list;
+    const char *name;
+    size_t size; /* 0 for a struct, of which only the start is used */
+};
+
+static int stop_at_known(const struct hdf5_property *property, void *context)
+{
+    const struct known_property *known = context;
+    return strcmp(property->name, known->name) == 0 && property->value &&
+           (known->size ? property->size == known->size : property->size >= sizeof(void *));
+}
+
+/* get_handle only tells where the descriptor is, so it needs no open file. */
+static bool has_descriptor_after_public_part(void)
+{
+    hid_t access = hdf5.H5Pcreate(*hdf5.file_access);
+    hdf5.H5Pset_fapl_sec2(access);
+    const H5FD_class_t *driver = id_object(hdf5.H5Pget_driver(access));
+    H5FD_t file[2] = {0};
+    void *handle = NULL;
+    bool has = driver && driver->version == H5FD_CLASS_VERSION && !strcmp(driver->name, "sec2") &&
+               driver->get_handle(file, access, &handle) >= 0 && handle == file + 1;
+    id_close(access);
+    return has;
+}
+
+/* Whether each property and struct that this file relies on is as in the tested releases. */
+static bool internals_hold(void)
+{
+    const struct known_property properties[] = {
+        {hdf5.usual_file_access, "close_degree", sizeof(H5F_close_degree_t)},
+        {hdf5.usual_file_access, "evict_on_close_flag", sizeof(bool)},
+        {hdf5.usual_file_access, "file_image_info", 0},
+        {hdf5.usual_file_access, "ignore_disabled_file_locks", sizeof(bool)},
+        {hdf5.usual_file_access, "libver_high_bound", sizeof(int)},
+        {hdf5.usual_file_access, "libver_low_bound", sizeof(int)},
+        {hdf5.usual_file_access, "page_buffer_size", sizeof(size_t)},
+        {hdf5.usual_file_access, "use_file_locking", sizeof(bool)},
+        {hdf5.usual_file_access, "use_mdc_logging", sizeof(bool)},
+        {hdf5.usual_file_creation, "super_version", sizeof(unsigned)},
+        {hdf5.usual_link_access, "max soft links", sizeof(size_t)},
+        {hdf5.usual_dataset_access, "external file prefix", sizeof(char *)},
+        {hdf5.usual_dataset_access, "rdcc_nbytes", sizeof(size_t)},
+        {hdf5.usual_dataset_access, "rdcc_nslots", sizeof(size_t)},
+        {hdf5.usual_dataset_access, "rdcc_w0", sizeof(double)},
+        {hdf5.usual_dataset_access, "vds_prefix", sizeof(char *)},
+        {hdf5.usual_transfer, "data_transform", sizeof(void *)},
+        {hdf5.usual_transfer, "err_detect", sizeof(H5Z_EDC_t)},
+        {hdf5.usual_transfer, "io_xfer_mode", sizeof(H5FD_mpio_xfer_t)},
+        {hdf5.usual_transfer, "max_temp_buf", sizeof(size_t)},
+        {hdf5.usual_transfer, "type_conv_cb", 0},
+    };
+    for (const struct known_property *each = properties; each < properties + LENGTH(properties);
+         each++) {
+        const void *list = id_object(*each->list);
+        if (!list || private_calls.H5P__iterate_plist(list, true, &(int){0}, stop_at_known,
+                                                      (void *)each) <= 0)
+            return false;
+    }
+    return has_descriptor_after_public_part();
+}
+
 bool internals_bind(void *library)
 {
     bool is_usable = false;
-    for (const struct tested_releases *row = tested; row < tested + LENGTH(tested); row++)
-        is_usable |= hdf5.major == row->major && hdf5.minor == row->minor &&
-                     hdf5.release >= row->first && hdf5.release <= row->last;
+    for (const struct tested_series *row = tested; row < tested + LENGTH(tested); row++)
+        is_usable |=
+            hdf5.major == row->major && hdf5.minor == row->minor && hdf5.release >= row->first;
 #define BIND_PRIVATE(result, name, parameters)                                                     \
     is_usable &= (private_calls.name = dlsym(library, #name)) != NULL;
     PRIVATE_CALLS(BIND_PRIVATE)
     locking = locking_by_environment();
-    return is_usable;
+    return is_usable && internals_hold();
 }
 
 void internals_forget(void)
 {
     ids = (struct session_ids){0};
+}
+
+void *id_object(hid_t id)
+{
+    return id > 0 ? private_calls.H5I_object(id) : NULL;
 }
 
 hid_t id_hide(hid_t id)
@@ -188,13 +258,13 @@ void id_share_hidden(hid_t id)
 
 void id_close_hidden(hid_t id)
 {
-    if (id > 0)
+    if (id_object(id))
         private_calls.H5I_dec_ref(id);
 }
 
 void id_close(hid_t id)
 {
-    if (id > 0 && private_calls.H5I_object(id))
+    if (id_object(id))
         private_calls.H5I_dec_app_ref(id);
 }
 
@@ -334,14 +404,14 @@ bool transfer_is_plain(hid_t transfer)
             conversion_bytes >= USUAL_CONVERSION_BYTES);
 }
 
-struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access)
+struct chunk_cache_settings chunk_cache_of(hid_t dataset_access, hid_t file_access)
 {
-    struct chunk_cache own = {H5D_CHUNK_CACHE_NSLOTS_DEFAULT, H5D_CHUNK_CACHE_NBYTES_DEFAULT,
-                              H5D_CHUNK_CACHE_W0_DEFAULT};
+    struct chunk_cache_settings own = {H5D_CHUNK_CACHE_NSLOTS_DEFAULT,
+                                       H5D_CHUNK_CACHE_NBYTES_DEFAULT, H5D_CHUNK_CACHE_W0_DEFAULT};
     PEEK(dataset_access, "rdcc_nslots", own.n_slots);
     PEEK(dataset_access, "rdcc_nbytes", own.bytes);
     PEEK(dataset_access, "rdcc_w0", own.preemption);
-    struct chunk_cache cache = {0};
+    struct chunk_cache_settings cache = {0};
     hdf5.H5Pget_cache(file_access, NULL, &cache.n_slots, &cache.bytes, &cache.preemption);
     if (own.n_slots != H5D_CHUNK_CACHE_NSLOTS_DEFAULT)
         cache.n_slots = own.n_slots;
@@ -419,7 +489,7 @@ bool placeholders_make(void)
     if (!made[H5I_FILE]) {
         struct quiet quiet = quiet_begin();
         hid_t file = hdf5.H5Fcreate(HIDDEN_NAME, H5F_ACC_TRUNC, H5P_DEFAULT, hidden_access());
-        hid_t scalar = hdf5.H5Screate(H5S_SCALAR), type = *hdf5.byte_type;
+        hid_t scalar = hdf5.H5Screate(H5S_SCALAR), type = *hdf5.uint8_type;
         made[H5I_GROUP] = keep_as_placeholder(hdf5.H5Gopen2(file, "/", H5P_DEFAULT));
         made[H5I_DATASET] =
             keep_as_placeholder(hdf5.H5Dcreate_anon(file, type, scalar, H5P_DEFAULT, H5P_DEFAULT));
@@ -446,14 +516,26 @@ static H5FD_t *driver_file_of(const void *file)
     return (H5FD_t *)handle - 1;
 }
 
-int native_descriptor(void *object, H5I_type_t type)
+void *native_file_of(void *object, H5I_type_t type)
 {
     void *file = NULL;
+    return private_calls.H5VL_native_get_file_struct(object, type, &file) < 0 ? NULL : file;
+}
+
+int native_descriptor(void *object, H5I_type_t type)
+{
+    void *file = native_file_of(object, type);
     int fd = -1;
-    if (private_calls.H5VL_native_get_file_struct(object, type, &file) >= 0 &&
-        private_calls.H5F_get_driver_id(file) == sec2_driver())
+    if (file && private_calls.H5F_get_driver_id(file) == sec2_driver())
         memcpy(&fd, driver_file_of(file) + 1, sizeof fd);
     return fd;
+}
+
+bool native_has_bytes(void *dataset, uint64_t address, uint64_t size)
+{
+    const H5FD_t *file = driver_file_of(native_file_of(dataset, H5I_DATASET));
+    haddr_t end = file->cls->get_eoa(file, H5FD_MEM_DRAW);
+    return file->base_addr == 0 && address < end && size <= end - address;
 }
 
 /* H5VLfile_open works only within H5Fopen, so call H5Fopen and throw its id away. */
@@ -474,4 +556,19 @@ void *native_open_late(const char *name, hid_t access, unsigned long number)
 bool native_is_opening_late(void)
 {
     return is_opening_late;
+}
+
+H5O_token_t token_of(uint64_t address)
+{
+    H5O_token_t token = {{0}};
+    address = htole64(address);
+    memcpy(&token, &address, sizeof address);
+    return token;
+}
+
+uint64_t address_of(const H5O_token_t *token)
+{
+    uint64_t address;
+    memcpy(&address, token, sizeof address);
+    return le64toh(address);
 }

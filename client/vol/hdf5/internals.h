@@ -1,7 +1,7 @@
 /*
  * All code that depends on what libhdf5 does not promise: its private functions, its structs, the
  * names of its properties, and the order of its calls to a connector. It holds for the tested
- * releases only.
+ * series only.
  */
 #pragma once
 
@@ -10,11 +10,13 @@
 /* Puts back the folders that HDF5_PLUGIN_PATH has replaced. It works for any release. */
 void restore_usual_plugin_folders(void *library, const void *address);
 
-/* Call this after calls_bind. False for a release that has not been tested. */
+/* Call this after calls_bind. False unless the series is tested, and its internals are as known. */
 bool internals_bind(void *library);
 /* Forgets our ids after libhdf5 has shut down, since it may start again. */
 void internals_forget(void);
 
+/* libhdf5's own struct for an id, or NULL if the id is not valid. */
+void *id_object(hid_t id);
 /* Keeps the program from seeing or counting an id. libhdf5 closes it as it ends. */
 hid_t id_hide(hid_t id);
 /* Adds a reference to a hidden id, which id_close_hidden drops. */
@@ -40,12 +42,12 @@ bool link_access_is_plain(hid_t access);
 bool dataset_access_is_plain(hid_t access); /* it names no folder for other files */
 bool transfer_is_plain(hid_t transfer);
 
-struct chunk_cache {
+struct chunk_cache_settings {
     size_t n_slots, bytes;
     double preemption;
 };
 
-struct chunk_cache chunk_cache_of(hid_t dataset_access, hid_t file_access);
+struct chunk_cache_settings chunk_cache_of(hid_t dataset_access, hid_t file_access);
 void set_superblock_version(hid_t file_creation, unsigned version);
 /* Raises the list's lowest format to the file's, as some releases do even for reading. */
 void raise_lowest_format(hid_t file_access, unsigned superblock_version);
@@ -60,8 +62,12 @@ unsigned long file_number_take(void);
 bool placeholders_make(void);
 void *placeholder(H5I_type_t type);
 
+/* A native object's file, which need have no id; or NULL. */
+void *native_file_of(void *object, H5I_type_t type);
 /* The descriptor of a native object's file, or -1 unless the file has the sec2 driver. */
 int native_descriptor(void *object, H5I_type_t type);
+/* Whether a sec2 file has them. False with a user block, which releases count in different ways. */
+bool native_has_bytes(void *dataset, uint64_t address, uint64_t size);
 
 /*
  * Opens a file natively from within another callback, and gives it the `fileno` that the program
@@ -70,3 +76,7 @@ int native_descriptor(void *object, H5I_type_t type);
 void *native_open_late(const char *name, hid_t access, unsigned long number);
 /* True during native_open_late, when the connector must pass the open on and ignore the close. */
 bool native_is_opening_late(void);
+
+/* Tokens are as the native connector's: libhdf5's older calls turn them into addresses. */
+H5O_token_t token_of(uint64_t address);
+uint64_t address_of(const H5O_token_t *token);

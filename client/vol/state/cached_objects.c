@@ -25,6 +25,7 @@ static void free_object(struct cached_object *object)
     tools_drop(object->values);
     free(object->owner);
     id_close(object->access);
+    id_close_hidden(object->unnamed_copy);
     free(object);
 }
 
@@ -85,12 +86,16 @@ void cached_object_close(struct cached_object *object)
     free(file);
 }
 
+static void *placeholder_for(const struct cached_object *object)
+{
+    return object->type == H5I_DATATYPE ? id_object(object->unnamed_copy)
+                                        : placeholder(object->type);
+}
+
 void *cached_object_show(struct cached_object *object)
 {
     shown = object;
-    return !object                 ? NULL
-           : object->native_object ? object->native_object
-                                   : placeholder(object->type);
+    return !object ? NULL : object->native_object ? object->native_object : placeholder_for(object);
 }
 
 struct cached_object *cached_object_take_shown(void)
@@ -102,5 +107,5 @@ struct cached_object *cached_object_take_shown(void)
 
 struct cached_object *cached_object_recognize(const void *handle)
 {
-    return shown && handle == placeholder(shown->type) ? shown : object_from_handle(handle);
+    return shown && handle && handle == placeholder_for(shown) ? shown : object_from_handle(handle);
 }

@@ -23,12 +23,14 @@ struct cached_object {
     bool is_outgrown; /* the native dataset is longer, which shows only after H5Drefresh */
     LIST_ENTRY(cached_object) in_file;
 
-    const struct details *header; /* a group's or dataset's; NULL for the others until needed */
+    const struct details *header; /* NULL for a file or an attribute */
     const struct layout *layout;
     hid_t access; /* a dataset's list, unless that is the usual one */
     /* How the reads of a dataset would have fared with libhdf5's buffers. */
     uint64_t last_place, buffer_bytes;
     unsigned n_buffered_reads;
+
+    hid_t unnamed_copy; /* a named type's placeholder, since libhdf5 copies it into other files */
 
     const struct listing *attributes; /* an attribute's, among which it is `attribute` */
     const struct listed_entry *attribute;

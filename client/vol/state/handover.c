@@ -53,19 +53,18 @@ static void *open_native_object(void *file, const struct cached_object *object)
     if (object->type == H5I_DATASET)
         return hdf5.native->dataset_cls.open(file, &place, path, dataset_access_of(object),
                                              transfer, NULL);
+    if (object->type == H5I_DATATYPE)
+        return hdf5.native->datatype_cls.open(file, &place, path, H5P_DEFAULT, transfer, NULL);
     return open_attribute_native_object(file, path, object);
 }
 
 static hid_t space_of_native_object(const struct cached_object *object)
 {
-    hid_t transfer = *hdf5.usual_transfer;
-    H5VL_dataset_get_args_t dataset = {H5VL_DATASET_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
-    H5VL_attr_get_args_t attribute = {H5VL_ATTR_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
     if (object->type == H5I_DATASET)
-        hdf5.native->dataset_cls.get(object->native_object, &dataset, transfer, NULL);
-    else
-        hdf5.native->attr_cls.get(object->native_object, &attribute, transfer, NULL);
-    return MAX(dataset.args.get_space.space_id, attribute.args.get_space.space_id);
+        return native_dataset_id(object->native_object, H5VL_DATASET_GET_SPACE);
+    H5VL_attr_get_args_t get = {H5VL_ATTR_GET_SPACE, .args.get_space = {H5I_INVALID_HID}};
+    hdf5.native->attr_cls.get(object->native_object, &get, *hdf5.usual_transfer, NULL);
+    return get.args.get_space.space_id;
 }
 
 /* Whether the native object still covers the shape by which the program has sized its buffers. */

@@ -51,6 +51,28 @@ struct native_file *native_file_to_help(void *object, H5I_type_t type)
     return noted_as(fd, &open);
 }
 
+hid_t native_dataset_id(void *dataset, H5VL_dataset_get_t what)
+{
+    H5VL_dataset_get_args_t get = {.op_type = what};
+    hid_t *id = what == H5VL_DATASET_GET_SPACE  ? &get.args.get_space.space_id
+                : what == H5VL_DATASET_GET_TYPE ? &get.args.get_type.type_id
+                : what == H5VL_DATASET_GET_DAPL ? &get.args.get_dapl.dapl_id
+                                                : &get.args.get_dcpl.dcpl_id;
+    return hdf5.native->dataset_cls.get(dataset, &get, *hdf5.usual_transfer, NULL) < 0
+               ? H5I_INVALID_HID
+               : *id;
+}
+
+uint64_t native_address(void *object, H5I_type_t type)
+{
+    H5O_info2_t info;
+    H5VL_object_get_args_t get = {H5VL_OBJECT_GET_INFO, .args.get_info = {H5O_INFO_BASIC, &info}};
+    return hdf5.native->object_cls.get(object, &(H5VL_loc_params_t){.obj_type = type}, &get,
+                                       *hdf5.usual_transfer, NULL) < 0
+               ? HADDR_UNDEF
+               : address_of(&info.token);
+}
+
 bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES])
 {
     size_t length = 0;

@@ -22,6 +22,10 @@ struct native_file *native_file_note(void *file, const char *path);
 struct native_file *native_file_to_help(void *object, H5I_type_t type);
 void native_files_forget(void);
 
+/* A native dataset's new id of that kind, or H5I_INVALID_HID. */
+hid_t native_dataset_id(void *dataset, H5VL_dataset_get_t what);
+/* HADDR_UNDEF on failure. */
+uint64_t native_address(void *object, H5I_type_t type);
 /* False if the object has no path that fits. */
 bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES]);
 /* Queues an opened object for the daemon to learn. native_file_learn_now sends the queue. */

@@ -1,5 +1,6 @@
 #include "client/vol/state/service.h"
 
+#include "client/vol/hdf5/calls.h"
 #include "proto/model/status.h"
 #include "proto/rpc/message.h"
 #include "proto/util/table.h"
@@ -15,6 +16,8 @@
 /* Requests this close together form a burst. In a long burst, they are sent in batches. */
 #define BURST_GAP (2 * MILLISECOND)
 #define BATCH_SIZE 32
+/* A program that takes less for a batch does little but open files, which a worker would slow. */
+#define QUICK_BATCH_TIME (5 * MILLISECOND)
 /* A file that recurs after this many requests shows that the program loops over its files. */
 #define LEAST_EPOCH 256
 #define ANSWERS_TO_READ 384
@@ -24,7 +27,7 @@ static h5c_client *client;
 static int64_t resting_until;
 static bool has_browsed, has_epochs;
 static uint64_t n_requests, n_sent, n_in_burst, n_waited_for;
-static int64_t last_request_at;
+static int64_t last_request_at, last_sent_at;
 static struct learning_request {
     uint64_t key, number;
     int64_t made_at;
@@ -36,13 +39,25 @@ static void rest(void)
     resting_until = clock_ns(CLOCK_MONOTONIC_COARSE) + REST_TIME;
 }
 
+static bool program_has_filter(unsigned id)
+{
+    struct quiet quiet = quiet_begin();
+    htri_t is_available = hdf5.H5Zfilter_avail((H5Z_filter_t)id);
+    quiet_end(quiet);
+    return is_available > 0;
+}
+
 h5c_client *service_client(void)
 {
     if (resting_until && clock_ns(CLOCK_MONOTONIC_COARSE) < resting_until)
         return NULL;
     resting_until = 0;
-    if (!client && h5c_connect(&client, &(h5c_options){.no_start = true, .timeout_ms = TIMEOUT_MS}))
+    if (client)
+        return client;
+    if (h5c_connect(&client, &(h5c_options){.no_start = true, .timeout_ms = TIMEOUT_MS}))
         rest();
+    else
+        tools_check_filters(client, program_has_filter);
     return client;
 }
 
@@ -96,9 +111,10 @@ static void send_requests(void)
 {
     if (n_sent == n_requests)
         return;
-    enum ask_mode mode = must_wait()                ? ASK_WAIT
-                         : n_in_burst >= BATCH_SIZE ? ASK_IN_BURST
-                                                    : ASK_BACKGROUND;
+    int64_t now = monotonic_ns();
+    bool is_quick = n_in_burst >= BATCH_SIZE && now - last_sent_at < QUICK_BATCH_TIME;
+    enum ask_mode mode = must_wait() ? ASK_WAIT : is_quick ? ASK_IN_BURST : ASK_BACKGROUND;
+    last_sent_at = now;
     n_waited_for += mode == ASK_WAIT ? n_requests - n_sent : 0;
     int rc = tools_learn(client, NULL, -1, NULL, 0, mode);
     if (rc == STATUS_AGAIN)

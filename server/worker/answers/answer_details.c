@@ -12,6 +12,12 @@ struct bytes encode_hdf5_type(hid_t type, msgpack_zone *zone)
     return (struct bytes){encoded, H5Tencode(type, encoded, &size) < 0 ? 0 : size};
 }
 
+uint64_t named_type_address(hid_t type)
+{
+    uint64_t address = 0;
+    return H5Tcommitted(type) == 0 || object_address(type, &address) ? address : 1;
+}
+
 static bool inspect_file(const struct hdf5_file *file, struct file_facts *facts)
 {
     hid_t creation = H5Fget_create_plist(file->id);
@@ -70,13 +76,13 @@ static bool inspect_dataset(const struct dataset *dataset, msgpack_zone *zone,
     H5D_fill_value_t fill_state;
     H5D_fill_time_t fill_time;
     H5D_alloc_time_t allocation_time;
-    if (dataset->element->is_odd || dataset_is_elsewhere(dataset) ||
+    if (dataset->element->is_odd || H5Pget_external_count(dataset->creation) != 0 ||
         H5Pfill_value_defined(dataset->creation, &fill_state) < 0 ||
         H5Pget_fill_time(dataset->creation, &fill_time) < 0 ||
         H5Pget_alloc_time(dataset->creation, &allocation_time) < 0)
         return false;
     facts->dataset = (__typeof__(facts->dataset)){fill_state, fill_time, allocation_time, 0,
-                                                  H5Tcommitted(dataset->type_id) != 0};
+                                                  named_type_address(dataset->type_id)};
     facts->has_plain_properties =
         fill_state != H5D_FILL_VALUE_USER_DEFINED || !dataset->element->type.has_pointers;
     for (int i = MIN(H5Pget_nfilters(dataset->creation), LAYOUT_MAX_FILTERS); i-- > 0;) {
@@ -145,6 +151,8 @@ static bool inspect_header(const struct named_object *object, const struct datas
     bool is_known = inspect_any_object(object->id, creation, zone, details) &&
                     (!is_group || inspect_group(object->id, creation, &details->header));
     H5Pclose(creation);
+    if (is_known && !is_group)
+        details->type = encode_hdf5_type(object->id, zone);
     return is_known;
 }
 

@@ -83,10 +83,11 @@ static bool has_region_references(const h5c_datatype *type)
 static struct bytes lay_out_attribute(const struct dataset *attribute, msgpack_zone *zone)
 {
     if (attribute->element->is_odd || has_region_references(&attribute->element->type) ||
-        dataset_bytes(attribute) > MOST_ATTRIBUTE_BYTES || H5Tcommitted(attribute->type_id) != 0)
+        dataset_bytes(attribute) > MOST_ATTRIBUTE_BYTES)
         return (struct bytes){0};
     struct buffer layout = {0};
-    bool fits = describe_attribute(attribute, 0, NAME_AS_IN_LIBHDF5, &layout) == H5C_OK &&
+    bool fits = describe_attribute(attribute, named_type_address(attribute->type_id),
+                                   NAME_AS_IN_LIBHDF5, &layout) == H5C_OK &&
                 !layout.failed && layout.size <= 2 * MOST_ATTRIBUTE_BYTES;
     struct bytes kept = fits ? zone_bytes(zone, buffer_bytes(&layout)) : (struct bytes){0};
     buffer_deinit(&layout);

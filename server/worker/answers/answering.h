@@ -41,6 +41,8 @@ int describe_attribute(const struct dataset *attribute, uint64_t address,
 
 /* A type as H5Tencode gives it, or no bytes. */
 struct bytes encode_hdf5_type(hid_t type, msgpack_zone *zone);
+/* As `named_type` in struct header_facts. */
+uint64_t named_type_address(hid_t type);
 
 /*
  * The two steps of answer_details. `object` must be closed, also after a failure, and is
