@@ -177,9 +177,11 @@ class Program:
     @call(3, DATATYPE)
     def inspect_type(self, hid):
         h5.Oget_info3(hid, info := buffer(72), 7)
-        with closing(h5.Tget_native_type(hid, 0)) as native:
-            return (self.object_info(info), h5.Tget_class(hid), h5.Tget_size(hid),
-                    h5.Tequal(hid, native), h5.Aexists(hid, b"units"))
+        h5.Oget_info2(hid, old := buffer(160), 1)
+        with closing(h5.Tget_native_type(hid, 0)) as native, \
+                closing(h5.Tget_create_plist(hid)) as made:
+            return (self.object_info(info), h5.Tget_class(hid), h5.Tget_size(hid), properties(made),
+                    h5.Tequal(hid, native), h5.Aexists(hid, b"units"), old.raw[8:16])
 
     @call(1, DATATYPE)
     def use_type_in_a_new_file(self, hid):

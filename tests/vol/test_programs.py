@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import resource
 import shutil
 import signal
@@ -131,6 +132,32 @@ def test_names_in_a_large_file_are_learnt(run):
 def test_heavy_read_of_an_unknown_file_is_ours(run):
     assert run("print(h5py.File('large.h5')['frames'][...].sum())") == (
         str(sum(range(2**21))), native("unknown", direct_reads=1))
+
+
+def test_small_gzip_datasets_of_an_unknown_file_need_no_worker(start_daemon, tmp_path):
+    daemon = start_daemon("--workers", 1)
+    values = np.random.default_rng(0).integers(100, size=(3, 200, 170))
+    kinds = [{"dtype": kind} for kind in "u1 i2 u4 i8 f4 f8".split()] + [
+        {"shuffle": True, "fletcher32": True, "chunks": (2, 150, 100)}]
+    with h5py.File(path := tmp_path / "small.h5", "w") as file:
+        for n, options in enumerate(kinds):
+            file.create_dataset(f"d{n}", data=values, compression=1,
+                                **{"chunks": values.shape, **options})
+        file.create_dataset("holed", values.shape, "u1", chunks=(2, 200, 170), compression=1,
+                            fillvalue=7)[:2] = values[:2]
+    harness.settle(path)
+    source = PRELUDE + textwrap.dedent("""
+        import zlib
+        for each in h5py.File(sys.argv[1]).values():
+            print(zlib.crc32(each[...]), zlib.crc32(each.astype("f8")[1:, 140:160]))""")
+    daemon.stats()
+    harness.wait_until(daemon.worker_pids, "the worker runs")
+    os.kill(worker := daemon.worker_pids()[0], signal.SIGSTOP)
+    try:
+        assert programs.python(daemon, source, path) == programs.python(None, source, path)
+        assert daemon.stats()["direct_reads"] == 2 * len(kinds)
+    finally:
+        os.kill(worker, signal.SIGCONT)
 
 
 @pytest.mark.parametrize("source, reason", [
@@ -301,13 +328,14 @@ def test_fork(run, unsanitized):
 
 WITH_LIBRARY = """
     def read(library):
-        for name in "H5Fopen", "H5Dopen2":
+        for name in "H5Fopen", "H5Dopen2", "H5Topen2":
             getattr(library, name).restype = ctypes.c_int64
         library.H5open()
         none, double = ctypes.c_int64(0), ctypes.c_int64.in_dll(library, "H5T_NATIVE_DOUBLE_g")
         file = ctypes.c_int64(library.H5Fopen(b"a.h5", 0, none))
         x = ctypes.c_int64(library.H5Dopen2(file, b"x", none))
         library.H5Dread(x, double, none, none, none, values := (ctypes.c_double * 6)())
+        assert library.H5Topen2(file, b"deep/record", none) > 0
         print(values[4], end=" ")
 """
 

@@ -8,7 +8,7 @@
 /* Filling costs up to a third of decoding, so a pass that fills this share loses under a tenth. */
 #define SCAN_SHARE_OF_CACHE 4
 /* Beyond that share, a pass fills only while that has taken at most this part of its time. */
-#define SCAN_TIME_PER_FILL_TIME 14
+#define SCAN_TIME_PER_FILL_TIME 17
 #define MOST_SAVED_TIME (20 * MILLISECOND)
 
 struct buffered_chunk {

@@ -2,9 +2,12 @@
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/conversions.h"
 #include "client/vol/answers/descent.h"
+#include "client/vol/answers/properties.h"
 
 fallback datatype_get(struct cached_object *self, H5VL_datatype_get_args_t *args)
 {
+    if (args->op_type == H5VL_DATATYPE_GET_TCPL)
+        return datatype_creation_list(self->header, &args->args.get_tcpl.tcpl_id);
     struct bytes encoded = self->header->type;
     if (args->op_type == H5VL_DATATYPE_GET_BINARY_SIZE)
         *args->args.get_binary_size.size = encoded.size;

@@ -17,9 +17,11 @@ static fallback prepare_dataset(struct cached_object *dataset, hid_t access)
 
 static fallback prepare_named_type(struct cached_object *type)
 {
-    fallback why = datatype_of(type->header->type, &type->unnamed_copy);
-    id_hide(type->unnamed_copy);
-    return why ? NATIVE_FOR_OBJECT : ANSWERED;
+    hid_t decoded;
+    if (datatype_of(type->header->type, &decoded) == ANSWERED)
+        type->named_type = type_placeholder_make(decoded);
+    id_close(decoded);
+    return type->named_type.object ? ANSWERED : NATIVE_FOR_OBJECT;
 }
 
 static fallback open_at(struct cached_file *file, const char *path, H5I_type_t wanted, hid_t access,

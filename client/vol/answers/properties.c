@@ -89,6 +89,13 @@ fallback group_creation_list(const struct details *header, hid_t *list)
     return finish(quiet, made, set_group_properties(made, &header->header), list);
 }
 
+fallback datatype_creation_list(const struct details *header, hid_t *list)
+{
+    struct quiet quiet = quiet_begin();
+    hid_t made = hdf5.H5Pcreate(*hdf5.datatype_creation);
+    return finish(quiet, made, set_object_properties(made, &header->header), list);
+}
+
 fallback dataset_access_list(const struct cached_object *dataset, hid_t *list)
 {
     /* Fall back if a prefix is set: libhdf5 would put it in the list, with ${ORIGIN} replaced. */

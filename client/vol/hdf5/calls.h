@@ -36,7 +36,7 @@
     X(H5Tget_class) X(H5Tget_member_type) X(H5Tget_nmembers) X(H5Tget_size) X(H5Tget_super)        \
     X(H5VLget_connector_id_by_value) X(H5VLobject) X(H5VLwrap_register) X(H5Zfilter_avail)       \
     X(H5Pget_layout) X(H5Pget_virtual_count) X(H5Pget_virtual_vspace) X(H5Sselect_hyperslab)       \
-    X(H5Pget_chunk_opts) X(H5Tencode)
+    X(H5Pget_chunk_opts) X(H5Tencode) X(H5Tcommit_anon)
 
 /* Ids that libhdf5 assigns as it starts. */
 #define HDF5_IDS(X)                                                                                \
@@ -48,6 +48,7 @@
     X(usual_dataset_access, H5P_LST_DATASET_ACCESS_ID_g)                                           \
     X(usual_file_access, H5P_LST_FILE_ACCESS_ID_g) X(usual_group_access, H5P_LST_GROUP_ACCESS_ID_g) \
     X(usual_link_access, H5P_LST_LINK_ACCESS_ID_g) X(usual_transfer, H5P_LST_DATASET_XFER_ID_g)    \
+    X(datatype_creation, H5P_CLS_DATATYPE_CREATE_ID_g)                                             \
     X(usual_file_creation, H5P_LST_FILE_CREATE_ID_g)                                               \
     X(object_reference, H5T_STD_REF_OBJ_g)                                                         \
     X(int8_type, H5T_NATIVE_INT8_g) X(uint8_type, H5T_NATIVE_UINT8_g)                              \

@@ -56,7 +56,7 @@ static struct {
 
 /* Ids and objects that last until libhdf5 shuts down. */
 static struct session_ids {
-    hid_t sec2, hidden_access;
+    hid_t sec2, hidden_access, hidden_file;
     void *placeholders[H5I_NTYPES];
     unsigned long spare_number, n_numbers_taken;
     struct inspected_access {
@@ -156,6 +156,11 @@ static enum locking locking_by_environment(void)
     return strcmp(setting, "BEST_EFFORT") ? LOCKING_BY_LIST : LOCKING_BEST_EFFORT;
 }
 
+static void *id_object(hid_t id)
+{
+    return id > 0 ? private_calls.H5I_object(id) : NULL;
+}
+
 struct known_property {
     const hid_t *list;
     const char *name;
@@ -235,11 +240,6 @@ bool internals_bind(void *library)
 void internals_forget(void)
 {
     ids = (struct session_ids){0};
-}
-
-void *id_object(hid_t id)
-{
-    return id > 0 ? private_calls.H5I_object(id) : NULL;
 }
 
 hid_t id_hide(hid_t id)
@@ -495,7 +495,7 @@ bool placeholders_make(void)
             keep_as_placeholder(hdf5.H5Dcreate_anon(file, type, scalar, H5P_DEFAULT, H5P_DEFAULT));
         made[H5I_ATTR] =
             keep_as_placeholder(hdf5.H5Acreate2(file, "a", type, scalar, H5P_DEFAULT, H5P_DEFAULT));
-        made[H5I_FILE] = keep_as_placeholder(file);
+        made[H5I_FILE] = keep_as_placeholder(ids.hidden_file = file);
         ids.spare_number = made[H5I_FILE] ? number_of(made[H5I_FILE]) : 0;
         id_close(scalar);
         quiet_end(quiet);
@@ -506,6 +506,25 @@ bool placeholders_make(void)
 void *placeholder(H5I_type_t type)
 {
     return ids.placeholders[type];
+}
+
+struct type_placeholder type_placeholder_make(hid_t type)
+{
+    struct quiet quiet = quiet_begin();
+    struct type_placeholder made = {hdf5.H5Tcopy(type), NULL};
+    if (hdf5.H5Tcommit_anon(ids.hidden_file, made.id, H5P_DEFAULT, H5P_DEFAULT) >= 0)
+        made.object = hdf5.H5VLobject(made.id);
+    /* With a second reference, H5close leaves it for the close of the type that it stands for. */
+    if (id_hide(made.id) >= 0)
+        id_share_hidden(made.id);
+    quiet_end(quiet);
+    return made;
+}
+
+void type_placeholder_free(struct type_placeholder placeholder)
+{
+    id_close_hidden(placeholder.id);
+    id_close_hidden(placeholder.id);
 }
 
 /* In the sec2 driver's struct, the descriptor comes right after the public H5FD_t. */

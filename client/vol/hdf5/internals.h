@@ -15,8 +15,6 @@ bool internals_bind(void *library);
 /* Forgets our ids after libhdf5 has shut down, since it may start again. */
 void internals_forget(void);
 
-/* libhdf5's own struct for an id, or NULL if the id is not valid. */
-void *id_object(hid_t id);
 /* Keeps the program from seeing or counting an id. libhdf5 closes it as it ends. */
 hid_t id_hide(hid_t id);
 /* Adds a reference to a hidden id, which id_close_hidden drops. */
@@ -61,6 +59,16 @@ unsigned long file_number_take(void);
  */
 bool placeholders_make(void);
 void *placeholder(H5I_type_t type);
+
+/* Each named type needs one of its own, since libhdf5 copies it into any file that uses it. */
+struct type_placeholder {
+    hid_t id;
+    void *object; /* NULL after a failure */
+};
+
+struct type_placeholder type_placeholder_make(hid_t type);
+/* Takes zeros, and one that has failed. */
+void type_placeholder_free(struct type_placeholder placeholder);
 
 /* A native object's file, which need have no id; or NULL. */
 void *native_file_of(void *object, H5I_type_t type);

@@ -25,7 +25,7 @@ static void free_object(struct cached_object *object)
     tools_drop(object->values);
     free(object->owner);
     id_close(object->access);
-    id_close_hidden(object->unnamed_copy);
+    type_placeholder_free(object->named_type);
     free(object);
 }
 
@@ -88,8 +88,7 @@ void cached_object_close(struct cached_object *object)
 
 static void *placeholder_for(const struct cached_object *object)
 {
-    return object->type == H5I_DATATYPE ? id_object(object->unnamed_copy)
-                                        : placeholder(object->type);
+    return object->type == H5I_DATATYPE ? object->named_type.object : placeholder(object->type);
 }
 
 void *cached_object_show(struct cached_object *object)

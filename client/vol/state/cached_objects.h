@@ -30,7 +30,7 @@ struct cached_object {
     uint64_t last_place, buffer_bytes;
     unsigned n_buffered_reads;
 
-    hid_t unnamed_copy; /* a named type's placeholder, since libhdf5 copies it into other files */
+    struct type_placeholder named_type;
 
     const struct listing *attributes; /* an attribute's, among which it is `attribute` */
     const struct listed_entry *attribute;

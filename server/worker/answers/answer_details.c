@@ -151,8 +151,10 @@ static bool inspect_header(const struct named_object *object, const struct datas
     bool is_known = inspect_any_object(object->id, creation, zone, details) &&
                     (!is_group || inspect_group(object->id, creation, &details->header));
     H5Pclose(creation);
-    if (is_known && !is_group)
+    if (is_known && !is_group) {
         details->type = encode_hdf5_type(object->id, zone);
+        details->header.has_plain_properties = true;
+    }
     return is_known;
 }
 

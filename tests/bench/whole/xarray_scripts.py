@@ -5,6 +5,7 @@ import time
 import zlib
 
 import dask.array  # noqa: F401 (xarray would import these within the job)
+import distributed
 import netCDF4  # noqa: F401
 import numpy as np
 import xarray as xr
@@ -44,8 +45,6 @@ if __name__ == "__main__":
     name, way = sys.argv[1:3]
     xr.backends.list_engines()
     if name == "cluster":
-        import distributed
-
         client = distributed.Client(n_workers=2, threads_per_worker=1, dashboard_address=None)
         with client:
             client.run(lambda: import_as_here() and None)
