@@ -14,7 +14,6 @@ set(H5C_NEEDS_PKG_CONFIG  "-"                  pkg-config       pkgconf-pkg-conf
 set(H5C_NEEDS_PYTHON      "-"                  python3-dev      python3.11-devel  python)
 set(H5C_NEEDS_SECCOMP     "libseccomp"         libseccomp-dev   libseccomp-devel  libseccomp)
 set(H5C_NEEDS_SYSTEMD     "libsystemd"         libsystemd-dev   systemd-devel     -)
-set(H5C_NEEDS_UTHASH      "-"                  uthash-dev       uthash-devel      -)
 set(H5C_NEEDS_XXHASH      "libxxhash"          libxxhash-dev    xxhash-devel      xxhash)
 set(H5C_NEEDS_ZSTD        "libzstd"            libzstd-dev      libzstd-devel     zstd)
 
@@ -76,20 +75,6 @@ function(optional_library name purpose)
   else()
     message(STATUS "Building without ${purpose} (H5C_WITH_${name})")
     set(H5C_HAS_${name} OFF CACHE INTERNAL "")
-  endif()
-endfunction()
-
-# Defines the target uthash. Its one header is copied, so that a compiler with a sysroot of its
-# own, as conda's has, can take it from the system without seeing the system's other headers.
-function(require_uthash)
-  find_file(H5C_UTHASH_HEADER uthash.h PATHS ENV H5C_UTHASH /usr/include CMAKE_FIND_ROOT_PATH_BOTH)
-  add_library(uthash INTERFACE)
-  if(H5C_UTHASH_HEADER)
-    configure_file(${H5C_UTHASH_HEADER} ${PROJECT_BINARY_DIR}/uthash/uthash.h COPYONLY)
-    target_include_directories(uthash SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/uthash)
-  else()
-    report_missing(UTHASH uthash.h
-      "It is a single header. With no root, set H5C_UTHASH to a folder that has a copy.")
   endif()
 endfunction()
 

@@ -29,16 +29,11 @@ make_environment() {
     echo "$*" >"$prefix/wanted"
 }
 
-need_uthash() {
-    [[ ${H5C_UTHASH-} ]] || "$conda_folder/../install-packages" conda >&2
-}
-
 # One that has a compiler for that glibc, and every library.
 # usage: make_build_environment PREFIX GLIBC PACKAGE...
 make_build_environment() {
     local required
     mapfile -t required < <(grep -v '^#' "$conda_folder/requirements.txt")
-    need_uthash
     make_environment "$1" "${required[@]}" "sysroot_$conda_platform=$2" "${@:3}"
 }
 

@@ -11,7 +11,7 @@ build:
   python:
     version_independent: true
   script:
-    - export CMAKE_GENERATOR=Ninja H5C_UTHASH="${{ env.get('H5C_UTHASH', default='') }}"
+    - export CMAKE_GENERATOR=Ninja
     - export CMAKE_ARGS="$CMAKE_ARGS -DH5C_CONDA_PREFIX=$PREFIX -DH5C_WITH_SECCOMP=ON -DH5C_WITH_SYSTEMD=OFF"
     - $PYTHON -m pip install --no-build-isolation --no-deps --no-index ./client/python
     # Python then starts the same daemon as C and the shell do.

@@ -26,7 +26,6 @@ BuildRequires:  libzstd-devel
 BuildRequires:  lz4-devel
 BuildRequires:  msgpack-devel
 BuildRequires:  ncurses-devel
-BuildRequires:  uthash-devel
 BuildRequires:  xxhash-devel
 %if %{with daemon}
 BuildRequires:  hdf5-devel >= 1.10.8

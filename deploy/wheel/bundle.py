@@ -100,9 +100,6 @@ def add_notices(tree: Path) -> None:
             sys.exit(f"{notices} is missing. If conda's cache was cleaned, remove {PREFIX}.")
         shutil.copytree(notices, folder / record["name"])
         lines.append("{name} {version} ({build}): {license}".format_map(record))
-    header = Path(os.environ.get("H5C_UTHASH") or "/usr/include", "uthash.h").read_text()
-    (folder / "uthash.txt").write_text(header[header.index("Copyright"):header.index("*/")])
-    lines += ["", "It also has uthash compiled in."]
     (folder / "README.txt").write_text("\n".join(lines) + "\n")
 
 

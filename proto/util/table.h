@@ -1,26 +1,27 @@
-/* uthash behind a few functions, so that its macros expand once. Owners embed the entries. */
+/*
+ * A hash table that keeps the order of insertion. Owners embed the entries. It is our own because
+ * the tables that both Debian and conda-forge ship abort when memory runs out, or cannot free.
+ */
 #pragma once
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-/* Each step along a bucket's chain is a cache miss, and uthash's default allows ten. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 5U
-/* Precedes each add: uthash would double its buckets for the long chains that chance brings. */
-#define HASH_BOUND_BUCKETS(head)                                                                   \
-    ((head)                                                                                        \
-         ? (void)((head)->hh.tbl->noexpand = HASH_COUNT(head) < (head)->hh.tbl->num_buckets / 2)   \
-         : (void)0)
+#include <stdlib.h>
+#include <string.h>
 
 #include "proto/util/base.h"
 
+#define TABLE_FIRST_BUCKETS 8
+
 struct table_entry {
-    UT_hash_handle hh;
+    struct table_entry *next_in_bucket;
+    const void *key;
+    unsigned hash, key_size;
+    struct table_entry *previous, *next;
 };
 
 /* All zeros is an empty table, and an empty table holds no memory. */
 struct table {
-    struct table_entry *first;
+    struct table_entry *first, *last, **buckets;
+    unsigned count, n_buckets;
 };
 
 uint64_t hash_bytes(const void *data, size_t size);
@@ -38,24 +39,32 @@ void table_remove(struct table *table, struct table_entry *entry);
 /* Empties the table, without touching the entries. */
 void table_clear(struct table *table);
 
+/* These two are for an owner that hashes and compares keys itself. */
+bool table_add_hashed(struct table *table, struct table_entry *entry, unsigned hash);
+
+static inline struct table_entry *table_bucket(const struct table *table, unsigned hash)
+{
+    return table->count > 0 ? table->buckets[hash & (table->n_buckets - 1)] : NULL;
+}
+
 static inline size_t table_count(const struct table *table)
 {
-    return HASH_COUNT(table->first);
+    return table->count;
 }
 
 /* The entry that was added next, or NULL. */
 static inline struct table_entry *table_next(const struct table_entry *entry)
 {
-    return entry->hh.next;
+    return entry->next;
 }
 
 static inline struct table_entry *table_previous(const struct table_entry *entry)
 {
-    return entry->hh.prev;
+    return entry->previous;
 }
 
 /* The entry that was added last, or NULL. */
 static inline struct table_entry *table_last(const struct table *table)
 {
-    return table->first ? (struct table_entry *)table->first->hh.tbl->tail : NULL;
+    return table->last;
 }

@@ -8,10 +8,9 @@
 #define FILE_KEY_BYTES offsetof(struct stamp, size) /* the device and the inode */
 #define MALLOC_OVERHEAD 16
 #define MOST_UNSENT 512 /* older prefetched answers are no longer worth sending */
-/* The fixed cost of a version: its struct, and its hash table's header and first buckets. */
+/* The fixed cost of a version: its struct, and its hash table's first buckets. */
 #define VERSION_BYTES                                                                              \
-    (sizeof(struct version) + sizeof(UT_hash_table) +                                              \
-     HASH_INITIAL_NUM_BUCKETS * sizeof(UT_hash_bucket) + 3 * MALLOC_OVERHEAD)
+    (sizeof(struct version) + TABLE_FIRST_BUCKETS * sizeof(void *) + 2 * MALLOC_OVERHEAD)
 
 struct cached_answer {
     struct table_entry entry;
@@ -48,7 +47,8 @@ void partition_init(struct partition *partition, struct answer_cache *cache,
 
 static uint64_t cached_bytes(const struct cached_answer *cached)
 {
-    return sizeof *cached + cached->body_size + cached->entry.hh.keylen + MALLOC_OVERHEAD;
+    return sizeof *cached + cached->body_size + cached->entry.key_size + MALLOC_OVERHEAD +
+           2 * sizeof(void *); /* its share of the buckets */
 }
 
 static void set_bytes(struct version *version, uint64_t bytes)
@@ -168,7 +168,7 @@ static struct answer as_answer(const struct cached_answer *cached)
 
 static struct bytes question_of(const struct cached_answer *cached)
 {
-    return (struct bytes){cached->entry.hh.key, cached->entry.hh.keylen};
+    return (struct bytes){cached->entry.key, cached->entry.key_size};
 }
 
 /* A walk's summary stands for all of its answers, so it stays where it is evicted before them. */

@@ -63,7 +63,7 @@ TEST(a_vector_works_as_a_queue)
     vector_deinit(&queue);
 }
 
-TEST(a_table_with_turnover_has_buckets_in_proportion)
+TEST(a_table_with_turnover_keeps_its_order_and_size)
 {
     enum {
         N_KEPT = 20000
@@ -80,7 +80,15 @@ TEST(a_table_with_turnover_has_buckets_in_proportion)
         slot->key = key;
         assert_true(table_add(&table, &slot->entry, &slot->key, sizeof key));
     }
-    assert_in_range(table.first->hh.tbl->num_buckets, N_KEPT / 2, 4 * N_KEPT);
+    assert_in_range(table.n_buckets, N_KEPT, 2 * N_KEPT);
+    uint64_t key = (uint64_t)19 * N_KEPT - 1;
+    assert_null(table_find(&table, &key, sizeof key));
+    for (const struct table_entry *entry = table.first; entry; entry = table_next(entry)) {
+        key++;
+        assert_ptr_equal(entry, &slots[key % N_KEPT].entry);
+        assert_ptr_equal(entry, table_find(&table, &key, sizeof key));
+    }
+    assert_int_equal(key + 1, 20 * N_KEPT);
     table_clear(&table);
 }
 
@@ -91,7 +99,7 @@ int main(void)
         cmocka_unit_test(a_failure_sticks_until_a_reset),
         cmocka_unit_test(a_reset_keeps_only_small_memory),
         cmocka_unit_test(a_vector_works_as_a_queue),
-        cmocka_unit_test(a_table_with_turnover_has_buckets_in_proportion),
+        cmocka_unit_test(a_table_with_turnover_keeps_its_order_and_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,7 +42,7 @@ static bool group_by_file(struct batch *batch, size_t n_requests)
         const char *path = batch->requests[i].file;
         if (batch->requests[i].status)
             continue;
-        if (!file || path != file->entry.hh.key)
+        if (!file || path != file->entry.key)
             file = (struct batch_file *)table_find(&by_path, path, strlen(path));
         if (!file) {
             file = &batch->files[batch->n_files++];

@@ -1,4 +1,3 @@
-#define HASH_KEYCMP(a, b, size) (!keys_equal(a, b))
 #include "client/src/base/cache.h"
 
 #include <stdlib.h>
@@ -9,7 +8,7 @@
 #define NODE_OVERHEAD_BYTES 48
 #define PREFETCHED_LINES 9
 
-static struct node *all_nodes;
+static struct table all_nodes;
 
 static bool keys_equal(const struct node_key *a, const struct node_key *b)
 {
@@ -31,14 +30,14 @@ static void note_latest(struct node *child)
         parent->latest_hashes[i] = parent->latest_hashes[i - 1];
     }
     parent->latest[0] = child;
-    parent->latest_hashes[0] = child->hh.hashv;
+    parent->latest_hashes[0] = child->entry.hash;
 }
 
 /* Fetches the node's key and its owner's fields at once, rather than one miss after another. */
-static void prefetch(const UT_hash_handle *handle)
+static void prefetch(const struct table_entry *entry)
 {
-    for (size_t i = 0; handle && i < PREFETCHED_LINES; i++)
-        __builtin_prefetch((const char *)handle + CACHE_LINE_BYTES * i);
+    for (size_t i = 0; i < PREFETCHED_LINES; i++)
+        __builtin_prefetch((const char *)entry + CACHE_LINE_BYTES * i);
 }
 
 static struct node *look_up(const struct node_key *key, unsigned hash)
@@ -47,18 +46,20 @@ static struct node *look_up(const struct node_key *key, unsigned hash)
         struct node *child = key->parent->latest[i];
         if (!child || key->parent->latest_hashes[i] != hash)
             continue;
-        prefetch(&child->hh);
+        prefetch(&child->entry);
         if (keys_equal(&child->key, key))
             return child;
     }
-    if (!all_nodes)
-        return NULL;
-    prefetch(all_nodes->hh.tbl->buckets[hash & (all_nodes->hh.tbl->num_buckets - 1)].hh_head);
-    struct node *node = NULL;
-    HASH_FIND_BYHASHVALUE(hh, all_nodes, key, sizeof *key, hash, node);
-    if (node)
-        note_latest(node);
-    return node;
+    for (struct table_entry *entry = table_bucket(&all_nodes, hash); entry;
+         entry = entry->next_in_bucket) {
+        prefetch(entry);
+        struct node *node = CONTAINER_OF(entry, struct node, entry);
+        if (entry->hash == hash && keys_equal(&node->key, key)) {
+            note_latest(node);
+            return node;
+        }
+    }
+    return NULL;
 }
 
 void pool_init(struct cache_pool *pool, size_t budget)
@@ -80,9 +81,9 @@ void node_free(struct node *node)
 
 static void detach(struct node *node)
 {
-    if (!node->key.parent || !all_nodes)
+    if (!node->key.parent)
         return;
-    HASH_DELETE(hh, all_nodes, node);
+    table_remove(&all_nodes, &node->entry);
     LIST_REMOVE(node, in_parent);
     for (size_t i = 0; i < N_LATEST_CHILDREN; i++)
         if (node->key.parent->latest[i] == node)
@@ -137,13 +138,9 @@ struct node *cache_find(struct node *parent, struct bytes name)
 static bool attach(struct cache_pool *pool, struct node *node, const struct node_key *key,
                    unsigned hash)
 {
-    node->key = *key;
-    HASH_BOUND_BUCKETS(all_nodes);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, all_nodes, &node->key, sizeof node->key, hash, node);
-    if (!node->hh.tbl) {
-        node->key.parent = NULL;
+    if (!table_add_hashed(&all_nodes, &node->entry, hash))
         return false;
-    }
+    node->key = *key;
     LIST_INSERT_HEAD(&key->parent->children, node, in_parent);
     TAILQ_INSERT_TAIL(&pool->by_age, node, in_age);
     note_latest(node);

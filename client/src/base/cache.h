@@ -37,7 +37,7 @@ struct node {
     void (*destroy)(struct node *node); /* called under the library's lock */
     size_t bytes;
 
-    UT_hash_handle hh;
+    struct table_entry entry;
     struct node_key key;
     unsigned references; /* held by callers; the parent holds none */
     bool was_used;       /* since eviction last examined the node */

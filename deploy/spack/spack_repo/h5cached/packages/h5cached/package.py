@@ -26,7 +26,6 @@ class H5cached(CMakePackage):  # type: ignore[misc]
     depends_on("c", type="build")
     depends_on("cmake@3.20:", type="build")
     depends_on("pkgconfig", type="build")
-    depends_on("uthash", type="build")
     depends_on("xxhash@0.8:", type="build")
     depends_on("c-blosc")
     depends_on("jansson")
