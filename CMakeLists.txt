@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(h5cached VERSION 0.1.0 LANGUAGES C)
+project(h5cached VERSION 0.3.0 LANGUAGES C)
 
 include(GNUInstallDirs)
 include(CTest)

@@ -220,7 +220,8 @@ int daemon_run(struct daemon *daemon)
     }
     if (!scheduler_start(&daemon->pool))
         return EXIT_FAILURE;
-    log_start(daemon);
+    if (!getenv(QUIET_START_VARIABLE))
+        log_start(daemon);
     service_manager_notify("READY=1");
     while (!daemon->loop.stopping) {
         /* Do not poll during background asks: that would take CPU time from the program. */

@@ -11,8 +11,9 @@
 
 /* Flags of a request, beside those of enum h5c_flag. TOOLS_AS_IN_LIBHDF5 is never served. */
 enum {
-    TOOLS_AS_IN_LIBHDF5 = 1 << 20, /* strings may be NULL, and references are addresses */
-    TOOLS_ONLY_WRITTEN = 1 << 21,  /* the read fails where it would give fill values */
+    TOOLS_AS_IN_LIBHDF5 = 1 << 20,     /* strings may be NULL, and references are addresses */
+    TOOLS_ONLY_WRITTEN = 1 << 21,      /* the read fails where it would give fill values */
+    TOOLS_AFTER_NATIVE_OPEN = 1 << 22, /* the read counts as a miss */
 };
 
 /* A read with TOOLS_AS_IN_LIBHDF5 fails for a filter that the program lacks, as libhdf5's would. */

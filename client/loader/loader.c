@@ -15,6 +15,7 @@
 #include <string.h>
 
 #include "proto/wire/plugin_path.h"
+#include "proto/wire/tally_file.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -23,17 +24,17 @@
 #pragma weak dlopen
 #pragma weak dlsym
 
-static bool register_connector(const void *caller)
+static bool call_connector(const char *function, const void *caller)
 {
     Dl_info self;
     char path[PATH_MAX + sizeof CONNECTOR_LIBRARY];
-    if (!dladdr || !dlopen || !dlsym || !dladdr((void *)register_connector, &self) ||
+    if (!dladdr || !dlopen || !dlsym || !dladdr((void *)call_connector, &self) ||
         !realpath(self.dli_fname, path))
         return false;
     memcpy(strrchr(path, '/') + 1, CONNECTOR_LIBRARY, sizeof CONNECTOR_LIBRARY);
     void *connector = dlopen(path, RTLD_NOW);
-    bool (*register_with)(const void *) = connector ? dlsym(connector, "h5cached_register") : NULL;
-    return register_with && register_with(caller);
+    bool (*call)(const void *) = connector ? dlsym(connector, function) : NULL;
+    return call && call(caller);
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
@@ -41,9 +42,14 @@ EXPORTED char *getenv(const char *name)
 {
     /* secure_getenv acts as getenv in any process that can preload a library by its path. */
     char *value = secure_getenv(name);
+    /* Every release of libhdf5 reads this as it starts. */
+    if (strcmp(name, "HDF5_DEBUG") == 0 && secure_getenv(TALLY_VARIABLE))
+        call_connector("h5cached_report_if_unusable", __builtin_return_address(0));
     bool is_ours = strcmp(name, CONNECTOR_VARIABLE) == 0 &&
                    (!value || !*value || strcmp(value, CONNECTOR_NAME) == 0);
-    return is_ours && register_connector(__builtin_return_address(0)) ? CONNECTOR_NAME : value;
+    return is_ours && call_connector("h5cached_register", __builtin_return_address(0))
+               ? CONNECTOR_NAME
+               : value;
 }
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): AddressSanitizer's own name */

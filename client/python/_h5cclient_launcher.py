@@ -4,7 +4,10 @@ This module lies outside the package, whose import would load NumPy. A program m
 OMP_NUM_THREADS or HDF5_PLUGIN_PATH first.
 """
 
+import atexit
 import builtins
+import contextlib
+import functools
 import importlib.util
 import io
 import multiprocessing
@@ -12,6 +15,7 @@ import os
 import pkgutil
 import runpy
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -20,6 +24,10 @@ USAGE = """\
 usage: python -m h5cclient SCRIPT [ARGUMENT...]
        python -m h5cclient -m MODULE [ARGUMENT...]
 Runs it with h5py reading through h5cached."""
+# As in proto/wire/tally_file.h.
+_TALLY_VARIABLE, _TALLY_NAME, _TALLY_BYTES = "H5C_TALLY", b"h5cached-tally-1", 1 << 20
+_CLOSE_ON_EXEC = 1
+_IF_UNUSED = b"The script read no file with h5py. For netCDF4 or PyTables, use h5cctl run --vol."
 
 
 class _PatchWhenUnpickled:
@@ -37,13 +45,35 @@ def pass_on(is_patched: bool) -> None:
         settings[__name__] = _PatchWhenUnpickled()
 
 
-def _patch() -> None:
+def _patch(_h5py: ModuleType | None = None) -> None:
     importlib.import_module("h5cclient").patch_h5py()
+
+
+def _count_default_engine(plugins: ModuleType) -> None:
+    """xarray's netcdf4 engine does not use h5py, which the summary must be able to say."""
+    guess = getattr(plugins, "guess_engine", None)
+    if guess is None or _TALLY_VARIABLE not in os.environ:
+        return
+
+    @functools.wraps(guess)
+    def guess_and_count(target: Any, *arguments: Any, **options: Any) -> Any:
+        engine = guess(target, *arguments, **options)
+        if engine == "netcdf4" and isinstance(target, (str, os.PathLike)):
+            core = importlib.import_module("h5cclient._core")
+            core.count_open(os.fsencode(target), core.NATIVE_FOR_ENGINE, False)
+        return engine
+
+    setattr(plugins, "guess_engine", guess_and_count)
+
+
+_AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
+    "h5py": _patch, "xarray.backends.plugins": _count_default_engine,
+}
 
 
 class _Watcher:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        if name != "h5py":
+        if name not in _AFTER_IMPORT:
             return None
         sys.meta_path.remove(self)
         try:
@@ -55,8 +85,8 @@ class _Watcher:
 
             def load_and_patch(module: ModuleType) -> None:
                 load(module)
-                if module.__name__ == "h5py":
-                    _patch()
+                if module.__name__ == name:
+                    _AFTER_IMPORT[name](module)
 
             setattr(spec.loader, "exec_module", load_and_patch)
         return spec
@@ -95,6 +125,29 @@ def _run_as_main(target: str, is_module: bool) -> None:
     exec(code, namespace)
 
 
+def _print_summary(pid: int) -> None:
+    if os.getpid() == pid:
+        for stream in sys.stdout, sys.stderr:
+            with contextlib.suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+        importlib.import_module("h5cclient._core").print_summary(_IF_UNUSED)
+
+
+def _start_tally() -> None:
+    """Unless no summary is wanted, or an outer command prints it. The memfd stays open."""
+    wish = os.environ.get("H5C_SUMMARY")
+    if (wish == "0" if wish else not os.isatty(2)) or os.path.exists(
+            os.environ.get(_TALLY_VARIABLE, "")):
+        return
+    with contextlib.suppress(ImportError, OSError):
+        import ctypes  # conda's Python has no os.memfd_create
+
+        tally = ctypes.CDLL(None).memfd_create(_TALLY_NAME, _CLOSE_ON_EXEC)
+        os.ftruncate(tally, _TALLY_BYTES)
+        os.environ[_TALLY_VARIABLE] = f"/proc/{os.getpid()}/fd/{tally}"
+        atexit.register(_print_summary, os.getpid())
+
+
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] in (["-h"], ["--help"]):
@@ -108,6 +161,7 @@ def main() -> None:
     if not is_module and not os.path.exists(sys.argv[0]):
         print(f"h5cclient: there is no script {sys.argv[0]!r}", file=sys.stderr)
         sys.exit(2)
+    _start_tally()
     patch_on_import()
     _run_as_main(sys.argv[0], is_module)
 

@@ -10,7 +10,9 @@ if(H5C_VOL_HEADERS)
 elseif(H5C_HDF5_VERSION VERSION_GREATER_EQUAL 1.14)
   set(header_folders ${H5C_HDF5_HEADERS})
 else()
-  message(STATUS "Building without the VOL connector, for lack of libhdf5 1.14 (H5C_VOL_HEADERS)")
+  message(STATUS "Building without the VOL connector, so 'h5cctl run --vol' will not work. It needs "
+    "only the headers of libhdf5 1.14 or later:\n"
+    "     micromamba create -p ~/hdf5 -c conda-forge hdf5, and then -DH5C_VOL_HEADERS=$HOME/hdf5/include")
   return()
 endif()
 

@@ -12,6 +12,7 @@
 #include "client/vol/answers/properties.h"
 #include "client/vol/answers/virtual_datasets.h"
 #include "client/vol/state/handover.h"
+#include "client/vol/state/native_report.h"
 
 #define FAILED (-1)
 
@@ -172,7 +173,7 @@ static fallback read_all_cached(size_t n, void **handles, hid_t *types, hid_t *m
     for (size_t i = 0; !why && i < n; i++)
         why = read_cached(object_from_handle(handles[i]),
                           &(struct dataset_read){types[i], memory_spaces[i], file_spaces[i],
-                                                 transfer, buffers[i]});
+                                                 transfer, .buffer = buffers[i]});
     return why;
 }
 
@@ -222,9 +223,14 @@ static herr_t on_dataset_read(size_t n, void *handles[], hid_t types[], hid_t me
         return FAILED;
     if (n == 1 && !was_cached &&
         heavy_read(*handles, &(struct dataset_read){*types, *memory_spaces, *file_spaces, transfer,
-                                                    *buffers}))
+                                                    .buffer = *buffers}))
         return 0;
-    return read_natively(n, handles, types, memory_spaces, file_spaces, transfer, buffers, request);
+    int64_t began_at = report_read_begins();
+    herr_t rc =
+        read_natively(n, handles, types, memory_spaces, file_spaces, transfer, buffers, request);
+    for (size_t i = 0; began_at && i < n; i++)
+        report_native_read(handles[i], types[i], file_spaces[i], began_at, rc < 0);
+    return rc;
 }
 
 static herr_t on_dataset_write(size_t n, void *handles[], hid_t types[], hid_t memory_spaces[],

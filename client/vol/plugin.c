@@ -11,6 +11,7 @@
 #include "client/vol/connector.h"
 #include "client/vol/hdf5/internals.h"
 #include "client/vol/state/handover.h"
+#include "h5creport.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define MOST_PLUGIN_BYTES GIB
@@ -20,12 +21,12 @@
 typedef const H5VL_class_t *class_chooser(void *library);
 EXPORTED class_chooser h5cached_connector_for;
 EXPORTED bool h5cached_register(const void *caller);
+EXPORTED bool h5cached_report_if_unusable(const void *caller);
 
 static void *open_untested(const char *name, unsigned flags, hid_t access, hid_t transfer,
                            void **request)
 {
-    service_count(COUNT_CONNECTOR_FILES);
-    service_count(NATIVE_FOR_RELEASE);
+    tools_count_open(service_client(), name, NATIVE_FOR_RELEASE, false);
     return hdf5.native->file_cls.open(name, flags, access, transfer, request);
 }
 
@@ -104,6 +105,17 @@ bool h5cached_register(const void *caller)
     __typeof__(H5VLregister_connector) *add =
         chosen && chosen->version == H5VL_VERSION ? dlsym(library, "H5VLregister_connector") : NULL;
     return add && add(chosen, H5P_DEFAULT) >= 0;
+}
+
+/* Tells the job's summary of a libhdf5 that will never show the connector an open. */
+bool h5cached_report_if_unusable(const void *caller)
+{
+    void *library = library_at(caller);
+    Dl_info found = {0};
+    bool is_unusable = !library || !dlsym(library, "H5Dread_multi"); /* new in 1.14 */
+    if (is_unusable && dladdr(caller, &found))
+        tools_count_open(NULL, found.dli_fname, NATIVE_FOR_RELEASE, false);
+    return is_unusable;
 }
 
 /* A libhdf5 with no VOL calls this as it seeks a filter, and may never call H5PLget_plugin_info. */

@@ -1,4 +1,4 @@
-# From the top of the checkout: docker build -f deploy/kubernetes/Dockerfile -t h5cached:0.1.0 .
+# From the top of the checkout: docker build -f deploy/kubernetes/Dockerfile -t h5cached:local .
 FROM debian:12-slim AS build
 COPY . /source
 RUN /source/deploy/build-packages /packages

@@ -21,7 +21,7 @@ spec:
       initContainers:
         # Readers trust a daemon that is not root only if it owns the socket's folder.
         - name: own-folder
-          image: h5cached:0.1.0
+          image: h5cached:local
           command: [chown, "64055:64055", /run/h5cached]
           securityContext:
             runAsUser: 0
@@ -35,7 +35,7 @@ spec:
               mountPath: /run/h5cached
       containers:
         - name: h5cached
-          image: h5cached:0.1.0
+          image: h5cached:local
           command: [h5cached, --shared, --memory, 1G, --max-files, "10000"]
           env:
             - name: XDG_CACHE_HOME

@@ -8,7 +8,7 @@ spec:
   automountServiceAccountToken: false
   containers:
     - name: reader
-      image: h5cached:0.1.0
+      image: h5cached:local
       command: [h5cctl, read, /data/scan0000.h5, channel0, ":3"]
       env:
         # Named, so that a missing daemon is an error, and does not start a private one.

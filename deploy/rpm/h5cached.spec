@@ -1,13 +1,14 @@
 # For RHEL and its relatives, with EPEL. From the top of a checkout:
-#   git archive --prefix=h5cached-VERSION/ -o ~/rpmbuild/SOURCES/h5cached-VERSION.tar.gz HEAD
-#   rpmbuild -bb deploy/rpm/h5cached.spec
+#   v=$(deploy/version)
+#   git archive --prefix=h5cached-$v/ -o ~/rpmbuild/SOURCES/h5cached-$v.tar.gz HEAD
+#   rpmbuild -bb --define "h5c_version $v" deploy/rpm/h5cached.spec
 # `--without daemon` builds only the library and h5cctl, and needs no libhdf5.
 %bcond_without daemon
 # Link-time optimisation would undo the hiding of names in the static library.
 %global _lto_cflags %{nil}
 
 Name:           h5cached
-Version:        0.1.0
+Version:        %{?h5c_version}%{!?h5c_version:0}
 Release:        1%{?dist}
 Summary:        Daemon that keeps HDF5 files open for all readers on a node
 # rpm insists on this field. The project has no licence, and this is SPDX's word for saying none.

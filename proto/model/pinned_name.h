@@ -13,3 +13,10 @@ static inline const char *pinned_name_path(const char *name)
     const char *colon = strchr(name, ':');
     return colon ? colon + 1 : NULL;
 }
+
+/* The path that the program knows a file by, whether or not it is pinned. */
+static inline const char *path_as_named(const char *name)
+{
+    const char *path = pinned_name_path(name);
+    return path ? path : name;
+}

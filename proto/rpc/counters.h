@@ -30,12 +30,16 @@ enum reader_counter {
     COUNT_TIMED_READS, /* the sum of the buckets; must not exceed the number of reads */
     COUNT_CONNECTOR_FILES = 182,
     FIGURES(NO_ROW, NO_ROW, REASON_COUNTER) /* each row ends in a comma */
-    COUNT_CHUNK_HITS = 252,
+    COUNT_WATCHERS = 251, /* set by the daemon: while it is not 0, readers report events */
+    COUNT_CHUNK_HITS,
     COUNT_CHUNK_MISSES,
     COUNT_CHUNK_EVICTIONS,
     COUNT_DROPPED_ASKS = 255, /* background asks that found no room; the daemon adds to this too */
     N_READER_COUNTERS
 };
+
+#define FIRST_NATIVE_REASON NATIVE_FOR_UNKNOWN
+#define LAST_NATIVE_REASON NATIVE_FOR_ENGINE
 
 /* The hits on one file since the daemon last took them. */
 struct hit_slot {

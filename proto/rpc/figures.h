@@ -49,17 +49,19 @@
            "a family or a split file, which is never cached")                                      \
     REASON(missed, file_system, MISSED_FOR_FILE_SYSTEM, 181,                                       \
            "a file system on which nothing is cached")                                             \
-    GROUP("Connector")                                                                             \
+    REASON(missed, native, MISSED_FOR_NATIVE, 196,                                                 \
+           "the program's own libhdf5 had opened the file")                                        \
+    GROUP("Programs' opens")                                                                       \
     FIGURE(connector_files, WHOLE, "counter", "connector_files_total", NULL,                       \
-           "Files that programs opened or created under the connector")                            \
+           "Files that programs opened under the connector, the patch or the engine")              \
     FIGURE(native_files, WHOLE, "counter", "native_files_total", NULL,                             \
-           "Those of them that went to the native connector")                                      \
+           "Those of them that went to the program's own libhdf5")                                 \
     REASON(native, unknown, NATIVE_FOR_UNKNOWN, 183,                                               \
            "the daemon had yet to learn what was needed")                                          \
     REASON(native, writing, NATIVE_FOR_WRITING, 184, "the program wrote, or opened for writing")   \
     REASON(native, writer, NATIVE_FOR_WRITER, 185,                                                 \
-           "the file was being written, or had just changed")                                      \
-    REASON(native, access, NATIVE_FOR_ACCESS, 186, "another driver, or other access properties")   \
+           "the file was being written, had just changed, or cannot be cached where it is")        \
+    REASON(native, access, NATIVE_FOR_ACCESS, 186, "another driver, swmr=True or another option")  \
     REASON(native, second_open, NATIVE_FOR_SECOND_OPEN, 187,                                       \
            "the program had the file open twice")                                                  \
     REASON(native, object, NATIVE_FOR_OBJECT, 188,                                                 \
@@ -68,7 +70,12 @@
     REASON(native, read, NATIVE_FOR_READ, 190, "a filter, conversion, transform or selection")     \
     REASON(native, small_reads, NATIVE_FOR_SMALL_READS, 191,                                       \
            "many small reads, which libhdf5 buffers")                                              \
-    REASON(native, release, NATIVE_FOR_RELEASE, 192, "a release of libhdf5 that was not tested")   \
+    REASON(native, release, NATIVE_FOR_RELEASE, 192,                                               \
+           "a release or build of libhdf5 that the connector cannot use")                          \
+    REASON(native, not_kept, NATIVE_FOR_NOT_KEPT, 193,                                             \
+           "the daemon ends with the command, and its store keeps no attributes")                  \
+    REASON(native, no_daemon, NATIVE_FOR_NO_DAEMON, 194, "no daemon answered")                     \
+    REASON(native, engine, NATIVE_FOR_ENGINE, 195, "xarray chose its netcdf4 engine")              \
     FIGURE(backlog, WHOLE, "gauge", "backlog", NULL,                                               \
            "Requests to learn about a file that the daemon has yet to finish")                     \
     GROUP("Latency")                                                                               \
@@ -83,7 +90,7 @@
     FIGURE(latency_count, WHOLE, NULL, "read_duration_seconds_count", NULL, NULL)                  \
     GROUP("Files")                                                                                 \
     FIGURE(hit_rate, REAL, "gauge", "file_hit_ratio", NULL,                                        \
-           "Share of reads since the start that needed no H5Fopen")                                \
+           "Share of reads and native opens since the start that needed no H5Fopen")               \
     FIGURE(file_hits, WHOLE, "counter", "file_hits_total", NULL, "Reads that needed no H5Fopen")   \
     FIGURE(file_misses, WHOLE, "counter", "file_misses_total", NULL, "H5Fopen calls")              \
     FIGURE(open_files, WHOLE, "gauge", "open_files", "max_files", "Files open now")                \

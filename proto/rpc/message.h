@@ -36,6 +36,8 @@ enum operation {
     OP_STORE,
     OP_LINE = 16, /* released libraries still send some of the numbers between */
     OP_CHUNKS,
+    OP_TRACE,
+    OP_EVENT,
 };
 
 /* Which files OP_FILES lists. */

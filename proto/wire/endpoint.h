@@ -10,6 +10,8 @@
 #define HDF5PLUGIN_VARIABLE "H5C_HDF5PLUGIN"
 /* Set by `h5cctl run` if its daemon ends with the command, and its store keeps no contents. */
 #define BRIEF_DAEMON_VARIABLE "H5C_BRIEF_DAEMON"
+/* Set for the daemon of `h5cctl run`, whose log is the command's standard error. */
+#define QUIET_START_VARIABLE "H5C_QUIET_START"
 #define SOCKET_VARIABLE "H5C_SOCKET"
 #define SYSTEM_FOLDER "/run/h5cached"
 #define SYSTEM_SOCKET SYSTEM_FOLDER "/socket"

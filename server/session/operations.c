@@ -11,6 +11,7 @@
 #include "server/session/inventory.h"
 #include "server/session/stats.h"
 #include "server/session/store_requests.h"
+#include "server/session/watchers.h"
 
 struct incoming {
     struct session *session;
@@ -70,6 +71,7 @@ static bool handle_hello(struct incoming *request)
         return turn_away(request, H5C_ERR_LIMIT, "the daemon cannot make a counter page");
     }
     session->counters = page;
+    watchers_greet(session);
     if (session->user->may_read)
         store_note_reader(session_store(session), session->user->uid, true);
     struct buffer *out = begin(request, 4);
@@ -215,6 +217,23 @@ static bool handle_chunks(struct incoming *request)
     return end(request);
 }
 
+static bool handle_trace(struct incoming *request)
+{
+    if (!watcher_start(request->session))
+        return refuse(request, H5C_ERR_LIMIT, "you have too many traces running");
+    watcher_take_events(request->session, begin(request, 2));
+    return end(request);
+}
+
+static bool handle_event(struct incoming *request)
+{
+    uint64_t n_lost = decode_uint(&request->arguments, UINT32_MAX);
+    struct bytes event = decode_bytes(&request->arguments);
+    if (cursor_ok(&request->arguments))
+        watchers_relay(request->session, n_lost, event);
+    return cursor_ok(&request->arguments);
+}
+
 static const struct {
     bool (*handle)(struct incoming *request); /* false if the session must end */
     bool is_costly;                           /* a costly request ends the session's turn */
@@ -225,6 +244,7 @@ static const struct {
     [OP_CLIENTS] = {handle_clients, true}, [OP_EVICT] = {handle_evict, true},
     [OP_TABLES] = {handle_tables, false},  [OP_STORE] = {handle_store, true},
     [OP_LINE] = {handle_line, true},       [OP_CHUNKS] = {handle_chunks, true},
+    [OP_TRACE] = {handle_trace, true},     [OP_EVENT] = {handle_event, false},
 };
 
 bool operation_handle(struct session *session, struct frame *frame)

@@ -9,6 +9,7 @@
 #include "server/os/closer.h"
 #include "server/pool/dispatch.h"
 #include "server/pool/worker_lines.h"
+#include "server/session/watchers.h"
 
 /*
  * The socket of an ended session, with descriptors that the reader has left unread. The kernel
@@ -134,6 +135,7 @@ void sessions_deinit(struct sessions *sessions)
 void session_free(struct session *session)
 {
     struct sessions *sessions = session->sessions;
+    watcher_stop(session);
     requester_deinit(&session->requester);
     dispatch_read_journals(sessions->pool); /* so that the store gets what this reader has asked */
     worker_line_end(session->line);

@@ -42,12 +42,19 @@ struct session {
         size_t ticket;
         int64_t taken_at;
     } closing;
+    struct session_trace {
+        bool is_on; /* the session is an `h5cctl trace` */
+        LIST_ENTRY(session) in_watchers;
+        struct buffer events; /* encoded for its next reply */
+        uint64_t n_events, n_lost;
+    } trace;
 };
 
 struct sessions {
     struct worker_pool *pool;
     struct listener *listener;
     TAILQ_HEAD(, session) all;
+    LIST_HEAD(, session) watchers;
     TAILQ_HEAD(, lingering_socket) lingering;
     int64_t started_at, last_left_at;
     uint64_t ended_counts[N_READER_COUNTERS]; /* of the readers that have disconnected */

@@ -59,7 +59,7 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t missed_reads = MIN(reads, readers[COUNT_COLD_READS]);
     uint64_t connector_files = readers[COUNT_CONNECTOR_FILES], backlog = background_length(pool);
     uint64_t native_files =
-        sum(&readers[NATIVE_FOR_UNKNOWN], NATIVE_FOR_RELEASE + 1 - NATIVE_FOR_UNKNOWN);
+        sum(&readers[FIRST_NATIVE_REASON], LAST_NATIVE_REASON + 1 - FIRST_NATIVE_REASON);
     const struct {
         uint64_t served, missed, native;
     } totals = {served_reads, missed_reads, native_files};
@@ -67,7 +67,9 @@ void stats_write(struct buffer *out, const struct sessions *sessions)
     uint64_t file_hits = reads - missed_reads;
     uint64_t file_misses = pool->file_misses;
     uint64_t open_files = held->open_files, max_files = pool->options->max_files;
-    double hit_rate = ratio(file_hits, reads);
+    /* A file that went native is a miss, unless it was to be written, or a read counts as that. */
+    uint64_t not_misses = readers[NATIVE_FOR_WRITING] + readers[MISSED_FOR_NATIVE];
+    double hit_rate = ratio(file_hits, reads + native_files - MIN(native_files, not_misses));
     double metadata_cache_hit_rate =
         ratio(pool->metadata_hit_ppm, pool->metadata_questions) / MILLION;
 

@@ -290,11 +290,35 @@ def test_filter_that_the_program_lacks(run):
 
 
 def test_second_run_has_what_the_first_has_learnt(files, unsanitized):
-    script = f'"$0" -c "$1" && {harness.CTL} stats | grep Connector'
+    script = f'"$0" -c "$1" && {harness.CTL} stats | grep ^Programs'
     command = "run", "--workers=1", "--vol", "--", "sh", "-c", script, sys.executable
     outputs = [programs.run(None, harness.CTL, *command, PRELUDE + READ, cwd=files).stdout
                for _ in range(2)]
-    assert [each.split()[:3] for each in outputs] == [["1007", "Connector", n] for n in "01"]
+    assert [each.split()[:3] for each in outputs] == [["1007", "Programs", n] for n in "01"]
+
+
+def test_summary_says_what_will_not_be_kept(files, unsanitized):
+    source = PRELUDE + "for name in 'a.h5', 'b.h5': list(h5py.File(name).attrs)"
+    said = programs.run(None, harness.CTL, "run", "--workers=1", "--vol", "--", sys.executable,
+                        "-c", source, cwd=files, H5C_SUMMARY="1").stderr
+    assert "did not help" in said and "keeps no attributes, as for b.h5" in said
+
+
+def test_summary_names_a_libhdf5_that_is_too_old(files, unsanitized):
+    source = "import h5py; print(h5py.version.hdf5_version_tuple < (1, 14))"
+    done = programs.run(None, harness.CTL, "run", "--workers=1", "--vol", "--", "/usr/bin/python3",
+                        "-c", source, H5C_SUMMARY="1")
+    assert ("the connector cannot use, as for /" in done.stderr) == (done.stdout == "True\n")
+
+
+def test_trace_has_native_reads(run, daemon):
+    with subprocess.Popen([harness.CTL, "--socket", daemon.socket, "trace", "--json", "-n2"],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as trace:
+        trace.stderr.readline()
+        run("h5py.File('a.h5', swmr=True)['x'][:2]")
+        events = list(map(json.loads, trace.communicate(timeout=30)[0].splitlines()))
+    assert [(e["event"], e["way"], e["reason"], e["file"], e.get("bytes")) for e in events] == [
+        ("open", "native", "access", "a.h5", None), ("read", "native", "access", "a.h5", 16)]
 
 
 def test_no_daemon(daemon, files):

@@ -35,8 +35,9 @@ char *connector_loader(void)
         if (found)
             return name_for_loader(found);
     }
-    fail("this install has no VOL connector: use the conda package or the wheel, or build with "
-         "the headers of libhdf5 1.14 or later");
+    fail(
+        "this install has no VOL connector: the wheel and the conda package have one, and so has a "
+        "build with -DH5C_VOL_HEADERS=FOLDER, for the headers of libhdf5 1.14 or later");
     return NULL;
 }
 

@@ -47,6 +47,7 @@ static pid_t start_daemon(const char *socket, char *const *options, size_t n_opt
     /* These variables are meant for the command, if it is a systemd service. */
     unsetenv("NOTIFY_SOCKET");
     unsetenv("LISTEN_FDS");
+    setenv(QUIET_START_VARIABLE, "1", 1);
     const char *named = getenv("H5C_DAEMON");
     int input[2] = {-1, -1};
     int error = pipe2(input, O_CLOEXEC) ? errno : 0;

@@ -15,11 +15,12 @@ enum {
     X(ping, "Check that the daemon answers")                                                       \
     X(stats, "Show the daemon's counters")                                                         \
     X(top, "Watch rates, clients and the hottest files")                                           \
+    X(trace, "Follow your programs' reads as they happen")                                         \
     X(files, "List the files that the daemon has open")                                            \
     X(warm, "Load files ahead of a job")                                                           \
     X(evict, "Have the daemon let go of files")                                                    \
     X(store, "Show or empty the store of layouts on disk")                                         \
-    X(run, "Run a command with a daemon of its own")                                               \
+    X(run, "Run a command with the cache, and say how it did")                                     \
     X(ls, "List what a file holds")                                                                \
     X(read, "Print a dataset or an attribute, or save it for NumPy")                               \
     X(stop, "Stop the daemon, and wait until it has exited")

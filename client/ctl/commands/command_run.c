@@ -1,10 +1,12 @@
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "client/ctl/admin/connector_setting.h"
 #include "client/ctl/admin/run_supervisor.h"
 #include "client/ctl/commands/command.h"
+#include "h5creport.h"
 #include "h5ctools.h"
 #include "proto/wire/endpoint.h"
 
@@ -192,6 +194,21 @@ static int run_with_own_daemon(const struct run_arguments *arguments)
     return status;
 }
 
+/* False if no summary is wanted, or an outer command prints it. The memfd stays open. */
+static bool start_tally(void)
+{
+    const char *wish = getenv("H5C_SUMMARY"), *outer = getenv(TALLY_VARIABLE);
+    bool is_wanted = wish && *wish ? strcmp(wish, "0") != 0 : isatty(STDERR_FILENO);
+    int fd =
+        is_wanted && (!outer || access(outer, F_OK)) ? memfd_create(TALLY_NAME, MFD_CLOEXEC) : -1;
+    if (fd < 0 || ftruncate(fd, TALLY_BYTES))
+        return false;
+    char *path = string_printf("/proc/%d/fd/%d", getpid(), fd);
+    require_memory(setenv(TALLY_VARIABLE, path, 1) == 0);
+    free(path);
+    return true;
+}
+
 int command_run(struct invocation *invocation)
 {
     struct run_arguments arguments = split_words(invocation->argv + 1);
@@ -205,9 +222,14 @@ int command_run(struct invocation *invocation)
     if (arguments.uses_connector && !(arguments.loader = connector_loader()))
         return EXIT_NO_DAEMON;
     signal(SIGCHLD, SIG_DFL); /* if ignored, there would be no status to wait for */
+    bool has_tally = start_tally();
     int status = arguments.loader && arguments.n_options == 0
                      ? run_with_usual_daemon(invocation, &arguments)
                      : run_with_own_daemon(&arguments);
+    if (has_tally && WIFEXITED(status) && WEXITSTATUS(status) < EXIT_NO_DAEMON)
+        tools_print_summary(stderr, arguments.loader
+                                        ? "The command read no file with libhdf5."
+                                        : "For a program that is not written for it, add --vol.");
     free(arguments.loader);
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }

@@ -8,6 +8,14 @@ VERSION: str
 FILL_MISSING: int
 FILL_ABSENT: int
 FILL_STRINGS: int
+NATIVE_FOR_ACCESS: int
+NATIVE_FOR_CALL: int
+NATIVE_FOR_ENGINE: int
+NATIVE_FOR_NO_DAEMON: int
+NATIVE_FOR_OBJECT: int
+NATIVE_FOR_SECOND_OPEN: int
+NATIVE_FOR_WRITER: int
+NATIVE_FOR_WRITING: int
 ERR_INVALID: int
 ERR_NO_FILE: int
 ERR_PERMISSION: int
@@ -17,6 +25,8 @@ ERR_RANGE: int
 ERR_TYPE: int
 ERR_UNSUPPORTED: int
 ERR_BUSY: int
+ERR_CHANGED: int
+ERR_PROTOCOL: int
 ERR_NO_MEMORY: int
 ERR_LIMIT: int
 ERR_NO_DAEMON: int
@@ -26,6 +36,8 @@ ERR_REWRITTEN: int
 # Keeps the libhdf5 of a loaded extension module from writing to held files, and returns whether it
 # locks files. OSError if it cannot be watched.
 def watch(__extension: bytes) -> bool: ...
+def count_open(__path: bytes, __native_for: int, __is_open_already: bool) -> None: ...
+def print_summary(__if_unused: bytes) -> None: ...
 
 # One hold on a held file. Every function takes the handle's name in place of a path.
 class Handle:

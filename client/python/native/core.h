@@ -68,6 +68,7 @@ PyObject *block_new(void *data, size_t size, h5c_view *view);
 PyObject *core_is_current(PyObject *module, PyObject *block);
 
 bool handle_type_add(PyObject *module);
+PyObject *core_count_open(PyObject *module, PyObject *const *arguments, Py_ssize_t n_arguments);
 PyObject *core_watch(PyObject *module, PyObject *extension);
 PyObject *core_open_handles(PyObject *module, PyObject *arguments);
 

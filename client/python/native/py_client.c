@@ -1,5 +1,6 @@
 /* The clients that all threads and files share, and the GIL around calls to them. */
 #include "client/python/native/core.h"
+#include "h5creport.h"
 #include "proto/model/pinned_name.h"
 #include "proto/util/kernel.h"
 #include "proto/util/table.h"
@@ -159,4 +160,23 @@ bool nogil_end(struct nogil *nogil, int status)
     if (status)
         error_raise(status, h5c_last_error());
     return !PyErr_Occurred();
+}
+
+/* It starts no daemon: the program may never have asked for one. */
+PyObject *core_count_open(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                          Py_ssize_t n_arguments)
+{
+    if (n_arguments != 3)
+        return PyErr_Format(PyExc_TypeError, "count_open takes three arguments");
+    const char *path = PyBytes_AsString(arguments[0]);
+    long reason = path ? PyLong_AsLong(arguments[1]) : -1;
+    if (reason && (reason < FIRST_NATIVE_REASON || reason > LAST_NATIVE_REASON))
+        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_ValueError, "there is no such reason");
+    h5c_client *client = for_held_files ? for_held_files->client : NULL;
+    struct nogil nogil;
+    bool may_wait = tools_is_traced(client);
+    if (may_wait)
+        nogil_begin_with(&nogil, for_held_files);
+    tools_count_open(client, path, (unsigned)reason, arguments[2] == Py_True);
+    return !may_wait || nogil_end(&nogil, H5C_OK) ? Py_NewRef(Py_None) : NULL;
 }

@@ -1,5 +1,6 @@
 /* The table of functions and the constants of h5cclient._core. */
 #include "client/python/native/core.h"
+#include "h5creport.h"
 #include "h5ctools.h"
 
 static PyObject *core_configure(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -14,11 +15,20 @@ static PyObject *core_configure(PyObject *Py_UNUSED(module), PyObject *arguments
     return Py_NewRef(Py_None);
 }
 
+static PyObject *core_print_summary(PyObject *Py_UNUSED(module), PyObject *if_unused)
+{
+    const char *text = PyBytes_AsString(if_unused);
+    if (text)
+        tools_print_summary(stderr, text);
+    return text ? Py_NewRef(Py_None) : NULL;
+}
+
 #define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
 
 static PyMethodDef functions[] = {
     {"configure", core_configure, METH_VARARGS, NULL},
     {"convert", core_convert, METH_VARARGS, NULL},
+    {"count_open", FAST(core_count_open), NULL},
     {"describe", core_describe, METH_VARARGS, NULL},
     {"describe_storage", core_describe_storage, METH_VARARGS, NULL},
     {"entries", core_entries, METH_VARARGS, NULL},
@@ -30,6 +40,7 @@ static PyMethodDef functions[] = {
     {"open_handles", core_open_handles, METH_VARARGS, NULL},
     {"prefetch", core_prefetch, METH_VARARGS, NULL},
     {"preload", core_preload, METH_VARARGS, NULL},
+    {"print_summary", core_print_summary, METH_O, NULL},
     {"read", FAST(core_read), NULL},
     {"read_many", core_read_many, METH_O, NULL},
     {"read_tree", core_read_tree, METH_O, NULL},
@@ -45,11 +56,13 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "h5ccli
 
 #define CONSTANT(name) {&#name[sizeof "H5C_" - 1], name},
 #define STATUS(name, value, meaning) CONSTANT(name)
+#define REASON(what, cause, counter, index, phrase) {#counter, counter},
 
 static const struct {
     const char *name;
     long value;
-} constants[] = {H5C_STATUSES(STATUS) CONSTANT(H5C_FILL_MISSING){"FILL_ABSENT", TOOLS_FILL_ABSENT},
+} constants[] = {FIGURES(NO_ROW, NO_ROW, REASON) H5C_STATUSES(STATUS)
+                     CONSTANT(H5C_FILL_MISSING){"FILL_ABSENT", TOOLS_FILL_ABSENT},
                  {"FILL_STRINGS", TOOLS_FILL_STRINGS}};
 
 PyMODINIT_FUNC PyInit__core(void);

@@ -10,6 +10,7 @@
 #include "client/src/base/client.h"
 #include "client/src/base/lock.h"
 #include "client/src/daemon/connection.h"
+#include "client/src/daemon/tally.h"
 #include "client/src/file/pin.h"
 #include "client/src/file/rights.h"
 #include "proto/wire/endpoint.h"
@@ -153,6 +154,7 @@ int h5c_connect(h5c_client **result, const h5c_options *options)
     h5c_client *client = rc ? NULL : calloc(1, sizeof *client);
     if (!client)
         return call_result(FAIL_NO_MEMORY(), NULL, NULL);
+    tally_attach();
     TAILQ_INIT(&client->connections);
     library_lock();
     LIST_INSERT_HEAD(&clients, client, in_process);

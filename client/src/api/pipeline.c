@@ -1,7 +1,9 @@
 #include "client/src/api/pipeline.h"
 
 #include "client/src/daemon/shared_chunks.h"
+#include "client/src/daemon/tracing.h"
 #include "client/src/decode/filters.h"
+#include "proto/model/pinned_name.h"
 
 /* A file with at least this much work is heavy: it is read with all the threads. */
 #define HEAVY_FILE_TIME (4 * MILLISECOND)
@@ -168,6 +170,26 @@ static int summarize(const struct window_file *file, uint64_t *details)
     return summary;
 }
 
+static void trace_reads(h5c_client *client, const struct window_file *file, struct misses misses)
+{
+    int64_t duration = stopwatch_traced_time();
+    for (size_t i = 0; i < file->n_items; i++) {
+        const struct item *item = file->items[i];
+        const h5c_request *request = item->plan.request;
+        if (item->status && request->flags & TOOLS_AS_IN_LIBHDF5)
+            continue; /* libhdf5 will retry it */
+        bool is_miss = !item->status && misses.count > 0;
+        misses.count -= is_miss;
+        trace_send(client, (struct trace_event){.duration = duration,
+                                                .file = path_as_named(request->file),
+                                                .dataset = request->dataset,
+                                                .missed_for = is_miss ? misses.reason : 0,
+                                                .left_for = item->plan.served_for,
+                                                .bytes = item->status ? 0 : request->size,
+                                                .status = item->status});
+    }
+}
+
 /* A non-zero `failure` fails every item of the file, with the thread's current cause. */
 static void finish_file(h5c_client *client, struct window_file *file, int failure)
 {
@@ -181,12 +203,14 @@ static void finish_file(h5c_client *client, struct window_file *file, int failur
         }
         plan_finish(&item->plan, item->status, &item->cause, &usage);
     }
-    usage_record(client, &file->transaction.source, &usage, file->n_opens);
+    struct misses misses = usage_record(client, &file->transaction.source, &usage, file->n_opens);
     for (size_t i = 0; usage.n_served > 0 && i < file->n_items; i++) {
         const struct item *item = file->items[i];
         if (!item->status && item->plan.served_for)
-            usage_count(client, item->plan.served_for, 1);
+            usage_count_reason(client, item->plan.served_for, 1, item->plan.request->file);
     }
+    if (is_traced(client))
+        trace_reads(client, file, misses);
     file->is_finished = true;
 }
 

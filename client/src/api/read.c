@@ -164,7 +164,7 @@ int h5c_read_many(h5c_client *client, h5c_request *requests, size_t n_requests)
     PUBLIC_CALL;
     if (!requests && n_requests > 0)
         return call_result(FAIL(H5C_ERR_INVALID, "no request was given"), NULL, NULL);
-    struct stopwatch stopwatch = stopwatch_start(n_requests);
+    struct stopwatch stopwatch = stopwatch_start(client, n_requests);
     bool has_work = false;
     for (size_t i = 0; i < n_requests; i++)
         has_work |= request_accept(client, &requests[i]);

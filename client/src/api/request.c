@@ -9,7 +9,7 @@
 
 #define KNOWN_FLAGS                                                                                \
     ((2 * H5C_REFS_BY_ADDRESS - 1) | TOOLS_AS_IN_LIBHDF5 | TOOLS_ONLY_WRITTEN |                    \
-     TOOLS_FILL_ABSENT | TOOLS_FILL_STRINGS)
+     TOOLS_AFTER_NATIVE_OPEN | TOOLS_FILL_ABSENT | TOOLS_FILL_STRINGS)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* What the library keeps in a request's `internal`. */
@@ -228,6 +228,7 @@ void plan_finish(struct plan *plan, int status, char **cause, struct usage *usag
     } else {
         *(request->served ? &usage->n_served : &usage->n_direct) += 1;
         usage->bytes += request->size;
+        usage->follows_native_open |= (request->flags & TOOLS_AFTER_NATIVE_OPEN) != 0;
     }
 }
 

@@ -36,6 +36,7 @@ struct h5c_client {
     struct buffer background_asks; /* saved up, and not sent yet */
 
     atomic_uint n_catalog_hits; /* that the daemon has yet to hear of */
+    atomic_uint n_lost_events;  /* of a trace, likewise */
     struct counter_page *counters;
     atomic_bool counters_unseen; /* the counter page belongs to a closed connection */
 

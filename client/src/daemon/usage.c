@@ -1,6 +1,9 @@
 #include "client/src/daemon/usage.h"
 
 #include "client/src/daemon/connection.h"
+#include "client/src/daemon/tally.h"
+#include "client/src/daemon/tracing.h"
+#include "proto/model/pinned_name.h"
 
 /* A thread's first calls are all timed, so that short programs get exact figures. */
 #define ALWAYS_TIMED_CALLS 256
@@ -9,8 +12,17 @@
 
 void usage_count(h5c_client *client, enum reader_counter counter, uint64_t amount)
 {
-    if (amount > 0)
+    if (amount > 0 && client)
         atomic_fetch_add_explicit(&client->counters->counts[counter], amount, memory_order_relaxed);
+    if (amount > 0 && job_tally)
+        atomic_fetch_add_explicit(&job_tally->counts[counter], amount, memory_order_relaxed);
+}
+
+void usage_count_reason(h5c_client *client, enum reader_counter reason, uint64_t amount,
+                        const char *file)
+{
+    usage_count(client, reason, amount);
+    tally_note_example(reason, path_as_named(file));
 }
 
 /* The file's slot of hit counts. Takes a new slot if another file has reused the old one. */
@@ -43,8 +55,8 @@ static enum reader_counter reason_for_miss(const struct source *source)
     return file->was_read ? MISSED_FOR_CLOSED_FILE : MISSED_FOR_FIRST_USE;
 }
 
-void usage_record(h5c_client *client, const struct source *source, const struct usage *usage,
-                  unsigned n_opens)
+struct misses usage_record(h5c_client *client, const struct source *source,
+                           const struct usage *usage, unsigned n_opens)
 {
     if (client->counters_unseen && atomic_exchange(&client->counters_unseen, false))
         connection_probe(client, USUAL_DAEMON, ONLY_IF_PROMPT);
@@ -54,19 +66,26 @@ void usage_record(h5c_client *client, const struct source *source, const struct 
         unsigned n_new = atomic_exchange(&file->n_opens, 0);
         n_opens = MAX(n_opens, n_new);
     }
-    uint64_t n_cold = MIN(n_opens, n_reads);
+    uint64_t n_cold = MIN(MAX(n_opens, usage->follows_native_open), n_reads);
+    struct misses misses = {n_cold, MISSED_FOR_NATIVE};
     usage_count(client, COUNT_DIRECT_READS, usage->n_direct);
     usage_count(client, COUNT_SERVED_READS, usage->n_served);
     usage_count(client, COUNT_FAILED_READS, usage->n_failed);
     usage_count(client, COUNT_BYTES_READ, usage->bytes);
     usage_count(client, COUNT_COLD_READS, n_cold);
+    if (n_cold > 0 && !usage->follows_native_open)
+        misses.reason = reason_for_miss(source);
     if (n_cold > 0)
-        usage_count(client, reason_for_miss(source), n_cold);
-    if (file && n_reads > 0 && !atomic_load_explicit(&file->was_read, memory_order_relaxed))
+        usage_count_reason(client, misses.reason, n_cold, file ? file->path : "");
+    if (file && n_reads > 0 && !atomic_load_explicit(&file->was_read, memory_order_relaxed)) {
         file->was_read = true;
+        if (job_tally)
+            job_tally->n_files++;
+    }
     if (file && n_reads > n_cold)
         atomic_fetch_add_explicit(&hit_slot_of(client->counters, file)->hits, n_reads - n_cold,
                                   memory_order_release);
+    return misses;
 }
 
 /* Samples at random, since every sixteenth read of a loop may always be the same read. */
@@ -84,8 +103,16 @@ static unsigned choose_weight(void)
     return sampler.random >> (64 - SAMPLE_BITS) ? 0 : SAMPLE_WEIGHT;
 }
 
-struct stopwatch stopwatch_start(size_t n_reads)
+static _Thread_local int64_t traced_since;
+
+int64_t stopwatch_traced_time(void)
 {
+    return traced_since ? monotonic_ns() - traced_since : 0;
+}
+
+struct stopwatch stopwatch_start(const h5c_client *client, size_t n_reads)
+{
+    traced_since = is_traced(client) ? monotonic_ns() : 0;
     unsigned weight = n_reads >= SAMPLE_WEIGHT ? 1 : choose_weight();
     return (struct stopwatch){weight ? monotonic_ns() : 0, weight};
 }

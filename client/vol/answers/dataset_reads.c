@@ -68,7 +68,8 @@ fallback read_pinned(const struct pinned_dataset *dataset, const struct dataset_
         return why || !conversion.is_copy ? NATIVE_FOR_READ : ANSWERED;
     h5c_request request = {.file = h5c_file_name(dataset->pin),
                            .dataset = dataset->path,
-                           .flags = H5C_STORED_ORDER | TOOLS_AS_IN_LIBHDF5};
+                           .flags = H5C_STORED_ORDER | TOOLS_AS_IN_LIBHDF5 |
+                                    (read->follows_native_open ? TOOLS_AFTER_NATIVE_OPEN : 0)};
     if (!gives_fill_values(&dataset->header->header, &conversion, layout))
         request.flags |= TOOLS_ONLY_WRITTEN;
     why = selection_to_request(read->file_space, layout, selection, &request);

@@ -9,6 +9,7 @@
 struct dataset_read {
     hid_t type, memory_space, file_space, transfer;
     void *buffer;
+    bool follows_native_open; /* it is the first of ours since libhdf5 opened the file */
 };
 
 struct pinned_dataset {

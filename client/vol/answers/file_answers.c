@@ -2,7 +2,7 @@
 
 #include "client/vol/answers/callback_answers.h"
 #include "client/vol/answers/properties.h"
-#include "client/vol/state/native_files.h"
+#include "client/vol/state/native_report.h"
 
 /* After UNKNOWN_STREAK unknown files in a row, only one open in PROBE_INTERVAL asks the daemon. */
 #define UNKNOWN_STREAK 16
@@ -50,7 +50,7 @@ static fallback open_cached(const char *name, hid_t access, struct cached_file *
     struct file_settings settings;
     h5c_client *client = service_client();
     if (!client || !file_access_is_plain(access, &settings))
-        return NATIVE_FOR_ACCESS;
+        return client ? NATIVE_FOR_ACCESS : NATIVE_FOR_NO_DAEMON;
     if (!may_be_known(name))
         return NATIVE_FOR_UNKNOWN;
     h5c_file *pin = NULL;
@@ -98,20 +98,20 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
     hid_t transfer = *hdf5.usual_transfer;
     if (native_is_opening_late())
         return hdf5.native->file_cls.open(name, flags, access, transfer, NULL);
-    service_count(COUNT_CONNECTOR_FILES);
     struct cached_file *cached = NULL;
     h5c_file *unknown = NULL;
     fallback why = creation || flags & H5F_ACC_RDWR ? NATIVE_FOR_WRITING
                    : flags != H5F_ACC_RDONLY        ? NATIVE_FOR_ACCESS
                                                     : open_cached(name, access, &cached, &unknown);
     if (cached) {
+        report_open(name, ANSWERED, NULL, false);
         n_unknown_in_a_row = 0;
         return object_handle(cached->root);
     }
-    service_count(why);
     void *file = creation
                      ? hdf5.native->file_cls.create(name, flags, creation, access, transfer, NULL)
                      : open_natively(name, flags, access, unknown);
+    report_open(name, why, file, false);
     n_unknown_in_a_row += why == NATIVE_FOR_UNKNOWN;
     char located[PATH_MAX];
     struct native_file *native =
@@ -129,12 +129,8 @@ void *file_open_or_create(const char *name, unsigned flags, hid_t creation, hid_
 static struct native_file *note_linked_file(void *file)
 {
     char name[PATH_MAX], located[PATH_MAX];
-    size_t length = sizeof name;
-    H5VL_file_get_args_t get = {H5VL_FILE_GET_NAME,
-                                .args.get_name = {H5I_FILE, sizeof name, name, &length}};
-    return file && is_only_read(file) &&
-                   hdf5.native->file_cls.get(file, &get, *hdf5.usual_transfer, NULL) >= 0 &&
-                   length < sizeof name && locate(name, located)
+    return file && is_only_read(file) && native_file_name(file, H5I_FILE, name) &&
+                   locate(name, located)
                ? native_file_note(file, located)
                : NULL;
 }

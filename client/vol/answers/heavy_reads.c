@@ -183,9 +183,9 @@ static bool read_through_pin(const struct native_file *file, struct watched_data
                 file, watch, (struct pinned_dataset){client, pin, .path = path}, read, selection));
 }
 
-bool heavy_read(void *dataset, const struct dataset_read *read)
+bool heavy_read(void *dataset, struct dataset_read *read)
 {
-    const struct native_file *file = native_file_to_help(dataset, H5I_DATASET);
+    struct native_file *file = native_file_to_help(dataset, H5I_DATASET);
     struct watched_dataset *watch = file ? watch_of(dataset) : NULL;
     struct file_selection selection;
     if (!watch || !watch->may_gain ||
@@ -193,8 +193,10 @@ bool heavy_read(void *dataset, const struct dataset_read *read)
         return false; /* NOLINT(*.Malloc): the table holds the watch */
     double gain = selection.n_elements ? gain_from(watch, &selection) : 0;
     watch->forgone += gain < LEAST_GAIN ? 0 : (uint64_t)MIN(gain, LEARNING_TIME);
+    read->follows_native_open = !file->was_helped;
     bool is_done = gain >= LEAST_GAIN && is_worth_asking(watch) &&
                    read_through_pin(file, watch, read, &selection);
+    file->was_helped |= is_done;
     watch->has_native_reads |= !is_done;
     return is_done;
 }

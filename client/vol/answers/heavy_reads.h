@@ -7,6 +7,6 @@
 #include "client/vol/answers/dataset_reads.h"
 
 /* Returns true if h5cached has done the read, and false if the native connector must. */
-bool heavy_read(void *dataset, const struct dataset_read *read);
+bool heavy_read(void *dataset, struct dataset_read *read);
 /* Call before a native dataset is closed. */
 void heavy_reads_forget(void *dataset);

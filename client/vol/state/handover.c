@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "client/vol/state/native_files.h"
+#include "client/vol/state/native_report.h"
 
 static void close_native(void *object, H5I_type_t type)
 {
@@ -106,7 +106,7 @@ static void hand_file_over(struct cached_file *file, fallback why)
     if (!file->root->native_object)
         return;
     open_native_objects(file);
-    service_count(why);
+    report_open(file->name, why, file->root->native_object, true);
     native_file_note(file->root->native_object, tools_held_state(file->pin).path);
     cached_file_unpin(file);
     if (!file->has_id) /* its objects keep it open */

@@ -73,6 +73,15 @@ uint64_t native_address(void *object, H5I_type_t type)
                : address_of(&info.token);
 }
 
+bool native_file_name(void *object, H5I_type_t type, char name[PATH_MAX])
+{
+    size_t length = PATH_MAX;
+    H5VL_file_get_args_t get = {H5VL_FILE_GET_NAME,
+                                .args.get_name = {type, PATH_MAX, name, &length}};
+    return hdf5.native->file_cls.get(object, &get, *hdf5.usual_transfer, NULL) >= 0 &&
+           length < PATH_MAX;
+}
+
 bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES])
 {
     size_t length = 0;

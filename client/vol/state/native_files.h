@@ -13,6 +13,7 @@ struct native_file {
     unsigned n_names_covered; /* how many more opens the walk from the root has probably covered */
     struct buffer names;      /* of objects to learn, each with its NUL */
     size_t n_names;
+    bool was_helped; /* h5cached has done one of its reads */
     char path[];
 };
 
@@ -26,6 +27,8 @@ void native_files_forget(void);
 hid_t native_dataset_id(void *dataset, H5VL_dataset_get_t what);
 /* HADDR_UNDEF on failure. */
 uint64_t native_address(void *object, H5I_type_t type);
+/* The name by which the object's file was opened. False if that does not fit. */
+bool native_file_name(void *object, H5I_type_t type, char name[PATH_MAX]);
 /* False if the object has no path that fits. */
 bool native_path_of(void *object, H5I_type_t type, char path[DETAILS_NAME_BYTES]);
 /* Queues an opened object for the daemon to learn. native_file_learn_now sends the queue. */

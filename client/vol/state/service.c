@@ -82,12 +82,6 @@ fallback service_fallback(int status, fallback otherwise)
     }
 }
 
-void service_count(enum reader_counter counter)
-{
-    if (service_client())
-        tools_count(client, counter, 1);
-}
-
 void service_note_browsing(void)
 {
     has_browsed = true;
@@ -153,7 +147,7 @@ bool service_has_asked(const char *file)
 }
 
 /* Listings and attributes go with such a daemon, so they pay only for a file that is met again. */
-static bool would_be_thrown_away(void)
+bool service_would_forget(void)
 {
     return has_browsed && getenv(BRIEF_DAEMON_VARIABLE);
 }
@@ -179,7 +173,7 @@ void service_learn(const char *file, int fd, const char *const *paths, size_t n_
         if (!is_due)
             continue;
         struct learning_request *request = &requests[key % REMEMBERED_REQUESTS];
-        bool puts_off = request->key != key && would_be_thrown_away();
+        bool puts_off = request->key != key && service_would_forget();
         *request =
             (struct learning_request){key, n_requests, clock_ns(CLOCK_MONOTONIC_COARSE), puts_off};
         if (puts_off)

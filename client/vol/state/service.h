@@ -12,10 +12,11 @@ typedef unsigned fallback;
 h5c_client *service_client(void);
 /* The fallback for a library status. `otherwise` is for a failure of this request alone. */
 fallback service_fallback(int status, fallback otherwise);
-void service_count(enum reader_counter counter);
 
 /* Records that the program lists links or attributes, so later walks gather those too. */
 void service_note_browsing(void);
+/* Whether what the program needs would go with the daemon, when the command ends. */
+bool service_would_forget(void);
 #define MOST_PATHS_TO_LEARN 32
 /* Has the daemon learn these objects, and with `goes_below` all below. `file` is absolute. */
 void service_learn(const char *file, int fd, const char *const *paths, size_t n_paths,

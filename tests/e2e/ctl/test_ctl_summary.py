@@ -80,9 +80,9 @@ def test_stats_leads_with_plain_lines(daemon, client, folder):
     for name in ["plain"] * 7 + ["filtered"] * 2:
         client.read(folder / "kinds.h5", name)
     text = daemon.ctl("stats").stdout
-    _, hit_rate, saved, memory, *why = summary(text)
+    _, hit_rate, opens, memory, *why = summary(text)
     assert hit_rate == ("Hit rate", "90.0 %: 9 of 10 needed no file to be opened")
-    assert saved == ("Opens saved", "9: it made 1, instead of one for each read")
+    assert opens == ("Opens", "1 by the daemon, and 0 by programs' own libhdf5")
     assert re.fullmatch(r"[\d.]+ MiB of 1\.0 GiB, with 1 file open", memory[1])
     assert why == [
         ("Missed", "1 (10.0 %): the first use of a file, or of a new version of it"),

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from h5py import h5f
+from h5py._objects import ObjectID
 
+from .. import _core
 from . import classes
 from .classes import phil
 from .datasets import remember_creation
-from .handles import Handle, open_handle
+from .handles import Handle, libhdf5_locks, open_handle
 from .handover import (
     Borrowed, closed_samples, hand_all_over, hand_over, handle_behind, tell_libhdf5_of,
 )
@@ -34,10 +36,17 @@ def _are_unwrapped(*methods: Any) -> bool:
     return True
 
 
+@functools.cache
+def _has_connector() -> bool:
+    """If so, that counts the opens."""
+    return libhdf5_locks() is None and "h5cached" in "".join(
+        os.environ.get(name, "") for name in ("LD_PRELOAD", "HDF5_VOL_CONNECTOR"))
+
+
 @replaces(classes.File, "__init__")
 def _init(original: Callable[..., None]) -> Callable[..., None]:
     def init(self: Any, name: Any, mode: Any = "r", *more: Any, **options: Any) -> None:
-        handle = None
+        handle: Handle | int = _core.NATIVE_FOR_ACCESS if mode == "r" else _core.NATIVE_FOR_WRITING
         # A subclass may count on h5py's methods calling its own, and a File may be opened twice.
         if (type(self) is classes.File and mode == "r" and not more and not self.__dict__
                 and _are_unwrapped(classes.Dataset.__init__, classes.Group.__init__,
@@ -46,13 +55,16 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
                 handle = open_handle(name.encode(_ENCODING, "surrogateescape"), options)
             elif isinstance(name, (str, bytes, os.PathLike)) and not hasattr(name, "seek"):
                 handle = open_handle(os.fsencode(name), options)
-        if handle is not None:
+        if not isinstance(handle, int):
+            _core.count_open(handle.filename, 0, False)
             self._h5c_place = handle, b"/"
             handle.objects.append(_ref(self))
             if not handle.is_leaving:
                 return
         original(self, name, mode, *more, **options)
         vars(self).pop("_h5c_place", None)
+        if isinstance(handle, int) and not isinstance(name, ObjectID) and not _has_connector():
+            _core.count_open(os.fsencode(h5f.get_name(self.id)), handle, False)
 
     return init
 

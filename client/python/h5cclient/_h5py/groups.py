@@ -62,8 +62,9 @@ def _child(self: Any, key: Any) -> Any:
         _refuse_soft_links(handle.name, name)
         handle = open_handle(found[1], options_for_others(handle.options))
         name = join(b"/", found[2])
-        if handle is None:
+        if isinstance(handle, int):
             raise NotImplementedError
+        _core.count_open(handle.filename, 0, False)
         found = _core.locate(handle.name, name, True)
     return make(handle, found, name)
 

@@ -11,6 +11,7 @@ from h5py import defs
 from .. import _core
 from .._errors import raise_if_foreign
 from .._info import describe
+from .._reporting import reason_for
 from .classes import base
 
 _FEW_OBJECTS = 64
@@ -142,20 +143,20 @@ def siblings(device: int, inode: int) -> list[Handle]:
     return [each for each in _core.open_handles(device, inode) if isinstance(each, Handle)]
 
 
-def open_handle(path: bytes, options: dict[str, Any]) -> Handle | None:
-    """None if the real h5py must open the file, or refuse it."""
+def open_handle(path: bytes, options: dict[str, Any]) -> Handle | int:
+    """If the real h5py must open the file, or refuse it, this gives the NATIVE_FOR_ reason."""
     locks = _locks_with(options) if options else libhdf5_locks()
     if locks is None:
-        return None
+        return _core.NATIVE_FOR_ACCESS
     try:
         handle = Handle(path, locks).set_up(path, options)
     except (OSError, ValueError, KeyError) as error:
         raise_if_foreign(error)
-        return None
+        return reason_for(error)
     # libhdf5 shares a file among its opens, with the path and the options of the first.
     if handle.is_alone() or not handle.is_in_doubt and all(
         getattr(each, "options", None) == options for each in siblings(handle.device, handle.inode)
     ):
         return handle
     handle.give_up()
-    return None
+    return _core.NATIVE_FOR_SECOND_OPEN

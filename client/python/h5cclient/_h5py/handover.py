@@ -122,6 +122,7 @@ def _open_real(handle: Handle) -> None:
     if handle.real:
         return
     _note_real(handle, _borrow(handle))
+    _core.count_open(handle.filename, _core.NATIVE_FOR_CALL, True)
     # From now on libhdf5 may open the file's virtual datasets, and must find their sources open.
     for each in siblings(handle.device, handle.inode):
         for dataset in each.living_objects() if each.sources else ():

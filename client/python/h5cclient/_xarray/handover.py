@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from .. import _core
 from .._errors import raise_if_foreign, status_of
+from .._reporting import reason_for
 
 T = TypeVar("T")
 
@@ -21,8 +22,12 @@ class Doubt(OSError):
     """The cached way might not give what the netcdf4 engine does."""
 
 
-def cached_else_real(cached: Callable[[], T], find_real: Callable[[], Callable[[], T] | None]) -> T:
-    """`find_real` gives None if nothing that is installed can take over."""
+def cached_else_real(cached: Callable[[], T], find_real: Callable[[], Callable[[], T] | None],
+                     path: bytes | None = None) -> T:
+    """`find_real` gives None if nothing that is installed can take over.
+
+    With `path`, a handover counts as that file's going native.
+    """
     try:
         return cached()
     except Exception as error:
@@ -30,6 +35,8 @@ def cached_else_real(cached: Callable[[], T], find_real: Callable[[], Callable[[
         real = find_real()
         if real is not None:
             _log.debug("handing over: %s", repr(error))  # a record must not keep frames alive
+            if path is not None:
+                _core.count_open(path, reason_for(error), True)
         elif isinstance(error, Doubt) or status_of(error) in _OUR_LIMITS:
             raise OSError(f"{error}; no other engine can take over: install netCDF4") from error
         else:

@@ -86,7 +86,7 @@ class ManagedFile:
         if file.is_real:
             return read_real()
         return cached_else_real(lambda: file.cached().read(group, name, shape, key),
-                                lambda: read_real)
+                                lambda: read_real, os.fsencode(self.path))
 
     def _read_real(self, group: tuple[str, ...], name: str, dtype: Dtype,
                    key: tuple[Any, ...]) -> Array:
