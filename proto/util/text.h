@@ -18,6 +18,11 @@ static inline bool text_ends_with(const char *text, const char *end)
     return length >= end_length && strcmp(text + length - end_length, end) == 0;
 }
 
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Puts a slash between them, unless `parent` is empty or ends in one. NULL if memory ran out. */
 char *path_join(struct bytes parent, const char *name);
 

@@ -301,14 +301,14 @@ def test_summary_says_what_will_not_be_kept(files, unsanitized):
     source = PRELUDE + "for name in 'a.h5', 'b.h5': list(h5py.File(name).attrs)"
     said = programs.run(None, harness.CTL, "run", "--workers=1", "--vol", "--", sys.executable,
                         "-c", source, cwd=files, H5C_SUMMARY="1").stderr
-    assert "did not help" in said and "keeps no attributes, as for b.h5" in said
+    assert "did not help" in said and "keeps no attributes, for example b.h5" in said
 
 
 def test_summary_names_a_libhdf5_that_is_too_old(files, unsanitized):
     source = "import h5py; print(h5py.version.hdf5_version_tuple < (1, 14))"
     done = programs.run(None, harness.CTL, "run", "--workers=1", "--vol", "--", "/usr/bin/python3",
                         "-c", source, H5C_SUMMARY="1")
-    assert ("the connector cannot use, as for /" in done.stderr) == (done.stdout == "True\n")
+    assert ("the connector cannot use, for example /" in done.stderr) == (done.stdout == "True\n")
 
 
 def test_trace_has_native_reads(run, daemon):

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "client/ctl/base/diagnostics.h"
+#include "proto/util/text.h"
 
 struct quantity {
     char text[48];
@@ -14,11 +15,6 @@ struct quantity format_seconds(double seconds);
 struct quantity format_rate(double share);
 /* Takes the unit from the suffix of `name`: _bytes, _rate, _seconds, _per_second, else a count. */
 struct quantity format_named(const char *name, double amount);
-
-static inline const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 /* JSON objects as the rows of a table, so that both forms show the same. */
 struct text_column {

@@ -180,13 +180,15 @@ static void trace_reads(h5c_client *client, const struct window_file *file, stru
             continue; /* libhdf5 will retry it */
         bool is_miss = !item->status && misses.count > 0;
         misses.count -= is_miss;
-        trace_send(client, (struct trace_event){.duration = duration,
-                                                .file = path_as_named(request->file),
-                                                .dataset = request->dataset,
-                                                .missed_for = is_miss ? misses.reason : 0,
-                                                .left_for = item->plan.served_for,
-                                                .bytes = item->status ? 0 : request->size,
-                                                .status = item->status});
+        trace_send(client,
+                   (struct trace_event){.duration = duration,
+                                        .file = path_as_named(request->file),
+                                        .dataset = request->dataset +
+                                                   (strncmp(request->dataset, "./", 2) ? 0 : 2),
+                                        .missed_for = is_miss ? misses.reason : 0,
+                                        .left_for = item->plan.served_for,
+                                        .bytes = item->status ? 0 : request->size,
+                                        .status = item->status});
     }
 }
 

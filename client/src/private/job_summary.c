@@ -65,13 +65,13 @@ static void print_verdict(FILE *stream, const uint64_t *counts, const char *if_u
     }
     bool is_large =
         counts[COUNT_DIRECT_READS] > 0 && bytes / MAX(n_opens, 1) >= LARGE_BYTES_PER_OPEN;
-    fprintf(stream,
-            "h5cached %s: %" PRIu64 " of %" PRIu64 " opens needed no libhdf5.\n"
-            "  Through the cache: %" PRIu64 " reads of %" PRIu64 " files, %.1f MiB.",
-            2 * n_spared >= n_opens || 2 * n_hits > n_chunks ? "helped"
-            : is_large                                       ? "helped with large reads only"
-                                                             : "helped little or not at all",
-            n_spared, n_opens, n_reads, n_files, (double)bytes / MIB);
+    const char *verdict = 2 * n_spared >= n_opens || 2 * n_hits > n_chunks ? "helped"
+                          : is_large ? "helped with large reads only"
+                                     : "helped little or not at all";
+    fprintf(stream, "h5cached %s: %" PRIu64 " of %" PRIu64 " open%s needed no libhdf5.\n", verdict,
+            n_spared, n_opens, plural(n_opens));
+    fprintf(stream, "  Through the cache: %" PRIu64 " read%s of %" PRIu64 " file%s, %.1f MiB.",
+            n_reads, plural(n_reads), n_files, plural(n_files), (double)bytes / MIB);
     if (n_chunks > 0)
         fprintf(stream, " %" PRIu64 " of %" PRIu64 " chunks needed no decoding.", n_hits, n_chunks);
     fputc('\n', stream);
@@ -87,9 +87,9 @@ static void print_reason(FILE *stream, const struct reason *reason, uint64_t cou
                 is_native                         ? "Left to libhdf5"
                 : !strcmp(reason->what, "served") ? "Read by the daemon's libhdf5"
                                                   : "Opened by the daemon",
-                count, is_native ? "open" : "read", count == 1 ? "" : "s", reason->phrase);
+                count, is_native ? "open" : "read", plural(count), reason->phrase);
     struct bytes example = tally_example(reason->counter);
-    fputs(example.size > 0 ? ", as for " : "", stream);
+    fputs(example.size > 0 ? ", for example " : "", stream);
     text_print(stream, example, "");
     fprintf(stream, ".\n    %s\n", advice[reason->counter]);
 }

@@ -83,13 +83,13 @@ def test_trace_as_text_has_the_opens_of_the_patch(daemon, folder):
 def test_a_second_run_is_said_to_have_gained(daemon, folder):
     first, second = (patched(daemon.socket, folder, f"h5py.File({ODD_NAME!r})['x'][:]",
                              H5C_SUMMARY="1") for _ in range(2))
-    assert first.startswith("h5cached helped little or not at all: 0 of 1 opens")
+    assert first.startswith("h5cached helped little or not at all: 0 of 1 open")
     assert r"odd \x1b[2J name.h5" in first and "Run it again" in first
-    assert second.startswith("h5cached helped: 1 of 1 opens") and "1 reads of 1 files" in second
+    assert second.startswith("h5cached helped: 1 of 1 open") and "1 read of 1 file" in second
 
 
 @pytest.mark.parametrize("source, said", [
-    ("h5py.File('a.h5', swmr=True)['x'][0]", "swmr=True or another option, as for a.h5"),
+    ("h5py.File('a.h5', swmr=True)['x'][0]", "another option, for example a.h5"),
     ("", "use h5cctl run --vol"),
     ("import xarray; xarray.open_dataset('a.h5')", 'Pass engine="h5cached"'),
 ])
@@ -100,7 +100,7 @@ def test_nothing_falls_back_in_silence(daemon, folder, source, said):
 
 def test_a_named_socket_with_no_daemon(folder, run_dir):
     summary = patched(f"{run_dir}/nobody", folder, "h5py.File('a.h5')['x'][0]", H5C_SUMMARY="1")
-    assert "1 open: no daemon answered, as for a.h5" in summary and "H5C_SOCKET" in summary
+    assert "1 open: no daemon answered, for example a.h5" in summary and "H5C_SOCKET" in summary
 
 
 def test_a_jobs_children_count_too(daemon, folder):
@@ -131,7 +131,7 @@ def test_when_the_summary_is_shown(daemon, folder, wish, is_terminal, is_shown):
         while b"end" not in said[-5:]:
             said += os.read(ours, 4096)
         os.close(ours), os.close(theirs)
-        assert b"1 reads of 1 files" in said if is_shown else said.strip() == b"end"
+        assert b"1 read of 1 file" in said if is_shown else said.strip() == b"end"
 
 
 def test_stats_count_a_native_open_as_a_miss(daemon, folder):
