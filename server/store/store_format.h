@@ -1,7 +1,7 @@
 /*
- * The bytes of a store's file, which docs/store.md describes: a header with a checksum, and a batch
- * of records, the first of which may be an index of the others. Batches are also how records pass
- * between the parts of this folder. Nothing here trusts its input.
+ * The bytes of a store's file, which docs/daemon.md describes: a header with a checksum, and a
+ * batch of records, the first of which may be an index of the others. Batches are also how records
+ * pass between the parts of this folder. Nothing here trusts its input.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 require_hdf5()
 
 add_executable(h5cbench
-  chart.c daemon.c files.c main.c measure.c mirror.c plan.c reader.c report.c summary.c support.c
+  daemon.c files.c main.c measure.c mirror.c plan.c reader.c report.c summary.c support.c
   ways.c job_arrays.c job_containers.c job_files.c job_start.c job_strings.c job_writer.c)
 target_link_libraries(h5cbench PRIVATE h5cclient h5c_proto ${HDF5_C_LIBRARIES} m)
 

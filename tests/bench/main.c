@@ -20,7 +20,6 @@ static size_t n_jobs;
 
 struct command {
     struct settings settings;
-    const char *chart;
     bool cliffs, files_only, any_named, named[MAX_JOBS];
 };
 
@@ -75,9 +74,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *parser)
     case 'c':
         command->cliffs = true;
         return 0;
-    case 'g':
-        command->chart = argument;
-        return 0;
     case 'w':
         command->files_only = true;
         return 0;
@@ -99,7 +95,6 @@ static const struct argp_option options[] = {
     {"repeats", 'r', "N", 0, "Report the best of N runs (3)", 0},
     {"ours", 'o', NULL, 0, "For tuning: reuse libhdf5's figures from an earlier run", 0},
     {"cliffs", 'c', NULL, 0, "Run the jobs that look for cliffs, instead of the usual ones", 0},
-    {"chart", 'g', "FILE.svg", 0, "Also draw the ratios", 0},
     {"write-files", 'w', NULL, 0, "Only write the jobs' files", 0},
     {"list", 'l', NULL, 0, "List the jobs", 0},
     {0},
@@ -189,8 +184,6 @@ int main(int argc, char **argv)
     if (summary.n_rows > 0) {
         print_method(&command.settings, n_descriptors);
         report_summary(&summary);
-        if (command.chart)
-            report_chart(&summary, command.chart);
     }
     return all_ran ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-int decimals_for(double value)
+static int decimals_for(double value)
 {
     return value >= 20 ? 0 : value >= 2 ? 1 : value >= 0.02 ? 2 : 4;
 }

@@ -1,4 +1,4 @@
-"""Writes a store by the rules of docs/store.md, with the volume that the caller gives."""
+"""Writes a store by the rules of docs/daemon.md, with the volume that the caller gives."""
 
 import ctypes
 import os

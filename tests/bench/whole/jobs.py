@@ -137,3 +137,20 @@ JOBS = {
     **{f"rows-{name}": (datasets.served, patched(f"rows-{name}", H5C_DAEMON=PLUGIN_DAEMON))
        for name in (*datasets.SERVED_FILTERS, "n-bit")},
 }
+CHARTED = {
+    "region": "h5py: a region of each detector frame",
+    "anndata": "h5py: AnnData's backed rows",
+    "frames": "h5py: detector frames",
+    "shards": "h5py: PyTorch on 8 shards",
+    "samples": "h5py: PyTorch on 4,000 files",
+    "series-as-one": "h5cclient.open_mfdataset: a point's series",
+    "mean-as-one": "h5cclient.open_mfdataset: a year's mean",
+    "series": "xarray's engine: a point's series",
+    "mean": "xarray's engine: a year's mean",
+    "c-frames": "Unmodified C: detector frames",
+    "c-samples": "Unmodified C: 4,000 small images",
+    "pandas": "Unmodified pandas: 100 tables",
+    "nco": "Unmodified NCO: a point's series",
+    "cdo": "Unmodified CDO: a year's mean",
+    "ncdump": "Unmodified ncdump -h: 100 runs",
+}

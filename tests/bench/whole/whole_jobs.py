@@ -6,7 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from jobs import JOBS, Setting
+import chart
+from jobs import CHARTED, JOBS, Setting
 from support import harness, mounts
 
 
@@ -76,17 +77,23 @@ def main():
     parser.add_argument("--server", type=int, metavar="MICROSECONDS",
                         help="read through a file server that takes so long for each request")
     parser.add_argument("--stats", action="store_true", help="show the daemon's figures too")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the main jobs")
     options = parser.parse_args()
     top = Path(os.environ.get("H5C_BENCH_DIR", harness.BUILD_DIR / "whole-bench"))
     top.mkdir(exist_ok=True)
     print("| Job | Without | First run | Second run | CPU without | First | Second |")
     print("|---|--:|--:|--:|--:|--:|--:|")
+    bars = {}
     for name in options.jobs or JOBS:
         plain, *ours = outcomes = measure(name, top, options)
         cells = [f"{plain.seconds:.2f} s",
                  *(f"{each.seconds:.2f} s, {plain.seconds / each.seconds:.2f}×" for each in ours),
                  *(f"{each.cpu_seconds:.2f} s" for each in outcomes)]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        bars[name] = [plain.seconds / each.seconds for each in ours]
+    if options.chart:
+        options.chart.write_text(
+            chart.draw([(label, *bars[name]) for name, label in CHARTED.items() if name in bars]))
 
 
 if __name__ == "__main__":

@@ -14,18 +14,18 @@ VALUES = np.arange(8 * 512 * 512, dtype="f4")
 
 
 @pytest.mark.parametrize("language", COMPILERS)
-@pytest.mark.parametrize("page, shape, printed", [
-    ("library", (8, 512, 512), [f"{7 * 512 * 512:g}"]),
-    ("porting", (-1, 512), ["1536"] * 2),
+@pytest.mark.parametrize("part, shape, printed", [
+    (0, (8, 512, 512), [f"{7 * 512 * 512:g}"]),
+    (1, (-1, 512), ["1536"] * 2),
 ])
-def test_examples(tmp_path, daemon, language, page, shape, printed):
-    text = (harness.SOURCE_DIR / f"docs/{page}.md").read_text()
+def test_examples(tmp_path, daemon, language, part, shape, printed):
+    text = (harness.SOURCE_DIR / "docs/library.md").read_text().split("\n## Porting")[part]
     blocks = re.findall(r"^```c\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     source = "\n".join(block for block in blocks if "\n{\n" in block)  # those with a function
     hdf5 = subprocess.run(["pkg-config", "--cflags", "--libs", "hdf5"], capture_output=True)
     if hdf5.returncode:
         pytest.skip("pkg-config does not know libhdf5")
-    includes = [f"-I{harness.SOURCE_DIR / part}/include" for part in ("client", "proto")]
+    includes = [f"-I{harness.SOURCE_DIR / top}/include" for top in ("client", "proto")]
     sanitizers = ["-fsanitize=address,undefined"] if harness.sanitizer_runtime() else []
     subprocess.run(
         [*COMPILERS[language], "-", "-xnone", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-o",
