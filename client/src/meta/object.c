@@ -63,9 +63,7 @@ static int object_from_answer(struct query *query, int status, struct bytes body
     struct object *object = answer_node_new(size, zone_size);
     if (!object)
         return FAIL_NO_MEMORY();
-    object->status = status;
-    object->chunks_may_move = false;
-    object->newest = NULL;
+    *object = (struct object){.node = object->node, .status = status};
     memcpy(object->name, name, name_size);
     object->attribute =
         attribute ? memcpy(object->name + name_size, attribute, strlen(attribute) + 1) : NULL;

@@ -110,10 +110,10 @@ def test_the_memory_budget_holds(unsanitized, folder, paths, start_daemon):
     with staying_within(daemon, 128 * MIB), h5c.Client(daemon.socket) as client:
         check_each(client, paths[:2000])
         check_batch(client, paths[2000:6000])
+        stats = daemon.stats()
+        assert stats["evictions"] > 0 and stats["open_files"] > 100
         assert np.all(client.read(folder / "frames.h5", "frames", served=True) == 3)
-    stats = daemon.stats()
-    assert stats["evictions"] > 0 and stats["open_files"] > 100
-    assert stats["worker_restarts"] == 0
+    assert daemon.stats()["worker_restarts"] == 0
 
 
 def test_a_request_may_take_more_than_a_workers_share(unsanitized, tmp_path, start_daemon):
