@@ -178,7 +178,8 @@ def test_counter_pages_outlive_their_connections(daemon, reader):
 
 def test_the_manual_lists_exactly_the_figures(reader):
     manual = (harness.SOURCE_DIR / "docs/daemon.md").read_text()
-    rows = re.findall(r"^\| (`.*?) \|", manual.partition("## Figures")[2], re.MULTILINE)
+    section = manual.partition("## Figures")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
     assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(reader.stats())
 
 
