@@ -51,7 +51,7 @@ def _patch(_h5py: ModuleType | None = None) -> None:
 
 def _count_default_engine(plugins: ModuleType) -> None:
     """xarray's netcdf4 engine does not use h5py, which the summary must be able to say."""
-    guess = getattr(plugins, "guess_engine", None)
+    guess: Any = getattr(plugins, "guess_engine", None)
     if guess is None or _TALLY_VARIABLE not in os.environ:
         return
 

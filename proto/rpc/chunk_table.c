@@ -163,17 +163,16 @@ static void make_room(const struct chunk_table *table, const struct chunk_key *k
     struct chunk_slot *set = set_of(table, key);
     for (size_t i = 0; i < CHUNK_SLOTS_PER_SET && !empty_slot(table, key); i++)
         *n_evicted += evict_if_unused(table, &set[i], since);
-    size_t start = table->header->hand, i = 0;
+    size_t start = table->header->hand, i = 0, n_slots = table->n_slots;
     for (size_t n_kept = 0;
-         i < table->n_slots && n_kept < MOST_CANDIDATES && !has_pages_for(table, n_pages); i++) {
-        struct chunk_slot *slot = &table->slots[(start + i) % table->n_slots];
+         i < n_slots && n_kept < MOST_CANDIDATES && !has_pages_for(table, n_pages); i++) {
+        struct chunk_slot *slot = &table->slots[(start + i) % n_slots];
         if (evict_if_unused(table, slot, since))
             ++*n_evicted;
         else
             n_kept += slot->extent != 0;
     }
-    if (i > 0)
-        table->header->hand = (uint32_t)((start + i) % table->n_slots);
+    table->header->hand = (uint32_t)((start + i) % MAX(n_slots, 1));
 }
 
 bool chunk_table_admit(const struct chunk_table *table, const struct chunk_key *key, size_t size,
