@@ -1,6 +1,7 @@
 """`h5cctl trace`, and the summary with which `h5cctl run` and `python -m h5cclient` end."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import pty
@@ -94,6 +95,8 @@ def test_a_second_run_is_said_to_have_gained(daemon, folder):
     ("import xarray; xarray.open_dataset('a.h5')", 'Pass engine="h5cached"'),
 ])
 def test_nothing_falls_back_in_silence(daemon, folder, source, said):
+    if "xarray" in source and not importlib.util.find_spec("xarray"):
+        pytest.skip("this Python has no xarray")
     summary = patched(daemon.socket, folder, source, H5C_SUMMARY="1")
     assert "h5cached did not help" in summary and said in summary
 
