@@ -1,6 +1,7 @@
 """What the xarray engine leaves to other engines, and how it fares without them."""
 
 import io
+import json
 import subprocess
 
 import h5py
@@ -47,6 +48,17 @@ def test_options_of_netcdf4s_own(path, ways):
             assert load(path, **options).v.values["i"].tolist() == [1, 0]
     with pytest.raises(TypeError, match="colour"):
         open_ours(path, colour="red")
+
+
+def test_an_open_that_is_handed_over_is_traced_once(path, daemon):
+    DATA.to_netcdf(old := path.with_name("old.nc"), format="NETCDF3_CLASSIC")
+    with subprocess.Popen([harness.CTL, "--socket", daemon.socket, "trace", "--json", "-n2"],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as trace:
+        trace.stderr.readline()
+        for each in old, path:
+            open_ours(each).close()
+        events = map(json.loads, trace.communicate(timeout=30)[0].splitlines())
+    assert [(e["file"], e["way"]) for e in events] == [(str(old), "native"), (str(path), "cached")]
 
 
 def test_netcdf3(path, ways, library):

@@ -23,22 +23,27 @@ class Doubt(OSError):
 
 
 def cached_else_real(cached: Callable[[], T], find_real: Callable[[], Callable[[], T] | None],
-                     path: bytes | None = None) -> T:
+                     path: bytes | None = None, is_open: bool = False) -> T:
     """`find_real` gives None if nothing that is installed can take over.
 
-    With `path`, a handover counts as that file's going native.
+    With `path`, a handover counts as that file's going native. With `is_open`, the call also
+    counts as the program's open of it.
     """
     try:
-        return cached()
+        result = cached()
     except Exception as error:
         raise_if_foreign(error)
         real = find_real()
         if real is not None:
             _log.debug("handing over: %s", repr(error))  # a record must not keep frames alive
             if path is not None:
-                _core.count_open(path, reason_for(error), True)
+                _core.count_open(path, reason_for(error), not is_open)
         elif isinstance(error, Doubt) or status_of(error) in _OUR_LIMITS:
             raise OSError(f"{error}; no other engine can take over: install netCDF4") from error
         else:
             raise
+    else:
+        if is_open and path is not None:
+            _core.count_open(path, 0, False)
+        return result
     return real()

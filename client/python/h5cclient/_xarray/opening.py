@@ -8,7 +8,6 @@ from typing import Any
 
 import xarray
 
-from .. import _core
 from . import real_library
 from .dimensions import group_steps
 from .handover import Doubt, cached_else_real
@@ -25,11 +24,9 @@ def open_target(method: str, target: Any, options: dict[str, Any]) -> Any:
     if (phony_dims := options.get("phony_dims")) not in (None, "sort", "access"):
         raise ValueError(f"phony_dims must be 'sort' or 'access', not {phony_dims!r}")
     path = os.fsencode(target) if isinstance(target, (str, os.PathLike)) else b""
-    opened = cached_else_real(functools.partial(_open_cached, method, target, **options),
-                              functools.partial(real_library.find_engine, method, target, options),
-                              path)
-    _core.count_open(path, 0, False)
-    return opened
+    return cached_else_real(functools.partial(_open_cached, method, target, **options),
+                            functools.partial(real_library.find_engine, method, target, options),
+                            path, is_open=True)
 
 
 def local_path(target: Any) -> str:
