@@ -15,9 +15,9 @@ sys.path.insert(0, str(FOLDER))
 import h5cclient  # noqa: E402
 
 
-def start(*arguments, **options):
+def start(*arguments, variables=None, **options):
     """Another Python that has the package."""
-    environment = {**os.environ, "PYTHONPATH": str(FOLDER)}
+    environment = {**os.environ, "PYTHONPATH": str(FOLDER), **(variables or {})}
     if runtime := harness.sanitizer_runtime():
         environment.update(LD_PRELOAD=runtime, ASAN_OPTIONS="detect_leaks=0")
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **options)

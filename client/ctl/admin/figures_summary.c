@@ -50,7 +50,7 @@ void figures_print_summary(FILE *stream, const json_t *figures)
             native);
     fprintf(stream, LABEL "%s of %s, with %.0f file%s open\n", "Memory",
             shown(figures, "rss_bytes").text, shown(figures, "memory_budget_bytes").text,
-            open_files, open_files == 1 ? "" : "s");
+            open_files, plural((size_t)open_files));
     double chunk_hits = figure(figures, "chunk_hits");
     double chunks = chunk_hits + figure(figures, "chunk_misses");
     if (chunks > 0)

@@ -180,6 +180,17 @@ bool shared_chunks_admit(const struct shared_chunks *shared, const struct chunk_
     return admit(shared, key, size, admission);
 }
 
+/* Sets the note's path, and returns its length or -1. Asking the kernel takes microseconds. */
+static ssize_t absolute_path(const struct source *source, struct path_note *note)
+{
+    const char *path = source->file->path;
+    if (*path == '/' && memccpy(note->path, path, '\0', sizeof note->path))
+        return (ssize_t)strlen(note->path);
+    char link[sizeof "/proc/self/fd/2147483647"];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", source->descriptor->fd);
+    return readlink(link, note->path, sizeof note->path);
+}
+
 /* Lets the daemon see a change or a deletion even if no worker has the file open. */
 static void note_path(const struct shared_chunks *shared)
 {
@@ -188,11 +199,7 @@ static void note_path(const struct shared_chunks *shared)
     if (!filesystem_is_local(file->traits) || chunk_table_has(&shared->table, &key))
         return;
     struct path_note note;
-    char link[sizeof "/proc/self/fd/2147483647"];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", shared->source->descriptor->fd);
-    bool is_absolute = *file->path == '/' && memccpy(note.path, file->path, 0, sizeof note.path);
-    ssize_t length =
-        is_absolute ? (ssize_t)strlen(note.path) : readlink(link, note.path, sizeof note.path);
+    ssize_t length = absolute_path(shared->source, &note);
     note.stamp = file->stamp;
     size_t size = sizeof note.stamp + (size_t)length;
     if (length > 0 && size < sizeof note && admit(shared, &key, size, ADMIT_PATH))

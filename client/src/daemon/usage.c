@@ -67,16 +67,16 @@ struct misses usage_record(h5c_client *client, const struct source *source,
         n_opens = MAX(n_opens, n_new);
     }
     uint64_t n_cold = MIN(MAX(n_opens, usage->follows_native_open), n_reads);
-    struct misses misses = {n_cold, MISSED_FOR_NATIVE};
+    struct misses misses = {.count = n_cold};
     usage_count(client, COUNT_DIRECT_READS, usage->n_direct);
     usage_count(client, COUNT_SERVED_READS, usage->n_served);
     usage_count(client, COUNT_FAILED_READS, usage->n_failed);
     usage_count(client, COUNT_BYTES_READ, usage->bytes);
     usage_count(client, COUNT_COLD_READS, n_cold);
-    if (n_cold > 0 && !usage->follows_native_open)
-        misses.reason = reason_for_miss(source);
-    if (n_cold > 0)
+    if (n_cold > 0) {
+        misses.reason = usage->follows_native_open ? MISSED_FOR_NATIVE : reason_for_miss(source);
         usage_count_reason(client, misses.reason, n_cold, file ? file->path : "");
+    }
     if (file && n_reads > 0 && !atomic_load_explicit(&file->was_read, memory_order_relaxed)) {
         file->was_read = true;
         if (job_tally)

@@ -169,18 +169,25 @@ static bool read_through_pin(const struct native_file *file, struct watched_data
     h5c_file *pin = client && native_path_of(watch->dataset, H5I_DATASET, path)
                         ? tools_watched_open(file->fd, client, file->path).pin
                         : NULL;
-    if (!pin)
-        return watch->may_gain = false;
-    struct own_layout *own = watch->own;
-    if (own && own_layout_teach(own, watch->dataset, client, pin, own_name))
-        return watch->may_gain = read_pinned(&(struct pinned_dataset){client, pin, own_name,
-                                                                      &own->header, &own->layout},
-                                             read, selection) == ANSWERED;
-    free(own);
-    watch->own = NULL;
-    return is_worth_asking(watch) &&
-           (watch->may_gain = read_as_worker_describes(
-                file, watch, (struct pinned_dataset){client, pin, .path = path}, read, selection));
+    if (!pin) {
+        watch->may_gain = false;
+        return false;
+    }
+    if (watch->own && !own_layout_teach(watch->own, watch->dataset, client, pin, own_name)) {
+        free(watch->own);
+        watch->own = NULL;
+    }
+    if (watch->own) {
+        struct pinned_dataset own = {client, pin, own_name, &watch->own->header,
+                                     &watch->own->layout};
+        watch->may_gain = read_pinned(&own, read, selection) == ANSWERED;
+    } else if (is_worth_asking(watch)) {
+        struct pinned_dataset unknown = {client, pin, .path = path};
+        watch->may_gain = read_as_worker_describes(file, watch, unknown, read, selection);
+    } else {
+        return false;
+    }
+    return watch->may_gain;
 }
 
 bool heavy_read(void *dataset, struct dataset_read *read)

@@ -6,13 +6,12 @@ import json
 import os
 import pty
 import subprocess
-import sys
 
 import h5py
 import numpy as np
 import pytest
 
-from support import h5c, harness
+from support import h5c, harness, package
 
 ODD_NAME = "odd \x1b[2J name.h5"
 
@@ -45,12 +44,11 @@ def tracing(daemon, *options):
 
 def patched(socket, folder, source, stderr=subprocess.PIPE, **variables):
     (script := folder / "script.py").write_text("import h5py\n" + source)
-    env = {**os.environ, "H5C_SOCKET": socket, "PYTHONPATH": str(harness.BUILD_DIR / "python"),
-           **variables}
-    if runtime := harness.sanitizer_runtime():
-        env.update(LD_PRELOAD=runtime, ASAN_OPTIONS="detect_leaks=0")
-    return subprocess.run([sys.executable, "-m", "h5cclient", script], cwd=folder, env=env,
-                          stderr=stderr, text=True, check=True).stderr
+    job = package.start("-m", "h5cclient", script, variables={"H5C_SOCKET": socket, **variables},
+                        cwd=folder, stderr=stderr, text=True)
+    said = job.communicate()[1]
+    assert job.returncode == 0, said
+    return said
 
 
 def test_trace_follows_a_reader_that_was_there_before(daemon, folder):
