@@ -112,8 +112,10 @@ def test_the_memory_budget_holds(unsanitized, folder, paths, start_daemon):
         check_batch(client, paths[2000:6000])
         stats = daemon.stats()
         assert stats["evictions"] > 0 and stats["open_files"] > 100
+        assert stats["worker_restarts"] == 0
         assert np.all(client.read(folder / "frames.h5", "frames", served=True) == 3)
-    assert daemon.stats()["worker_restarts"] == 0
+    # The large read may take the open files' memory. No worker may end for another reason.
+    assert daemon.stats()["worker_restarts"] == daemon.log.count("as a request needs its memory")
 
 
 def test_a_request_may_take_more_than_a_workers_share(unsanitized, tmp_path, start_daemon):
