@@ -143,7 +143,8 @@ def test_the_buffers_of_decoded_chunks_are_bounded(folder, start_daemon):
             cost_of_box(client, folder / "frames.h5", "gzip", (frame, 0, 0), (1, 8, 8))
             for frame in [*range(16), *reversed(range(16))]
         ]
-    assert 1 <= sum(cost < SLACK for cost in costs) <= 4
+    # Only the way back counts: on the way out, an idle processor may decode chunks ahead.
+    assert 1 <= sum(cost < SLACK for cost in costs[16:]) <= 4
 
 
 def other_threads_help(client, path, name, batched):
